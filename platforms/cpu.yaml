@@ -1,0 +1,2 @@
+description: No accelerator.
+torch: {device: cpu, backend: gloo}

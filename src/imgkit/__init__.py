@@ -1,0 +1,3 @@
+"""Build, prove and release accelerator container images."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from imgkit.cli import main
+
+main()

@@ -1,0 +1,37 @@
+"""What a build is asked for, and what comes of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from imgkit.verify.report import Report
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions:
+    """`tags` of None gives the target's default tag. `context` takes the place of the recipe's."""
+
+    tags: tuple[str, ...] | None = None
+    verify: bool = True
+    device: bool = False
+    network: str | None = None
+    build_args: Mapping[str, str] = field(default_factory=dict)
+    arch: str | None = None
+    builder: str | None = None
+    context: str | None = None
+    no_cache: bool = False
+    pull: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildResult:
+    """`image` is set for a failed verification too, and `reused` says that nothing had to be built."""
+
+    target: str
+    image: str | None = None
+    tags: tuple[str, ...] = ()
+    reused: bool = False
+    report: Report | None = None
+    log: str | None = None
+    error: str = ""
+    exit_code: int = 0
+    seconds: float = 0

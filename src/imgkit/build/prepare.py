@@ -1,0 +1,153 @@
+"""Everything that can be known before a build: its bases, its Dockerfile, and the reasons it would fail hours in."""
+
+import contextlib
+import hashlib
+import json
+import threading
+from collections import defaultdict
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timezone
+
+from imgkit import labels, limits
+from imgkit.build import site as sites
+from imgkit.build.arguments import changed, is_proxy
+from imgkit.build.options import BuildOptions
+from imgkit.engine import builders
+from imgkit.engine.client import Engine, Image
+from imgkit.engine.events import BuildRequest
+from imgkit.errors import BuildError, Place, ReleaseError, UsageError
+from imgkit.progress import Progress
+from imgkit.recipe.document import Secret
+from imgkit.recipe.model import Recipe
+from imgkit.reference import Reference
+from imgkit.release import gitrefs
+from imgkit.render.dockerfile import Dockerfile
+from imgkit.render.flavour import CA_SECRET, Flavour, Pins, tracking
+from imgkit.render.renderer import render
+
+_pulling: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`key` stands for all that decides the image, so that an equal one needs no build."""
+
+    builder: builders.Builder
+    request: BuildRequest
+    key: str
+
+
+def prepare(engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, progress: Progress) -> Prepared:
+    site = sites.load()
+    builder = builders.choose(engine, options.builder)
+    secrets = _secrets(recipe, site)
+    if secrets and builder != "buildkit":
+        raise UsageError(
+            f"{recipe.target} needs BuildKit, for {', '.join(secrets)}",
+            advice="The classic builder would have to put a secret into a layer. Use Docker 20.10 or later.",
+        )
+    arch = options.arch or engine.arch
+    bases = {name: _base(engine, recipe, pins.base(name), arch, options.pull, progress) for name in recipe.bases}
+    pins = _with_refs(recipe, pins)
+    arguments = changed(recipe, options.build_args)
+    flavour = Flavour(
+        mounts=builder == "buildkit",
+        variables=site.variables,
+        secret_variables={name: f"imgkit-site-{name}" for name in site.secret_env},
+        apt_mirrors=site.apt_mirrors,
+        ca_bundle=bool(site.ca_bundle),
+    )
+    stamp = _labels(recipe, bases, pins, arguments)
+    dockerfile = render(recipe, pins, replace(flavour, labels=stamp))
+    _refuse_what_cannot_work(recipe, dockerfile, bases)
+    decisive = [dockerfile.input, [image.id for image in bases.values()], pins.refs, arguments, arch, asdict(flavour)]
+    proxies = {name: value for name, value in options.build_args.items() if is_proxy(name)}
+    request = BuildRequest(
+        dockerfile,
+        arch,
+        engine.proxy_arguments() | site.proxies | proxies | arguments,
+        secrets,
+        options.network or site.network,
+        options.no_cache,
+    )
+    return Prepared(builder, request, hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest())
+
+
+def _secrets(recipe: Recipe, site: sites.Site) -> dict[str, bytes]:
+    place, declared = Place(str(recipe.path)), recipe.settings.secrets
+    used = sorted({name for step in recipe.steps for name in step.secrets})
+    found = {name: sites.read_secret(name, declared[name], recipe.path.parent, place) for name in used}
+    if any(step.action.downloads for step in recipe.steps):
+        own = {f"imgkit-site-{name}": secret for name, secret in site.secret_env.items()}
+        own |= {CA_SECRET: Secret(file=site.ca_bundle)} if site.ca_bundle else {}
+        found |= {name: sites.read_secret(name, each, site.folder, Place(str(sites.path()))) for name, each in own.items()}
+    return {name: value for name, value in found.items() if value}
+
+
+def _base(engine: Engine, recipe: Recipe, name: str, arch: str, refresh: bool, progress: Progress) -> Image:
+    reference = Reference.parse(name)
+    with _pulling[engine.name, name]:
+        image = engine.find(name)
+        if not image or image.arch != arch or (refresh and not reference.digest and image.digests):
+            progress.step(recipe.target, f"pull {name}")
+            try:
+                image = engine.pull(reference, arch)
+            except ReleaseError as error:
+                advice = f"{error.advice} --base names another image."
+                raise BuildError(f"no base for {recipe.target}: {error.cause}", advice=advice) from None
+    if image.arch != arch:
+        raise BuildError(f"{name} is for {image.arch}, and this build is for {arch}", advice="Use --arch, or another base.")
+    return image
+
+
+def _with_refs(recipe: Recipe, pins: Pins) -> Pins:
+    """Without its commit, the step that fetches a branch would be taken from the cache for ever."""
+    refs = dict(pins.refs)
+    for url, ref in recipe.tracked:
+        # Where only the build can reach the repository, it resolves the ref itself.
+        with contextlib.suppress(ReleaseError):
+            refs[tracking(url, ref)] = pins.commit(url, ref) or gitrefs.resolve(url, ref)
+    return replace(pins, refs=refs)
+
+
+def _labels(recipe: Recipe, bases: dict[str, Image], pins: Pins, arguments: dict[str, str]) -> dict[str, str]:
+    digests = {
+        name: Reference.parse(pins.base(name)).digest or image.digest_in(Reference.parse(name)) or image.id
+        for name, image in bases.items()
+    }
+    return {
+        labels.OCI + "created": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        labels.OCI + "base.name": recipe.base,
+        labels.OCI + "base.digest": digests.get(recipe.base, ""),
+        **gitrefs.provenance(),
+        labels.RESOLVED: json.dumps(digests | dict(pins.refs), sort_keys=True),
+        labels.ARGUMENTS: json.dumps(arguments, sort_keys=True),
+    }
+
+
+def _refuse_what_cannot_work(recipe: Recipe, dockerfile: Dockerfile, bases: dict[str, Image]) -> None:
+    for stage in recipe.stages:
+        lineage = list(recipe.lineage(stage))
+        name = lineage[-1].base or ""
+        if not (base := bases.get(name)):
+            continue
+        own = [each.keyword for each in dockerfile.instructions if each.stage in {one.name for one in lineage}]
+        added = sum(keyword in ("RUN", "COPY", "WORKDIR") for keyword in own)
+        if len(base.layers) + added > limits.IMAGE_LAYERS:
+            raise UsageError(
+                f"{name} has {len(base.layers)} layers and the recipe adds {added}; Docker allows {limits.IMAGE_LAYERS}",
+                place=stage.place,
+                advice="Join steps, do them in a stage and copy the result, or flatten the base.",
+            )
+        for argument in sorted(recipe.build_args.keys() & base.env.keys()):
+            raise UsageError(
+                f"{name} sets {argument} in its ENV, which would win over the build argument of that name",
+                place=stage.place,
+                advice="Rename the argument, or use `vars:`, which nothing can shadow.",
+            )
+        if "RUN" in own and not base.runs_as_root and not recipe.settings.user:
+            raise UsageError(
+                f"{name} runs as '{base.user}', and steps need root",
+                place=stage.place,
+                advice=f"Add `user: {base.user}`. Steps then run as root, and the image as that user.",
+            )

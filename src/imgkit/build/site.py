@@ -1,0 +1,64 @@
+"""Settings that belong to a site and not to a recipe: proxies, package mirrors, a CA bundle."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from imgkit.errors import Place, UsageError
+from imgkit.recipe import nodes, values
+from imgkit.recipe.document import Secret
+from imgkit.recipe.shape import Context, Pattern, decode, key
+
+Url = Annotated[str, Pattern(r"[a-z+]+://[\w.:/~%+-]+", "a URL of letters, digits and . : / ~ % + - _")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    folder: Path
+    network: str | None = key("The network of builds, as --network gives it.", None)
+    http_proxy: str | None = key("The proxy for HTTP.", None)
+    https_proxy: str | None = key("The proxy for HTTPS.", None)
+    no_proxy: str | None = key("Hosts to reach directly, with commas between them.", None)
+    pip_index: str | None = key("The index that pip uses.", None)
+    apt_mirrors: dict[Url, Url] = key("For each archive that a base names, its mirror.", {})
+    ca_bundle: str | None = key("A file of certificates to trust, beside the image's own.", None)
+    env: dict[values.EnvName, str] = key("More variables for the steps that download.", {})
+    secret_env: dict[values.EnvName, Secret] = key("The same, for values that hold a password.", {})
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return ({"PIP_INDEX_URL": self.pip_index} if self.pip_index else {}) | self.env
+
+    @property
+    def proxies(self) -> dict[str, str]:
+        """As build arguments. Docker keeps these names out of the history."""
+        given = {"http_proxy": self.http_proxy, "https_proxy": self.https_proxy, "no_proxy": self.no_proxy}
+        return {case(name): value for name, value in given.items() if value for case in (str.lower, str.upper)}
+
+
+def path() -> Path:
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    return Path(os.environ.get("IMGKIT_SITE") or folder / "imgkit" / "site.yaml")
+
+
+def load() -> Site:
+    file = path()
+    if not file.exists() and not os.environ.get("IMGKIT_SITE"):
+        return Site(folder=file.parent)
+    return decode(Site, nodes.read(file), Context(), "the site's settings", folder=file.parent)
+
+
+def read_secret(name: str, secret: Secret, folder: Path, place: Place) -> bytes:
+    """Empty for an optional one that the host lacks. A relative path starts at `folder`."""
+    try:
+        if secret.file:
+            value = (folder / os.path.expanduser(secret.file)).read_bytes()
+        else:
+            value = os.fsencode(os.environ.get(secret.env or "", ""))
+        cause = f"{secret.file} is empty" if secret.file else f"the variable {secret.env} is not set"
+    except OSError as error:
+        value, cause = b"", f"cannot read {secret.file}: {error.strerror}"
+    if not value and not secret.optional:
+        raise UsageError(f"secret '{name}': {cause}", place=place)
+    return value

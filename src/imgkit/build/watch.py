@@ -1,0 +1,135 @@
+"""Follows a builder's events: writes the log, tells progress, and explains a failure."""
+
+import contextlib
+import re
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from imgkit.credentials import Redactor
+from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
+from imgkit.errors import BuildError, UsageError
+from imgkit.files import state_folder
+from imgkit.progress import Progress
+from imgkit.render.dockerfile import Origin
+from imgkit.verify.report import StepCost
+
+_TAIL_CHARACTERS = 8000
+_TAIL_LINES = 25
+_LOGS_KEPT = 10
+_EXIT = re.compile(r"(?:non-zero code|exit code|exit status):? (\d+)\s*$")
+_HINTS = {
+    r"no space left on device": "The engine's disk is full. Free some with `docker system prune`, then run this again.",
+    r"Temporary failure (resolving|in name resolution)|Could not resolve host|network bridge not found": (
+        "The build cannot reach the network. Try --network host, or set a proxy in the site's settings."
+    ),
+    r"CERTIFICATE_VERIFY_FAILED|certificate verification failed": "If a proxy signs your traffic, set `ca_bundle` in the site's settings.",
+    r"exec format error": "The engine cannot run this CPU's programs. Build on such a host with --context.",
+}
+
+
+@dataclass
+class _Spent:
+    seconds: float = 0
+    cached: bool = True
+
+
+def new_log(target: str) -> Path:
+    folder = state_folder() / "logs" / target.replace(":", "@")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for old in sorted(folder.glob("*.log"))[:-_LOGS_KEPT]:
+            old.unlink(missing_ok=True)
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=time.strftime("%Y%m%d-%H%M%S-"), suffix=".log", delete=False) as file:
+            return Path(file.name)
+    except OSError as error:
+        raise _unwritable(folder, error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> UsageError:
+    return UsageError(f"cannot write the build log in {path}: {error.strerror}", advice="Free space there, or set XDG_STATE_HOME.")
+
+
+class Watch:
+    def __init__(self, target: str, request: BuildRequest, log: Path, progress: Progress) -> None:
+        self._target, self._path, self._progress = target, log, progress
+        self._instructions = request.dockerfile.instructions
+        self._redact = Redactor(value.decode(errors="replace") for value in request.secrets.values())
+        self._origins = list(dict.fromkeys(each.origin for each in self._instructions))
+        self._spent: dict[Origin, _Spent] = {}
+        self._started: dict[int, float] = {}
+        self._tails: dict[int | None, str] = defaultdict(str)
+
+    def follow(self, events: Iterable[Event]) -> str | None:
+        """The image's ID; None if the events stop before any end."""
+        image = None
+        log = self._path.open("w", encoding="utf-8")
+        try:
+            for event in events:
+                if isinstance(event, Built):
+                    image = event.image
+                elif isinstance(event, Failed):
+                    self._write(log, self._redact(event.message[-500:]) + "\n")
+                    raise self._explain(event)
+                else:
+                    self._note(event, log)
+        finally:
+            with contextlib.suppress(OSError):
+                log.close()
+        return image
+
+    def _write(self, log: TextIO, text: str) -> None:
+        try:
+            log.write(text)
+            log.flush()
+        except OSError as error:
+            raise _unwritable(self._path.parent, error) from None
+
+    def _note(self, event: Started | Printed | Finished, log: TextIO) -> None:
+        if isinstance(event, Printed):
+            text = self._redact(event.text)
+            self._write(log, text)
+            self._tails[event.instruction] = (self._tails[event.instruction] + text)[-_TAIL_CHARACTERS:]
+            self._progress.output(self._target, text)
+            return
+        instruction = self._instructions[event.instruction]
+        origin = instruction.origin
+        if isinstance(event, Started):
+            self._started[event.instruction] = time.monotonic()
+            if origin not in self._spent:
+                self._spent[origin] = _Spent()
+                title = f"[{self._origins.index(origin) + 1}/{len(self._origins)}] {origin.title}"
+                self._write(log, f"=== {title} ({origin.place})\n")
+                self._progress.step(self._target, title)
+        elif event.instruction in self._started:
+            self._spent[origin].seconds += time.monotonic() - self._started.pop(event.instruction)
+            self._spent[origin].cached &= event.cached or instruction.keyword == "FROM"
+            self._tails.pop(event.instruction, None)
+
+    def _explain(self, failure: Failed) -> BuildError:
+        code = _EXIT.search(failure.message)
+        # The builder's own message quotes the whole instruction, with every file that it embeds.
+        cause = f"exit code {code[1]}" if code else self._redact(failure.message[-400:]).strip()
+        lines = self._tails[failure.instruction].splitlines()[-_TAIL_LINES:]
+        tail = "".join(f"\n  | {line}" for line in lines)
+        hints = [hint for sign, hint in _HINTS.items() if re.search(sign, cause + tail, re.IGNORECASE)]
+        advice = "\n".join([*hints[:1], f"The full log is {self._path}"])
+        if failure.instruction is None:
+            return BuildError(f"the build of {self._target} failed: {cause}{tail}", advice=advice)
+        origin = self._instructions[failure.instruction].origin
+        return BuildError(f"step '{origin.title}' failed: {cause}{tail}", place=origin.place, advice=advice)
+
+    def costs(self, lineage: set[str], layer_sizes: list[int]) -> tuple[StepCost, ...]:
+        """Each instruction but FROM leaves one entry in the history of the stages that the image continues."""
+        kept = [each for each in self._instructions if each.stage in lineage and each.keyword != "FROM"]
+        sizes: dict[Origin, int] = defaultdict(int)
+        for instruction, size in zip(reversed(kept), reversed(layer_sizes), strict=False):
+            sizes[instruction.origin] += size
+        return tuple(
+            StepCost(origin.title, str(origin.place), round(spent.seconds, 2), spent.cached, sizes.get(origin))
+            for origin, spent in sorted(self._spent.items())
+        )

@@ -1,0 +1,91 @@
+"""The command line: one module a command, loaded when it is called. Only this package prints or exits."""
+
+import importlib
+import os
+import signal
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from imgkit import __version__
+from imgkit.errors import INTERRUPTED, ImgkitError, UsageError, suggest
+
+COMMANDS = (
+    *("init", "list", "show", "lint", "schema", "doctor"),
+    *("render", "build", "verify", "patch", "run", "bake"),
+    *("inspect", "diff", "blame"),
+    *("lock", "plan", "nightly", "release"),
+)
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            raise UsageError(f"imgkit has no command '{cmd_name}'", advice=suggest(cmd_name, COMMANDS))
+        command = typer.main.get_command(importlib.import_module(f"imgkit.cli.commands.{cmd_name}").app)
+        command.name = cmd_name
+        return command
+
+
+app = typer.Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"imgkit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")] = False,
+) -> None:
+    """Build, prove and release accelerator container images.
+
+    \b
+    Example:
+      imgkit build rocm-vllm:rehearsal
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        try:
+            app(prog_name="imgkit")
+        finally:
+            sys.stdout.flush()
+    except ImgkitError as error:
+        _leave(error)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except OSError as error:
+        # Whatever is still buffered cannot be written either.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(128 + signal.SIGPIPE)
+        _leave(UsageError(f"{error.filename or 'the output'}: {error.strerror or error}"))
+
+
+def _leave(error: ImgkitError) -> None:
+    from imgkit.cli.output import complain
+
+    complain(str(error))
+    sys.exit(error.exit_code)

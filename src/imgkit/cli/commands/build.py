@@ -1,0 +1,75 @@
+from typing import Annotated
+
+import typer
+
+from imgkit.cli import options, output
+
+app = options.new_command()
+
+
+@app.command()
+def build(
+    targets: options.Targets = None,
+    every: options.All = False,
+    tag: Annotated[list[str] | None, typer.Option("--tag", "-t", metavar="REF", help="In place of imgkit/NAME:VARIANT.")] = None,
+    no_verify: Annotated[bool, typer.Option("--no-verify", help="Tag without running the checks.")] = False,
+    device: options.Device = False,
+    report: options.ReportFile = None,
+    junit: options.JunitFile = None,
+    html: options.HtmlFile = None,
+    jobs: options.Jobs = 1,
+    variables: options.Set = None,
+    base: options.Base = None,
+    network: options.Network = None,
+    build_arg: options.BuildArg = None,
+    arch: options.Arch = None,
+    builder: options.Builder = None,
+    context: options.Context = None,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Run every step again.")] = False,
+    pull: Annotated[bool, typer.Option("--pull", help="Pull the bases again, unless they are pinned.")] = False,
+    quiet: options.Quiet = False,
+    json: options.Json = False,
+) -> None:
+    """Render, build and verify, and only then tag.
+
+    \b
+    Example:
+      imgkit build rocm-vllm:rehearsal --report report.json
+    """
+    from imgkit.build.many import build_all
+    from imgkit.build.options import BuildOptions
+    from imgkit.cli import progress, reports
+    from imgkit.errors import UsageError
+
+    if no_verify and (report or junit or html or device):
+        raise UsageError("--no-verify makes no report, and runs no device checks")
+    recipes = options.recipes(targets, every, variables, base)
+    wanted = BuildOptions(
+        tags=tuple(tag) if tag else None,
+        verify=not no_verify,
+        device=device,
+        network=network,
+        build_args=options.build_args(build_arg),
+        arch=options.arch_name(arch),
+        builder=builder,
+        context=context,
+        no_cache=no_cache,
+        pull=pull,
+    )
+    with progress.showing(len(recipes), quiet) as shown:
+        results = build_all(recipes, wanted, jobs, shown)
+    if json:
+        output.print_json(results)
+    for result in results:
+        if result.report and not json and (len(results) == 1 or not result.report.passed):
+            reports.show(result.report)
+        if result.error:
+            output.complain(result.error)
+    if not json:
+        output.table(
+            ("failed" if each.error else "verified" if each.report else "not verified", each.target, " ".join(each.tags) or "no tag")
+            for each in results
+            if len(results) > 1 or not each.error
+        )
+    reports.write([result.report for result in results if result.report], every or len(results) > 1, report, junit, html)
+    output.finish(result.exit_code for result in results)

@@ -1,0 +1,54 @@
+from typing import Annotated
+
+import typer
+
+from imgkit.cli import options, output
+from imgkit.errors import CheckError
+
+app = options.new_command()
+
+
+@app.command()
+def verify(
+    target: options.Target,
+    image: Annotated[str | None, typer.Option(metavar="REF", help="The image; by default the target's own tag.")] = None,
+    device: options.Device = False,
+    report: options.ReportFile = None,
+    junit: options.JunitFile = None,
+    html: options.HtmlFile = None,
+    attach: Annotated[
+        bool | None,
+        typer.Option("--attach/--no-attach", help="Store the report beside the image; by default if REF has a digest."),
+    ] = None,
+    network: Annotated[str, typer.Option(metavar="NAME", help="The network of the checks.")] = "none",
+    variables: options.Set = None,
+    base: options.Base = None,
+    context: options.Context = None,
+    json: options.Json = False,
+) -> None:
+    """Run a target's checks on an image, always afresh.
+
+    \b
+    Example:
+      imgkit verify rocm-vllm --device --junit checks.xml
+    """
+    from imgkit import api
+    from imgkit.cli import reports
+    from imgkit.errors import ReleaseError
+
+    recipe = options.recipe(target, variables, base)
+    result = api.verify(recipe, image, device=device, network=network, context=context)
+    if json:
+        output.print_json(result)
+    else:
+        reports.show(result)
+    reports.write([result], False, report, junit, html)
+    if attach or (attach is None and "@" in result.reference):
+        try:
+            output.tell(f"The report is stored beside {api.attach(result)}")
+        except ReleaseError as error:
+            if attach:
+                raise
+            output.complain(f"warning: the report stays on this machine: {error.cause}")
+    if not result.passed:
+        raise CheckError(f"{recipe.target} failed: {', '.join(each.name for each in result.having('failed'))}")

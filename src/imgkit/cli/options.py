@@ -1,0 +1,91 @@
+"""The arguments and flags that several commands share."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from imgkit.errors import ImgkitError, UsageError
+
+if TYPE_CHECKING:
+    from imgkit.recipe.model import Recipe
+
+
+class Architecture(str, Enum):
+    amd64 = "amd64"
+    arm64 = "arm64"
+
+
+def new_command() -> typer.Typer:
+    return typer.Typer(add_completion=False, rich_markup_mode=None, no_args_is_help=True)
+
+
+def _targets(incomplete: str) -> list[str]:
+    from imgkit.recipe import catalogue, layers
+
+    found = []
+    for name, path in catalogue.everything().items():
+        with contextlib.suppress(ImgkitError):
+            found += [name, *(f"{name}:{variant}" for variant in layers.read(path).variants[1:])]
+    return [target for target in found if target.startswith(incomplete)]
+
+
+_TARGET_HELP = "NAME, NAME:VARIANT, or the path of a recipe."
+Target = Annotated[str, typer.Argument(metavar="TARGET", help=_TARGET_HELP, autocompletion=_targets)]
+Targets = Annotated[list[str] | None, typer.Argument(metavar="TARGET...", help=_TARGET_HELP, autocompletion=_targets)]
+All = Annotated[bool, typer.Option("--all", help="Every variant in ./recipes, or of the built-in recipes if none.")]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one of the recipe's vars.")]
+Base = Annotated[str | None, typer.Option(metavar="IMAGE", help="Use this base image.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Context = Annotated[str | None, typer.Option(metavar="NAME", help="Use this Docker context.")]
+Network = Annotated[str | None, typer.Option(metavar="NAME", help="The network of build steps, such as host.")]
+BuildArg = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Set a build argument.")]
+Arch = Annotated[Architecture | None, typer.Option(help="The CPU architecture; by default the engine's.")]
+Builder = Annotated[str | None, typer.Option(metavar="NAME", envvar="IMGKIT_BUILDER", help="auto, buildkit or classic.")]
+Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, metavar="N", help="How many targets to build at once.")]
+Device = Annotated[bool, typer.Option("--device", help="Attach the platform's hardware and run the device checks.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show the steps, but not their output.")]
+ReportFile = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Write the report as JSON.")]
+JunitFile = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write the report as JUnit XML.")]
+HtmlFile = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write the report as one web page.")]
+Prefix = Annotated[str, typer.Option("--to", metavar="PREFIX", envvar="IMGKIT_PREFIX", help="Images are PREFIX/NAME[-VARIANT].")]
+MaxAge = Annotated[str | None, typer.Option(metavar="AGE", help="Rebuild an image older than this, such as 7d or 36h.")]
+Locked = Annotated[bool, typer.Option("--locked", help="Keep to the lock files instead of following tags and refs.")]
+
+
+def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
+    for text in given or ():
+        if "=" not in text[1:]:
+            raise UsageError(f"{flag} takes KEY=VALUE")
+    return dict(text.split("=", 1) for text in given or ())
+
+
+def build_args(given: Sequence[str] | None) -> dict[str, str]:
+    """As with docker build, a bare KEY takes its value from the environment."""
+    return pairs("--build-arg", [f"{text}={os.environ[text]}" if text in os.environ else text for text in given or ()])
+
+
+def arch_name(arch: Architecture | None) -> str | None:
+    return arch.value if arch else None
+
+
+def recipes(targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None) -> "list[Recipe]":
+    from imgkit.recipe.load import Overrides, all_targets, load_many
+
+    if bool(targets) == every:
+        raise UsageError("name a TARGET or give --all, but not both", advice="`imgkit list` shows the targets.")
+    return load_many(targets or all_targets(), Overrides(pairs("--set", variables), base))
+
+
+def recipe(target: str, variables: Sequence[str] | None, base: str | None) -> "Recipe":
+    return recipes([target], False, variables, base)[0]
+
+
+def publishable(targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None) -> "list[Recipe]":
+    """The named targets, or else all but the rehearsals."""
+    found = recipes(targets, every or not targets, variables, base)
+    return [each for each in found if targets or not each.is_rehearsal]

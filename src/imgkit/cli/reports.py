@@ -1,0 +1,52 @@
+"""Shows verification reports, and writes them to files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from imgkit import serial
+from imgkit.cli import output
+from imgkit.files import write_whole
+from imgkit.verify.report import Report, Result
+
+_OUTPUT_LINES = 12
+
+
+def show(report: Report) -> None:
+    output.table([(result.status.replace("-", " "), result.name, _evidence(result)) for result in report.results])
+    for result in report.having("failed"):
+        if result.output:
+            output.say(f"\nThe output of '{result.name}' ends:")
+            output.say("\n".join(f"  | {line}" for line in result.output.splitlines()[-_OUTPUT_LINES:]))
+    if report.rehearsal:
+        output.say(f"\nThis is a rehearsal, and cannot be released. {' '.join(report.stands_in_for.split())}".rstrip())
+    output.say(f"\n{report.target}: {report.tally}".removeprefix("" if report.results else "\n"))
+
+
+def _evidence(result: Result) -> str:
+    if result.status == "passed" and len(result.comparisons) > 4:
+        shown = [f"{len(result.comparisons) - len(result.misses)} comparisons hold"]
+    else:
+        shown = [f"{each.subject}: {_short(each.observed)}" for each in result.comparisons if each.ok and result.status == "passed"]
+    for miss in result.misses:
+        shown.append(f"{'warning: ' if miss.advisory else ''}{miss.subject}\n  expected {miss.expected}\n  observed {miss.observed}")
+    place = f"at {result.place}" if result.place and result.status == "failed" else ""
+    return "\n".join(filter(None, [result.detail, *shown, place]))
+
+
+def _short(text: str) -> str:
+    line = text.partition("\n")[0]
+    return line if len(line) <= 100 else line[:97] + "..."
+
+
+def write(reports: Sequence[Report], several: bool, json: Path | None, junit: Path | None, html: Path | None) -> None:
+    """The JSON file holds one report for one target, and a list of them where several were asked for."""
+    if json and (reports or several):
+        write_whole(json, serial.dumps(reports if several else reports[0]))
+    if junit and reports:
+        from imgkit.verify.junit import junit as as_junit
+
+        write_whole(junit, as_junit(reports))
+    if html and reports:
+        from imgkit.pages import verification_page
+
+        write_whole(html, verification_page(reports))

@@ -1,0 +1,49 @@
+"""Reads the output of the classic builder, and of Podman's."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from imgkit.engine import stream
+from imgkit.engine.events import Built, Event, Failed, Finished, Printed, Started
+from imgkit.render.dockerfile import Dockerfile
+
+_HEADER = re.compile(r"(?:Step \d+/\d+ :|(?:\[\d+/\d+\] )?STEP \d+/\d+:) ([A-Z]+) ")
+_CHATTER = re.compile(r" ?--+> |(?: ---> )?Remov\w+ intermediate container |Successfully built |(?:\[.*\] )?COMMIT")
+_COLOUR = re.compile(r"\x1b\[(?:91|0)m")
+
+
+def decode(objects: Iterable[dict[str, Any]], dockerfile: Dockerfile) -> Iterator[Event]:
+    lines = stream.Lines()
+    keywords = [instruction.keyword for instruction in dockerfile.instructions]
+    current, cached, image = -1, False, None
+
+    def printed(text: str) -> Iterator[Event]:
+        if text:
+            yield Printed(current if current >= 0 else None, text)
+
+    for event in objects:
+        text, aux = event.get("stream"), event.get("aux")
+        if fault := stream.error_of(event):
+            yield from printed(lines.flush())
+            yield Failed(current if current >= 0 else None, fault)
+            return
+        if isinstance(aux, dict) and isinstance(aux.get("ID"), str):
+            image = aux["ID"]
+        if not isinstance(text, str):
+            continue
+        header = _HEADER.match(text)
+        if header and keywords[current + 1 : current + 2] == [header[1]]:
+            yield from printed(lines.flush())
+            if current >= 0:
+                yield Finished(current, cached)
+            current, cached = current + 1, False
+            yield Started(current)
+        elif _CHATTER.match(text):
+            cached = cached or "Using cache" in text
+            # The ID of each earlier stage is announced too, so only the closing line proves the end.
+            if text.startswith("Successfully built ") and current == len(keywords) - 1:
+                yield Finished(current, cached)
+                yield Built(image or text.split()[-1])
+        else:
+            yield from printed(lines.feed(_COLOUR.sub("", text).encode(errors="replace")))

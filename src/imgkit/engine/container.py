@@ -1,0 +1,254 @@
+"""A container that lives for one job, and is removed whatever happens."""
+
+import contextlib
+import hashlib
+import io
+import os
+import posixpath
+import re
+import signal
+import tarfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from docker.errors import APIError, NotFound
+
+from imgkit.engine.client import Engine
+from imgkit.hardware import Attachment
+
+LABEL = "imgkit.temporary"
+_NO_PROGRAM = re.compile(r"executable file .*not found|exec: .*(no such file|permission denied)|not a directory", re.I)
+
+
+class NoSuchProgramError(Exception):
+    """The image lacks the program that the container was to start."""
+
+
+@dataclass(frozen=True)
+class ContainerSettings:
+    """`confined` takes away every capability but that of reading any file."""
+
+    network: str = "none"
+    user: str | None = None
+    attachment: Attachment | None = None
+    confined: bool = False
+    host_mounts: tuple[tuple[str, str], ...] = ()
+
+
+class Ran(NamedTuple):
+    fault: str
+    code: int | None
+    stdout: str
+    stderr: str
+
+
+class FoundFile(NamedTuple):
+    type: str
+    mode: int
+    size: int
+    sha256: str | None
+    start: bytes
+
+
+class ChunkReader(io.RawIOBase):
+    """A stream of chunks as a file."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = iter(chunks)
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(filter(None, self._chunks), b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+
+def tar_of(files: Mapping[str, bytes]) -> bytes:
+    """The same bytes on any host: no owner and no time. Anyone may read the files."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for folder in sorted({posixpath.dirname(path).strip("/") for path in files} - {""}):
+            info = tarfile.TarInfo(folder)
+            info.type, info.mode = tarfile.DIRTYPE, 0o755
+            tar.addfile(info)
+        for path, data in files.items():
+            info = tarfile.TarInfo(path.lstrip("/"))
+            info.size = len(data)
+            tar.addfile(info, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+class Container:
+    def __init__(self, engine: Engine, image: str, argv: Sequence[str], settings: ContainerSettings) -> None:
+        self._engine, self._api = engine, engine.api
+        # Named here, so that it can be removed even if the answer to its creation never arrives.
+        self._name = f"imgkit-{os.urandom(8).hex()}"
+        self._stack = contextlib.ExitStack()
+        self._config = {
+            "Image": image,
+            "Entrypoint": list(argv[:1]),
+            "Cmd": list(argv[1:]),
+            "User": settings.user or "",
+            "OpenStdin": True,
+            "Labels": {LABEL: "true"},
+            "Healthcheck": {"Test": ["NONE"]},
+            "HostConfig": _host_config(self._api, settings),
+        }
+
+    def __enter__(self) -> "Container":
+        with contextlib.ExitStack() as stack:
+            stack.callback(self.remove)
+            stack.enter_context(self._engine.stoppable(self.remove))
+            with self._engine.asking("create a container"), _uninterrupted():
+                self._api.create_container_from_config(self._config, self._name)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def remove(self) -> None:
+        with contextlib.suppress(OSError), _uninterrupted():
+            self._api.remove_container(self._name, v=True, force=True)
+
+    def put(self, files: Mapping[str, bytes]) -> None:
+        with self._engine.asking("copy the probe into a container"):
+            self._api.put_archive(self._name, "/", tar_of(files))
+
+    def start(self) -> None:
+        with self._engine.asking("start a container"):
+            try:
+                self._api.start(self._name)
+            except APIError as error:
+                if _NO_PROGRAM.search(str(error.explanation)):
+                    raise NoSuchProgramError(error.explanation) from None
+                raise
+
+    def finish(self, timeout: float) -> tuple[int, str, str]:
+        """Its exit code and both outputs. Past `timeout` it is killed."""
+        watchdog = threading.Timer(min(timeout, threading.TIMEOUT_MAX), self._kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            with self._engine.asking("run a container"):
+                code = self._api.wait(self._name, timeout=None)["StatusCode"]
+                data = b"".join(self._engine.chunks("GET", f"/containers/{self._name}/logs?stdout=1&stderr=1"))
+        finally:
+            watchdog.cancel()
+        return (code, *_outputs(data))
+
+    def _kill(self) -> None:
+        with contextlib.suppress(OSError):
+            self._api.kill(self._name)
+
+    def execute(self, argv: Sequence[str], env: Mapping[str, str], uid: int | None, timeout: float, limit: int) -> Ran:
+        received = bytearray()
+        with self._engine.asking("run a command"):
+            user = "" if uid is None else f"{uid}:{uid}"
+            made = self._api.exec_create(self._name, list(argv), environment=dict(env), user=user)["Id"]
+            connection = self._api.exec_start(made, socket=True)
+
+            def receive() -> None:
+                with contextlib.suppress(OSError, ValueError):
+                    raw = getattr(connection, "_sock", connection)
+                    while len(received) <= limit and (data := raw.recv(1 << 16)):
+                        received.extend(data)
+
+            # What still runs at the time limit ends with the container.
+            reader = threading.Thread(target=receive, daemon=True)
+            reader.start()
+            reader.join(min(timeout, threading.TIMEOUT_MAX))
+            code = self._api.exec_inspect(made)["ExitCode"]
+        fault = f"printed more than {limit:,} bytes" if len(received) > limit else ""
+        if reader.is_alive() or (code is None and not fault):
+            fault = f"timed out after {timeout:g} s"
+        return Ran(fault, code, *_outputs(bytes(received)))
+
+    def read(self, path: str, keep: int, hashed: bool = True) -> FoundFile | None:
+        """What is at `path`, through any links, with its first `keep` bytes. Needs nothing of the image."""
+        for _ in range(40):
+            with self._engine.asking(f"read {path}"):
+                try:
+                    chunks = self._engine.chunks("GET", f"/containers/{self._name}/archive", params={"path": path})
+                    with contextlib.closing(chunks), tarfile.open(fileobj=ChunkReader(chunks), mode="r|") as tar:  # type: ignore[type-var]
+                        member = next(iter(tar))
+                        if not member.issym():
+                            return _describe(tar, member, keep, hashed)
+                except NotFound:
+                    return None
+                except APIError as error:
+                    if "not a directory" in str(error.explanation):
+                        return None
+                    raise
+            path = posixpath.join(posixpath.dirname(path), member.linkname)
+        return None
+
+
+def _describe(tar: tarfile.TarFile, member: tarfile.TarInfo, keep: int, hashed: bool) -> FoundFile:
+    file = tar.extractfile(member) if member.isfile() else None
+    if not file:
+        return FoundFile("folder" if member.isdir() else "special", member.mode & 0o7777, 0, None, b"")
+    start = file.read(keep)
+    hasher = hashlib.sha256(start)
+    while hashed and (block := file.read(1 << 20)):
+        hasher.update(block)
+    return FoundFile("file", member.mode & 0o7777, member.size, hasher.hexdigest() if hashed else None, start)
+
+
+def _outputs(data: bytes) -> tuple[str, str]:
+    """Parts the engine's frames: a byte for the stream, three of padding, four for the size."""
+    at = 0
+    streams: tuple[list[bytes], list[bytes]] = ([], [])
+    while at + 8 <= len(data):
+        end = at + 8 + int.from_bytes(data[at + 4 : at + 8], "big")
+        streams[data[at] == 2].append(data[at + 8 : end])
+        at = end
+    return b"".join(streams[0]).decode(errors="replace"), b"".join(streams[1]).decode(errors="replace")
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C waits for this request, or the engine would finish it after we have gone."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    arrived: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, lambda number, _: arrived.append(number)) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])
+
+
+def _host_config(api: Any, settings: ContainerSettings) -> Any:
+    mounts = [(source, target, True) for source, target in settings.host_mounts]
+    options: dict[str, Any] = {"network_mode": settings.network, "log_config": {"type": "json-file"}}
+    if settings.confined:
+        options |= {"cap_drop": ["ALL"], "cap_add": ["DAC_OVERRIDE"], "security_opt": ["no-new-privileges"]}
+    if attached := settings.attachment:
+        run = attached.settings
+        mounts += [(path, path, path not in run.writable) for path in attached.mounts]
+        options |= {
+            "devices": [f"{path}:{path}:rwm" for path in attached.devices],
+            "group_add": list(attached.groups),
+            "cap_add": list(run.capabilities),
+            "security_opt": list(run.security),
+            "ulimits": [{"name": name, "soft": int(size), "hard": int(size)} for name, size in run.ulimits.items()],
+            "device_requests": [{"count": -1, "capabilities": [["gpu"]]}] if run.gpus else None,
+            "privileged": run.privileged,
+            "ipc_mode": run.ipc,
+            "shm_size": run.shm_size,
+            "network_mode": run.network or settings.network,
+        }
+    listed = [{"Type": "bind", "Source": source, "Target": target, "ReadOnly": locked} for source, target, locked in mounts]
+    return api.create_host_config(mounts=listed, **options)

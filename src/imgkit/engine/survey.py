@@ -1,0 +1,47 @@
+"""Finds a platform's devices and mounts on the engine's host, which need not be this one."""
+
+import re
+
+from imgkit import hardware
+from imgkit.engine.client import Engine, Image
+from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
+from imgkit.errors import EngineError
+from imgkit.platforms import Platform
+
+_HOST = "/.imgkit-host"
+# Each argument is a pattern. IFS is empty, so that it expands and is not split.
+_LIST = """IFS=; for pattern; do for path in $pattern $pattern/*; do
+    if [ -c "$path" ]; then echo "$(stat -Lc %g "$path") $path"; elif [ -e "$path" ]; then echo "0 $path"; fi
+done; done"""
+_ABSENT = re.compile(r"does not exist|no such file", re.IGNORECASE)
+
+
+def survey(engine: Engine, image: Image, platform: Platform) -> hardware.Attachment:
+    wanted = hardware.wanted_paths(platform.run)
+    devices = [path for path in wanted if path.startswith("/dev/")]
+    present = _devices(engine, image, devices) if devices else {}
+    present |= {path: 0 for path in wanted if path not in devices and _exists(engine, image, path)}
+    return hardware.attach(platform.run, present)
+
+
+def _devices(engine: Engine, image: Image, patterns: list[str]) -> dict[str, int]:
+    argv = ["sh", "-c", _LIST, "sh", *(_HOST + pattern for pattern in patterns)]
+    settings = ContainerSettings(user="0", confined=True, host_mounts=(("/dev", _HOST + "/dev"),))
+    with Container(engine, image.id, argv, settings) as container:
+        try:
+            container.start()
+        except NoSuchProgramError:
+            raise EngineError("the image has no sh, which is needed to look for the host's devices") from None
+        listed = re.findall(rf"^(\d*) {re.escape(_HOST)}(.+)$", container.finish(60)[1], re.MULTILINE)
+    return {path: int(group or 0) for group, path in listed}
+
+
+def _exists(engine: Engine, image: Image, path: str) -> bool:
+    """The engine refuses to create a container that mounts what is not there. This one is never started."""
+    try:
+        with Container(engine, image.id, ["sh"], ContainerSettings(host_mounts=((path, _HOST),))):
+            return True
+    except EngineError as error:
+        if _ABSENT.search(error.cause) and not error.advice:
+            return False
+        raise

@@ -1,0 +1,139 @@
+"""Finds an anchor in a file. In Python, quote style, spacing and line wrapping do not matter."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from typing import NamedTuple, Tuple
+
+from .support import StepError
+from .tree import encode
+
+Span = Tuple[int, int]
+
+# The standard tokenizer refuses fragments, and splits f-strings differently from one version to the next.
+_TOKEN = re.compile(
+    r"(?P<comment>#[^\r\n]*)"
+    r"|(?P<prefix>[rRbBuUfFtT]{0,2})"
+    r"(?:(?P<long>\"{3}|'{3})(?P<long_body>(?:\\.|[^\\])*?)(?P=long)"
+    r"|(?P<short>[\"'])(?P<short_body>(?:\\\r\n|\\.|[^\\\n])*?)(?P=short))"
+    r"|\d[\w.]*|\w+|(?:\*\*|//|>>|<<|[-+*/%&|^@<>=!:])=|\*\*|//|>>|<<|->|[^\s\\]",
+    re.DOTALL,
+)
+_CLOSER_BELOW = re.compile(r"[ \t]*(?:#.*)?\r?\n\s*[)\]}]")
+
+
+class Token(NamedTuple):
+    """`optional` marks what wrapping adds or moves: comments, and the comma before a closing line."""
+
+    kind: str
+    value: str
+    start: int
+    end: int
+    optional: bool = False
+
+
+def tokens(text: str) -> list[Token]:
+    found: list[Token] = []
+    for match in _TOKEN.finditer(text):
+        start, end = match.span()
+        if match["comment"]:
+            found.append(Token("comment", " ".join(match[0][1:].split()), start, end, True))
+        elif match["long"] or match["short"]:
+            kind = ("long " if match["long"] else "short ") + match["prefix"].lower().replace("u", "")
+            body = match["long_body"] if match["long"] else match["short_body"]
+            body = body.replace("\r\n", "\n").replace("\\'", "'").replace('\\"', '"')
+            if match["short"] and found and found[-1].kind == kind:  # one string, wrapped
+                first = found.pop()
+                body, start = first.value + body, first.start
+            found.append(Token(kind, body, start, end))
+        else:
+            wrapped = match[0] == "," and bool(_CLOSER_BELOW.match(text, end))
+            found.append(Token("code", match[0], start, end, wrapped))
+    return found
+
+
+def find_text(text: str, anchor: str) -> list[Span]:
+    """Occurrences as typed, with either line ending, that do not cut a word or a number."""
+    pattern = r"\r?\n".join(map(re.escape, anchor.replace("\r\n", "\n").split("\n")))
+    before = r"(?<!\w)" if re.match(r"\w", anchor[:1], re.ASCII) else ""
+    after = r"(?!\w)" if re.match(r"\w", anchor[-1:], re.ASCII) else ""
+    return [match.span() for match in re.finditer(before + pattern + after, text, re.ASCII)] if anchor else []
+
+
+def find_python(text: str, anchor: str) -> list[Span]:
+    source, wanted = tokens(text), tokens(anchor)
+    spans: list[Span] = []
+    for index, token in enumerate(source if wanted else []):
+        if token[:2] == wanted[0][:2] and (not spans or token.start >= spans[-1][1]):
+            end = _match(source, index, wanted)
+            if end:
+                spans.append((token.start, end))
+    if spans:
+        return spans
+    # An anchor may be part of a string. A mention in a comment or a docstring is not the code, though.
+    prose = ("long",) if anchor.lstrip().startswith("#") else ("long", "comment")
+    ignored = [token for token in source if token.kind.startswith(prose)]
+    inert = [token for token in source if token.kind != "code"]
+    return [
+        (start, end)
+        for start, end in find_text(text, anchor.strip())
+        if not any(token.start <= start and end <= token.end for token in ignored)
+        and any(token.start < end and start < token.end for token in inert)
+    ]
+
+
+def _match(source: list[Token], index: int, wanted: list[Token]) -> int | None:
+    end = None
+    for token in wanted:
+        while index < len(source) and source[index].optional and source[index][:2] != token[:2]:
+            index += 1
+        if index < len(source) and source[index][:2] == token[:2]:
+            end = source[index].end
+            index += 1
+        elif not token.optional or token.kind == "comment":
+            return None
+    return end
+
+
+def parse(text: str) -> ast.Module:
+    """Raises SyntaxError for all that the compiler would refuse."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            module = ast.parse(encode(text))
+            compile(module, "<patched>", "exec", dont_inherit=True)
+        except ValueError as error:
+            raise SyntaxError(str(error)) from None
+    return module
+
+
+def scope(text: str, within: str) -> Span:
+    """The whole lines of the function or class that `within` names, decorators included."""
+    try:
+        nodes: list[ast.AST] = [parse(text)]
+    except SyntaxError as error:
+        raise StepError(f"cannot look for {within}: this Python cannot read the file: {error}") from None
+    for part in within.split("."):
+        known = [inner for node in nodes for inner in _definitions(node)]
+        nodes = [node for node in known if node.name == part]
+        if not nodes:
+            import difflib
+
+            near = difflib.get_close_matches(part, [node.name for node in known], n=1, cutoff=0.5)
+            raise StepError(f"the file defines no {within}" + (f"; the closest is {near[0]}" if near else ""))
+    numbers = [getattr(each, "lineno", 0) for node in nodes for each in ast.walk(node)]
+    starts = [0] + [match.end() for match in re.finditer(r"\r\n|\r|\n", text)] + [len(text)]
+    last = max(getattr(node, "end_lineno", 0) for node in nodes)
+    return starts[min(filter(None, numbers)) - 1], starts[last]
+
+
+def _definitions(node: ast.AST) -> list[ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef]:
+    found = []
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            found.append(child)
+        elif not isinstance(child, ast.expr):  # under an `if` or a `try`
+            found += _definitions(child)
+    return found

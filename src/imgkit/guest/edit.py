@@ -1,0 +1,150 @@
+"""Anchored edits: replace an anchor, or insert whole lines beside it."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+
+from . import anchors
+from .anchors import Span
+from .support import Json, StepError
+from .tree import Content, Tree, closest, decode, encode, line_ending
+
+_MODES = ("replace", "insert_before", "insert_after")
+
+
+class Edit:
+    def __init__(self, spec: Json) -> None:
+        self.file: str = spec["file"]
+        self.within: str | None = spec.get("within")
+        self.wanted: int = spec.get("count", 1)
+        self.mode = next(mode for mode in _MODES if mode in spec)
+        self.anchor = "".join(spec["find"]).replace("\r\n", "\n")
+        self.new = "".join(spec[self.mode]).replace("\r\n", "\n")
+        self.python = self.file.endswith((".py", ".pyi"))
+
+    def apply(self, tree: Tree) -> tuple[Tree | None, list[str]]:
+        """The changed tree, or None if the edit is there already; and the files concerned."""
+        content = tree.read(self.file)
+        if content is None:
+            raise StepError(f"{tree.path(self.file)} does not exist")
+        text = decode(content.data)
+        pending, done = self._survey(text)
+        if not pending and done == self.wanted:
+            return None, [self.file]
+        if len(pending) != self.wanted:
+            raise StepError(self._explain(text, pending, done))
+        changed = tree.fork()
+        changed.write(self.file, Content(encode(self._edit(text, pending)), content.mode))
+        return changed, [self.file]
+
+    def _scope(self, text: str) -> Span:
+        return anchors.scope(text, self.within) if self.within else (0, len(text))
+
+    def _find(self, text: str, anchor: str) -> list[Span]:
+        return anchors.find_python(text, anchor) if self.python else anchors.find_text(text, anchor)
+
+    def _survey(self, text: str) -> tuple[list[Span], int]:
+        """The anchors that still need the edit, and how many places show it made."""
+        low, high = self._scope(text)
+        found = [span for span in self._find(text, self.anchor) if low <= span[0] and span[1] <= high]
+        results = self._results(text)
+        if self._find(self.new, self.anchor):  # the new text holds the anchor itself
+            found = [span for span in found if not any(a <= span[0] and span[1] <= b for a, b in results)]
+        if self.mode == "replace":
+            return found, sum(low <= start < high for start, _ in results)
+        pending = [span for span in found if not self._beside(text, span, results)]
+        return pending, len(found) - len(pending)
+
+    def _results(self, text: str) -> list[Span]:
+        same_tokens = [t[:2] for t in anchors.tokens(self.new)] == [t[:2] for t in anchors.tokens(self.anchor)]
+        if self.python and not same_tokens:
+            return anchors.find_python(text, self.new)
+        if self.mode == "replace":
+            return anchors.find_text(text, self.new.strip() if self.python else self.new)
+        lines = [re.escape(line.strip()) for line in self.new.split("\n") if line.strip()]
+        return [match.span() for match in re.finditer(r"\s*\n\s*".join(lines), text)]
+
+    def _beside(self, text: str, span: Span, results: list[Span]) -> bool:
+        """Whether the inserted text stands, as whole lines, next to the anchor's lines."""
+        first, last = _lines(text, span)
+        for start, end in results:
+            top, bottom = _lines(text, (start, end))
+            if text[top:start].strip() or text[end:bottom].partition("#")[0].strip():
+                continue
+            low, high = (bottom, first) if self.mode == "insert_before" else (last, top)
+            if low <= high and not text[low:high].strip():
+                return True
+        return False
+
+    def _edit(self, text: str, spans: list[Span]) -> str:
+        faults = []
+        for fitted in self._layouts(text, spans[0]):
+            result = text
+            for span in reversed(spans):
+                result = self._replace(result, span, fitted) if self.mode == "replace" else self._insert(result, span)
+            try:
+                if self.python:
+                    anchors.parse(result)
+            except SyntaxError as error:
+                faults.append(f"{self.file} would not compile afterwards: {error}")
+                continue
+            if not self._survey(result)[0]:
+                return result
+            faults.append("the edit would apply again on a second run; give 'find' more of the line")
+        raise StepError(faults[0])
+
+    def _layouts(self, text: str, span: Span) -> list[bool]:
+        """Whether to indent a replacement to fit, in the order worth trying."""
+        if not self.python or self.mode != "replace":
+            return [False]
+        anchor = self.anchor.strip()
+        typed_with_indentation = "\n" in anchor and text[span[0] : span[1]].replace("\r\n", "\n") == anchor
+        return [False, True] if typed_with_indentation else [True, False]
+
+    def _replace(self, text: str, span: Span, fitted: bool) -> str:
+        new = self.new
+        if fitted:
+            new = textwrap.indent(textwrap.dedent(new), _indent(text, _lines(text, span)[0]))
+        new = new.strip() if self.python else new
+        return text[: span[0]] + new.replace("\n", line_ending(text)) + text[span[1] :]
+
+    def _insert(self, text: str, span: Span) -> str:
+        first, last = _lines(text, span)
+        indent, ending = _indent(text, first), line_ending(text)
+        at = first if self.mode == "insert_before" else last
+        code = [token.value for token in anchors.tokens(text[first:last]) if token.kind != "comment"]
+        below = re.compile(r"^[ \t]*(?=[^\s#])", re.MULTILINE).search(text, last)
+        if at == last and below and code and code[-1] in (":", "{", "(", "["):  # the anchor opens a block
+            indent = max(indent, below[0], key=len)
+        new = textwrap.dedent(self.new)
+        new = textwrap.indent(new if new.endswith("\n") else new + "\n", indent).replace("\n", ending)
+        if at == len(text) and not text.endswith("\n"):
+            new = ending + new[: -len(ending)]
+        return text[:at] + new + text[at:]
+
+    def _explain(self, text: str, pending: list[Span], done: int) -> str:
+        where = f"{self.within} in {self.file}" if self.within else self.file
+        if pending:
+            lines = ", ".join(str(text.count("\n", 0, start) + 1) for start, _ in pending)
+            return (
+                f"the anchor occurs {len(pending)} time(s) in {where}, not {self.wanted}: line {lines}. "
+                "Set 'count', or narrow it with 'within' or more text."
+            )
+        low, high = self._scope(text)
+        unsure = f" The new text occurs {done} time(s), not {self.wanted}, so it proves nothing." if done else ""
+        return (
+            f"the anchor is not in {where}.{unsure} It reads:\n{textwrap.indent(self.anchor.strip(), ' ' * 9)}\n"
+            + closest(text[low:high], self.anchor, text.count("\n", 0, low) + 1)
+        )
+
+
+def _lines(text: str, span: Span) -> Span:
+    """`span`, grown to whole lines."""
+    start = text.rfind("\n", 0, span[0]) + 1 or int(text.startswith("\ufeff"))
+    return start, text.find("\n", max(span[0], span[1] - 1)) + 1 or len(text)
+
+
+def _indent(text: str, start: int) -> str:
+    line = text[start : start + 400]
+    return line[: len(line) - len(line.lstrip(" \t"))]

@@ -1,0 +1,23 @@
+"""The image's manifest, and today's hash of each file that it vouches for."""
+
+from __future__ import annotations
+
+import os
+
+from .. import manifest
+from ..support import Json, digest_file, read_text
+from .file import resolve
+
+
+def gather() -> Json:
+    text = read_text(manifest.PATH)
+    files: Json = {}
+    for location in manifest.locations(text):
+        path = resolve(location)
+        try:
+            files[location] = {"path": path, "sha256": digest_file(path or "")}
+        except PermissionError:
+            files[location] = {"path": os.path.realpath(path or ""), "unreadable": True}
+        except OSError:
+            files[location] = {"path": path, "sha256": None}
+    return {"text": text, "files": files}

@@ -1,0 +1,35 @@
+"""Imports a module, looks up attributes, and runs code."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import linecache
+
+from ..support import Json
+
+
+def execute(code: str, name: str) -> None:
+    linecache.cache[name] = (len(code), None, code.splitlines(True), name)  # so that tracebacks show lines
+    # A check's asserts must hold even in an image that sets PYTHONOPTIMIZE.
+    exec(compile(code, name, "exec", dont_inherit=True, optimize=0), {"__name__": "__main__"})
+
+
+def gather(module: str | None, attributes: list[str], code: str | None) -> Json:
+    facts: Json = {"attributes": {}}
+    if module:
+        imported = importlib.import_module(module)
+        facts["file"] = getattr(imported, "__file__", None)
+        for path in attributes:
+            try:
+                value = functools.reduce(getattr, path.split("."), imported)
+                facts["attributes"][path] = {"found": True, "detail": type(value).__name__}
+            except AttributeError as error:
+                facts["attributes"][path] = {"found": False, "detail": str(error)}
+    if code:
+        try:
+            execute(code, "<check>")
+        except SystemExit as stop:
+            if stop.code:
+                raise
+    return facts

@@ -1,0 +1,12 @@
+"""How long-running work tells what it is doing. This base class says nothing; `imgkit.cli` has two that do."""
+
+
+class Progress:
+    def step(self, target: str, text: str) -> None:
+        """`target` has moved on to `text`."""
+
+    def output(self, target: str, text: str) -> None:
+        """Whole lines that the current step printed."""
+
+    def finish(self, target: str, text: str, ok: bool) -> None:
+        """`target` is done."""

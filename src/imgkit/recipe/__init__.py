@@ -1,0 +1,1 @@
+"""YAML to frozen dataclasses, with a file and a line on every error."""

@@ -1,0 +1,52 @@
+"""The rules that span a whole recipe: names are unique, and whatever is named exists."""
+
+from imgkit.errors import Place, UsageError, suggest
+from imgkit.recipe.model import Recipe
+from imgkit.recipe.shape import InvalidError
+from imgkit.recipe.steps import Copy, Patch
+
+
+def check(recipe: Recipe) -> None:
+    _stages(recipe)
+    _unique([(step.action.name, step.place) for step in recipe.steps if isinstance(step.action, Patch)], "patch")
+    _unique([(check.name, check.place) for check in recipe.checks if check.name], "check")
+    for each in recipe.checks:
+        try:
+            each.test.validate(recipe.platform)
+        except InvalidError as error:
+            raise UsageError(str(error), place=each.place, advice=error.advice) from None
+    for step in recipe.steps:
+        for name in set(step.secrets) - recipe.settings.secrets.keys():
+            advice = suggest(name, recipe.settings.secrets)
+            raise UsageError(f"no secret is named '{name}'", place=step.place, advice=advice)
+
+
+def _stages(recipe: Recipe) -> None:
+    earlier: list[str] = []
+    used = set()
+    for stage in recipe.stages:
+        wanted = [(step.action.stage, step.place) for step in stage.steps if isinstance(step.action, Copy)]
+        for name, place in wanted + ([(stage.parent, stage.place)] if stage.parent else []):
+            if name not in earlier:
+                raise UsageError(f"no earlier stage is named '{name}'", place=place, advice=suggest(name, earlier))
+            used.add(name)
+        if stage.base in earlier:
+            advice = f"Write `from_stage: {stage.base}`."
+            raise UsageError(f"'{stage.base}' is a stage, not an image", place=stage.place, advice=advice)
+        earlier.append(stage.name)
+    # BuildKit skips such a stage and the classic builder runs it, and its patches would reach no manifest.
+    for stage in recipe.stages[:-1]:
+        if stage.name not in used:
+            raise UsageError(
+                f"nothing uses stage '{stage.name}' in {recipe.target}",
+                place=stage.place,
+                advice="Copy from it, continue from it, or limit it with `only:`.",
+            )
+
+
+def _unique(named: list[tuple[str, Place]], noun: str) -> None:
+    first: dict[str, Place] = {}
+    for name, place in named:
+        if name in first:
+            raise UsageError(f"another {noun} is named '{name}', at {first[name]}", place=place)
+        first[name] = place

@@ -1,0 +1,51 @@
+"""A resolved recipe as plain data, in the keys that it is written with."""
+
+import dataclasses
+from typing import Any
+
+from imgkit.recipe.document import Command, Entrypoint
+from imgkit.recipe.embedded import RecipeFile, RecipeTree
+from imgkit.recipe.model import Recipe
+from imgkit.recipe.shape import keys_of
+from imgkit.recipe.steps import Step
+from imgkit.verify.check import Check
+
+
+def describe(recipe: Recipe) -> dict[str, Any]:
+    *earlier, final = recipe.stages
+    stages = {
+        stage.name: {"from_stage" if stage.parent else "base": stage.parent or stage.base, "steps": _plain(stage.steps)}
+        for stage in earlier
+    }
+    return {
+        "name": recipe.name,
+        "variant": recipe.variant,
+        "platform": recipe.platform.name,
+        **_plain(recipe.settings),
+        **({"stages": stages} if stages else {}),
+        "steps": _plain(final.steps),
+        "checks": _plain(recipe.checks),
+        **({"not_rehearsed": [check.title for check in recipe.not_rehearsed]} if recipe.not_rehearsed else {}),
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, RecipeFile | RecipeTree):
+        return value.name
+    if isinstance(value, Entrypoint | Command):
+        return _plain(getattr(value, "file", None) or value.argv)
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    if not dataclasses.is_dataclass(value):
+        return value
+    written = {
+        name: _plain(own)
+        for name, field in keys_of(type(value)).items()
+        if (own := getattr(value, field.name)) != field.default and own != {}
+    }
+    if isinstance(value, Step | Check):
+        kind = value.action if isinstance(value, Step) else value.test
+        return {kind.kind: _plain(kind), **written}
+    return next(iter(written.values())) if getattr(value, "bare", False) else written

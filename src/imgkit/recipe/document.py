@@ -1,0 +1,126 @@
+"""The keys of a recipe file, before variants and `extends` are resolved."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+from imgkit.recipe import values
+from imgkit.recipe.embedded import RecipeFile
+from imgkit.recipe.nodes import Node
+from imgkit.recipe.shape import Context, InvalidError, Pattern, Text, decode_value, key, one_of
+from imgkit.recipe.steps import SCRIPT_ADVICE
+
+FORMAT = 1
+ENTRYPOINT_PATH = "/usr/local/bin/imgkit-entrypoint"
+Port = Annotated[str, Pattern(r"\d{1,5}(?:-\d{1,5})?(?:/(?:tcp|udp))?", "a port such as 8000 or 53/udp")]
+User = Annotated[str, Pattern(r"\w[\w.-]*(?::\w[\w.-]*)?", "a user such as app or 1000:1000")]
+
+
+@dataclass(frozen=True)
+class Entrypoint:
+    """A file of the recipe, or an exec-form list."""
+
+    argv: tuple[str, ...]
+    file: RecipeFile | None = None
+
+    schema: ClassVar[dict[str, Any]] = {"type": ["string", "array"]}
+
+    @classmethod
+    def from_node(cls, node: Node, context: Context, what: str) -> "Entrypoint":
+        if isinstance(node.value, list):
+            return cls(decode_value(tuple[Text, ...], node, context, what))
+        return cls((ENTRYPOINT_PATH,), RecipeFile.from_node(node, context, what))
+
+
+@dataclass(frozen=True)
+class Command:
+    """An exec-form list. Plain text is refused, since it would be taken as one word."""
+
+    argv: tuple[str, ...]
+
+    schema: ClassVar[dict[str, Any]] = {"type": "array"}
+
+    @classmethod
+    def from_node(cls, node: Node, context: Context, what: str) -> "Command":
+        if not isinstance(node.value, list):
+            raise node.mismatch(what, "a list", "Write one argument an item, like [serve, --port, 8000].")
+        return cls(decode_value(tuple[Text, ...], node, context, what))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Secret:
+    """Where the host keeps a secret. A step finds it in /run/secrets/NAME."""
+
+    env: values.EnvName | None = key("The host's variable that holds it.", None)
+    file: str | None = key("The host's file that holds it.", None)
+    variable: values.EnvName | None = key("A variable that holds it inside the step.", None, name="as")
+    optional: bool = key("Build without it where the host lacks it.", False)
+
+    def __post_init__(self) -> None:
+        one_of("a secret", env=self.env, file=self.file)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The keys that a variant, or a recipe that extends another, can override."""
+
+    description: Text = key("What the image is for.", "")
+    vars: dict[str, Text] = key("Values for ${{ name }}; --set overrides them.", {})
+    base: values.Image = key("The image to start from.")
+    from_stage: values.Slug | None = key("Continue from this stage instead of the bare base.", None)
+    platform: values.Slug = key("cuda, rocm, ascend, iluvatar, cpu, or one of your own.", "cpu")
+    python: str = key("The image's interpreter.", "python3")
+    env: dict[values.EnvName, values.EnvValue] = key("$NAME expands, and $$ is a dollar sign.", {})
+    labels: dict[values.LabelName, str] = key("Labels; always literal.", {})
+    args: dict[values.EnvName, str] = key("Build arguments and their defaults.", {})
+    secrets: dict[values.Slug, Secret] = key("Secrets that steps can ask for.", {})
+    hold: tuple[values.Distribution, ...] = key("Packages that no step may change once installed.", ())
+    user: User | None = key("The user that the image runs as. Steps run as root.", None)
+    workdir: values.AbsolutePath | None = key("The image's working folder.", None)
+    entrypoint: Entrypoint | None = key("A file of the recipe, or an exec-form list.", None)
+    cmd: Command | None = key("Default arguments, as a list.", None)
+    expose: tuple[Port, ...] = key("Ports that the image listens on.", ())
+    context: str | None = key("The Docker context that builds it.", None)
+    verify_context: str | None = key("The Docker context that has the hardware to verify it.", None)
+    stands_in_for: Text = key("Marks a rehearsal, and says what it replaces.", "")
+
+    def __post_init__(self) -> None:
+        file = self.entrypoint.file if self.entrypoint else None
+        if file and (fault := file.start_fault()):
+            raise InvalidError(fault, at="entrypoint", advice=SCRIPT_ADVICE)
+        if file and not file.data.startswith((b"#!", b"\x7fELF")):
+            raise InvalidError(f"{file.name} has no #! line, so it cannot start", at="entrypoint")
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageSettings:
+    base: values.Image | None = key("The image to start from; by default the recipe's base.", None)
+    from_stage: values.Slug | None = key("Continue from this earlier stage.", None)
+    env: dict[values.EnvName, values.EnvValue] = key("Variables of this stage.", {})
+
+    def __post_init__(self) -> None:
+        if self.base and self.from_stage:
+            raise InvalidError("a stage has 'base' or 'from_stage', not both", at="from_stage")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drop:
+    """What to leave out of the recipe that this one extends."""
+
+    patches: tuple[str, ...] = key("Patches, by name.", ())
+    steps: tuple[str, ...] = key("Other steps, by name.", ())
+    checks: tuple[str, ...] = key("Checks, by name.", ())
+    hold: tuple[str, ...] = key("Held packages.", ())
+
+
+# The keys beside those of Settings, which the loader reads itself.
+STRUCTURE = {
+    "format": "The version of the recipe format.",
+    "name": "The recipe's name; by default its folder's.",
+    "extends": "A recipe to add to: a name, NAME:VARIANT or a path.",
+    "drop": Drop.__doc__ or "",
+    "stages": "Earlier stages, by name.",
+    "steps": "What to do, in order.",
+    "checks": "What must be true of the finished image.",
+    "variants": "Other forms of the image, by name.",
+}
+SELECTORS = {"only": "Use it in these variants only.", "except": "Leave it out of these variants."}

@@ -1,0 +1,92 @@
+"""A resolved recipe: one variant, with its vars expanded and its files read."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from imgkit.errors import Place
+from imgkit.platforms import Platform
+from imgkit.recipe.document import Settings
+from imgkit.recipe.steps import Patch, Source, Step
+from imgkit.verify.check import Check
+
+DEFAULT = "default"
+REHEARSAL = "rehearsal"
+FINAL = "final"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Starts from an image (`base`) or from an earlier stage (`parent`)."""
+
+    name: str
+    base: str | None
+    parent: str | None
+    steps: tuple[Step, ...]
+    place: Place
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    name: str
+    variant: str
+    variants: tuple[str, ...]
+    path: Path
+    settings: Settings
+    platform: Platform
+    stages: tuple[Stage, ...]
+    checks: tuple[Check, ...]
+    not_rehearsed: tuple[Check, ...]
+    overridden: bool
+
+    @property
+    def target(self) -> str:
+        return self.name if self.variant == DEFAULT else f"{self.name}:{self.variant}"
+
+    @property
+    def tag(self) -> str:
+        return f"imgkit/{self.name}:{'latest' if self.variant == DEFAULT else self.variant}"
+
+    @property
+    def is_rehearsal(self) -> bool:
+        return self.variant == REHEARSAL or bool(self.settings.stands_in_for)
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for stage in self.stages for step in stage.steps]
+
+    @property
+    def patches(self) -> list[Patch]:
+        return [step.action for step in self.steps if isinstance(step.action, Patch)]
+
+    @property
+    def bases(self) -> list[str]:
+        return sorted({stage.base for stage in self.stages if stage.base and stage.base != "scratch"})
+
+    @property
+    def base(self) -> str:
+        """The image under the final stage."""
+        return next(stage.base for stage in self.lineage(self.stages[-1]) if stage.base)
+
+    @property
+    def tracked(self) -> list[tuple[str, str]]:
+        """The git repositories and refs that no commit pins."""
+        sources = [step.action for step in self.steps if isinstance(step.action, Source)]
+        return sorted({(each.git, each.ref) for each in sources if each.git and each.ref and not each.commit})
+
+    @property
+    def build_args(self) -> dict[str, str]:
+        return {patch.switch: "1" for patch in self.patches if patch.switch} | self.settings.args
+
+    def arguments(self, given: Mapping[str, str]) -> dict[str, str]:
+        """The build arguments in force: the recipe's own, with the values of those among `given`."""
+        return {name: given.get(name, default) for name, default in self.build_args.items()}
+
+    def stage(self, name: str) -> Stage:
+        return next(stage for stage in self.stages if stage.name == name)
+
+    def lineage(self, stage: Stage) -> Iterator[Stage]:
+        """`stage`, then the stages that it continues."""
+        yield stage
+        if stage.parent:
+            yield from self.lineage(self.stage(stage.parent))

@@ -1,0 +1,1 @@
+"""Locks, plans, nightly rebuilds and releases, and the registry under them."""

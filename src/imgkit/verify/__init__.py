@@ -1,0 +1,1 @@
+"""Judges, on the host, the facts that the probe gathers inside an image."""

@@ -1,0 +1,40 @@
+"""One hash for everything that a verification of a recipe asserts."""
+
+import dataclasses
+import hashlib
+import json
+from typing import Any
+
+from imgkit.recipe.embedded import RecipeFile
+from imgkit.recipe.model import Recipe
+from imgkit.recipe.steps import Source
+
+
+def checks_hash(recipe: Recipe) -> str:
+    """Comments, line numbers and keys left at their defaults do not count, so evidence outlives them."""
+    asserted = {
+        "platform": recipe.platform.name,
+        "checks": [_essence(check) for check in recipe.checks],
+        "hold": sorted(recipe.settings.hold),
+        "entries": [
+            [step.arch, getattr(step.action, "fingerprint", None) or _essence(step.action)]
+            for step in recipe.steps
+            if step.action.recorded and not isinstance(step.action, Source)
+        ],
+    }
+    return hashlib.sha256(json.dumps(asserted, sort_keys=True).encode()).hexdigest()
+
+
+def _essence(value: Any) -> Any:
+    if isinstance(value, RecipeFile):
+        return [value.name, hashlib.sha256(value.data).hexdigest()]
+    if isinstance(value, tuple):
+        return [_essence(item) for item in value]
+    if not dataclasses.is_dataclass(value):
+        return value
+    written = {
+        field.name: _essence(own)
+        for field in dataclasses.fields(value)
+        if field.name != "place" and (own := getattr(value, field.name)) != field.default and own != {}
+    }
+    return [getattr(value, "kind", ""), written]

@@ -1,0 +1,37 @@
+"""Reports as JUnit XML."""
+
+import re
+from collections.abc import Iterable
+from xml.etree import ElementTree
+
+from imgkit.verify.report import Report
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def junit(reports: Iterable[Report]) -> str:
+    root = ElementTree.Element("testsuites")
+    for report in reports:
+        suite = ElementTree.SubElement(
+            root,
+            "testsuite",
+            name=report.target,
+            tests=str(len(report.results)),
+            failures=str(len(report.having("failed"))),
+            skipped=str(len(report.having("skipped")) + len(report.having("not-rehearsed"))),
+            errors="0",
+            time=f"{sum(result.seconds for result in report.results):.3f}",
+        )
+        for result in report.results:
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=report.target, name=result.name, time=f"{result.seconds:.3f}"
+            )
+            misses = [f"{miss.subject}: expected {miss.expected}, observed {miss.observed}" for miss in result.misses]
+            if result.status == "failed":
+                failure = ElementTree.SubElement(case, "failure", message="; ".join(misses) or result.detail)
+                failure.text = "\n".join(filter(None, (result.place, *misses, result.output)))
+            elif result.status != "passed":
+                ElementTree.SubElement(case, "skipped", message=f"{result.status}: {result.detail}")
+    ElementTree.indent(root)
+    text = ElementTree.tostring(root, encoding="unicode")
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_XML.sub("\ufffd", text) + "\n"

@@ -1,0 +1,127 @@
+"""The checks that nobody has to ask for: what the recipe put into the image is still there."""
+
+import json
+import posixpath
+from dataclasses import dataclass, field
+
+from imgkit.guest import manifest
+from imgkit.guest.support import Json, digest
+from imgkit.recipe.document import ENTRYPOINT_PATH
+from imgkit.recipe.model import Recipe
+from imgkit.recipe.steps import DistInfo, File, Patch, Shim
+from imgkit.verify.check import Answer, Comparison, Facts
+from imgkit.verify.report import PatchOutcome, Result
+
+_NOUNS = {"patch": "patched", "shim": "shimmed", "file": "embedded", "dist_info": "written"}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """An image's manifest with today's state of its files. `fault` says why there is none."""
+
+    entries: list[tuple[Json, list[manifest.Claim]]] = field(default_factory=list)
+    files: Facts = field(default_factory=dict)
+    fault: str = ""
+
+    @classmethod
+    def read(cls, answer: Answer) -> "Manifest":
+        if answer.error or not answer.facts["text"]:
+            return cls(fault=answer.error or f"the image has no {manifest.PATH}")
+        try:
+            data = json.loads(answer.facts["text"])
+            if data["format"] != manifest.FORMAT:
+                return cls(fault=f"the manifest has format {data['format']}; upgrade imgkit")
+            return cls(manifest.claims(data), answer.facts["files"])
+        except (ValueError, KeyError, TypeError) as error:
+            return cls(fault=f"{manifest.PATH} cannot be read: {error!r}")
+
+    @property
+    def patches(self) -> tuple[PatchOutcome, ...]:
+        return tuple(
+            PatchOutcome(entry["name"], entry["outcome"], entry.get("detail", ""))
+            for entry, _ in self.entries
+            if entry["kind"] == "patch"
+        )
+
+    @property
+    def resolved(self) -> dict[str, str]:
+        return {entry["name"]: entry["resolved"] for entry, _ in self.entries if "resolved" in entry}
+
+    def compare(self, entry: Json, claims: list[manifest.Claim]) -> list[Comparison]:
+        expected = f"as {_NOUNS.get(entry['kind'], 'recorded')}"
+        comparisons = []
+        for claim in claims:
+            if claim.lost:
+                comparisons.append(Comparison(claim.path, expected, "overwritten by a later step", False))
+            elif claim.location:
+                now = self.files[claim.location]
+                same = now.get("sha256") == claim.sha256 and "error" not in now
+                observed = "unchanged" if same else "overwritten by a later step" if now.get("sha256") else "gone"
+                comparisons.append(Comparison(now["path"] or claim.location, expected, now.get("error", observed), same))
+        return comparisons
+
+
+def results(recipe: Recipe, arch: str, found: Manifest) -> list[Result]:
+    """One result for each entry of the manifest, and a failure for each of the recipe's that it lacks."""
+    wanted = _wanted(recipe, arch)
+    judged = []
+    for entry, claims in found.entries:
+        if entry["kind"] == "source":
+            continue
+        comparisons = found.compare(entry, claims)
+        if entry["kind"] != "file" or not comparisons:
+            outcome = entry["outcome"] + (f" ({entry['detail']})" if entry.get("detail") else "")
+            comparisons.insert(0, Comparison("outcome", "recorded", outcome, True))
+        place = wanted.pop((entry["kind"], entry["name"], entry.get("fingerprint", "")), "")
+        judged.append(_result(f"{entry['kind']} {entry['name']}", comparisons, place))
+    named = {(entry["kind"], entry["name"]) for entry, _ in found.entries}
+    for (kind, name, _), place in wanted.items():
+        observed = found.fault or ("another version of it" if (kind, name) in named else "not in the manifest")
+        judged.append(_result(f"{kind} {name}", [Comparison("manifest", "the recipe's", observed, False)], place))
+    return judged
+
+
+def hold_result(names: tuple[str, ...], answer: Answer) -> Result:
+    comparisons = [Comparison("held packages", "unchanged", answer.error, False)] if answer.error else []
+    for name in () if answer.error else names:
+        if held := answer.facts.get(name):
+            comparisons.append(Comparison(name, held["version"], held["change"] or held["version"], not held["change"]))
+        else:
+            comparisons.append(Comparison(name, "held", "the build never saw it installed", False, advisory=True))
+    return _result("held packages", comparisons, "")
+
+
+def _result(name: str, comparisons: list[Comparison], place: str) -> Result:
+    ok = all(comparison.ok or comparison.advisory for comparison in comparisons)
+    return Result(name, "manifest", "passed" if ok else "failed", tuple(comparisons), place=place)
+
+
+def file_entry(to: str, files: list[tuple[str, bytes]], **extra: object) -> Json:
+    """The manifest entry of embedded files, which is known before the build."""
+    extra = {name: value for name, value in extra.items() if value}
+    listed = [{"path": path, "sha256": digest(data), **extra} for path, data in files]
+    fingerprint = (digest(json.dumps(listed).encode()) or "")[:16]
+    name = files[0][0] if len(files) == 1 else posixpath.normpath(to)
+    return {"kind": "file", "name": name, "outcome": "written", "fingerprint": fingerprint, "files": listed}
+
+
+def entry_of(action: File) -> Json:
+    files = [(path, file.data) for path, file, _ in action.placed()]
+    return file_entry(action.to, files, temporary=action.temporary, installed_as=action.installed_as)
+
+
+def _wanted(recipe: Recipe, arch: str) -> dict[tuple[str, str, str], str]:
+    wanted = {}
+    for step in recipe.steps:
+        action = step.action
+        if step.arch not in (None, arch):
+            continue
+        if isinstance(action, File):
+            entry = entry_of(action)
+            wanted["file", entry["name"], entry["fingerprint"]] = str(step.place)
+        elif isinstance(action, Patch | Shim | DistInfo):
+            wanted[action.kind, action.name, action.fingerprint] = str(step.place)
+    if (entrypoint := recipe.settings.entrypoint) and entrypoint.file:
+        entry = file_entry(ENTRYPOINT_PATH, [(ENTRYPOINT_PATH, entrypoint.file.data)])
+        wanted["file", entry["name"], entry["fingerprint"]] = str(recipe.path)
+    return wanted

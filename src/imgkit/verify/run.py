@@ -1,0 +1,94 @@
+"""Verifies an image against a recipe."""
+
+from dataclasses import dataclass
+
+from imgkit import labels
+from imgkit.engine.client import Engine, Image
+from imgkit.engine.container import ContainerSettings
+from imgkit.engine.survey import survey
+from imgkit.recipe.model import Recipe
+from imgkit.verify import manifest
+from imgkit.verify.check import Answer, Check, Comparison, Question, Request
+from imgkit.verify.fingerprint import checks_hash
+from imgkit.verify.gather import gather
+from imgkit.verify.report import Report, Result, Status
+
+_OUTPUT_KEPT = 4000
+
+
+@dataclass(frozen=True)
+class VerifyOptions:
+    """`device` attaches the platform's hardware. Checks have no network unless `network` names one."""
+
+    device: bool = False
+    network: str = "none"
+
+
+def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options: VerifyOptions) -> Report:
+    checks = [check for check in recipe.checks if check.arch in (None, image.arch)]
+    results: dict[int, Result] = {}
+    settings = ContainerSettings(network=options.network)
+    lack = ""
+    if options.device:
+        attachment = survey(engine, image, recipe.platform)
+        lack = attachment.lack(recipe.platform)
+        settings = settings if lack else ContainerSettings(network=options.network, attachment=attachment)
+    for number, check in enumerate(checks):
+        if check.needs_device and (lack or not options.device):
+            results[number] = _unrun(check, "failed" if lack else "skipped", lack or "needs a device; use --device")
+
+    asked = {number: check for number, check in enumerate(checks) if number not in results}
+    requests = [Request(Question("manifest", {}), timeout=300)]
+    held = recipe.settings.hold
+    requests += [Request(Question("hold", {"names": held}), timeout=300)] if held else []
+    own = len(requests)
+    requests += [check.request(recipe.platform) for check in asked.values()]
+    answers = gather(engine, image, requests, [recipe.settings.python], settings).answers
+    for (number, check), answer in zip(asked.items(), answers[own:], strict=True):
+        results[number] = _judge(check, answer, recipe)
+
+    found = manifest.Manifest.read(answers[0])
+    listed = manifest.results(recipe, image.arch, found)
+    listed += [manifest.hold_result(held, answers[1])] if held else []
+    if lack:
+        listed.append(Result("hardware", "device", "failed", detail=lack, device=True))
+    listed += [results[number] for number in sorted(results)]
+    listed += [_unrun(check, "not-rehearsed", "needs the vendor's software") for check in recipe.not_rehearsed]
+    return Report(
+        target=recipe.target,
+        image=image.id,
+        reference=reference,
+        arch=image.arch,
+        platform=recipe.platform.name,
+        passed=all(result.status != "failed" for result in listed),
+        rehearsal=recipe.is_rehearsal or labels.is_rehearsal(image.labels),
+        stands_in_for=recipe.settings.stands_in_for.strip(),
+        device=options.device and not lack,
+        checks_hash=checks_hash(recipe),
+        results=tuple(listed),
+        patches=found.patches,
+        resolved=labels.resolved(image.labels) | found.resolved,
+    )
+
+
+def _unrun(check: Check, status: Status, why: str) -> Result:
+    return Result(check.title, check.test.kind, status, detail=why, place=str(check.place), device=check.needs_device)
+
+
+def _judge(check: Check, answer: Answer, recipe: Recipe) -> Result:
+    if answer.error:
+        comparisons = [Comparison(check.test.kind, "completes", answer.error, False)]
+    else:
+        comparisons = check.test.judge(answer, recipe.platform)
+    passed = all(comparison.ok or comparison.advisory for comparison in comparisons)
+    output = "" if passed else "\n".join(filter(None, (answer.stdout.strip(), answer.stderr.strip())))
+    return Result(
+        check.title,
+        check.test.kind,
+        "passed" if passed else "failed",
+        tuple(comparisons),
+        output=output[-_OUTPUT_KEPT:],
+        place=str(check.place),
+        device=check.needs_device,
+        seconds=round(answer.seconds, 3),
+    )
