@@ -13,6 +13,7 @@ torch: {companion: torch_npu, device: npu, backend: hccl}
 version_order: cann
 toolkit:
   name: CANN
+  folders: [/usr/local/Ascend]
   version:
     - {file: $ASCEND_HOME_PATH/*-linux/ascend_toolkit_install.info, pattern: '^version=(\S+)'}
     - {file: /usr/local/Ascend/ascend-toolkit/latest/*-linux/ascend_toolkit_install.info, pattern: '^version=(\S+)'}

@@ -8,6 +8,7 @@ run:
 torch: {attribute: cuda, device: cuda, backend: nccl}
 toolkit:
   name: CUDA
+  folders: [/usr/local/cuda*, /opt/nvidia, /opt/hpcx]
   version:
     - {file: /usr/local/cuda/version.json, pattern: '"cuda"\s*:\s*\{[^}]*"version"\s*:\s*"([^"]+)"'}
     - {env: CUDA_VERSION}

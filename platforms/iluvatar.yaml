@@ -10,6 +10,7 @@ run:
 torch: {local_version: corex, device: cuda, backend: nccl}
 toolkit:
   name: CoreX
+  folders: [/usr/local/corex*]
   version:
     - {link: /usr/local/corex, pattern: 'corex-(\d[\d.]*)'}
 wheels: [ixformer]

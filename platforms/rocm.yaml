@@ -8,6 +8,7 @@ run:
 torch: {attribute: hip, device: cuda, backend: nccl}
 toolkit:
   name: ROCm
+  folders: [/opt/rocm*, /opt/amdgpu]
   version:
     - {file: /opt/rocm/.info/version, pattern: '^(\d[\d.]*)'}
 wheels: [pytorch-triton-rocm, triton-rocm, rocm-sdk-*, amd-aiter, cupy-rocm*]

@@ -67,7 +67,7 @@ steps:
       within: _get_gcn_arch
       find: logger.warning_once(
       replace: logger.warning(
-      when: vllm >0.11.0,<0.28
+      when: vllm >=0.17,<0.27
       switch: VLLM_PATCH_ROCM_WARNING_ONCE
   - patch:
       name: broken-amdsmi

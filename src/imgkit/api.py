@@ -3,6 +3,8 @@
 Nothing here prints or exits. An expected failure raises an ImgkitError, whose `exit_code` is the command's.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,14 +15,46 @@ from imgkit.progress import Progress
 from imgkit.recipe import load as loading
 from imgkit.recipe.model import Recipe
 from imgkit.reference import Reference
+from imgkit.release.options import ReleaseOptions
 from imgkit.verify.report import PatchOutcome, Report
 
 if TYPE_CHECKING:
-    pass
+    from imgkit.author.lint import Finding
+    from imgkit.insight.blame import Event
+    from imgkit.insight.changes import Change
+    from imgkit.insight.inspection import Inspection
+    from imgkit.release.locking import Pinned
+    from imgkit.release.nightly import Outcome
+    from imgkit.release.plan import Decision
+    from imgkit.release.promote import Release
 
 __all__ = [
-    "BuildError", "BuildOptions", "BuildResult", "CheckError", "EngineError", "ImgkitError", "Progress", "Recipe",
-    "ReleaseError", "Report", "UsageError", "attach", "build", "check_patches", "load", "render", "verify",
+    "BuildError",
+    "BuildOptions",
+    "BuildResult",
+    "CheckError",
+    "EngineError",
+    "ImgkitError",
+    "Progress",
+    "Recipe",
+    "ReleaseError",
+    "ReleaseOptions",
+    "Report",
+    "UsageError",
+    "attach",
+    "blame",
+    "build",
+    "check_patches",
+    "diff",
+    "inspect",
+    "lint",
+    "load",
+    "lock",
+    "nightly",
+    "plan",
+    "release",
+    "render",
+    "verify",
 ]
 
 
@@ -36,7 +70,11 @@ def render(recipe: Recipe) -> str:
 
 
 def build(
-    recipes: Sequence[Recipe], options: BuildOptions | None = None, *, jobs: int = 1, progress: Progress | None = None
+    recipes: Sequence[Recipe],
+    options: BuildOptions | None = None,
+    *,
+    jobs: int = 1,
+    progress: Progress | None = None,
 ) -> list[BuildResult]:
     """One result a recipe. A target that fails has `error` and `exit_code` set, and the others still build."""
     from imgkit.build.many import build_all
@@ -45,7 +83,12 @@ def build(
 
 
 def verify(
-    recipe: Recipe, image: str | None = None, *, device: bool = False, network: str = "none", context: str | None = None
+    recipe: Recipe,
+    image: str | None = None,
+    *,
+    device: bool = False,
+    network: str = "none",
+    context: str | None = None,
 ) -> Report:
     """Failed checks raise nothing: see `passed`. The report is kept for `release`."""
     from imgkit.engine.client import Engine
@@ -85,3 +128,85 @@ def check_patches(
 
     engine = Engine(context or recipe.settings.context)
     return patch_check.on_image(recipe, engine, engine.image(image), build_args or {})
+
+
+def lint(recipes: Sequence[Recipe]) -> list[Finding]:
+    from imgkit.author import lint as linting
+
+    return linting.lint(recipes)
+
+
+def inspect(image: str, *, python: str | None = None, context: str | None = None) -> Inspection:
+    """Faults raise nothing: see `faults`."""
+    from imgkit.engine.client import Engine
+    from imgkit.insight import inspection
+
+    engine = Engine(context)
+    return inspection.inspect(engine, engine.image(image), image, python)
+
+
+def diff(before: str, after: str, *, python: str | None = None, context: str | None = None) -> list[Change]:
+    from imgkit.engine.client import Engine
+    from imgkit.insight import changes, inspection
+
+    engine = Engine(context)
+    return changes.compare(*(inspection.stack_of(engine, engine.image(name), python) for name in (before, after)))
+
+
+def blame(image: str, package: str, *, context: str | None = None) -> list[Event]:
+    from imgkit.engine.client import Engine
+    from imgkit.insight import blame as blaming
+
+    engine = Engine(context)
+    return blaming.blame(engine.save(engine.image(image)), package)
+
+
+def lock(recipes: Sequence[Recipe], *, update: bool = False) -> list[Pinned]:
+    """Writes the lock files. A target that cannot be pinned has `error` set."""
+    from imgkit.release import locking
+
+    return locking.refresh(recipes, update)
+
+
+def plan(
+    recipes: Sequence[Recipe],
+    prefix: str,
+    *,
+    max_age: str | None = None,
+    locked: bool = False,
+    build_args: Mapping[str, str] | None = None,
+    arch: str | None = None,
+) -> list[Decision]:
+    """One decision a recipe. It needs no engine, so `arch` is by default this host's."""
+    from imgkit.build.arguments import refuse_bad_arguments
+    from imgkit.release import plan as planning
+    from imgkit.release.upstream import host_arch
+
+    refuse_bad_arguments(recipes, build_args or {})
+    options = planning.PlanOptions(prefix, planning.parse_age(max_age), locked, build_args or {})
+    return planning.plan(recipes, options, arch or host_arch())
+
+
+def nightly(
+    recipes: Sequence[Recipe],
+    prefix: str,
+    options: BuildOptions | None = None,
+    *,
+    max_age: str | None = None,
+    locked: bool = False,
+    jobs: int = 1,
+    progress: Progress | None = None,
+) -> list[Outcome]:
+    """One outcome a recipe. A target that fails has `error` and `exit_code` set, and the others go on."""
+    from imgkit.release import nightly as rebuilding
+    from imgkit.release.plan import PlanOptions, parse_age
+
+    planning = PlanOptions(prefix, parse_age(max_age), locked)
+    return rebuilding.nightly(recipes, planning, options or BuildOptions(), jobs, progress or Progress())
+
+
+def release(recipe: Recipe, options: ReleaseOptions) -> Release:
+    """Raises ReleaseError for a refusal."""
+    from imgkit.release import promote
+
+    return promote.release(recipe, options)

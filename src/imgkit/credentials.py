@@ -29,11 +29,16 @@ def refuse_credential(text: str, place: Place, name: str = "") -> None:
         raise UsageError(f"'{name}' is named like a credential", place=place, advice=_ADVICE)
 
 
+def hide(name: str, value: str) -> str:
+    """A variable's value as it may be shown."""
+    return "****" if value and _SECRET_NAME.search(name) else Redactor()(value)
+
+
 class Redactor:
     """Blanks the given secrets, and anything shaped like a credential, in a line of output."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        parts = set()
+        parts: set[str] = set()
         for secret in secrets:
             parts.update(line.strip() for line in secret.splitlines())
             for login in _IN_URL.findall(secret):

@@ -21,17 +21,18 @@ def state_folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "imgkit"
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """Write `path` so that a reader, a crash or a full disk finds the old file or the new one."""
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     try:
         if path.exists() and not path.is_file():  # /dev/stdout and pipes cannot be replaced
-            path.write_bytes(text.encode())
+            path.write_bytes(data)
             return
         real = path.resolve()
         real.parent.mkdir(parents=True, exist_ok=True)
         draft = real.with_name(f".{real.name}.{os.urandom(4).hex()}")
         try:
-            draft.write_bytes(text.encode())
+            draft.write_bytes(data)
             draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)

@@ -30,7 +30,12 @@ class Attachment:
         pairs += [("--cap-add", name) for name in run.capabilities]
         pairs += [("--security-opt", option) for option in run.security]
         pairs += [("--ulimit", f"{name}={size}") for name, size in run.ulimits.items()]
-        single = {"--gpus": "all" if run.gpus else None, "--ipc": run.ipc, "--network": run.network, "--shm-size": run.shm_size}
+        single = {
+            "--gpus": "all" if run.gpus else None,
+            "--ipc": run.ipc,
+            "--network": run.network,
+            "--shm-size": run.shm_size,
+        }
         pairs += [(flag, value) for flag, value in single.items() if value]
         return [word for pair in pairs for word in pair] + (["--privileged"] if run.privileged else [])
 
@@ -50,7 +55,9 @@ def attach(run: RunSettings, present: Mapping[str, int]) -> Attachment:
     assumed = [pattern.replace("[0-9]*", "0") for pattern in missing if pattern in run.devices]
     devices = (*assumed, *matching(*run.devices, *run.optional_devices))
     # A user other than root needs the host's numeric group of each device; its name means nothing in the image.
-    owners = {group for path, group in present.items() if group and (path in devices or os.path.dirname(path) in devices)}
+    owners = {
+        group for path, group in present.items() if group and (path in devices or os.path.dirname(path) in devices)
+    }
     groups = (*run.groups, *map(str, sorted(owners)))
     return Attachment(run, devices, run.mounts + matching(*run.optional_mounts), groups, missing)
 

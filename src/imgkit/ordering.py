@@ -1,7 +1,9 @@
 """Version ranges in a vendor's own order."""
 
+import contextlib
 import operator
 import re
+from typing import Any
 
 from imgkit.guest import versions
 
@@ -21,7 +23,13 @@ def cann_key(text: str) -> tuple[int, ...]:
     key = [int(part) for part in (found["major"], found["minor"]) if part]
     if found["patch"]:
         phase = ("alpha", "beta", "rc", None).index(found["phase"] and found["phase"].lower())
-        key += [not found["rc"], int(found["patch"]), int(found["fix"] or 0), phase, int(found["number"] or 0)]
+        key += [
+            not found["rc"],
+            int(found["patch"]),
+            int(found["fix"] or 0),
+            phase,
+            int(found["number"] or 0),
+        ]
     return tuple(key)
 
 
@@ -37,3 +45,24 @@ def satisfies(version: str, specifier: str, order: str = "pep440") -> bool:
         own = cann_key(version)[: len(limit)]  # so that 8.3.RC2 is 8.3
         verdicts.append(own != limit if sign == "!=" else _COMPARE[sign](own, limit))
     return all(verdicts)
+
+
+def compare(one: str, other: str) -> int:
+    """-1, 0 or 1, for two versions of any kind: CANN's, PEP 440's, or else by their numbers as Debian does."""
+    readers = [cann_key] if ".RC" in one + other else []
+    for read in (*readers, lambda text: versions.parse(text).order()):
+        with contextlib.suppress(ValueError):
+            return _sign(read(one), read(other))
+    return _sign(_loose_key(one), _loose_key(other))
+
+
+def _sign(one: Any, other: Any) -> int:
+    return int(one > other) - int(one < other)
+
+
+def _loose_key(text: str) -> list[tuple[int, int, str]]:
+    """A tilde sorts before everything, even the end."""
+    parts = re.findall(r"\d+|~|[^\d~]+", text if re.match(r"\d+:", text) else "0:" + text, re.ASCII)
+    return [(1, int(part), "") if part.isdecimal() else (-1 if part == "~" else 2, 0, part) for part in parts] + [
+        (0, 0, "")
+    ]

@@ -63,6 +63,7 @@ class VersionSource:
 class Toolkit:
     name: str = key("What the vendor calls it.")
     version: tuple[VersionSource, ...] = key("Where its version is; the first that answers counts.")
+    folders: tuple[str, ...] = key("Its folders, whose libraries `inspect` judges only where they are linked.", ())
     pairs: dict[str, tuple[str, ...]] = key("The companion's versions that suit each toolkit version.", {})
 
 

@@ -1,6 +1,6 @@
 """Builds several targets, side by side if asked. One's failure never stops another."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
@@ -8,12 +8,10 @@ from typing import TypeVar
 from imgkit.build import pipeline
 from imgkit.build.arguments import refuse_bad_arguments
 from imgkit.build.options import BuildOptions, BuildResult
-from imgkit.credentials import refuse_credential
 from imgkit.engine.client import Engines
-from imgkit.errors import BuildError, Place, UsageError, suggest
+from imgkit.errors import BuildError, UsageError
 from imgkit.progress import Progress
 from imgkit.recipe.model import Recipe
-from imgkit.recipe.shape import refuse_unless_one_line
 from imgkit.reference import Reference
 from imgkit.release import lock
 
@@ -40,7 +38,9 @@ def in_order(recipes: Sequence[Recipe], work: Callable[[Recipe, list[T]], T], jo
     by_target = {recipe.target: recipe for recipe in recipes}
     makers = {recipe.tag: recipe.target for recipe in recipes}
     needs = {
-        recipe.target: [makers[tag] for tag in map(_tagged, recipe.bases) if makers.get(tag, recipe.target) != recipe.target]
+        recipe.target: [
+            makers[tag] for tag in map(_tagged, recipe.bases) if makers.get(tag, recipe.target) != recipe.target
+        ]
         for recipe in recipes
     }
     try:

@@ -60,7 +60,14 @@ def prepare(engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, p
     stamp = _labels(recipe, bases, pins, arguments)
     dockerfile = render(recipe, pins, replace(flavour, labels=stamp))
     _refuse_what_cannot_work(recipe, dockerfile, bases)
-    decisive = [dockerfile.input, [image.id for image in bases.values()], pins.refs, arguments, arch, asdict(flavour)]
+    decisive = [
+        dockerfile.input,
+        [image.id for image in bases.values()],
+        pins.refs,
+        arguments,
+        arch,
+        asdict(flavour),
+    ]
     proxies = {name: value for name, value in options.build_args.items() if is_proxy(name)}
     request = BuildRequest(
         dockerfile,
@@ -80,7 +87,9 @@ def _secrets(recipe: Recipe, site: sites.Site) -> dict[str, bytes]:
     if any(step.action.downloads for step in recipe.steps):
         own = {f"imgkit-site-{name}": secret for name, secret in site.secret_env.items()}
         own |= {CA_SECRET: Secret(file=site.ca_bundle)} if site.ca_bundle else {}
-        found |= {name: sites.read_secret(name, each, site.folder, Place(str(sites.path()))) for name, each in own.items()}
+        found |= {
+            name: sites.read_secret(name, each, site.folder, Place(str(sites.path()))) for name, each in own.items()
+        }
     return {name: value for name, value in found.items() if value}
 
 
@@ -96,7 +105,9 @@ def _base(engine: Engine, recipe: Recipe, name: str, arch: str, refresh: bool, p
                 advice = f"{error.advice} --base names another image."
                 raise BuildError(f"no base for {recipe.target}: {error.cause}", advice=advice) from None
     if image.arch != arch:
-        raise BuildError(f"{name} is for {image.arch}, and this build is for {arch}", advice="Use --arch, or another base.")
+        raise BuildError(
+            f"{name} is for {image.arch}, and this build is for {arch}", advice="Use --arch, or another base."
+        )
     return image
 
 

@@ -44,14 +44,19 @@ def new_log(target: str) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         for old in sorted(folder.glob("*.log"))[:-_LOGS_KEPT]:
             old.unlink(missing_ok=True)
-        with tempfile.NamedTemporaryFile(dir=folder, prefix=time.strftime("%Y%m%d-%H%M%S-"), suffix=".log", delete=False) as file:
+        with tempfile.NamedTemporaryFile(
+            dir=folder, prefix=time.strftime("%Y%m%d-%H%M%S-"), suffix=".log", delete=False
+        ) as file:
             return Path(file.name)
     except OSError as error:
         raise _unwritable(folder, error) from None
 
 
 def _unwritable(path: Path, error: OSError) -> UsageError:
-    return UsageError(f"cannot write the build log in {path}: {error.strerror}", advice="Free space there, or set XDG_STATE_HOME.")
+    return UsageError(
+        f"cannot write the build log in {path}: {error.strerror}",
+        advice="Free space there, or set XDG_STATE_HOME.",
+    )
 
 
 class Watch:

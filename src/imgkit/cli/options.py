@@ -40,19 +40,26 @@ Targets = Annotated[list[str] | None, typer.Argument(metavar="TARGET...", help=_
 All = Annotated[bool, typer.Option("--all", help="Every variant in ./recipes, or of the built-in recipes if none.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one of the recipe's vars.")]
 Base = Annotated[str | None, typer.Option(metavar="IMAGE", help="Use this base image.")]
+ImageName = Annotated[str, typer.Argument(metavar="IMAGE", help="Any image; it is pulled if the engine lacks it.")]
+Python = Annotated[str | None, typer.Option(metavar="PATH", help="The image's interpreter; by default python3.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="Use this Docker context.")]
 Network = Annotated[str | None, typer.Option(metavar="NAME", help="The network of build steps, such as host.")]
 BuildArg = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Set a build argument.")]
 Arch = Annotated[Architecture | None, typer.Option(help="The CPU architecture; by default the engine's.")]
-Builder = Annotated[str | None, typer.Option(metavar="NAME", envvar="IMGKIT_BUILDER", help="auto, buildkit or classic.")]
+Builder = Annotated[
+    str | None, typer.Option(metavar="NAME", envvar="IMGKIT_BUILDER", help="auto, buildkit or classic.")
+]
 Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, metavar="N", help="How many targets to build at once.")]
 Device = Annotated[bool, typer.Option("--device", help="Attach the platform's hardware and run the device checks.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show the steps, but not their output.")]
 ReportFile = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Write the report as JSON.")]
 JunitFile = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write the report as JUnit XML.")]
 HtmlFile = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write the report as one web page.")]
-Prefix = Annotated[str, typer.Option("--to", metavar="PREFIX", envvar="IMGKIT_PREFIX", help="Images are PREFIX/NAME[-VARIANT].")]
+Prefix = Annotated[
+    str,
+    typer.Option("--to", metavar="PREFIX", envvar="IMGKIT_PREFIX", help="Images are PREFIX/NAME[-VARIANT]."),
+]
 MaxAge = Annotated[str | None, typer.Option(metavar="AGE", help="Rebuild an image older than this, such as 7d or 36h.")]
 Locked = Annotated[bool, typer.Option("--locked", help="Keep to the lock files instead of following tags and refs.")]
 
@@ -73,7 +80,9 @@ def arch_name(arch: Architecture | None) -> str | None:
     return arch.value if arch else None
 
 
-def recipes(targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None) -> "list[Recipe]":
+def recipes(
+    targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None
+) -> "list[Recipe]":
     from imgkit.recipe.load import Overrides, all_targets, load_many
 
     if bool(targets) == every:
@@ -85,7 +94,9 @@ def recipe(target: str, variables: Sequence[str] | None, base: str | None) -> "R
     return recipes([target], False, variables, base)[0]
 
 
-def publishable(targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None) -> "list[Recipe]":
+def publishable(
+    targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None
+) -> "list[Recipe]":
     """The named targets, or else all but the rehearsals."""
     found = recipes(targets, every or not targets, variables, base)
     return [each for each in found if targets or not each.is_rehearsal]

@@ -46,7 +46,9 @@ def table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
     widths = [max(map(_width, column)) for column in zip(*(row[:-1] for row in cells), strict=True)]
     widths = [min(width, 60) for width in widths]
     for *first, last in cells:
-        start = "".join(_painted(cell) + " " * max(width - _width(cell) + 2, 2) for cell, width in zip(first, widths, strict=True))
+        start = "".join(
+            _painted(cell) + " " * max(width - _width(cell) + 2, 2) for cell, width in zip(first, widths, strict=True)
+        )
         below = "\n" + indent + " " * sum(width + 2 for width in widths)
         print((indent + start + _painted(last).replace("\n", below)).rstrip())
 

@@ -70,7 +70,11 @@ class _Live(Progress):
         for target, row in rows:
             minutes, seconds = divmod(int((row.ended or time.monotonic()) - row.started), 60)
             colour = "" if row.ended is None else "green" if row.ok else "red"
-            parts = (f"{target:{width}} {minutes:3}:{seconds:02}  ", (clean(row.step), colour), (f"  {clean(row.line)}", "dim"))
+            parts = (
+                f"{target:{width}} {minutes:3}:{seconds:02}  ",
+                (clean(row.step), colour),
+                (f"  {clean(row.line)}", "dim"),
+            )
             lines.append(Text.assemble(*parts, no_wrap=True, overflow="ellipsis"))
         return Group(*lines)
 

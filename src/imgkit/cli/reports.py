@@ -26,9 +26,15 @@ def _evidence(result: Result) -> str:
     if result.status == "passed" and len(result.comparisons) > 4:
         shown = [f"{len(result.comparisons) - len(result.misses)} comparisons hold"]
     else:
-        shown = [f"{each.subject}: {_short(each.observed)}" for each in result.comparisons if each.ok and result.status == "passed"]
+        shown = [
+            f"{each.subject}: {_short(each.observed)}"
+            for each in result.comparisons
+            if each.ok and result.status == "passed"
+        ]
     for miss in result.misses:
-        shown.append(f"{'warning: ' if miss.advisory else ''}{miss.subject}\n  expected {miss.expected}\n  observed {miss.observed}")
+        shown.append(
+            f"{'warning: ' if miss.advisory else ''}{miss.subject}\n  expected {miss.expected}\n  observed {miss.observed}"
+        )
     place = f"at {result.place}" if result.place and result.status == "failed" else ""
     return "\n".join(filter(None, [result.detail, *shown, place]))
 

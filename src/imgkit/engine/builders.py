@@ -45,7 +45,9 @@ def build(engine: Engine, builder: Builder, request: BuildRequest) -> Generator[
     decode = buildkit.decode if builder == "buildkit" else classic.decode
     with engine.asking("build"):
         try:
-            chunks = engine.chunks("POST", "/build", params=query, data=context, headers={"Content-Type": "application/x-tar"})
+            chunks = engine.chunks(
+                "POST", "/build", params=query, data=context, headers={"Content-Type": "application/x-tar"}
+            )
             yield from decode(stream.objects(chunks), request.dockerfile)
         except APIError as error:
             yield Failed(None, str(error.explanation))

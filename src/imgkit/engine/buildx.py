@@ -8,7 +8,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from imgkit.engine.client import Engine
-from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started, instruction_of
+from imgkit.engine.events import (
+    BuildRequest,
+    Built,
+    Event,
+    Failed,
+    Finished,
+    Printed,
+    Started,
+    instruction_of,
+)
 from imgkit.errors import EngineError
 from imgkit.render.dockerfile import Dockerfile
 
@@ -21,12 +30,20 @@ def build(engine: Engine, request: BuildRequest) -> Iterator[Event]:
         work = Path(folder)
         (work / "context").mkdir()
         (work / "context" / "Dockerfile").write_bytes(request.dockerfile.text.encode())
-        argv = ["docker", *(["--context", engine.context] if engine.context else []), "build", "--progress=plain"]
+        argv = [
+            "docker",
+            *(["--context", engine.context] if engine.context else []),
+            "build",
+            "--progress=plain",
+        ]
         argv += [f"--iidfile={work / 'id'}", *(["--no-cache"] if request.no_cache else [])]
         argv += [f"--platform=linux/{request.arch}"] if request.arch != engine.arch else []
         argv += [f"--network={request.network}"] if request.network else []
         # By name alone, so that a proxy's password is in no process's arguments.
-        argv += [f"--build-arg={name}" if "proxy" in name.lower() else f"--build-arg={name}={value}" for name, value in request.arguments.items()]
+        argv += [
+            f"--build-arg={name}" if "proxy" in name.lower() else f"--build-arg={name}={value}"
+            for name, value in request.arguments.items()
+        ]
         for name, value in request.secrets.items():
             (work / f"secret-{name}").write_bytes(value)
             argv += [f"--secret=id={name},src={work}/secret-{name}"]
@@ -35,7 +52,11 @@ def build(engine: Engine, request: BuildRequest) -> Iterator[Event]:
         env.pop("BUILDX_BUILDER", None)  # the image has to land in this engine
         try:
             child = subprocess.Popen(
-                [*argv, str(work / "context")], env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+                [*argv, str(work / "context")],
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
             )
         except OSError as error:
             raise EngineError(f"cannot run docker: {error.strerror}", advice=_ADVICE) from None

@@ -5,7 +5,7 @@ import http.client
 import os
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -106,7 +106,7 @@ class Engine:
             with contextlib.suppress(Exception):
                 stop()
 
-    def chunks(self, method: str, path: str, **options: Any) -> Iterator[bytes]:
+    def chunks(self, method: str, path: str, **options: Any) -> Generator[bytes, None, None]:
         """A response as it arrives, with no time limit: a large layer or a long compile can be quiet for hours."""
         response = self.api.request(method, self.api._url(path), stream=True, timeout=None, **options)
 
@@ -151,7 +151,11 @@ class Engine:
         if reference.is_own:  # anyone may publish under that name
             wanted = f"{reference} for {arch}" if arch else reference
             raise UsageError(f"the engine has no image {wanted}", advice="Build it first, or name another image.")
-        query = {"fromImage": reference.repository, "tag": reference.version, "platform": arch and f"linux/{arch}"}
+        query = {
+            "fromImage": reference.repository,
+            "tag": reference.version,
+            "platform": arch and f"linux/{arch}",
+        }
         self._transfer("pull", reference, "/images/create", query)
         if not (image := self.find(str(reference))):
             raise ReleaseError(f"the engine pulled {reference}, and cannot find it")
@@ -202,6 +206,10 @@ class Engine:
     def info(self) -> dict[str, Any]:
         with self.asking("describe itself"):
             return dict(self.api.info())
+
+    def has_default_network(self) -> bool:
+        with self.asking("list its networks"):
+            return any(each["Name"] in ("bridge", "podman") for each in self.api.networks())
 
     def proxy_arguments(self) -> dict[str, str]:
         """The proxies in the user's Docker configuration, as `docker build` would pass them."""

@@ -176,7 +176,10 @@ class Container:
             with self._engine.asking(f"read {path}"):
                 try:
                     chunks = self._engine.chunks("GET", f"/containers/{self._name}/archive", params={"path": path})
-                    with contextlib.closing(chunks), tarfile.open(fileobj=ChunkReader(chunks), mode="r|") as tar:  # type: ignore[type-var]
+                    with (
+                        contextlib.closing(chunks),
+                        tarfile.open(fileobj=ChunkReader(chunks), mode="r|") as tar,
+                    ):
                         member = next(iter(tar))
                         if not member.issym():
                             return _describe(tar, member, keep, hashed)
@@ -250,5 +253,7 @@ def _host_config(api: Any, settings: ContainerSettings) -> Any:
             "shm_size": run.shm_size,
             "network_mode": run.network or settings.network,
         }
-    listed = [{"Type": "bind", "Source": source, "Target": target, "ReadOnly": locked} for source, target, locked in mounts]
+    listed = [
+        {"Type": "bind", "Source": source, "Target": target, "ReadOnly": locked} for source, target, locked in mounts
+    ]
     return api.create_host_config(mounts=listed, **options)

@@ -34,6 +34,14 @@ def find(registry: str) -> Login | None:
     return login if any(login) else None
 
 
+def registries() -> list[str]:
+    """Those that Docker's configuration names."""
+    config: Any = auth.load_config()
+    return sorted(
+        {auth.resolve_index_name(auth.convert_to_hostname(name)) for name in (*config.auths, *config.cred_helpers)}
+    )  # type: ignore[attr-defined]
+
+
 def header(registry: str) -> str:
     """The login as the engine takes it for a pull or a push."""
     login = find(registry)

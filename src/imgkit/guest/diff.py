@@ -76,7 +76,7 @@ def _starts_file(lines: list[str], at: int) -> bool:
 def _change(lines: list[str], at: int, strip: int | None) -> tuple[Change, int]:
     git = _GIT.match(lines[at])
     old, new = (_name(git[1]), _name(git[2])) if git else (None, None)
-    extended = {}
+    extended: dict[str, str] = {}
     if lines[at].startswith("diff --git "):
         at += 1
         while at < len(lines) and (_EXTENDED.match(lines[at]) or re.match(r"(\w+ )?index ", lines[at])):
@@ -94,7 +94,12 @@ def _change(lines: list[str], at: int, strip: int | None) -> tuple[Change, int]:
             hunks.append(hunk)
         if not hunks:
             raise StepError(f"line {at + 1}: the hunk's header cannot be read")
-        if at < len(lines) and lines[at][:1] in ("+", "-") and lines[at].strip() != "--" and not _starts_file(lines, at):
+        if (
+            at < len(lines)
+            and lines[at][:1] in ("+", "-")
+            and lines[at].strip() != "--"
+            and not _starts_file(lines, at)
+        ):
             raise StepError(f"line {at + 1}: the hunk above has more lines than its header counts")
         absent = (epoch[0] and not hunks[0].old_start, epoch[1] and not hunks[0].new_start)
     else:
@@ -227,8 +232,7 @@ def _apply_hunks(hunks: list[Hunk], text: str, name: str) -> tuple[str, int]:
         if not fits:
             bare = "" if any(sign == " " for sign, _ in hunk.lines) else " It has no context lines; use -U3."
             raise StepError(
-                f"hunk {number} does not fit {name} near line {hunk.old_start}.{bare} "
-                + closest(text, "".join(old))
+                f"hunk {number} does not fit {name} near line {hunk.old_start}.{bare} " + closest(text, "".join(old))
             )
         start = min(fits, key=lambda start: (abs(start - expected - shift), -start))
         moved += abs(start - expected)

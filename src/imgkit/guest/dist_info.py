@@ -10,6 +10,7 @@ import importlib
 import io
 import json
 import os
+import shutil
 import sys
 import sysconfig
 from urllib.parse import quote
@@ -61,7 +62,7 @@ def run(spec: Json) -> Json:
         entry["files"].append({"path": tree.path(file), "sha256": digest(content.data)})
     tree.commit()
     for leftover in leftovers:
-        os.rename(leftover.folder, leftover.folder + ".orig")
+        shutil.move(leftover.folder, leftover.folder + ".orig")  # a folder of a lower layer cannot be renamed
     detail = f"left out, since their targets do not exist: {', '.join(skipped)}" if skipped else ""
     return {**entry, "outcome": "added", "detail": detail}
 

@@ -41,7 +41,20 @@ class Elf:
             raise NotElfError("it is not an ELF file")
         self._wide, self._order = data[4] == 2, "<" if data[5] == 1 else ">"
         header = self._unpack(data, 16, "HHIQQQIHHHHH" if self._wide else "HHIIIIIHHHHH")
-        _, machine, _, _, program_at, self._sections_at, _, _, size, count, self._section_size, self._sections = header
+        (
+            _,
+            machine,
+            _,
+            _,
+            program_at,
+            self._sections_at,
+            _,
+            _,
+            size,
+            count,
+            self._section_size,
+            self._sections,
+        ) = header
         self.machine = (machine, data[4])
         segments = [self._segment(data, program_at + number * size) for number in range(count)]
         if any(kind in (_PT_LOAD, _PT_DYNAMIC) and at + length > len(data) for kind, at, _, length in segments):
@@ -53,15 +66,22 @@ class Elf:
             if kind == _PT_INTERP:
                 self.interpreter = os.fsdecode(data[at : at + length].rstrip(b"\0"))
             elif kind == _PT_DYNAMIC:
-                for tag, value in struct.iter_unpack(self._order + ("qQ" if self._wide else "iI"), data[at : at + length]):
+                for tag, value in struct.iter_unpack(
+                    self._order + ("qQ" if self._wide else "iI"), data[at : at + length]
+                ):
                     if not tag:
                         break
                     entries.append((tag, value))
         self._tags: dict[int, int] = dict(entries)
         self.needed = [self._text(data, value) for tag, value in entries if tag == _NEEDED]
         self.soname = self._text(data, self._tags[_SONAME]) if _SONAME in self._tags else None
-        self.rpath, self.runpath = (self._text(data, self._tags[tag]).split(":") if tag in self._tags else [] for tag in (_RPATH, _RUNPATH))
-        self.versions = {self._text(data, self._unpack(data, at + fields[5], "I")[0]) for at, fields in self._chain(data, self._table(_VERDEF), "HHHHIII")}
+        self.rpath, self.runpath = (
+            self._text(data, self._tags[tag]).split(":") if tag in self._tags else [] for tag in (_RPATH, _RUNPATH)
+        )
+        self.versions = {
+            self._text(data, self._unpack(data, at + fields[5], "I")[0])
+            for at, fields in self._chain(data, self._table(_VERDEF), "HHHHIII")
+        }
         self.needed_versions = [
             (self._text(data, fields[2]), self._text(data, inner[3]))
             for at, fields in self._chain(data, self._table(_VERNEED), "HHIII")
@@ -82,7 +102,7 @@ class Elf:
         if tag not in self._tags:
             return 0
         address = self._tags[tag]
-        return [at + address - start for at, start, length in self._loads if start <= address < start + length][0]  # noqa: RUF015
+        return [at + address - start for at, start, length in self._loads if start <= address < start + length][0]
 
     def _text(self, data: mmap.mmap, offset: int) -> str:
         start = self._table(_STRTAB) + offset
@@ -116,7 +136,11 @@ class Elf:
     def _count(self, data: mmap.mmap) -> int:
         if _HASH in self._tags:
             return self._unpack(data, self._table(_HASH), "II")[1]
-        for at in range(self._sections_at, min(self._sections_at + self._sections * self._section_size, len(data) - 39), self._section_size or 1):
+        for at in range(
+            self._sections_at,
+            min(self._sections_at + self._sections * self._section_size, len(data) - 39),
+            self._section_size or 1,
+        ):
             kind, size = self._unpack(data, at, "4xI24xQ" if self._wide else "4xI12xI")
             if kind == _SHT_DYNSYM:
                 return size // (24 if self._wide else 16)

@@ -11,6 +11,7 @@ from typing import Callable, Iterable, NamedTuple
 from .loader import Loaded, Process
 
 PYTHON_SYMBOLS = ("Py*", "_Py*")
+Matcher = Callable[[str], object]
 
 
 class Gaps(NamedTuple):
@@ -21,16 +22,24 @@ class Gaps(NamedTuple):
     symbols: dict[str, str]
 
 
-def matcher(patterns: Iterable[str]) -> Callable[[str], object]:
+def matcher(patterns: Iterable[str]) -> Matcher:
     return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)").match
 
 
-def gaps(process: Process, order: list[Loaded], judged: list[Loaded], supplied: Iterable[str], symbols: Iterable[str]) -> Gaps:
+def gaps(
+    process: Process,
+    order: list[Loaded],
+    judged: list[Loaded],
+    supplied: Iterable[str],
+    symbols: Iterable[str],
+) -> Gaps:
     """The gaps of `judged`, among the libraries of `order`. The host supplies the libraries and symbols given."""
     is_supplied, is_given = matcher(supplied), matcher([*PYTHON_SYMBOLS, *symbols])
     found = Gaps({}, {}, {})
     for each in order:
-        found.libraries.update({name: each.path for name in each.elf.needed if name not in process.by_name and not is_supplied(name)})
+        found.libraries.update(
+            {name: each.path for name in each.elf.needed if name not in process.by_name and not is_supplied(name)}
+        )
     for each in judged:
         for name, version in each.elf.needed_versions:
             provider = process.by_name.get(name)

@@ -16,7 +16,15 @@ from .support import find_module, read_text
 
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _TRIPLET = sysconfig.get_config_var("MULTIARCH") or ""
-_DEFAULT = [f"/lib/{_TRIPLET}", f"/usr/lib/{_TRIPLET}", "/lib64", "/usr/lib64", "/lib", "/usr/lib", "/usr/local/lib"]
+_DEFAULT = [
+    f"/lib/{_TRIPLET}",
+    f"/usr/lib/{_TRIPLET}",
+    "/lib64",
+    "/usr/lib64",
+    "/lib",
+    "/usr/lib",
+    "/usr/local/lib",
+]
 # These come first whenever their package is imported.
 _FIRST = ("libtorch_global_deps.so", "_C.")
 
@@ -80,7 +88,9 @@ class Process:
 
 
 def _expanded(folders: list[str], path: str) -> tuple[str, ...]:
-    return tuple(re.sub(r"\$(ORIGIN\b|\{ORIGIN\})", lambda _: os.path.dirname(path), folder) for folder in folders if folder)
+    return tuple(
+        re.sub(r"\$(ORIGIN\b|\{ORIGIN\})", lambda _: os.path.dirname(path), folder) for folder in folders if folder
+    )
 
 
 def library_path() -> list[str]:
@@ -111,7 +121,10 @@ def cache() -> dict[str, list[str]]:
         data = file.read()
         data = data[data.index(_CACHE_MAGIC) :]
         for number in range(struct.unpack_from("I", data, 20)[0]):
-            name, path = (os.fsdecode(data[at : data.index(b"\0", at)]) for at in struct.unpack_from("4xII", data, 48 + 24 * number))
+            name, path = (
+                os.fsdecode(data[at : data.index(b"\0", at)])
+                for at in struct.unpack_from("4xII", data, 48 + 24 * number)
+            )
             found.setdefault(name, []).append(path)
     return found
 

@@ -30,7 +30,9 @@ def native_files() -> dict[str, list[Json]]:
     for each in distributions.installed():
         for path in each.files(containing=".so"):
             if distributions.is_native(path):
-                found.setdefault(os.path.realpath(path), []).append({"kind": "wheel", "name": each.name, "version": each.version})
+                found.setdefault(os.path.realpath(path), []).append(
+                    {"kind": "wheel", "name": each.name, "version": each.version}
+                )
     for listing in glob.glob(_DPKG + "/info/*.list"):
         name = os.path.basename(listing)[: -len(".list")].partition(":")[0]
         for path in read_text(listing).split("\n"):

@@ -1,7 +1,7 @@
 """A resolved recipe as plain data, in the keys that it is written with."""
 
 import dataclasses
-from typing import Any
+from typing import Any, cast
 
 from imgkit.recipe.document import Command, Entrypoint
 from imgkit.recipe.embedded import RecipeFile, RecipeTree
@@ -14,7 +14,10 @@ from imgkit.verify.check import Check
 def describe(recipe: Recipe) -> dict[str, Any]:
     *earlier, final = recipe.stages
     stages = {
-        stage.name: {"from_stage" if stage.parent else "base": stage.parent or stage.base, "steps": _plain(stage.steps)}
+        stage.name: {
+            "from_stage" if stage.parent else "base": stage.parent or stage.base,
+            "steps": _plain(stage.steps),
+        }
         for stage in earlier
     }
     return {
@@ -42,7 +45,7 @@ def _plain(value: Any) -> Any:
         return value
     written = {
         name: _plain(own)
-        for name, field in keys_of(type(value)).items()
+        for name, field in keys_of(cast(Any, type(value))).items()
         if (own := getattr(value, field.name)) != field.default and own != {}
     }
     if isinstance(value, Step | Check):

@@ -42,7 +42,7 @@ class Node(NamedTuple):
         return self.value
 
     def mismatch(self, what: str, wanted: str, advice: str = "") -> UsageError:
-        found = {str: "text", list: "a list", dict: "a mapping"}.get(type(self.value), "empty")
+        found = {"str": "text", "list": "a list", "dict": "a mapping"}.get(type(self.value).__name__, "empty")
         return UsageError(f"{what} must be {wanted}, but is {found}", place=self.place, advice=advice)
 
 

@@ -9,9 +9,7 @@ from imgkit.credentials import refuse_credential
 from imgkit.errors import Place, UsageError, suggest
 from imgkit.recipe.nodes import Node
 
-_REFERENCE = re.compile(
-    r"\$\{\{(?:\s*(?:(?P<name>[\w-]+)(?P<quote>\s*\|\s*quote)?|'(?P<literal>[^']*)')\s*\}\})?"
-)
+_REFERENCE = re.compile(r"\$\{\{(?:\s*(?:(?P<name>[\w-]+)(?P<quote>\s*\|\s*quote)?|'(?P<literal>[^']*)')\s*\}\})?")
 
 
 class Variables:

@@ -55,7 +55,11 @@ def read(name: str) -> Lock:
     try:
         data = json.loads(path.read_bytes())
         if isinstance(data, dict) and data.get("format") != FORMAT:
-            raise UsageError(f"this imgkit reads lock format {FORMAT} only", place=Place(str(path)), advice="Upgrade imgkit.")
+            raise UsageError(
+                f"this imgkit reads lock format {FORMAT} only",
+                place=Place(str(path)),
+                advice="Upgrade imgkit.",
+            )
         lock = serial.restore(Lock, data)
         for entry in lock.variants.values():
             for pin in (*entry.pins.bases.values(), *entry.refs.values()):
@@ -67,7 +71,11 @@ def read(name: str) -> Lock:
         place = Place(str(path), getattr(error, "lineno", 0))
         raise UsageError(f"not a lock file: {error}", place=place, advice="Delete it, and run `imgkit lock`.") from None
     if lock.recipe != name:
-        raise UsageError(f"this is the lock of '{lock.recipe}'", place=Place(str(path)), advice="Delete it, and run `imgkit lock`.")
+        raise UsageError(
+            f"this is the lock of '{lock.recipe}'",
+            place=Place(str(path)),
+            advice="Delete it, and run `imgkit lock`.",
+        )
     return lock
 
 
@@ -89,4 +97,7 @@ def pins(recipe: Recipe) -> Pins:
             place=Place(str(path_of(recipe.name))),
             advice=f"Run `imgkit lock {recipe.target}`.",
         )
-    return Pins({name: entry.bases[name].digest for name in bases if name in held}, {name: entry.refs[name] for name in refs if name in held})
+    return Pins(
+        {name: entry.bases[name].digest for name in bases if name in held},
+        {name: entry.refs[name] for name in refs if name in held},
+    )

@@ -89,7 +89,12 @@ class _Rendering:
                 yield Instruction(keyword, stage, origin)
 
     def _fill(self, template: str, **values: object) -> str:
-        given = {"out": self, "recipe": self.recipe, "settings": self.recipe.settings, "flavour": self.flavour}
+        given = {
+            "out": self,
+            "recipe": self.recipe,
+            "settings": self.recipe.settings,
+            "flavour": self.flavour,
+        }
         return _environment().get_template(template).render(given | values)
 
     def begin(self, title: str, place: Place | None = None) -> str:
@@ -128,7 +133,9 @@ class _Rendering:
 
     def tool(self, name: str, spec: dict[str, Any]) -> str:
         """Commands that run one of imgkit's tools. A value that is None is left out of its input."""
-        text = json.dumps({key: value for key, value in spec.items() if value is not None}, indent=2, ensure_ascii=False)
+        text = json.dumps(
+            {key: value for key, value in spec.items() if value is not None}, indent=2, ensure_ascii=False
+        )
         path = support.HOME + "/step.json"
         return "\n".join([shell.write(path, text + "\n"), self._module(name, [path]), f"rm {path}"])
 
@@ -161,7 +168,10 @@ class _Rendering:
         own = {labels.TARGET: recipe.target, labels.PLATFORM: recipe.platform.name, labels.INPUT: _INPUT}
         if recipe.is_rehearsal:
             own |= {labels.REHEARSAL: "true", labels.STANDS_IN_FOR: _one_line(settings.stands_in_for)}
-        described = {labels.OCI + "title": recipe.name, labels.OCI + "description": _one_line(settings.description)}
+        described = {
+            labels.OCI + "title": recipe.name,
+            labels.OCI + "description": _one_line(settings.description),
+        }
         return {**described, **self.flavour.labels, **settings.labels, **own}
 
 

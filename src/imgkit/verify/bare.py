@@ -9,10 +9,11 @@ from imgkit import limits
 from imgkit.engine.client import Engine, Image
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
 from imgkit.guest import manifest
+from imgkit.guest.owners import dpkg_versions
 from imgkit.guest.support import Json
 from imgkit.verify.check import Answer, Request
 
-_MANIFEST_BYTES = 16 * limits.MIB
+_TEXT_BYTES = 16 * limits.MIB
 
 
 def gather(
@@ -33,6 +34,9 @@ def gather(
                 found = _command(container, image, request)
             elif kind == "file" and not arguments["path"].startswith("package:"):
                 found = Answer(_file(container, image, shell, **arguments))
+            elif kind == "stack":
+                status = _text(container, "/var/lib/dpkg/status")
+                found = Answer({"os": _text(container, "/etc/os-release"), "system_packages": dpkg_versions(status)})
             elif kind == "manifest":
                 found = _manifest(container, reason)
             else:
@@ -76,9 +80,13 @@ def _file(container: Container, image: Image, shell: bool, path: str, hashed: bo
     return {**facts, "size": found.size, "text": found.start.decode(errors="replace")}
 
 
+def _text(container: Container, path: str) -> str:
+    found = container.read(path, _TEXT_BYTES, hashed=False)
+    return found.start.decode(errors="replace") if found else ""
+
+
 def _manifest(container: Container, reason: str) -> Answer:
-    found = container.read(manifest.PATH, _MANIFEST_BYTES)
-    text = found.start.decode(errors="replace") if found else ""
+    text = _text(container, manifest.PATH)
     files: Json = {}
     for location in manifest.locations(text):
         if location.startswith("package:"):

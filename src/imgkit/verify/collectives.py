@@ -28,7 +28,9 @@ class Copy:
         return [(who, claimed) for who, claimed in self.claims if self.version and release(claimed) != self.version]
 
 
-def question(library: Collective, consumer: str | None = None, after: tuple[str, ...] = (), built: object = None) -> Question:
+def question(
+    library: Collective, consumer: str | None = None, after: tuple[str, ...] = (), built: object = None
+) -> Question:
     return Question("collective", {"library": asdict(library), "consumer": consumer, "after": after, "built": built})
 
 
@@ -50,7 +52,10 @@ def copies(library: Collective, facts: Facts) -> list[Copy]:
     """The one that loads comes first."""
     loads = facts["loads"] or {"path": None}
     who = f"{facts['consumer']} loads it" if facts["consumer"] else "loads"
-    found = [_copy(library, each, f"{who}, by {loads['how']}" if each["path"] == loads["path"] else "") for each in facts["copies"]]
+    found = [
+        _copy(library, each, f"{who}, by {loads['how']}" if each["path"] == loads["path"] else "")
+        for each in facts["copies"]
+    ]
     return sorted(found, key=lambda copy: not copy.loads)
 
 
@@ -67,6 +72,10 @@ def _copy(library: Collective, facts: Facts, loads: str) -> Copy:
     else:
         fault = "has no version file"
     names = (*library.wheels, library.system_package or "")
-    claims = [(owner["name"], owner["version"]) for owner in facts["owners"] if any(fnmatchcase(owner["name"], name) for name in names)]
+    claims = [
+        (owner["name"], owner["version"])
+        for owner in facts["owners"]
+        if any(fnmatchcase(owner["name"], name) for name in names)
+    ]
     claims += [(facts["header"]["path"], facts["header"]["version"])] if facts["header"] else []
     return Copy(library.name, facts["path"], version, fault, tuple(claims), loads, facts.get("foreign", False))

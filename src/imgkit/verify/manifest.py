@@ -44,6 +44,10 @@ class Manifest:
         )
 
     @property
+    def outcomes(self) -> dict[str, str]:
+        return {patch.name: patch.outcome for patch in self.patches}
+
+    @property
     def resolved(self) -> dict[str, str]:
         return {entry["name"]: entry["resolved"] for entry, _ in self.entries if "resolved" in entry}
 
@@ -57,7 +61,9 @@ class Manifest:
                 now = self.files[claim.location]
                 same = now.get("sha256") == claim.sha256 and "error" not in now
                 observed = "unchanged" if same else "overwritten by a later step" if now.get("sha256") else "gone"
-                comparisons.append(Comparison(now["path"] or claim.location, expected, now.get("error", observed), same))
+                comparisons.append(
+                    Comparison(now["path"] or claim.location, expected, now.get("error", observed), same)
+                )
         return comparisons
 
 

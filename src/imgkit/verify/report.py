@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from imgkit import __version__, serial
 from imgkit.verify.check import Comparison
+from imgkit.verify.stack import Stack
 
 FORMAT = 1
 Status = Literal["passed", "failed", "skipped", "not-rehearsed"]
@@ -67,6 +68,7 @@ class Report:
     patches: tuple[PatchOutcome, ...] = ()
     resolved: dict[str, str] = field(default_factory=dict)
     steps: tuple[StepCost, ...] = ()
+    stack: Stack | None = None
 
     def having(self, status: Status) -> list[Result]:
         return [result for result in self.results if result.status == status]

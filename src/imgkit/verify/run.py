@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from imgkit import labels
+from imgkit import labels, platforms
 from imgkit.engine.client import Engine, Image
 from imgkit.engine.container import ContainerSettings
 from imgkit.engine.survey import survey
 from imgkit.recipe.model import Recipe
-from imgkit.verify import manifest
+from imgkit.verify import manifest, stack
 from imgkit.verify.check import Answer, Check, Comparison, Question, Request
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.gather import gather
@@ -38,7 +38,8 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
             results[number] = _unrun(check, "failed" if lack else "skipped", lack or "needs a device; use --device")
 
     asked = {number: check for number, check in enumerate(checks) if number not in results}
-    requests = [Request(Question("manifest", {}), timeout=300)]
+    known = platforms.known(recipe.platform)
+    requests = [Request(Question("manifest", {}), timeout=300), stack.request(known)]
     held = recipe.settings.hold
     requests += [Request(Question("hold", {"names": held}), timeout=300)] if held else []
     own = len(requests)
@@ -49,7 +50,7 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
 
     found = manifest.Manifest.read(answers[0])
     listed = manifest.results(recipe, image.arch, found)
-    listed += [manifest.hold_result(held, answers[1])] if held else []
+    listed += [manifest.hold_result(held, answers[2])] if held else []
     if lack:
         listed.append(Result("hardware", "device", "failed", detail=lack, device=True))
     listed += [results[number] for number in sorted(results)]
@@ -68,6 +69,7 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
         results=tuple(listed),
         patches=found.patches,
         resolved=labels.resolved(image.labels) | found.resolved,
+        stack=None if answers[1].error else stack.read(answers[1].facts, image, found.outcomes, known),
     )
 
 

@@ -11,7 +11,9 @@ app = options.new_command()
 def build(
     targets: options.Targets = None,
     every: options.All = False,
-    tag: Annotated[list[str] | None, typer.Option("--tag", "-t", metavar="REF", help="In place of imgkit/NAME:VARIANT.")] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option("--tag", "-t", metavar="REF", help="In place of imgkit/NAME:VARIANT.")
+    ] = None,
     no_verify: Annotated[bool, typer.Option("--no-verify", help="Tag without running the checks.")] = False,
     device: options.Device = False,
     report: options.ReportFile = None,
@@ -67,9 +69,15 @@ def build(
             output.complain(result.error)
     if not json:
         output.table(
-            ("failed" if each.error else "verified" if each.report else "not verified", each.target, " ".join(each.tags) or "no tag")
+            (
+                "failed" if each.error else "verified" if each.report else "not verified",
+                each.target,
+                " ".join(each.tags) or "no tag",
+            )
             for each in results
             if len(results) > 1 or not each.error
         )
-    reports.write([result.report for result in results if result.report], every or len(results) > 1, report, junit, html)
+    reports.write(
+        [result.report for result in results if result.report], every or len(results) > 1, report, junit, html
+    )
     output.finish(result.exit_code for result in results)

@@ -22,7 +22,9 @@ def patch() -> None:
 @app.command()
 def check(
     target: options.Target,
-    tree: Annotated[Path | None, typer.Option(metavar="DIR", help="The patches' root, or the folder of their package.")] = None,
+    tree: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The patches' root, or the folder of their package.")
+    ] = None,
     image: Annotated[str | None, typer.Option(metavar="REF", help="An image to try them in.")] = None,
     variables: options.Set = None,
     base: options.Base = None,
@@ -39,11 +41,15 @@ def check(
     from imgkit import api
 
     recipe = options.recipe(target, variables, base)
-    outcomes = api.check_patches(recipe, tree=tree, image=image, build_args=options.build_args(build_arg), context=context)
+    outcomes = api.check_patches(
+        recipe, tree=tree, image=image, build_args=options.build_args(build_arg), context=context
+    )
     if json:
         output.print_json(outcomes)
     else:
-        output.table([(each.outcome, each.name, each.detail) for each in outcomes] or [(f"{recipe.target} has no patches",)])
+        output.table(
+            [(each.outcome, each.name, each.detail) for each in outcomes] or [(f"{recipe.target} has no patches",)]
+        )
     if failed := [each.name for each in outcomes if each.outcome == "failed"]:
         raise BuildError(f"these patches would fail: {', '.join(failed)}")
 
@@ -53,7 +59,9 @@ def new(
     target: options.Target,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The new patch's name.")],
     tree: Annotated[Path, typer.Option(metavar="DIR", help="The edited tree.")],
-    original: Annotated[Path | None, typer.Option(metavar="DIR", help="The tree before; by default git's HEAD.")] = None,
+    original: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The tree before; by default git's HEAD.")
+    ] = None,
     root: Annotated[str | None, typer.Option(metavar="PATH", help="Where the tree is in the image.")] = None,
     package: Annotated[str | None, typer.Option(metavar="NAME", help="The installed package that it changes.")] = None,
     why: Annotated[str, typer.Option(metavar="TEXT", help="One sentence, with the upstream link.")] = "",

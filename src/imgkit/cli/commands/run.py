@@ -14,12 +14,22 @@ app = options.new_command()
 @app.command()
 def run(
     target: options.Target,
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Arguments for the container.")] = None,
-    only_print: Annotated[bool, typer.Option("--print", help="Print the docker command instead of running it.")] = False,
-    image: Annotated[str | None, typer.Option(metavar="REF", help="The image; by default the target's own tag.")] = None,
-    volume: Annotated[list[str] | None, typer.Option("--volume", "-v", metavar="SPEC", help="As for docker run.")] = None,
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Arguments for the container.")
+    ] = None,
+    only_print: Annotated[
+        bool, typer.Option("--print", help="Print the docker command instead of running it.")
+    ] = False,
+    image: Annotated[
+        str | None, typer.Option(metavar="REF", help="The image; by default the target's own tag.")
+    ] = None,
+    volume: Annotated[
+        list[str] | None, typer.Option("--volume", "-v", metavar="SPEC", help="As for docker run.")
+    ] = None,
     env: Annotated[list[str] | None, typer.Option("--env", "-e", metavar="SPEC", help="As for docker run.")] = None,
-    publish: Annotated[list[str] | None, typer.Option("--publish", "-p", metavar="SPEC", help="As for docker run.")] = None,
+    publish: Annotated[
+        list[str] | None, typer.Option("--publish", "-p", metavar="SPEC", help="As for docker run.")
+    ] = None,
     network: Annotated[str | None, typer.Option(metavar="NAME", help="As for docker run.")] = None,
     no_device: Annotated[bool, typer.Option("--no-device", help="Attach no hardware.")] = False,
     variables: options.Set = None,
@@ -53,8 +63,16 @@ def run(
             raise CheckError(lack, advice="Install the vendor's driver, or use --no-device.")
     attachment = replace(attachment, settings=replace(platform.run, network=network or platform.run.network))
     passed = {"--volume": volume, "--env": env, "--publish": publish}
-    argv = ["docker", *(["--context", context] if context else []), "run", "--rm", "-it" if sys.stdin.isatty() else "-i"]
-    argv += attachment.flags() + [word for flag, specs in passed.items() for spec in specs or () for word in (flag, spec)]
+    argv = [
+        "docker",
+        *(["--context", context] if context else []),
+        "run",
+        "--rm",
+        "-it" if sys.stdin.isatty() else "-i",
+    ]
+    argv += attachment.flags() + [
+        word for flag, specs in passed.items() for spec in specs or () for word in (flag, spec)
+    ]
     argv += [image, *(arguments or ())]
     if json:
         output.print_json({"argv": argv, "missing": attachment.missing})

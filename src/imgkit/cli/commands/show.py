@@ -4,7 +4,12 @@ app = options.new_command()
 
 
 @app.command()
-def show(target: options.Target, variables: options.Set = None, base: options.Base = None, json: options.Json = False) -> None:
+def show(
+    target: options.Target,
+    variables: options.Set = None,
+    base: options.Base = None,
+    json: options.Json = False,
+) -> None:
     """Show a recipe with its vars, variant and parent resolved.
 
     \b

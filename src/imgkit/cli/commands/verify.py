@@ -11,7 +11,9 @@ app = options.new_command()
 @app.command()
 def verify(
     target: options.Target,
-    image: Annotated[str | None, typer.Option(metavar="REF", help="The image; by default the target's own tag.")] = None,
+    image: Annotated[
+        str | None, typer.Option(metavar="REF", help="The image; by default the target's own tag.")
+    ] = None,
     device: options.Device = False,
     report: options.ReportFile = None,
     junit: options.JunitFile = None,

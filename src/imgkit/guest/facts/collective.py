@@ -60,9 +60,19 @@ def gather(library: Json, consumer: str | None, after: list[str], built: Json | 
 def copies(library: Json) -> list[str]:
     is_named = linking.matcher(library["files"])
     torch = package_folder("torch")
-    folders = [*loader.library_path(), *loader.default_folders(), "/usr/local/lib", *([torch + "/lib"] if torch else [])]
+    folders = [
+        *loader.library_path(),
+        *loader.default_folders(),
+        "/usr/local/lib",
+        *([torch + "/lib"] if torch else []),
+    ]
     folders += [path for folder in library["folders"] for path in vendor.expand(folder)]
-    paths = [path for folder in folders for name in library["files"] for path in sorted(glob.glob(f"{glob.escape(folder)}/{name}"))]
+    paths = [
+        path
+        for folder in folders
+        for name in library["files"]
+        for path in sorted(glob.glob(f"{glob.escape(folder)}/{name}"))
+    ]
     paths += [path for listed in loader.cache().values() for path in listed]
     paths += owners.native_files()
     real = (os.path.realpath(path) for path in paths if is_named(os.path.basename(path)) and os.path.isfile(path))
@@ -107,7 +117,9 @@ def _ask(path: str, symbol: str, near: list[str]) -> Json:
 
 
 def _banner(path: str, pattern: str) -> str | None:
-    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file, mmap.mmap(
+        file.fileno(), 0, access=mmap.ACCESS_READ
+    ) as data:
         found = re.search(pattern.encode(), data)
         version = found.group(1).decode() if found else None
         del found  # a match keeps the map from closing

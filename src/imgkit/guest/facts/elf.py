@@ -12,7 +12,15 @@ from .file import resolve
 _SHOWN = 20
 
 
-def gather(path: str, exports: list[str], imports: list[str], after: list[str], supplied: list[str], given: list[str], resolves: bool) -> Json:
+def gather(
+    path: str,
+    exports: list[str],
+    imports: list[str],
+    after: list[str],
+    supplied: list[str],
+    given: list[str],
+    resolves: bool,
+) -> Json:
     real = resolve(path) or path
     matches = glob.glob(real) if "*" in path else [real]
     if len(matches) != 1:
@@ -52,11 +60,19 @@ def _matching(wanted: str, symbols: frozenset[str]) -> Json:
     if not linking.can_demangle():
         raise LookupError(f"the image has no libstdc++ to read {wanted} with; write its mangled name")
     # Demangling every symbol of a large library takes seconds, and each identifier is in the mangled name as it is.
-    words = [word for word in re.findall(r"\w+", wanted.partition("(")[0].partition("<")[0]) if word not in ("std", "operator")]
+    words = [
+        word
+        for word in re.findall(r"\w+", wanted.partition("(")[0].partition("<")[0])
+        if word not in ("std", "operator")
+    ]
     near = [name for name in symbols if name.startswith("_Z") and (not words or max(words, key=len) in name)]
-    is_wanted = re.compile(re.escape(_plain(wanted)).replace(r"\*", ".*") if "(" not in wanted else re.escape(_plain(wanted))).fullmatch
+    is_wanted = re.compile(
+        re.escape(_plain(wanted)).replace(r"\*", ".*") if "(" not in wanted else re.escape(_plain(wanted))
+    ).fullmatch
     forms = {name: _plain(linking.demangle(name)) for name in near}
-    return _listed([name for name, form in forms.items() if is_wanted(form if "(" in wanted else form.partition("(")[0])])
+    return _listed(
+        [name for name, form in forms.items() if is_wanted(form if "(" in wanted else form.partition("(")[0])]
+    )
 
 
 def _plain(name: str) -> str:

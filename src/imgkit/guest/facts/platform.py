@@ -13,7 +13,7 @@ from .python import execute
 
 def gather(toolkit: list[Json], load: bool, signs: Json, count_devices: bool, stub: str | None, vllm: bool) -> Json:
     packages = {each.name: each.version for each in reversed(distributions.installed())}
-    facts = {"torch": vendor.torch_build(), "packages": packages, "toolkit": vendor.find_version(toolkit)}
+    facts: Json = {"torch": vendor.torch_build(), "packages": packages, "toolkit": vendor.find_version(toolkit)}
     if facts["torch"] is None or not load:
         return facts
     doing = "import torch"
@@ -31,7 +31,10 @@ def gather(toolkit: list[Json], load: bool, signs: Json, count_devices: bool, st
         if vllm:
             doing = "vLLM's choice of platform"
             chosen = importlib.import_module("vllm.platforms").current_platform
-            facts["vllm"] = {"platform": type(chosen).__name__, "device_type": getattr(chosen, "device_type", "")}
+            facts["vllm"] = {
+                "platform": type(chosen).__name__,
+                "device_type": getattr(chosen, "device_type", ""),
+            }
     except Exception as error:
         traceback.print_exc()
         facts["failure"] = {"of": doing, "error": f"{type(error).__name__}: {error}"}

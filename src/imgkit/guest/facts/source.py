@@ -94,7 +94,10 @@ def _members(holder: Thing, name: str, depth: int) -> list[Thing]:
 
 
 def _sets_own(node: ast.AST, name: str) -> bool:
-    return any(isinstance(each, ast.Attribute) and each.attr == name and getattr(each.value, "id", "") == "self" for each in _targets(node))
+    return any(
+        isinstance(each, ast.Attribute) and each.attr == name and getattr(each.value, "id", "") == "self"
+        for each in _targets(node)
+    )
 
 
 def _imported(module: str, node: ast.Import | ast.ImportFrom, name: str, depth: int) -> list[Thing]:
@@ -122,7 +125,11 @@ def _kinds(thing: Thing, depth: int) -> list[Thing]:
         return [thing] if depth else []
     if isinstance(node, ast.Name):
         parameters = ast.walk(thing.method.args) if thing.method else ()
-        typed = [each.annotation for each in parameters if isinstance(each, ast.arg) and each.arg == node.id and each.annotation]
+        typed = [
+            each.annotation
+            for each in parameters
+            if isinstance(each, ast.arg) and each.arg == node.id and each.annotation
+        ]
         top = _module(thing.module)
         named = [Thing(thing.module, each) for each in typed] or (_members(top, node.id, depth - 1) if top else [])
     elif isinstance(node, ast.Attribute):
@@ -146,6 +153,15 @@ def _parts(node: ast.AST) -> list[ast.AST | None]:
         "Index": ("value",),
     }
     if isinstance(node, ast.Subscript):
-        is_union = getattr(node.value, "id", getattr(node.value, "attr", "")) in ("Optional", "Union", "Type", "type")
+        is_union = getattr(node.value, "id", getattr(node.value, "attr", "")) in (
+            "Optional",
+            "Union",
+            "Type",
+            "type",
+        )
         return [node.slice if is_union else node.value]
-    return list(node.elts) if isinstance(node, ast.Tuple) else [getattr(node, name) for name in fields.get(type(node).__name__, ())]
+    return (
+        list(node.elts)
+        if isinstance(node, ast.Tuple)
+        else [getattr(node, name) for name in fields.get(type(node).__name__, ())]
+    )

@@ -11,5 +11,15 @@ from imgkit.verify.kinds.platform import PlatformTest
 from imgkit.verify.kinds.python import PythonTest
 
 KINDS: dict[str, type[Test]] = {
-    cls.kind: cls for cls in (CommandTest, PackageTest, FileTest, PythonTest, PlatformTest, CollectiveTest, ElfTest, AllReduceTest)
+    cls.kind: cls
+    for cls in (
+        CommandTest,
+        PackageTest,
+        FileTest,
+        PythonTest,
+        PlatformTest,
+        CollectiveTest,
+        ElfTest,
+        AllReduceTest,
+    )
 }

@@ -32,7 +32,9 @@ class AllReduceTest(Test):
         expected = len(sums) * (len(sums) + 1) // 2
         seen = sorted({value for extremes in sums for value in extremes})
         subject = f"sum over {len(sums)} ranks by {platform.torch.backend}"
-        comparisons = [Comparison(subject, str(expected), ", ".join(f"{value:g}" for value in seen), seen == [expected])]
+        comparisons = [
+            Comparison(subject, str(expected), ", ".join(f"{value:g}" for value in seen), seen == [expected])
+        ]
         if len(sums) == 1:
             comparisons.append(Comparison("ranks", "two or more, so that data moves", "1", False, advisory=True))
         return comparisons

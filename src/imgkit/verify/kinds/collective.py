@@ -54,7 +54,9 @@ class CollectiveTest(Test):
         vendor.validate_range(self.version, self._table(platform)[1])
 
     def question(self, platform: Platform) -> Question:
-        return collectives.question(self._table(platform)[0], self.consumer, self.after, self.built and asdict(self.built))
+        return collectives.question(
+            self._table(platform)[0], self.consumer, self.after, self.built and asdict(self.built)
+        )
 
     def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
         facts, (library, order) = answer.facts, self._table(platform)
@@ -66,13 +68,23 @@ class CollectiveTest(Test):
         comparisons = [Comparison("library", expected, f"{used.path} ({used.loads})", not used.foreign)]
         if used.fault or not used.version:
             banner = f"; its banner says {used.version}" if used.version else ""
-            return [*comparisons, Comparison(self.library, "tells its version", f"{used.path} {used.fault}{banner}", False)]
+            return [
+                *comparisons,
+                Comparison(self.library, "tells its version", f"{used.path} {used.fault}{banner}", False),
+            ]
         comparisons.append(compare_version(self.library, used.version, self.version, order))
-        comparisons += [Comparison(who, f"{used.version}, as the library says", claimed, False) for who, claimed in used.disagreements]
+        comparisons += [
+            Comparison(who, f"{used.version}, as the library says", claimed, False)
+            for who, claimed in used.disagreements
+        ]
         if self.built:
             comparisons.append(self._compare_built(self.built, facts["built"], used.version, order))
-        if differing := [f"{copy.path} ({copy.version or copy.fault})" for copy in others if copy.version != used.version]:
-            comparisons.append(Comparison("other copies", "none of another version", ", ".join(differing), False, advisory=True))
+        if differing := [
+            f"{copy.path} ({copy.version or copy.fault})" for copy in others if copy.version != used.version
+        ]:
+            comparisons.append(
+                Comparison("other copies", "none of another version", ", ".join(differing), False, advisory=True)
+            )
         return comparisons
 
     @staticmethod

@@ -45,16 +45,29 @@ class ElfTest(Test):
         if "unreadable" in facts:
             return [Comparison(self.path, "an ELF file", facts["unreadable"], False)]
         comparisons = [Comparison(self.path, "an ELF file", "an ELF file", True)]
-        for names, table, wanted in ((self.exports, "exports", True), (self.not_exports, "exports", False), (self.not_imports, "imports", False)):
+        for names, table, wanted in (
+            (self.exports, "exports", True),
+            (self.not_exports, "exports", False),
+            (self.not_imports, "imports", False),
+        ):
             for name in names:
                 found = facts[table][name]
                 observed = _some(found) if found["count"] else "absent"
-                comparisons.append(Comparison(f"{table} {name}", "present" if wanted else "absent", observed, bool(found["count"]) == wanted))
+                comparisons.append(
+                    Comparison(
+                        f"{table} {name}",
+                        "present" if wanted else "absent",
+                        observed,
+                        bool(found["count"]) == wanted,
+                    )
+                )
         for names, wanted in ((self.needs, True), (self.not_needs, False)):
             for name in names:
                 named = [each for each in facts["needed"] if fnmatchcase(each, name) or fnmatchcase(each, name + ".*")]
                 observed = ", ".join(named) or f"not among {', '.join(facts['needed']) or 'its needs'}"
-                comparisons.append(Comparison(f"needs {name}", "named" if wanted else "not named", observed, bool(named) == wanted))
+                comparisons.append(
+                    Comparison(f"needs {name}", "named" if wanted else "not named", observed, bool(named) == wanted)
+                )
         return comparisons + (_judge_gaps(facts["gaps"]) if self.resolves else [])
 
 

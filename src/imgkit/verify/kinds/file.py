@@ -52,7 +52,9 @@ class FileTest(Test):
         if self.mode:
             comparisons.append(Comparison("mode", self.mode, mode, facts["mode"] == int(self.mode, 8)))
         if self.sha256:
-            comparisons.append(Comparison("sha256", self.sha256, facts["sha256"], facts["sha256"] == self.sha256.lower()))
+            comparisons.append(
+                Comparison("sha256", self.sha256, facts["sha256"], facts["sha256"] == self.sha256.lower())
+            )
         cut = facts.get("size", 0) > limits.CHECK_OUTPUT_BYTES
         subject = f"first {limits.CHECK_OUTPUT_BYTES:,} bytes" if cut else "contents"
         return comparisons + compare_output(subject, self.contains, facts.get("text", ""))

@@ -68,7 +68,9 @@ class PlatformTest(Test):
         if self.toolkit and wanted.toolkit:
             name = wanted.toolkit.name
             missing = Comparison(name, self.toolkit, "no version file found", False)
-            comparisons.append(compare_version(name, toolkit, self.toolkit, wanted.version_order) if toolkit else missing)
+            comparisons.append(
+                compare_version(name, toolkit, self.toolkit, wanted.version_order) if toolkit else missing
+            )
         comparisons += vendor.compare_companion(wanted, torch, facts["packages"], toolkit)
         if foreign := vendor.foreign_wheels(wanted, facts["packages"], known):
             comparisons.append(Comparison("other vendors' wheels", "none", ", ".join(foreign), False))

@@ -1,0 +1,5 @@
+#pragma once
+
+namespace npu_logging {
+class LogContext {};
+}

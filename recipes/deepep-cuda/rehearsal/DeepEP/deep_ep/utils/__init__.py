@@ -1,0 +1,1 @@
+from .event import EventHandle  # noqa: F401

@@ -1,0 +1,1 @@
+"""The part of the path to the shim that is there already."""

@@ -1,0 +1,1 @@
+"""A module of the stand-in that the shim must not hide."""

@@ -1,0 +1,1 @@
+"""Help for whoever writes a recipe: init, patch new, lint and schema."""

@@ -1,0 +1,138 @@
+"""Turns the edits in a source tree into a diff among a recipe's files, and a step that applies it."""
+
+import json
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from imgkit.errors import ImgkitError, UsageError
+from imgkit.files import BUILTIN_RECIPES, write_whole
+from imgkit.guest import diff
+from imgkit.guest.support import StepError
+from imgkit.recipe import load
+from imgkit.recipe.model import DEFAULT, Recipe
+from imgkit.recipe.steps import Source
+
+_DIFF = (
+    "diff",
+    "--no-color",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-renames",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+    "-U5",
+)
+_LITTER = re.compile(rb"\Adiff --git .*(/__pycache__/|/\.git/)")
+
+
+@dataclass(frozen=True)
+class NewPatch:
+    recipe: Path
+    diff: Path
+    files: tuple[str, ...]
+
+
+def new_patch(
+    target: str, name: str, tree: Path, *, original: Path | None, root: str | None, package: str | None, why: str
+) -> NewPatch:
+    recipe = load.load(target)
+    if recipe.path.is_relative_to(BUILTIN_RECIPES):
+        raise UsageError(
+            f"{recipe.name} is built in", advice=f"Start your own: imgkit init NAME --extends {recipe.name}"
+        )
+    path = recipe.path.parent / "patches" / f"{name}.diff"
+    if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII) or path.exists():
+        raise UsageError(f"'{name}' is taken, or is not a name of letters, digits and . _ -")
+    data = _edits(tree, original)
+    try:
+        files = tuple(dict.fromkeys(change.new or change.old or "" for change in diff.parse(data)))
+    except StepError as error:
+        raise UsageError(f"the edits cannot be a patch: {error}") from None
+    keys = {"name": name, "why": why, **_location(recipe, root, package), "diff": f"patches/{name}.diff"}
+    step = ["- patch:", *(f"    {key}: {_scalar(value)}" for key, value in keys.items() if value)]
+    step += [] if recipe.variant == DEFAULT else [f"  only: [{recipe.variant}]"]
+    before = recipe.path.read_bytes()
+    try:
+        write_whole(path, data)
+        write_whole(recipe.path, _with_step(before, step))
+        load.load(target)
+    except ImgkitError:
+        write_whole(recipe.path, before)
+        path.unlink(missing_ok=True)
+        raise
+    return NewPatch(recipe.path, path, files)
+
+
+def _location(recipe: Recipe, root: str | None, package: str | None) -> dict[str, str]:
+    trees = [step.action.into for step in recipe.steps if isinstance(step.action, Source)]
+    if package and not root:
+        return {"package": package}
+    if not package and (root or len(trees) == 1):
+        return {"root": root or trees[0]}
+    raise UsageError("give --root or --package, to say where the tree is in the image")
+
+
+def _edits(tree: Path, original: Path | None) -> bytes:
+    for folder in (tree, original or tree):
+        if not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder")
+    if original:
+        data = _git(tree, *_DIFF, "--no-index", "--", str(original.resolve()), ".")
+        # git names each side by the path that it was given.
+        start = rb"(?:%s|\.)/" % re.escape(bytes(original.resolve()).lstrip(b"/"))
+        header = re.compile(rb"^(?:diff --git|---|\+\+\+) \"?[ab]/.*", re.MULTILINE)
+        data = header.sub(lambda line: re.sub(rb"(?<=[ \"][ab]/)" + start, b"", line[0]), data)
+    else:
+        if _git(tree, "rev-parse", "--is-inside-work-tree", check=False).strip() != b"true":
+            raise UsageError(f"{tree} is not a git checkout", advice="Name the unedited tree with --original.")
+        new = _git(tree, "ls-files", "--others", "--exclude-standard", "-z").split(b"\0")[:-1]
+        data = _git(tree, *_DIFF, "--relative", "HEAD")
+        data += b"".join(_git(tree, *_DIFF, "--no-index", "--", "/dev/null", name) for name in new)
+    data = b"".join(part for part in re.split(rb"(?m)^(?=diff --git )", data) if not _LITTER.match(part))
+    if not data:
+        raise UsageError(f"nothing in {tree} is edited")
+    return data
+
+
+def _git(folder: Path, *arguments: str | bytes, check: bool = True) -> bytes:
+    try:
+        done = subprocess.run(["git", "-c", "core.quotePath=false", *arguments], cwd=folder, capture_output=True)
+    except OSError as error:
+        raise UsageError(f"cannot run git: {error.strerror}") from None
+    if check and done.returncode > 1:  # 1 says that there are differences
+        raise UsageError(f"git failed in {folder}: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def _scalar(text: str) -> str:
+    text = text.replace("${{", "${{ '${{' }}")
+    return text if re.fullmatch(r"[\w/][\w/.-]*", text) else json.dumps(text, ensure_ascii=False)
+
+
+def _with_step(data: bytes, step: list[str]) -> bytes:
+    """The step goes in as text, at the end of `steps`, so that comments and layout stay."""
+    encoding = yaml.reader.Reader(data).encoding or "utf-8"
+    text = data.decode(encoding)
+    ending = "\r\n" if "\r\n" in text else "\n"
+    lines = text.split(ending)
+    top = yaml.compose(text, yaml.SafeLoader)
+    key, steps = next(((key, value) for key, value in top.value if key.value == "steps"), (None, None))
+    if top.flow_style or (steps and steps.value and steps.flow_style):
+        raise UsageError(
+            "the recipe's steps are written inside [ ] or { }", advice="Start each with '- ', on a line of its own."
+        )
+    if key is None or steps is None:
+        at, indent, step = len(lines), 0, ["steps:", *(f"  {line}" for line in step)]
+    elif not steps.value:
+        at, indent, lines[key.start_mark.line] = key.start_mark.line + 1, 2, "steps:"
+    else:
+        indent = steps.value[0].start_mark.column - 2
+        at = steps.end_mark.line if steps.end_mark.column == 0 else len(lines)
+    while not lines[at - 1].strip() or lines[at - 1].startswith("#"):
+        at -= 1
+    lines[at:at] = [" " * indent + line for line in step]
+    return (ending.join(lines).rstrip("\r\n") + ending).encode(encoding)

@@ -1,0 +1,37 @@
+"""Starts a recipe."""
+
+import json
+import os
+from pathlib import Path
+
+import jinja2
+
+from imgkit import platforms
+from imgkit.errors import Place, UsageError
+from imgkit.files import TEMPLATES, write_whole
+from imgkit.recipe import catalogue, load, values
+from imgkit.recipe.nodes import Node
+from imgkit.recipe.shape import Context, decode_value
+
+
+def scaffold(name: str, extends: str | None, base: str | None, platform: str | None) -> Path:
+    decode_value(values.Slug, Node(name, Place("NAME")), Context(), "the name")
+    if base:
+        decode_value(values.Image, Node(base, Place("--base")), Context(), "the base")
+    if platform:
+        platforms.find(platform, [], Place("--platform"))
+    folder = catalogue.LOCAL / name
+    if existing := catalogue.recipe_in(folder):
+        raise UsageError(f"{existing} exists already", advice="Choose another name.")
+    parent = load.load(extends) if extends else None
+    if extends and ("/" in extends or Path(extends).is_file()):
+        extends = os.path.relpath(extends, folder)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True
+    )
+    environment.filters["json"] = json.dumps
+    text = environment.get_template("recipe.yaml.j2").render(
+        name=name, extends=extends, parent=parent, base=base, platform=platform
+    )
+    write_whole(folder / "recipe.yaml", text)
+    return folder / "recipe.yaml"

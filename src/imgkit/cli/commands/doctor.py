@@ -1,0 +1,29 @@
+
+
+from imgkit.cli import options, output
+
+app = options.new_command()
+
+
+@app.command()
+def doctor(
+    targets: options.Targets = None,
+    variables: options.Set = None,
+    base: options.Base = None,
+    context: options.Context = None,
+    json: options.Json = False,
+) -> None:
+    """Say whether this host's engine, disk, logins and devices are ready, for the targets if any are named.
+
+    \b
+    Example:
+      imgkit doctor rocm-vllm
+    """
+    from imgkit.doctor import examine
+
+    findings = examine(options.recipes(targets, False, variables, base) if targets else [], context)
+    if json:
+        output.print_json(findings)
+    else:
+        output.table((each.status, each.subject, each.detail) for each in findings)
+    output.finish(each.exit_code for each in findings)

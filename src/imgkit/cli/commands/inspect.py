@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from imgkit.cli import options, output
+
+app = options.new_command()
+
+
+@app.command()
+def inspect(
+    image: options.ImageName,
+    sbom: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a CycloneDX bill of materials.")] = None,
+    python: options.Python = None,
+    context: options.Context = None,
+    json: options.Json = False,
+) -> None:
+    """Show any image's accelerator stack and its faults. Exits 1 if something will break.
+
+    \b
+    Example:
+      imgkit inspect vllm/vllm-openai-rocm:v0.21.0 --sbom sbom.json
+    """
+    from imgkit import api, serial
+    from imgkit.errors import CheckError
+    from imgkit.files import write_whole
+    from imgkit.insight.sbom import cyclonedx
+
+    found = api.inspect(image, python=python, context=context)
+    if json:
+        output.print_json(found)
+    else:
+        output.table(found.stack.rows())
+        output.say()
+        output.table(
+            (each.severity, "\n".join(filter(None, (f"{each.subject}: {each.evidence}", each.cure))))
+            for each in found.faults + found.notes
+        )
+        if not found.faults:
+            output.say("No faults.")
+    if sbom:
+        write_whole(sbom, serial.dumps(cyclonedx(found)))
+    if found.faults:
+        raise CheckError(f"{image} has {len(found.faults)} fault{'s' * (len(found.faults) > 1)}")

@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from imgkit.cli import options, output
+
+app = options.new_command()
+
+
+@app.command()
+def nightly(
+    prefix: options.Prefix,
+    targets: options.Targets = None,
+    every: options.All = False,
+    max_age: options.MaxAge = None,
+    locked: options.Locked = False,
+    summary: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the Markdown summary here too.")] = None,
+    html: options.HtmlFile = None,
+    junit: options.JunitFile = None,
+    device: options.Device = False,
+    jobs: options.Jobs = 1,
+    variables: options.Set = None,
+    base: options.Base = None,
+    network: options.Network = None,
+    build_arg: options.BuildArg = None,
+    arch: options.Arch = None,
+    builder: options.Builder = None,
+    context: options.Context = None,
+    quiet: options.Quiet = False,
+    json: options.Json = False,
+) -> None:
+    """Plan, build, verify and push dated tags, then move `nightly`. Prints a Markdown summary.
+
+    \b
+    Example:
+      imgkit nightly --to registry.example.com/team --summary summary.md
+    """
+    from imgkit import api, pages
+    from imgkit.cli import progress, reports
+    from imgkit.files import write_whole
+    from imgkit.release.summary import markdown
+
+    recipes = options.publishable(targets, every, variables, base)
+    building = api.BuildOptions(
+        device=device,
+        network=network,
+        build_args=options.build_args(build_arg),
+        arch=options.arch_name(arch),
+        builder=builder,
+        context=context,
+    )
+    with progress.showing(len(recipes), quiet) as shown:
+        outcomes = api.nightly(recipes, prefix, building, max_age=max_age, locked=locked, jobs=jobs, progress=shown)
+    if json:
+        output.print_json(outcomes)
+    else:
+        output.say(markdown(outcomes).rstrip())
+    for failed in (each for each in outcomes if each.error):
+        output.complain(f"{failed.target}: {failed.error.splitlines()[0]}")
+    if summary:
+        write_whole(summary, output.clean(markdown(outcomes)))
+    if html:
+        write_whole(html, pages.nightly_page(outcomes))
+    reports.write([each.report for each in outcomes if each.report], True, None, junit, None)
+    output.finish(each.exit_code for each in outcomes)

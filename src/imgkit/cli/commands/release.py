@@ -1,0 +1,59 @@
+from typing import Annotated
+
+import typer
+
+from imgkit.cli import options, output
+
+app = options.new_command()
+
+
+@app.command()
+def release(
+    target: options.Target,
+    repository: Annotated[str, typer.Option("--to", metavar="REPOSITORY", help="Where the release goes.")],
+    version: Annotated[str, typer.Option(metavar="V", help="Its tag, which never moves.")],
+    image: Annotated[
+        str | None, typer.Option(metavar="REF", help="The image; by default the target's own tag.")
+    ] = None,
+    also: Annotated[list[str] | None, typer.Option(metavar="TAG", help="A moving tag, such as latest or 1.2.")] = None,
+    allow_skipped: Annotated[
+        bool, typer.Option("--allow-skipped", help="Accept skipped device checks, and record that.")
+    ] = False,
+    allow_older: Annotated[bool, typer.Option("--allow-older", help="Move tags back to an older version.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Judge and report, but write nothing.")] = False,
+    variables: options.Set = None,
+    base: options.Base = None,
+    arch: options.Arch = None,
+    context: options.Context = None,
+    json: options.Json = False,
+) -> None:
+    """Promote a verified image by its digest. Nothing is rebuilt. Exits 5 if the evidence does not allow it.
+
+    \b
+    Example:
+      imgkit release rocm-vllm --to registry.example.com/team/vllm --version 1.2.3 --also latest
+    """
+    from imgkit import api
+
+    wanted = api.ReleaseOptions(
+        repository=repository,
+        version=version,
+        image=image,
+        also=tuple(also or ()),
+        allow_skipped=allow_skipped,
+        allow_older=allow_older,
+        dry_run=dry_run,
+        arch=options.arch_name(arch),
+        context=context,
+    )
+    done = api.release(options.recipe(target, variables, base), wanted)
+    if json:
+        output.print_json(done)
+        return
+    rows = [("would tag" if dry_run else "tagged", tag) for tag in done.tags]
+    rows += [("kept", f"{tag} at the newer {newer}; --allow-older moves it") for tag, newer in done.kept.items()]
+    rows += [("skipped", name) for name in done.skipped]
+    output.table(rows + ([("digest", f"{done.repository}@{done.digest}")] if done.digest else []))
+    if done.changes:
+        output.say(f"\nSince {done.previous}:")
+        output.table((each.kind, each.section, each.name, each.text) for each in done.changes)

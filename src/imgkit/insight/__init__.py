@@ -1,0 +1,1 @@
+"""Looks inside any image, with no recipe: inspect, diff and blame."""

@@ -1,0 +1,101 @@
+"""Reports and release records, kept beside an image as OCI artifacts."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from imgkit import labels, serial
+from imgkit.errors import ReleaseError
+from imgkit.reference import Reference
+from imgkit.release.registry import OCI_INDEX, OCI_MANIFEST, Manifest, Registries, RemoteImage, digest_of
+from imgkit.verify.report import Report
+
+REPORT = "application/vnd.imgkit.report.v1+json"
+RELEASE = "application/vnd.imgkit.release.v1+json"
+CHECKS, PASSED, VERSION = "imgkit.checks", "imgkit.passed", labels.OCI + "version"
+_EMPTY = b"{}"
+_ATTEMPTS = 5
+
+
+def attach_report(reference: Reference, report: Report) -> Reference:
+    """Store the report beside the image that `reference` names in its registry."""
+    registries = Registries()
+    image = None if reference.is_own else registries.image(reference, report.arch)
+    if not image or report.image not in image.ids:
+        raise ReleaseError(
+            f"no registry has the verified image as {reference}", advice="Push it, and name it by its digest."
+        )
+    store_report(registries, image, report)
+    return image.reference
+
+
+def store_report(registries: Registries, image: RemoteImage, report: Report) -> None:
+    annotations = {
+        labels.OCI + "created": report.created,
+        CHECKS: report.checks_hash,
+        PASSED: str(report.passed).lower(),
+    }
+    attach(registries, image, REPORT, serial.dumps(report).encode(), annotations)
+
+
+def attach(registries: Registries, image: RemoteImage, kind: str, data: bytes, annotations: Mapping[str, str]) -> None:
+    artifact = Manifest.of(
+        OCI_MANIFEST,
+        artifactType=kind,
+        config=_descriptor("application/vnd.oci.empty.v1+json", _EMPTY),
+        layers=[_descriptor(kind, data)],
+        subject=image.manifest.descriptor,
+        annotations=annotations,
+    )
+    for blob in (_EMPTY, data):
+        registries.put_blob(image.reference, blob)
+    registries.put_manifest(image.reference.at(artifact.digest), artifact)
+    if registries.referrers(image.reference) is not None:
+        return
+    # The fallback is a tag that is read, changed and written, so another writer can undo ours.
+    for _ in range(_ATTEMPTS):
+        entries = _fallback(registries, image.reference)
+        if any(entry["digest"] == artifact.digest for entry in entries):
+            return
+        entries.append(artifact.descriptor | {"artifactType": kind, "annotations": annotations})
+        registries.put_manifest(_fallback_tag(image.reference), Manifest.of(OCI_INDEX, manifests=entries))
+    raise ReleaseError(f"{_fallback_tag(image.reference)} does not keep what is written to it")
+
+
+def listed(registries: Registries, image: Reference, kind: str) -> list[dict[str, Any]]:
+    """The descriptors of the artifacts of one kind, with their annotations."""
+    entries = registries.referrers(image) or _fallback(registries, image)
+    return [{"annotations": {}, **entry} for entry in entries if entry.get("artifactType") == kind]
+
+
+def reports(registries: Registries, image: RemoteImage) -> list[Report]:
+    """Those of this very image, oldest first. One that cannot be read may be a failure, so it stops the caller."""
+    found = []
+    for entry in listed(registries, image.reference, REPORT):
+        artifact = registries.manifest(image.reference.at(entry["digest"]))
+        try:
+            layer = (artifact.fields if artifact else {})["layers"][0]
+            found.append(Report.from_json(json.loads(registries.blob(image.reference, layer["digest"]))))
+        except (ValueError, LookupError) as error:
+            raise ReleaseError(
+                f"the report {entry['digest']} beside {image.reference} cannot be read: {error}"
+            ) from None
+    own = [report for report in found if report.image in image.ids and report.arch == image.arch]
+    return sorted(own, key=lambda report: report.created)
+
+
+def released_as(registries: Registries, image: Reference) -> list[str]:
+    return [entry["annotations"].get(VERSION, "") for entry in listed(registries, image, RELEASE)]
+
+
+def _descriptor(media_type: str, data: bytes) -> dict[str, Any]:
+    return {"mediaType": media_type, "digest": digest_of(data), "size": len(data)}
+
+
+def _fallback_tag(image: Reference) -> Reference:
+    return image.tagged(image.version.replace(":", "-"))
+
+
+def _fallback(registries: Registries, image: Reference) -> list[dict[str, Any]]:
+    index = registries.manifest(_fallback_tag(image))
+    return list(index.fields.get("manifests", [])) if index else []

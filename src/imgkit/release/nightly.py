@@ -1,0 +1,110 @@
+"""Rebuilds what the plan names, and publishes what passes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+from typing import Any, Literal
+
+from imgkit.build import pipeline
+from imgkit.build.many import in_order, refuse_bad_options
+from imgkit.build.options import BuildOptions
+from imgkit.engine.client import Engines
+from imgkit.errors import ImgkitError
+from imgkit.insight.changes import Change, compare
+from imgkit.progress import Progress
+from imgkit.recipe.model import Recipe
+from imgkit.reference import Reference
+from imgkit.release import evidence, plan
+from imgkit.release.pushing import push
+from imgkit.release.registry import Registries
+from imgkit.release.upstream import Upstream
+from imgkit.verify.report import Report
+
+_ADVICE = {"already-applied": "now upstream: remove it", "out-of-range": "now outside its version range"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`image` is what `nightly` names after the run, by digest."""
+
+    target: str
+    status: Literal["published", "unchanged", "failed"]
+    reasons: tuple[str, ...] = ()
+    image: str | None = None
+    tags: tuple[str, ...] = ()
+    patch_notes: tuple[str, ...] = ()
+    changes: tuple[Change, ...] = ()
+    report: Report | None = None
+    error: str = ""
+    exit_code: int = 0
+
+
+def nightly(
+    recipes: Sequence[Recipe], planning: plan.PlanOptions, building: BuildOptions, jobs: int, progress: Progress
+) -> list[Outcome]:
+    refuse_bad_options(recipes, building)
+    plan.refuse_shared_repositories(recipes, planning.prefix)
+    engines, upstream = Engines(), Upstream(Registries())
+    planning = replace(planning, build_args=building.build_args)
+
+    def one(recipe: Recipe, _bases: list[Outcome]) -> Outcome:
+        night = _Night(recipe, engines, upstream, progress)
+        try:
+            night.run(planning, building)
+        except ImgkitError as error:
+            night.note(error=str(error), exit_code=error.exit_code)
+        progress.finish(recipe.target, night.outcome.status, night.outcome.status != "failed")
+        return night.outcome
+
+    return in_order(recipes, one, jobs, engines)
+
+
+class _Night:
+    def __init__(self, recipe: Recipe, engines: Engines, upstream: Upstream, progress: Progress) -> None:
+        self._recipe, self._engines, self._upstream, self._progress = recipe, engines, upstream, progress
+        self.outcome = Outcome(recipe.target, "failed")
+
+    def note(self, **facts: Any) -> None:
+        self.outcome = replace(self.outcome, **facts)
+
+    def run(self, planning: plan.PlanOptions, building: BuildOptions) -> None:
+        recipe, registries = self._recipe, self._upstream.registries
+        engine = self._engines.get(building.context or recipe.settings.context)
+        arch = building.arch or engine.arch
+        found = plan.examine(recipe, planning, arch, self._upstream)
+        self.note(reasons=tuple(found.reasons), image=str(found.last.reference) if found.last else None)
+        if not found.reasons:
+            self.note(status="unchanged")
+            return
+        for name, base in found.own_bases.items():
+            engine.tag(engine.image(str(base.reference), arch), Reference.parse(name))
+        # An image that is merely old would come out of the cache as it went in.
+        building = replace(building, tags=(), verify=True, no_cache=building.no_cache or found.too_old)
+        built = pipeline.build(self._engines, recipe, found.pins, building, self._progress)
+        self.note(report=built.report, error=built.error, exit_code=built.exit_code)
+        if built.report and found.last and (earlier := evidence.reports(registries, found.last)):
+            self._compare(earlier[-1], built.report)
+        if built.error or not built.report:
+            return
+        repository = plan.repository(planning.prefix, recipe.name, recipe.variant)
+        day = datetime.now(timezone.utc).strftime("%Y%m%d")
+        # With its ID in it, a second run on one day moves no dated tag.
+        dated = repository.tagged(plan.for_arch(f"nightly-{day}-{built.report.image[7:15]}", arch))
+        moving = repository.tagged(plan.for_arch("nightly", arch))
+        self._progress.step(recipe.target, f"push {dated}")
+        pushed = push(engine, engine.image(built.report.image), dated, registries)
+        evidence.store_report(registries, pushed, built.report)
+        registries.set_tag(moving, pushed.manifest)
+        self.note(status="published", image=str(pushed.reference), tags=(str(dated), str(moving)))
+
+    def _compare(self, old: Report, new: Report) -> None:
+        before = {patch.name: patch.outcome for patch in old.patches}
+        notes = [
+            f"patch {patch.name} went from {before[patch.name]} to {patch.outcome}"
+            + (f"; {_ADVICE[patch.outcome]}" if patch.outcome in _ADVICE else "")
+            for patch in new.patches
+            if before.get(patch.name, patch.outcome) != patch.outcome
+        ]
+        self.note(
+            patch_notes=tuple(notes), changes=tuple(compare(old.stack, new.stack) if old.stack and new.stack else ())
+        )

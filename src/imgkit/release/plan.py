@@ -1,0 +1,174 @@
+"""Whether a target needs a rebuild, from what its registry holds. No image is pulled, and no state is kept."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta, timezone
+
+from imgkit import labels
+from imgkit.build.arguments import changed
+from imgkit.errors import ImgkitError, ReleaseError, UsageError
+from imgkit.recipe.model import DEFAULT, Recipe
+from imgkit.reference import Reference
+from imgkit.release import evidence, lock
+from imgkit.release.registry import Registries, RemoteImage
+from imgkit.release.upstream import Upstream
+from imgkit.render.flavour import Pins, tracking
+from imgkit.render.renderer import render
+from imgkit.verify.fingerprint import checks_hash
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+@dataclass(frozen=True)
+class PlanOptions:
+    """Images are `prefix`/NAME[-VARIANT]. With `locked`, the lock files decide instead of today's tags and refs."""
+
+    prefix: str
+    max_age: timedelta | None = None
+    locked: bool = False
+    build_args: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """With neither `reasons` nor `error`, the last image is current."""
+
+    target: str
+    arch: str
+    repository: str
+    reasons: tuple[str, ...] = ()
+    error: str = ""
+    exit_code: int = 0
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`own_bases` has the last nightly image of each base that is another target."""
+
+    reasons: list[str]
+    pins: Pins
+    last: RemoteImage | None
+    own_bases: dict[str, RemoteImage]
+    too_old: bool
+
+
+def parse_age(text: str | None) -> timedelta | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw]?)", text)):
+        raise UsageError(f"'{text}' is not an age", advice="Write it like 7d, 36h or 2w.")
+    return timedelta(**{_UNITS[found[2] or "d"]: float(found[1])})
+
+
+def repository(prefix: str, name: str, variant: str) -> Reference:
+    return Reference.parse(f"{prefix.rstrip('/')}/{name}" + ("" if variant in (DEFAULT, "latest") else f"-{variant}"))
+
+
+def for_arch(tag: str, arch: str) -> str:
+    return tag if arch == "amd64" else f"{tag}-{arch}"
+
+
+def refuse_shared_repositories(recipes: Sequence[Recipe], prefix: str) -> None:
+    owners: dict[Reference, str] = {}
+    for recipe in recipes:
+        place = repository(prefix, recipe.name, recipe.variant)
+        if owners.setdefault(place, recipe.target) != recipe.target:
+            raise UsageError(f"{owners[place]} and {recipe.target} would both publish to {place}", advice="Rename one.")
+
+
+def plan(recipes: Sequence[Recipe], options: PlanOptions, arch: str) -> list[Decision]:
+    refuse_shared_repositories(recipes, options.prefix)
+    upstream = Upstream(Registries())
+    decisions = []
+    for recipe in recipes:
+        decision = Decision(recipe.target, arch, str(repository(options.prefix, recipe.name, recipe.variant)))
+        try:
+            decisions.append(replace(decision, reasons=tuple(examine(recipe, options, arch, upstream).reasons)))
+        except ImgkitError as error:
+            decisions.append(replace(decision, error=str(error), exit_code=error.exit_code))
+    return _with_dependants(recipes, decisions)
+
+
+def _with_dependants(recipes: Sequence[Recipe], decisions: list[Decision]) -> list[Decision]:
+    while True:
+        due = {recipe.tag: recipe.target for recipe, each in zip(recipes, decisions, strict=True) if each.reasons}
+        settled = list(decisions)
+        for number, recipe in enumerate(recipes):
+            bases = [due[tag] for base in recipe.bases if (tag := base if ":" in base else base + ":latest") in due]
+            if bases and not decisions[number].reasons and not decisions[number].error:
+                decisions[number] = replace(decisions[number], reasons=(f"its base {bases[0]} is to be rebuilt",))
+        if settled == decisions:
+            return decisions
+
+
+def examine(recipe: Recipe, options: PlanOptions, arch: str, upstream: Upstream) -> Findings:
+    registries, nightly = upstream.registries, for_arch("nightly", arch)
+    locked = lock.pins(recipe) if options.locked else Pins()
+    own_bases, reasons = {}, []
+    bases = {}
+    for name in recipe.bases:
+        base = Reference.parse(name)
+        if not base.is_own:
+            bases[name] = upstream.base(locked.base(name)).digest
+            continue
+        published = repository(options.prefix, base.path.rpartition("/")[2], base.version).tagged(nightly)
+        if image := registries.image(published, arch):
+            own_bases[name] = image
+        else:
+            reasons.append(f"its base {name} is not published as {published}")
+    refs = {tracking(*each): locked.commit(*each) or upstream.commit(*each) for each in recipe.tracked}
+    last = registries.image(repository(options.prefix, recipe.name, recipe.variant).tagged(nightly), arch)
+    if not last:
+        return Findings(["it was never built"], Pins(bases, refs), None, own_bases, False)
+
+    was = labels.resolved(last.labels)
+    if last.labels.get(labels.INPUT) != render(recipe).input:
+        reasons.append("the recipe or one of its files changed")
+    elif not _has_passed(registries, last, checks_hash(recipe)):
+        reasons.append("the last image has not passed today's checks")
+    if last.labels.get(labels.ARGUMENTS, "{}") != json.dumps(changed(recipe, options.build_args), sort_keys=True):
+        reasons.append("the build arguments changed")
+    moved = {
+        name: digest
+        for name, digest in bases.items()
+        if name in was and _has_moved(name, was[name], digest, arch, upstream)
+    }
+    moved |= {name: image.ids[0] for name, image in own_bases.items() if name in was and was[name] not in image.ids}
+    reasons += [f"the base {name} moved from {was[name][:19]} to {digest[:19]}" for name, digest in moved.items()]
+    reasons += [
+        f"the ref {name} moved from {was[name][:12]} to {commit[:12]}"
+        for name, commit in refs.items()
+        if was.get(name, commit) != commit
+    ]
+    too_old = options.max_age is not None and _age(last) > options.max_age
+    reasons += (
+        [f"the last image, of {last.labels.get(labels.OCI + 'created')}, is older than --max-age"] if too_old else []
+    )
+    return Findings(reasons, Pins(bases, refs), last, own_bases, too_old)
+
+
+def _has_passed(registries: Registries, image: RemoteImage, checks: str) -> bool:
+    notes = [entry["annotations"] for entry in evidence.listed(registries, image.reference, evidence.REPORT)]
+    return any(note.get(evidence.CHECKS) == checks and note.get(evidence.PASSED) == "true" for note in notes)
+
+
+def _has_moved(name: str, before: str, now: str, arch: str, upstream: Upstream) -> bool:
+    """An index also changes when only another architecture's image does."""
+    if before == now:
+        return False
+    try:
+        old, new = (upstream.base(str(Reference.parse(name).at(digest))) for digest in (before, now))
+    except ReleaseError:
+        return True
+    return old.arch.get(arch, before) != new.arch.get(arch, now)
+
+
+def _age(image: RemoteImage) -> timedelta:
+    try:
+        return datetime.now(timezone.utc) - datetime.strptime(
+            image.labels[labels.OCI + "created"], "%Y-%m-%dT%H:%M:%S%z"
+        )
+    except (KeyError, ValueError):
+        return timedelta.max

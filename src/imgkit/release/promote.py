@@ -1,0 +1,184 @@
+"""Gives a verified image its release tags. Each step can be repeated, and the tags come last."""
+
+import functools
+import json
+import re
+from dataclasses import dataclass, field, replace
+
+from imgkit import ordering
+from imgkit.engine.client import Engine, Image
+from imgkit.errors import ReleaseError, UsageError
+from imgkit.insight.changes import Change, compare
+from imgkit.recipe.model import Recipe
+from imgkit.reference import TAG, Reference
+from imgkit.release import evidence, gate
+from imgkit.release.options import ReleaseOptions
+from imgkit.release.pushing import push
+from imgkit.release.registry import Registries, RemoteImage
+from imgkit.release.upstream import host_arch
+from imgkit.verify import store
+from imgkit.verify.report import Report
+
+FORMAT = 1
+_BY_VERSION = functools.cmp_to_key(ordering.compare)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release:
+    """`kept` has each moving tag that stays, with the newer version that it names. `changes` are since `previous`."""
+
+    target: str
+    version: str
+    repository: str
+    digest: str | None
+    dry_run: bool
+    already_released: bool
+    tags: tuple[str, ...]
+    kept: dict[str, str] = field(default_factory=dict)
+    skipped: tuple[str, ...] = ()
+    previous: str | None = None
+    changes: tuple[Change, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Local:
+    engine: Engine
+    image: Image
+
+
+def release(recipe: Recipe, options: ReleaseOptions) -> Release:
+    repository = _destination(options)
+    gate.refuse_rehearsal(recipe, {})
+    registries = Registries()
+    source = _source(recipe, options, registries)
+    image = source.image if isinstance(source, _Local) else source
+    gate.refuse_rehearsal(recipe, image.labels)
+    ids = source.ids if isinstance(source, RemoteImage) else (source.image.id,)
+    reports = [each for known_as in set(ids) for each in store.reports(known_as) if each.arch == image.arch]
+    reports += evidence.reports(registries, source) if isinstance(source, RemoteImage) else []
+    name = str(source.reference) if isinstance(source, RemoteImage) else options.image or recipe.tag
+    report = gate.judge(recipe, name, reports, options.allow_skipped)
+
+    versioned = repository.tagged(options.version)
+    existing = _same_or_absent(registries, versioned, image.arch, ids)
+    kept = _kept(registries, repository, options)
+    previous, changes = _since_previous(registries, repository, options.version, report)
+    published = existing or (source if isinstance(source, RemoteImage) else None)
+    if not options.dry_run:
+        published = existing or _upload(source, repository, registries)
+        _record(registries, published, recipe, report, options)
+        # A long upload leaves time for another release to take the version, or to move a tag.
+        if not _same_or_absent(registries, versioned, image.arch, ids):
+            registries.set_tag(versioned, published.manifest)
+        kept = _kept(registries, repository, options)
+        for tag in (tag for tag in options.also if tag not in kept):
+            registries.set_tag(repository.tagged(tag), published.manifest)
+    return Release(
+        target=recipe.target,
+        version=options.version,
+        repository=str(repository),
+        digest=published.manifest.digest if published else None,
+        dry_run=options.dry_run,
+        already_released=bool(existing),
+        tags=tuple(str(repository.tagged(tag)) for tag in (options.version, *options.also) if tag not in kept),
+        kept=kept,
+        skipped=tuple(result.name for result in report.having("skipped")),
+        previous=previous,
+        changes=changes,
+    )
+
+
+def _destination(options: ReleaseOptions) -> Reference:
+    repository = Reference.parse(options.repository)
+    if repository.tag or repository.digest:
+        raise UsageError(
+            f"--to names a repository, and {repository} has a tag or digest", advice="--version gives the tag."
+        )
+    for tag in (options.version, *options.also):
+        if not re.fullmatch(TAG, tag, re.ASCII) or tag.startswith(("sha256-", "nightly", "candidate-")):
+            raise UsageError(f"'{tag}' cannot be a release's tag", advice="Use letters, digits and . _ -, like 1.2.3.")
+    if options.version in options.also:
+        raise UsageError(f"'{options.version}' cannot be both the version and a moving tag")
+    return repository
+
+
+def _source(recipe: Recipe, options: ReleaseOptions, registries: Registries) -> _Local | RemoteImage:
+    """A name with a registry or a digest is the registry's image, unless only the engine has it."""
+    name = options.image or recipe.tag
+    reference = Reference.parse(name)
+    in_registry = reference.digest or (not reference.is_own and "/" in name)
+    if in_registry and (remote := registries.image(reference, options.arch or host_arch())):
+        if options.arch not in (None, remote.arch):
+            raise ReleaseError(f"refused: {name} is for {remote.arch}, not {options.arch}")
+        return remote
+    if not reference.digest:
+        engine = Engine(options.context or recipe.settings.context)
+        if image := engine.find(name):
+            return _Local(engine, image)
+    raise ReleaseError(f"refused: there is no image {name}", advice="Build it first, or name another with --image.")
+
+
+def _same_or_absent(registries: Registries, tag: Reference, arch: str, ids: tuple[str, ...]) -> RemoteImage | None:
+    if not (manifest := registries.manifest(tag)):
+        return None
+    found = registries.image(tag.at(manifest.digest), arch)
+    if not found or not set(found.ids) & set(ids):
+        raise ReleaseError(
+            f"refused: {tag} already names other bytes, {manifest.digest}", advice="Release under a new version."
+        )
+    return found
+
+
+def _kept(registries: Registries, repository: Reference, options: ReleaseOptions) -> dict[str, str]:
+    kept = {}
+    for tag in options.also:
+        current = registries.manifest(repository.tagged(tag))
+        versions = evidence.released_as(registries, repository.at(current.digest)) if current else []
+        if tag in versions:
+            raise ReleaseError(f"refused: {repository.tagged(tag)} is a released version, which never moves")
+        newest = max(versions, key=_BY_VERSION, default=options.version)
+        if (
+            ordering.compare(newest, options.version) > 0
+            and options.version not in versions
+            and not options.allow_older
+        ):
+            kept[tag] = newest
+    return kept
+
+
+def _upload(source: _Local | RemoteImage, repository: Reference, registries: Registries) -> RemoteImage:
+    if isinstance(source, _Local):  # an engine can push to a tag only
+        return push(source.engine, source.image, repository.tagged(f"candidate-{source.image.id[7:19]}"), registries)
+    registries.copy(source.reference, source.manifest, repository)
+    return replace(source, reference=repository.at(source.manifest.digest))
+
+
+def _record(
+    registries: Registries, image: RemoteImage, recipe: Recipe, report: Report, options: ReleaseOptions
+) -> None:
+    evidence.store_report(registries, image, report)
+    skipped = [result.name for result in report.having("skipped")]
+    record = {
+        "format": FORMAT,
+        "target": recipe.target,
+        "version": options.version,
+        "checks_hash": report.checks_hash,
+        "verified": report.created,
+        "allowed_skipped": skipped,
+    }
+    annotations = {evidence.VERSION: options.version, "imgkit.allow-skipped": str(bool(skipped)).lower()}
+    evidence.attach(registries, image, evidence.RELEASE, json.dumps(record).encode(), annotations)
+
+
+def _since_previous(
+    registries: Registries, repository: Reference, version: str, report: Report
+) -> tuple[str | None, tuple[Change, ...]]:
+    older = [
+        tag for tag in registries.tags(repository) if re.match(r"v?\d", tag) and ordering.compare(tag, version) < 0
+    ]
+    for tag in sorted(older, key=_BY_VERSION, reverse=True)[:5]:
+        image = registries.image(repository.tagged(tag), report.arch)
+        if image and image.arch == report.arch and tag in evidence.released_as(registries, image.reference):
+            stacks = [each.stack for each in evidence.reports(registries, image) if each.stack]
+            return tag, tuple(compare(stacks[-1], report.stack) if stacks and report.stack else ())
+    return None, ()

@@ -1,0 +1,16 @@
+"""Takes an image from an engine to a registry."""
+
+from imgkit.engine.client import Engine, Image
+from imgkit.errors import ReleaseError
+from imgkit.reference import Reference
+from imgkit.release.registry import Registries, RemoteImage
+
+
+def push(engine: Engine, image: Image, reference: Reference, registries: Registries) -> RemoteImage:
+    """The engine's word is not taken for it: the registry must have these very bytes under the tag."""
+    engine.tag(image, reference)
+    engine.push(reference)
+    pushed = registries.image(reference, image.arch)
+    if not pushed or image.id not in pushed.ids:
+        raise ReleaseError(f"after the push, {reference} is not the image {image.id[:19]}", advice="Run this again.")
+    return pushed

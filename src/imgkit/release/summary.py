@@ -1,0 +1,40 @@
+"""A nightly run in Markdown."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from imgkit.release.nightly import Outcome
+
+_CHANGES_SHOWN = 30
+
+
+def markdown(outcomes: Sequence[Outcome]) -> str:
+    tally = ", ".join(f"{count} {status}" for status, count in Counter(each.status for each in outcomes).items())
+    lines = [f"# Nightly run: {tally or 'no targets'}", "", "| Target | Result | Why |", "|---|---|---|"]
+    lines += [f"| {_text(each.target)} | {each.status} | {_text('; '.join(each.reasons))} |" for each in outcomes]
+    lines += [line for each in outcomes if each.status != "unchanged" for line in _section(each)]
+    return "\n".join(lines) + "\n"
+
+
+def _section(outcome: Outcome) -> Iterator[str]:
+    yield from ("", f"## {_text(outcome.target)}", "")
+    if outcome.status == "published":
+        yield from (f"- `{name}`" for name in (*outcome.tags, outcome.image))
+    if report := outcome.report:
+        yield f"- Checks: {report.tally}"
+        for result in report.having("failed"):
+            misses = [f"{miss.subject}: expected {miss.expected}, observed {miss.observed}" for miss in result.misses]
+            yield f"  - {_text(result.name)}: {_text('; '.join(misses) or result.detail)}"
+    yield from (f"- **{_text(note)}**" for note in outcome.patch_notes)
+    for change in outcome.changes[:_CHANGES_SHOWN]:
+        yield f"- {change.kind} {change.section} {_text(change.name)}: {_text(change.before or 'none')} → {_text(change.after or 'none')}"
+    if len(outcome.changes) > _CHANGES_SHOWN:
+        yield f"- and {len(outcome.changes) - _CHANGES_SHOWN} more changes"
+    if outcome.error:
+        fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", outcome.error)))
+        yield from ("", fence, outcome.error, fence)
+
+
+def _text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(text.split()))
