@@ -24,6 +24,9 @@ steps:
   - apt: [python3-torch, python3-pip, python3-numpy, python3-regex, python3-packaging, python3-psutil, python3-zmq,
           python3-urllib3]
     only: [rehearsal]
+  - pip: {packages: [typing-extensions], options: [--ignore-installed]}
+    why: pip cannot uninstall Debian's, which is too old for pydantic.
+    only: [rehearsal]
   - pip: ["transformers==${{ transformers }}", sentencepiece, msgspec, gguf==0.10.0, fastapi, uvicorn, openai, aiohttp,
           pillow, prometheus-client, py-cpuinfo, partial-json-parser, mistral-common==1.5.6, cloudpickle]
     why: transformers, and what vLLM's argument parser imports.

@@ -70,11 +70,7 @@ def render(recipe: Recipe) -> str:
 
 
 def build(
-    recipes: Sequence[Recipe],
-    options: BuildOptions | None = None,
-    *,
-    jobs: int = 1,
-    progress: Progress | None = None,
+    recipes: Sequence[Recipe], options: BuildOptions | None = None, *, jobs: int = 1, progress: Progress | None = None
 ) -> list[BuildResult]:
     """One result a recipe. A target that fails has `error` and `exit_code` set, and the others still build."""
     from imgkit.build.many import build_all
@@ -83,12 +79,7 @@ def build(
 
 
 def verify(
-    recipe: Recipe,
-    image: str | None = None,
-    *,
-    device: bool = False,
-    network: str = "none",
-    context: str | None = None,
+    recipe: Recipe, image: str | None = None, *, device: bool = False, network: str = "none", context: str | None = None
 ) -> Report:
     """Failed checks raise nothing: see `passed`. The report is kept for `release`."""
     from imgkit.engine.client import Engine

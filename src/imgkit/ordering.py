@@ -23,13 +23,7 @@ def cann_key(text: str) -> tuple[int, ...]:
     key = [int(part) for part in (found["major"], found["minor"]) if part]
     if found["patch"]:
         phase = ("alpha", "beta", "rc", None).index(found["phase"] and found["phase"].lower())
-        key += [
-            not found["rc"],
-            int(found["patch"]),
-            int(found["fix"] or 0),
-            phase,
-            int(found["number"] or 0),
-        ]
+        key += [not found["rc"], int(found["patch"]), int(found["fix"] or 0), phase, int(found["number"] or 0)]
     return tuple(key)
 
 
@@ -49,10 +43,11 @@ def satisfies(version: str, specifier: str, order: str = "pep440") -> bool:
 
 def compare(one: str, other: str) -> int:
     """-1, 0 or 1, for two versions of any kind: CANN's, PEP 440's, or else by their numbers as Debian does."""
-    readers = [cann_key] if ".RC" in one + other else []
-    for read in (*readers, lambda text: versions.parse(text).order()):
-        with contextlib.suppress(ValueError):
-            return _sign(read(one), read(other))
+    with contextlib.suppress(ValueError):
+        if ".RC" in one + other:
+            return _sign(cann_key(one), cann_key(other))
+    with contextlib.suppress(ValueError):
+        return _sign(versions.parse(one).order(), versions.parse(other).order())
     return _sign(_loose_key(one), _loose_key(other))
 
 
@@ -63,6 +58,5 @@ def _sign(one: Any, other: Any) -> int:
 def _loose_key(text: str) -> list[tuple[int, int, str]]:
     """A tilde sorts before everything, even the end."""
     parts = re.findall(r"\d+|~|[^\d~]+", text if re.match(r"\d+:", text) else "0:" + text, re.ASCII)
-    return [(1, int(part), "") if part.isdecimal() else (-1 if part == "~" else 2, 0, part) for part in parts] + [
-        (0, 0, "")
-    ]
+    key = [(1, int(part), "") if part.isdecimal() else (-1 if part == "~" else 2, 0, part) for part in parts]
+    return [*key, (0, 0, "")]

@@ -5,6 +5,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -119,7 +120,7 @@ def _with_step(data: bytes, step: list[str]) -> bytes:
     text = data.decode(encoding)
     ending = "\r\n" if "\r\n" in text else "\n"
     lines = text.split(ending)
-    top = yaml.compose(text, yaml.SafeLoader)
+    top: Any = yaml.compose(text, yaml.SafeLoader)
     key, steps = next(((key, value) for key, value in top.value if key.value == "steps"), (None, None))
     if top.flow_style or (steps and steps.value and steps.flow_style):
         raise UsageError(

@@ -23,15 +23,14 @@ def scaffold(name: str, extends: str | None, base: str | None, platform: str | N
     folder = catalogue.LOCAL / name
     if existing := catalogue.recipe_in(folder):
         raise UsageError(f"{existing} exists already", advice="Choose another name.")
-    parent = load.load(extends) if extends else None
+    if extends:
+        load.load(extends)
     if extends and ("/" in extends or Path(extends).is_file()):
         extends = os.path.relpath(extends, folder)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True
     )
     environment.filters["json"] = json.dumps
-    text = environment.get_template("recipe.yaml.j2").render(
-        name=name, extends=extends, parent=parent, base=base, platform=platform
-    )
+    text = environment.get_template("recipe.yaml.j2").render(name=name, extends=extends, base=base, platform=platform)
     write_whole(folder / "recipe.yaml", text)
     return folder / "recipe.yaml"

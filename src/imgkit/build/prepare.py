@@ -60,14 +60,7 @@ def prepare(engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, p
     stamp = _labels(recipe, bases, pins, arguments)
     dockerfile = render(recipe, pins, replace(flavour, labels=stamp))
     _refuse_what_cannot_work(recipe, dockerfile, bases)
-    decisive = [
-        dockerfile.input,
-        [image.id for image in bases.values()],
-        pins.refs,
-        arguments,
-        arch,
-        asdict(flavour),
-    ]
+    decisive = [dockerfile.input, [image.id for image in bases.values()], pins.refs, arguments, arch, asdict(flavour)]
     proxies = {name: value for name, value in options.build_args.items() if is_proxy(name)}
     request = BuildRequest(
         dockerfile,
@@ -146,7 +139,8 @@ def _refuse_what_cannot_work(recipe: Recipe, dockerfile: Dockerfile, bases: dict
         added = sum(keyword in ("RUN", "COPY", "WORKDIR") for keyword in own)
         if len(base.layers) + added > limits.IMAGE_LAYERS:
             raise UsageError(
-                f"{name} has {len(base.layers)} layers and the recipe adds {added}; Docker allows {limits.IMAGE_LAYERS}",
+                f"{name} has {len(base.layers)} layers and the recipe adds {added}; "
+                f"Docker allows {limits.IMAGE_LAYERS}",
                 place=stage.place,
                 advice="Join steps, do them in a stage and copy the result, or flatten the base.",
             )

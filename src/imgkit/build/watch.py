@@ -27,7 +27,12 @@ _HINTS = {
     r"Temporary failure (resolving|in name resolution)|Could not resolve host|network bridge not found": (
         "The build cannot reach the network. Try --network host, or set a proxy in the site's settings."
     ),
-    r"CERTIFICATE_VERIFY_FAILED|certificate verification failed": "If a proxy signs your traffic, set `ca_bundle` in the site's settings.",
+    r"CERTIFICATE_VERIFY_FAILED|certificate verification failed": (
+        "If a proxy signs your traffic, set `ca_bundle` in the site's settings."
+    ),
+    r"uninstall-no-record-file|distutils installed project": (
+        "pip cannot replace a package that apt installed. Install it first with `options: [--ignore-installed]`."
+    ),
     r"exec format error": "The engine cannot run this CPU's programs. Build on such a host with --context.",
 }
 
@@ -54,8 +59,7 @@ def new_log(target: str) -> Path:
 
 def _unwritable(path: Path, error: OSError) -> UsageError:
     return UsageError(
-        f"cannot write the build log in {path}: {error.strerror}",
-        advice="Free space there, or set XDG_STATE_HOME.",
+        f"cannot write the build log in {path}: {error.strerror}", advice="Free space there, or set XDG_STATE_HOME."
     )
 
 

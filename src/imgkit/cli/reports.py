@@ -32,9 +32,8 @@ def _evidence(result: Result) -> str:
             if each.ok and result.status == "passed"
         ]
     for miss in result.misses:
-        shown.append(
-            f"{'warning: ' if miss.advisory else ''}{miss.subject}\n  expected {miss.expected}\n  observed {miss.observed}"
-        )
+        subject = f"warning: {miss.subject}" if miss.advisory else miss.subject
+        shown.append(f"{subject}\n  expected {miss.expected}\n  observed {miss.observed}")
     place = f"at {result.place}" if result.place and result.status == "failed" else ""
     return "\n".join(filter(None, [result.detail, *shown, place]))
 

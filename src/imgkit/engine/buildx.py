@@ -8,16 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from imgkit.engine.client import Engine
-from imgkit.engine.events import (
-    BuildRequest,
-    Built,
-    Event,
-    Failed,
-    Finished,
-    Printed,
-    Started,
-    instruction_of,
-)
+from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started, instruction_of
 from imgkit.errors import EngineError
 from imgkit.render.dockerfile import Dockerfile
 
@@ -30,12 +21,7 @@ def build(engine: Engine, request: BuildRequest) -> Iterator[Event]:
         work = Path(folder)
         (work / "context").mkdir()
         (work / "context" / "Dockerfile").write_bytes(request.dockerfile.text.encode())
-        argv = [
-            "docker",
-            *(["--context", engine.context] if engine.context else []),
-            "build",
-            "--progress=plain",
-        ]
+        argv = ["docker", *(["--context", engine.context] if engine.context else []), "build", "--progress=plain"]
         argv += [f"--iidfile={work / 'id'}", *(["--no-cache"] if request.no_cache else [])]
         argv += [f"--platform=linux/{request.arch}"] if request.arch != engine.arch else []
         argv += [f"--network={request.network}"] if request.network else []

@@ -151,11 +151,7 @@ class Engine:
         if reference.is_own:  # anyone may publish under that name
             wanted = f"{reference} for {arch}" if arch else reference
             raise UsageError(f"the engine has no image {wanted}", advice="Build it first, or name another image.")
-        query = {
-            "fromImage": reference.repository,
-            "tag": reference.version,
-            "platform": arch and f"linux/{arch}",
-        }
+        query = {"fromImage": reference.repository, "tag": reference.version, "platform": arch and f"linux/{arch}"}
         self._transfer("pull", reference, "/images/create", query)
         if not (image := self.find(str(reference))):
             raise ReleaseError(f"the engine pulled {reference}, and cannot find it")

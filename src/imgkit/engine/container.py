@@ -176,10 +176,7 @@ class Container:
             with self._engine.asking(f"read {path}"):
                 try:
                     chunks = self._engine.chunks("GET", f"/containers/{self._name}/archive", params={"path": path})
-                    with (
-                        contextlib.closing(chunks),
-                        tarfile.open(fileobj=ChunkReader(chunks), mode="r|") as tar,
-                    ):
+                    with contextlib.closing(chunks), tarfile.open(fileobj=ChunkReader(chunks), mode="r|") as tar:
                         member = next(iter(tar))
                         if not member.issym():
                             return _describe(tar, member, keep, hashed)

@@ -37,9 +37,7 @@ def find(registry: str) -> Login | None:
 def registries() -> list[str]:
     """Those that Docker's configuration names."""
     config: Any = auth.load_config()
-    return sorted(
-        {auth.resolve_index_name(auth.convert_to_hostname(name)) for name in (*config.auths, *config.cred_helpers)}
-    )  # type: ignore[attr-defined]
+    return sorted({auth.resolve_index_name(name) for name in (*config.auths, *config.cred_helpers)})
 
 
 def header(registry: str) -> str:

@@ -41,20 +41,9 @@ class Elf:
             raise NotElfError("it is not an ELF file")
         self._wide, self._order = data[4] == 2, "<" if data[5] == 1 else ">"
         header = self._unpack(data, 16, "HHIQQQIHHHHH" if self._wide else "HHIIIIIHHHHH")
-        (
-            _,
-            machine,
-            _,
-            _,
-            program_at,
-            self._sections_at,
-            _,
-            _,
-            size,
-            count,
-            self._section_size,
-            self._sections,
-        ) = header
+        (_, machine, _, _, program_at, self._sections_at, _, _, size, count, self._section_size, self._sections) = (
+            header
+        )
         self.machine = (machine, data[4])
         segments = [self._segment(data, program_at + number * size) for number in range(count)]
         if any(kind in (_PT_LOAD, _PT_DYNAMIC) and at + length > len(data) for kind, at, _, length in segments):
@@ -102,7 +91,10 @@ class Elf:
         if tag not in self._tags:
             return 0
         address = self._tags[tag]
-        return [at + address - start for at, start, length in self._loads if start <= address < start + length][0]
+        for at, start, length in self._loads:
+            if start <= address < start + length:
+                return at + address - start
+        raise ValueError
 
     def _text(self, data: mmap.mmap, offset: int) -> str:
         start = self._table(_STRTAB) + offset

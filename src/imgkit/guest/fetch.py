@@ -49,12 +49,7 @@ def run(spec: Json) -> Json:
         if os.path.isdir(into):
             os.rmdir(into)
         os.rename(tops[0] if one_folder else unpacked, into)
-    return {
-        "kind": "source",
-        "name": spec.get("pypi") or spec["url"],
-        "outcome": "fetched",
-        "resolved": wanted,
-    }
+    return {"kind": "source", "name": spec.get("pypi") or spec["url"], "outcome": "fetched", "resolved": wanted}
 
 
 def locate(requirement: str, sha256: str, scratch: str) -> tuple[str, str | None]:

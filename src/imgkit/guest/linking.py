@@ -27,11 +27,7 @@ def matcher(patterns: Iterable[str]) -> Matcher:
 
 
 def gaps(
-    process: Process,
-    order: list[Loaded],
-    judged: list[Loaded],
-    supplied: Iterable[str],
-    symbols: Iterable[str],
+    process: Process, order: list[Loaded], judged: list[Loaded], supplied: Iterable[str], symbols: Iterable[str]
 ) -> Gaps:
     """The gaps of `judged`, among the libraries of `order`. The host supplies the libraries and symbols given."""
     is_supplied, is_given = matcher(supplied), matcher([*PYTHON_SYMBOLS, *symbols])

@@ -16,15 +16,7 @@ from .support import find_module, read_text
 
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _TRIPLET = sysconfig.get_config_var("MULTIARCH") or ""
-_DEFAULT = [
-    f"/lib/{_TRIPLET}",
-    f"/usr/lib/{_TRIPLET}",
-    "/lib64",
-    "/usr/lib64",
-    "/lib",
-    "/usr/lib",
-    "/usr/local/lib",
-]
+_DEFAULT = [f"/lib/{_TRIPLET}", f"/usr/lib/{_TRIPLET}", "/lib64", "/usr/lib64", "/lib", "/usr/lib", "/usr/local/lib"]
 # These come first whenever their package is imported.
 _FIRST = ("libtorch_global_deps.so", "_C.")
 

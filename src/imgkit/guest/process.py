@@ -16,12 +16,7 @@ def run(argv: list[str], env: dict[str, str], timeout: float, limit: int, stdin:
     """The exit code (negative for a signal), both outputs, and whether a limit was passed."""
     try:
         child = subprocess.Popen(
-            argv,
-            env=env,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
+            argv, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
         )
     except OSError as error:
         return {"error": f"cannot start {argv[0]}: {error.strerror}"}

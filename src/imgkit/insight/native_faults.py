@@ -11,7 +11,7 @@ from imgkit.verify.stack import Stack
 
 
 def linking(facts: Facts) -> Iterator[Finding]:
-    unused = defaultdict(list)
+    unused: dict[str, list[str]] = defaultdict(list)
     for file in facts["files"]:
         path = file["path"]
         owner = next((f"{each['name']} {each['version']}" for each in file["owners"]), "it")
@@ -22,7 +22,7 @@ def linking(facts: Facts) -> Iterator[Finding]:
             yield Finding(
                 "fault", "missing-library", path, evidence, f"Install that, or a build of {owner} without it."
             )
-        cure = f"Install the version of the library that {owner} was built against. `imgkit blame` names the step that changed it."
+        cure = f"Install the library that {owner} was built against. `imgkit blame` names the step that changed it."
         if file.get("versions"):
             yield Finding("fault", "missing-symbol", path, f"needs the symbol version {some(file['versions'])}", cure)
         elif file.get("symbols"):

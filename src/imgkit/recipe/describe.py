@@ -14,10 +14,7 @@ from imgkit.verify.check import Check
 def describe(recipe: Recipe) -> dict[str, Any]:
     *earlier, final = recipe.stages
     stages = {
-        stage.name: {
-            "from_stage" if stage.parent else "base": stage.parent or stage.base,
-            "steps": _plain(stage.steps),
-        }
+        stage.name: {"from_stage" if stage.parent else "base": stage.parent or stage.base, "steps": _plain(stage.steps)}
         for stage in earlier
     }
     return {

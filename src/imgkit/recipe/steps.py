@@ -189,11 +189,7 @@ class Patch(Action):
 
     def __post_init__(self) -> None:
         one_of("a patch", root=self.root, package=self.package)
-        edits = {
-            "replace": self.replace,
-            "insert_before": self.insert_before,
-            "insert_after": self.insert_after,
-        }
+        edits = {"replace": self.replace, "insert_before": self.insert_before, "insert_after": self.insert_after}
         if one_of("a patch", diff=self.diff, find=self.find) == "diff":
             self._check_diff([name for name, text in {**edits, "within": self.within}.items() if text is not None])
             return
@@ -227,15 +223,7 @@ class Patch(Action):
     @property
     def fingerprint(self) -> str:
         """Identifies the change itself, so that an image with an older patch of this name is told apart."""
-        edit = (
-            self.file,
-            self.within,
-            self.find,
-            self.count,
-            self.replace,
-            self.insert_before,
-            self.insert_after,
-        )
+        edit = (self.file, self.within, self.find, self.count, self.replace, self.insert_before, self.insert_after)
         return _fingerprint(*edit, self.when, self.diff.data.hex() if self.diff else None)
 
     @property

@@ -9,8 +9,7 @@ from imgkit.recipe.shape import InvalidError, Pattern, Text
 
 _NAME = r"[A-Za-z_]\w*"
 _EXPANSION = re.compile(
-    rf"\$\$|\${_NAME}|\$\{{{_NAME}(?::[-+](?:[\w/:.,=+@%-]|\${_NAME}|\$\{{{_NAME}\}})*)?\}}|(?P<broken>\$\{{)",
-    re.ASCII,
+    rf"\$\$|\${_NAME}|\$\{{{_NAME}(?::[-+](?:[\w/:.,=+@%-]|\${_NAME}|\$\{{{_NAME}\}})*)?\}}|(?P<broken>\$\{{)", re.ASCII
 )
 
 

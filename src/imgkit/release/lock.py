@@ -56,9 +56,7 @@ def read(name: str) -> Lock:
         data = json.loads(path.read_bytes())
         if isinstance(data, dict) and data.get("format") != FORMAT:
             raise UsageError(
-                f"this imgkit reads lock format {FORMAT} only",
-                place=Place(str(path)),
-                advice="Upgrade imgkit.",
+                f"this imgkit reads lock format {FORMAT} only", place=Place(str(path)), advice="Upgrade imgkit."
             )
         lock = serial.restore(Lock, data)
         for entry in lock.variants.values():
@@ -72,9 +70,7 @@ def read(name: str) -> Lock:
         raise UsageError(f"not a lock file: {error}", place=place, advice="Delete it, and run `imgkit lock`.") from None
     if lock.recipe != name:
         raise UsageError(
-            f"this is the lock of '{lock.recipe}'",
-            place=Place(str(path)),
-            advice="Delete it, and run `imgkit lock`.",
+            f"this is the lock of '{lock.recipe}'", place=Place(str(path)), advice="Delete it, and run `imgkit lock`."
         )
     return lock
 

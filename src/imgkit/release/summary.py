@@ -28,7 +28,8 @@ def _section(outcome: Outcome) -> Iterator[str]:
             yield f"  - {_text(result.name)}: {_text('; '.join(misses) or result.detail)}"
     yield from (f"- **{_text(note)}**" for note in outcome.patch_notes)
     for change in outcome.changes[:_CHANGES_SHOWN]:
-        yield f"- {change.kind} {change.section} {_text(change.name)}: {_text(change.before or 'none')} → {_text(change.after or 'none')}"
+        sides = " → ".join(_text(side or "none") for side in (change.before, change.after))
+        yield f"- {change.kind} {change.section} {_text(change.name)}: {sides}"
     if len(outcome.changes) > _CHANGES_SHOWN:
         yield f"- and {len(outcome.changes) - _CHANGES_SHOWN} more changes"
     if outcome.error:

@@ -89,8 +89,9 @@ class Transport:
             headers["Authorization"] = authorization
         if hasattr(options.get("data"), "seek"):
             options["data"].seek(0)
+        sent: dict[str, Any] = {**options, "headers": headers}
         try:
-            return self._session.request(method, url, **options | {"headers": headers, "timeout": _TIMEOUT})
+            return self._session.request(method, url, timeout=_TIMEOUT, **sent)
         except requests.exceptions.SSLError:
             # As for Docker, plain HTTP is for this host and for registries that the user lists.
             listed = os.environ.get("IMGKIT_INSECURE_REGISTRIES", "").split(",")

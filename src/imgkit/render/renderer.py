@@ -89,12 +89,7 @@ class _Rendering:
                 yield Instruction(keyword, stage, origin)
 
     def _fill(self, template: str, **values: object) -> str:
-        given = {
-            "out": self,
-            "recipe": self.recipe,
-            "settings": self.recipe.settings,
-            "flavour": self.flavour,
-        }
+        given = {"out": self, "recipe": self.recipe, "settings": self.recipe.settings, "flavour": self.flavour}
         return _environment().get_template(template).render(given | values)
 
     def begin(self, title: str, place: Place | None = None) -> str:
@@ -168,10 +163,7 @@ class _Rendering:
         own = {labels.TARGET: recipe.target, labels.PLATFORM: recipe.platform.name, labels.INPUT: _INPUT}
         if recipe.is_rehearsal:
             own |= {labels.REHEARSAL: "true", labels.STANDS_IN_FOR: _one_line(settings.stands_in_for)}
-        described = {
-            labels.OCI + "title": recipe.name,
-            labels.OCI + "description": _one_line(settings.description),
-        }
+        described = {labels.OCI + "title": recipe.name, labels.OCI + "description": _one_line(settings.description)}
         return {**described, **self.flavour.labels, **settings.labels, **own}
 
 

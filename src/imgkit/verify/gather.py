@@ -26,11 +26,7 @@ class Gathered:
 
 
 def gather(
-    engine: Engine,
-    image: Image,
-    requests: Sequence[Request],
-    pythons: Sequence[str],
-    settings: ContainerSettings,
+    engine: Engine, image: Image, requests: Sequence[Request], pythons: Sequence[str], settings: ContainerSettings
 ) -> Gathered:
     """One answer for each request, in order."""
     files = _probe_files(image, requests)

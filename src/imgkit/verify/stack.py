@@ -10,6 +10,7 @@ from imgkit.credentials import hide
 from imgkit.platforms import Platform
 from imgkit.verify import collectives, vendor
 from imgkit.verify.check import Facts, Question, Request
+from imgkit.verify.collectives import Copy
 
 if TYPE_CHECKING:
     from imgkit.engine.client import Image
@@ -26,7 +27,7 @@ class Stack:
     platform: str = "cpu"
     toolkit: dict[str, str] = field(default_factory=dict)
     torch: vendor.Torch | None = None
-    collectives: tuple[collectives.Copy, ...] = ()
+    collectives: tuple[Copy, ...] = ()
     packages: dict[str, str] = field(default_factory=dict)
     system_packages: dict[str, str] = field(default_factory=dict)
     patches: dict[str, str] = field(default_factory=dict)
@@ -98,11 +99,11 @@ def read(facts: Facts, image: "Image", patches: Mapping[str, str], known: Mappin
     )
 
 
-def _copies(found: Facts, known: Mapping[str, Platform]) -> list[collectives.Copy]:
+def _copies(found: Facts, known: Mapping[str, Platform]) -> list[Copy]:
     tables = [each.collective for each in known.values() if each.collective and each.collective.name in found]
     # A library that borrows another's file name is told by where it lives, and has first claim to the file.
     tables.sort(key=lambda table: not table.under)
-    copies: dict[str, collectives.Copy] = {}
+    copies: dict[str, Copy] = {}
     for table in tables:
         for copy in collectives.copies(table, found[table.name]):
             if not copy.foreign:

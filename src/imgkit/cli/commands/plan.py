@@ -1,5 +1,3 @@
-
-
 from imgkit.cli import options, output
 
 app = options.new_command()

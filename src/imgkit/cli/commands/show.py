@@ -5,10 +5,7 @@ app = options.new_command()
 
 @app.command()
 def show(
-    target: options.Target,
-    variables: options.Set = None,
-    base: options.Base = None,
-    json: options.Json = False,
+    target: options.Target, variables: options.Set = None, base: options.Base = None, json: options.Json = False
 ) -> None:
     """Show a recipe with its vars, variant and parent resolved.
 

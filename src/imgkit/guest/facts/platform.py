@@ -31,10 +31,7 @@ def gather(toolkit: list[Json], load: bool, signs: Json, count_devices: bool, st
         if vllm:
             doing = "vLLM's choice of platform"
             chosen = importlib.import_module("vllm.platforms").current_platform
-            facts["vllm"] = {
-                "platform": type(chosen).__name__,
-                "device_type": getattr(chosen, "device_type", ""),
-            }
+            facts["vllm"] = {"platform": type(chosen).__name__, "device_type": getattr(chosen, "device_type", "")}
     except Exception as error:
         traceback.print_exc()
         facts["failure"] = {"of": doing, "error": f"{type(error).__name__}: {error}"}

@@ -153,12 +153,7 @@ def _parts(node: ast.AST) -> list[ast.AST | None]:
         "Index": ("value",),
     }
     if isinstance(node, ast.Subscript):
-        is_union = getattr(node.value, "id", getattr(node.value, "attr", "")) in (
-            "Optional",
-            "Union",
-            "Type",
-            "type",
-        )
+        is_union = getattr(node.value, "id", getattr(node.value, "attr", "")) in ("Optional", "Union", "Type", "type")
         return [node.slice if is_union else node.value]
     return (
         list(node.elts)

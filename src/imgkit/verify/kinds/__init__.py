@@ -12,14 +12,5 @@ from imgkit.verify.kinds.python import PythonTest
 
 KINDS: dict[str, type[Test]] = {
     cls.kind: cls
-    for cls in (
-        CommandTest,
-        PackageTest,
-        FileTest,
-        PythonTest,
-        PlatformTest,
-        CollectiveTest,
-        ElfTest,
-        AllReduceTest,
-    )
+    for cls in (CommandTest, PackageTest, FileTest, PythonTest, PlatformTest, CollectiveTest, ElfTest, AllReduceTest)
 }

@@ -55,10 +55,7 @@ class ElfTest(Test):
                 observed = _some(found) if found["count"] else "absent"
                 comparisons.append(
                     Comparison(
-                        f"{table} {name}",
-                        "present" if wanted else "absent",
-                        observed,
-                        bool(found["count"]) == wanted,
+                        f"{table} {name}", "present" if wanted else "absent", observed, bool(found["count"]) == wanted
                     )
                 )
         for names, wanted in ((self.needs, True), (self.not_needs, False)):
