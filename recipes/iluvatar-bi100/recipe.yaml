@@ -24,8 +24,10 @@ steps:
   - apt: [python3-torch, python3-pip, python3-numpy, python3-regex, python3-packaging, python3-psutil, python3-zmq,
           python3-urllib3]
     only: [rehearsal]
-  - pip: {packages: [typing-extensions], options: [--ignore-installed]}
-    why: pip cannot uninstall Debian's, which is too old for pydantic.
+  - run: python3 -m venv --system-site-packages --without-pip /opt/venv
+    why: pip cannot replace a package that apt installed, but can hide it.
+    only: [rehearsal]
+  - env: {PATH: "/opt/venv/bin:$PATH"}
     only: [rehearsal]
   - pip: ["transformers==${{ transformers }}", sentencepiece, msgspec, gguf==0.10.0, fastapi, uvicorn, openai, aiohttp,
           pillow, prometheus-client, py-cpuinfo, partial-json-parser, mistral-common==1.5.6, cloudpickle]

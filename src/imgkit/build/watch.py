@@ -22,6 +22,7 @@ _TAIL_CHARACTERS = 8000
 _TAIL_LINES = 25
 _LOGS_KEPT = 10
 _EXIT = re.compile(r"(?:non-zero code|exit code|exit status):? (\d+)\s*$")
+_QUOTED = re.compile(r'\A.*?(executor failed running \[.*\]|process ".*" did not complete successfully): ', re.DOTALL)
 _HINTS = {
     r"no space left on device": "The engine's disk is full. Free some with `docker system prune`, then run this again.",
     r"Temporary failure (resolving|in name resolution)|Could not resolve host|network bridge not found": (
@@ -82,8 +83,9 @@ class Watch:
                 if isinstance(event, Built):
                     image = event.image
                 elif isinstance(event, Failed):
-                    self._write(log, self._redact(event.message[-500:]) + "\n")
-                    raise self._explain(event)
+                    cause = self._cause(event.message)
+                    self._write(log, f"=== failed: {cause}\n")
+                    raise self._explain(event, cause)
                 else:
                     self._note(event, log)
         finally:
@@ -119,10 +121,12 @@ class Watch:
             self._spent[origin].cached &= event.cached or instruction.keyword == "FROM"
             self._tails.pop(event.instruction, None)
 
-    def _explain(self, failure: Failed) -> BuildError:
-        code = _EXIT.search(failure.message)
-        # The builder's own message quotes the whole instruction, with every file that it embeds.
-        cause = f"exit code {code[1]}" if code else self._redact(failure.message[-400:]).strip()
+    def _cause(self, message: str) -> str:
+        """The builder's own message quotes the whole instruction, with every file that it embeds."""
+        code = _EXIT.search(message)
+        return f"exit code {code[1]}" if code else self._redact(_QUOTED.sub("", message))[-400:].strip()
+
+    def _explain(self, failure: Failed, cause: str) -> BuildError:
         lines = self._tails[failure.instruction].splitlines()[-_TAIL_LINES:]
         tail = "".join(f"\n  | {line}" for line in lines)
         hints = [hint for sign, hint in _HINTS.items() if re.search(sign, cause + tail, re.IGNORECASE)]

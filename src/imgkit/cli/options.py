@@ -48,7 +48,7 @@ Network = Annotated[str | None, typer.Option(metavar="NAME", help="The network o
 BuildArg = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Set a build argument.")]
 Arch = Annotated[Architecture | None, typer.Option(help="The CPU architecture; by default the engine's.")]
 Builder = Annotated[
-    str | None, typer.Option(metavar="NAME", envvar="IMGKIT_BUILDER", help="auto, buildkit or classic.")
+    str | None, typer.Option(metavar="NAME", help="auto, buildkit or classic; by default $IMGKIT_BUILDER.")
 ]
 Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, metavar="N", help="How many targets to build at once.")]
 Device = Annotated[bool, typer.Option("--device", help="Attach the platform's hardware and run the device checks.")]

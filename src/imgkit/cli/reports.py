@@ -23,14 +23,7 @@ def show(report: Report) -> None:
 
 
 def _evidence(result: Result) -> str:
-    if result.status == "passed" and len(result.comparisons) > 4:
-        shown = [f"{len(result.comparisons) - len(result.misses)} comparisons hold"]
-    else:
-        shown = [
-            f"{each.subject}: {_short(each.observed)}"
-            for each in result.comparisons
-            if each.ok and result.status == "passed"
-        ]
+    shown = [_what_held(result)] if result.status == "passed" else []
     for miss in result.misses:
         subject = f"warning: {miss.subject}" if miss.advisory else miss.subject
         shown.append(f"{subject}\n  expected {miss.expected}\n  observed {miss.observed}")
@@ -38,8 +31,19 @@ def _evidence(result: Result) -> str:
     return "\n".join(filter(None, [result.detail, *shown, place]))
 
 
-def _short(text: str) -> str:
-    line = text.partition("\n")[0]
+def _what_held(result: Result) -> str:
+    """One line. The JSON and HTML reports have every comparison."""
+    held = [each for each in result.comparisons if each.ok]
+    unchanged = [each for each in held if result.kind == "manifest" and each.observed == "unchanged"]
+    parts = [
+        each.observed
+        if each.subject == "outcome" or each.subject in result.name
+        else f"{each.subject}: {each.observed}"
+        for each in held
+        if each not in unchanged
+    ]
+    parts += [f"{len(unchanged)} file{'s' * (len(unchanged) > 1)} unchanged"] if unchanged else []
+    line = " ".join("; ".join(parts).split())
     return line if len(line) <= 100 else line[:97] + "..."
 
 

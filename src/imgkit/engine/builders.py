@@ -1,6 +1,7 @@
 """Chooses a builder and runs it. All of them tell the same events."""
 
 import json
+import os
 from collections.abc import Generator
 from typing import Literal
 
@@ -8,14 +9,15 @@ from docker.errors import APIError
 
 from imgkit.engine import buildkit, classic, stream
 from imgkit.engine.client import Engine
-from imgkit.engine.container import tar_of
 from imgkit.engine.events import BuildRequest, Event, Failed
+from imgkit.engine.tars import tar_of
 from imgkit.errors import UsageError
 
 Builder = Literal["buildkit", "classic"]
 
 
 def choose(engine: Engine, wanted: str | None) -> Builder:
+    wanted = wanted or os.environ.get("IMGKIT_BUILDER") or None
     offers_buildkit = not engine.is_podman and tuple(map(int, engine.api.api_version.split("."))) >= (1, 41)
     if wanted not in (None, "auto", "classic", "buildkit"):
         raise UsageError(f"no builder is named '{wanted}'", advice="Choose from: auto, buildkit, classic.")

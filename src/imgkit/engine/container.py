@@ -2,20 +2,21 @@
 
 import contextlib
 import hashlib
-import io
 import os
 import posixpath
 import re
 import signal
+import socket
 import tarfile
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from docker.errors import APIError, NotFound
 
 from imgkit.engine.client import Engine
+from imgkit.engine.tars import ChunkReader, tar_of
 from imgkit.hardware import Attachment
 
 LABEL = "imgkit.temporary"
@@ -52,38 +53,6 @@ class FoundFile(NamedTuple):
     start: bytes
 
 
-class ChunkReader(io.RawIOBase):
-    """A stream of chunks as a file."""
-
-    def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._chunks = iter(chunks)
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(filter(None, self._chunks), b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
-
-
-def tar_of(files: Mapping[str, bytes]) -> bytes:
-    """The same bytes on any host: no owner and no time. Anyone may read the files."""
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as tar:
-        for folder in sorted({posixpath.dirname(path).strip("/") for path in files} - {""}):
-            info = tarfile.TarInfo(folder)
-            info.type, info.mode = tarfile.DIRTYPE, 0o755
-            tar.addfile(info)
-        for path, data in files.items():
-            info = tarfile.TarInfo(path.lstrip("/"))
-            info.size = len(data)
-            tar.addfile(info, io.BytesIO(data))
-    return buffer.getvalue()
-
-
 class Container:
     def __init__(self, engine: Engine, image: str, argv: Sequence[str], settings: ContainerSettings) -> None:
         self._engine, self._api = engine, engine.api
@@ -96,7 +65,7 @@ class Container:
             "Cmd": list(argv[1:]),
             "User": settings.user or "",
             "OpenStdin": True,
-            "Labels": {LABEL: "true"},
+            "Labels": {LABEL: f"{socket.gethostname()}:{os.getpid()}"},
             "Healthcheck": {"Test": ["NONE"]},
             "HostConfig": _host_config(self._api, settings),
         }
@@ -106,6 +75,7 @@ class Container:
             stack.callback(self.remove)
             stack.enter_context(self._engine.stoppable(self.remove))
             with self._engine.asking("create a container"), _uninterrupted():
+                _remove_orphans(self._api)
                 self._api.create_container_from_config(self._config, self._name)
             self._stack = stack.pop_all()
         return self
@@ -188,6 +158,23 @@ class Container:
                     raise
             path = posixpath.join(posixpath.dirname(path), member.linkname)
         return None
+
+
+def _remove_orphans(api: Any) -> None:
+    """Those of a run on this host that was killed, or that lost its engine."""
+    for each in api.containers(all=True, filters={"label": LABEL, "status": "exited"}):
+        host, _, pid = each["Labels"][LABEL].rpartition(":")
+        if host == socket.gethostname() and not _is_running(int(pid)):
+            with contextlib.suppress(APIError):
+                api.remove_container(each["Id"], v=True)
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return not isinstance(error, ProcessLookupError)
+    return True
 
 
 def _describe(tar: tarfile.TarFile, member: tarfile.TarInfo, keep: int, hashed: bool) -> FoundFile:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any
 
-from imgkit.engine.container import ChunkReader
+from imgkit.engine.tars import ChunkReader
 from imgkit.errors import EngineError
 
 _BLOCK = 1 << 16

@@ -1,0 +1,39 @@
+import os
+
+import hypothesis
+import pytest
+from support.project import Project
+
+pytest_plugins = ["support.images", "support.engines", "support.servers"]
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_settings(tmp_path_factory):
+    """No test reads or writes the user's reports and site settings."""
+    folder = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(folder / "state"))
+        patch.setenv("IMGKIT_SITE", str(folder / "site.yaml"))
+        (folder / "site.yaml").write_text(f"network: {os.environ.get('IMGKIT_NETWORK', 'default')}\n")
+        yield
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty working folder with its own state."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return Project(folder)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("IMGKIT_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"nothing may be skipped in this run: {report.longrepr[2]}"
+    return report

@@ -1,0 +1,191 @@
+"""Every check kind passes on what is right and fails, with what it saw, on what is not."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from support.images import docker, make, observed, results, unique
+from support.project import Project
+
+SETUP = """
+mkdir /opt/lib /opt/py; cd /opt/lib
+echo 'int dep(void) { return 1; }' | gcc -x c - -shared -Wl,-soname,libdep.so.1 -o libdep.so.1
+echo 'int cuInit(void) { return 1; }' | gcc -x c - -shared -Wl,-soname,libcuda.so.1 -o libcuda.so.1
+link() { gcc -x c - -x none -shared -Wl,-rpath,'$ORIGIN' -Wl,--no-as-needed "$@"; }
+echo 'int dep(void); int _ZN2ns3runEi(void) { return dep(); }' | link libdep.so.1 -o good.so
+echo 'int gone(void); int f(void) { return gone(); }' | link libdep.so.1 -o undefined.so
+echo 'int cuInit(void); int f(void) { return cuInit(); }' | link libcuda.so.1 -o driver.so
+mv libdep.so.1 libother.so; echo 'int f;' | gcc -x c - -shared -o libgone.so; echo 'int g;' | link -L. -lgone -o needy.so
+mv libother.so libdep.so.1; rm libcuda.so.1 libgone.so; head -c 2000 good.so > cut.so
+cd /opt/py
+echo 'print("noise {"); value = 1' > noisy.py
+echo 'import time; time.sleep(999)' > hanging.py
+echo 'import ctypes; ctypes.string_at(0)' > crashing.py
+echo 'import os, time; os.fork() or time.sleep(999)' > forking.py
+echo 'import sys; sys.exit(0)' > leaving.py
+printf 'raise ImportError\\nclass Engine:\\n  def __init__(self): self.executor = 1\\n' > engine.py
+printf 'from engine import Engine\\nclass LLM:\\n  def __init__(self): self.engine = Engine()\\n' > llm.py
+echo text > /opt/plain; chmod 640 /opt/plain
+"""
+
+# A check, and what it must observe if it is to fail.
+CASES = [
+    ({"command": {"run": "echo 1.2.3", "stdout": r"^1\.2"}}, None),
+    ({"command": {"run": "echo 2.0", "stdout": r"^1\.2"}}, "2.0"),
+    ({"command": {"run": "echo oops >&2; exit 3", "exit": 3, "stderr": "oops"}}, None),
+    ({"command": "false; true"}, "1"),
+    ({"command": {"argv": ["absent"]}}, "cannot start absent"),
+    ({"command": "yes"}, "printed more than"),
+    ({"command": "sleep 999", "timeout": 1}, "timed out after 1 s"),
+    ({"command": "sleep 999 &"}, None),
+    ({"command": "cat"}, None),
+    ({"command": 'test "$FROM_ENTRYPOINT" = 1', "entrypoint": True}, None),
+    ({"command": 'test "$FROM_ENTRYPOINT" = 1'}, "1"),
+    ({"command": 'test "$A" = "b c"', "env": {"A": "b c"}}, None),
+    ({"command": "cat /opt/plain", "uid": 1000}, "1"),
+    ({"command": {"run": "ls /sys/class/net", "stdout": "eth"}}, "lo"),
+    ({"package": {"name": "Six", "version": ">=1.16"}}, None),
+    ({"package": {"name": "six", "version": ">=1.17"}}, "1.16.0"),
+    ({"package": {"name": "six", "local": "rocm"}}, "1.16.0"),
+    ({"package": "seven"}, "not installed"),
+    ({"package": {"name": "nvidia-*", "absent": True}}, None),
+    ({"package": {"name": "s*x", "absent": True}}, "six 1.16.0"),
+    ({"file": {"path": "/opt/plain", "mode": "0640", "contains": "^text$", "executable": False}}, None),
+    ({"file": {"path": "/opt/plain", "executable": True}}, "0640"),
+    ({"file": {"path": "/opt/plain", "sha256": "0" * 64}}, "b9e68e1b"),
+    ({"file": {"path": "/opt", "type": "file"}}, "folder"),
+    ({"file": "/opt/none"}, "absent"),
+    ({"file": "package:json/decoder.py"}, None),
+    ({"python": {"import": "noisy", "attributes": ["value"]}}, None),
+    ({"python": {"import": "noisy", "attributes": ["other"]}}, "no attribute 'other'"),
+    ({"python": "forking"}, None),
+    ({"python": "hanging", "timeout": 1}, "timed out"),
+    ({"python": "crashing"}, "SIGSEGV"),
+    ({"python": "leaving"}, "SystemExit"),
+    ({"python": {"code": "assert 1 == 2, 'unequal'"}, "env": {"PYTHONOPTIMIZE": "1"}}, "unequal"),
+    ({"python": {"source": "llm", "attributes": ["LLM.engine.executor"]}}, None),
+    ({"python": {"source": "llm", "attributes": ["LLM.engine.workers"]}}, "llm.LLM.engine has no workers"),
+    ({"elf": {"path": "/opt/lib/good.so", "exports": ["ns::run", "ns::run(int)"], "needs": ["libdep.so"]}}, None),
+    ({"elf": {"path": "/opt/lib/good.so", "exports": ["ns::run(long)"]}}, "absent"),
+    ({"elf": {"path": "/opt/lib/good.so", "not_needs": ["libdep.so"]}}, "libdep.so.1"),
+    ({"elf": {"path": "/opt/lib/good.so", "not_imports": ["de*"]}}, "dep"),
+    ({"elf": "/opt/lib/driver.so"}, None),
+    ({"elf": "/opt/lib/undefined.so"}, "undefined: gone"),
+    ({"elf": "/opt/lib/needy.so"}, "missing libgone.so"),
+    ({"elf": "/opt/lib/cut.so"}, "cut short"),
+    ({"elf": "/opt/plain"}, "not an ELF file"),
+    ({"platform": "cuda"}, "not installed"),
+]
+
+
+def verify_all(folder, image, cases, **keys):
+    """One verification with every case, which also shows that no check harms another."""
+    checks = [check | {"name": str(number)} for number, (check, _) in enumerate(cases)]
+    project = Project(folder)
+    name = project.recipe(name=unique(), base=image, checks=checks, **keys)
+    return results(project.run("verify", name, "--image", image, "--json", code=1).json)
+
+
+def assert_verdict(result, expected):
+    assert result["status"] == ("failed" if expected else "passed"), result
+    assert not expected or expected in observed(result)
+
+
+@pytest.fixture(scope="module")
+def verdicts(python, workshop):
+    image = make(
+        workshop,
+        base=python,
+        env={"PYTHONPATH": "/opt/py"},
+        steps=[{"pip": ["six==1.16.0"]}, {"run": SETUP}],
+        entrypoint=["env", "FROM_ENTRYPOINT=1"],
+    )
+    return verify_all(workshop, image, CASES, platform="cuda")
+
+
+@pytest.mark.parametrize("number", range(len(CASES)), ids=lambda number: json.dumps(CASES[number][0])[:70])
+def test_each_check(verdicts, number):
+    assert_verdict(verdicts[str(number)], CASES[number][1])
+
+
+def test_without_python_commands_and_files_are_checked_as_the_images_user(project, tiny):
+    steps = [{"run": "echo a > /own; chmod 700 /own; ln -s own /link"}]
+    image = make(project.folder, base=tiny, user="1000", steps=steps, entrypoint=["vllm", "serve"])
+    cases = [
+        ({"command": {"run": "id -u", "stdout": "^1000$"}}, None),
+        ({"command": "cat /own"}, "1"),
+        ({"command": "sleep 999", "timeout": 1}, "timed out"),
+        ({"file": {"path": "/link", "contains": "a"}}, None),
+        ({"file": {"path": "/own", "executable": True}}, "0700"),
+        ({"file": "/own/below"}, "absent"),
+        ({"package": "six"}, "the image has no python3"),
+    ]
+    found = verify_all(project.folder, image, cases)
+    for number, (_, expected) in enumerate(cases):
+        assert_verdict(found[str(number)], expected)
+
+
+def test_the_probe_runs_as_the_user_whatever_the_entrypoint_and_leaves_no_trace(project, python):
+    steps = [{"file": {"from": "recipe.yaml", "to": "/root/private", "mode": "0600"}}]
+    checks = [{"python": {"code": "import os; assert os.getuid() == 1000"}}]
+    project.recipe(base=python, user="1000", entrypoint=["vllm", "serve"], steps=steps, checks=checks)
+    [result] = project.run("build", "app", "--json").json
+    assert [each["status"] for each in result["report"]["results"]] == ["passed", "passed"]
+    assert not docker("ps", "-aq", "--filter", f"ancestor={result['image']}")
+
+
+@pytest.fixture
+def needs_a_gpu(project, tiny):
+    return project.recipe(base=tiny, platform="rocm", checks=[{"command": "true", "device": True, "name": "gpu"}])
+
+
+def test_a_device_check_is_skipped_and_never_passed(project, tiny, needs_a_gpu):
+    report = project.run("verify", needs_a_gpu, "--image", tiny, "--json").json
+    assert (report["device"], results(report)["gpu"]["status"]) == (False, "skipped")
+
+
+@pytest.mark.parametrize(
+    ("platform", "missing"),
+    [("rocm", "/dev/kfd"), ("cuda", "/dev/nvidiactl"), ("ascend", "/usr/local/dcmi"), ("iluvatar", "/dev/iluvatar*")],
+)
+def test_device_without_the_hardware_fails_and_names_what_is_missing(project, tiny, platform, missing):
+    assert not list(Path("/").glob(missing[1:])), "this test is for a host without that hardware"
+    project.recipe(base=tiny, platform=platform)
+    assert missing in project.run("verify", "app", "--image", tiny, "--device", code=1).out
+    assert missing in project.run("run", "app", "--image", tiny, code=1).err
+
+
+def test_device_and_run_attach_what_the_platform_names(project, tiny):
+    driver = project.write("driver/version", "1.0").parent
+    settings = {"devices": ["/dev/loop-contro[l]"], "mounts": [str(driver)], "shm_size": "1g"}
+    project.write("platforms/acme.yaml", json.dumps({"run": settings}))
+    script = f"test -c /dev/loop-control; df /dev/shm | grep -q 1048576; cat {driver}/version; ! touch {driver}/a"
+    project.recipe(base=tiny, platform="acme", checks=[{"command": script, "device": True}])
+    report = project.run("verify", "app", "--image", tiny, "--device", "--json").json
+    assert (report["device"], report["results"][0]["status"]) == (True, "passed")
+    ran = project.run(
+        "run", "app", "--image", tiny, "--network", "none", "--", "sh", "-ec", script + "; exit 7", code=7
+    )
+    assert ran.out == "1.0"
+
+
+def test_reports_for_people_and_machines_keep_text_as_text(project, tiny):
+    hostile = "<script>alert(1)</script> & ]]>"
+    checks = [
+        {"command": {"run": r"printf '\033[2J<b>seen\001'", "stdout": "wanted"}, "name": hostile},
+        {"command": "true"},
+        {"command": "true", "device": True, "name": "gpu"},
+    ]
+    project.recipe(base=tiny, checks=checks)
+    ran = project.run("build", "app", "--report", "r.json", "--junit", "r.xml", "--html", "r.html", code=1)
+    assert "expected matches wanted" in ran.out
+    assert "observed <b>seen" in ran.out
+    assert "\x1b" not in ran.out
+    assert json.loads(Path("r.json").read_text())["format"] == 1
+    suite = ElementTree.parse("r.xml").find("testsuite")
+    assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+    assert suite.find("testcase").get("name") == hostile
+    page = Path("r.html").read_text()
+    assert "&lt;script&gt;alert(1)" in page
+    assert not [text for text in ("<script", "<b>seen", "src=", "href=") if text in page]

@@ -1,0 +1,36 @@
+"""Real packages from pip's index, kept between runs."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from imgkit.guest import fetch
+from support.project import run
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "imgkit-dev" / "downloads"
+_VLLM = {
+    "0.6.3": "03e69029ad9caceaab68d5c3833ae6fe57c04be678ec37f29e9df6eaf178a9c5",
+    "0.11.0": "f435a64c24e9c4178d657a76f8edd8548ddc444012f7d06a9f79ac3a6392bfae",
+    "0.21.0": "05ff89c3e926b88b77d7878e317a659ffba678afc21c1d48952037aa5457f058",
+    "0.28.0": "ac96dd0ec5be9c13f2aa4bfb50498c4727110406f6e4980b58a4097e4d18634a",
+}
+
+
+def vllm(version):
+    """The unpacked sdist, which no test may change."""
+    folder = CACHE / f"vllm-{version}"
+    if not folder.exists():
+        fetch.run({"into": str(folder), "pypi": f"vllm=={version}", "sha256": _VLLM[version]})
+    return folder
+
+
+def installed(name, *arguments):
+    """A folder that holds what `pip install ARGUMENTS` gives for this Python."""
+    folder = CACHE / f"{name}-{sys.implementation.cache_tag}"
+    if not folder.exists():
+        draft = folder.with_name(folder.name + ".draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        run(sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target", draft, *arguments)
+        draft.rename(folder)
+    return folder

@@ -1,0 +1,96 @@
+"""More engines, for tests that need two or that stop one."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.project import program, run, until
+
+_FLAGS = ["--iptables=false", "--ip-masq=false", "--ip-forward=false", "--bridge=none"]
+
+
+class PrivateEngine:
+    """With `disk`, its images live on a file system of that size."""
+
+    def __init__(self, disk=None):
+        program("dockerd")
+        if os.geteuid():
+            pytest.skip("only root can start another engine")
+        self.folder = Path(tempfile.mkdtemp(prefix="imgkit-engine."))
+        self.host = f"unix://{self.folder}/docker.sock"
+        self.env = {"DOCKER_HOST": self.host}
+        (self.folder / "data").mkdir()
+        (self.folder / "daemon.json").write_text(json.dumps({"containerd-namespace": self.folder.name[-8:] + "n"}))
+        if disk:
+            run("mount", "-t", "tmpfs", "-o", f"size={disk}", "tmpfs", self.folder / "data")
+        self.start()
+
+    def start(self):
+        places = {"config-file": "daemon.json", "data-root": "data", "exec-root": "exec", "pidfile": "pid"}
+        argv = [
+            "dockerd",
+            *_FLAGS,
+            "-H",
+            self.host,
+            *(f"--{flag}={self.folder / name}" for flag, name in places.items()),
+        ]
+        with open(self.folder / "log", "ab") as log:
+            self.process = subprocess.Popen(argv, stdout=log, stderr=log, start_new_session=True)
+        until(lambda: self.process.poll() is not None or not self.docker("version", check=False).returncode)
+        assert self.process.poll() is None, (self.folder / "log").read_text()[-2000:]
+
+    def docker(self, *arguments, **options):
+        return run("docker", "-H", self.host, *arguments, **options)
+
+    def receive(self, image):
+        """Copies an image from the engine under test."""
+        run("docker", "save", "-o", self.folder / "image.tar", image)
+        self.docker("load", "-i", self.folder / "image.tar")
+
+    def crash(self):
+        self.process.send_signal(signal.SIGKILL)
+        self.process.wait()
+        for name in ("pid", "exec/containerd/containerd.pid"):
+            (self.folder / name).unlink(missing_ok=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.process.poll() is not None:
+            self.start()  # so that it ends what it left running
+        self.process.terminate()
+        self.process.wait()
+        mounts = [line.split()[1] for line in Path("/proc/mounts").read_text().splitlines()]
+        for mount in sorted((each for each in mounts if each.startswith(f"{self.folder}/")), reverse=True):
+            run("umount", "-l", mount, check=False)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def second_engine(engine):
+    with PrivateEngine() as started:
+        yield started
+
+
+@pytest.fixture
+def docker_config(tmp_path, monkeypatch):
+    """An empty Docker configuration, with the buildx plugin if it is on the PATH."""
+    folder = tmp_path / "docker-config"
+    (folder / "cli-plugins").mkdir(parents=True)
+    if plugin := shutil.which("docker-buildx"):
+        (folder / "cli-plugins" / "docker-buildx").symlink_to(plugin)
+    monkeypatch.setenv("DOCKER_CONFIG", str(folder))
+    return folder
+
+
+@pytest.fixture
+def second_context(second_engine, docker_config):
+    run("docker", "context", "create", "second", "--docker", f"host={second_engine.host}")
+    return "second"
