@@ -30,7 +30,7 @@ steps:
   - env: {PATH: "/opt/venv/bin:$PATH"}
     only: [rehearsal]
   - pip: ["transformers==${{ transformers }}", sentencepiece, msgspec, gguf==0.10.0, fastapi, uvicorn, openai, aiohttp,
-          pillow, prometheus-client, py-cpuinfo, partial-json-parser, mistral-common==1.5.6, cloudpickle]
+          pillow, prometheus-client, py-cpuinfo, partial-json-parser, mistral-common==1.5.6, cloudpickle, protobuf]
     why: transformers, and what vLLM's argument parser imports.
     only: [rehearsal]
   - source: {pypi: "vllm==${{ vllm }}", sha256: "${{ vllm_sha256 }}", into: /opt/vllm}

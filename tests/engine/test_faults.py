@@ -30,6 +30,12 @@ def is_waiting(gate):
     return [int(pid) for pid, command in rows if command == f"sleep {gate}"]
 
 
+def left_behind(child, gate):
+    """The containers of that run: its probe's, or those of the classic builder."""
+    listed = docker("ps", "-a", "--no-trunc", "--format", '{{.Label "imgkit.temporary"}} {{.Command}}')
+    return f":{child.pid} " in listed or gate in listed
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
 @pytest.mark.parametrize(
     ("phase", "image", "flags"),
@@ -44,12 +50,12 @@ def is_waiting(gate):
 )
 def test_an_interruption(project, engine, request, gate, number, phase, image, flags):
     name = stalling(project, request.getfixturevalue(image), phase, gate)
-    before = set(docker("ps", "-aq").split())
     child = project.start("build", name, "--report", "report.json", *flags)
     until(lambda: is_waiting(gate))
+    assert left_behind(child, gate) or (phase == "build" and "classic" not in flags)
     child.send_signal(number)
     assert "Traceback" not in finish(child, 130).err
-    until(lambda: not is_waiting(gate) and set(docker("ps", "-aq").split()) <= before, 30)
+    until(lambda: not is_waiting(gate) and not left_behind(child, gate), 30)
     assert not engine.find(f"imgkit/{name}")
     assert not list(project.folder.glob("*report*"))
     project.run("build", name, "--set", "gate=0", *flags)

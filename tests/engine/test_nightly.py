@@ -2,7 +2,6 @@ import json
 from pathlib import Path
 
 import pytest
-
 from support.images import docker, inside, make, unique
 from support.project import commit
 from support.servers import proxy

@@ -2,15 +2,14 @@ import base64
 import itertools
 import json
 import signal
-from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-
-from imgkit.release import evidence
 from support.images import make, unique
 from support.project import finish
 from support.servers import PASSWORD, USER, log_in, proxy
+
+from imgkit.release import evidence
 
 
 @pytest.fixture
@@ -101,7 +100,9 @@ def test_a_version_never_moves(project, app, registry):
 def test_moving_tags_go_back_only_when_asked(project, app, registry):
     def latest(version, *flags, name=None):
         shown = release(project, name or app(), registry.host, version, "--also", "latest", *flags).out
-        return next(tag for tag in registry.tags("app") if registry.digest("app", tag) == registry.digest("app", "latest")), shown
+        return next(
+            tag for tag in registry.tags("app") if registry.digest("app", tag) == registry.digest("app", "latest")
+        ), shown
 
     assert latest("1.9.0")[0] == "1.9.0"
     version, shown = latest("1.10.0")
@@ -169,7 +170,10 @@ def test_a_kill_at_each_write_leaves_no_tag_without_evidence_and_a_rerun_complet
             run.clear()
             assert (tags := registry.tags(repository)) in ([], ["1.0"], ["1.0", "latest"])
             if tags:
-                assert len(registry.ask("GET", f"{repository}/manifests/{digest.replace(':', '-')}").json()["manifests"]) == 2
+                assert (
+                    len(registry.ask("GET", f"{repository}/manifests/{digest.replace(':', '-')}").json()["manifests"])
+                    == 2
+                )
             if code != -signal.SIGKILL:
                 break
             project.run(*arguments)

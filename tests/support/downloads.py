@@ -1,5 +1,7 @@
 """Real packages from pip's index, kept between runs."""
 
+import contextlib
+import fcntl
 import os
 import shutil
 import sys
@@ -17,20 +19,29 @@ _VLLM = {
 }
 
 
+@contextlib.contextmanager
+def _alone(folder):
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def vllm(version):
     """The unpacked sdist, which no test may change."""
     folder = CACHE / f"vllm-{version}"
-    if not folder.exists():
-        fetch.run({"into": str(folder), "pypi": f"vllm=={version}", "sha256": _VLLM[version]})
+    with _alone(folder):
+        if not folder.exists():
+            fetch.run({"into": str(folder), "pypi": f"vllm=={version}", "sha256": _VLLM[version]})
     return folder
 
 
 def installed(name, *arguments):
     """A folder that holds what `pip install ARGUMENTS` gives for this Python."""
     folder = CACHE / f"{name}-{sys.implementation.cache_tag}"
-    if not folder.exists():
-        draft = folder.with_name(folder.name + ".draft")
-        shutil.rmtree(draft, ignore_errors=True)
-        run(sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target", draft, *arguments)
-        draft.rename(folder)
+    with _alone(folder):
+        if not folder.exists():
+            shutil.rmtree(draft := f"{folder}.draft", ignore_errors=True)
+            run(sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target", draft, *arguments)
+            os.rename(draft, folder)
     return folder

@@ -79,14 +79,18 @@ def second_engine(engine):
         yield started
 
 
-@pytest.fixture
-def docker_config(tmp_path, monkeypatch):
+def configure_docker(folder):
     """An empty Docker configuration, with the buildx plugin if it is on the PATH."""
-    folder = tmp_path / "docker-config"
     (folder / "cli-plugins").mkdir(parents=True)
     if plugin := shutil.which("docker-buildx"):
         (folder / "cli-plugins" / "docker-buildx").symlink_to(plugin)
-    monkeypatch.setenv("DOCKER_CONFIG", str(folder))
+    (folder / "config.json").write_text("{}")  # without one, docker-py reads the user's
+    return folder
+
+
+@pytest.fixture
+def docker_config(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCKER_CONFIG", str(folder := configure_docker(tmp_path / "docker-config")))
     return folder
 
 

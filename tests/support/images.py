@@ -10,6 +10,7 @@ from imgkit.engine.client import Engine
 from support.project import Project, run
 
 NETWORK = os.environ.get("IMGKIT_NETWORK", "default")
+_WORKER = os.environ.get("PYTEST_XDIST_WORKER", "main")
 
 
 def docker(*arguments, **options):
@@ -32,6 +33,27 @@ def make(folder, name=None, **keys):
     [result] = api.build([api.load(folder / "recipes" / name)], api.BuildOptions(verify=False))
     assert not result.error, result.error
     return result.tags[0]
+
+
+def make_python(folder, debian):
+    """Debian with Python, pip, git and a C compiler."""
+    steps = [{"apt": ["python3", "python3-pip", "git", "gcc", "libc6-dev", "busybox-static"]}]
+    return make(folder, f"test-python-{_WORKER}", base=debian, steps=steps)
+
+
+def make_tiny(folder, python):
+    """Two megabytes: busybox and nothing else."""
+    script = "mkdir /out; cd /out; mkdir bin etc tmp; cp /bin/busybox bin; chroot . /bin/busybox --install -s /bin"
+    stages = {"make": {"base": python, "steps": [{"run": script}]}}
+    steps = [{"copy": {"stage": "make", "from": "/out", "to": "/"}}]
+    return make(folder, f"test-tiny-{_WORKER}", base="scratch", stages=stages, steps=steps)
+
+
+def make_torch_npu(folder, python):
+    """The real wheel, unpacked in /opt/npu."""
+    options = ["--target=/opt/npu", "--python-version=3.11", "--only-binary=:all:", "--platform=manylinux_2_28_x86_64"]
+    steps = [{"pip": {"packages": ["torch-npu==2.7.1.post4"], "no_deps": True, "options": options}}]
+    return make(folder, f"test-torch-npu-{_WORKER}", base=python, steps=steps)
 
 
 def results(report):
@@ -62,20 +84,17 @@ def workshop(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def python(debian, workshop):
-    """Debian with Python, pip, git and a C compiler."""
-    steps = [{"apt": ["python3", "python3-pip", "git", "gcc", "libc6-dev", "busybox-static"]}]
-    return make(workshop, "test-python", base=debian, steps=steps)
+    return make_python(workshop, debian)
 
 
 @pytest.fixture(scope="session")
 def tiny(python, workshop):
-    """Two megabytes: busybox and nothing else."""
-    script = (
-        "mkdir -p /out/bin /out/etc /out/tmp; cp /usr/bin/busybox /out/bin; chroot /out /bin/busybox --install -s /bin"
-    )
-    stages = {"make": {"base": python, "steps": [{"run": script}]}}
-    steps = [{"copy": {"stage": "make", "from": "/out", "to": "/"}}]
-    return make(workshop, "test-tiny", base="scratch", stages=stages, steps=steps)
+    return make_tiny(workshop, python)
+
+
+@pytest.fixture(scope="session")
+def torch_npu(python, workshop):
+    return make_torch_npu(workshop, python)
 
 
 @pytest.fixture(params=["buildkit", "classic"])

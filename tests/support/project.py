@@ -79,6 +79,18 @@ def run(*argv, check=True, **options):
     return done.stdout if check else done
 
 
+def with_imgkit(env):
+    """`env`, in which scripts find this Python and its imgkit."""
+    return {**env, "PATH": f"{Path(sys.executable).parent}:{env['PATH']}"}
+
+
+def copy_checkout(folder):
+    for name in git(ROOT, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+
+
 def git(folder, *arguments):
     return run("git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments).strip()
 

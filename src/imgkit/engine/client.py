@@ -15,7 +15,7 @@ import urllib3
 from docker.errors import APIError, DockerException, NotFound
 
 from imgkit.credentials import Redactor
-from imgkit.engine import logins, stream
+from imgkit.engine import contexts, logins, stream
 from imgkit.errors import EngineError, ReleaseError, UsageError
 from imgkit.reference import Reference
 
@@ -51,6 +51,7 @@ class Engine:
     """`context` is a Docker context; by default DOCKER_HOST or the current context decides."""
 
     def __init__(self, context: str | None = None) -> None:
+        context = context or (None if os.environ.get("DOCKER_HOST") else os.environ.get("DOCKER_CONTEXT"))
         self.context = context
         self.name = f"context '{context}'" if context else os.environ.get("DOCKER_HOST") or "the default socket"
         self._open: set[Callable[[], None]] = set()
@@ -58,7 +59,10 @@ class Engine:
         client: Any = docker.DockerClient
         options = {"timeout": 600, "use_ssh_client": True, "max_pool_size": 32}
         try:
-            self.api: Any = (client.from_context(context, **options) if context else client.from_env(**options)).api
+            if context and context != "default":
+                self.api: Any = client(**contexts.connection(context), **options).api
+            else:
+                self.api = client.from_env(use_context=not context, **options).api
             facts = self.api.version()
         except (DockerException, *_LOST, ImportError, ValueError) as error:
             raise EngineError(

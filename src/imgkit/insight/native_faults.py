@@ -33,8 +33,8 @@ def linking(facts: Facts) -> Iterator[Finding]:
         evidence = f"has a library that nothing links and that would need {some(sorted(set(names)))}"
         yield Finding("note", "unused-library", owner, evidence)
     if found := sorted(facts["elsewhere"]):
-        evidence = f"load only if a package or the entrypoint points at them: {some(found, 2)}"
-        yield Finding("note", "off-path-library", f"{len(found)} libraries", evidence)
+        evidence = "off the loader's path, and found only if a package or the entrypoint points there"
+        yield Finding("note", "off-path-library", some(found, 2), evidence)
 
 
 def collective_libraries(stack: Stack, known: Mapping[str, Platform]) -> Iterator[Finding]:

@@ -67,7 +67,7 @@ def vendors(stack: Stack, known: Mapping[str, Platform]) -> Iterator[Finding]:
     elif stack.torch and stack.torch.platform != platform.name:
         yield Finding("note", "cpu-torch", "torch", f"is the CPU build, in an image for {platform.name}")
     if foreign := vendor.foreign_wheels(platform, stack.packages, known):
-        evidence = f"are for other hardware than {platform.name}"
+        evidence = f"made for other hardware than {platform.name}"
         yield Finding(
             "fault",
             "wrong-vendor",

@@ -95,7 +95,11 @@ class Transport:
         except requests.exceptions.SSLError:
             # As for Docker, plain HTTP is for this host and for registries that the user lists.
             listed = os.environ.get("IMGKIT_INSECURE_REGISTRIES", "").split(",")
-            if path.startswith("https:") or not url.startswith("https:") or not (self._is_loopback or self.registry in listed):
+            if (
+                path.startswith("https:")
+                or not url.startswith("https:")
+                or not (self._is_loopback or self.registry in listed)
+            ):
                 raise
             self._root = f"http://{self._host}"
             return self._send(method, repository, path, options)

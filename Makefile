@@ -1,0 +1,29 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile
+
+.PHONY: demo test test-all lint bench
+
+demo: $(VENV)/.installed
+	scripts/with-engine sh -c '$(BIN)/imgkit build rocm-vllm:rehearsal --base "$$IMGKIT_BASE" --network "$$IMGKIT_NETWORK"'
+
+test: $(VENV)/.installed
+	scripts/with-engine --optional $(PYTEST) -m 'not large' $(ARGS)
+
+test-all: $(VENV)/.installed
+	scripts/with-engine $(PYTEST) $(ARGS)
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	PYTHONPATH=tests scripts/with-engine $(BIN)/python -m benchmarks $(ARGS)
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,48 @@
+"""Prints the table of docs/benchmarks.md. Arguments name the benchmarks to run; by default all."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+from support import images
+from support.engines import configure_docker
+from support.project import Project
+
+from benchmarks import peers, sizes
+from imgkit.engine.client import Engine
+
+ALL = (peers.checks, peers.cold, peers.edit, peers.render, sizes.targets, sizes.log, sizes.plan, sizes.torch, sizes.npu)
+
+
+def main():
+    by_name = {each.__name__: each for each in ALL}
+    if set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"Choose from: {', '.join(by_name)}.")
+    if not shutil.which("time"):
+        sys.exit("The benchmarks need GNU time.")
+    with tempfile.TemporaryDirectory() as name:
+        top = Path(name)
+        os.environ["XDG_STATE_HOME"] = str(top / "state")
+        os.environ["IMGKIT_SITE"] = str(Project(top).write("site.yaml", f"network: {images.NETWORK}"))
+        os.environ["DOCKER_CONFIG"] = str(configure_docker(top / "docker"))
+        debian = os.environ["IMGKIT_BASE"]
+        python = images.make_python(top, debian)
+        made = SimpleNamespace(
+            debian=debian,
+            python=python,
+            tiny=images.make_tiny(top, python),
+            torch_npu=images.make_torch_npu(top, python),
+        )
+        print(f"Docker {Engine().version}, Python {sys.version.split()[0]}, {os.cpu_count()} cores\n")
+        print("| Work | imgkit | Beside | Result | Goal | Met |\n|---|---|---|---|---|---|")
+        for chosen in sys.argv[1:] or by_name:
+            (top / chosen).mkdir()
+            os.chdir(top / chosen)
+            for row in by_name[chosen](Project(top / chosen), made):
+                print("|", " | ".join([*row[:-1], "yes" if row.met else "no"]), "|", flush=True)
+
+
+main()

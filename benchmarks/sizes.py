@@ -1,0 +1,66 @@
+"""Large inputs: many targets, a long log, a large image."""
+
+from support.images import make, unique
+from support.servers import Registry
+
+from benchmarks.measure import Row, imgkit, medians, under
+from benchmarks.peers import small_recipes
+
+
+def _in_line(work, tenth, whole):
+    ratio = whole.seconds / tenth.seconds
+    return Row(
+        work,
+        f"{whole.seconds:.1f} s, {whole.megabytes:.0f} MB",
+        f"a tenth: {tenth.seconds:.1f} s, {tenth.megabytes:.0f} MB",
+        f"{ratio:.1f} times",
+        "in line (at most 11 times), under 150 MB",
+        ratio <= 11 and whole.megabytes < 150,
+    )
+
+
+def targets(project, images):
+    costs = []
+    for count in (100, 1000):
+        small_recipes(project, count)
+        costs.append(imgkit("render", "--all"))
+    yield _in_line("`render`, 1,000 targets", *costs)
+
+
+def log(project, images):
+    costs = []
+    for size in (10**8, 10**9):
+        script = f"yes {unique()} compiling one more of the many source files of a large project, with all its flags"
+        project.recipe(base=images.python, steps=[{"run": f"head -c {size} < <({script})"}])
+        # BuildKit cuts a step's output short, so only the classic builder can deliver this much.
+        costs.append(imgkit("build", "app", "--no-verify", "--builder", "classic"))
+    yield _in_line("a 1 GB build log", *costs)
+
+
+def plan(project, images):
+    (project.folder / "registry").mkdir()
+    registry = Registry(project.folder / "registry")
+    try:
+        base = registry.publish(images.tiny, "base:1")
+        for number in range(100):
+            project.recipe(name=f"r{number}", base=base, steps=[{"run": f"echo {number}"}], checks=[{"file": "/bin"}])
+        project.run("nightly", "--to", registry.host, "--jobs", "4")
+        assert project.run("plan", "--to", registry.host, "--json").json == {"include": []}
+        yield under("`plan`, 100 unchanged targets", *medians(lambda: imgkit("plan", "--to", registry.host)), 3, "s")
+    finally:
+        registry.stop()
+
+
+def torch(project, images):
+    image = make(project.folder, "torch", base=images.python, steps=[{"pip": ["torch==2.14.1"]}])
+    yield under("`inspect`, a `pip install torch` image", *medians(lambda: imgkit("inspect", image), runs=3), 10, "s")
+    blame = imgkit("blame", image, "torch")
+    yield under("`blame` on that image", blame.megabytes, 200, "MB")._replace(result=f"in {blame.seconds:.0f} s")
+
+
+def npu(project, images):
+    [test] = [each["elf"] for each in project.run("show", "ascend-libtorch", "--json").json["checks"] if "elf" in each]
+    checks = [{"elf": test | {"path": "/opt/npu/torch_npu/lib/libtorch_npu.so"}}]
+    project.recipe(base=images.torch_npu, platform="ascend", checks=checks)
+    [seconds] = medians(lambda: imgkit("verify", "app", "--image", images.torch_npu, code=1))
+    yield under("`verify`, the libtorch proofs on the `torch-npu` wheel", seconds, 3, "s")

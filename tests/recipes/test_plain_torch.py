@@ -1,0 +1,35 @@
+import pytest
+from support.images import make
+
+pytestmark = pytest.mark.large
+
+
+@pytest.fixture(scope="module")
+def torch(python, workshop):
+    return make(workshop, base=python, steps=[{"pip": ["torch==2.14.1"]}])
+
+
+def test_a_plain_pip_install_torch_is_sound(project, torch):
+    stack = project.run("inspect", torch, "--json").json["stack"]
+    assert (stack["platform"], stack["torch"]["platform"]) == ("cuda", "cuda")
+    assert [(each["version"], each["loads"]) for each in stack["collectives"]] == [
+        ("2.30.7", "torch loads it, by RPATH")
+    ]
+
+
+def test_the_platform_check_reads_a_real_cuda_torch(project, torch):
+    checks = [
+        {"platform": {"built_with": "==13.*", "archs": ["sm_90"]}},
+        {"collective": {"library": "nccl", "version": "2.30.7"}},
+    ]
+    project.run("verify", project.recipe(base=torch, platform="cuda", checks=checks), "--image", torch)
+    project.recipe(base=torch, platform="rocm", checks=[{"platform": {}}])
+    assert "observed 2.14.1, built for cuda 13" in project.run("verify", "app", "--image", torch, code=1).out
+
+
+def test_a_downgraded_nccl_under_torch_is_named_with_its_step(project, torch):
+    image = make(
+        project.folder, base=torch, steps=[{"pip": {"packages": ["nvidia-nccl-cu13==2.28.9"], "no_deps": True}}]
+    )
+    assert "undefined symbol: nccl" in project.run("inspect", image, code=1).out
+    assert project.run("blame", image, "nccl", "--json").json[-1]["instruction"] == "pip nvidia-nccl-cu13==2.28.9"

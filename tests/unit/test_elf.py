@@ -1,0 +1,83 @@
+"""The guest's ELF reader and loader, beside pyelftools and the real loader."""
+
+import contextlib
+import os
+import random
+import re
+import sysconfig
+from pathlib import Path
+
+import pytest
+from elftools.elf.elffile import ELFFile
+from support.project import program, run
+
+from imgkit.guest import elf, loader
+
+MODULES = sorted(Path(sysconfig.get_config_var("DESTSHARED")).glob("_[cs]*.so"))[:12]
+SYSTEM = sorted({each[0] for name, each in loader.cache().items() if re.match(r"lib(c|m|z|ssl|stdc\+\+)\.so", name)})
+
+
+@pytest.mark.parametrize("path", [*MODULES, *SYSTEM], ids=os.path.basename)
+def test_the_tables_are_those_that_pyelftools_reads(path):
+    with open(path, "rb") as file:
+        theirs = ELFFile(file)
+        needed = [tag.needed for tag in theirs.get_section_by_name(".dynamic").iter_tags("DT_NEEDED")]
+        symbols = [
+            (each.name, each["st_info"]["bind"], each["st_shndx"] != "SHN_UNDEF")
+            for each in theirs.get_section_by_name(".dynsym").iter_symbols()
+        ]
+    ours = elf.Elf(str(path))
+    assert ours.needed == needed
+    assert ours.symbols.defined == {name for name, bind, defined in symbols if defined and bind != "STB_LOCAL"}
+    assert ours.symbols.required == {name for name, bind, defined in symbols if not defined and bind == "STB_GLOBAL"}
+
+
+def compile_to(path, *flags):
+    path.parent.mkdir(exist_ok=True)
+    source = 'int puts(const char *); int a(void) { return puts(""); } int b;'
+    run(
+        program("gcc"),
+        "-x",
+        "c",
+        "-",
+        "-x",
+        "none",
+        "-shared",
+        "-fPIC",
+        "-Wl,--no-as-needed",
+        *flags,
+        "-o",
+        path,
+        input=source,
+    )
+    return path
+
+
+@pytest.mark.parametrize("tags", ["enable", "disable"])
+@pytest.mark.parametrize("has_path", [True, False])
+def test_the_copy_that_would_load_is_the_one_that_the_real_loader_takes(tmp_path, monkeypatch, tags, has_path):
+    for folder in ("own", "env"):
+        compile_to(tmp_path / folder / "libx.so")
+    top = compile_to(tmp_path / "top.so", f"-L{tmp_path}/own", "-lx", f"-Wl,--{tags}-new-dtags,-rpath,$ORIGIN/own")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path / "env") if has_path else "")
+    assert loader.Process().load(str(top))[1].path == re.search(r"libx.so => (\S+)", run("ldd", top))[1]
+
+
+def test_symbols_are_read_without_section_headers(tmp_path):
+    whole = compile_to(tmp_path / "a.so", "-Wl,--hash-style=gnu")
+    data = bytearray(whole.read_bytes())
+    data[40:48], data[60:62] = bytes(8), bytes(2)
+    (tmp_path / "b.so").write_bytes(data)
+    assert elf.Elf(str(tmp_path / "b.so")).symbols == elf.Elf(str(whole)).symbols
+
+
+def test_a_damaged_file_is_read_or_refused(tmp_path):
+    whole, chance, read = compile_to(tmp_path / "a.so").read_bytes(), random.Random(1), 0
+    for _ in range(500):
+        data = bytearray(whole[: chance.choice([len(whole)] * 4 + [chance.randrange(len(whole))])])
+        for _ in range(8 if data else 0):
+            data[chance.randrange(min(len(data), 1400))] = chance.randrange(256)
+        (tmp_path / "b.so").write_bytes(data)
+        with contextlib.suppress(elf.NotElfError):
+            read += bool(elf.Elf(str(tmp_path / "b.so")).symbols)
+    assert 50 < read < 450
