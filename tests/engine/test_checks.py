@@ -16,7 +16,8 @@ link() { gcc -x c - -x none -shared -Wl,-rpath,'$ORIGIN' -Wl,--no-as-needed "$@"
 echo 'int dep(void); int _ZN2ns3runEi(void) { return dep(); }' | link libdep.so.1 -o good.so
 echo 'int gone(void); int f(void) { return gone(); }' | link libdep.so.1 -o undefined.so
 echo 'int cuInit(void); int f(void) { return cuInit(); }' | link libcuda.so.1 -o driver.so
-mv libdep.so.1 libother.so; echo 'int f;' | gcc -x c - -shared -o libgone.so; echo 'int g;' | link -L. -lgone -o needy.so
+mv libdep.so.1 libother.so; echo 'int f;' | gcc -x c - -shared -o libgone.so
+echo 'int g;' | link -L. -lgone -o needy.so
 mv libother.so libdep.so.1; rm libcuda.so.1 libgone.so; head -c 2000 good.so > cut.so
 cd /opt/py
 echo 'print("noise {"); value = 1' > noisy.py

@@ -110,7 +110,7 @@ def test_diff_puts_downgrades_first_then_packages_patches_env_and_size(project, 
     assert project.run("diff", after, after).out == "The stacks are the same.\n"
 
 
-def test_blame_follows_a_package_through_an_image_with_no_intermediate_images(project, python, second_engine):
+def test_blame_follows_a_package_through_an_image_with_no_intermediate_images(project, python, docker_config):
     lines = [
         "pip install six==1.17.0",
         "pip install six==1.16.0",
@@ -121,8 +121,8 @@ def test_blame_follows_a_package_through_an_image_with_no_intermediate_images(pr
     dockerfile = f"FROM {python}\nENV PIP_BREAK_SYSTEM_PACKAGES=1\n" + "".join(f"RUN {line}\n" for line in lines)
     name = unique()
     docker("build", "--network", "host", "-t", f"imgkit/{name}", "-", input=dockerfile)
-    second_engine.receive(f"imgkit/{name}")
-    events = project.run("blame", f"imgkit/{name}", "Six", "--json", env=second_engine.env).json
+    assert set(docker("history", "-q", f"imgkit/{name}").split()[1:6]) == {"<missing>"}  # as after a pull
+    events = project.run("blame", f"imgkit/{name}", "Six", "--json").json
     assert [(each["action"], each["version"], each["instruction"]) for each in events] == [
         ("installed", "1.17.0", f"RUN {lines[0]}"),
         ("downgraded", "1.16.0", f"RUN {lines[1]}"),

@@ -168,7 +168,8 @@ def test_a_kill_at_each_write_leaves_no_tag_without_evidence_and_a_rerun_complet
             run.update(writes=itertools.count(), limit=limit, child=project.start(*arguments))
             code = finish(run["child"], None).code
             run.clear()
-            assert (tags := registry.tags(repository)) in ([], ["1.0"], ["1.0", "latest"])
+            tags = registry.tags(repository)
+            assert tags in ([], ["1.0"], ["1.0", "latest"])
             if tags:
                 assert (
                     len(registry.ask("GET", f"{repository}/manifests/{digest.replace(':', '-')}").json()["manifests"])

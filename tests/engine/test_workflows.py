@@ -17,9 +17,9 @@ def test_they_pass_actionlint():
     assert run(program("actionlint"), *(ROOT / ".github/workflows").glob("*.yml")) == ""
 
 
-def test_a_pull_request_a_night_and_a_release(project, tiny, protected_registry, docker_config):
+def test_a_pull_request_a_night_and_a_release(project, tiny, registry, protected_registry, docker_config):
     program("jq")
-    registry, played = protected_registry, set()
+    played = set()
     checks = [{"command": "true", "device": True}]
     project.recipe(base=registry.publish(tiny, "base:1"), checks=checks, variants={"rehearsal": {}})
     project.run("render", "--all")
@@ -37,12 +37,12 @@ def test_a_pull_request_a_night_and_a_release(project, tiny, protected_registry,
 
     [rehearsal] = json.loads(play("pull-request", "render")["rehearsals"])
     play("pull-request", "rehearse", TARGET=rehearsal)
-    prefix = f"{registry.host}/team"
+    prefix = f"{protected_registry.host}/team"
     [entry] = json.loads(play("nightly", "plan", IMGKIT_PREFIX=prefix)["matrix"])["include"]
     play("nightly", "build", IMGKIT_PREFIX=prefix, TARGET=entry["target"])
     assert f"'{play('nightly', 'plan', IMGKIT_PREFIX=prefix)['matrix']}'" in WORKFLOWS["nightly"]["jobs"]["build"]["if"]
     image = re.search(r"`(\S+@sha256:\w+)`", Path("summary.md").read_text())[1]
     for job in ("verify", "release"):
         play("release", job, TARGET="app", IMAGE=image, REPOSITORY=f"{prefix}/released", VERSION="1.2.3")
-    assert image.endswith(registry.digest("team/released", "latest"))
+    assert image.endswith(protected_registry.digest("team/released", "latest"))
     assert played == {(name, job) for name, workflow in WORKFLOWS.items() for job in workflow["jobs"]}

@@ -23,7 +23,12 @@ TWO_FUNCTIONS = "def a():\n    log(1)\n\n\nclass B:\n    def a(self):\n        l
         ("a.py", "# f()\nf()\n", {"find": "f()", "replace": "g()"}, "# f()\ng()\n"),
         ("a.py", "f()\nf()\n", {"find": "f()", "replace": "g()", "count": 2}, "g()\ng()\n"),
         ("a.py", "u = 'http://a/b'\n", {"find": "a/b", "replace": "c/d"}, "u = 'http://c/d'\n"),
-        ("a.py", "if a:\r\n    f()\r\n", {"find": "f()", "insert_after": "g()\nh()"}, "if a:\r\n    f()\r\n    g()\r\n    h()\r\n"),
+        (
+            "a.py",
+            "if a:\r\n    f()\r\n",
+            {"find": "f()", "insert_after": "g()\nh()"},
+            "if a:\r\n    f()\r\n    g()\r\n    h()\r\n",
+        ),
         ("a.py", "if a:\n\tf()\n", {"find": "f()", "insert_before": "g()"}, "if a:\n\tg()\n\tf()\n"),
         ("a.py", "def a():\n    f()\n", {"find": "def a():", "insert_after": "g()"}, "def a():\n    g()\n    f()\n"),
         ("a.py", "\ufefff()", {"find": "f()", "insert_after": "# 注释"}, "\ufefff()\n# 注释"),
@@ -31,7 +36,7 @@ TWO_FUNCTIONS = "def a():\n    log(1)\n\n\nclass B:\n    def a(self):\n        l
         ("a.py", TWO_FUNCTIONS, {"within": "B.a", "find": "1", "replace": "2"}, TWO_FUNCTIONS[:-3] + "2)\n"),
         ("a.py", TWO_FUNCTIONS, {"within": "a", "find": "1", "replace": "2"}, TWO_FUNCTIONS.replace("1", "2", 1)),
     ],
-)  # fmt: skip
+)
 def test_an_edit_applies_once_and_keeps_the_mode(tmp_path, file, before, edit, after):
     path = tmp_path / file
     path.write_bytes(before.encode())

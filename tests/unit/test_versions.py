@@ -11,8 +11,9 @@ from imgkit import ordering
 from imgkit.guest import versions
 from imgkit.verify import collectives
 
-CANN = """7.0.RC1 7.0.0 8.0.RC1 8.0.RC2 8.0.RC2.2 8.0.RC3.alpha003 8.0.RC3 8.0.0 8.1.RC1.alpha001 8.1.RC1 8.2.RC1 8.2.RC2
-8.3.RC1 8.3.RC2 8.5.0.alpha001 8.5.0 8.5.1 9.0.0-beta.1 9.0.0-rc.1 9.0.0 9.1.0""".split()  # noqa: SIM905
+CANN = """7.0.RC1 7.0.0 8.0.RC1 8.0.RC2 8.0.RC2.2 8.0.RC3.alpha003 8.0.RC3 8.0.0 8.1.RC1.alpha001 8.1.RC1 8.2.RC1
+8.2.RC2 8.3.RC1 8.3.RC2 8.5.0.alpha001 8.5.0 8.5.1 9.0.0-beta.1
+9.0.0-rc.1 9.0.0 9.1.0""".split()  # noqa: SIM905
 
 _PUBLIC = st.from_regex(r"[01](\.[01]){1,2}((a|rc)[01])?(\.post[01])?(\.dev[01])?", fullmatch=True)
 _ANY = st.builds(str.__add__, _PUBLIC, st.sampled_from(["", "+rocm722"]))

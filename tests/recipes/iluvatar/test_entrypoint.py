@@ -115,7 +115,8 @@ def test_nonsense_in_the_json_files_never_stops_the_start(project, image):
 
 
 def test_the_server_is_process_1_and_its_signals_and_exit_code_are_the_containers(project, image):
-    server = "import os, signal, sys\nsignal.signal(15, lambda *_: sys.exit(42))\nprint(os.getpid(), flush=True)\nsignal.pause()"
+    server = "import os, signal, sys\nsignal.signal(15, lambda *_: sys.exit(42))\n"
+    server += "print(os.getpid(), flush=True)\nsignal.pause()"
     project.write("vllm/__init__.py", "")
     project.write("vllm/entrypoints/openai/api_server.py", server)
     mount = ("-v", f"{project.folder}/vllm:/opt/vllm/vllm:ro")

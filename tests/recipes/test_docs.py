@@ -1,0 +1,57 @@
+"""Does what the README and the guides say.
+
+A block under a line like "`path`:" is a file to write. An `sh` block is run, but for the lines that are marked
+"# needs", and a line marked "# exits N" must do so. Each line of a `text` block is in the output of the block above.
+"""
+
+import os
+import re
+import sys
+
+import pytest
+from support.images import docker
+from support.project import ROOT, copy_checkout, run, with_imgkit
+
+BLOCK = re.compile(r"(?:^`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _debian_by_its_usual_name(engine, debian):
+    borrowed = not engine.find("debian:trixie-slim")
+    if borrowed:
+        docker("tag", debian, "debian:trixie-slim")
+    yield
+    if borrowed:
+        docker("rmi", "debian:trixie-slim")
+
+
+def follow(project, page):
+    output, ran = "", 0
+    for path, language, text in BLOCK.findall((ROOT / page).read_text()):
+        if path:
+            project.write(path, text)
+        elif language == "sh":
+            script = re.sub(r"(?m)^.*# needs (the vendor image|hardware)$", "", text)
+            script = re.sub(r"(?m)^(.*)# exits (\d+)$", r"code=0; \1 || code=$?; test $code = \2", script)
+            output, ran = run("bash", "-ec", script, env=with_imgkit(os.environ)), ran + 1
+        elif language == "text":
+            for line in text.splitlines():
+                assert " ".join(line.split()) in " ".join(output.split())
+    assert ran
+
+
+def test_the_readme(project):
+    copy_checkout(project.folder)
+    follow(project, "README.md")
+    assert "patch add-marker" in (project.folder / "report.html").read_text()
+    assert {"make test", "make demo"} <= set(re.findall(r"make \w+", (ROOT / ".ci/run").read_text()))
+
+
+@pytest.mark.parametrize("guide", ["add-packages", "new-vllm", "new-vendor"])
+def test_a_guide(project, guide):
+    follow(project, f"docs/guides/{guide}.md")
+
+
+def test_the_apis_example(project):
+    [(_, _, code)] = BLOCK.findall((ROOT / "docs/api.md").read_text())
+    assert re.fullmatch(r"\d+ passed, \d+ not rehearsed\n", run(sys.executable, "-c", code))

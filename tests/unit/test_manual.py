@@ -1,0 +1,39 @@
+import re
+
+import pytest
+from support.project import ROOT
+
+from imgkit import api, cli, platforms
+from imgkit.build.site import Site
+from imgkit.recipe import document, steps
+from imgkit.recipe.shape import keys_of
+from imgkit.verify import kinds
+from imgkit.verify.check import Check
+
+
+def keys(*classes):
+    return {name for cls in classes for name in keys_of(cls)}
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("recipes", keys(document.Settings, steps.Step, *set(steps.KINDS.values()) - {steps.Patch, steps.Env})),
+        ("recipes", {*steps.KINDS, *document.STRUCTURE}),
+        ("patches", keys(steps.Patch)),
+        ("checks", keys(Check, *kinds.KINDS.values()) | set(kinds.KINDS)),
+        ("building", keys(Site, document.Secret) | set(cli.COMMANDS)),
+        ("guides/new-vendor", keys(platforms.Platform, platforms.Collective, platforms.Toolkit, platforms.TorchSigns)),
+        ("api", set(api.__all__)),
+    ],
+)
+def test_every_key_is_in_the_manual(page, names):
+    assert names - set(re.findall(r"\w+", (ROOT / f"docs/{page}.md").read_text())) == set()
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
+        for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            assert not anchor or f"# {anchor}\n" in re.sub(r"(?<=\w) ", "-", target.read_text().lower()), (page, anchor)
