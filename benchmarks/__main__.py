@@ -1,5 +1,6 @@
 """Prints the table of docs/benchmarks.md. Arguments name the benchmarks to run; by default all."""
 
+import compileall
 import os
 import shutil
 import sys
@@ -9,7 +10,7 @@ from types import SimpleNamespace
 
 from support import images
 from support.engines import configure_docker
-from support.project import Project
+from support.project import ROOT, Project
 
 from benchmarks import peers, sizes
 from imgkit.engine.client import Engine
@@ -23,6 +24,7 @@ def main():
         sys.exit(f"Choose from: {', '.join(by_name)}.")
     if not shutil.which("time"):
         sys.exit("The benchmarks need GNU time.")
+    compileall.compile_dir(ROOT / "src", quiet=1)  # as pip does for anyone who installs it
     with tempfile.TemporaryDirectory() as name:
         top = Path(name)
         os.environ["XDG_STATE_HOME"] = str(top / "state")

@@ -59,7 +59,8 @@ def traces(project, image, ran):
             yield gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     Path("image.tar").unlink()
     yield (docker("history", "--no-trunc", image) + ran.out + ran.err).encode()
-    kept = [*project.folder.glob("report.*"), *(project.folder.parent / "state").rglob("*.*")]
+    kept = [*project.folder.glob("report.*"), *(project.folder.parent / "state").rglob("*")]
+    kept = [path for path in kept if path.is_file()]
     assert {".log", ".json", ".html"} <= {path.suffix for path in kept}
     yield from (path.read_bytes() for path in kept)
 

@@ -84,12 +84,13 @@ class _Job:
     def _verify(self, maker: Engine, engine: Engine, image: Image, name: str, made: memory.Remembered) -> Report:
         recipe = self._recipe
         device = self._options.device or engine is not maker
-        same = [report for report in store.reports(image.id) if report.checks_hash == checks_hash(recipe)]
+        asserted = checks_hash(recipe)
+        last = next((report for report in store.reports(image.id) if report.checks_hash == asserted), None)
         if engine is not maker and not engine.find(image.id):
             self._progress.step(recipe.target, f"copy to {engine.name}")
             engine.load(maker.save(image))
-        if same and same[-1].passed and same[-1].device == device:
-            return replace(same[-1], target=recipe.target, reference=name, steps=made.steps)
+        if last and last.passed and last.device == device:
+            return replace(last, target=recipe.target, reference=name, steps=made.steps)
         self._progress.step(recipe.target, "verify")
         report = replace(verify(engine, recipe, image, name, VerifyOptions(device=device)), steps=made.steps)
         store.save(report)

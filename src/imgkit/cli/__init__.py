@@ -1,5 +1,7 @@
 """The command line: one module a command, loaded when it is called. Only this package prints or exits."""
 
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -64,6 +66,9 @@ def _root(
 
 
 def main() -> None:
+    # A command is short and makes few cycles. Looking for them took a sixth of its time, much of it at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -1,1 +1,1 @@
-"""A Recipe to Dockerfile text. Nothing here reads the clock, the host or the engine."""
+"""A Recipe to Dockerfile text. The text depends on no clock, host or engine."""

@@ -1,17 +1,19 @@
 """Runs the templates over a recipe."""
 
+import contextlib
 import functools
 import hashlib
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jinja2
 
-from imgkit import labels
+from imgkit import __version__, labels
 from imgkit.errors import Place
-from imgkit.files import TEMPLATES
+from imgkit.files import TEMPLATES, state_folder
 from imgkit.guest import manifest, support
 from imgkit.recipe.document import ENTRYPOINT_PATH
 from imgkit.recipe.model import Recipe, Stage
@@ -41,10 +43,24 @@ def render(recipe: Recipe, pins: Pins | None = None, flavour: Flavour | None = N
     return Dockerfile(re.sub(r"(?m)^\0\d+\n", "", text.replace(_INPUT, digest)), instructions, digest)
 
 
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Compiling the templates takes far longer than filling them. Where they cannot be kept, they are not."""
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError, EOFError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError):
+            os.makedirs(self.directory, exist_ok=True)
+            super().dump_bytecode(bucket)
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
+        bytecode_cache=_Compiled(str(state_folder() / "templates"), f"{__version__}-{jinja2.__version__}-%s"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from imgkit import serial
@@ -18,10 +19,9 @@ def save(report: Report) -> None:
     write_whole(_folder(report.image) / (re.sub(r"\W", "", report.created) + ".json"), serial.dumps(report))
 
 
-def reports(image: str) -> list[Report]:
-    """Oldest first."""
-    found = []
-    for path in _folder(image).glob("*.json"):
+def reports(image: str) -> Iterator[Report]:
+    """Newest first. Each is read only when it is asked for."""
+    for path in sorted(_folder(image).glob("*.json"), reverse=True):
         with contextlib.suppress(OSError, ValueError):
-            found.append(Report.from_json(json.loads(path.read_bytes())))
-    return sorted((report for report in found if report.image == image), key=lambda report: report.created)
+            if (report := Report.from_json(json.loads(path.read_bytes()))).image == image:
+                yield report
