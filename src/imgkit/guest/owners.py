@@ -24,19 +24,24 @@ def dpkg_versions(status: str) -> dict[str, str]:
 
 
 @functools.lru_cache(maxsize=None)
-def native_files() -> dict[str, list[Json]]:
-    """The owners of each native library, by its real path."""
-    found: dict[str, list[Json]] = {}
+def listed() -> list[tuple[str, Json]]:
+    """Each native library as a package lists it, with that package."""
+    found = []
     for each in distributions.installed():
-        for path in each.files(containing=".so"):
-            if distributions.is_native(path):
-                found.setdefault(os.path.realpath(path), []).append(
-                    {"kind": "wheel", "name": each.name, "version": each.version}
-                )
+        owner = {"kind": "wheel", "name": each.name, "version": each.version}
+        found += [(path, owner) for path in each.files(containing=".so")]
     for listing in glob.glob(_DPKG + "/info/*.list"):
         name = os.path.basename(listing)[: -len(".list")].partition(":")[0]
-        for path in read_text(listing).split("\n"):
-            if ".so" in path and distributions.is_native(path) and not os.path.islink(path):
-                owner = {"kind": "system", "name": name, "version": system_packages().get(name, "")}
-                found.setdefault(os.path.realpath(path), []).append(owner)
+        owner = {"kind": "system", "name": name, "version": system_packages().get(name, "")}
+        found += [(path, owner) for path in read_text(listing).split("\n") if ".so" in path]
+    return [(path, owner) for path, owner in found if distributions.is_native(path)]
+
+
+@functools.lru_cache(maxsize=None)
+def native_files() -> dict[str, list[Json]]:
+    """The owners of each native library, by its real path. A -dev package's link does not make it one."""
+    found: dict[str, list[Json]] = {}
+    for path, owner in listed():
+        if owner["kind"] == "wheel" or not os.path.islink(path):
+            found.setdefault(os.path.realpath(path), []).append(owner)
     return found

@@ -74,7 +74,7 @@ def copies(library: Json) -> list[str]:
         for path in sorted(glob.glob(f"{glob.escape(folder)}/{name}"))
     ]
     paths += [path for listed in loader.cache().values() for path in listed]
-    paths += owners.native_files()
+    paths += [path for path, _ in owners.listed()]
     real = (os.path.realpath(path) for path in paths if is_named(os.path.basename(path)) and os.path.isfile(path))
     return list(dict.fromkeys(real))
 
