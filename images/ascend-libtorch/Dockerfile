@@ -73,10 +73,14 @@ RUN : 'imgkit tools' \
       '    return found' \
       '' \
       '' \
+      'def version(name: str) -> str | None:' \
+      '    return next((each.version for each in installed(name)), None)' \
+      '' \
+      '' \
       'def is_native(path: str) -> bool:' \
       '    return bool(re.search(r"\.so(\.\d+)*$", path))' \
       > /usr/share/imgkit/imgkit_guest/distributions.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/distributions.py | grep -q ^2b6c6d14fcf328b72af8b184c3a0245f0a97000131594980b185e394a911dcee \
+ && sha256sum < /usr/share/imgkit/imgkit_guest/distributions.py | grep -q ^51e88252e76f3d4cd246ae638bed697386106cd9f6e4f3439be49da8fbcc5e35 \
  && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/hold.py \
  && printf '%s\n' \
       '"""Stops the build at the step that changes a held package: its version or one of its native libraries."""' \
@@ -309,7 +313,7 @@ RUN : 'run cd /opt/pytorch/torch_npu/csrc/distributed' \
  && rm -f /tmp/imgkit-step \
  && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch); fi
 
-# imgkit's own tools, from here on: anchors, edit, patch, tree, versions.
+# imgkit's own tools, from here on: anchors, edit, patch, text, tree, versions.
 RUN : 'imgkit tools' \
  && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/anchors.py \
  && printf '%s\n' \
@@ -319,11 +323,10 @@ RUN : 'imgkit tools' \
       '' \
       'import ast' \
       'import re' \
-      'import warnings' \
       'from typing import NamedTuple, Tuple' \
       '' \
       'from .support import StepError' \
-      'from .tree import encode' \
+      'from .text import parse_python' \
       '' \
       'Span = Tuple[int, int]' \
       '' \
@@ -374,6 +377,8 @@ RUN : 'imgkit tools' \
       '    pattern = r"\r?\n".join(map(re.escape, anchor.replace("\r\n", "\n").split("\n")))' \
       '    before = r"(?<!\w)" if re.match(r"\w", anchor[:1], re.ASCII) else ""' \
       '    after = r"(?!\w)" if re.match(r"\w", anchor[-1:], re.ASCII) else ""' \
+      '    before += r"(?<!\d\.)" if anchor[:1].isdigit() else ""' \
+      '    after += r"(?!\.\d)" if anchor[-1:].isdigit() else ""' \
       '    return [match.span() for match in re.finditer(before + pattern + after, text, re.ASCII)] if anchor else []' \
       '' \
       '' \
@@ -412,22 +417,10 @@ RUN : 'imgkit tools' \
       '    return end' \
       '' \
       '' \
-      'def parse(text: str) -> ast.Module:' \
-      '    """Raises SyntaxError for all that the compiler would refuse."""' \
-      '    with warnings.catch_warnings():' \
-      '        warnings.simplefilter("ignore")' \
-      '        try:' \
-      '            module = ast.parse(encode(text))' \
-      '            compile(module, "<patched>", "exec", dont_inherit=True)' \
-      '        except ValueError as error:' \
-      '            raise SyntaxError(str(error)) from None' \
-      '    return module' \
-      '' \
-      '' \
       'def scope(text: str, within: str) -> Span:' \
       '    """The whole lines of the function or class that `within` names, decorators included."""' \
       '    try:' \
-      '        nodes: list[ast.AST] = [parse(text)]' \
+      '        nodes: list[ast.AST] = [parse_python(text)]' \
       '    except SyntaxError as error:' \
       '        raise StepError(f"cannot look for {within}: this Python cannot read the file: {error}") from None' \
       '    for part in within.split("."):' \
@@ -453,7 +446,7 @@ RUN : 'imgkit tools' \
       '            found += _definitions(child)' \
       '    return found' \
       > /usr/share/imgkit/imgkit_guest/anchors.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/anchors.py | grep -q ^4b936c89ed05faf5dbb58a8151b63a26ec114a45c6e344344dc065083cbab049 \
+ && sha256sum < /usr/share/imgkit/imgkit_guest/anchors.py | grep -q ^fd4494dd5abdbf31e903fefe44ab3b2ee9353e148f98747f12a8b27f099332f4 \
  && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/edit.py \
  && printf '%s\n' \
       '"""Anchored edits: replace an anchor, or insert whole lines beside it."""' \
@@ -466,9 +459,12 @@ RUN : 'imgkit tools' \
       'from . import anchors' \
       'from .anchors import Span' \
       'from .support import Json, StepError' \
-      'from .tree import Content, Tree, closest, decode, encode, line_ending' \
+      'from .text import closest, decode, encode, likeness, line_ending, parse_python' \
+      'from .tree import Content, Tree' \
       '' \
       '_MODES = ("replace", "insert_before", "insert_after")' \
+      '_COMMENT = re.compile(r"(?:^|\s)(?://|/\*|#(?!\s*(?:define|include|if|elif|pragma|undef|!)))")' \
+      '_ALIKE = 0.75' \
       '' \
       '' \
       'class Edit:' \
@@ -488,7 +484,7 @@ RUN : 'imgkit tools' \
       '            raise StepError(f"{tree.path(self.file)} does not exist")' \
       '        text = decode(content.data)' \
       '        pending, done = self._survey(text)' \
-      '        if not pending and done == self.wanted:' \
+      '        if not pending and done == self.wanted and not self._anchor_drifted(text):' \
       '            return None, [self.file]' \
       '        if len(pending) != self.wanted:' \
       '            raise StepError(self._explain(text, pending, done))' \
@@ -510,7 +506,7 @@ RUN : 'imgkit tools' \
       '        if self._find(self.new, self.anchor):  # the new text holds the anchor itself' \
       '            found = [span for span in found if not any(a <= span[0] and span[1] <= b for a, b in results)]' \
       '        if self.mode == "replace":' \
-      '            return found, sum(low <= start < high for start, _ in results)' \
+      '            return found, sum(low <= span[0] < high and not self._is_mention(text, span) for span in results)' \
       '        pending = [span for span in found if not self._beside(text, span, results)]' \
       '        return pending, len(found) - len(pending)' \
       '' \
@@ -523,12 +519,30 @@ RUN : 'imgkit tools' \
       '        lines = [re.escape(line.strip()) for line in self.new.split("\n") if line.strip()]' \
       '        return [match.span() for match in re.finditer(r"\s*\n\s*".join(lines), text)]' \
       '' \
+      '    def _is_mention(self, text: str, span: Span) -> bool:' \
+      '        """Whether the new text stands in a comment, or is code that a string quotes."""' \
+      '        if not self.python:' \
+      '            return bool(_COMMENT.search(text[_lines(text, span)[0] : span[0]]))' \
+      '        holders = [token.kind for token in anchors.tokens(text) if token.start < span[0] and span[1] <= token.end]' \
+      '        return any(kind == "comment" or re.search(r"[(=]", self.new) for kind in holders)' \
+      '' \
+      '    def _anchor_drifted(self, text: str) -> bool:' \
+      '        """Whether other lines are nearer to the anchor than the new text is, which may then be there by chance."""' \
+      '        if self.mode != "replace":' \
+      '            return False' \
+      '        low, high = self._scope(text)' \
+      '        for start, end in self._results(text):' \
+      '            text = text[:start] + " " * (end - start) + text[end:]' \
+      '        return likeness(text[low:high], self.anchor) > max(_ALIKE, likeness(self.new, self.anchor))' \
+      '' \
       '    def _beside(self, text: str, span: Span, results: list[Span]) -> bool:' \
       '        """Whether the inserted text stands, as whole lines, next to the anchor'\''s lines."""' \
       '        first, last = _lines(text, span)' \
       '        for start, end in results:' \
       '            top, bottom = _lines(text, (start, end))' \
       '            if text[top:start].strip() or text[end:bottom].partition("#")[0].strip():' \
+      '                continue' \
+      '            if self.python and _indent(text, top) != _indent(self._inserted(text, span).lstrip("\n"), 0):' \
       '                continue' \
       '            low, high = (bottom, first) if self.mode == "insert_before" else (last, top)' \
       '            if low <= high and not text[low:high].strip():' \
@@ -543,7 +557,7 @@ RUN : 'imgkit tools' \
       '                result = self._replace(result, span, fitted) if self.mode == "replace" else self._insert(result, span)' \
       '            try:' \
       '                if self.python:' \
-      '                    anchors.parse(result)' \
+      '                    parse_python(result)' \
       '            except SyntaxError as error:' \
       '                faults.append(f"{self.file} would not compile afterwards: {error}")' \
       '                continue' \
@@ -563,23 +577,36 @@ RUN : 'imgkit tools' \
       '    def _replace(self, text: str, span: Span, fitted: bool) -> str:' \
       '        new = self.new' \
       '        if fitted:' \
-      '            new = textwrap.indent(textwrap.dedent(new), _indent(text, _lines(text, span)[0]))' \
+      '            new = self._indented(_indent(text, _lines(text, span)[0]))' \
       '        new = new.strip() if self.python else new' \
       '        return text[: span[0]] + new.replace("\n", line_ending(text)) + text[span[1] :]' \
       '' \
       '    def _insert(self, text: str, span: Span) -> str:' \
       '        first, last = _lines(text, span)' \
-      '        indent, ending = _indent(text, first), line_ending(text)' \
-      '        at = first if self.mode == "insert_before" else last' \
-      '        code = [token.value for token in anchors.tokens(text[first:last]) if token.kind != "comment"]' \
-      '        below = re.compile(r"^[ \t]*(?=[^\s#])", re.MULTILINE).search(text, last)' \
-      '        if at == last and below and code and code[-1] in (":", "{", "(", "["):  # the anchor opens a block' \
-      '            indent = max(indent, below[0], key=len)' \
-      '        new = textwrap.dedent(self.new)' \
-      '        new = textwrap.indent(new if new.endswith("\n") else new + "\n", indent).replace("\n", ending)' \
+      '        at, ending = first if self.mode == "insert_before" else last, line_ending(text)' \
+      '        new = self._inserted(text, span).replace("\n", ending)' \
       '        if at == len(text) and not text.endswith("\n"):' \
       '            new = ending + new[: -len(ending)]' \
       '        return text[:at] + new + text[at:]' \
+      '' \
+      '    def _inserted(self, text: str, span: Span) -> str:' \
+      '        """The new lines, as they belong beside the anchor at `span`."""' \
+      '        first, last = _lines(text, span)' \
+      '        indent = _indent(text, first)' \
+      '        code = [token.value for token in anchors.tokens(text[first:last]) if token.kind != "comment"]' \
+      '        below = re.compile(r"^[ \t]*(?=[^\s#])", re.MULTILINE).search(text, last)' \
+      '        if self.mode == "insert_after" and below and code and code[-1] in (":", "{", "(", "["):  # it opens a block' \
+      '            indent = max(indent, below[0], key=len)' \
+      '        new = self._indented(indent)' \
+      '        return new if new.endswith("\n") else new + "\n"' \
+      '' \
+      '    def _indented(self, indent: str) -> str:' \
+      '        """The new text, moved to `indent`. A line that starts inside a Python string is part of its value."""' \
+      '        new = textwrap.dedent(self.new)' \
+      '        strings = [token for token in anchors.tokens(new) if self.python and token.kind.startswith("long")]' \
+      '        return re.sub(' \
+      '            r"(?m)^(?=.*\S)", lambda line: "" if any(s.start < line.start() < s.end for s in strings) else indent, new' \
+      '        )' \
       '' \
       '    def _explain(self, text: str, pending: list[Span], done: int) -> str:' \
       '        where = f"{self.within} in {self.file}" if self.within else self.file' \
@@ -590,7 +617,8 @@ RUN : 'imgkit tools' \
       '                "Set '\''count'\'', or narrow it with '\''within'\'' or more text."' \
       '            )' \
       '        low, high = self._scope(text)' \
-      '        unsure = f" The new text occurs {done} time(s), not {self.wanted}, so it proves nothing." if done else ""' \
+      '        doubt = "but so does text like the anchor" if done == self.wanted else f"not {self.wanted}"' \
+      '        unsure = f" The new text occurs {done} time(s), {doubt}, so it proves nothing." if done else ""' \
       '        return (' \
       '            f"the anchor is not in {where}.{unsure} It reads:\n{textwrap.indent(self.anchor.strip(), '\'' '\'' * 9)}\n"' \
       '            + closest(text[low:high], self.anchor, text.count("\n", 0, low) + 1)' \
@@ -607,7 +635,7 @@ RUN : 'imgkit tools' \
       '    line = text[start : start + 400]' \
       '    return line[: len(line) - len(line.lstrip(" \t"))]' \
       > /usr/share/imgkit/imgkit_guest/edit.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/edit.py | grep -q ^cf12f36179ed79b7bd9919edc7d65c025ea7da2f4efa636fc8d3cb761c40f2b0 \
+ && sha256sum < /usr/share/imgkit/imgkit_guest/edit.py | grep -q ^479d4d0dbc7018e265a201ffcacc160f5387563551df5dcc7ec3bffe4d3ae044 \
  && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/patch.py \
  && printf '%s\n' \
       '"""Applies one patch and says what became of it. No outcome is silent: see docs/patches.md."""' \
@@ -657,7 +685,8 @@ RUN : 'imgkit tools' \
       '            version = self._version(name, root, "package" in spec)' \
       '            try:' \
       '                if not versions.satisfies(version, wanted):' \
-      '                    return {"outcome": OUT_OF_RANGE, "detail": f"{name} is {version}, not {wanted}"}' \
+      '                    when = {"package": name, "range": wanted, "installed": distributions.version(name)}' \
+      '                    return {"outcome": OUT_OF_RANGE, "detail": f"{name} is {version}, not {wanted}", "when": when}' \
       '            except ValueError as error:' \
       '                raise StepError(f"'\''when'\'' cannot be decided for {name}: {error}") from None' \
       '        if not root or not os.path.isdir(root):' \
@@ -780,7 +809,73 @@ RUN : 'imgkit tools' \
       'if __name__ == "__main__":' \
       '    support.main(run)' \
       > /usr/share/imgkit/imgkit_guest/patch.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/patch.py | grep -q ^71d84f8cfb107bea5fe4eff2b495a0d7e2ea4fc2201428e4121aa00549dd7133 \
+ && sha256sum < /usr/share/imgkit/imgkit_guest/patch.py | grep -q ^e1ff28dfccb18ffc3cad31b62c229028d463875cf982f78d4727fa0990813624 \
+ && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/text.py \
+ && printf '%s\n' \
+      '"""A source file as text: its bytes, its line endings, whether it compiles, and what in it is like an anchor."""' \
+      '' \
+      'from __future__ import annotations' \
+      '' \
+      'import ast' \
+      'import difflib' \
+      'import warnings' \
+      '' \
+      '' \
+      'def decode(data: bytes) -> str:' \
+      '    """Text that encodes back to the same bytes, whatever their encoding."""' \
+      '    return data.decode("utf-8", "surrogateescape")' \
+      '' \
+      '' \
+      'def encode(text: str) -> bytes:' \
+      '    return text.encode("utf-8", "surrogateescape")' \
+      '' \
+      '' \
+      'def line_ending(text: str) -> str:' \
+      '    return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"' \
+      '' \
+      '' \
+      'def parse_python(text: str) -> ast.Module:' \
+      '    """Raises SyntaxError for all that the compiler would refuse."""' \
+      '    with warnings.catch_warnings():' \
+      '        warnings.simplefilter("ignore")' \
+      '        try:' \
+      '            module = ast.parse(encode(text))' \
+      '            compile(module, "<patched>", "exec", dont_inherit=True)' \
+      '        except ValueError as error:' \
+      '            raise SyntaxError(str(error)) from None' \
+      '    return module' \
+      '' \
+      '' \
+      'def likeness(text: str, wanted: str) -> float:' \
+      '    """From 0 to 1, for the lines of `text` that look most like `wanted`."""' \
+      '    return _nearest(text.split("\n"), wanted)[0]' \
+      '' \
+      '' \
+      'def closest(text: str, wanted: str, first_line: int = 1) -> str:' \
+      '    """The lines of `text` that look most like `wanted`, numbered, for a message."""' \
+      '    lines = text.split("\n")' \
+      '    _, start, end = _nearest(lines, wanted)' \
+      '    shown = enumerate(lines[start:end], start + first_line)' \
+      '    return "The closest text is:\n" + "\n".join(f"{number:6} | {line.rstrip()[:200]}" for number, line in shown)' \
+      '' \
+      '' \
+      'def _nearest(lines: list[str], wanted: str) -> tuple[float, int, int]:' \
+      '    size = min(wanted.strip().count("\n") + 1, 12)' \
+      '    sought = " ".join(" ".join(wanted.strip().split("\n")[:size]).split())[:600]' \
+      '    matcher = difflib.SequenceMatcher(None, "", sought, autojunk=False)' \
+      '    windows = []' \
+      '    for start in range(len(lines)):' \
+      '        window = " ".join(" ".join(lines[start : start + size]).split())[:600]' \
+      '        matcher.set_seq1(window)' \
+      '        windows.append((matcher.quick_ratio(), -start, window))' \
+      '    scored = []' \
+      '    for _, start, window in sorted(windows, reverse=True)[:50]:' \
+      '        matcher.set_seq1(window)' \
+      '        scored.append((matcher.ratio(), start))' \
+      '    ratio, start = max(scored)' \
+      '    return ratio, -start, size - start' \
+      > /usr/share/imgkit/imgkit_guest/text.py \
+ && sha256sum < /usr/share/imgkit/imgkit_guest/text.py | grep -q ^1e5082c140b6deb35c56acd8433aa33d16f31d8f4b5e701f15ab26d16e76deef \
  && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/tree.py \
  && printf '%s\n' \
       '"""Changes to files, held in memory until all of them are known to be good."""' \
@@ -788,7 +883,6 @@ RUN : 'imgkit tools' \
       'from __future__ import annotations' \
       '' \
       'import contextlib' \
-      'import difflib' \
       'import glob' \
       'import os' \
       'import stat' \
@@ -866,41 +960,8 @@ RUN : 'imgkit tools' \
       '    if name.endswith(".py"):' \
       '        for cached in glob.glob(glob.escape(os.path.join(folder, "__pycache__", name[:-2])) + "*.pyc"):' \
       '            os.remove(cached)' \
-      '' \
-      '' \
-      'def decode(data: bytes) -> str:' \
-      '    """Text that encodes back to the same bytes, whatever their encoding."""' \
-      '    return data.decode("utf-8", "surrogateescape")' \
-      '' \
-      '' \
-      'def encode(text: str) -> bytes:' \
-      '    return text.encode("utf-8", "surrogateescape")' \
-      '' \
-      '' \
-      'def line_ending(text: str) -> str:' \
-      '    return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"' \
-      '' \
-      '' \
-      'def closest(text: str, wanted: str, first_line: int = 1) -> str:' \
-      '    """The lines of `text` that look most like `wanted`, numbered, for a message."""' \
-      '    lines = text.split("\n")' \
-      '    size = min(wanted.strip().count("\n") + 1, 12)' \
-      '    sought = " ".join(" ".join(wanted.strip().split("\n")[:size]).split())[:600]' \
-      '    matcher = difflib.SequenceMatcher(None, "", sought, autojunk=False)' \
-      '    windows = []' \
-      '    for start in range(len(lines)):' \
-      '        window = " ".join(" ".join(lines[start : start + size]).split())[:600]' \
-      '        matcher.set_seq1(window)' \
-      '        windows.append((matcher.quick_ratio(), -start, window))' \
-      '    scored = []' \
-      '    for _, start, window in sorted(windows, reverse=True)[:50]:' \
-      '        matcher.set_seq1(window)' \
-      '        scored.append((matcher.ratio(), start))' \
-      '    best = -max(scored)[1]' \
-      '    shown = enumerate(lines[best : best + size], best + first_line)' \
-      '    return "The closest text is:\n" + "\n".join(f"{number:6} | {line.rstrip()[:200]}" for number, line in shown)' \
       > /usr/share/imgkit/imgkit_guest/tree.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/tree.py | grep -q ^e92d3361f00c7e7afb07bc301baf004e7eb84f0f812daf12509bca407c469857 \
+ && sha256sum < /usr/share/imgkit/imgkit_guest/tree.py | grep -q ^d742176590e80d099912c10d9beed0a5637b9b28548dcc8c10633e602e7175ad \
  && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/versions.py \
  && printf '%s\n' \
       '"""PEP 440 versions and ranges, for images that lack `packaging`. Pre-releases always count."""' \
@@ -1023,7 +1084,7 @@ RUN : 'patch install-logging-headers' \
  && printf '%s\n' \
       '{' \
       '  "name": "install-logging-headers",' \
-      '  "fingerprint": "a2dd855748d3f804",' \
+      '  "fingerprint": "cdd861e0f095fc32",' \
       '  "root": "/opt/pytorch",' \
       '  "file": "build_libtorch_npu.py",' \
       '  "within": "copy_hpp",' \
@@ -1038,9 +1099,10 @@ RUN : 'patch install-logging-headers' \
  && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch); fi
 
 # compile libtorch_npu
-RUN : 'run source /usr/local/Ascend/ascend-toolkit/set_env.sh' \
+RUN : 'run set +e; source /usr/local/Ascend/ascend-toolkit/set_env.s...' \
  && printf '%s\n' \
-      'source /usr/local/Ascend/ascend-toolkit/set_env.sh' \
+      '# The vendor'\''s script is not written to run under -e.' \
+      'set +e; source /usr/local/Ascend/ascend-toolkit/set_env.sh; set -e' \
       'cd /opt/pytorch' \
       '# The default ABI, 0, is not torch'\''s.' \
       '_GLIBCXX_USE_CXX11_ABI=1 python3 build_libtorch_npu.py' \
@@ -1218,4 +1280,4 @@ LABEL \
     org.opencontainers.image.description="torch_npu's C++ library with HCCL and without Python, for Ascend NPUs on amd64 and arm64." \
     imgkit.target="ascend-libtorch" \
     imgkit.platform="ascend" \
-    imgkit.input="sha256:aae48bc9bff62289c6d304531c733c826046d08065c37a863b6aea270e3f96cc"
+    imgkit.input="sha256:d25851cc1b0e8929ad0dc5cd59138c53a2eb02362ceaf3f41fb9b06490ce9789"

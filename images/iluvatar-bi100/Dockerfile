@@ -78,10 +78,14 @@ RUN : 'imgkit tools' \
       '    return found' \
       '' \
       '' \
+      'def version(name: str) -> str | None:' \
+      '    return next((each.version for each in installed(name)), None)' \
+      '' \
+      '' \
       'def is_native(path: str) -> bool:' \
       '    return bool(re.search(r"\.so(\.\d+)*$", path))' \
       > /usr/share/imgkit/imgkit_guest/distributions.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/distributions.py | grep -q ^2b6c6d14fcf328b72af8b184c3a0245f0a97000131594980b185e394a911dcee \
+ && sha256sum < /usr/share/imgkit/imgkit_guest/distributions.py | grep -q ^51e88252e76f3d4cd246ae638bed697386106cd9f6e4f3439be49da8fbcc5e35 \
  && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/hold.py \
  && printf '%s\n' \
       '"""Stops the build at the step that changes a held package: its version or one of its native libraries."""' \
@@ -312,7 +316,6 @@ RUN : 'imgkit tools' \
       'from __future__ import annotations' \
       '' \
       'import contextlib' \
-      'import difflib' \
       'import glob' \
       'import os' \
       'import stat' \
@@ -390,41 +393,8 @@ RUN : 'imgkit tools' \
       '    if name.endswith(".py"):' \
       '        for cached in glob.glob(glob.escape(os.path.join(folder, "__pycache__", name[:-2])) + "*.pyc"):' \
       '            os.remove(cached)' \
-      '' \
-      '' \
-      'def decode(data: bytes) -> str:' \
-      '    """Text that encodes back to the same bytes, whatever their encoding."""' \
-      '    return data.decode("utf-8", "surrogateescape")' \
-      '' \
-      '' \
-      'def encode(text: str) -> bytes:' \
-      '    return text.encode("utf-8", "surrogateescape")' \
-      '' \
-      '' \
-      'def line_ending(text: str) -> str:' \
-      '    return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"' \
-      '' \
-      '' \
-      'def closest(text: str, wanted: str, first_line: int = 1) -> str:' \
-      '    """The lines of `text` that look most like `wanted`, numbered, for a message."""' \
-      '    lines = text.split("\n")' \
-      '    size = min(wanted.strip().count("\n") + 1, 12)' \
-      '    sought = " ".join(" ".join(wanted.strip().split("\n")[:size]).split())[:600]' \
-      '    matcher = difflib.SequenceMatcher(None, "", sought, autojunk=False)' \
-      '    windows = []' \
-      '    for start in range(len(lines)):' \
-      '        window = " ".join(" ".join(lines[start : start + size]).split())[:600]' \
-      '        matcher.set_seq1(window)' \
-      '        windows.append((matcher.quick_ratio(), -start, window))' \
-      '    scored = []' \
-      '    for _, start, window in sorted(windows, reverse=True)[:50]:' \
-      '        matcher.set_seq1(window)' \
-      '        scored.append((matcher.ratio(), start))' \
-      '    best = -max(scored)[1]' \
-      '    shown = enumerate(lines[best : best + size], best + first_line)' \
-      '    return "The closest text is:\n" + "\n".join(f"{number:6} | {line.rstrip()[:200]}" for number, line in shown)' \
       > /usr/share/imgkit/imgkit_guest/tree.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/tree.py | grep -q ^e92d3361f00c7e7afb07bc301baf004e7eb84f0f812daf12509bca407c469857 \
+ && sha256sum < /usr/share/imgkit/imgkit_guest/tree.py | grep -q ^d742176590e80d099912c10d9beed0a5637b9b28548dcc8c10633e602e7175ad \
  && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch vllm ixformer transformers); fi
 
 # shim ixformer.contrib.vllm.layers
@@ -1167,4 +1137,4 @@ LABEL \
     org.opencontainers.image.description="vLLM on Iluvatar BI-V100, with a preflight that lets its old stack read new model folders." \
     imgkit.target="iluvatar-bi100" \
     imgkit.platform="iluvatar" \
-    imgkit.input="sha256:41f36e3c072b599bc98531d3a4ad32aaebeffdb6a3b0ed69b87b8fb4eaad5c25"
+    imgkit.input="sha256:760a4725fa867c4d6918910fb78e3b07b557ccc6c58371148e27d354d4798c28"

@@ -83,7 +83,8 @@ stages:
           insert_after: '"torch_npu/csrc/logging/*.h",'
           temporary: true
       - run: |
-          source /usr/local/Ascend/ascend-toolkit/set_env.sh
+          # The vendor's script is not written to run under -e.
+          set +e; source /usr/local/Ascend/ascend-toolkit/set_env.sh; set -e
           cd /opt/pytorch
           # The default ABI, 0, is not torch's.
           _GLIBCXX_USE_CXX11_ABI=1 python3 build_libtorch_npu.py

@@ -60,7 +60,11 @@ checks:
     except: [rehearsal]
   - package: {name: vllm, version: "${{ vllm }}", local: "corex.${{ corex }}"}
   - package: {name: transformers, version: "${{ transformers }}"}
+  - elf: {path: /usr/local/corex/lib64/libnccl.so, exports: [ncclAllReduce], resolves: false}
+    name: ixCCL is installed
+    except: [rehearsal]
   - collective: ixccl
+    device: true # loading it may need the host's driver
     except: [rehearsal]
   - python: {source: ixformer.contrib.vllm.layers, attributes: [mixtral_decoder_layer_forward]}
     name: the shim is inside ixformer

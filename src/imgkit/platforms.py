@@ -109,6 +109,11 @@ def find(name: str, recipe_folders: Sequence[Path], place: Place) -> Platform:
     return _read(files[name])
 
 
+def is_builtin(platform: Platform) -> bool:
+    file = _files([BUILTIN_PLATFORMS]).get(platform.name)
+    return bool(file and _read(file) == platform)
+
+
 def known(*own: Platform) -> dict[str, Platform]:
     """Every platform in reach, with `own` taking the place of any of the same name."""
     found = {name: _read(path) for name, path in _files([BUILTIN_PLATFORMS, LOCAL]).items()}

@@ -62,7 +62,7 @@ CASES = [
     ({"python": {"import": "noisy", "attributes": ["other"]}}, "no attribute 'other'"),
     ({"python": "forking"}, None),
     ({"python": "hanging", "timeout": 1}, "timed out"),
-    ({"python": "crashing"}, "SIGSEGV"),
+    ({"python": "crashing"}, "Segmentation fault"),
     ({"python": "leaving"}, "SystemExit"),
     ({"python": {"code": "assert 1 == 2, 'unequal'"}, "env": {"PYTHONOPTIMIZE": "1"}}, "unequal"),
     ({"python": {"source": "llm", "attributes": ["LLM.engine.executor"]}}, None),
@@ -130,10 +130,21 @@ def test_without_python_commands_and_files_are_checked_as_the_images_user(projec
 def test_the_probe_runs_as_the_user_whatever_the_entrypoint_and_leaves_no_trace(project, python):
     steps = [{"file": {"from": "recipe.yaml", "to": "/root/private", "mode": "0600"}}]
     checks = [{"python": {"code": "import os; assert os.getuid() == 1000"}}]
-    project.recipe(base=python, user="1000", entrypoint=["vllm", "serve"], steps=steps, checks=checks)
+    base = make(project.folder, base=python, entrypoint=["vllm", "serve"])
+    project.recipe(base=base, user="1000", steps=steps, checks=checks)
     [result] = project.run("build", "app", "--json").json
     assert [each["status"] for each in result["report"]["results"]] == ["passed", "passed"]
     assert not docker("ps", "-aq", "--filter", f"ancestor={result['image']}")
+
+
+def test_an_entrypoint_that_cannot_start_fails_unasked(project, tiny):
+    project.recipe(base=tiny, entrypoint="start", files={"start": '#!/bin/bash\nexec "$@"\n'})
+    assert "/bin/bash is not a file of the image" in project.run("build", "app", code=1).out
+
+
+def test_an_entrypoint_that_ignores_the_command_does_not_pass_it(project, tiny):
+    project.recipe(base=tiny, entrypoint=["true"], checks=[{"command": "false", "entrypoint": True}])
+    assert "the entrypoint ran the command" in project.run("build", "app", code=1).out
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import signal
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from support.images import make, unique
+from support.images import docker, make, unique
 from support.project import finish
 from support.servers import PASSWORD, USER, log_in, proxy
 
@@ -58,10 +58,35 @@ def test_no_report_for_this_image_is_refused(project, app, registry):
 
 
 def test_a_report_for_other_checks_is_refused(project, tiny, app, registry):
-    name = project.recipe(name=app(), base=tiny, checks=[{"file": "/bin"}, {"file": "/etc"}])
+    name = project.recipe(name=app(env={}), base=tiny, checks=[{"file": "/bin"}, {"file": "/etc"}])
     refused(project, name, registry, "other checks")
     project.run("verify", name)
     release(project, name, registry.host)
+
+
+def test_a_report_for_another_target_is_refused(project, tiny, app, registry):
+    other = project.recipe(base=tiny, checks=[{"file": "/bin"}])
+    refused(project, other, registry, "has no report as app", "--image", f"imgkit/{app()}")
+
+
+def test_a_report_that_checked_nothing_is_refused(project, app, registry):
+    refused(project, app(checks=[]), registry, "nothing was checked")
+
+
+def test_an_image_older_than_its_recipe_must_be_named(project, tiny, app, registry):
+    name = project.recipe(name=app(), base=tiny, env={"NEW": "1"}, checks=[{"file": "/bin"}])
+    refused(project, name, registry, "not built from the recipe as it is now")
+    release(project, name, registry.host, "1.0", "--image", f"imgkit/{name}")
+
+
+def test_the_machine_that_built_it_sees_a_failure_on_another(project, engine, app, registry):
+    name = app(checks=[{"command": "false", "device": True, "name": "gpu"}])
+    pushed = f"{registry.host}/nightly/app:1"
+    docker("tag", f"imgkit/{name}", pushed)
+    docker("push", pushed)
+    elsewhere = {"XDG_STATE_HOME": str(project.folder / "elsewhere")}
+    project.run("verify", name, "--image", pushed, "--device", "--attach", env=elsewhere, code=1)
+    refused(project, name, registry, "failed: gpu", "--allow-skipped")
 
 
 def test_a_failed_report_is_refused(project, app, registry):

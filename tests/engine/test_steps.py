@@ -55,6 +55,19 @@ def test_a_later_patch_does_not_hide_that_an_earlier_one_was_lost(project, pytho
     assert [each["status"] for each in result["report"]["results"]] == ["failed", "passed"]
 
 
+def test_a_patch_that_was_out_of_range_is_missed_once_a_later_step_brings_its_version(project, python):
+    steps = [SIX, {"patch": FIX | {"when": "six >=1.17"}}, {"pip": ["six==1.17.0"]}]
+    result = build(project, 1, base=python, steps=steps)
+    assert observed(results(result["report"])["patch fix-six"]) == "1.17.0, installed after the patch's step"
+
+
+def test_a_patch_whose_files_stay_in_their_stage_is_a_warning(project, python, tiny):
+    stages = {"build": {"base": python, "steps": [SIX, {"patch": FIX}]}}
+    steps = [{"copy": {"stage": "build", "from": "/etc/passwd", "to": "/other"}}]
+    result = build(project, base=tiny, stages=stages, steps=steps)
+    assert "left in their stage" in observed(results(result["report"])["patch fix-six"])
+
+
 def test_a_patch_that_another_copy_hides_fails(project, python):
     hide = [
         {"pip": {"packages": ["six"], "options": ["--target", "/opt/first"]}},
@@ -67,6 +80,8 @@ def test_verify_notices_an_image_without_the_recipes_patch(project, python):
     unpatched, older = (make(project.folder, base=python, steps=steps) for steps in ([SIX], [SIX, {"patch": FIX}]))
     project.recipe(base=python, steps=[SIX, {"patch": FIX | {"insert_after": "FIXED = 2"}}])
     assert "not in the manifest" in project.run("verify", "app", "--image", unpatched, code=1).out
+    assert "another version of it" in project.run("verify", "app", "--image", older, code=1).out
+    project.recipe(base=python, steps=[SIX, {"patch": FIX | {"package": "seven"}}])
     assert "another version of it" in project.run("verify", "app", "--image", older, code=1).out
 
 
@@ -199,6 +214,24 @@ def test_a_git_ref_is_followed_and_the_report_says_what_it_was(project, python, 
     assert (
         inside(build(project, 0, "--network", "host", base=python, steps=pinned)["image"], "cat", "/src/a") == "first"
     )
+
+
+def test_a_ref_that_only_the_build_can_reach_is_fetched_afresh(project, python, git_server, monkeypatch):
+    folder, url = git_server
+    project.recipe(base=python, steps=[{"source": {"git": url, "ref": "main", "into": "/src"}}])
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "none")
+    for _ in range(2):
+        head = commit(folder)
+        [result] = project.run("build", "app", "--network", "host", "--json").json
+        assert result["report"]["resolved"][f"{url}#main"] == head
+
+
+@pytest.mark.parametrize(
+    ("step", "advice"),
+    [({"patch": FIX}, "needs the image's Python"), ({"file": {"from": "a", "to": "/etc"}}, "with /")],
+)
+def test_a_common_mistake_gets_advice(project, debian, step, advice):
+    assert advice in build(project, 4, base=debian, steps=[step], files={"a": "text"})["error"]
 
 
 def test_caches_stay_out_of_the_image(project, python, builder):

@@ -82,6 +82,23 @@ def test_it_applies_in_a_subfolder_of_a_repository_and_gives_the_hash(tmp_path, 
     assert file["sha256"] == run("sha256sum", tmp_path / "a")[:64] == run("sha256sum", tmp_path / "sub/a")[:64]
 
 
+def test_a_diff_that_has_moved_and_fits_both_ways_is_refused(tmp_path, simple):
+    (tmp_path / "a").write_text("moved\n" + NEW + OLD)
+    assert "fits both" in patch(tmp_path, simple)["detail"]
+
+
+def test_a_deletion_in_a_wrong_root_is_not_already_applied(tmp_path):
+    data = b"--- a/src/x\n+++ /dev/null\n@@ -1 +0,0 @@\n-a\n"
+    assert patch(tmp_path, data)["outcome"] == "failed"
+    (tmp_path / "src").mkdir()
+    assert patch(tmp_path, data)["outcome"] == "already-applied"
+
+
+def test_python_that_compiled_must_still_compile(tmp_path):
+    (tmp_path / "a.py").write_text("f()\n")
+    assert "would not compile" in patch(tmp_path, b"--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-f()\n+f(\n")["detail"]
+
+
 def test_one_bad_file_leaves_all_unchanged(change):
     old, new = change
     (old / "src/a.txt").write_text("rewritten upstream\n")

@@ -33,6 +33,9 @@ TWO_FUNCTIONS = "def a():\n    log(1)\n\n\nclass B:\n    def a(self):\n        l
         ("a.py", "def a():\n    f()\n", {"find": "def a():", "insert_after": "g()"}, "def a():\n    g()\n    f()\n"),
         ("a.py", "\ufefff()", {"find": "f()", "insert_after": "# 注释"}, "\ufefff()\n# 注释"),
         ("a.py", "if a:\n    f()\n", {"find": "f()", "replace": "if b:\n    g()\n"}, "if a:\n    if b:\n        g()\n"),
+        ("a.txt", "v 1.2.3\nv 1.2\n", {"find": "1.2", "replace": "9"}, "v 1.2.3\nv 9\n"),
+        ("a.py", "if a:\n  f()\ng()\n", {"find": "f()", "insert_after": "g()"}, "if a:\n  f()\n  g()\ng()\n"),
+        ("a.py", "if a:\n  f()\n", {"find": "f()", "replace": "g('''1\n2''')"}, "if a:\n  g('''1\n2''')\n"),
         ("a.py", TWO_FUNCTIONS, {"within": "B.a", "find": "1", "replace": "2"}, TWO_FUNCTIONS[:-3] + "2)\n"),
         ("a.py", TWO_FUNCTIONS, {"within": "a", "find": "1", "replace": "2"}, TWO_FUNCTIONS.replace("1", "2", 1)),
     ],
@@ -56,6 +59,8 @@ def test_an_edit_applies_once_and_keeps_the_mode(tmp_path, file, before, edit, a
         ("f()\n", {"find": "f()", "replace": "return"}, "would not compile"),
         ('"""Calls f()."""\n', {"find": "f()", "replace": "g()"}, "the anchor is not in"),
         ("x = 1000\n", {"find": "100", "replace": "5"}, "the anchor is not in"),
+        ("warn('use g() here')\n", {"find": "f()", "replace": "g()"}, "the anchor is not in"),
+        ("x = True\nx = probe(b, 2)\n", {"find": "x = probe(b)", "replace": "x = True"}, "2 | x = probe(b, 2)"),
         ("g()\ng()\n", {"find": "f()", "replace": "g()"}, "proves nothing"),
         (
             "def rocm_plugin(): f()\n",
@@ -70,6 +75,12 @@ def test_a_miss_fails_with_its_cause_and_changes_nothing(tmp_path, before, edit,
     assert entry["outcome"] == "failed"
     assert said in entry["detail"]
     assert (tmp_path / "a.py").read_text() == before
+
+
+@pytest.mark.parametrize("comment", ["// T 1000", "x /* T 1000 */", "# or T 1000"])
+def test_new_text_in_a_comment_is_not_the_edit(tmp_path, comment):
+    (tmp_path / "a.h").write_text(f"{comment}\n#define WAIT 5\n")
+    assert patch(tmp_path, file="a.h", find="T 100", replace="T 1000")["outcome"] == "failed"
 
 
 @pytest.mark.parametrize(

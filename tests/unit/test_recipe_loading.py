@@ -5,6 +5,7 @@ import pytest
 from imgkit import api
 from imgkit.errors import UsageError
 from imgkit.recipe.describe import describe
+from imgkit.verify.fingerprint import checks_hash
 
 CLEAN = """\
 description: 推理镜像
@@ -225,3 +226,23 @@ def test_list_names_a_broken_recipe_and_still_lists_the_others(project):
     ran = project.run("list", "--json", code=2)
     assert {"app", "rocm-vllm:source"} <= {row["target"] for row in ran.json}
     assert "recipes/broken/recipe.yaml" in ran.err
+
+
+def test_what_extends_a_rehearsal_is_one(project):
+    project.recipe(name="parent", base="a", variants={"rehearsal": {"base": "b"}})
+    assert project.load(extends="parent:rehearsal").is_rehearsal
+    assert not project.load(extends="parent").is_rehearsal
+
+
+def test_a_pattern_cannot_be_absent(project):
+    with pytest.raises(UsageError, match="could not fail"):
+        project.load(base="a", checks=[{"file": {"path": "/opt/*.so", "absent": True}}])
+
+
+def test_evidence_is_tied_to_the_users_platform_table_and_the_interpreter(project):
+    hashes = set()
+    for wheels, python in [("a", "python3"), ("b", "python3"), ("b", "/opt/python")]:
+        project.write(f"{wheels}/platforms/acme.yaml", f"wheels: [{wheels}]")
+        project.write(f"{wheels}/recipe.yaml", f"{{name: app, base: a, platform: acme, python: {python}}}")
+        hashes.add(checks_hash(api.load(project.folder / wheels)))
+    assert len(hashes) == 3

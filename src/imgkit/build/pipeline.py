@@ -4,6 +4,7 @@ import contextlib
 import time
 from dataclasses import replace
 
+from imgkit import __version__
 from imgkit.build import memory, watch
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.prepare import Prepared, prepare
@@ -89,8 +90,8 @@ class _Job:
         if engine is not maker and not engine.find(image.id):
             self._progress.step(recipe.target, f"copy to {engine.name}")
             engine.load(maker.save(image))
-        if last and last.passed and last.device == device:
-            return replace(last, target=recipe.target, reference=name, steps=made.steps)
+        if last and last.passed and (last.device, last.target, last.imgkit) == (device, recipe.target, __version__):
+            return replace(last, reference=name, steps=made.steps)
         self._progress.step(recipe.target, "verify")
         report = replace(verify(engine, recipe, image, name, VerifyOptions(device=device)), steps=made.steps)
         store.save(report)

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import threading
+import uuid
 from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timezone
@@ -56,6 +57,7 @@ def prepare(engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, p
         secret_variables={name: f"imgkit-site-{name}" for name in site.secret_env},
         apt_mirrors=site.apt_mirrors,
         ca_bundle=bool(site.ca_bundle),
+        nonce="" if all(pins.commit(*each) for each in recipe.tracked) else uuid.uuid4().hex,
     )
     stamp = _labels(recipe, bases, pins, arguments)
     dockerfile = render(recipe, pins, replace(flavour, labels=stamp))

@@ -34,6 +34,10 @@ _HINTS = {
     r"uninstall-no-record-file|distutils installed project": (
         "pip cannot replace a package that apt installed. Install it first with `options: [--ignore-installed]`."
     ),
+    r"python[\d.]*: (command )?not found": (
+        "This step needs the image's Python. Install it in an earlier step, or name it with `python:`."
+    ),
+    r"cannot create .*: Is a directory": "To put a file into a folder, end `to` with /.",
     r"exec format error": "The engine cannot run this CPU's programs. Build on such a host with --context.",
 }
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from typing import NamedTuple, Tuple
 
 from .support import StepError
-from .tree import encode
+from .text import parse_python
 
 Span = Tuple[int, int]
 
@@ -59,6 +58,8 @@ def find_text(text: str, anchor: str) -> list[Span]:
     pattern = r"\r?\n".join(map(re.escape, anchor.replace("\r\n", "\n").split("\n")))
     before = r"(?<!\w)" if re.match(r"\w", anchor[:1], re.ASCII) else ""
     after = r"(?!\w)" if re.match(r"\w", anchor[-1:], re.ASCII) else ""
+    before += r"(?<!\d\.)" if anchor[:1].isdigit() else ""
+    after += r"(?!\.\d)" if anchor[-1:].isdigit() else ""
     return [match.span() for match in re.finditer(before + pattern + after, text, re.ASCII)] if anchor else []
 
 
@@ -97,22 +98,10 @@ def _match(source: list[Token], index: int, wanted: list[Token]) -> int | None:
     return end
 
 
-def parse(text: str) -> ast.Module:
-    """Raises SyntaxError for all that the compiler would refuse."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            module = ast.parse(encode(text))
-            compile(module, "<patched>", "exec", dont_inherit=True)
-        except ValueError as error:
-            raise SyntaxError(str(error)) from None
-    return module
-
-
 def scope(text: str, within: str) -> Span:
     """The whole lines of the function or class that `within` names, decorators included."""
     try:
-        nodes: list[ast.AST] = [parse(text)]
+        nodes: list[ast.AST] = [parse_python(text)]
     except SyntaxError as error:
         raise StepError(f"cannot look for {within}: this Python cannot read the file: {error}") from None
     for part in within.split("."):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import codecs
+import os
 import re
 from typing import NamedTuple
 
 from .support import StepError
-from .tree import Content, Tree, closest, decode, encode, line_ending
+from .text import closest, decode, encode, line_ending, parse_python
+from .tree import Content, Tree
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _GIT = re.compile(r'diff --git ("(?:\\.|[^"\\])*"|.+?) ("(?:\\.|[^"\\])*"|b/.+|\S+)$')
@@ -165,7 +167,20 @@ def apply(changes: list[Change], tree: Tree) -> tuple[Tree | None, list[str]]:
     changed = _decide(changes, tree)
     if changed and _decide(changes, changed):
         raise StepError("the diff would apply again on a second run; make it with more context (-U8)")
+    for name in (name for name in names if name.endswith(".py")):
+        fault = changed and _syntax_fault(changed, name)
+        if fault and tree.read(name) and not _syntax_fault(tree, name):
+            raise StepError(f"{name} would not compile afterwards: {fault}")
     return changed, names
+
+
+def _syntax_fault(tree: Tree, name: str) -> SyntaxError | None:
+    content = tree.read(name)
+    try:
+        parse_python(decode(content.data if content else b""))
+    except SyntaxError as error:
+        return error
+    return None
 
 
 def _decide(changes: list[Change], tree: Tree) -> Tree | None:
@@ -177,13 +192,14 @@ def _decide(changes: list[Change], tree: Tree) -> Tree | None:
     try:
         moved = _apply_all(changes, changed)
     except StepError:
-        if undone is None:
+        # Every file is absent from a wrong root, so a deletion needs its folder as a witness.
+        if undone is None or not any(c.new or os.path.isdir(os.path.dirname(tree.path(c.old or ""))) for c in changes):
             raise
         return None
-    # Text that repeats can fit both ways. The reading nearer to the diff's own line numbers wins.
-    if undone == moved:
+    # Text that repeats can fit both ways. Only the diff's own line numbers can settle that.
+    if undone is not None and bool(undone) == bool(moved):
         raise StepError("the diff fits both as applied and as not applied; make it with more context (-U8)")
-    return changed if undone is None or moved < undone else None
+    return changed if undone is None or not moved else None
 
 
 def _apply_all(changes: list[Change], tree: Tree) -> int:

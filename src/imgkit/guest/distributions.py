@@ -54,5 +54,9 @@ def installed(name: str | None = None, folders: Iterable[str] | None = None) -> 
     return found
 
 
+def version(name: str) -> str | None:
+    return next((each.version for each in installed(name)), None)
+
+
 def is_native(path: str) -> bool:
     return bool(re.search(r"\.so(\.\d+)*$", path))

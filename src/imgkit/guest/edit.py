@@ -8,9 +8,12 @@ import textwrap
 from . import anchors
 from .anchors import Span
 from .support import Json, StepError
-from .tree import Content, Tree, closest, decode, encode, line_ending
+from .text import closest, decode, encode, likeness, line_ending, parse_python
+from .tree import Content, Tree
 
 _MODES = ("replace", "insert_before", "insert_after")
+_COMMENT = re.compile(r"(?:^|\s)(?://|/\*|#(?!\s*(?:define|include|if|elif|pragma|undef|!)))")
+_ALIKE = 0.75
 
 
 class Edit:
@@ -30,7 +33,7 @@ class Edit:
             raise StepError(f"{tree.path(self.file)} does not exist")
         text = decode(content.data)
         pending, done = self._survey(text)
-        if not pending and done == self.wanted:
+        if not pending and done == self.wanted and not self._anchor_drifted(text):
             return None, [self.file]
         if len(pending) != self.wanted:
             raise StepError(self._explain(text, pending, done))
@@ -52,7 +55,7 @@ class Edit:
         if self._find(self.new, self.anchor):  # the new text holds the anchor itself
             found = [span for span in found if not any(a <= span[0] and span[1] <= b for a, b in results)]
         if self.mode == "replace":
-            return found, sum(low <= start < high for start, _ in results)
+            return found, sum(low <= span[0] < high and not self._is_mention(text, span) for span in results)
         pending = [span for span in found if not self._beside(text, span, results)]
         return pending, len(found) - len(pending)
 
@@ -65,12 +68,30 @@ class Edit:
         lines = [re.escape(line.strip()) for line in self.new.split("\n") if line.strip()]
         return [match.span() for match in re.finditer(r"\s*\n\s*".join(lines), text)]
 
+    def _is_mention(self, text: str, span: Span) -> bool:
+        """Whether the new text stands in a comment, or is code that a string quotes."""
+        if not self.python:
+            return bool(_COMMENT.search(text[_lines(text, span)[0] : span[0]]))
+        holders = [token.kind for token in anchors.tokens(text) if token.start < span[0] and span[1] <= token.end]
+        return any(kind == "comment" or re.search(r"[(=]", self.new) for kind in holders)
+
+    def _anchor_drifted(self, text: str) -> bool:
+        """Whether other lines are nearer to the anchor than the new text is, which may then be there by chance."""
+        if self.mode != "replace":
+            return False
+        low, high = self._scope(text)
+        for start, end in self._results(text):
+            text = text[:start] + " " * (end - start) + text[end:]
+        return likeness(text[low:high], self.anchor) > max(_ALIKE, likeness(self.new, self.anchor))
+
     def _beside(self, text: str, span: Span, results: list[Span]) -> bool:
         """Whether the inserted text stands, as whole lines, next to the anchor's lines."""
         first, last = _lines(text, span)
         for start, end in results:
             top, bottom = _lines(text, (start, end))
             if text[top:start].strip() or text[end:bottom].partition("#")[0].strip():
+                continue
+            if self.python and _indent(text, top) != _indent(self._inserted(text, span).lstrip("\n"), 0):
                 continue
             low, high = (bottom, first) if self.mode == "insert_before" else (last, top)
             if low <= high and not text[low:high].strip():
@@ -85,7 +106,7 @@ class Edit:
                 result = self._replace(result, span, fitted) if self.mode == "replace" else self._insert(result, span)
             try:
                 if self.python:
-                    anchors.parse(result)
+                    parse_python(result)
             except SyntaxError as error:
                 faults.append(f"{self.file} would not compile afterwards: {error}")
                 continue
@@ -105,23 +126,36 @@ class Edit:
     def _replace(self, text: str, span: Span, fitted: bool) -> str:
         new = self.new
         if fitted:
-            new = textwrap.indent(textwrap.dedent(new), _indent(text, _lines(text, span)[0]))
+            new = self._indented(_indent(text, _lines(text, span)[0]))
         new = new.strip() if self.python else new
         return text[: span[0]] + new.replace("\n", line_ending(text)) + text[span[1] :]
 
     def _insert(self, text: str, span: Span) -> str:
         first, last = _lines(text, span)
-        indent, ending = _indent(text, first), line_ending(text)
-        at = first if self.mode == "insert_before" else last
-        code = [token.value for token in anchors.tokens(text[first:last]) if token.kind != "comment"]
-        below = re.compile(r"^[ \t]*(?=[^\s#])", re.MULTILINE).search(text, last)
-        if at == last and below and code and code[-1] in (":", "{", "(", "["):  # the anchor opens a block
-            indent = max(indent, below[0], key=len)
-        new = textwrap.dedent(self.new)
-        new = textwrap.indent(new if new.endswith("\n") else new + "\n", indent).replace("\n", ending)
+        at, ending = first if self.mode == "insert_before" else last, line_ending(text)
+        new = self._inserted(text, span).replace("\n", ending)
         if at == len(text) and not text.endswith("\n"):
             new = ending + new[: -len(ending)]
         return text[:at] + new + text[at:]
+
+    def _inserted(self, text: str, span: Span) -> str:
+        """The new lines, as they belong beside the anchor at `span`."""
+        first, last = _lines(text, span)
+        indent = _indent(text, first)
+        code = [token.value for token in anchors.tokens(text[first:last]) if token.kind != "comment"]
+        below = re.compile(r"^[ \t]*(?=[^\s#])", re.MULTILINE).search(text, last)
+        if self.mode == "insert_after" and below and code and code[-1] in (":", "{", "(", "["):  # it opens a block
+            indent = max(indent, below[0], key=len)
+        new = self._indented(indent)
+        return new if new.endswith("\n") else new + "\n"
+
+    def _indented(self, indent: str) -> str:
+        """The new text, moved to `indent`. A line that starts inside a Python string is part of its value."""
+        new = textwrap.dedent(self.new)
+        strings = [token for token in anchors.tokens(new) if self.python and token.kind.startswith("long")]
+        return re.sub(
+            r"(?m)^(?=.*\S)", lambda line: "" if any(s.start < line.start() < s.end for s in strings) else indent, new
+        )
 
     def _explain(self, text: str, pending: list[Span], done: int) -> str:
         where = f"{self.within} in {self.file}" if self.within else self.file
@@ -132,7 +166,8 @@ class Edit:
                 "Set 'count', or narrow it with 'within' or more text."
             )
         low, high = self._scope(text)
-        unsure = f" The new text occurs {done} time(s), not {self.wanted}, so it proves nothing." if done else ""
+        doubt = "but so does text like the anchor" if done == self.wanted else f"not {self.wanted}"
+        unsure = f" The new text occurs {done} time(s), {doubt}, so it proves nothing." if done else ""
         return (
             f"the anchor is not in {where}.{unsure} It reads:\n{textwrap.indent(self.anchor.strip(), ' ' * 9)}\n"
             + closest(text[low:high], self.anchor, text.count("\n", 0, low) + 1)

@@ -15,13 +15,15 @@ FORMAT = 1
 class Claim(NamedTuple):
     """`location` is a path or package:NAME/path; None for a file that the image is not meant to keep.
 
-    `lost` says that the file was overwritten before a later entry changed it again.
+    `lost` says that the file was overwritten before a later entry changed it again. `left_behind` says that
+    it stayed in another stage, and that the recipe does not say what became of it.
     """
 
     path: str
     location: str | None
     sha256: str | None
     lost: bool
+    left_behind: bool
 
 
 def claims(manifest: Json) -> list[tuple[Json, list[Claim]]]:
@@ -43,11 +45,20 @@ def claims(manifest: Json) -> list[tuple[Json, list[Claim]]]:
 
 
 def locations(text: str) -> set[str]:
-    """The files to hash for the manifest in `text`; none if it is broken, which the host then reports."""
+    """The files to hash for the manifest in `text`."""
+    return {claim.location for _, own in _claims_in(text) for claim in own if claim.location}
+
+
+def conditions(text: str) -> set[str]:
+    """The packages whose version kept a patch out."""
+    return {entry["when"]["package"] for entry, _ in _claims_in(text) if "when" in entry}
+
+
+def _claims_in(text: str) -> list[tuple[Json, list[Claim]]]:
     try:
-        return {claim.location for _, own in claims(json.loads(text)) for claim in own if claim.location}
-    except (ValueError, KeyError, TypeError):
-        return set()
+        return claims(json.loads(text))
+    except (ValueError, KeyError, TypeError):  # the host reports it
+        return []
 
 
 def _claim(entry: Json, file: Json, history: list[tuple[Json, Json]]) -> Claim | None:
@@ -59,9 +70,10 @@ def _claim(entry: Json, file: Json, history: list[tuple[Json, Json]]) -> Claim |
         lost = lost or later.get("before", later["sha256"]) != latest["sha256"]
         latest = later
     location = file.get("installed_as")
-    if not location and not file.get("temporary"):
+    unsaid = not location and not file.get("temporary")
+    if unsaid and not file.get("left_behind"):
         location = file.get("imported_as", file["path"])
-    return Claim(file["path"], location, latest["sha256"], lost)
+    return Claim(file["path"], location, latest["sha256"], lost, unsaid and not location)
 
 
 def _same(one: Json, other: Json) -> bool:
@@ -75,6 +87,7 @@ def _flatten(entries: list[Json], origin: str) -> Iterator[Json]:
             continue
         label = f"{origin}{entry['stage']}#{number}:"
         for inner in _flatten(entry["entries"], label):
+            inner.pop("when", None)  # it speaks of that stage's packages
             yield {**inner, "files": [_follow(file, entry, label) for file in inner["files"]]}
 
 
@@ -87,5 +100,5 @@ def _follow(file: Json, copy: Json, label: str) -> Json:
     elif path.startswith(source.rstrip("/") + "/"):
         moved = posixpath.join(copy["to"], posixpath.relpath(path, source))
     else:
-        return {**kept, "path": label + path, "temporary": True}
+        return {**kept, "path": label + path, "left_behind": True}
     return {**kept, "path": posixpath.normpath(moved)}

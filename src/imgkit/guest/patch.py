@@ -45,7 +45,8 @@ class Patcher:
             version = self._version(name, root, "package" in spec)
             try:
                 if not versions.satisfies(version, wanted):
-                    return {"outcome": OUT_OF_RANGE, "detail": f"{name} is {version}, not {wanted}"}
+                    when = {"package": name, "range": wanted, "installed": distributions.version(name)}
+                    return {"outcome": OUT_OF_RANGE, "detail": f"{name} is {version}, not {wanted}", "when": when}
             except ValueError as error:
                 raise StepError(f"'when' cannot be decided for {name}: {error}") from None
         if not root or not os.path.isdir(root):

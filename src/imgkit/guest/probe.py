@@ -48,7 +48,7 @@ def gather(request: Json, plan: Json) -> Json:
 
 def _death(code: int) -> str:
     if code < 0:
-        return f"the process was killed by {signal.Signals(-code).name}"
+        return f"the process was killed by signal {-code} ({signal.strsignal(-code)})"
     return f"the process exited with {code} before it answered"
 
 

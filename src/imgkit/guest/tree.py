@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
 import glob
 import os
 import stat
@@ -81,36 +80,3 @@ def _forget_bytecode(path: str) -> None:
     if name.endswith(".py"):
         for cached in glob.glob(glob.escape(os.path.join(folder, "__pycache__", name[:-2])) + "*.pyc"):
             os.remove(cached)
-
-
-def decode(data: bytes) -> str:
-    """Text that encodes back to the same bytes, whatever their encoding."""
-    return data.decode("utf-8", "surrogateescape")
-
-
-def encode(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
-
-
-def line_ending(text: str) -> str:
-    return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
-
-
-def closest(text: str, wanted: str, first_line: int = 1) -> str:
-    """The lines of `text` that look most like `wanted`, numbered, for a message."""
-    lines = text.split("\n")
-    size = min(wanted.strip().count("\n") + 1, 12)
-    sought = " ".join(" ".join(wanted.strip().split("\n")[:size]).split())[:600]
-    matcher = difflib.SequenceMatcher(None, "", sought, autojunk=False)
-    windows = []
-    for start in range(len(lines)):
-        window = " ".join(" ".join(lines[start : start + size]).split())[:600]
-        matcher.set_seq1(window)
-        windows.append((matcher.quick_ratio(), -start, window))
-    scored = []
-    for _, start, window in sorted(windows, reverse=True)[:50]:
-        matcher.set_seq1(window)
-        scored.append((matcher.ratio(), start))
-    best = -max(scored)[1]
-    shown = enumerate(lines[best : best + size], best + first_line)
-    return "The closest text is:\n" + "\n".join(f"{number:6} | {line.rstrip()[:200]}" for number, line in shown)

@@ -6,9 +6,9 @@ from imgkit import platforms
 from imgkit.engine.client import Engine, Image
 from imgkit.engine.container import ContainerSettings
 from imgkit.errors import CheckError
-from imgkit.insight import entrypoint_faults, native_faults, package_faults
+from imgkit.insight import native_faults, package_faults
 from imgkit.insight.findings import Finding
-from imgkit.verify import manifest, stack
+from imgkit.verify import manifest, stack, startup
 from imgkit.verify.check import Answer, Question, Request
 from imgkit.verify.gather import gather
 from imgkit.verify.report import PatchOutcome
@@ -64,7 +64,9 @@ def inspect(engine: Engine, image: Image, reference: str, python: str | None = N
     }
     requests = [Request(Question("natives", arguments), timeout=900), Request(Question("metadata", {}), timeout=300)]
     seen, recorded, (natives, metadata, basics) = _ask(engine, image, python, requests)
-    findings = [*entrypoint_faults.entrypoint(engine, image), *_overwritten(recorded)]
+    findings = _overwritten(recorded)
+    if unstartable := startup.fault(engine, image):
+        findings.append(Finding("fault", "entrypoint", (image.entrypoint + image.cmd)[0], *unstartable))
     if not seen.python:
         findings.append(Finding("note", "not-inspected", "native libraries and packages", natives.error))
     elif fault := natives.error or metadata.error:

@@ -64,6 +64,9 @@ def resolve(source: RecipeSource, variant: str, overrides: Overrides) -> Recipe:
     for name, value in settings.args.items():
         refuse_credential(value, written["args"].place, name)
 
+    if source.layers[0].fixed == REHEARSAL and not settings.stands_in_for:
+        settings = replace(settings, stands_in_for="It extends a rehearsal.")
+
     reader = _Reader(source, variant, context)
     stages = reader.stages(settings, written["base"].place)
     checks = reader.checks(variant)

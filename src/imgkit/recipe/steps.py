@@ -224,7 +224,8 @@ class Patch(Action):
     def fingerprint(self) -> str:
         """Identifies the change itself, so that an image with an older patch of this name is told apart."""
         edit = (self.file, self.within, self.find, self.count, self.replace, self.insert_before, self.insert_after)
-        return _fingerprint(*edit, self.when, self.diff.data.hex() if self.diff else None)
+        where = (self.root, self.package, self.strip, self.installed_as, self.temporary)
+        return _fingerprint(*edit, *where, self.when, self.diff.data.hex() if self.diff else None)
 
     @property
     def title(self) -> str:

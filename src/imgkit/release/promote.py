@@ -1,5 +1,6 @@
 """Gives a verified image its release tags. Each step can be repeated, and the tags come last."""
 
+import contextlib
 import functools
 import json
 import re
@@ -55,9 +56,12 @@ def release(recipe: Recipe, options: ReleaseOptions) -> Release:
     gate.refuse_rehearsal(recipe, image.labels)
     ids = source.ids if isinstance(source, RemoteImage) else (source.image.id,)
     reports = [each for known_as in set(ids) for each in store.reports(known_as) if each.arch == image.arch]
-    reports += evidence.reports(registries, source) if isinstance(source, RemoteImage) else []
+    for copy in [source] if isinstance(source, RemoteImage) else _pushed_copies(source.image, registries):
+        reports += evidence.reports(registries, copy)
     name = str(source.reference) if isinstance(source, RemoteImage) else options.image or recipe.tag
     report = gate.judge(recipe, name, reports, options.allow_skipped)
+    if not options.image:
+        gate.refuse_stale(recipe, image.labels)
 
     versioned = repository.tagged(options.version)
     existing = _same_or_absent(registries, versioned, image.arch, ids)
@@ -66,6 +70,8 @@ def release(recipe: Recipe, options: ReleaseOptions) -> Release:
     published = existing or (source if isinstance(source, RemoteImage) else None)
     if not options.dry_run:
         published = existing or _upload(source, repository, registries)
+        # These bytes may have been there before, and failed on another machine.
+        report = gate.judge(recipe, name, reports + evidence.reports(registries, published), options.allow_skipped)
         _record(registries, published, recipe, report, options)
         # A long upload leaves time for another release to take the version, or to move a tag.
         if not _same_or_absent(registries, versioned, image.arch, ids):
@@ -116,6 +122,16 @@ def _source(recipe: Recipe, options: ReleaseOptions, registries: Registries) -> 
         if image := engine.find(name):
             return _Local(engine, image)
     raise ReleaseError(f"refused: there is no image {name}", advice="Build it first, or name another with --image.")
+
+
+def _pushed_copies(image: Image, registries: Registries) -> list[RemoteImage]:
+    """Other machines store their reports beside these. The engine also remembers registries that are gone."""
+    copies = []
+    for reference in map(Reference.parse, image.digests):
+        with contextlib.suppress(ReleaseError):
+            if not reference.is_own and (copy := registries.image(reference, image.arch)):
+                copies.append(copy)
+    return copies
 
 
 def _same_or_absent(registries: Registries, tag: Reference, arch: str, ids: tuple[str, ...]) -> RemoteImage | None:

@@ -26,11 +26,15 @@ def tracking(url: str, ref: str | None) -> str:
 
 @dataclass(frozen=True)
 class Flavour:
-    """`variables` and `secret_variables` (name to secret) are the site's, for the steps that download."""
+    """`variables` and `secret_variables` (name to secret) are the site's, for the steps that download.
+
+    `nonce` keeps the fetch of a ref whose commit is unknown out of the cache.
+    """
 
     mounts: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)
     secret_variables: Mapping[str, str] = field(default_factory=dict)
     apt_mirrors: Mapping[str, str] = field(default_factory=dict)
     ca_bundle: bool = False
+    nonce: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)

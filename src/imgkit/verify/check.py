@@ -72,6 +72,10 @@ class Test:
     def validate(self, platform: Platform) -> None:
         """Raise InvalidError for what can be known to be wrong before a build."""
 
+    def through_entrypoint(self) -> "Test":
+        """The same test, in a form that an entrypoint cannot pass by ignoring its arguments."""
+        return self
+
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
@@ -97,8 +101,12 @@ class Check:
     def needs_device(self) -> bool:
         return self.device or self.test.needs_device
 
+    @property
+    def asked(self) -> Test:
+        return self.test.through_entrypoint() if self.entrypoint else self.test
+
     def request(self, platform: Platform) -> Request:
-        question = self.test.question(platform)
+        question = self.asked.question(platform)
         return Request(question, self.timeout, self.env, self.entrypoint, self.uid, alone=self.needs_device)
 
 

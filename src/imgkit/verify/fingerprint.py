@@ -5,6 +5,7 @@ import hashlib
 import json
 from typing import Any
 
+from imgkit import platforms
 from imgkit.recipe.embedded import RecipeFile
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.steps import Source
@@ -13,7 +14,8 @@ from imgkit.recipe.steps import Source
 def checks_hash(recipe: Recipe) -> str:
     """Comments, line numbers and keys left at their defaults do not count, so evidence outlives them."""
     asserted = {
-        "platform": recipe.platform.name,
+        "platform": recipe.platform.name if platforms.is_builtin(recipe.platform) else _essence(recipe.platform),
+        "python": recipe.settings.python,
         "checks": [_essence(check) for check in recipe.checks],
         "hold": sorted(recipe.settings.hold),
         "entries": [

@@ -9,7 +9,7 @@ from imgkit.guest.support import Json, digest
 from imgkit.recipe.document import ENTRYPOINT_PATH
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.steps import DistInfo, File, Patch, Shim
-from imgkit.verify.check import Answer, Comparison, Facts
+from imgkit.verify.check import Answer, Comparison, Facts, compare_version
 from imgkit.verify.report import PatchOutcome, Result
 
 _NOUNS = {"patch": "patched", "shim": "shimmed", "file": "embedded", "dist_info": "written"}
@@ -21,6 +21,7 @@ class Manifest:
 
     entries: list[tuple[Json, list[manifest.Claim]]] = field(default_factory=list)
     files: Facts = field(default_factory=dict)
+    versions: Facts = field(default_factory=dict)
     fault: str = ""
 
     @classmethod
@@ -31,7 +32,7 @@ class Manifest:
             data = json.loads(answer.facts["text"])
             if data["format"] != manifest.FORMAT:
                 return cls(fault=f"the manifest has format {data['format']}; upgrade imgkit")
-            return cls(manifest.claims(data), answer.facts["files"])
+            return cls(manifest.claims(data), answer.facts["files"], answer.facts.get("versions", {}))
         except (ValueError, KeyError, TypeError) as error:
             return cls(fault=f"{manifest.PATH} cannot be read: {error!r}")
 
@@ -64,7 +65,17 @@ class Manifest:
                 comparisons.append(
                     Comparison(now["path"] or claim.location, expected, now.get("error", observed), same)
                 )
-        return comparisons
+        if entry["kind"] == "patch" and not comparisons and any(claim.left_behind for claim in claims):
+            observed = "left in their stage; give the patch `installed_as` or `temporary`"
+            comparisons.append(Comparison("its files", "hashed in the image", observed, False, advisory=True))
+        return comparisons + self._compare_condition(entry.get("when"))
+
+    def _compare_condition(self, when: Json | None) -> list[Comparison]:
+        """A patch that was out of range is missing if a later step brought a version that it is for."""
+        now = self.versions.get(when["package"]) if when else None
+        if not when or not now or now == when["installed"] or not compare_version("", now, when["range"]).ok:
+            return []
+        return [Comparison(when["package"], f"not {when['range']}", f"{now}, installed after the patch's step", False)]
 
 
 def results(recipe: Recipe, arch: str, found: Manifest) -> list[Result]:

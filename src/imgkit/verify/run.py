@@ -7,7 +7,7 @@ from imgkit.engine.client import Engine, Image
 from imgkit.engine.container import ContainerSettings
 from imgkit.engine.survey import survey
 from imgkit.recipe.model import Recipe
-from imgkit.verify import manifest, stack
+from imgkit.verify import manifest, stack, startup
 from imgkit.verify.check import Answer, Check, Comparison, Question, Request
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.gather import gather
@@ -51,6 +51,8 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
     found = manifest.Manifest.read(answers[0])
     listed = manifest.results(recipe, image.arch, found)
     listed += [manifest.hold_result(held, answers[2])] if held else []
+    if recipe.settings.entrypoint:
+        listed.append(_startup_result(startup.fault(engine, image)))
     if lack:
         listed.append(Result("hardware", "device", "failed", detail=lack, device=True))
     listed += [results[number] for number in sorted(results)]
@@ -73,6 +75,11 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
     )
 
 
+def _startup_result(fault: startup.Fault | None) -> Result:
+    comparison = Comparison("program", "can start", ". ".join(fault) if fault else "can start", not fault)
+    return Result("entrypoint", "startup", "failed" if fault else "passed", (comparison,))
+
+
 def _unrun(check: Check, status: Status, why: str) -> Result:
     return Result(check.title, check.test.kind, status, detail=why, place=str(check.place), device=check.needs_device)
 
@@ -81,7 +88,7 @@ def _judge(check: Check, answer: Answer, recipe: Recipe) -> Result:
     if answer.error:
         comparisons = [Comparison(check.test.kind, "completes", answer.error, False)]
     else:
-        comparisons = check.test.judge(answer, recipe.platform)
+        comparisons = check.asked.judge(answer, recipe.platform)
     passed = all(comparison.ok or comparison.advisory for comparison in comparisons)
     output = "" if passed else "\n".join(filter(None, (answer.stdout.strip(), answer.stderr.strip())))
     return Result(

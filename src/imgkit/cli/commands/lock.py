@@ -28,6 +28,8 @@ def lock(
     results = api.lock(options.recipes(targets, every or not targets, variables, base), update=update)
     if json:
         output.print_json(results)
+    elif not results:
+        output.tell("There is nothing to pin: no base in a registry, and no git ref.")
     else:
         output.table(
             (each.state, each.target, each.name, " -> ".join(filter(None, (each.before, each.pin)))) for each in results

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .. import manifest
+from .. import distributions, manifest
 from ..support import Json, digest_file, read_text
 from .file import resolve
 
@@ -20,4 +20,5 @@ def gather() -> Json:
             files[location] = {"path": os.path.realpath(path or ""), "unreadable": True}
         except OSError:
             files[location] = {"path": path, "sha256": None}
-    return {"text": text, "files": files}
+    versions = {name: distributions.version(name) for name in manifest.conditions(text)}
+    return {"text": text, "files": files, "versions": versions}

@@ -6,6 +6,8 @@ from imgkit.recipe import values
 from imgkit.recipe.shape import InvalidError, Text, key, one_of
 from imgkit.verify.check import Answer, Comparison, Question, Test, brief
 
+_RAN = "the entrypoint ran the command"
+
 
 def compare_output(stream: str, pattern: str | None, text: str) -> list[Comparison]:
     if pattern is None:
@@ -37,8 +39,17 @@ class CommandTest(Test):
     def title(self) -> str:
         return "command " + " ".join((self.run or " ".join(self.argv or ())).split())[:60]
 
+    @property
+    def _words(self) -> tuple[str, ...]:
+        return self.argv or ("sh", "-ec", self.run or "")
+
+    def through_entrypoint(self) -> Test:
+        if self.exit or self.stdout or self.stderr:
+            return self
+        return CommandTest(argv=("sh", "-c", f'echo {_RAN} >&2; exec "$@"', "sh", *self._words), stderr=f"{_RAN}$")
+
     def question(self, platform: Platform) -> Question:
-        return Question("command", {"argv": list(self.argv or ("sh", "-ec", self.run))})
+        return Question("command", {"argv": list(self._words)})
 
     def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
         code = answer.exit

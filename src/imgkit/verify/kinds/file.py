@@ -27,6 +27,9 @@ class FileTest(Test):
     def __post_init__(self) -> None:
         if self.absent and {self.type, self.executable, self.mode, self.sha256, self.contains} != {None}:
             raise InvalidError("an absent file has nothing else to check", at="absent")
+        if self.absent and "*" in self.path:
+            advice = "Use a command check, such as `! ls PATTERN`."
+            raise InvalidError("* matches nothing here, so this check could not fail", at="path", advice=advice)
 
     @property
     def title(self) -> str:

@@ -1,0 +1,62 @@
+"""A source file as text: its bytes, its line endings, whether it compiles, and what in it is like an anchor."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import warnings
+
+
+def decode(data: bytes) -> str:
+    """Text that encodes back to the same bytes, whatever their encoding."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def line_ending(text: str) -> str:
+    return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+
+
+def parse_python(text: str) -> ast.Module:
+    """Raises SyntaxError for all that the compiler would refuse."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            module = ast.parse(encode(text))
+            compile(module, "<patched>", "exec", dont_inherit=True)
+        except ValueError as error:
+            raise SyntaxError(str(error)) from None
+    return module
+
+
+def likeness(text: str, wanted: str) -> float:
+    """From 0 to 1, for the lines of `text` that look most like `wanted`."""
+    return _nearest(text.split("\n"), wanted)[0]
+
+
+def closest(text: str, wanted: str, first_line: int = 1) -> str:
+    """The lines of `text` that look most like `wanted`, numbered, for a message."""
+    lines = text.split("\n")
+    _, start, end = _nearest(lines, wanted)
+    shown = enumerate(lines[start:end], start + first_line)
+    return "The closest text is:\n" + "\n".join(f"{number:6} | {line.rstrip()[:200]}" for number, line in shown)
+
+
+def _nearest(lines: list[str], wanted: str) -> tuple[float, int, int]:
+    size = min(wanted.strip().count("\n") + 1, 12)
+    sought = " ".join(" ".join(wanted.strip().split("\n")[:size]).split())[:600]
+    matcher = difflib.SequenceMatcher(None, "", sought, autojunk=False)
+    windows = []
+    for start in range(len(lines)):
+        window = " ".join(" ".join(lines[start : start + size]).split())[:600]
+        matcher.set_seq1(window)
+        windows.append((matcher.quick_ratio(), -start, window))
+    scored = []
+    for _, start, window in sorted(windows, reverse=True)[:50]:
+        matcher.set_seq1(window)
+        scored.append((matcher.ratio(), start))
+    ratio, start = max(scored)
+    return ratio, -start, size - start
