@@ -114,7 +114,7 @@ def check_patches(
     if tree and not image:
         return patch_check.on_tree(recipe, tree, build_args or {})
     if tree or not image:
-        raise UsageError("give --tree or --image, but not both")
+        raise UsageError("give either --tree or --image")
     from imgkit.engine.client import Engine
 
     engine = Engine(context or recipe.settings.context)

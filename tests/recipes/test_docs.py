@@ -1,6 +1,6 @@
 """Does what the README and the guides say.
 
-A block under a line like "`path`:" is a file to write. An `sh` block is run, but for the lines that are marked
+A block under a line that ends in "`path`:" is a file to write. An `sh` block is run, but for the lines that are marked
 "# needs", and a line marked "# exits N" must do so. Each line of a `text` block is in the output of the block above.
 """
 
@@ -12,7 +12,7 @@ import pytest
 from support.images import docker
 from support.project import ROOT, copy_checkout, run, with_imgkit
 
-BLOCK = re.compile(r"(?:^`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"(?:`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,7 @@ class PrivateEngine:
         self.host = f"unix://{self.folder}/docker.sock"
         self.env = {"DOCKER_HOST": self.host}
         (self.folder / "data").mkdir()
-        (self.folder / "daemon.json").write_text(json.dumps({"containerd-namespace": self.folder.name[-8:] + "n"}))
+        (self.folder / "daemon.json").write_text(json.dumps({"containerd-namespace": uuid.uuid4().hex}))
         if disk:
             run("mount", "-t", "tmpfs", "-o", f"size={disk}", "tmpfs", self.folder / "data")
         self.start()

@@ -37,7 +37,7 @@ _HINTS = {
     r"python[\d.]*: (command )?not found": (
         "This step needs the image's Python. Install it in an earlier step, or name it with `python:`."
     ),
-    r"cannot create .*: Is a directory": "To put a file into a folder, end `to` with /.",
+    r"rm: cannot remove .*: Is a directory": "If this step puts a file into that folder, end `to` with /.",
     r"exec format error": "The engine cannot run this CPU's programs. Build on such a host with --context.",
 }
 

@@ -85,7 +85,7 @@ def recipes(
     from imgkit.recipe.load import Overrides, all_targets, load_many
 
     if bool(targets) == every:
-        raise UsageError("name a TARGET or give --all, but not both", advice="`imgkit list` shows the targets.")
+        raise UsageError("give either a TARGET or --all", advice="`imgkit list` shows the targets.")
     return load_many(targets or all_targets(), Overrides(pairs("--set", variables), base))
 
 

@@ -1,0 +1,53 @@
+"""What a release stored opens whole. The files under tests/formats are as imgkit wrote them, and never change."""
+
+import json
+
+import pytest
+from support.project import ROOT
+
+from imgkit import api, serial
+from imgkit.guest import manifest
+from imgkit.release import gate, lock
+from imgkit.verify.check import Answer
+from imgkit.verify.manifest import Manifest, results
+from imgkit.verify.report import Report
+
+
+@pytest.fixture(params=sorted((ROOT / "tests/formats").iterdir()), ids=lambda folder: folder.name)
+def stored(request, monkeypatch):
+    monkeypatch.chdir(request.param)
+    return request.param
+
+
+def assert_holds(now, before):
+    """Fields may be added."""
+    if isinstance(before, dict):
+        for name, value in before.items():
+            assert_holds(now[name], value)
+    elif isinstance(before, list):
+        for pair in zip(now, before, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == before
+
+
+def test_a_report_opens_whole_and_still_allows_its_release(stored):
+    written = json.loads((stored / "report.json").read_bytes())
+    report = Report.from_json(written)
+    assert_holds(json.loads(serial.dumps(report)), written)
+    assert gate.judge(api.load("sample"), "sample", [report], allow_skipped=True) is report
+
+
+def test_a_lock_still_pins_its_recipe(stored):
+    recipe = api.load("sample")
+    resolved = json.loads((stored / "report.json").read_bytes())["resolved"]
+    assert lock.pins(recipe).bases == {recipe.base: resolved[recipe.base]}
+
+
+def test_a_manifest_still_vouches_for_its_recipe(stored):
+    text = (stored / "manifest.json").read_text()
+    claims = [claim for _, own in manifest.claims(json.loads(text)) for claim in own]
+    files = {claim.location: {"path": claim.path, "sha256": claim.sha256} for claim in claims}
+    judged = results(api.load("sample"), "amd64", Manifest.read(Answer({"text": text, "files": files})))
+    report = Report.from_json(json.loads((stored / "report.json").read_bytes()))
+    assert judged == [result for result in report.results if result.kind == "manifest" and result.place]
