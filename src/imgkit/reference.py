@@ -1,5 +1,7 @@
 """Image references: registry, repository, tag and digest."""
 
+import ipaddress
+import os
 import re
 from typing import NamedTuple
 
@@ -56,3 +58,16 @@ class Reference(NamedTuple):
 
     def __str__(self) -> str:
         return self.repository + (f":{self.tag}" if self.tag else "") + (f"@{self.digest}" if self.digest else "")
+
+
+def is_loopback(registry: str) -> bool:
+    host = re.sub(r":\d+$", "", registry).strip("[]")
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def allows_http(registry: str) -> bool:
+    """As for Docker, plain HTTP is for this host and for registries that the user lists."""
+    return is_loopback(registry) or registry in os.environ.get("IMGKIT_INSECURE_REGISTRIES", "").split(",")

@@ -166,6 +166,7 @@ def test_device_without_the_hardware_fails_and_names_what_is_missing(project, ti
     project.recipe(base=tiny, platform=platform)
     assert missing in project.run("verify", "app", "--image", tiny, "--device", code=1).out
     assert missing in project.run("run", "app", "--image", tiny, code=1).err
+    assert not list(Path("/").glob(missing[1:])), "looking for it must not make it"
 
 
 def test_device_and_run_attach_what_the_platform_names(project, tiny):

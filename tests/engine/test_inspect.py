@@ -110,7 +110,9 @@ def test_diff_puts_downgrades_first_then_packages_patches_env_and_size(project, 
     assert project.run("diff", after, after).out == "The stacks are the same.\n"
 
 
-def test_blame_follows_a_package_through_an_image_with_no_intermediate_images(project, python, docker_config):
+def test_blame_follows_a_package_through_an_image_with_no_intermediate_images(project, engine, python, docker_config):
+    if engine.is_podman:
+        pytest.skip("the image is made with BuildKit")
     lines = [
         "pip install six==1.17.0",
         "pip install six==1.16.0",

@@ -5,10 +5,11 @@ import signal
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from support.images import docker, make, unique
+from support.images import make, unique
 from support.project import finish
 from support.servers import PASSWORD, USER, log_in, proxy
 
+from imgkit.reference import Reference
 from imgkit.release import evidence
 
 
@@ -81,9 +82,9 @@ def test_an_image_older_than_its_recipe_must_be_named(project, tiny, app, regist
 
 def test_the_machine_that_built_it_sees_a_failure_on_another(project, engine, app, registry):
     name = app(checks=[{"command": "false", "device": True, "name": "gpu"}])
-    pushed = f"{registry.host}/nightly/app:1"
-    docker("tag", f"imgkit/{name}", pushed)
-    docker("push", pushed)
+    pushed = Reference.parse(f"{registry.host}/nightly/app:1")
+    engine.tag(engine.find(f"imgkit/{name}"), pushed)
+    engine.push(pushed)
     elsewhere = {"XDG_STATE_HOME": str(project.folder / "elsewhere")}
     project.run("verify", name, "--image", pushed, "--device", "--attach", env=elsewhere, code=1)
     refused(project, name, registry, "failed: gpu", "--allow-skipped")

@@ -12,6 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import requests
 
+from imgkit.engine.client import Engine
+from imgkit.reference import Reference
 from support.project import commit, program, run, until
 
 USER, PASSWORD = "builder", "open sesame:1"
@@ -66,7 +68,7 @@ class Registry:
 
     def publish(self, image, name):
         run("docker", "tag", image, f"{self.host}/{name}")
-        run("docker", "push", f"{self.host}/{name}")
+        Engine().push(Reference.parse(f"{self.host}/{name}"))  # `docker push` cannot tell Podman to use plain HTTP
         run("docker", "rmi", "--no-prune", f"{self.host}/{name}")
         return f"{self.host}/{name}"
 

@@ -116,11 +116,13 @@ def _with_refs(recipe: Recipe, pins: Pins) -> Pins:
     return replace(pins, refs=refs)
 
 
+def _identity(base: Reference, image: Image) -> str:
+    """For another target's image, Podman gives a digest that no registry will know it by."""
+    return image.id if base.is_own else base.digest or image.digest_in(base) or image.id
+
+
 def _labels(recipe: Recipe, bases: dict[str, Image], pins: Pins, arguments: dict[str, str]) -> dict[str, str]:
-    digests = {
-        name: Reference.parse(pins.base(name)).digest or image.digest_in(Reference.parse(name)) or image.id
-        for name, image in bases.items()
-    }
+    digests = {name: _identity(Reference.parse(pins.base(name)), image) for name, image in bases.items()}
     return {
         labels.OCI + "created": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         labels.OCI + "base.name": recipe.base,

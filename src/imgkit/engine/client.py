@@ -17,7 +17,7 @@ from docker.errors import APIError, DockerException, NotFound
 from imgkit.credentials import Redactor
 from imgkit.engine import contexts, logins, stream
 from imgkit.errors import EngineError, ReleaseError, UsageError
-from imgkit.reference import Reference
+from imgkit.reference import Reference, allows_http
 
 _LOST = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException, ConnectionError)
 
@@ -119,7 +119,11 @@ class Engine:
                 connection.shutdown(socket.SHUT_RDWR)
 
         with response, self.stoppable(hang_up):
-            self.api._raise_for_status(response)
+            if not response.ok:
+                # Podman may answer with a stream's error event, on which docker-py's own reader raises KeyError.
+                said = [each.get("message") or stream.error_of(each) for each in stream.objects([response.content])]
+                kind = NotFound if response.status_code == 404 else APIError
+                raise kind(response.reason, response, "; ".join(filter(None, said)) or response.text.strip())
             yield from response.iter_content(None if response.raw.chunked else 1 << 16)
 
     def find(self, reference: str) -> Image | None:
@@ -166,6 +170,8 @@ class Engine:
 
     def _transfer(self, verb: str, reference: Reference, path: str, query: dict[str, Any]) -> None:
         headers = {"X-Registry-Auth": logins.header(reference.registry)}
+        if self.is_podman and allows_http(reference.registry):
+            query = query | {"tlsVerify": "false"}
         with self.asking(f"{verb} {reference}"):
             try:
                 # A failed transfer still answers 200. Its error is one of the events.
@@ -182,10 +188,6 @@ class Engine:
     def tag(self, image: Image, reference: Reference) -> None:
         with self.asking(f"tag {reference}"):
             self.api.tag(image.id, reference.repository, reference.version, force=True)
-
-    def untag(self, reference: Reference) -> None:
-        with self.asking(f"untag {reference}"), contextlib.suppress(APIError):
-            self.api.remove_image(str(reference), noprune=True)
 
     def layer_sizes(self, image: Image) -> list[int]:
         """What each instruction added, oldest first."""

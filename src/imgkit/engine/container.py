@@ -65,6 +65,7 @@ class Container:
             "Cmd": list(argv[1:]),
             "User": settings.user or "",
             "OpenStdin": True,
+            "StopSignal": "SIGKILL",  # Podman stops a container gently before it removes it
             "Labels": {LABEL: f"{socket.gethostname()}:{os.getpid()}"},
             "Healthcheck": {"Test": ["NONE"]},
             "HostConfig": _host_config(self._api, settings),
@@ -76,9 +77,12 @@ class Container:
             stack.enter_context(self._engine.stoppable(self.remove))
             with self._engine.asking("create a container"), _uninterrupted():
                 _remove_orphans(self._api)
-                self._api.create_container_from_config(self._config, self._name)
+                self._create()
             self._stack = stack.pop_all()
         return self
+
+    def _create(self) -> None:
+        self._api.create_container_from_config(self._config, self._name)
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()

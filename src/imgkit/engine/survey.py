@@ -36,10 +36,23 @@ def _devices(engine: Engine, image: Image, patterns: list[str]) -> dict[str, int
     return {path: int(group or 0) for group, path in listed}
 
 
+class _PodmanContainer(Container):
+    """Podman's Docker API would make a folder on the host for a mount that is not there. Its own API refuses."""
+
+    def _create(self) -> None:
+        mounts = [
+            {"type": "bind", "source": each["Source"], "destination": each["Target"]}
+            for each in self._config["HostConfig"]["Mounts"]
+        ]
+        spec = {"name": self._name, "image": self._config["Image"], "command": ["sh"], "mounts": mounts}
+        self._api._raise_for_status(self._api.post(f"{self._api.base_url}/v4.0.0/libpod/containers/create", json=spec))
+
+
 def _exists(engine: Engine, image: Image, path: str) -> bool:
     """The engine refuses to create a container that mounts what is not there. This one is never started."""
+    kind = _PodmanContainer if engine.is_podman else Container
     try:
-        with Container(engine, image.id, ["sh"], ContainerSettings(host_mounts=((path, _HOST),))):
+        with kind(engine, image.id, ["sh"], ContainerSettings(host_mounts=((path, _HOST),))):
             return True
     except EngineError as error:
         if _ABSENT.search(error.cause) and not error.advice:

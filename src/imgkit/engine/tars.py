@@ -36,4 +36,6 @@ def tar_of(files: Mapping[str, bytes]) -> bytes:
             info = tarfile.TarInfo(path.lstrip("/"))
             info.size = len(data)
             tar.addfile(info, io.BytesIO(data))
-    return buffer.getvalue()
+        end = buffer.tell() + 2 * tarfile.BLOCKSIZE
+    # Podman stops reading at the end mark, and can then fail to write the padding that tarfile adds after it.
+    return buffer.getvalue()[:end]

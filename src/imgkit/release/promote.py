@@ -112,7 +112,7 @@ def _source(recipe: Recipe, options: ReleaseOptions, registries: Registries) -> 
     """A name with a registry or a digest is the registry's image, unless only the engine has it."""
     name = options.image or recipe.tag
     reference = Reference.parse(name)
-    in_registry = reference.digest or (not reference.is_own and "/" in name)
+    in_registry = reference.digest or _names_a_registry(name)
     if in_registry and (remote := registries.image(reference, options.arch or host_arch())):
         if options.arch not in (None, remote.arch):
             raise ReleaseError(f"refused: {name} is for {remote.arch}, not {options.arch}")
@@ -126,12 +126,17 @@ def _source(recipe: Recipe, options: ReleaseOptions, registries: Registries) -> 
 
 def _pushed_copies(image: Image, registries: Registries) -> list[RemoteImage]:
     """Other machines store their reports beside these. The engine also remembers registries that are gone."""
-    copies = []
-    for reference in map(Reference.parse, image.digests):
+    copies = {}
+    for name in image.digests + image.tags:  # Podman does not note the digest of what it has pushed
         with contextlib.suppress(ReleaseError):
-            if not reference.is_own and (copy := registries.image(reference, image.arch)):
-                copies.append(copy)
-    return copies
+            copy = registries.image(Reference.parse(name), image.arch) if _names_a_registry(name) else None
+            if copy and image.id in copy.ids:
+                copies[copy.reference] = copy
+    return list(copies.values())
+
+
+def _names_a_registry(name: str) -> bool:
+    return "/" in name and not Reference.parse(name).is_own
 
 
 def _same_or_absent(registries: Registries, tag: Reference, arch: str, ids: tuple[str, ...]) -> RemoteImage | None:

@@ -1,8 +1,6 @@
 """HTTP to one registry, with the user's `docker login` for it."""
 
 import base64
-import ipaddress
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ from requests.adapters import HTTPAdapter, Retry
 from imgkit.credentials import Redactor
 from imgkit.engine import logins
 from imgkit.errors import ReleaseError
-from imgkit.reference import HUB
+from imgkit.reference import HUB, allows_http, is_loopback
 
 _TIMEOUT = (15, 600)
 _CERTIFICATES = Path("/etc/docker/certs.d")
@@ -41,16 +39,8 @@ class Transport:
         # Proxies and certificates are read from the environment once, and ~/.netrc never.
         settings = self._session.merge_environment_settings(self._root, {}, None, None, None)
         self._session.trust_env = False
-        self._session.proxies = {} if self._is_loopback else dict(settings["proxies"] or {})
+        self._session.proxies = {} if is_loopback(registry) else dict(settings["proxies"] or {})
         self._session.verify = next(map(str, sorted((_CERTIFICATES / registry).glob("*.crt"))), settings["verify"])
-
-    @property
-    def _is_loopback(self) -> bool:
-        name = urlsplit(self._root).hostname or ""
-        try:
-            return name == "localhost" or ipaddress.ip_address(name).is_loopback
-        except ValueError:
-            return False
 
     def request(self, method: str, repository: str, path: str, **options: Any) -> requests.Response:
         """`path` is under the repository, or a Location that the registry gave. Only 404 is left to the caller."""
@@ -93,13 +83,7 @@ class Transport:
         try:
             return self._session.request(method, url, timeout=_TIMEOUT, **sent)
         except requests.exceptions.SSLError:
-            # As for Docker, plain HTTP is for this host and for registries that the user lists.
-            listed = os.environ.get("IMGKIT_INSECURE_REGISTRIES", "").split(",")
-            if (
-                path.startswith("https:")
-                or not url.startswith("https:")
-                or not (self._is_loopback or self.registry in listed)
-            ):
+            if path.startswith("https:") or not url.startswith("https:") or not allows_http(self.registry):
                 raise
             self._root = f"http://{self._host}"
             return self._send(method, repository, path, options)

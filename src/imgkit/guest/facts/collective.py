@@ -86,7 +86,7 @@ def _by_name(paths: list[str]) -> Json | None:
             for found, how in loader.candidates(elf.read(path).soname or os.path.basename(path)):
                 if os.path.realpath(found) in paths:
                     return {"path": os.path.realpath(found), "how": how}
-    return {"path": paths[0], "how": "the only copy"} if len(paths) == 1 else None
+    return {"path": paths[0], "how": "being the only copy"} if len(paths) == 1 else None
 
 
 def describe(path: str, library: Json, near: list[str]) -> Json:
