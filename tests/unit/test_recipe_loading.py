@@ -246,3 +246,11 @@ def test_evidence_is_tied_to_the_users_platform_table_and_the_interpreter(projec
         project.write(f"{wheels}/recipe.yaml", f"{{name: app, base: a, platform: acme, python: {python}}}")
         hashes.add(checks_hash(api.load(project.folder / wheels)))
     assert len(hashes) == 3
+
+
+@pytest.mark.parametrize(
+    ("first", "said"), [("name:\u00a0a", "no-break space"), ("name\uff1aa", "full-width colon"), ("```yaml", "fence")]
+)
+def test_a_character_that_only_looks_like_syntax_is_named(project, first, said):
+    with pytest.raises(UsageError, match=f"Line 1 has .*{said}"):
+        project.load(f"{first}\nbase: b\n")

@@ -10,6 +10,12 @@ from imgkit import limits
 from imgkit.credentials import Redactor
 from imgkit.errors import Place, UsageError
 
+_LOOKALIKES = {
+    "\u00a0": "a no-break space",
+    "\u3000": "a full-width space",
+    "\uff1a": "a full-width colon",
+    "```": "a Markdown fence",
+}
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -63,17 +69,23 @@ def parse(data: bytes, file: str) -> Node:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         cause = " ".join(filter(None, (error.problem, error.context)))
-        raise UsageError(
-            f"not valid YAML: {Redactor()(cause)}",
-            place=Place(file, line),
-            advice='Indent with spaces, not tabs. Inside [ ] or { }, quote a value such as "${{ name }}".',
-        ) from None
+        advice = _syntax_advice(data, line)
+        raise UsageError(f"not valid YAML: {Redactor()(cause)}", place=Place(file, line), advice=advice) from None
     except yaml.reader.ReaderError as error:
         raise UsageError(
             f"not text: {error.reason} at byte {error.position}",
             place=Place(file, data.count(b"\n", 0, error.position) + 1),
             advice="Save the file as UTF-8, or as UTF-16 with a byte order mark.",
         ) from None
+
+
+def _syntax_advice(data: bytes, line: int) -> str:
+    """The parser may notice a character that only looks like syntax one line late."""
+    for number, text in list(enumerate(data.decode(errors="replace").split("\n"), 1))[max(line - 2, 0) : line]:
+        for sign, name in _LOOKALIKES.items():
+            if sign in text:
+                return f"Line {number} has {name}, which is not YAML's syntax."
+    return 'Indent with spaces, not tabs. Inside [ ] or { }, quote a value such as "${{ name }}".'
 
 
 class _Composer:
