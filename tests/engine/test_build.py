@@ -209,6 +209,10 @@ def test_progress_is_live_on_a_terminal_and_plain_in_ci(project, tiny, ci):
     assert (b"\x1b[" in shown, b"\x1b]0;" in shown) == (not ci, False)
 
 
+def test_the_api_version_is_the_engines_own(engine):
+    assert engine.api.api_version == docker("version", "--format", "{{.Server.APIVersion}}").strip()
+
+
 def test_no_engine_exits_3(project):
     ran = project.run("build", project.recipe(base="x"), env={"DOCKER_HOST": f"unix://{project.folder}/none"}, code=3)
     assert "no container engine answers" in ran.err

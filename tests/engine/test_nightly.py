@@ -1,10 +1,14 @@
 import json
+import time
 from pathlib import Path
 
 import pytest
 from support.images import docker, inside, make, unique
 from support.project import commit
 from support.servers import proxy
+
+from imgkit.engine.client import Engine
+from imgkit.reference import Reference
 
 
 def small(base, text="1", **keys):
@@ -141,6 +145,19 @@ def test_a_registry_that_stops_mid_push_moves_no_tag(project, tiny, registry):
         assert (registry.tags("app"), registry.digest("app", "nightly")) == before
         broken.clear()
         assert night(project, host)["app"]["status"] == "published"
+
+
+def test_a_quiet_layer_outlasts_the_clients_timeout(project, tiny, registry):
+    def intercept(request):
+        time.sleep(3 if request.command == "PATCH" else 0)
+
+    engine = Engine()
+    with proxy(registry, intercept) as host:
+        reference = Reference.parse(f"{host}/app:1")
+        engine.tag(engine.find(tiny), reference)
+        engine.api.timeout = 1
+        engine.push(reference)
+    assert registry.tags("app") == ["1"]
 
 
 @pytest.fixture
