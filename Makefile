@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile
 
+# The tests start imgkit hundreds of times. Without bytecode, each start compiles it again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-all lint bench
 
 demo: $(VENV)/.installed
