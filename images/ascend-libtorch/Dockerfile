@@ -728,10 +728,10 @@ RUN : 'imgkit tools' \
       '            version = found[0].version if found else _declared_version(name, folder)' \
       '            if version:' \
       '                return version' \
-      '        found = [] if self.folder else distributions.installed(name)' \
-      '        if not found:' \
+      '        version = None if self.folder else distributions.version(name)' \
+      '        if version is None:' \
       '            raise StepError(f"'\''when'\'' needs the version of {name}, which no metadata, PKG-INFO or _version.py gives")' \
-      '        return found[0].version' \
+      '        return version' \
       '' \
       '    def _made_before(self, spec: Json, tree: Tree) -> list[str]:' \
       '        """The files of this very patch, if the image'\''s record shows it made and only patches came after."""' \
@@ -809,7 +809,7 @@ RUN : 'imgkit tools' \
       'if __name__ == "__main__":' \
       '    support.main(run)' \
       > /usr/share/imgkit/imgkit_guest/patch.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/patch.py | grep -q ^e1ff28dfccb18ffc3cad31b62c229028d463875cf982f78d4727fa0990813624 \
+ && sha256sum < /usr/share/imgkit/imgkit_guest/patch.py | grep -q ^eda00f9ea0996ea6ad48f4d4c0af5b366f1d81b2b2f7e002616928ddf6ca6e71 \
  && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/text.py \
  && printf '%s\n' \
       '"""A source file as text: its bytes, its line endings, whether it compiles, and what in it is like an anchor."""' \
@@ -1280,4 +1280,4 @@ LABEL \
     org.opencontainers.image.description="torch_npu's C++ library with HCCL and without Python, for Ascend NPUs on amd64 and arm64." \
     imgkit.target="ascend-libtorch" \
     imgkit.platform="ascend" \
-    imgkit.input="sha256:d25851cc1b0e8929ad0dc5cd59138c53a2eb02362ceaf3f41fb9b06490ce9789"
+    imgkit.input="sha256:ba567ef32ad619ba7d34ec71f920d2a95f3e53fedf7490fdc535c3d979667428"

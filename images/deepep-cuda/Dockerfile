@@ -818,10 +818,10 @@ RUN : 'imgkit tools' \
       '            version = found[0].version if found else _declared_version(name, folder)' \
       '            if version:' \
       '                return version' \
-      '        found = [] if self.folder else distributions.installed(name)' \
-      '        if not found:' \
+      '        version = None if self.folder else distributions.version(name)' \
+      '        if version is None:' \
       '            raise StepError(f"'\''when'\'' needs the version of {name}, which no metadata, PKG-INFO or _version.py gives")' \
-      '        return found[0].version' \
+      '        return version' \
       '' \
       '    def _made_before(self, spec: Json, tree: Tree) -> list[str]:' \
       '        """The files of this very patch, if the image'\''s record shows it made and only patches came after."""' \
@@ -899,7 +899,7 @@ RUN : 'imgkit tools' \
       'if __name__ == "__main__":' \
       '    support.main(run)' \
       > /usr/share/imgkit/imgkit_guest/patch.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/patch.py | grep -q ^e1ff28dfccb18ffc3cad31b62c229028d463875cf982f78d4727fa0990813624 \
+ && sha256sum < /usr/share/imgkit/imgkit_guest/patch.py | grep -q ^eda00f9ea0996ea6ad48f4d4c0af5b366f1d81b2b2f7e002616928ddf6ca6e71 \
  && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/text.py \
  && printf '%s\n' \
       '"""A source file as text: its bytes, its line endings, whether it compiles, and what in it is like an anchor."""' \
@@ -1402,4 +1402,4 @@ LABEL \
     org.opencontainers.image.description="DeepEP on CUDA 13, with a guard that names a wrong NCCL before it becomes an undefined symbol." \
     imgkit.target="deepep-cuda" \
     imgkit.platform="cuda" \
-    imgkit.input="sha256:67a83f3b65f506f8c2495fd33f6d15164fcff6ec41afe61a8b0bf96ed4d31f20"
+    imgkit.input="sha256:8951dfef0c387a7a0a6c4de4b33c303128fddd014ee06a376ce840210d88f57e"

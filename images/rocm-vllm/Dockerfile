@@ -900,10 +900,10 @@ RUN : 'imgkit tools' \
       '            version = found[0].version if found else _declared_version(name, folder)' \
       '            if version:' \
       '                return version' \
-      '        found = [] if self.folder else distributions.installed(name)' \
-      '        if not found:' \
+      '        version = None if self.folder else distributions.version(name)' \
+      '        if version is None:' \
       '            raise StepError(f"'\''when'\'' needs the version of {name}, which no metadata, PKG-INFO or _version.py gives")' \
-      '        return found[0].version' \
+      '        return version' \
       '' \
       '    def _made_before(self, spec: Json, tree: Tree) -> list[str]:' \
       '        """The files of this very patch, if the image'\''s record shows it made and only patches came after."""' \
@@ -981,7 +981,7 @@ RUN : 'imgkit tools' \
       'if __name__ == "__main__":' \
       '    support.main(run)' \
       > /usr/share/imgkit/imgkit_guest/patch.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/patch.py | grep -q ^e1ff28dfccb18ffc3cad31b62c229028d463875cf982f78d4727fa0990813624 \
+ && sha256sum < /usr/share/imgkit/imgkit_guest/patch.py | grep -q ^eda00f9ea0996ea6ad48f4d4c0af5b366f1d81b2b2f7e002616928ddf6ca6e71 \
  && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/text.py \
  && printf '%s\n' \
       '"""A source file as text: its bytes, its line endings, whether it compiles, and what in it is like an anchor."""' \
@@ -1506,4 +1506,4 @@ LABEL \
     org.opencontainers.image.description="vLLM on ROCm 7.2 that finds its GPU even where amdsmi is absent or broken." \
     imgkit.target="rocm-vllm" \
     imgkit.platform="rocm" \
-    imgkit.input="sha256:2df5a5dcc7706b23c3f231280cb553b730d7b47bba69a8c1884488676131bbc8"
+    imgkit.input="sha256:987067725fcf23d5bd84f76bd83d497c150fe262dffe91800967d81fdbcb6434"

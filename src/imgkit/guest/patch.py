@@ -88,10 +88,10 @@ class Patcher:
             version = found[0].version if found else _declared_version(name, folder)
             if version:
                 return version
-        found = [] if self.folder else distributions.installed(name)
-        if not found:
+        version = None if self.folder else distributions.version(name)
+        if version is None:
             raise StepError(f"'when' needs the version of {name}, which no metadata, PKG-INFO or _version.py gives")
-        return found[0].version
+        return version
 
     def _made_before(self, spec: Json, tree: Tree) -> list[str]:
         """The files of this very patch, if the image's record shows it made and only patches came after."""
