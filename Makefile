@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-all lint bench
 
 demo: $(VENV)/.installed
-	scripts/with-engine sh -c '$(BIN)/imgkit build rocm-vllm:rehearsal --base "$$IMGKIT_BASE" --network "$$IMGKIT_NETWORK"'
+	scripts/with-engine --any sh -c '$(BIN)/imgkit build rocm-vllm:rehearsal --base "$$IMGKIT_BASE" --network "$$IMGKIT_NETWORK"'
 
 test: $(VENV)/.installed
 	scripts/with-engine --optional $(PYTEST) -m 'not large' $(ARGS)
