@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from imgkit.base.errors import BuildError, CheckError, EngineError, ImgkitError, ReleaseError, UsageError
+from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions, BuildResult
-from imgkit.errors import BuildError, CheckError, EngineError, ImgkitError, ReleaseError, UsageError
-from imgkit.progress import Progress
+from imgkit.oci.reference import Reference
 from imgkit.recipe import load as loading
 from imgkit.recipe.model import Recipe
-from imgkit.reference import Reference
 from imgkit.release.options import ReleaseOptions
 from imgkit.verify.report import PatchOutcome, Report
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from imgkit.insight.blame import Event
     from imgkit.insight.changes import Change
     from imgkit.insight.inspection import Inspection
-    from imgkit.release.locking import Pinned
+    from imgkit.lock.locking import Pinned
     from imgkit.release.nightly import Outcome
     from imgkit.release.plan import Decision
     from imgkit.release.promote import Release
@@ -64,7 +64,7 @@ def load(target: str | Path, *, variables: Mapping[str, str] | None = None, base
 
 def render(recipe: Recipe) -> str:
     """The portable Dockerfile, with the lock file's pins."""
-    from imgkit import committed
+    from imgkit.author import committed
 
     return committed.text_of(recipe)
 
@@ -154,7 +154,7 @@ def blame(image: str, package: str, *, context: str | None = None) -> list[Event
 
 def lock(recipes: Sequence[Recipe], *, update: bool = False) -> list[Pinned]:
     """Writes the lock files. A target that cannot be pinned has `error` set."""
-    from imgkit.release import locking
+    from imgkit.lock import locking
 
     return locking.refresh(recipes, update)
 
@@ -170,8 +170,8 @@ def plan(
 ) -> list[Decision]:
     """One decision a recipe. It needs no engine, so `arch` is by default this host's."""
     from imgkit.build.arguments import refuse_bad_arguments
+    from imgkit.lock.upstream import host_arch
     from imgkit.release import plan as planning
-    from imgkit.release.upstream import host_arch
 
     refuse_bad_arguments(recipes, build_args or {})
     options = planning.PlanOptions(prefix, planning.parse_age(max_age), locked, build_args or {})

@@ -9,7 +9,7 @@ from support.images import make, unique
 from support.project import finish
 from support.servers import PASSWORD, USER, log_in, proxy
 
-from imgkit.reference import Reference
+from imgkit.oci.reference import Reference
 from imgkit.release import evidence
 
 

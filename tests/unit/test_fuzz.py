@@ -7,15 +7,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.project import ROOT
 
-from imgkit import api
+from imgkit import api, steps
+from imgkit import checks as kinds
+from imgkit.base.errors import UsageError
+from imgkit.config.shape import keys_of
 from imgkit.engine import buildkit, classic, stream
 from imgkit.engine.events import Event, Printed
-from imgkit.errors import UsageError
-from imgkit.recipe import steps
 from imgkit.recipe.document import STRUCTURE, Settings
-from imgkit.recipe.shape import keys_of
 from imgkit.render.renderer import render
-from imgkit.verify import kinds
 
 _CLASSES = (Settings, *steps.KINDS.values(), *kinds.KINDS.values())
 _KEYS = st.sampled_from(sorted({*STRUCTURE, *steps.KINDS, *kinds.KINDS, *(k for c in _CLASSES for k in keys_of(c))}))

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from imgkit import limits
+from imgkit.base import limits
 from imgkit.guest import archive
 from imgkit.guest.support import StepError
 

@@ -3,12 +3,12 @@ import re
 import pytest
 from support.project import ROOT
 
-from imgkit import api, cli, platforms
+from imgkit import api, cli, platforms, steps
+from imgkit import checks as kinds
 from imgkit.build.site import Site
-from imgkit.recipe import document, steps
-from imgkit.recipe.shape import keys_of
-from imgkit.verify import kinds
-from imgkit.verify.check import Check
+from imgkit.checks.check import Check
+from imgkit.config.shape import keys_of
+from imgkit.recipe import document
 
 
 def keys(*classes):

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from imgkit import api
-from imgkit.errors import UsageError
+from imgkit.base.errors import UsageError
 from imgkit.recipe.describe import describe
 from imgkit.verify.fingerprint import checks_hash
 

@@ -5,10 +5,12 @@ import json
 import pytest
 from support.project import ROOT
 
-from imgkit import api, serial
+from imgkit import api
+from imgkit.base import serial
+from imgkit.facts.asking import Answer
 from imgkit.guest import manifest
-from imgkit.release import gate, lock
-from imgkit.verify.check import Answer
+from imgkit.lock import lockfile as lock
+from imgkit.release import gate
 from imgkit.verify.manifest import Manifest, results
 from imgkit.verify.report import Report
 

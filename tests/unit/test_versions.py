@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from imgkit import ordering
+from imgkit.base import ordering
+from imgkit.facts import collectives
 from imgkit.guest import versions
-from imgkit.verify import collectives
 
 CANN = """7.0.RC1 7.0.0 8.0.RC1 8.0.RC2 8.0.RC2.2 8.0.RC3.alpha003 8.0.RC3 8.0.0 8.1.RC1.alpha001 8.1.RC1 8.2.RC1
 8.2.RC2 8.3.RC1 8.3.RC2 8.5.0.alpha001 8.5.0 8.5.1 9.0.0-beta.1

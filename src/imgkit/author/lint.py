@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from imgkit.errors import Place
+from imgkit.base.errors import Place
 from imgkit.guest.support import canonical
+from imgkit.lock import lockfile
+from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
-from imgkit.recipe.steps import Patch, Pip, Run, Source, Step
-from imgkit.reference import Reference
-from imgkit.release import lock
+from imgkit.steps import Patch, Pip, Run, Source, Step
 
 _PIP_INSTALL = re.compile(r"^[^#\n]*\bpip3? +install\b((?:\\\n|[^\n;&|])*)", re.MULTILINE)
 _Found = tuple[str, Place, str]
@@ -35,7 +35,7 @@ def lint(recipes: Sequence[Recipe]) -> list[Finding]:
 
 
 def _unpinned(recipe: Recipe) -> Iterator[_Found]:
-    pins = lock.pins(recipe)
+    pins = lockfile.pins(recipe)
     for step in recipe.steps:
         source = step.action
         if isinstance(source, Source) and source.git and not (source.commit or pins.commit(source.git, source.ref)):

@@ -9,13 +9,13 @@ from typing import Any
 
 import yaml
 
-from imgkit.errors import ImgkitError, UsageError
-from imgkit.files import BUILTIN_RECIPES, write_whole
+from imgkit.base.errors import ImgkitError, UsageError
+from imgkit.base.files import BUILTIN_RECIPES, write_whole
 from imgkit.guest import diff
 from imgkit.guest.support import StepError
 from imgkit.recipe import load
 from imgkit.recipe.model import DEFAULT, Recipe
-from imgkit.recipe.steps import Source
+from imgkit.steps import Source
 
 _DIFF = (
     "diff",

@@ -7,11 +7,12 @@ from pathlib import Path
 import jinja2
 
 from imgkit import platforms
-from imgkit.errors import Place, UsageError
-from imgkit.files import TEMPLATES, write_whole
-from imgkit.recipe import catalogue, load, values
-from imgkit.recipe.nodes import Node
-from imgkit.recipe.shape import Context, decode_value
+from imgkit.base.errors import Place, UsageError
+from imgkit.base.files import TEMPLATES, write_whole
+from imgkit.config import values
+from imgkit.config.nodes import Node
+from imgkit.config.shape import Context, decode_value
+from imgkit.recipe import catalogue, load
 
 
 def scaffold(name: str, extends: str | None, base: str | None, platform: str | None) -> Path:

@@ -5,11 +5,11 @@ import types
 from collections.abc import Mapping
 from typing import Any, Literal, Union, get_args, get_origin
 
-from imgkit.recipe import steps
+from imgkit import checks as kinds
+from imgkit import steps
+from imgkit.checks.check import Check
+from imgkit.config.shape import is_required, keys_of
 from imgkit.recipe.document import FORMAT, SELECTORS, STRUCTURE, Drop, Settings, StageSettings
-from imgkit.recipe.shape import is_required, keys_of
-from imgkit.verify import kinds
-from imgkit.verify.check import Check
 
 Schema = dict[str, Any]
 # imgkit keeps the text of 7.20 and no, which an editor reads as a number and a boolean.

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from imgkit.credentials import refuse_credential
-from imgkit.errors import Place, UsageError, suggest
+from imgkit.base.credentials import refuse_credential
+from imgkit.base.errors import Place, UsageError, suggest
+from imgkit.config.shape import refuse_unless_one_line
 from imgkit.recipe.model import Recipe
-from imgkit.recipe.shape import refuse_unless_one_line
 
 
 def is_proxy(argument: str) -> bool:

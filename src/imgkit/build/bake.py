@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from imgkit.base.errors import UsageError
 from imgkit.build.arguments import changed, refuse_bad_arguments
-from imgkit.errors import UsageError
+from imgkit.lock import lockfile
 from imgkit.recipe.model import Recipe
-from imgkit.release import lock
 from imgkit.render.flavour import Flavour
 from imgkit.render.renderer import render
 
@@ -27,7 +27,7 @@ def bake_file(
         used = sorted({name for step in recipe.steps for name in step.secrets})
         made_here = {base: names.get(base if ":" in base else base + ":latest") for base in recipe.bases}
         target = {
-            "dockerfile-inline": _literal(render(recipe, lock.pins(recipe), Flavour(mounts=True)).text),
+            "dockerfile-inline": _literal(render(recipe, lockfile.pins(recipe), Flavour(mounts=True)).text),
             # The target's own tag is for an image that has passed.
             "tags": [f"{recipe.tag}-unverified"],
             "args": {name: _literal(value) for name, value in changed(recipe, arguments).items()},

@@ -5,22 +5,22 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
+from imgkit.base.errors import BuildError, UsageError
+from imgkit.base.progress import Progress
 from imgkit.build import pipeline
 from imgkit.build.arguments import refuse_bad_arguments
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.engine.client import Engines
-from imgkit.errors import BuildError, UsageError
-from imgkit.progress import Progress
+from imgkit.lock import lockfile
+from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
-from imgkit.reference import Reference
-from imgkit.release import lock
 
 T = TypeVar("T")
 
 
 def build_all(recipes: Sequence[Recipe], options: BuildOptions, jobs: int, progress: Progress) -> list[BuildResult]:
     refuse_bad_options(recipes, options)
-    pins = {recipe.target: lock.pins(recipe) for recipe in recipes}
+    pins = {recipe.target: lockfile.pins(recipe) for recipe in recipes}
     engines = Engines()
 
     def one(recipe: Recipe, bases: list[BuildResult]) -> BuildResult:

@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass
 
-from imgkit import serial
-from imgkit.files import state_folder, write_whole
+from imgkit.base import serial
+from imgkit.base.files import state_folder, write_whole
 from imgkit.verify.report import StepCost
 
 

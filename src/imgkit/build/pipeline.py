@@ -5,16 +5,16 @@ import time
 from dataclasses import replace
 
 from imgkit import __version__
+from imgkit.base.errors import CheckError, ImgkitError
+from imgkit.base.progress import Progress
 from imgkit.build import memory, watch
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.prepare import Prepared, prepare
 from imgkit.engine import builders
 from imgkit.engine.client import Engine, Engines, Image
-from imgkit.errors import CheckError, ImgkitError
-from imgkit.progress import Progress
+from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
-from imgkit.reference import Reference
-from imgkit.render.flavour import Pins
+from imgkit.recipe.pins import Pins
 from imgkit.verify import store
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report

@@ -9,21 +9,23 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timezone
 
-from imgkit import labels, limits
+from imgkit.base import limits
+from imgkit.base.errors import BuildError, Place, ReleaseError, UsageError
+from imgkit.base.progress import Progress
 from imgkit.build import site as sites
 from imgkit.build.arguments import changed, is_proxy
 from imgkit.build.options import BuildOptions
 from imgkit.engine import builders
 from imgkit.engine.client import Engine, Image
+from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import BuildRequest
-from imgkit.errors import BuildError, Place, ReleaseError, UsageError
-from imgkit.progress import Progress
+from imgkit.lock import gitrefs
+from imgkit.oci import labels
+from imgkit.oci.reference import Reference
 from imgkit.recipe.document import Secret
 from imgkit.recipe.model import Recipe
-from imgkit.reference import Reference
-from imgkit.release import gitrefs
-from imgkit.render.dockerfile import Dockerfile
-from imgkit.render.flavour import CA_SECRET, Flavour, Pins, tracking
+from imgkit.recipe.pins import Pins, tracking
+from imgkit.render.flavour import CA_SECRET, Flavour
 from imgkit.render.renderer import render
 
 _pulling: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from imgkit.errors import Place, UsageError
-from imgkit.recipe import nodes, values
+from imgkit.base.errors import Place, UsageError
+from imgkit.config import nodes, values
+from imgkit.config.shape import Context, Pattern, decode, key
 from imgkit.recipe.document import Secret
-from imgkit.recipe.shape import Context, Pattern, decode, key
 
 Url = Annotated[str, Pattern(r"[a-z+]+://[\w.:/~%+-]+", "a URL of letters, digits and . : / ~ % + - _")]
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from imgkit.credentials import Redactor
+from imgkit.base.credentials import Redactor
+from imgkit.base.errors import BuildError, UsageError
+from imgkit.base.files import state_folder
+from imgkit.base.progress import Progress
+from imgkit.engine.dockerfile import Origin
 from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
-from imgkit.errors import BuildError, UsageError
-from imgkit.files import state_folder
-from imgkit.progress import Progress
-from imgkit.render.dockerfile import Origin
 from imgkit.verify.report import StepCost
 
 _TAIL_CHARACTERS = 8000

@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from imgkit import __version__
-from imgkit.errors import INTERRUPTED, ImgkitError, UsageError, suggest
+from imgkit.base.errors import INTERRUPTED, ImgkitError, UsageError, suggest
 
 COMMANDS = (
     *("init", "list", "show", "lint", "schema", "doctor"),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from imgkit.errors import ImgkitError, UsageError
+from imgkit.base.errors import ImgkitError, UsageError
 
 if TYPE_CHECKING:
     from imgkit.recipe.model import Recipe

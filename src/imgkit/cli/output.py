@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import typer
 
-from imgkit import serial
+from imgkit.base import serial
 
 _CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOURS = {

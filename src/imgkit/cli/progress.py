@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from imgkit.base.progress import Progress
 from imgkit.cli.output import clean
-from imgkit.progress import Progress
 
 
 class _Plain(Progress):

@@ -7,11 +7,11 @@ from typing import Literal
 
 from docker.errors import APIError
 
+from imgkit.base.errors import UsageError
 from imgkit.engine import buildkit, classic, stream
 from imgkit.engine.client import Engine
 from imgkit.engine.events import BuildRequest, Event, Failed
-from imgkit.engine.tars import tar_of
-from imgkit.errors import UsageError
+from imgkit.oci.tars import tar_of
 
 Builder = Literal["buildkit", "classic"]
 

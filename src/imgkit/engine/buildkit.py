@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from imgkit.engine import stream
+from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import Built, Event, Failed, Finished, Printed, Started, instruction_of
-from imgkit.render.dockerfile import Dockerfile
 
 # Field numbers in BuildKit's control.proto.
 _VERTEXES, _LOGS = 1, 3

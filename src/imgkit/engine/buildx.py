@@ -7,10 +7,10 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from imgkit.base.errors import EngineError
 from imgkit.engine.client import Engine
+from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started, instruction_of
-from imgkit.errors import EngineError
-from imgkit.render.dockerfile import Dockerfile
 
 _LINE = re.compile(r"#(\d+) (?:\d+\.\d+ (?P<output>.*)|(?P<status>.*))", re.DOTALL)
 _ADVICE = "Builds with secrets or a site's CA bundle need the docker command with its buildx plugin."

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from imgkit.engine import stream
+from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import Built, Event, Failed, Finished, Printed, Started
-from imgkit.render.dockerfile import Dockerfile
 
 _HEADER = re.compile(r"(?:Step \d+/\d+ :|(?:\[\d+/\d+\] )?STEP \d+/\d+:) ([A-Z]+) ")
 _CHATTER = re.compile(r" ?--+> |(?: ---> )?Remov\w+ intermediate container |Successfully built |(?:\[.*\] )?COMMIT")

@@ -14,10 +14,11 @@ import requests
 import urllib3
 from docker.errors import APIError, DockerException, NotFound
 
-from imgkit.credentials import Redactor
-from imgkit.engine import contexts, logins, stream
-from imgkit.errors import EngineError, ReleaseError, UsageError
-from imgkit.reference import Reference, allows_http
+from imgkit.base.credentials import Redactor
+from imgkit.base.errors import EngineError, ReleaseError, UsageError
+from imgkit.engine import contexts, stream
+from imgkit.oci import logins
+from imgkit.oci.reference import Reference, allows_http
 
 _LOST = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException, ConnectionError)
 

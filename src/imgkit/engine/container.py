@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 from docker.errors import APIError, NotFound
 
 from imgkit.engine.client import Engine
-from imgkit.engine.tars import ChunkReader, tar_of
-from imgkit.hardware import Attachment
+from imgkit.oci.tars import ChunkReader, tar_of
+from imgkit.platforms.hardware import Attachment
 
 LABEL = "imgkit.temporary"
 _NO_PROGRAM = re.compile(r"executable file .*not found|exec: .*(no such file|permission denied)|not a directory", re.I)

@@ -8,7 +8,7 @@ from typing import Any
 
 from docker.tls import TLSConfig
 
-from imgkit.errors import EngineError, suggest
+from imgkit.base.errors import EngineError, suggest
 
 
 def connection(name: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from imgkit.render.dockerfile import Dockerfile
+from imgkit.engine.dockerfile import Dockerfile
 
 _VERTEX = re.compile(r"\[(?:\w+/\S+ )?(?:([a-z][\w.-]*) )? *(\d{1,6})/(\d{1,6})\] ")
 

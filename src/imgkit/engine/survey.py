@@ -2,11 +2,10 @@
 
 import re
 
-from imgkit import hardware
+from imgkit.base.errors import EngineError
 from imgkit.engine.client import Engine, Image
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
-from imgkit.errors import EngineError
-from imgkit.platforms import Platform
+from imgkit.platforms import Platform, hardware
 
 _HOST = "/.imgkit-host"
 # Each argument is a pattern. IFS is empty, so that it expands and is not split.

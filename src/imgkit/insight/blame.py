@@ -10,12 +10,12 @@ from fnmatch import fnmatchcase
 from typing import IO
 
 from imgkit import platforms
-from imgkit.credentials import Redactor
+from imgkit.base.credentials import Redactor
+from imgkit.base.text import some
 from imgkit.guest import distributions, owners
 from imgkit.guest.support import canonical
-from imgkit.insight import layers
 from imgkit.insight.changes import kind_of
-from imgkit.insight.findings import some
+from imgkit.oci import layers
 from imgkit.platforms import Collective
 
 _DPKG = "/var/lib/dpkg/status"

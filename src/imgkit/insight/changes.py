@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from imgkit import ordering
-from imgkit.verify.stack import Stack, size_text
+from imgkit.base import ordering
+from imgkit.base.text import size_text
+from imgkit.facts.stack import Stack
 
 Kind = Literal["downgraded", "upgraded", "added", "removed", "changed"]
 

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from imgkit import platforms
+from imgkit.base.errors import CheckError
 from imgkit.engine.client import Engine, Image
 from imgkit.engine.container import ContainerSettings
-from imgkit.errors import CheckError
-from imgkit.insight import native_faults, package_faults
-from imgkit.insight.findings import Finding
-from imgkit.verify import manifest, stack, startup
-from imgkit.verify.check import Answer, Question, Request
+from imgkit.facts import stack
+from imgkit.facts.asking import Answer, Question, Request
+from imgkit.rules import native_faults, package_faults
+from imgkit.rules.findings import Finding
+from imgkit.verify import manifest, startup
 from imgkit.verify.gather import gather
 from imgkit.verify.report import PatchOutcome
 

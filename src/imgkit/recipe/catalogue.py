@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from imgkit.errors import Place, UsageError, suggest
-from imgkit.files import BUILTIN_RECIPES
+from imgkit.base.errors import Place, UsageError, suggest
+from imgkit.base.files import BUILTIN_RECIPES
 
 LOCAL = Path("recipes")
 _FILE_NAMES = ("recipe.yaml", "recipe.yml")

@@ -1,9 +1,9 @@
 """The rules that span a whole recipe: names are unique, and whatever is named exists."""
 
-from imgkit.errors import Place, UsageError, suggest
+from imgkit.base.errors import Place, UsageError, suggest
+from imgkit.config.shape import InvalidError
 from imgkit.recipe.model import Recipe
-from imgkit.recipe.shape import InvalidError
-from imgkit.recipe.steps import Copy, Patch
+from imgkit.steps import Copy, Patch
 
 
 def check(recipe: Recipe) -> None:

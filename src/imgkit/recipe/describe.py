@@ -3,12 +3,12 @@
 import dataclasses
 from typing import Any, cast
 
+from imgkit.checks.check import Check
+from imgkit.config.embedded import RecipeFile, RecipeTree
+from imgkit.config.shape import keys_of
 from imgkit.recipe.document import Command, Entrypoint
-from imgkit.recipe.embedded import RecipeFile, RecipeTree
 from imgkit.recipe.model import Recipe
-from imgkit.recipe.shape import keys_of
-from imgkit.recipe.steps import Step
-from imgkit.verify.check import Check
+from imgkit.steps import Step
 
 
 def describe(recipe: Recipe) -> dict[str, Any]:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-from imgkit.recipe import values
-from imgkit.recipe.embedded import RecipeFile
-from imgkit.recipe.nodes import Node
-from imgkit.recipe.shape import Context, InvalidError, Pattern, Text, decode_value, key, one_of
-from imgkit.recipe.steps import SCRIPT_ADVICE
+from imgkit.config import values
+from imgkit.config.embedded import RecipeFile
+from imgkit.config.nodes import Node
+from imgkit.config.shape import Context, InvalidError, Pattern, Text, decode_value, key, one_of
+from imgkit.steps import SCRIPT_ADVICE
 
 FORMAT = 1
 ENTRYPOINT_PATH = "/usr/local/bin/imgkit-entrypoint"

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from imgkit.errors import UsageError, suggest
-from imgkit.recipe import catalogue, nodes, values
+from imgkit.base.errors import UsageError, suggest
+from imgkit.config import nodes, values
+from imgkit.config.nodes import Node
+from imgkit.config.shape import Context, decode, decode_value, keys_of, refuse_unknown
+from imgkit.recipe import catalogue
 from imgkit.recipe.document import FORMAT, STRUCTURE, Drop, Settings
 from imgkit.recipe.model import DEFAULT
-from imgkit.recipe.nodes import Node
-from imgkit.recipe.shape import Context, decode, decode_value, keys_of, refuse_unknown
 
 _MERGED = ("vars", "env", "labels", "args", "secrets")
 

@@ -4,19 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from imgkit import platforms
-from imgkit.credentials import refuse_credential
-from imgkit.errors import Place, UsageError, suggest
-from imgkit.recipe import catalogue, consistency, layers, steps, values
+from imgkit import checks as kinds
+from imgkit import platforms, steps
+from imgkit.base.credentials import refuse_credential
+from imgkit.base.errors import Place, UsageError, suggest
+from imgkit.checks.check import Check
+from imgkit.config import values
+from imgkit.config.nodes import Node
+from imgkit.config.shape import Context, decode, decode_value, keys_of, refuse_unknown
+from imgkit.config.variables import Variables
+from imgkit.recipe import catalogue, consistency, layers
 from imgkit.recipe.document import SELECTORS, Settings, StageSettings
 from imgkit.recipe.layers import Layer, RecipeSource
 from imgkit.recipe.model import DEFAULT, FINAL, REHEARSAL, Recipe, Stage
-from imgkit.recipe.nodes import Node
-from imgkit.recipe.shape import Context, decode, decode_value, keys_of, refuse_unknown
-from imgkit.recipe.steps import Env, Patch, Step
-from imgkit.recipe.variables import Variables
-from imgkit.verify import kinds
-from imgkit.verify.check import Check
+from imgkit.steps import Env, Patch, Step
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from imgkit.errors import Place
+from imgkit.base.errors import Place
+from imgkit.checks.check import Check
 from imgkit.platforms import Platform
 from imgkit.recipe.document import Settings
-from imgkit.recipe.steps import Patch, Source, Step
-from imgkit.verify.check import Check
+from imgkit.steps import Patch, Source, Step
 
 DEFAULT = "default"
 REHEARSAL = "rehearsal"

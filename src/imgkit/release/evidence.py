@@ -4,10 +4,11 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from imgkit import labels, serial
-from imgkit.errors import ReleaseError
-from imgkit.reference import Reference
-from imgkit.release.registry import OCI_INDEX, OCI_MANIFEST, Manifest, Registries, RemoteImage, digest_of
+from imgkit.base import serial
+from imgkit.base.errors import ReleaseError
+from imgkit.oci import labels
+from imgkit.oci.reference import Reference
+from imgkit.oci.registry import OCI_INDEX, OCI_MANIFEST, Manifest, Registries, RemoteImage, digest_of
 from imgkit.verify.report import Report
 
 REPORT = "application/vnd.imgkit.report.v1+json"

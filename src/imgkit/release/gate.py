@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from imgkit import labels
-from imgkit.errors import ReleaseError
+from imgkit.base.errors import ReleaseError
+from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
 from imgkit.render.renderer import render
 from imgkit.verify.fingerprint import checks_hash

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from typing import Any, Literal
 
+from imgkit.base.errors import ImgkitError
+from imgkit.base.progress import Progress
 from imgkit.build import pipeline
 from imgkit.build.many import in_order, refuse_bad_options
 from imgkit.build.options import BuildOptions
 from imgkit.engine.client import Engines
-from imgkit.errors import ImgkitError
 from imgkit.insight.changes import Change, compare
-from imgkit.progress import Progress
+from imgkit.lock.upstream import Upstream
+from imgkit.oci.reference import Reference
+from imgkit.oci.registry import Registries
 from imgkit.recipe.model import Recipe
-from imgkit.reference import Reference
 from imgkit.release import evidence, plan
 from imgkit.release.pushing import push
-from imgkit.release.registry import Registries
-from imgkit.release.upstream import Upstream
 from imgkit.verify.report import Report
 
 _ADVICE = {"already-applied": "now upstream: remove it", "out-of-range": "now outside its version range"}

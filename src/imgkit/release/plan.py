@@ -6,15 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 
-from imgkit import labels
+from imgkit.base.errors import ImgkitError, ReleaseError, UsageError
 from imgkit.build.arguments import changed
-from imgkit.errors import ImgkitError, ReleaseError, UsageError
+from imgkit.lock import lockfile
+from imgkit.lock.upstream import Upstream
+from imgkit.oci import labels
+from imgkit.oci.reference import Reference
+from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import DEFAULT, Recipe
-from imgkit.reference import Reference
-from imgkit.release import evidence, lock
-from imgkit.release.registry import Registries, RemoteImage
-from imgkit.release.upstream import Upstream
-from imgkit.render.flavour import Pins, tracking
+from imgkit.recipe.pins import Pins, tracking
+from imgkit.release import evidence
 from imgkit.render.renderer import render
 from imgkit.verify.fingerprint import checks_hash
 
@@ -105,7 +106,7 @@ def _with_dependants(recipes: Sequence[Recipe], decisions: list[Decision]) -> li
 
 def examine(recipe: Recipe, options: PlanOptions, arch: str, upstream: Upstream) -> Findings:
     registries, nightly = upstream.registries, for_arch("nightly", arch)
-    locked = lock.pins(recipe) if options.locked else Pins()
+    locked = lockfile.pins(recipe) if options.locked else Pins()
     own_bases, reasons = {}, []
     bases = {}
     for name in recipe.bases:

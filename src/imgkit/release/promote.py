@@ -6,17 +6,17 @@ import json
 import re
 from dataclasses import dataclass, field, replace
 
-from imgkit import ordering
+from imgkit.base import ordering
+from imgkit.base.errors import ReleaseError, UsageError
 from imgkit.engine.client import Engine, Image
-from imgkit.errors import ReleaseError, UsageError
 from imgkit.insight.changes import Change, compare
+from imgkit.lock.upstream import host_arch
+from imgkit.oci.reference import TAG, Reference
+from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
-from imgkit.reference import TAG, Reference
 from imgkit.release import evidence, gate
 from imgkit.release.options import ReleaseOptions
 from imgkit.release.pushing import push
-from imgkit.release.registry import Registries, RemoteImage
-from imgkit.release.upstream import host_arch
 from imgkit.verify import store
 from imgkit.verify.report import Report
 

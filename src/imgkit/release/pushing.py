@@ -1,9 +1,9 @@
 """Takes an image from an engine to a registry."""
 
+from imgkit.base.errors import ReleaseError
 from imgkit.engine.client import Engine, Image
-from imgkit.errors import ReleaseError
-from imgkit.reference import Reference
-from imgkit.release.registry import Registries, RemoteImage
+from imgkit.oci.reference import Reference
+from imgkit.oci.registry import Registries, RemoteImage
 
 
 def push(engine: Engine, image: Image, reference: Reference, registries: Registries) -> RemoteImage:

@@ -7,24 +7,6 @@ CA_SECRET = "imgkit-site-ca"
 
 
 @dataclass(frozen=True)
-class Pins:
-    """A digest for each base, and a commit for each tracked git ref, under the name that `tracking` gives it."""
-
-    bases: Mapping[str, str] = field(default_factory=dict)
-    refs: Mapping[str, str] = field(default_factory=dict)
-
-    def base(self, image: str) -> str:
-        return f"{image}@{self.bases[image]}" if image in self.bases and "@" not in image else image
-
-    def commit(self, url: str, ref: str | None) -> str | None:
-        return self.refs.get(tracking(url, ref)) if ref else None
-
-
-def tracking(url: str, ref: str | None) -> str:
-    return f"{url}#{ref}" if ref else url
-
-
-@dataclass(frozen=True)
 class Flavour:
     """`variables` and `secret_variables` (name to secret) are the site's, for the steps that download.
 

@@ -5,7 +5,7 @@ import shlex
 import textwrap
 from collections.abc import Iterable
 
-from imgkit.recipe.values import split_expansions
+from imgkit.config.values import split_expansions
 
 
 def literal(text: str) -> str:

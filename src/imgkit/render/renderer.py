@@ -11,17 +11,18 @@ from typing import Any
 
 import jinja2
 
-from imgkit import __version__, labels
-from imgkit.errors import Place
-from imgkit.files import TEMPLATES, state_folder
+from imgkit import __version__
+from imgkit.base.errors import Place
+from imgkit.base.files import TEMPLATES, state_folder
+from imgkit.engine.dockerfile import Dockerfile, Instruction, Origin
 from imgkit.guest import manifest, support
+from imgkit.oci import labels
 from imgkit.recipe.document import ENTRYPOINT_PATH
 from imgkit.recipe.model import Recipe, Stage
-from imgkit.recipe.steps import Copy, Env, Step
+from imgkit.recipe.pins import Pins, tracking
 from imgkit.render import quoting, shell, tools
-from imgkit.render.dockerfile import Dockerfile, Instruction, Origin
-from imgkit.render.flavour import CA_SECRET, Flavour, Pins, tracking
-from imgkit.verify.manifest import entry_of, file_entry
+from imgkit.render.flavour import CA_SECRET, Flavour
+from imgkit.steps import Copy, Env, Step, entry_of, file_entry
 
 # No recipe can hold a NUL, so it can mark where each part of the text comes from.
 _MARK = "\0"

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterable
 
-from imgkit.files import GUEST
+from imgkit.base.files import GUEST
 
 _IMPORT = re.compile(rb"^from \.(?:(\w+) import| import ([\w, ]+))", re.MULTILINE)
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from imgkit import limits
+from imgkit.base import limits
 from imgkit.engine.client import Engine, Image
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
+from imgkit.facts.asking import Answer, Request
 from imgkit.guest import manifest
 from imgkit.guest.owners import dpkg_versions
 from imgkit.guest.support import Json
-from imgkit.verify.check import Answer, Request
 
 _TEXT_BYTES = 16 * limits.MIB
 

@@ -6,9 +6,9 @@ import json
 from typing import Any
 
 from imgkit import platforms
-from imgkit.recipe.embedded import RecipeFile
+from imgkit.config.embedded import RecipeFile
 from imgkit.recipe.model import Recipe
-from imgkit.recipe.steps import Source
+from imgkit.steps import Source
 
 
 def checks_hash(recipe: Recipe) -> str:

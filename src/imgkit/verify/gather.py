@@ -4,12 +4,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from imgkit import limits
+from imgkit.base import limits
+from imgkit.base.files import GUEST
+from imgkit.base.text import brief
 from imgkit.engine.client import Engine, Image
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
-from imgkit.files import GUEST
+from imgkit.facts.asking import Answer, Request
 from imgkit.verify import bare
-from imgkit.verify.check import Answer, Request, brief
 
 _FOLDER = "/.imgkit-probe"
 _START = f"import sys; sys.path.append({_FOLDER!r}); from imgkit_probe import probe; probe.main()"

@@ -1,15 +1,15 @@
 """The checks that nobody has to ask for: what the recipe put into the image is still there."""
 
 import json
-import posixpath
 from dataclasses import dataclass, field
 
+from imgkit.facts.asking import Answer, Facts
+from imgkit.facts.comparison import Comparison, compare_version
 from imgkit.guest import manifest
-from imgkit.guest.support import Json, digest
+from imgkit.guest.support import Json
 from imgkit.recipe.document import ENTRYPOINT_PATH
 from imgkit.recipe.model import Recipe
-from imgkit.recipe.steps import DistInfo, File, Patch, Shim
-from imgkit.verify.check import Answer, Comparison, Facts, compare_version
+from imgkit.steps import DistInfo, File, Patch, Shim, entry_of, file_entry
 from imgkit.verify.report import PatchOutcome, Result
 
 _NOUNS = {"patch": "patched", "shim": "shimmed", "file": "embedded", "dist_info": "written"}
@@ -111,20 +111,6 @@ def hold_result(names: tuple[str, ...], answer: Answer) -> Result:
 def _result(name: str, comparisons: list[Comparison], place: str) -> Result:
     ok = all(comparison.ok or comparison.advisory for comparison in comparisons)
     return Result(name, "manifest", "passed" if ok else "failed", tuple(comparisons), place=place)
-
-
-def file_entry(to: str, files: list[tuple[str, bytes]], **extra: object) -> Json:
-    """The manifest entry of embedded files, which is known before the build."""
-    extra = {name: value for name, value in extra.items() if value}
-    listed = [{"path": path, "sha256": digest(data), **extra} for path, data in files]
-    fingerprint = (digest(json.dumps(listed).encode()) or "")[:16]
-    name = files[0][0] if len(files) == 1 else posixpath.normpath(to)
-    return {"kind": "file", "name": name, "outcome": "written", "fingerprint": fingerprint, "files": listed}
-
-
-def entry_of(action: File) -> Json:
-    files = [(path, file.data) for path, file, _ in action.placed()]
-    return file_entry(action.to, files, temporary=action.temporary, installed_as=action.installed_as)
 
 
 def _wanted(recipe: Recipe, arch: str) -> dict[tuple[str, str, str], str]:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from imgkit.errors import BuildError, UsageError
+from imgkit.base.errors import BuildError, UsageError
+from imgkit.facts.asking import Facts, Question, Request
 from imgkit.guest.facts import patches
 from imgkit.recipe.model import Recipe
-from imgkit.verify.check import Facts, Question, Request
 from imgkit.verify.report import PatchOutcome
 
 if TYPE_CHECKING:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Any, Literal
 
-from imgkit import __version__, serial
-from imgkit.verify.check import Comparison
-from imgkit.verify.stack import Stack
+from imgkit import __version__
+from imgkit.base import serial
+from imgkit.facts.comparison import Comparison
+from imgkit.facts.stack import Stack
 
 FORMAT = 1
 Status = Literal["passed", "failed", "skipped", "not-rehearsed"]

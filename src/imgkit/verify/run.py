@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 
-from imgkit import labels, platforms
+from imgkit import platforms
+from imgkit.checks.check import Check
 from imgkit.engine.client import Engine, Image
 from imgkit.engine.container import ContainerSettings
 from imgkit.engine.survey import survey
+from imgkit.facts import stack
+from imgkit.facts.asking import Answer, Question, Request
+from imgkit.facts.comparison import Comparison
+from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
-from imgkit.verify import manifest, stack, startup
-from imgkit.verify.check import Answer, Check, Comparison, Question, Request
+from imgkit.verify import manifest, startup
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.gather import gather
 from imgkit.verify.report import Report, Result, Status

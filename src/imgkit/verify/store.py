@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from imgkit import serial
-from imgkit.files import state_folder, write_whole
+from imgkit.base import serial
+from imgkit.base.files import state_folder, write_whole
 from imgkit.verify.report import Report
 
 

@@ -28,9 +28,9 @@ def bake(
     Example:
       imgkit bake --output docker-bake.json
     """
-    from imgkit import serial
+    from imgkit.base import serial
+    from imgkit.base.files import write_whole
     from imgkit.build.bake import bake_file
-    from imgkit.files import write_whole
 
     recipes = options.recipes(targets, every or not targets, variables, base)
     exported = bake_file(recipes, options.build_args(build_arg), options.arch_name(arch), network)

@@ -38,10 +38,10 @@ def build(
     Example:
       imgkit build rocm-vllm:rehearsal --report report.json
     """
+    from imgkit.base.errors import UsageError
     from imgkit.build.many import build_all
     from imgkit.build.options import BuildOptions
     from imgkit.cli import progress, reports
-    from imgkit.errors import UsageError
 
     if no_verify and (report or junit or html or device):
         raise UsageError("--no-verify makes no report, and runs no device checks")

@@ -17,7 +17,7 @@ def doctor(
     Example:
       imgkit doctor rocm-vllm
     """
-    from imgkit.doctor import examine
+    from imgkit.build.doctor import examine
 
     findings = examine(options.recipes(targets, False, variables, base) if targets else [], context)
     if json:

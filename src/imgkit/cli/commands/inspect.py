@@ -22,10 +22,11 @@ def inspect(
     Example:
       imgkit inspect vllm/vllm-openai-rocm:v0.21.0 --sbom sbom.json
     """
-    from imgkit import api, serial
-    from imgkit.errors import CheckError
-    from imgkit.files import write_whole
-    from imgkit.insight.sbom import cyclonedx
+    from imgkit import api
+    from imgkit.base import serial
+    from imgkit.base.errors import CheckError
+    from imgkit.base.files import write_whole
+    from imgkit.report.sbom import cyclonedx
 
     found = api.inspect(image, python=python, context=context)
     if json:

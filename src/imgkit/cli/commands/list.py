@@ -1,5 +1,5 @@
+from imgkit.base.errors import ImgkitError
 from imgkit.cli import options, output
-from imgkit.errors import ImgkitError
 
 app = options.new_command()
 
@@ -12,7 +12,7 @@ def list_recipes(json: options.Json = False) -> None:
     Example:
       imgkit list --json
     """
-    from imgkit.files import BUILTIN_RECIPES
+    from imgkit.base.files import BUILTIN_RECIPES
     from imgkit.recipe import catalogue, layers
     from imgkit.recipe.load import Overrides, resolve
 

@@ -23,7 +23,7 @@ def lock(
       imgkit lock rocm-vllm --update
     """
     from imgkit import api
-    from imgkit.errors import ReleaseError
+    from imgkit.base.errors import ReleaseError
 
     results = api.lock(options.recipes(targets, every or not targets, variables, base), update=update)
     if json:

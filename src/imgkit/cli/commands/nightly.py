@@ -36,10 +36,11 @@ def nightly(
     Example:
       imgkit nightly --to registry.example.com/team --summary summary.md
     """
-    from imgkit import api, pages
+    from imgkit import api
+    from imgkit.base.files import write_whole
     from imgkit.cli import progress, reports
-    from imgkit.files import write_whole
-    from imgkit.release.summary import markdown
+    from imgkit.report import pages
+    from imgkit.report.summary import markdown
 
     recipes = options.publishable(targets, every, variables, base)
     building = api.BuildOptions(

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from imgkit.base.errors import CheckError, UsageError
 from imgkit.cli import options, output
-from imgkit.errors import CheckError, UsageError
 
 app = options.new_command()
 
@@ -25,7 +25,7 @@ def render(
     Example:
       imgkit render rocm-vllm --stdout
     """
-    from imgkit import committed
+    from imgkit.author import committed
 
     if stdout and (check or json):
         raise UsageError("--stdout goes with neither --check nor --json")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from imgkit.base.errors import CheckError, EngineError
 from imgkit.cli import options, output
-from imgkit.errors import CheckError, EngineError
 
 app = options.new_command()
 
@@ -45,7 +45,7 @@ def run(
     """
     from dataclasses import replace
 
-    from imgkit import hardware
+    from imgkit.platforms import hardware
 
     recipe = options.recipe(target, variables, base)
     image, context = image or recipe.tag, context or recipe.settings.verify_context or recipe.settings.context

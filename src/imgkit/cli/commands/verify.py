@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
+from imgkit.base.errors import CheckError
 from imgkit.cli import options, output
-from imgkit.errors import CheckError
 
 app = options.new_command()
 
@@ -35,8 +35,8 @@ def verify(
       imgkit verify rocm-vllm --device --junit checks.xml
     """
     from imgkit import api
+    from imgkit.base.errors import ReleaseError
     from imgkit.cli import reports
-    from imgkit.errors import ReleaseError
 
     recipe = options.recipe(target, variables, base)
     result = api.verify(recipe, image, device=device, network=network, context=context)

@@ -1,0 +1,40 @@
+"""Where imgkit's own files are, and how it writes them."""
+
+import os
+from pathlib import Path
+
+from imgkit.base.errors import UsageError
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds these folders under data/; in a checkout they stand beside src/.
+_DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent.parent
+
+BUILTIN_RECIPES = _DATA / "recipes"
+BUILTIN_PLATFORMS = _DATA / "platforms"
+TEMPLATES = _DATA / "templates"
+GUEST = _PACKAGE / "guest"
+IMAGES = Path("images")
+
+
+def state_folder() -> Path:
+    """Logs and the reports of past verifications."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "imgkit"
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Write `path` so that a reader, a crash or a full disk finds the old file or the new one."""
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    try:
+        if path.exists() and not path.is_file():  # /dev/stdout and pipes cannot be replaced
+            path.write_bytes(data)
+            return
+        real = path.resolve()
+        real.parent.mkdir(parents=True, exist_ok=True)
+        draft = real.with_name(f".{real.name}.{os.urandom(4).hex()}")
+        try:
+            draft.write_bytes(data)
+            draft.replace(real)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error

@@ -1,0 +1,18 @@
+"""Values in a few words, for messages and tables."""
+
+from collections.abc import Sequence
+
+
+def size_text(size: int) -> str:
+    unit, name = next(pair for pair in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if abs(size) >= pair[0] or pair[0] < 1e6)
+    return f"{size / unit:.1f} {name}"
+
+
+def some(names: Sequence[str], shown: int = 4) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
+
+
+def brief(text: str, limit: int = 300) -> str:
+    """The end of some output, short enough for a table."""
+    text = text.strip()
+    return "nothing" if not text else text if len(text) <= limit else "..." + text[-limit:]

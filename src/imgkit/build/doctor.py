@@ -1,0 +1,119 @@
+"""Whether this host is ready to build, verify and push."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from imgkit import platforms
+from imgkit.base.errors import ImgkitError
+from imgkit.base.text import size_text
+from imgkit.build import site
+from imgkit.engine import builders
+from imgkit.engine.client import Engine
+from imgkit.lock.upstream import Upstream
+from imgkit.oci import logins
+from imgkit.oci.reference import Reference
+from imgkit.oci.registry import Registries
+from imgkit.platforms import hardware
+from imgkit.recipe.model import Recipe
+
+_ROOM_FOR_A_VENDOR_IMAGE, _ROOM_FOR_A_REHEARSAL = 60 * 10**9, 4 * 10**9
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Literal["ok", "warning", "failed"]
+    subject: str
+    detail: str
+    exit_code: int = 0
+
+
+def examine(recipes: Sequence[Recipe], context: str | None) -> list[Finding]:
+    findings: list[Finding] = []
+    engines = {}
+    for name in dict.fromkeys([context or recipe.settings.context for recipe in recipes] or [context]):
+        try:
+            engines[name] = Engine(name)
+            findings += _engine(engines[name])
+        except ImgkitError as error:
+            findings.append(Finding("failed", "engine", str(error), error.exit_code))
+    findings += [_buildx(), _site(), *_logins()]
+    for recipe in recipes:
+        findings += _bases(recipe, engines.get(context or recipe.settings.context))
+    return findings + list(_devices(recipes))
+
+
+def _engine(engine: Engine) -> Iterator[Finding]:
+    product = f"{'Podman' if engine.is_podman else 'Docker'} {engine.version} on {engine.arch}"
+    yield Finding("ok", "engine", f"{product}, at {engine.name}, with the {builders.choose(engine, None)} builder")
+    if not engine.has_default_network():
+        yield Finding("warning", "network", "the engine has no default network; build with --network host")
+    folder = engine.info().get("DockerRootDir", "")
+    try:
+        free = shutil.disk_usage(folder).free
+    except OSError:
+        yield Finding("warning", "disk", f"{folder} is not on this host, so its free space is unknown")
+        return
+    detail = f"{size_text(free)} free in {folder}"
+    if free < _ROOM_FOR_A_REHEARSAL:
+        yield Finding("failed", "disk", f"{detail}; free some with `docker system prune`", 1)
+    elif free < _ROOM_FOR_A_VENDOR_IMAGE:
+        yield Finding("warning", "disk", f"{detail}; enough for a rehearsal, and tight for a vendor image")
+    else:
+        yield Finding("ok", "disk", detail)
+
+
+def _buildx() -> Finding:
+    try:
+        said = subprocess.run(["docker", "buildx", "version"], capture_output=True, check=True, timeout=30).stdout
+    except (OSError, subprocess.SubprocessError):
+        return Finding("warning", "buildx", "not installed; only builds with secrets or a CA bundle need it")
+    return Finding("ok", "buildx", said.decode(errors="replace").strip())
+
+
+def _site() -> Finding:
+    try:
+        site.load()
+    except ImgkitError as error:
+        return Finding("failed", "site settings", str(error), 1)
+    return Finding("ok", "site settings", str(site.path()) if site.path().exists() else "none")
+
+
+def _logins() -> Iterator[Finding]:
+    for registry in logins.registries():
+        try:
+            login = logins.find(registry)
+            yield Finding(
+                "ok" if login else "warning", "login", f"{registry}: {'stored' if login else 'listed, but empty'}"
+            )
+        except ImgkitError as error:
+            yield Finding("warning", "login", str(error))
+
+
+def _bases(recipe: Recipe, engine: Engine | None) -> Iterator[Finding]:
+    for name in recipe.bases:
+        try:
+            if engine and engine.find(name):
+                yield Finding("ok", "base", f"{name} is in the engine")
+            elif Reference.parse(name).is_own:
+                yield Finding("warning", "base", f"{name} has to be built first")
+            else:
+                yield Finding("ok", "base", f"{name} can be pulled, as {Upstream(Registries()).base(name).digest[:19]}")
+        except ImgkitError as error:
+            yield Finding("failed", "base", f"{name}: {error}", 1)
+
+
+def _devices(recipes: Sequence[Recipe]) -> Iterator[Finding]:
+    wanted = {recipe.platform.name: recipe.platform for recipe in recipes if not recipe.is_rehearsal}
+    present = False
+    for platform in (wanted if recipes else platforms.known()).values():
+        lack = hardware.on_this_host(platform.run).lack(platform)
+        if not lack and hardware.wanted_paths(platform.run):
+            present = True
+            yield Finding("ok", "devices", f"{platform.name} has what it needs")
+        elif lack and recipes:
+            yield Finding("warning", "devices", f"{lack}; device checks cannot run here")
+    if not present and not recipes:
+        yield Finding("warning", "devices", "no accelerator was found; device checks cannot run here")

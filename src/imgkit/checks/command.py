@@ -1,0 +1,64 @@
+import re
+from dataclasses import dataclass
+
+from imgkit.base.text import brief
+from imgkit.checks.check import Test
+from imgkit.config import values
+from imgkit.config.shape import InvalidError, Text, key, one_of
+from imgkit.facts.asking import Answer, Question
+from imgkit.facts.comparison import Comparison
+from imgkit.platforms import Platform
+
+_RAN = "the entrypoint ran the command"
+
+
+def compare_output(stream: str, pattern: str | None, text: str) -> list[Comparison]:
+    if pattern is None:
+        return []
+    found = re.search(pattern, text, re.MULTILINE)
+    if found:
+        text = text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
+    return [Comparison(stream, f"matches {pattern}", brief(text), bool(found))]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandTest(Test):
+    """Run a command, and compare its exit code and output."""
+
+    kind = "command"
+    shorthand = "run"
+    run: Text | None = key("A script for sh; its first failing command ends it.", None)
+    argv: tuple[Text, ...] | None = key("A command as a list, with no shell.", None)
+    exit: int = key("The exit code to expect.", 0)
+    stdout: values.Regex | None = key("A regular expression to find in its output.", None)
+    stderr: values.Regex | None = key("A regular expression to find in its error output.", None)
+
+    def __post_init__(self) -> None:
+        one_of("a command check", run=self.run, argv=self.argv)
+        if not (self.run or "".join(self.argv or ())).strip():
+            raise InvalidError("the command is empty")
+
+    @property
+    def title(self) -> str:
+        return "command " + " ".join((self.run or " ".join(self.argv or ())).split())[:60]
+
+    @property
+    def _words(self) -> tuple[str, ...]:
+        return self.argv or ("sh", "-ec", self.run or "")
+
+    def through_entrypoint(self) -> Test:
+        if self.exit or self.stdout or self.stderr:
+            return self
+        return CommandTest(argv=("sh", "-c", f'echo {_RAN} >&2; exec "$@"', "sh", *self._words), stderr=f"{_RAN}$")
+
+    def question(self, platform: Platform) -> Question:
+        return Question("command", {"argv": list(self._words)})
+
+    def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
+        code = answer.exit
+        observed = f"killed by signal {-code}" if code and code < 0 else str(code)
+        return [
+            Comparison("exit code", str(self.exit), observed, code == self.exit),
+            *compare_output("stdout", self.stdout, answer.stdout),
+            *compare_output("stderr", self.stderr, answer.stderr),
+        ]

@@ -1,0 +1,107 @@
+"""Files that a recipe names, read byte for byte."""
+
+import codecs
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from imgkit.base import limits
+from imgkit.base.errors import Place, UsageError, suggest
+from imgkit.base.files import BUILTIN_RECIPES
+from imgkit.config.nodes import Node
+from imgkit.config.shape import Context, decode_value, refuse_unless_one_line
+
+_BUILTIN = "builtin:"
+_LITTER = {"__pycache__", ".git", ".DS_Store"}
+
+
+@dataclass(frozen=True)
+class RecipeFile:
+    name: str
+    data: bytes = field(repr=False)
+
+    schema: ClassVar[dict[str, Any]] = {"type": "string"}
+
+    @classmethod
+    def from_node(cls, node: Node, context: Context, what: str) -> "RecipeFile":
+        name = decode_value(str, node, context, what)
+        return _read(name, _locate(name, node.place), context, node.place)
+
+    @property
+    def is_script(self) -> bool:
+        return self.data.startswith(b"#!")
+
+    def text(self) -> str:
+        return self.data.decode("utf-8-sig", "replace")
+
+    def start_fault(self) -> str:
+        """Why the kernel could not start this file as a program; empty if it can."""
+        if self.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return f"{self.name} is saved as UTF-16, so it cannot start"
+        if self.data.startswith(codecs.BOM_UTF8 + b"#!"):
+            return f"{self.name} has a byte order mark before its #! line, so it cannot start"
+        if self.is_script and self.data.partition(b"\n")[0].endswith(b"\r"):
+            return f"{self.name} has CRLF line endings, so its #! line names a program that does not exist"
+        return ""
+
+
+@dataclass(frozen=True)
+class RecipeTree:
+    """One file, or a folder's files under their paths inside it."""
+
+    name: str
+    is_folder: bool
+    files: tuple[RecipeFile, ...]
+
+    schema: ClassVar[dict[str, Any]] = {"type": "string"}
+
+    @classmethod
+    def from_node(cls, node: Node, context: Context, what: str) -> "RecipeTree":
+        name = decode_value(str, node, context, what)
+        top = _locate(name, node.place)
+        if not top.is_dir():
+            return cls(name, False, (_read(name, top, context, node.place),))
+        files = []
+        for folder, folders, names in os.walk(top):
+            folders[:] = set(folders) - _LITTER
+            for entry in (set(names) - _LITTER) | {sub for sub in folders if Path(folder, sub).is_symlink()}:
+                inner = Path(folder, entry).relative_to(top).as_posix()
+                refuse_unless_one_line(inner, f"a file name in {name}", node.place)
+                files.append(_read(inner, _locate(f"{name}/{inner}", node.place), context, node.place))
+        if not files:
+            raise UsageError(f"the folder {name} holds no files", place=node.place)
+        return cls(name, True, tuple(sorted(files, key=lambda file: file.name)))
+
+
+def _locate(name: str, place: Place) -> Path:
+    folder = BUILTIN_RECIPES if name.startswith(_BUILTIN) else Path(place.file).parent
+    folder = folder.resolve()
+    # Recipes in one catalogue may share files. Nothing else on the host may end up in an image.
+    fence = folder.parent if folder.parent.name == "recipes" else folder
+    path = Path(os.path.realpath(folder / name.removeprefix(_BUILTIN)))
+    if not path.is_relative_to(fence):
+        raise UsageError(f"{name} is outside {fence}", place=place, advice="Copy it into the recipe's folder.")
+    if not os.path.exists(path):
+        near = os.listdir(path.parent) if os.path.isdir(path.parent) else []
+        advice = suggest(path.name, near) if near else "Paths start at the recipe's folder."
+        raise UsageError(f"{name} does not exist", place=place, advice=advice)
+    return path
+
+
+def _read(name: str, path: Path, context: Context, place: Place) -> RecipeFile:
+    if not path.is_file():
+        raise UsageError(f"{name} is not a regular file", place=place)
+    context.embedded_bytes += path.stat().st_size
+    context.embedded_files += 1
+    if context.embedded_bytes > limits.EMBEDDED_BYTES or context.embedded_files > limits.EMBEDDED_FILES:
+        raise UsageError(
+            f"with {name}, the recipe embeds more than {limits.EMBEDDED_BYTES:,} bytes "
+            f"or {limits.EMBEDDED_FILES:,} files",
+            place=place,
+            advice="Fetch large files with a `source` step.",
+        )
+    try:
+        return RecipeFile(name, path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"cannot read {name}: {error.strerror}", place=place) from error

@@ -1,0 +1,1 @@
+"""What is known of an image, as typed values. Checks and rules judge these."""

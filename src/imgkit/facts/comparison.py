@@ -1,0 +1,24 @@
+"""An expectation beside what was seen."""
+
+from dataclasses import dataclass
+
+from imgkit.base import ordering
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One expectation beside what was seen. With `advisory`, a miss is a warning and fails nothing."""
+
+    subject: str
+    expected: str
+    observed: str
+    ok: bool
+    advisory: bool = False
+
+
+def compare_version(subject: str, version: str, specifier: str | None, order: str = "pep440") -> Comparison:
+    try:
+        ok = not specifier or ordering.satisfies(version, specifier, order)
+    except ValueError as error:
+        return Comparison(subject, specifier or "", str(error), False)
+    return Comparison(subject, specifier or "any version", version, ok)

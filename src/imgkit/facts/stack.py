@@ -1,0 +1,107 @@
+"""An image's software stack. Each report holds one, so that two images can be compared without pulling them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
+
+from imgkit.base.credentials import hide
+from imgkit.base.text import size_text
+from imgkit.facts import collectives, vendor
+from imgkit.facts.asking import Facts, Question, Request
+from imgkit.facts.collectives import Copy
+from imgkit.oci import labels
+from imgkit.platforms import Platform
+
+if TYPE_CHECKING:
+    from imgkit.engine.client import Image
+
+_ENGINES = re.compile(r"vllm.*|sglang|tensorrt-llm|lmdeploy|transformers|deep-ep|flash-attn|xformers|triton.*|torch.+")
+
+
+@dataclass(frozen=True)
+class Stack:
+    """`toolkit` is a name and a version. `patches` has each one's outcome."""
+
+    os: str = ""
+    python: str = ""
+    platform: str = "cpu"
+    toolkit: dict[str, str] = field(default_factory=dict)
+    torch: vendor.Torch | None = None
+    collectives: tuple[Copy, ...] = ()
+    packages: dict[str, str] = field(default_factory=dict)
+    system_packages: dict[str, str] = field(default_factory=dict)
+    patches: dict[str, str] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
+    size: int = 0
+
+    def rows(self) -> list[tuple[str, str]]:
+        """The stack on one screen."""
+        toolkit = "".join(f", {name} {version}" for name, version in self.toolkit.items())
+        rows = [("system", f"{self.os or 'unknown'}, {size_text(self.size)}"), ("platform", self.platform + toolkit)]
+        rows += [("python", f"{self.python}, {len(self.packages)} packages" if self.python else "none")]
+        rows += [("torch", str(self.torch or "none"))]
+        rows += [(name, version) for name, version in self.packages.items() if _ENGINES.fullmatch(name)]
+        for copy in self.collectives:
+            notes = "".join(f" ({note})" for note in (copy.loads, copy.fault) if note)
+            rows.append((copy.library, f"{copy.version or 'unknown'}  {copy.path}{notes}"))
+        return rows + [("patch", f"{name}: {outcome}") for name, outcome in self.patches.items()]
+
+
+def request(known: Mapping[str, Platform]) -> Request:
+    toolkits = {
+        name: [asdict(source) for source in each.toolkit.version] for name, each in known.items() if each.toolkit
+    }
+    libraries = [asdict(each.collective) for each in known.values() if each.collective]
+    return Request(Question("stack", {"toolkits": toolkits, "libraries": libraries}), timeout=300)
+
+
+def read(facts: Facts, image: "Image", patches: Mapping[str, str], known: Mapping[str, Platform]) -> Stack:
+    packages = dict(sorted(facts.get("packages", {}).items()))
+    torch = vendor.identify(facts.get("torch"), packages, known)
+    toolkits = {
+        name: next(filter(None, found))["version"] for name, found in facts.get("toolkits", {}).items() if any(found)
+    }
+    copies = _copies(facts.get("collectives", {}), known)
+    by_library = [
+        name
+        for name, each in known.items()
+        for copy in copies
+        if each.collective and each.collective.name == copy.library
+    ]
+    by_torch = [torch.platform] if torch else []
+    signs = [
+        image.labels.get(labels.PLATFORM),
+        *(name for name in by_torch if name in toolkits),
+        *toolkits,
+        *by_torch,
+        *by_library,
+    ]
+    name = next((name for name in signs if name and name != "cpu"), "cpu")
+    toolkit = known[name].toolkit if name in toolkits else None
+    system = re.search(r"^PRETTY_NAME=\"?([^\"\n]*)", facts.get("os", ""), re.MULTILINE)
+    return Stack(
+        os=system[1] if system else "",
+        python=facts.get("python", ""),
+        platform=name,
+        toolkit={toolkit.name: toolkits[name]} if toolkit else {},
+        torch=torch,
+        collectives=tuple(copies),
+        packages=packages,
+        system_packages=dict(facts.get("system_packages", {})),
+        patches=dict(patches),
+        env={variable: hide(variable, value) for variable, value in image.env.items()},
+        size=image.size,
+    )
+
+
+def _copies(found: Facts, known: Mapping[str, Platform]) -> list[Copy]:
+    tables = [each.collective for each in known.values() if each.collective and each.collective.name in found]
+    # A library that borrows another's file name is told by where it lives, and has first claim to the file.
+    tables.sort(key=lambda table: not table.under)
+    copies: dict[str, Copy] = {}
+    for table in tables:
+        for copy in collectives.copies(table, found[table.name]):
+            if not copy.foreign:
+                copies.setdefault(copy.path, copy)
+    return list(copies.values())

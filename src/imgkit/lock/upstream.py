@@ -1,0 +1,27 @@
+"""What base tags and git refs point at today. Each is asked for once."""
+
+import functools
+import platform
+
+from imgkit.base.errors import ReleaseError
+from imgkit.lock import gitrefs
+from imgkit.lock.lockfile import LockedBase
+from imgkit.oci.reference import Reference
+from imgkit.oci.registry import Registries
+
+
+def host_arch() -> str:
+    return "arm64" if platform.machine().lower() in ("aarch64", "arm64") else "amd64"
+
+
+class Upstream:
+    def __init__(self, registries: Registries) -> None:
+        self.registries = registries
+        self.base = functools.cache(self._base)
+        self.commit = functools.cache(gitrefs.resolve)
+
+    def _base(self, name: str) -> LockedBase:
+        manifest = self.registries.manifest(Reference.parse(name))
+        if not manifest:
+            raise ReleaseError(f"the base {name} has vanished from its registry", advice="Name another in the recipe.")
+        return LockedBase(manifest.digest, manifest.images)

@@ -1,0 +1,1 @@
+"""Images as the OCI specifications have them: references, identities, registries and layers."""

@@ -1,0 +1,133 @@
+"""What imgkit knows of a vendor: one YAML file a platform, built in or in the user's platforms/ folder."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from imgkit.base.errors import Place, UsageError, suggest
+from imgkit.base.files import BUILTIN_PLATFORMS
+from imgkit.config import nodes, values
+from imgkit.config.shape import Context, InvalidError, decode, key, one_of
+
+LOCAL = Path("platforms")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """What a container needs from the host."""
+
+    devices: tuple[values.AbsolutePath, ...] = key("Devices to attach; wildcards match at least one.", ())
+    optional_devices: tuple[values.AbsolutePath, ...] = key("Attached where the host has them.", ())
+    needs: tuple[values.AbsolutePath, ...] = key("Must exist on the host, but are attached another way.", ())
+    mounts: tuple[values.AbsolutePath, ...] = key("Host paths to mount in the same place.", ())
+    optional_mounts: tuple[values.AbsolutePath, ...] = key("Mounted where the host has them.", ())
+    writable: tuple[values.AbsolutePath, ...] = key("The mounts that are not read-only.", ())
+    groups: tuple[str, ...] = key("Groups to join, beside those that own the devices.", ())
+    capabilities: tuple[str, ...] = key("Capabilities to add.", ())
+    security: tuple[str, ...] = key("Security options.", ())
+    ulimits: dict[str, str] = key("Resource limits; -1 is none.", {})
+    gpus: bool = key("Ask the NVIDIA container toolkit for all GPUs.", False)
+    privileged: bool = key("Run privileged.", False)
+    ipc: str | None = key("The IPC namespace.", None)
+    network: str | None = key("The network.", None)
+    shm_size: str | None = key("The size of /dev/shm.", None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TorchSigns:
+    """How this vendor's torch is recognised and driven."""
+
+    attribute: str | None = key("The attribute of torch.version that its build sets.", None)
+    local_version: str | None = key("A word in the local part of torch's version.", None)
+    companion: values.Module | None = key("The package that adds the device to a CPU torch.", None)
+    device: str = key("torch's name for the device.", "cpu")
+    backend: str = key("torch.distributed's name for the collective library.", "gloo")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VersionSource:
+    file: str | None = key("A file to search; $NAME and wildcards expand.", None)
+    link: str | None = key("A path whose real name to search.", None)
+    env: values.EnvName | None = key("A variable to search.", None)
+    pattern: values.Regex = key("A regular expression whose first group is the version.", "(.+)")
+
+    def __post_init__(self) -> None:
+        one_of("a version's source", file=self.file, link=self.link, env=self.env)
+        if "(" not in self.pattern:
+            raise InvalidError("'pattern' needs a group in ( ) for the version", at="pattern")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolkit:
+    name: str = key("What the vendor calls it.")
+    version: tuple[VersionSource, ...] = key("Where its version is; the first that answers counts.")
+    folders: tuple[str, ...] = key("Its folders, whose libraries `inspect` judges only where they are linked.", ())
+    pairs: dict[str, tuple[str, ...]] = key("The companion's versions that suit each toolkit version.", {})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collective:
+    name: values.Slug = key("The name that a `collective` check uses.")
+    files: tuple[str, ...] = key("Its file names.")
+    folders: tuple[str, ...] = key("Vendor folders to search, beside the loader's and the wheels'.", ())
+    under: str | None = key("Where it lives, if it borrows another library's file name.", None)
+    symbol: str | None = key("A function like ncclGetVersion.", None)
+    banner: values.Regex | None = key("Finds the version in the file, for when it cannot be loaded.", None)
+    version: tuple[VersionSource, ...] = key("Where its version is, if it has no such function.", ())
+    header: str | None = key("The header with the NCCL_MAJOR macros, under include/.", None)
+    wheels: tuple[str, ...] = key("Wheels whose version is the library's.", ())
+    system_package: str | None = key("The Debian package whose version is the library's.", None)
+    env: values.EnvName | None = key("A variable in which base images state its version.", None)
+
+    def __post_init__(self) -> None:
+        one_of("a collective library", symbol=self.symbol, version=self.version or None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Platform:
+    name: str
+    description: str = key("The hardware.", "")
+    run: RunSettings = key(RunSettings.__doc__ or "", RunSettings())
+    torch: TorchSigns = key(TorchSigns.__doc__ or "", TorchSigns())
+    toolkit: Toolkit | None = key("The vendor's toolkit.", None)
+    version_order: Literal["pep440", "cann"] = key("How the vendor's versions sort.", "pep440")
+    wheels: tuple[str, ...] = key("Wheels that are for this hardware only.", ())
+    driver_libraries: tuple[str, ...] = key("Libraries that the host's driver supplies at run time.", ())
+    driver_symbols: tuple[str, ...] = key("The symbols of those libraries, as patterns.", ())
+    collective: Collective | None = key("The collective library.", None)
+
+
+def find(name: str, recipe_folders: Sequence[Path], place: Place) -> Platform:
+    """The platform of that name: beside a recipe's catalogue, in ./platforms, or built in."""
+    near = [above / LOCAL for folder in recipe_folders for above in (folder, folder.resolve().parent.parent)]
+    files = _files([BUILTIN_PLATFORMS, LOCAL, *reversed([each for each in near if each != BUILTIN_PLATFORMS])])
+    if name not in files:
+        advice = f"{suggest(name, files)} A new one goes in platforms/{name}.yaml."
+        raise UsageError(f"no platform is named '{name}'", place=place, advice=advice)
+    return _read(files[name])
+
+
+def is_builtin(platform: Platform) -> bool:
+    file = _files([BUILTIN_PLATFORMS]).get(platform.name)
+    return bool(file and _read(file) == platform)
+
+
+def known(*own: Platform) -> dict[str, Platform]:
+    """Every platform in reach, with `own` taking the place of any of the same name."""
+    found = {name: _read(path) for name, path in _files([BUILTIN_PLATFORMS, LOCAL]).items()}
+    return found | {platform.name: platform for platform in own}
+
+
+def _files(folders: Sequence[Path]) -> dict[str, Path]:
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.y*ml"))}
+
+
+def _read(path: Path) -> Platform:
+    return _decode(path.absolute(), path.stat().st_mtime_ns)
+
+
+@functools.cache
+def _decode(path: Path, _modified: int) -> Platform:
+    return decode(Platform, nodes.read(path), Context(), "a platform", name=path.stem)

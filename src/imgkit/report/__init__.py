@@ -1,0 +1,1 @@
+"""Results as pages, JUnit, Markdown and bills of materials."""

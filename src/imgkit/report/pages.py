@@ -1,0 +1,28 @@
+"""Reports as one self-contained web page."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import jinja2
+
+from imgkit.base.files import TEMPLATES
+from imgkit.base.text import size_text
+from imgkit.verify.report import Report
+
+if TYPE_CHECKING:
+    from imgkit.release.nightly import Outcome
+
+
+def verification_page(reports: Sequence[Report]) -> str:
+    return _page(", ".join(report.target for report in reports), reports, ())
+
+
+def nightly_page(outcomes: Sequence["Outcome"]) -> str:
+    return _page("Nightly run", [each.report for each in outcomes if each.report], outcomes)
+
+
+def _page(title: str, reports: Sequence[Report], outcomes: Sequence["Outcome"]) -> str:
+    loader = jinja2.FileSystemLoader(TEMPLATES)
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["size"] = size_text
+    return environment.get_template("report.html.j2").render(title=title, reports=reports, outcomes=outcomes) + "\n"

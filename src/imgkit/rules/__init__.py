@@ -1,0 +1,1 @@
+"""The rules of `inspect`: pure functions from facts to findings."""
