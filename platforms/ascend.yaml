@@ -7,6 +7,7 @@ run:
     - /usr/local/Ascend/driver/lib64
     - /usr/local/Ascend/driver/version.info
     - /etc/ascend_install.info
+  alternatives: {/usr/local/bin/npu-smi: [/usr/local/sbin/npu-smi]}
   optional_mounts: [/etc/hccn.conf, /usr/local/Ascend/driver/tools/hccn_tool]
   shm_size: 1g
 torch: {companion: torch_npu, device: npu, backend: hccl}

@@ -1,7 +1,7 @@
 description: NVIDIA GPUs.
 run:
   gpus: true
-  needs: [/dev/nvidiactl]
+  needs: [/dev/nvidiactl, "/dev/nvidia[0-9]*"]
   optional_devices: [/dev/infiniband]
   ipc: host
   ulimits: {memlock: "-1"}

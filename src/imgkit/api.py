@@ -20,6 +20,8 @@ from imgkit.verify.report import PatchOutcome, Report
 
 if TYPE_CHECKING:
     from imgkit.author.lint import Finding
+    from imgkit.engine.client import Engine
+    from imgkit.engine.image import Image
     from imgkit.insight.blame import Event
     from imgkit.insight.changes import Change
     from imgkit.insight.inspection import Inspection
@@ -79,15 +81,24 @@ def build(
 
 
 def verify(
-    recipe: Recipe, image: str | None = None, *, device: bool = False, network: str = "none", context: str | None = None
+    recipe: Recipe,
+    image: str | None = None,
+    *,
+    device: bool = False,
+    network: str = "none",
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
 ) -> Report:
     """Failed checks raise nothing: see `passed`. The report is kept for `release`."""
-    from imgkit.engine.client import Engine
+    from imgkit.build.site import known_secrets
     from imgkit.verify import run, store
 
-    engine = Engine(context or recipe.settings.verify_context or recipe.settings.context)
     name = image or recipe.tag
-    report = run.verify(engine, recipe, engine.image(name), name, run.VerifyOptions(device, network))
+    engine, [found] = _open(
+        context or recipe.settings.verify_context or recipe.settings.context, [name], pull, progress
+    )
+    report = run.verify(engine, recipe, found, name, run.VerifyOptions(device, network, known_secrets(recipe)))
     store.save(report)
     return report
 
@@ -106,6 +117,8 @@ def check_patches(
     image: str | None = None,
     build_args: Mapping[str, str] | None = None,
     context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
 ) -> list[PatchOutcome]:
     from imgkit.build.arguments import refuse_bad_arguments
     from imgkit.verify import patch_check
@@ -115,10 +128,8 @@ def check_patches(
         return patch_check.on_tree(recipe, tree, build_args or {})
     if tree or not image:
         raise UsageError("give either --tree or --image")
-    from imgkit.engine.client import Engine
-
-    engine = Engine(context or recipe.settings.context)
-    return patch_check.on_image(recipe, engine, engine.image(image), build_args or {})
+    engine, [found] = _open(context or recipe.settings.context, [image], pull, progress)
+    return patch_check.on_image(recipe, engine, found, build_args or {})
 
 
 def lint(recipes: Sequence[Recipe]) -> list[Finding]:
@@ -127,29 +138,43 @@ def lint(recipes: Sequence[Recipe]) -> list[Finding]:
     return linting.lint(recipes)
 
 
-def inspect(image: str, *, python: str | None = None, context: str | None = None) -> Inspection:
+def inspect(
+    image: str,
+    *,
+    python: str | None = None,
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+) -> Inspection:
     """Faults raise nothing: see `faults`."""
-    from imgkit.engine.client import Engine
     from imgkit.insight import inspection
 
-    engine = Engine(context)
-    return inspection.inspect(engine, engine.image(image), image, python)
+    engine, [found] = _open(context, [image], pull, progress)
+    return inspection.inspect(engine, found, image, python)
 
 
-def diff(before: str, after: str, *, python: str | None = None, context: str | None = None) -> list[Change]:
-    from imgkit.engine.client import Engine
+def diff(
+    before: str,
+    after: str,
+    *,
+    python: str | None = None,
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+) -> list[Change]:
     from imgkit.insight import changes, inspection
 
-    engine = Engine(context)
-    return changes.compare(*(inspection.stack_of(engine, engine.image(name), python) for name in (before, after)))
+    engine, found = _open(context, [before, after], pull, progress)
+    return changes.compare(*(inspection.stack_of(engine, each, python) for each in found))
 
 
-def blame(image: str, package: str, *, context: str | None = None) -> list[Event]:
-    from imgkit.engine.client import Engine
+def blame(
+    image: str, package: str, *, context: str | None = None, pull: bool = False, progress: Progress | None = None
+) -> list[Event]:
     from imgkit.insight import blame as blaming
 
-    engine = Engine(context)
-    return blaming.blame(engine.save(engine.image(image)), package)
+    engine, [found] = _open(context, [image], pull, progress)
+    return blaming.blame(engine.save(found), package)
 
 
 def lock(recipes: Sequence[Recipe], *, update: bool = False) -> list[Pinned]:
@@ -201,3 +226,13 @@ def release(recipe: Recipe, options: ReleaseOptions) -> Release:
     from imgkit.release import promote
 
     return promote.release(recipe, options)
+
+
+def _open(
+    context: str | None, names: Sequence[str], pull: bool, progress: Progress | None
+) -> tuple[Engine, list[Image]]:
+    from imgkit.engine.client import Engine
+    from imgkit.engine.obtain import obtain
+
+    engine = Engine(context)
+    return engine, [obtain(engine, name, pull, progress or Progress()) for name in names]

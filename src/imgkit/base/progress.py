@@ -8,5 +8,8 @@ class Progress:
     def output(self, target: str, text: str) -> None:
         """Whole lines that the current step printed."""
 
+    def note(self, text: str) -> None:
+        """Something that the user should know, and that stops nothing."""
+
     def finish(self, target: str, text: str, ok: bool) -> None:
         """`target` is done."""

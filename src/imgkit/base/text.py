@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from imgkit.base.credentials import Redactor
+
 
 def size_text(size: int) -> str:
     unit, name = next(pair for pair in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if abs(size) >= pair[0] or pair[0] < 1e6)
@@ -14,5 +16,5 @@ def some(names: Sequence[str], shown: int = 4) -> str:
 
 def brief(text: str, limit: int = 300) -> str:
     """The end of some output, short enough for a table."""
-    text = text.strip()
+    text = Redactor()(text.strip()[-8 * limit - 2000 :])  # before the cut, which could leave half of a login
     return "nothing" if not text else text if len(text) <= limit else "..." + text[-limit:]

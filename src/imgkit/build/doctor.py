@@ -1,7 +1,6 @@
 """Whether this host is ready to build, verify and push."""
 
 import shutil
-import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -10,6 +9,7 @@ from imgkit import platforms
 from imgkit.base.errors import ImgkitError
 from imgkit.base.text import size_text
 from imgkit.build import site
+from imgkit.build.prepare import secrets_for
 from imgkit.engine import builders
 from imgkit.engine.client import Engine
 from imgkit.lock.upstream import Upstream
@@ -39,14 +39,16 @@ def examine(recipes: Sequence[Recipe], context: str | None) -> list[Finding]:
             findings += _engine(engines[name])
         except ImgkitError as error:
             findings.append(Finding("failed", "engine", str(error), error.exit_code))
-    findings += [_buildx(), _site(), *_logins()]
+    findings += [_site(), *_logins()]
     for recipe in recipes:
-        findings += _bases(recipe, engines.get(context or recipe.settings.context))
+        engine = engines.get(context or recipe.settings.context)
+        findings += [*_bases(recipe, engine), *_secrets(recipe, engine)]
     return findings + list(_devices(recipes))
 
 
 def _engine(engine: Engine) -> Iterator[Finding]:
     product = f"{'Podman' if engine.is_podman else 'Docker'} {engine.version} on {engine.arch}"
+    product += " with the containerd image store" if engine.has_containerd_store() else ""
     yield Finding("ok", "engine", f"{product}, at {engine.name}, with the {builders.choose(engine, None)} builder")
     if not engine.has_default_network():
         yield Finding("warning", "network", "the engine has no default network; build with --network host")
@@ -63,14 +65,6 @@ def _engine(engine: Engine) -> Iterator[Finding]:
         yield Finding("warning", "disk", f"{detail}; enough for a rehearsal, and tight for a vendor image")
     else:
         yield Finding("ok", "disk", detail)
-
-
-def _buildx() -> Finding:
-    try:
-        said = subprocess.run(["docker", "buildx", "version"], capture_output=True, check=True, timeout=30).stdout
-    except (OSError, subprocess.SubprocessError):
-        return Finding("warning", "buildx", "not installed; only builds with secrets or a CA bundle need it")
-    return Finding("ok", "buildx", said.decode(errors="replace").strip())
 
 
 def _site() -> Finding:
@@ -90,6 +84,14 @@ def _logins() -> Iterator[Finding]:
             )
         except ImgkitError as error:
             yield Finding("warning", "login", str(error))
+
+
+def _secrets(recipe: Recipe, engine: Engine | None) -> Iterator[Finding]:
+    try:
+        if found := secrets_for(recipe, site.load(), builders.choose(engine, None) if engine else "buildkit"):
+            yield Finding("ok", "secrets", f"{recipe.target} has {', '.join(found)}")
+    except ImgkitError as error:
+        yield Finding("failed", "secrets", str(error), 1)
 
 
 def _bases(recipe: Recipe, engine: Engine | None) -> Iterator[Finding]:

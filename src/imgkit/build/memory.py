@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from imgkit.base import serial
 from imgkit.base.files import state_folder, write_whole
+from imgkit.oci.identity import Identity
 from imgkit.verify.report import StepCost
 
 
 @dataclass(frozen=True)
 class Remembered:
-    image: str
+    identity: Identity
     steps: tuple[StepCost, ...] = ()
 
 

@@ -1,23 +1,26 @@
 """Builds one target."""
 
 import contextlib
+import itertools
 import time
 from dataclasses import replace
 
 from imgkit import __version__
-from imgkit.base.errors import CheckError, ImgkitError
+from imgkit.base.errors import BuildError, CheckError, ImgkitError
 from imgkit.base.progress import Progress
-from imgkit.build import memory, watch
+from imgkit.build import memory, site, watch
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.prepare import Prepared, prepare
 from imgkit.engine import builders
-from imgkit.engine.client import Engine, Engines, Image
+from imgkit.engine.client import Engine, Engines
+from imgkit.engine.image import Image
+from imgkit.oci import labels
 from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins
 from imgkit.verify import store
 from imgkit.verify.fingerprint import checks_hash
-from imgkit.verify.report import Report
+from imgkit.verify.report import Report, StepCost
 from imgkit.verify.run import VerifyOptions, verify
 
 
@@ -46,26 +49,29 @@ class _Job:
         engine = self._engines.get(options.context or recipe.settings.context)
         prepared = prepare(engine, recipe, pins, options, self._progress)
         earlier = None if options.no_cache else memory.recall(prepared.key)
-        image = engine.find(earlier.image) if earlier else None
+        image = engine.locate(earlier.identity, prepared.request.arch) if earlier else None
         self.result = replace(self.result, reused=bool(image))
         if not (earlier and image):
             image, earlier = self._build(engine, prepared)
         self.result = replace(self.result, image=image.id)
-        holders = [engine]
+        held = {engine: image}
         if options.verify:
+            judge = engine
             if recipe.settings.verify_context and not options.context:
-                holders.append(self._engines.get(recipe.settings.verify_context))
-            report = self._verify(engine, holders[-1], image, tags[0] if tags else image.id, earlier)
+                judge = self._engines.get(recipe.settings.verify_context)
+                held[judge] = self._copy(image, engine, judge)
+            name, device = tags[0] if tags else held[judge].id, options.device or judge is not engine
+            report = self._verify(judge, held[judge], name, device, earlier.steps)
             self.result = replace(self.result, report=report)
             if not report.passed:
                 raise CheckError(
                     f"{recipe.target} failed: {', '.join(result.name for result in report.having('failed'))}",
                     advice=f"It has no tag. To look inside: docker run --rm -it --entrypoint sh {image.id[7:19]}",
                 )
-        for holder in holders:
-            for tag in tags:
-                if holder is not engine or tag not in image.tags:
-                    holder.tag(image, Reference.parse(tag))
+        for holder, own in held.items():
+            for tag in (tag for tag in tags if tag not in own.tags):
+                self._tell_of_another_configuration(tag, holder.find(tag), own)
+                holder.tag(own, Reference.parse(tag))
         self.result = replace(self.result, tags=tags)
 
     def _build(self, engine: Engine, prepared: Prepared) -> tuple[Image, memory.Remembered]:
@@ -75,24 +81,44 @@ class _Job:
         watcher = watch.Watch(recipe.target, prepared.request, log, self._progress)
         with contextlib.closing(builders.build(engine, prepared.builder, prepared.request)) as events:
             made = watcher.follow(events)
-        if not (image := engine.find(made) if made else None):
+        if not (image := engine.find(made, prepared.request.arch) if made else None):
             raise engine.lost("build", "its answer ended before the image was made")
+        if prepared.base and image.layers[: len(prepared.base.layers)] != prepared.base.layers:
+            raise BuildError(f"{recipe.base} became another image during the build", advice="Run this again.")
         lineage = {stage.name for stage in recipe.lineage(recipe.stages[-1])}
-        remembered = memory.Remembered(image.id, watcher.costs(lineage, engine.layer_sizes(image)))
+        remembered = memory.Remembered(image.identity, watcher.costs(lineage, engine.layer_sizes(image)))
         memory.remember(prepared.key, remembered)
         return image, remembered
 
-    def _verify(self, maker: Engine, engine: Engine, image: Image, name: str, made: memory.Remembered) -> Report:
+    def _copy(self, image: Image, maker: Engine, engine: Engine) -> Image:
+        """Where the two keep images differently, only an earlier report knows what the copy is called."""
+        known = itertools.chain([image.identity], (report.subject for report in store.reports(image.identity)))
+        if copy := next(filter(None, (engine.locate(identity, image.arch) for identity in known)), None):
+            return copy
+        self._progress.step(self._recipe.target, f"copy to {engine.name}")
+        return engine.receive(maker, image)
+
+    def _verify(self, engine: Engine, image: Image, name: str, device: bool, steps: tuple[StepCost, ...]) -> Report:
         recipe = self._recipe
-        device = self._options.device or engine is not maker
         asserted = checks_hash(recipe)
-        last = next((report for report in store.reports(image.id) if report.checks_hash == asserted), None)
-        if engine is not maker and not engine.find(image.id):
-            self._progress.step(recipe.target, f"copy to {engine.name}")
-            engine.load(maker.save(image))
+        last = next((report for report in store.reports(image.identity) if report.checks_hash == asserted), None)
         if last and last.passed and (last.device, last.target, last.imgkit) == (device, recipe.target, __version__):
-            return replace(last, reference=name, steps=made.steps)
+            return replace(last, image=image.id, identity=image.identity, reference=name, steps=steps)
         self._progress.step(recipe.target, "verify")
-        report = replace(verify(engine, recipe, image, name, VerifyOptions(device=device)), steps=made.steps)
+        options = VerifyOptions(device=device, secrets=site.known_secrets(recipe))
+        report = replace(verify(engine, recipe, image, name, options), steps=steps)
         store.save(report)
         return report
+
+    def _tell_of_another_configuration(self, tag: str, old: Image | None, new: Image) -> None:
+        if old and labels.OVERRIDES in old.labels and (was := _configuration(old)) != (now := _configuration(new)):
+            self._progress.note(f"{tag} moves from an image built with {was} to one with {now}; --tag keeps both")
+
+
+def _configuration(image: Image) -> str:
+    flags = [
+        f"--base {value}" if name == "--base" else f"--set {name}={value}"
+        for name, value in labels.table(image.labels, labels.OVERRIDES).items()
+    ]
+    flags += [f"--build-arg {name}={value}" for name, value in labels.table(image.labels, labels.ARGUMENTS).items()]
+    return " ".join(flags) or "the recipe's defaults"

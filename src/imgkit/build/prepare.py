@@ -10,22 +10,22 @@ from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timezone
 
 from imgkit.base import limits
-from imgkit.base.errors import BuildError, Place, ReleaseError, UsageError
+from imgkit.base.errors import BuildError, ReleaseError, UsageError
 from imgkit.base.progress import Progress
 from imgkit.build import site as sites
 from imgkit.build.arguments import changed, is_proxy
 from imgkit.build.options import BuildOptions
 from imgkit.engine import builders
-from imgkit.engine.client import Engine, Image
+from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import BuildRequest
+from imgkit.engine.image import Image
 from imgkit.lock import gitrefs
 from imgkit.oci import labels
 from imgkit.oci.reference import Reference
-from imgkit.recipe.document import Secret
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins, tracking
-from imgkit.render.flavour import CA_SECRET, Flavour
+from imgkit.render.flavour import Flavour
 from imgkit.render.renderer import render
 
 _pulling: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
@@ -38,17 +38,13 @@ class Prepared:
     builder: builders.Builder
     request: BuildRequest
     key: str
+    base: Image | None
 
 
 def prepare(engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, progress: Progress) -> Prepared:
     site = sites.load()
     builder = builders.choose(engine, options.builder)
-    secrets = _secrets(recipe, site)
-    if secrets and builder != "buildkit":
-        raise UsageError(
-            f"{recipe.target} needs BuildKit, for {', '.join(secrets)}",
-            advice="The classic builder would have to put a secret into a layer. Use Docker 20.10 or later.",
-        )
+    secrets = secrets_for(recipe, site, builder)
     arch = options.arch or engine.arch
     bases = {name: _base(engine, recipe, pins.base(name), arch, options.pull, progress) for name in recipe.bases}
     pins = _with_refs(recipe, pins)
@@ -64,7 +60,7 @@ def prepare(engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, p
     stamp = _labels(recipe, bases, pins, arguments)
     dockerfile = render(recipe, pins, replace(flavour, labels=stamp))
     _refuse_what_cannot_work(recipe, dockerfile, bases)
-    decisive = [dockerfile.input, [image.id for image in bases.values()], pins.refs, arguments, arch, asdict(flavour)]
+    decisive = [dockerfile.input, [image.identity.key for image in bases.values()], pins.refs, arguments, arch]
     proxies = {name: value for name, value in options.build_args.items() if is_proxy(name)}
     request = BuildRequest(
         dockerfile,
@@ -74,27 +70,25 @@ def prepare(engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, p
         options.network or site.network,
         options.no_cache,
     )
-    return Prepared(builder, request, hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest())
+    key = hashlib.sha256(json.dumps([*decisive, asdict(flavour)], sort_keys=True).encode()).hexdigest()
+    return Prepared(builder, request, key, bases.get(recipe.base))
 
 
-def _secrets(recipe: Recipe, site: sites.Site) -> dict[str, bytes]:
-    place, declared = Place(str(recipe.path)), recipe.settings.secrets
-    used = sorted({name for step in recipe.steps for name in step.secrets})
-    found = {name: sites.read_secret(name, declared[name], recipe.path.parent, place) for name in used}
-    if any(step.action.downloads for step in recipe.steps):
-        own = {f"imgkit-site-{name}": secret for name, secret in site.secret_env.items()}
-        own |= {CA_SECRET: Secret(file=site.ca_bundle)} if site.ca_bundle else {}
-        found |= {
-            name: sites.read_secret(name, each, site.folder, Place(str(sites.path()))) for name, each in own.items()
-        }
-    return {name: value for name, value in found.items() if value}
+def secrets_for(recipe: Recipe, site: sites.Site, builder: builders.Builder) -> dict[str, bytes]:
+    secrets = {name: value for name, read in sites.secret_readers(recipe, site).items() if (value := read())}
+    if secrets and builder != "buildkit":
+        raise UsageError(
+            f"{recipe.target} needs BuildKit, for {', '.join(secrets)}",
+            advice="The classic builder would have to put a secret into a layer. Use Docker 20.10 or later.",
+        )
+    return secrets
 
 
 def _base(engine: Engine, recipe: Recipe, name: str, arch: str, refresh: bool, progress: Progress) -> Image:
     reference = Reference.parse(name)
     with _pulling[engine.name, name]:
-        image = engine.find(name)
-        if not image or image.arch != arch or (refresh and not reference.digest and image.digests):
+        image = engine.find(name, arch)
+        if not image or image.arch != arch or (refresh and not reference.digest and image.digest_in(reference)):
             progress.step(recipe.target, f"pull {name}")
             try:
                 image = engine.pull(reference, arch)
@@ -120,7 +114,7 @@ def _with_refs(recipe: Recipe, pins: Pins) -> Pins:
 
 def _identity(base: Reference, image: Image) -> str:
     """For another target's image, Podman gives a digest that no registry will know it by."""
-    return image.id if base.is_own else base.digest or image.digest_in(base) or image.id
+    return image.identity.key if base.is_own else base.digest or image.digest_in(base) or image.identity.key
 
 
 def _labels(recipe: Recipe, bases: dict[str, Image], pins: Pins, arguments: dict[str, str]) -> dict[str, str]:
@@ -131,6 +125,7 @@ def _labels(recipe: Recipe, bases: dict[str, Image], pins: Pins, arguments: dict
         labels.OCI + "base.digest": digests.get(recipe.base, ""),
         **gitrefs.provenance(),
         labels.RESOLVED: json.dumps(digests | dict(pins.refs), sort_keys=True),
+        labels.OVERRIDES: json.dumps(dict(recipe.overrides), sort_keys=True),
         labels.ARGUMENTS: json.dumps(arguments, sort_keys=True),
     }
 

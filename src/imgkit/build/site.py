@@ -1,7 +1,10 @@
 """Settings that belong to a site and not to a recipe: proxies, package mirrors, a CA bundle."""
 
+import contextlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +12,8 @@ from imgkit.base.errors import Place, UsageError
 from imgkit.config import nodes, values
 from imgkit.config.shape import Context, Pattern, decode, key
 from imgkit.recipe.document import Secret
+from imgkit.recipe.model import Recipe
+from imgkit.render.flavour import CA_SECRET
 
 Url = Annotated[str, Pattern(r"[a-z+]+://[\w.:/~%+-]+", "a URL of letters, digits and . : / ~ % + - _")]
 
@@ -49,7 +54,30 @@ def load() -> Site:
     return decode(Site, nodes.read(file), Context(), "the site's settings", folder=file.parent)
 
 
-def read_secret(name: str, secret: Secret, folder: Path, place: Place) -> bytes:
+def secret_readers(recipe: Recipe, site: Site) -> dict[str, Callable[[], bytes]]:
+    """A way to read each secret that a build of `recipe` mounts: its own, and the site's."""
+    declared, place = recipe.settings.secrets, Place(str(recipe.path))
+    used = sorted({name for step in recipe.steps for name in step.secrets})
+    readers = {name: partial(_read_secret, name, declared[name], recipe.path.parent, place) for name in used}
+    if any(step.action.downloads for step in recipe.steps):
+        own = {f"imgkit-site-{name}": secret for name, secret in site.secret_env.items()}
+        own |= {CA_SECRET: Secret(file=site.ca_bundle)} if site.ca_bundle else {}
+        readers |= {
+            name: partial(_read_secret, name, each, site.folder, Place(str(path()))) for name, each in own.items()
+        }
+    return dict(readers)
+
+
+def known_secrets(recipe: Recipe) -> tuple[str, ...]:
+    """Those that this host has, to be blanked in a report. A host that only verifies need have none."""
+    found = []
+    for name, read in secret_readers(recipe, load()).items():
+        with contextlib.suppress(UsageError):
+            found += [read().decode(errors="replace")] if name != CA_SECRET else []
+    return tuple(found)
+
+
+def _read_secret(name: str, secret: Secret, folder: Path, place: Place) -> bytes:
     """Empty for an optional one that the host lacks. A relative path starts at `folder`."""
     try:
         if secret.file:

@@ -41,6 +41,7 @@ All = Annotated[bool, typer.Option("--all", help="Every variant in ./recipes, or
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one of the recipe's vars.")]
 Base = Annotated[str | None, typer.Option(metavar="IMAGE", help="Use this base image.")]
 ImageName = Annotated[str, typer.Argument(metavar="IMAGE", help="Any image; it is pulled if the engine lacks it.")]
+Pull = Annotated[bool, typer.Option("--pull", help="Take the registry's image, even if the engine has that name.")]
 Python = Annotated[str | None, typer.Option(metavar="PATH", help="The image's interpreter; by default python3.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="Use this Docker context.")]

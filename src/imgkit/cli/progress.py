@@ -32,8 +32,16 @@ class _Plain(Progress):
         if not self._quiet:
             self._write(prefix + clean(text[:-1]).replace("\n", "\n" + prefix) + "\n")
 
+    def note(self, text: str) -> None:
+        self._write(f"imgkit: {clean(text)}\n")
+
     def finish(self, target: str, text: str, ok: bool) -> None:
         self.step(target, text)
+
+
+def notes() -> Progress:
+    """For a command that has no steps to show."""
+    return _Plain(several=False, quiet=True)
 
 
 @dataclass
@@ -59,6 +67,9 @@ class _Live(Progress):
     def finish(self, target: str, text: str, ok: bool) -> None:
         self.step(target, text)
         self._rows[target].ended, self._rows[target].ok = time.monotonic(), ok
+
+    def note(self, text: str) -> None:
+        print(f"imgkit: {clean(text)}", file=sys.stderr)  # rich keeps it above the rows
 
     def __rich__(self) -> Any:
         from rich.console import Group

@@ -1,37 +1,74 @@
-"""Reads BuildKit's progress as the Engine API sends it: StatusResponse messages, as protobuf in base64."""
+"""Builds with the engine's BuildKit, through its control API.
 
-import base64
+The Engine API's own `/build` will not do. With the containerd store it asks a registry about every base before it
+looks in the engine, and before Docker 27.5 it cannot read a posted context.
+"""
+
+import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
-from imgkit.engine import stream
+from imgkit.engine import grpc, session, stream
+from imgkit.engine.connection import Connection
 from imgkit.engine.dockerfile import Dockerfile
-from imgkit.engine.events import Built, Event, Failed, Finished, Printed, Started, instruction_of
+from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
+from imgkit.engine.protobuf import Message, encode
 
+_CONTROL = "/moby.buildkit.v1.Control/"
 # Field numbers in BuildKit's control.proto.
+_REF, _OLD_EXPORTER, _SESSION, _FRONTEND, _ATTRIBUTES, _ENTITLEMENTS, _EXPORTERS = 1, 3, 5, 6, 7, 9, 13
 _VERTEXES, _LOGS = 1, 3
 _DIGEST, _NAME, _CACHED, _STARTED, _COMPLETED, _ERROR = 1, 3, 4, 5, 6, 7
 _MESSAGE = 4
+_VERTEX = re.compile(r"\[(?:\w+/\S+ )?(?:([a-z][\w.-]*) )? *(\d{1,6})/(\d{1,6})\] ")
 
 
-def decode(objects: Iterable[dict[str, Any]], dockerfile: Dockerfile) -> Iterator[Event]:
-    trace = _Trace(dockerfile)
-    for event in objects:
-        aux = event.get("aux")
-        if fault := stream.error_of(event):
-            yield Failed(trace.failed, fault)
-            return
-        if isinstance(aux, dict) and isinstance(aux.get("ID"), str):
-            yield Built(aux["ID"])
-        elif isinstance(aux, str):
-            try:
-                yield from trace.read(base64.b64decode(aux))
-            except (ValueError, IndexError):
-                yield Printed(None, "(a progress message could not be read)\n")
+def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
+    trace, name = Trace(request.dockerfile), os.urandom(12).hex()
+    with (
+        session.serving(engine, request.dockerfile.text.encode(), request.secrets) as session_id,
+        engine.upgraded("/grpc") as wire,
+    ):
+        channel = grpc.Channel(wire)
+        solve = channel.call(_CONTROL + "Solve", _solve_request(name, session_id, request))
+        running = {solve, channel.call(_CONTROL + "Status", encode({_REF: name}))}
+        image = fault = ""
+        for event in channel.events():
+            if isinstance(event, grpc.Received) and event.call == solve:
+                image = Message(event.message).mapping(1).get("containerimage.digest", "")
+            elif isinstance(event, grpc.Received):
+                yield from trace.read(event.message)
+            elif isinstance(event, grpc.Ended) and event.call in running:
+                fault = event.error if event.call == solve and event.status != grpc.OK else fault
+                running.remove(event.call)
+                if not running:
+                    break
+    yield Failed(trace.failed, fault) if fault else Built(image)
 
 
-class _Trace:
+def _solve_request(name: str, session_id: str, request: BuildRequest) -> bytes:
+    attributes = {f"build-arg:{argument}": value for argument, value in request.arguments.items()}
+    # The bases have been pulled by now, and the image must be built on those very ones.
+    attributes |= {"image-resolve-mode": "local", "platform": f"linux/{request.arch}"}
+    attributes |= {"no-cache": ""} if request.no_cache else {}
+    attributes |= {"force-network-mode": request.network} if request.network and request.network != "default" else {}
+    return encode(
+        {
+            _REF: name,
+            _SESSION: session_id,
+            _FRONTEND: "dockerfile.v0",
+            _ATTRIBUTES: attributes,
+            _ENTITLEMENTS: ["network.host"] if request.network == "host" else [],
+            _OLD_EXPORTER: "moby",
+            _EXPORTERS: encode({1: "moby"}),
+        }
+    )
+
+
+class Trace:
+    """Turns BuildKit's StatusResponse messages into events."""
+
     def __init__(self, dockerfile: Dockerfile) -> None:
         self._dockerfile = dockerfile
         self._started: dict[bytes, int | None] = {}
@@ -39,58 +76,49 @@ class _Trace:
         self._lines: dict[bytes, stream.Lines] = defaultdict(stream.Lines)
         self.failed: int | None = None
 
-    def read(self, status: bytes) -> Iterator[Event]:
-        fields = list(_fields(status))
-        vertexes = [dict(_fields(value)) for number, value in fields if number == _VERTEXES]
+    def read(self, data: bytes) -> Iterator[Event]:
+        try:
+            status = Message(data)
+            vertexes, logs = status.messages(_VERTEXES), status.messages(_LOGS)
+        except ValueError:
+            yield Printed(None, "(a progress message could not be read)\n")
+            return
         for vertex in vertexes:
-            digest = vertex.get(_DIGEST, b"")
-            if _STARTED in vertex and digest not in self._started:
-                name = vertex.get(_NAME, b"")[:200].decode(errors="replace")
-                index = self._started[digest] = instruction_of(name, self._dockerfile)
+            if _STARTED in vertex and (digest := vertex.data(_DIGEST)) not in self._started:
+                index = self._started[digest] = self._instruction_of(vertex.data(_NAME)[:200].decode(errors="replace"))
                 if index is not None:
                     yield Started(index)
-        for log in (dict(_fields(value)) for number, value in fields if number == _LOGS):
-            digest = log.get(_DIGEST, b"")
-            if text := self._lines[digest].feed(log.get(_MESSAGE, b"")):
-                yield Printed(self._started.get(digest), text)
+        for log in logs:
+            if text := self._lines[log.data(_DIGEST)].feed(log.data(_MESSAGE)):
+                yield Printed(self._started.get(log.data(_DIGEST)), text)
         for vertex in vertexes:
             if _COMPLETED in vertex:
                 yield from self._complete(vertex)
 
-    def _complete(self, vertex: dict[int, bytes]) -> Iterator[Event]:
-        digest = vertex.get(_DIGEST, b"")
+    def _complete(self, vertex: Message) -> Iterator[Event]:
+        digest = vertex.data(_DIGEST)
         index = self._started.get(digest)
         if text := self._lines[digest].flush():
             yield Printed(index, text)
         if _ERROR in vertex:
             # A failure in one stage cancels the others.
-            if self.failed is None and b"context canceled" not in vertex[_ERROR][-40:]:
+            if self.failed is None and b"context canceled" not in vertex.data(_ERROR)[-40:]:
                 self.failed = index
         elif index is not None and digest not in self._finished:
             self._finished.add(digest)
             yield Finished(index, _CACHED in vertex)
 
-
-def _fields(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each field's number, with its bytes if it is length-delimited."""
-    at = 0
-    while at < len(data):
-        tag, at = _varint(data, at)
-        if tag & 7 == 0:
-            size, at = 0, _varint(data, at)[1]
-        elif tag & 7 == 2:
-            size, at = _varint(data, at)
-        else:
-            size = 8 if tag & 7 == 1 else 4
-        yield tag >> 3, data[at : at + size]
-        at += size
-
-
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    value = 0
-    for shift in range(0, 70, 7):
-        value |= (data[at] & 0x7F) << shift
-        at += 1
-        if data[at - 1] < 0x80:
-            return value, at
-    raise ValueError("not a varint")
+    def _instruction_of(self, vertex: str) -> int | None:
+        """Which instruction BuildKit means by a name like `[build 3/7] RUN ...`."""
+        if not (found := _VERTEX.match(vertex)):
+            return None
+        instructions = self._dockerfile.instructions
+        stage = found[1] or instructions[-1].stage
+        numbered = [
+            index
+            for index, each in enumerate(instructions)
+            if each.stage == stage and each.keyword in ("FROM", "RUN", "COPY", "WORKDIR")
+        ]
+        # Counted from the end, since FROM has a number only where it names an image.
+        from_end = int(found[3]) - int(found[2])
+        return numbered[-1 - from_end] if 0 <= from_end < len(numbered) else None

@@ -1,16 +1,36 @@
-"""Reads the output of the classic builder, and of Podman's."""
+"""Builds with the classic builder, or with Podman's."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from imgkit.engine import stream
+from imgkit.engine.connection import Connection
 from imgkit.engine.dockerfile import Dockerfile
-from imgkit.engine.events import Built, Event, Failed, Finished, Printed, Started
+from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
+from imgkit.oci.tars import tar_of
 
 _HEADER = re.compile(r"(?:Step \d+/\d+ :|(?:\[\d+/\d+\] )?STEP \d+/\d+:) ([A-Z]+) ")
 _CHATTER = re.compile(r" ?--+> |(?: ---> )?Remov\w+ intermediate container |Successfully built |(?:\[.*\] )?COMMIT")
 _COLOUR = re.compile(r"\x1b\[(?:91|0)m")
+
+
+def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
+    # docker-py's own `build` resolves the login of every registry that the user has, and fails on the first broken
+    # helper. The bases have been pulled by now, so none is needed.
+    query = {
+        "version": 1,
+        "buildargs": json.dumps(dict(request.arguments)),
+        "networkmode": request.network,
+        "platform": f"linux/{request.arch}" if request.arch != engine.arch else None,
+        "nocache": int(request.no_cache),
+        "rm": 1,
+        "forcerm": 1,
+    }
+    context = tar_of({"Dockerfile": request.dockerfile.text.encode()})
+    chunks = engine.chunks("POST", "/build", params=query, data=context, headers={"Content-Type": "application/x-tar"})
+    return decode(stream.objects(chunks), request.dockerfile)
 
 
 def decode(objects: Iterable[dict[str, Any]], dockerfile: Dockerfile) -> Iterator[Event]:

@@ -15,12 +15,27 @@ from typing import Any, NamedTuple
 
 from docker.errors import APIError, NotFound
 
+from imgkit.base.errors import CheckError
 from imgkit.engine.client import Engine
+from imgkit.engine.image import Image
 from imgkit.oci.tars import ChunkReader, tar_of
-from imgkit.platforms.hardware import Attachment
+from imgkit.platforms.hardware import CDI_GPUS, Attachment
 
 LABEL = "imgkit.temporary"
+_GPUS = {"count": -1, "capabilities": [["gpu"]]}
+# Podman drops any other request without a word.
+_CDI_GPUS = {"driver": "cdi", "device_ids": [CDI_GPUS]}
 _NO_PROGRAM = re.compile(r"executable file .*not found|exec: .*(no such file|permission denied)|not a directory", re.I)
+
+_IMAGES_FAULT = re.compile(
+    r"unable to find (user|group)|no matching entries in (passwd|group) file|[ug]ids and gids must be in range"
+    r"|cannot mkdir: .* is not a directory|chdir to cwd .* failed|workdir .*(is not a directory|does not exist)",
+    re.I,
+)
+
+
+class UnstartableError(CheckError):
+    """No container of the image can start, because of its user or its working folder."""
 
 
 class NoSuchProgramError(Exception):
@@ -54,13 +69,14 @@ class FoundFile(NamedTuple):
 
 
 class Container:
-    def __init__(self, engine: Engine, image: str, argv: Sequence[str], settings: ContainerSettings) -> None:
+    def __init__(self, engine: Engine, image: Image, argv: Sequence[str], settings: ContainerSettings) -> None:
         self._engine, self._api = engine, engine.api
         # Named here, so that it can be removed even if the answer to its creation never arrives.
         self._name = f"imgkit-{os.urandom(8).hex()}"
         self._stack = contextlib.ExitStack()
+        self._platform = f"linux/{image.arch}" if image.identity.index else None
         self._config = {
-            "Image": image,
+            "Image": image.id,
             "Entrypoint": list(argv[:1]),
             "Cmd": list(argv[1:]),
             "User": settings.user or "",
@@ -68,21 +84,21 @@ class Container:
             "StopSignal": "SIGKILL",  # Podman stops a container gently before it removes it
             "Labels": {LABEL: f"{socket.gethostname()}:{os.getpid()}"},
             "Healthcheck": {"Test": ["NONE"]},
-            "HostConfig": _host_config(self._api, settings),
+            "HostConfig": _host_config(engine, settings),
         }
 
     def __enter__(self) -> "Container":
         with contextlib.ExitStack() as stack:
             stack.callback(self.remove)
             stack.enter_context(self._engine.stoppable(self.remove))
-            with self._engine.asking("create a container"), _uninterrupted():
+            with self._asking("create a container"), _uninterrupted():
                 _remove_orphans(self._api)
                 self._create()
             self._stack = stack.pop_all()
         return self
 
     def _create(self) -> None:
-        self._api.create_container_from_config(self._config, self._name)
+        self._api.create_container_from_config(self._config, self._name, self._platform)
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
@@ -92,15 +108,24 @@ class Container:
             self._api.remove_container(self._name, v=True, force=True)
 
     def put(self, files: Mapping[str, bytes]) -> None:
-        with self._engine.asking("copy the probe into a container"):
+        with self._asking("copy the probe into a container"):
             self._api.put_archive(self._name, "/", tar_of(files))
 
     def start(self) -> None:
-        with self._engine.asking("start a container"):
+        with self._asking("start a container"):
+            self._api.start(self._name)
+
+    @contextlib.contextmanager
+    def _asking(self, action: str) -> Iterator[None]:
+        """Tells the image's faults from the engine's."""
+        with self._engine.asking(action):
             try:
-                self._api.start(self._name)
+                yield
             except APIError as error:
-                if _NO_PROGRAM.search(str(error.explanation)):
+                if found := _IMAGES_FAULT.search(said := str(error.explanation)):
+                    advice = "Create that user or folder in a step, or correct `user` or `workdir`."
+                    raise UnstartableError(f"the image cannot start: {said[found.start() :]}", advice=advice) from None
+                if action.startswith("start") and _NO_PROGRAM.search(said):
                     raise NoSuchProgramError(error.explanation) from None
                 raise
 
@@ -221,7 +246,7 @@ def _uninterrupted() -> Iterator[None]:
             signal.raise_signal(arrived[0])
 
 
-def _host_config(api: Any, settings: ContainerSettings) -> Any:
+def _host_config(engine: Engine, settings: ContainerSettings) -> Any:
     mounts = [(source, target, True) for source, target in settings.host_mounts]
     options: dict[str, Any] = {"network_mode": settings.network, "log_config": {"type": "json-file"}}
     if settings.confined:
@@ -235,7 +260,7 @@ def _host_config(api: Any, settings: ContainerSettings) -> Any:
             "cap_add": list(run.capabilities),
             "security_opt": list(run.security),
             "ulimits": [{"name": name, "soft": int(size), "hard": int(size)} for name, size in run.ulimits.items()],
-            "device_requests": [{"count": -1, "capabilities": [["gpu"]]}] if run.gpus else None,
+            "device_requests": [_CDI_GPUS if engine.is_podman else _GPUS] if run.gpus else None,
             "privileged": run.privileged,
             "ipc_mode": run.ipc,
             "shm_size": run.shm_size,
@@ -244,4 +269,4 @@ def _host_config(api: Any, settings: ContainerSettings) -> Any:
     listed = [
         {"Type": "bind", "Source": source, "Target": target, "ReadOnly": locked} for source, target, locked in mounts
     ]
-    return api.create_host_config(mounts=listed, **options)
+    return engine.api.create_host_config(mounts=listed, **options)

@@ -1,4 +1,8 @@
-"""Docker contexts by name. docker-py takes the local socket in place of one that it does not find."""
+"""Where an engine is: in a Docker context, or in DOCKER_HOST.
+
+docker-py's own reader of contexts finds none unless there is a config.json, drops a context's CA unless it also has
+a client key, and takes the local socket in place of a context that it does not find.
+"""
 
 import hashlib
 import json
@@ -6,13 +10,24 @@ import os
 from pathlib import Path
 from typing import Any
 
+from docker.context.config import get_current_context_name
 from docker.tls import TLSConfig
+from docker.utils import kwargs_from_env
 
 from imgkit.base.errors import EngineError, suggest
 
 
-def connection(name: str) -> dict[str, Any]:
-    """The arguments with which docker-py reaches that context's engine."""
+def chosen(name: str | None) -> str | None:
+    """The context in force, as `docker` chooses it. None is DOCKER_HOST, or the default socket."""
+    if not name and not os.environ.get("DOCKER_HOST"):
+        name = os.environ.get("DOCKER_CONTEXT") or get_current_context_name()
+    return None if name == "default" else name
+
+
+def arguments(name: str | None) -> dict[str, Any]:
+    """Those with which docker-py reaches the engine."""
+    if not name:
+        return dict(kwargs_from_env())
     top = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "contexts"
     known = {each["Name"]: each for each in (json.loads(path.read_bytes()) for path in top.glob("meta/*/meta.json"))}
     if name not in known:

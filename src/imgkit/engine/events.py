@@ -1,13 +1,10 @@
 """What every builder is asked for, and what it tells. Instructions are known by their place in the Dockerfile."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from imgkit.engine.dockerfile import Dockerfile
-
-_VERTEX = re.compile(r"\[(?:\w+/\S+ )?(?:([a-z][\w.-]*) )? *(\d{1,6})/(\d{1,6})\] ")
 
 
 @dataclass(frozen=True)
@@ -46,18 +43,3 @@ class Built(NamedTuple):
 
 
 Event = Started | Printed | Finished | Failed | Built
-
-
-def instruction_of(vertex: str, dockerfile: Dockerfile) -> int | None:
-    """Which instruction BuildKit means by a name like `[build 3/7] RUN ...`."""
-    if not (found := _VERTEX.match(vertex)):
-        return None
-    stage = found[1] or dockerfile.instructions[-1].stage
-    numbered = [
-        index
-        for index, each in enumerate(dockerfile.instructions)
-        if each.stage == stage and each.keyword in ("FROM", "RUN", "COPY", "WORKDIR")
-    ]
-    # Counted from the end, since FROM has a number only where it names an image.
-    from_end = int(found[3]) - int(found[2])
-    return numbered[-1 - from_end] if 0 <= from_end < len(numbered) else None

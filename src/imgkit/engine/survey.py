@@ -3,8 +3,9 @@
 import re
 
 from imgkit.base.errors import EngineError
-from imgkit.engine.client import Engine, Image
+from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
+from imgkit.engine.image import Image
 from imgkit.platforms import Platform, hardware
 
 _HOST = "/.imgkit-host"
@@ -26,7 +27,7 @@ def survey(engine: Engine, image: Image, platform: Platform) -> hardware.Attachm
 def _devices(engine: Engine, image: Image, patterns: list[str]) -> dict[str, int]:
     argv = ["sh", "-c", _LIST, "sh", *(_HOST + pattern for pattern in patterns)]
     settings = ContainerSettings(user="0", confined=True, host_mounts=(("/dev", _HOST + "/dev"),))
-    with Container(engine, image.id, argv, settings) as container:
+    with Container(engine, image, argv, settings) as container:
         try:
             container.start()
         except NoSuchProgramError:
@@ -51,7 +52,7 @@ def _exists(engine: Engine, image: Image, path: str) -> bool:
     """The engine refuses to create a container that mounts what is not there. This one is never started."""
     kind = _PodmanContainer if engine.is_podman else Container
     try:
-        with kind(engine, image.id, ["sh"], ContainerSettings(host_mounts=((path, _HOST),))):
+        with kind(engine, image, ["sh"], ContainerSettings(host_mounts=((path, _HOST),))):
             return True
     except EngineError as error:
         if _ABSENT.search(error.cause) and not error.advice:

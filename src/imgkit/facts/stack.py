@@ -14,7 +14,7 @@ from imgkit.oci import labels
 from imgkit.platforms import Platform
 
 if TYPE_CHECKING:
-    from imgkit.engine.client import Image
+    from imgkit.engine.image import Image
 
 _ENGINES = re.compile(r"vllm.*|sglang|tensorrt-llm|lmdeploy|transformers|deep-ep|flash-attn|xformers|triton.*|torch.+")
 

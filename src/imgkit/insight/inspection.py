@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from imgkit import platforms
 from imgkit.base.errors import CheckError
-from imgkit.engine.client import Engine, Image
+from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings
+from imgkit.engine.image import Image
 from imgkit.facts import stack
 from imgkit.facts.asking import Answer, Question, Request
 from imgkit.rules import native_faults, package_faults

@@ -11,6 +11,7 @@ STANDS_IN_FOR = "imgkit.stands-in-for"
 INPUT = "imgkit.input"
 RESOLVED = "imgkit.resolved"
 ARGUMENTS = "imgkit.arguments"
+OVERRIDES = "imgkit.overrides"
 
 
 def is_rehearsal(labels: Mapping[str, str]) -> bool:
@@ -20,7 +21,12 @@ def is_rehearsal(labels: Mapping[str, str]) -> bool:
 
 def resolved(labels: Mapping[str, str]) -> dict[str, str]:
     """What each base and each tracked git ref was when the image was built."""
+    return table(labels, RESOLVED)
+
+
+def table(labels: Mapping[str, str], label: str) -> dict[str, str]:
+    """A label that holds a JSON object; empty if it does not."""
     try:
-        return {name: str(value) for name, value in json.loads(labels.get(RESOLVED, "{}")).items()}
+        return {name: str(value) for name, value in json.loads(labels.get(label, "{}")).items()}
     except (ValueError, AttributeError):
         return {}

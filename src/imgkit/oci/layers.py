@@ -1,13 +1,17 @@
 """Reads an image's layers from the engine's export as a stream, keeping only what a reader asks for."""
 
 import functools
+import gzip
 import io
 import json
 import posixpath
 import tarfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any
+
+import zstandard
 
 from imgkit.base.errors import EngineError
 from imgkit.oci.tars import ChunkReader
@@ -57,11 +61,19 @@ def steps(export: Iterable[bytes], read: Reader) -> list[Step]:
                 if file.peek(1)[:1] in b"{[" and b"\0" not in file.peek(512)[:512]:
                     documents[member.name] = json.loads(file.read())
                 else:
-                    layers[member.name] = _layer(file, read)
+                    layers[member.name] = _layer(_unpacked(file), read)
         listed = documents["manifest.json"][0]
         ordered = [layers[links.get(name, name)] for name in listed["Layers"]]
         history = documents[listed["Config"]].get("history") or []
-    except (tarfile.TarError, KeyError, ValueError) as error:
+    except (
+        tarfile.TarError,
+        KeyError,
+        ValueError,
+        EOFError,
+        gzip.BadGzipFile,
+        zlib.error,
+        zstandard.ZstdError,
+    ) as error:
         raise EngineError(f"cannot read the engine's export of the image: {error!r}") from None
     made = [
         (number, entry.get("created_by", "")) for number, entry in enumerate(history, 1) if not entry.get("empty_layer")
@@ -71,8 +83,18 @@ def steps(export: Iterable[bytes], read: Reader) -> list[Step]:
     return [Step(*entry, layer) for entry, layer in zip(made, ordered, strict=True)]
 
 
+def _unpacked(file: io.BufferedReader) -> Any:
+    """The containerd store exports layers as the registry had them. Either kind may be of many parts."""
+    start = file.peek(4)[:4]
+    if start.startswith(b"\x1f\x8b"):
+        return gzip.GzipFile(fileobj=file)
+    if start == b"\x28\xb5\x2f\xfd" or start[1:] == b"\x2a\x4d\x18":  # a frame, or one to skip
+        return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+    return file
+
+
 def _members(file: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, tarfile.TarFile]]:
-    with tarfile.open(fileobj=file, mode="r|*", bufsize=_BLOCK) as tar:
+    with tarfile.open(fileobj=file, mode="r|", bufsize=_BLOCK) as tar:
         while member := tar.next():
             yield member, tar
             tar.members.clear()  # type: ignore[attr-defined]  # it would keep every header

@@ -46,6 +46,10 @@ class Reference(NamedTuple):
         return self.registry == HUB and (self.path.startswith("imgkit/") or bool(is_id))
 
     @property
+    def has_host(self) -> bool:
+        return self.registry != HUB
+
+    @property
     def version(self) -> str:
         """What to ask a registry for."""
         return self.digest or self.tag or "latest"

@@ -1,8 +1,5 @@
 """Manifests, blobs and tags in registries. Whatever is read is checked against its digest."""
 
-import functools
-import hashlib
-import json
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,66 +8,37 @@ from typing import IO, Any
 import requests
 
 from imgkit.base.errors import ReleaseError
+from imgkit.oci.identity import Identity
+from imgkit.oci.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of, json_object
 from imgkit.oci.reference import Reference
 from imgkit.oci.transport import Transport
 
-OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
-OCI_INDEX = "application/vnd.oci.image.index.v1+json"
 _DOCKER = "application/vnd.docker.distribution.manifest"
 _ACCEPT = {"Accept": f"{OCI_MANIFEST}, {OCI_INDEX}, {_DOCKER}.v2+json, {_DOCKER}.list.v2+json"}
 
 
-def digest_of(data: bytes) -> str:
-    return "sha256:" + hashlib.sha256(data).hexdigest()
-
-
-@dataclass(frozen=True)
-class Manifest:
-    media_type: str
-    body: bytes
-
-    @classmethod
-    def of(cls, media_type: str, **fields: object) -> "Manifest":
-        return cls(media_type, json.dumps({"schemaVersion": 2, "mediaType": media_type, **fields}).encode())
-
-    @property
-    def digest(self) -> str:
-        return digest_of(self.body)
-
-    @property
-    def descriptor(self) -> dict[str, Any]:
-        return {"mediaType": self.media_type, "digest": self.digest, "size": len(self.body)}
-
-    @functools.cached_property
-    def fields(self) -> dict[str, Any]:
-        return _object(self.body)
-
-    @property
-    def images(self) -> dict[str, str]:
-        """For an index, the digest of each architecture's Linux image."""
-        listed = [(each.get("platform", {}), each["digest"]) for each in reversed(self.fields.get("manifests", []))]
-        return {platform["architecture"]: digest for platform, digest in listed if platform.get("os") == "linux"}
-
-
 @dataclass(frozen=True)
 class RemoteImage:
-    """`ids` has each digest that an engine may know it by: of its config, its manifest and its index."""
+    """`reference` names its manifest."""
 
     reference: Reference
     manifest: Manifest
     arch: str
     labels: dict[str, str]
-    ids: tuple[str, ...]
+    identity: Identity
 
 
 class Registries:
-    def __init__(self) -> None:
+    """With `brief`, a registry gets one short try. That is for what is only a warning."""
+
+    def __init__(self, *, brief: bool = False) -> None:
+        self._brief = brief
         self._transports: dict[str, Transport] = {}
         self._without_referrers: set[str] = set()
 
     def _ask(self, method: str, reference: Reference, path: str, **options: Any) -> requests.Response:
         if reference.registry not in self._transports:
-            self._transports[reference.registry] = Transport(reference.registry)
+            self._transports[reference.registry] = Transport(reference.registry, self._brief)
         response = self._transports[reference.registry].request(method, reference.path, path, **options)
         if (
             response.status_code == 404
@@ -89,20 +57,25 @@ class Registries:
             raise ReleaseError(f"{reference.registry} gave other bytes for {reference}")
         return found
 
+    def digest(self, reference: Reference) -> str | None:
+        """By HEAD, which no pull limit counts."""
+        response = self._ask("HEAD", reference, f"manifests/{reference.version}", headers=_ACCEPT)
+        return response.headers.get("Docker-Content-Digest") if response.ok else None
+
     def image(self, reference: Reference, arch: str) -> RemoteImage | None:
         """`arch` chooses among the images of an index. No layer is downloaded."""
         top = manifest = self.manifest(reference)
-        if top and "manifests" in top.fields:
+        if top and top.is_index:
             manifest = self.manifest(reference.at(top.images[arch])) if arch in top.images else None
         if not top or not manifest:
             return None
         if "config" not in manifest.fields:
             raise ReleaseError(f"{reference} is not an image in a format that imgkit reads")
         config_digest = manifest.fields["config"]["digest"]
-        config = _object(self.blob(reference, config_digest))
+        config = json_object(self.blob(reference, config_digest))
         labels = (config.get("config") or {}).get("Labels") or {}
-        ids = (config_digest, manifest.digest, top.digest)
-        return RemoteImage(reference.at(manifest.digest), manifest, config.get("architecture", ""), labels, ids)
+        identity = Identity(config_digest, manifest.digest, None if top is manifest else top.digest)
+        return RemoteImage(reference.at(manifest.digest), manifest, config.get("architecture", ""), labels, identity)
 
     def blob(self, reference: Reference, digest: str) -> bytes:
         data = self._ask("GET", reference, f"blobs/{digest}").content
@@ -113,7 +86,7 @@ class Registries:
     def tags(self, reference: Reference) -> Iterator[str]:
         path: str | None = "tags/list"
         while path and (response := self._ask("GET", reference, path)).ok:
-            yield from _object(response.content).get("tags") or ()
+            yield from json_object(response.content).get("tags") or ()
             path = response.links.get("next", {}).get("url")
 
     def referrers(self, reference: Reference) -> list[dict[str, Any]] | None:
@@ -124,7 +97,7 @@ class Registries:
             if reference.registry in self._without_referrers or not (response := self._ask("GET", reference, path)).ok:
                 self._without_referrers.add(reference.registry)
                 return None
-            found += _object(response.content).get("manifests") or ()
+            found += json_object(response.content).get("manifests") or ()
             path = response.links.get("next", {}).get("url")
         return found
 
@@ -172,10 +145,3 @@ class Registries:
     def _finish_upload(self, reference: Reference, location: str, digest: str, data: bytes | IO[bytes]) -> None:
         headers = {"Content-Type": "application/octet-stream"}
         self._ask("PUT", reference, location, params={"digest": digest}, headers=headers, data=data)
-
-
-def _object(data: bytes) -> dict[str, Any]:
-    try:
-        return dict(json.loads(data))
-    except (ValueError, TypeError):
-        raise ReleaseError(f"a registry gave something other than a JSON object: {data[:60]!r}") from None

@@ -14,13 +14,14 @@ from imgkit.base.errors import ReleaseError
 from imgkit.oci import logins
 from imgkit.oci.reference import HUB, allows_http, is_loopback
 
-_TIMEOUT = (15, 600)
+_TIMEOUT, _BRIEF_TIMEOUT = (15, 600), (2, 5)
 _CERTIFICATES = Path("/etc/docker/certs.d")
 
 
 class Transport:
-    def __init__(self, registry: str) -> None:
+    def __init__(self, registry: str, brief: bool = False) -> None:
         self.registry = registry
+        self._timeout = _BRIEF_TIMEOUT if brief else _TIMEOUT
         self._host = "registry-1.docker.io" if registry == HUB else registry
         self._root = f"https://{self._host}"
         self._authorizations: dict[str, str] = {}
@@ -35,7 +36,7 @@ class Transport:
             raise_on_status=False,
         )
         for scheme in ("http://", "https://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=retry))
+            self._session.mount(scheme, HTTPAdapter(max_retries=0 if brief else retry))
         # Proxies and certificates are read from the environment once, and ~/.netrc never.
         settings = self._session.merge_environment_settings(self._root, {}, None, None, None)
         self._session.trust_env = False
@@ -81,7 +82,7 @@ class Transport:
             options["data"].seek(0)
         sent: dict[str, Any] = {**options, "headers": headers}
         try:
-            return self._session.request(method, url, timeout=_TIMEOUT, **sent)
+            return self._session.request(method, url, timeout=self._timeout, **sent)
         except requests.exceptions.SSLError:
             if path.startswith("https:") or not url.startswith("https:") or not allows_http(self.registry):
                 raise
@@ -102,9 +103,9 @@ class Transport:
         query = {"service": challenge.get("service", ""), "scope": scopes}
         if login and login.token:
             form = query | {"grant_type": "refresh_token", "refresh_token": login.token, "client_id": "imgkit"}
-            granted = self._session.post(challenge["realm"], data=form, timeout=_TIMEOUT)
+            granted = self._session.post(challenge["realm"], data=form, timeout=self._timeout)
         else:
-            granted = self._session.get(challenge["realm"], params=query, headers=basic, timeout=_TIMEOUT)
+            granted = self._session.get(challenge["realm"], params=query, headers=basic, timeout=self._timeout)
         if granted.ok:
             tokens = granted.json()
             self._authorizations[repository] = f"Bearer {tokens.get('token') or tokens.get('access_token')}"

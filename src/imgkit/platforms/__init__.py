@@ -22,6 +22,9 @@ class RunSettings:
     optional_devices: tuple[values.AbsolutePath, ...] = key("Attached where the host has them.", ())
     needs: tuple[values.AbsolutePath, ...] = key("Must exist on the host, but are attached another way.", ())
     mounts: tuple[values.AbsolutePath, ...] = key("Host paths to mount in the same place.", ())
+    alternatives: dict[values.AbsolutePath, tuple[values.AbsolutePath, ...]] = key(
+        "For a mount, the other places where a host may have it.", {}
+    )
     optional_mounts: tuple[values.AbsolutePath, ...] = key("Mounted where the host has them.", ())
     writable: tuple[values.AbsolutePath, ...] = key("The mounts that are not read-only.", ())
     groups: tuple[str, ...] = key("Groups to join, beside those that own the devices.", ())

@@ -9,6 +9,8 @@ from fnmatch import fnmatchcase
 
 from imgkit.platforms import Platform, RunSettings
 
+CDI_GPUS = "nvidia.com/gpu=all"
+
 
 @dataclass(frozen=True)
 class Attachment:
@@ -21,17 +23,17 @@ class Attachment:
     def lack(self, platform: Platform) -> str:
         return f"the host lacks {', '.join(self.missing)}, which {platform.name} needs" if self.missing else ""
 
-    def flags(self) -> list[str]:
+    def flags(self, podman: bool = False) -> list[str]:
         """The same, as arguments of `docker run`."""
         run = self.settings
-        pairs = [("--device", path) for path in self.devices]
+        pairs = [("--device", path) for path in (*self.devices, *[CDI_GPUS] * (run.gpus and podman))]
         pairs += [("--volume", f"{path}:{path}" + ("" if path in run.writable else ":ro")) for path in self.mounts]
         pairs += [("--group-add", group) for group in self.groups]
         pairs += [("--cap-add", name) for name in run.capabilities]
         pairs += [("--security-opt", option) for option in run.security]
         pairs += [("--ulimit", f"{name}={size}") for name, size in run.ulimits.items()]
         single = {
-            "--gpus": "all" if run.gpus else None,
+            "--gpus": "all" if run.gpus and not podman else None,
             "--ipc": run.ipc,
             "--network": run.network,
             "--shm-size": run.shm_size,
@@ -41,7 +43,14 @@ class Attachment:
 
 
 def wanted_paths(run: RunSettings) -> tuple[str, ...]:
-    return run.devices + run.optional_devices + run.needs + run.mounts + run.optional_mounts
+    elsewhere = tuple(path for paths in run.alternatives.values() for path in paths)
+    return run.devices + run.optional_devices + run.needs + run.mounts + run.optional_mounts + elsewhere
+
+
+def expected_devices(run: RunSettings) -> tuple[str, ...]:
+    """What a container must see, or nothing was attached."""
+    needed = tuple(path for path in run.devices + run.needs if path.startswith("/dev/"))
+    return needed or (("/dev/nvidia[0-9]*",) if run.gpus else ())
 
 
 def attach(run: RunSettings, present: Mapping[str, int]) -> Attachment:
@@ -50,7 +59,8 @@ def attach(run: RunSettings, present: Mapping[str, int]) -> Attachment:
     def matching(*patterns: str) -> tuple[str, ...]:
         return tuple(path for pattern in patterns for path in sorted(present) if fnmatchcase(path, pattern))
 
-    missing = tuple(pattern for pattern in run.devices + run.needs + run.mounts if not matching(pattern))
+    mounts = tuple((*matching(path, *run.alternatives.get(path, ())), path)[0] for path in run.mounts)
+    missing = tuple(pattern for pattern in run.devices + run.needs + mounts if not matching(pattern))
     # What is missing stays in the list, so that a command printed on a laptop is right for the server.
     assumed = [pattern.replace("[0-9]*", "0") for pattern in missing if pattern in run.devices]
     devices = (*assumed, *matching(*run.devices, *run.optional_devices))
@@ -59,7 +69,7 @@ def attach(run: RunSettings, present: Mapping[str, int]) -> Attachment:
         group for path, group in present.items() if group and (path in devices or os.path.dirname(path) in devices)
     }
     groups = (*run.groups, *map(str, sorted(owners)))
-    return Attachment(run, devices, run.mounts + matching(*run.optional_mounts), groups, missing)
+    return Attachment(run, devices, mounts + matching(*run.optional_mounts), groups, missing)
 
 
 def on_this_host(run: RunSettings) -> Attachment:

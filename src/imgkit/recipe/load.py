@@ -88,7 +88,8 @@ def resolve(source: RecipeSource, variant: str, overrides: Overrides) -> Recipe:
         stages=stages,
         checks=tuple(checks),
         not_rehearsed=tuple(left_out),
-        overridden=bool(changed or overrides.base),
+        overrides={name: overrides.vars[name] for name in changed}
+        | ({"--base": overrides.base} if overrides.base else {}),
     )
     reader.refuse_idle_drops()
     consistency.check(recipe)

@@ -37,7 +37,12 @@ class Recipe:
     stages: tuple[Stage, ...]
     checks: tuple[Check, ...]
     not_rehearsed: tuple[Check, ...]
-    overridden: bool
+    overrides: Mapping[str, str]
+
+    @property
+    def overridden(self) -> bool:
+        """`overrides` has the vars that `--set` gave, and under `--base` the base."""
+        return bool(self.overrides)
 
     @property
     def target(self) -> str:

@@ -7,8 +7,9 @@ from typing import Any
 from imgkit.base import serial
 from imgkit.base.errors import ReleaseError
 from imgkit.oci import labels
+from imgkit.oci.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
 from imgkit.oci.reference import Reference
-from imgkit.oci.registry import OCI_INDEX, OCI_MANIFEST, Manifest, Registries, RemoteImage, digest_of
+from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.verify.report import Report
 
 REPORT = "application/vnd.imgkit.report.v1+json"
@@ -22,7 +23,7 @@ def attach_report(reference: Reference, report: Report) -> Reference:
     """Store the report beside the image that `reference` names in its registry."""
     registries = Registries()
     image = None if reference.is_own else registries.image(reference, report.arch)
-    if not image or report.image not in image.ids:
+    if not image or not report.subject.is_same(image.identity):
         raise ReleaseError(
             f"no registry has the verified image as {reference}", advice="Push it, and name it by its digest."
         )
@@ -75,14 +76,17 @@ def reports(registries: Registries, image: RemoteImage) -> list[Report]:
     for entry in listed(registries, image.reference, REPORT):
         artifact = registries.manifest(image.reference.at(entry["digest"]))
         try:
-            layer = (artifact.fields if artifact else {})["layers"][0]
-            found.append(Report.from_json(json.loads(registries.blob(image.reference, layer["digest"]))))
+            fields = artifact.fields if artifact else {}
+            report = Report.from_json(json.loads(registries.blob(image.reference, fields["layers"][0]["digest"])))
+            # An ID alone may be that of an index, which this image need not be named by. It was matched when stored.
+            is_beside = not report.subject.config and fields["subject"]["digest"] == image.manifest.digest
         except (ValueError, LookupError) as error:
             raise ReleaseError(
                 f"the report {entry['digest']} beside {image.reference} cannot be read: {error}"
             ) from None
-    own = [report for report in found if report.image in image.ids and report.arch == image.arch]
-    return sorted(own, key=lambda report: report.created)
+        if (is_beside or report.subject.is_same(image.identity)) and report.arch == image.arch:
+            found.append(report)
+    return sorted(found, key=lambda report: report.created)
 
 
 def released_as(registries: Registries, image: Reference) -> list[str]:

@@ -84,15 +84,15 @@ class _Night:
         self.note(report=built.report, error=built.error, exit_code=built.exit_code)
         if built.report and found.last and (earlier := evidence.reports(registries, found.last)):
             self._compare(earlier[-1], built.report)
-        if built.error or not built.report:
+        if built.error or not built.report or not built.image:
             return
         repository = plan.repository(planning.prefix, recipe.name, recipe.variant)
         day = datetime.now(timezone.utc).strftime("%Y%m%d")
         # With its ID in it, a second run on one day moves no dated tag.
-        dated = repository.tagged(plan.for_arch(f"nightly-{day}-{built.report.image[7:15]}", arch))
+        dated = repository.tagged(plan.for_arch(f"nightly-{day}-{built.report.subject.key[7:15]}", arch))
         moving = repository.tagged(plan.for_arch("nightly", arch))
         self._progress.step(recipe.target, f"push {dated}")
-        pushed = push(engine, engine.image(built.report.image), dated, registries)
+        pushed = push(engine, engine.image(built.image, arch), dated, registries)
         evidence.store_report(registries, pushed, built.report)
         registries.set_tag(moving, pushed.manifest)
         self.note(status="published", image=str(pushed.reference), tags=(str(dated), str(moving)))

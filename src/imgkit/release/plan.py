@@ -136,7 +136,8 @@ def examine(recipe: Recipe, options: PlanOptions, arch: str, upstream: Upstream)
         for name, digest in bases.items()
         if name in was and _has_moved(name, was[name], digest, arch, upstream)
     }
-    moved |= {name: image.ids[0] for name, image in own_bases.items() if name in was and was[name] not in image.ids}
+    own = {name: image.identity for name, image in own_bases.items() if name in was}
+    moved |= {name: identity.key for name, identity in own.items() if was[name] not in identity.digests}
     reasons += [f"the base {name} moved from {was[name][:19]} to {digest[:19]}" for name, digest in moved.items()]
     reasons += [
         f"the ref {name} moved from {was[name][:12]} to {commit[:12]}"

@@ -1,6 +1,5 @@
 """Gives a verified image its release tags. Each step can be repeated, and the tags come last."""
 
-import contextlib
 import functools
 import json
 import re
@@ -8,16 +7,16 @@ from dataclasses import dataclass, field, replace
 
 from imgkit.base import ordering
 from imgkit.base.errors import ReleaseError, UsageError
-from imgkit.engine.client import Engine, Image
+from imgkit.engine.image import Image
 from imgkit.insight.changes import Change, compare
-from imgkit.lock.upstream import host_arch
 from imgkit.oci.reference import TAG, Reference
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
 from imgkit.release import evidence, gate
+from imgkit.release import source as sources
 from imgkit.release.options import ReleaseOptions
 from imgkit.release.pushing import push
-from imgkit.verify import store
+from imgkit.release.source import Local
 from imgkit.verify.report import Report
 
 FORMAT = 1
@@ -39,32 +38,24 @@ class Release:
     skipped: tuple[str, ...] = ()
     previous: str | None = None
     changes: tuple[Change, ...] = ()
-
-
-@dataclass(frozen=True)
-class _Local:
-    engine: Engine
-    image: Image
+    source: str = ""
 
 
 def release(recipe: Recipe, options: ReleaseOptions) -> Release:
     repository = _destination(options)
     gate.refuse_rehearsal(recipe, {})
     registries = Registries()
-    source = _source(recipe, options, registries)
-    image = source.image if isinstance(source, _Local) else source
+    source = sources.find(recipe, options, registries)
+    image = source.image if isinstance(source, Local) else source
     gate.refuse_rehearsal(recipe, image.labels)
-    ids = source.ids if isinstance(source, RemoteImage) else (source.image.id,)
-    reports = [each for known_as in set(ids) for each in store.reports(known_as) if each.arch == image.arch]
-    for copy in [source] if isinstance(source, RemoteImage) else _pushed_copies(source.image, registries):
-        reports += evidence.reports(registries, copy)
+    reports = sources.reports(source, recipe.target, registries)
     name = str(source.reference) if isinstance(source, RemoteImage) else options.image or recipe.tag
     report = gate.judge(recipe, name, reports, options.allow_skipped)
     if not options.image:
         gate.refuse_stale(recipe, image.labels)
 
     versioned = repository.tagged(options.version)
-    existing = _same_or_absent(registries, versioned, image.arch, ids)
+    existing = _same_or_absent(registries, versioned, image)
     kept = _kept(registries, repository, options)
     previous, changes = _since_previous(registries, repository, options.version, report)
     published = existing or (source if isinstance(source, RemoteImage) else None)
@@ -74,7 +65,7 @@ def release(recipe: Recipe, options: ReleaseOptions) -> Release:
         report = gate.judge(recipe, name, reports + evidence.reports(registries, published), options.allow_skipped)
         _record(registries, published, recipe, report, options)
         # A long upload leaves time for another release to take the version, or to move a tag.
-        if not _same_or_absent(registries, versioned, image.arch, ids):
+        if not _same_or_absent(registries, versioned, image):
             registries.set_tag(versioned, published.manifest)
         kept = _kept(registries, repository, options)
         for tag in (tag for tag in options.also if tag not in kept):
@@ -91,6 +82,7 @@ def release(recipe: Recipe, options: ReleaseOptions) -> Release:
         skipped=tuple(result.name for result in report.having("skipped")),
         previous=previous,
         changes=changes,
+        source=f"the engine's {source.image.id[7:19]}" if isinstance(source, Local) else name,
     )
 
 
@@ -108,42 +100,11 @@ def _destination(options: ReleaseOptions) -> Reference:
     return repository
 
 
-def _source(recipe: Recipe, options: ReleaseOptions, registries: Registries) -> _Local | RemoteImage:
-    """A name with a registry or a digest is the registry's image, unless only the engine has it."""
-    name = options.image or recipe.tag
-    reference = Reference.parse(name)
-    in_registry = reference.digest or _names_a_registry(name)
-    if in_registry and (remote := registries.image(reference, options.arch or host_arch())):
-        if options.arch not in (None, remote.arch):
-            raise ReleaseError(f"refused: {name} is for {remote.arch}, not {options.arch}")
-        return remote
-    if not reference.digest:
-        engine = Engine(options.context or recipe.settings.context)
-        if image := engine.find(name):
-            return _Local(engine, image)
-    raise ReleaseError(f"refused: there is no image {name}", advice="Build it first, or name another with --image.")
-
-
-def _pushed_copies(image: Image, registries: Registries) -> list[RemoteImage]:
-    """Other machines store their reports beside these. The engine also remembers registries that are gone."""
-    copies = {}
-    for name in image.digests + image.tags:  # Podman does not note the digest of what it has pushed
-        with contextlib.suppress(ReleaseError):
-            copy = registries.image(Reference.parse(name), image.arch) if _names_a_registry(name) else None
-            if copy and image.id in copy.ids:
-                copies[copy.reference] = copy
-    return list(copies.values())
-
-
-def _names_a_registry(name: str) -> bool:
-    return "/" in name and not Reference.parse(name).is_own
-
-
-def _same_or_absent(registries: Registries, tag: Reference, arch: str, ids: tuple[str, ...]) -> RemoteImage | None:
+def _same_or_absent(registries: Registries, tag: Reference, image: Image | RemoteImage) -> RemoteImage | None:
     if not (manifest := registries.manifest(tag)):
         return None
-    found = registries.image(tag.at(manifest.digest), arch)
-    if not found or not set(found.ids) & set(ids):
+    found = registries.image(tag.at(manifest.digest), image.arch)
+    if not found or not found.identity.is_same(image.identity):
         raise ReleaseError(
             f"refused: {tag} already names other bytes, {manifest.digest}", advice="Release under a new version."
         )
@@ -167,9 +128,10 @@ def _kept(registries: Registries, repository: Reference, options: ReleaseOptions
     return kept
 
 
-def _upload(source: _Local | RemoteImage, repository: Reference, registries: Registries) -> RemoteImage:
-    if isinstance(source, _Local):  # an engine can push to a tag only
-        return push(source.engine, source.image, repository.tagged(f"candidate-{source.image.id[7:19]}"), registries)
+def _upload(source: Local | RemoteImage, repository: Reference, registries: Registries) -> RemoteImage:
+    if isinstance(source, Local):  # an engine can push to a tag only
+        candidate = repository.tagged(f"candidate-{source.image.identity.key[7:19]}")
+        return push(source.engine, source.image, candidate, registries)
     registries.copy(source.reference, source.manifest, repository)
     return replace(source, reference=repository.at(source.manifest.digest))
 

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from imgkit.base import limits
-from imgkit.engine.client import Engine, Image
+from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
+from imgkit.engine.image import Image
 from imgkit.facts.asking import Answer, Request
 from imgkit.guest import manifest
 from imgkit.guest.owners import dpkg_versions
@@ -20,7 +21,7 @@ def gather(
     engine: Engine, image: Image, requests: Sequence[Request], settings: ContainerSettings, reason: str
 ) -> list[Answer]:
     # A shell that waits on its open input keeps the container alive.
-    with Container(engine, image.id, ["sh"], settings) as container, ThreadPoolExecutor(4) as pool:
+    with Container(engine, image, ["sh"], settings) as container, ThreadPoolExecutor(4) as pool:
         try:
             container.start()
             shell = True

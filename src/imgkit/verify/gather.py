@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from imgkit.base import limits
 from imgkit.base.files import GUEST
 from imgkit.base.text import brief
-from imgkit.engine.client import Engine, Image
+from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
+from imgkit.engine.image import Image
 from imgkit.facts.asking import Answer, Request
 from imgkit.verify import bare
 
@@ -34,7 +35,7 @@ def gather(
     reason = f"the image has no {' or '.join(pythons)}"
     for python in pythons:
         try:
-            with Container(engine, image.id, [python, "-I", "-B", "-c", _GUARD + _START], settings) as container:
+            with Container(engine, image, [python, "-I", "-B", "-c", _GUARD + _START], settings) as container:
                 container.put(files)
                 container.start()
                 code, stdout, stderr = container.finish(sum(request.timeout for request in requests) + 60)

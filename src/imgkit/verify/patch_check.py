@@ -11,7 +11,8 @@ from imgkit.recipe.model import Recipe
 from imgkit.verify.report import PatchOutcome
 
 if TYPE_CHECKING:
-    from imgkit.engine.client import Engine, Image
+    from imgkit.engine.client import Engine
+    from imgkit.engine.image import Image
 
 
 def on_tree(recipe: Recipe, folder: Path, build_args: Mapping[str, str]) -> list[PatchOutcome]:

@@ -1,6 +1,7 @@
 """The result of a verification. Its JSON form is a stored format: add fields, never change them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Any, Literal
 
@@ -8,8 +9,10 @@ from imgkit import __version__
 from imgkit.base import serial
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.stack import Stack
+from imgkit.oci.identity import Identity
 
 FORMAT = 1
+_OUTPUT_KEPT = 4000
 Status = Literal["passed", "failed", "skipped", "not-rehearsed"]
 
 
@@ -32,6 +35,12 @@ class Result:
     @property
     def misses(self) -> list[Comparison]:
         return [comparison for comparison in self.comparisons if not comparison.ok]
+
+    def redacted(self, redact: Callable[[str], str]) -> "Result":
+        """As it may be kept and shown. The output is cut only now, since half a password would not be found."""
+        comparisons = tuple(replace(each, observed=redact(each.observed)) for each in self.comparisons)
+        output = redact(self.output)[-_OUTPUT_KEPT:]
+        return replace(self, comparisons=comparisons, detail=redact(self.detail), output=output)
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,12 @@ class Report:
     resolved: dict[str, str] = field(default_factory=dict)
     steps: tuple[StepCost, ...] = ()
     stack: Stack | None = None
+    identity: Identity | None = None
+
+    @property
+    def subject(self) -> Identity:
+        """The image. `image` alone is one engine's ID, which may be the digest of a config, a manifest or an index."""
+        return self.identity or Identity(manifest=self.image)
 
     def having(self, status: Status) -> list[Result]:
         return [result for result in self.results if result.status == status]

@@ -1,34 +1,60 @@
 """Verifies an image against a recipe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from imgkit import platforms
+from imgkit.base.credentials import Redactor, secrets_among
 from imgkit.checks.check import Check
-from imgkit.engine.client import Engine, Image
-from imgkit.engine.container import ContainerSettings
+from imgkit.engine.client import Engine
+from imgkit.engine.container import ContainerSettings, UnstartableError
+from imgkit.engine.image import Image
 from imgkit.engine.survey import survey
 from imgkit.facts import stack
 from imgkit.facts.asking import Answer, Question, Request
 from imgkit.facts.comparison import Comparison
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
-from imgkit.verify import manifest, startup
+from imgkit.verify import devices, manifest, startup
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.gather import gather
-from imgkit.verify.report import Report, Result, Status
-
-_OUTPUT_KEPT = 4000
+from imgkit.verify.report import Report, Result, Status, now
 
 
 @dataclass(frozen=True)
 class VerifyOptions:
-    """`device` attaches the platform's hardware. Checks have no network unless `network` names one."""
+    """`device` attaches the platform's hardware. Checks have no network unless `network` names one.
+
+    `secrets` are blanked wherever a check prints them.
+    """
 
     device: bool = False
     network: str = "none"
+    secrets: tuple[str, ...] = field(default=(), repr=False)
 
 
 def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options: VerifyOptions) -> Report:
+    report = Report(
+        target=recipe.target,
+        image=image.id,
+        identity=image.identity,
+        reference=reference,
+        arch=image.arch,
+        platform=recipe.platform.name,
+        passed=False,
+        rehearsal=recipe.is_rehearsal or labels.is_rehearsal(image.labels),
+        stands_in_for=recipe.settings.stands_in_for.strip(),
+        checks_hash=checks_hash(recipe),
+    )
+    try:
+        report = _complete(report, engine, recipe, image, options)
+    except UnstartableError as error:
+        report = replace(report, results=(_startup_result(startup.Fault(error.cause, error.advice)),))
+    redact = Redactor([*options.secrets, *secrets_among(image.env)])
+    results = tuple(result.redacted(redact) for result in report.results)
+    return replace(report, results=results, passed=all(result.status != "failed" for result in results), created=now())
+
+
+def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, options: VerifyOptions) -> Report:
     checks = [check for check in recipe.checks if check.arch in (None, image.arch)]
     results: dict[int, Result] = {}
     settings = ContainerSettings(network=options.network)
@@ -46,11 +72,16 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
     requests = [Request(Question("manifest", {}), timeout=300), stack.request(known)]
     held = recipe.settings.hold
     requests += [Request(Question("hold", {"names": held}), timeout=300)] if held else []
+    proof = devices.request(recipe.platform) if settings.attachment else None
+    requests += [proof] if proof else []
     own = len(requests)
     requests += [check.request(recipe.platform) for check in asked.values()]
     answers = gather(engine, image, requests, [recipe.settings.python], settings).answers
+    lack = devices.lack(answers[own - 1]) if proof else lack
     for (number, check), answer in zip(asked.items(), answers[own:], strict=True):
-        results[number] = _judge(check, answer, recipe)
+        results[number] = (
+            _unrun(check, "failed", lack) if lack and check.needs_device else _judge(check, answer, recipe)
+        )
 
     found = manifest.Manifest.read(answers[0])
     listed = manifest.results(recipe, image.arch, found)
@@ -61,17 +92,9 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
         listed.append(Result("hardware", "device", "failed", detail=lack, device=True))
     listed += [results[number] for number in sorted(results)]
     listed += [_unrun(check, "not-rehearsed", "needs the vendor's software") for check in recipe.not_rehearsed]
-    return Report(
-        target=recipe.target,
-        image=image.id,
-        reference=reference,
-        arch=image.arch,
-        platform=recipe.platform.name,
-        passed=all(result.status != "failed" for result in listed),
-        rehearsal=recipe.is_rehearsal or labels.is_rehearsal(image.labels),
-        stands_in_for=recipe.settings.stands_in_for.strip(),
+    return replace(
+        report,
         device=options.device and not lack,
-        checks_hash=checks_hash(recipe),
         results=tuple(listed),
         patches=found.patches,
         resolved=labels.resolved(image.labels) | found.resolved,
@@ -100,7 +123,7 @@ def _judge(check: Check, answer: Answer, recipe: Recipe) -> Result:
         check.test.kind,
         "passed" if passed else "failed",
         tuple(comparisons),
-        output=output[-_OUTPUT_KEPT:],
+        output=output,
         place=str(check.place),
         device=check.needs_device,
         seconds=round(answer.seconds, 3),

@@ -4,8 +4,9 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from imgkit.engine.client import Engine, Image
+from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings
+from imgkit.engine.image import Image
 
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _LOADER = re.compile(rb"(/[\w/.+-]*/ld-[\w.-]+)\0")
@@ -19,7 +20,7 @@ class Fault(NamedTuple):
 def fault(engine: Engine, image: Image) -> Fault | None:
     if not (argv := image.entrypoint + image.cmd):
         return None
-    with Container(engine, image.id, argv, ContainerSettings(confined=True)) as container:
+    with Container(engine, image, argv, ContainerSettings(confined=True)) as container:
         found = _fault(container, image, argv[0])
         if not found and argv[1:2] == ["-c"] and argv[0].endswith("sh"):
             started = re.match(r"(?:exec )?(/[\w/.+-]+)(?: |$)", "".join(argv[2:3]))

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output
+from imgkit.cli import options, output, progress
 
 app = options.new_command()
 
@@ -13,6 +13,7 @@ def blame(
     package: Annotated[
         str, typer.Argument(metavar="PACKAGE", help="A Python or Debian package, or nccl, rccl, hccl or ixccl.")
     ],
+    pull: options.Pull = False,
     context: options.Context = None,
     json: options.Json = False,
 ) -> None:
@@ -24,7 +25,7 @@ def blame(
     """
     from imgkit import api
 
-    events = api.blame(image, package, context=context)
+    events = api.blame(image, package, context=context, pull=pull, progress=progress.notes())
     if json:
         output.print_json(events)
         return

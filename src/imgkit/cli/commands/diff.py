@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output
+from imgkit.cli import options, output, progress
 
 app = options.new_command()
 
@@ -12,6 +12,7 @@ def diff(
     before: Annotated[str, typer.Argument(metavar="A", help="The earlier image.")],
     after: Annotated[str, typer.Argument(metavar="B", help="The later image.")],
     python: options.Python = None,
+    pull: options.Pull = False,
     context: options.Context = None,
     json: options.Json = False,
 ) -> None:
@@ -23,7 +24,7 @@ def diff(
     """
     from imgkit import api
 
-    changes = api.diff(before, after, python=python, context=context)
+    changes = api.diff(before, after, python=python, context=context, pull=pull, progress=progress.notes())
     if json:
         output.print_json(changes)
     else:

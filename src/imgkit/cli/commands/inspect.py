@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output
+from imgkit.cli import options, output, progress
 
 app = options.new_command()
 
@@ -13,6 +13,7 @@ def inspect(
     image: options.ImageName,
     sbom: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a CycloneDX bill of materials.")] = None,
     python: options.Python = None,
+    pull: options.Pull = False,
     context: options.Context = None,
     json: options.Json = False,
 ) -> None:
@@ -28,7 +29,7 @@ def inspect(
     from imgkit.base.files import write_whole
     from imgkit.report.sbom import cyclonedx
 
-    found = api.inspect(image, python=python, context=context)
+    found = api.inspect(image, python=python, context=context, pull=pull, progress=progress.notes())
     if json:
         output.print_json(found)
     else:

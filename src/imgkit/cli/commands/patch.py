@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from imgkit.base.errors import BuildError
-from imgkit.cli import options, output
+from imgkit.cli import options, output, progress
 
 app = options.new_command()
 
@@ -29,6 +29,7 @@ def check(
     variables: options.Set = None,
     base: options.Base = None,
     build_arg: options.BuildArg = None,
+    pull: options.Pull = False,
     context: options.Context = None,
     json: options.Json = False,
 ) -> None:
@@ -42,7 +43,13 @@ def check(
 
     recipe = options.recipe(target, variables, base)
     outcomes = api.check_patches(
-        recipe, tree=tree, image=image, build_args=options.build_args(build_arg), context=context
+        recipe,
+        tree=tree,
+        image=image,
+        build_args=options.build_args(build_arg),
+        context=context,
+        pull=pull,
+        progress=progress.notes(),
     )
     if json:
         output.print_json(outcomes)

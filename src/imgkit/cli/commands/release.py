@@ -50,7 +50,8 @@ def release(
     if json:
         output.print_json(done)
         return
-    rows = [("would tag" if dry_run else "tagged", tag) for tag in done.tags]
+    rows = [("from", done.source)]
+    rows += [("would tag" if dry_run else "tagged", tag) for tag in done.tags]
     rows += [("kept", f"{tag} at the newer {newer}; --allow-older moves it") for tag, newer in done.kept.items()]
     rows += [("skipped", name) for name in done.skipped]
     output.table(rows + ([("digest", f"{done.repository}@{done.digest}")] if done.digest else []))

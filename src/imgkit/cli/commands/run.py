@@ -51,6 +51,7 @@ def run(
     image, context = image or recipe.tag, context or recipe.settings.verify_context or recipe.settings.context
     only_print = only_print or json
     platform = replace(recipe.platform, run=type(recipe.platform.run)()) if no_device else recipe.platform
+    podman = False
     if only_print:
         attachment = hardware.on_this_host(platform.run)
     else:
@@ -58,7 +59,7 @@ def run(
         from imgkit.engine.survey import survey
 
         engine = Engine(context)
-        attachment = survey(engine, engine.image(image), platform)
+        attachment, podman = survey(engine, engine.image(image), platform), engine.is_podman
         if lack := attachment.lack(platform):
             raise CheckError(lack, advice="Install the vendor's driver, or use --no-device.")
     attachment = replace(attachment, settings=replace(platform.run, network=network or platform.run.network))
@@ -70,7 +71,7 @@ def run(
         "--rm",
         "-it" if sys.stdin.isatty() else "-i",
     ]
-    argv += attachment.flags() + [
+    argv += attachment.flags(podman) + [
         word for flag, specs in passed.items() for spec in specs or () for word in (flag, spec)
     ]
     argv += [image, *(arguments or ())]

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from imgkit.base.errors import CheckError
-from imgkit.cli import options, output
+from imgkit.cli import options, output, progress
 
 app = options.new_command()
 
@@ -25,6 +25,7 @@ def verify(
     network: Annotated[str, typer.Option(metavar="NAME", help="The network of the checks.")] = "none",
     variables: options.Set = None,
     base: options.Base = None,
+    pull: options.Pull = False,
     context: options.Context = None,
     json: options.Json = False,
 ) -> None:
@@ -39,7 +40,9 @@ def verify(
     from imgkit.cli import reports
 
     recipe = options.recipe(target, variables, base)
-    result = api.verify(recipe, image, device=device, network=network, context=context)
+    result = api.verify(
+        recipe, image, device=device, network=network, context=context, pull=pull, progress=progress.notes()
+    )
     if json:
         output.print_json(result)
     else:

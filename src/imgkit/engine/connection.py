@@ -1,0 +1,133 @@
+"""One connection to an engine: its requests, its streams, and how they are cancelled."""
+
+import contextlib
+import http.client
+import os
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any
+
+import docker
+import requests
+import urllib3
+from docker.errors import APIError, DockerException, NotFound
+
+from imgkit.base.errors import EngineError
+from imgkit.engine import contexts, stream
+from imgkit.engine.wire import Wire
+
+_LOST = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException, ConnectionError)
+
+
+class Connection:
+    """`context` is a Docker context; by default DOCKER_HOST or the current context decides."""
+
+    def __init__(self, context: str | None = None) -> None:
+        self.context = contexts.chosen(context)
+        host = os.environ.get("DOCKER_HOST") or "the default socket"
+        self.name = f"context '{self.context}'" if self.context else host
+        self._open: set[Callable[[], None]] = set()
+        self._cancelled = threading.Event()
+        self._tunnel = None
+        try:
+            where = contexts.arguments(self.context)
+            if where.get("base_url", "").startswith("ssh://"):
+                from imgkit.engine.ssh import Tunnel
+
+                self._tunnel = Tunnel(where["base_url"])
+                where = {"base_url": self._tunnel.url}
+            self.api: Any = docker.APIClient(**where, timeout=600, max_pool_size=32)
+            if self._tunnel:
+                _share_connections(self.api.get_adapter(self.api.base_url))
+            facts = self.api.version()
+        except (DockerException, *_LOST, ValueError) as error:
+            cause = (self._tunnel and self._tunnel.complaint) or _root_cause(error)
+            raise EngineError(
+                f"no container engine answers at {self.name}: {cause}",
+                advice="Start Docker or Podman, or point DOCKER_HOST or `docker context use` at one.",
+            ) from None
+        self.version: str = facts["Version"]
+        self.arch: str = facts["Arch"]
+        self.is_podman = any("Podman" in each["Name"] for each in facts.get("Components") or ())
+
+    @contextlib.contextmanager
+    def asking(self, action: str) -> Iterator[None]:
+        """Turns whatever goes wrong with a request into an EngineError."""
+        if self._cancelled.is_set():
+            raise KeyboardInterrupt
+        try:
+            yield
+        except APIError as error:
+            raise EngineError(f"the engine cannot {action}: {error.explanation or error}") from None
+        except _LOST as error:
+            if self._cancelled.is_set():
+                raise KeyboardInterrupt from None
+            raise self.lost(action, _root_cause(error)) from None
+
+    def lost(self, action: str, cause: str) -> EngineError:
+        return EngineError(
+            f"lost the engine at {self.name} while asking it to {action}: {cause}",
+            advice="See that it runs and has disk space, then run this again.",
+        )
+
+    @contextlib.contextmanager
+    def stoppable(self, stop: Callable[[], None]) -> Iterator[None]:
+        """Work in a thread never sees Ctrl-C, so it says here how `cancel` can end it."""
+        self._open.add(stop)
+        try:
+            if self._cancelled.is_set():
+                raise KeyboardInterrupt
+            yield
+        finally:
+            self._open.discard(stop)
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        for stop in list(self._open):
+            with contextlib.suppress(Exception):
+                stop()
+
+    def chunks(self, method: str, path: str, **options: Any) -> Generator[bytes, None, None]:
+        """A response as it arrives, with no time limit: a large layer or a long compile can be quiet for hours."""
+        with self.api.request(method, self.api._url(path), stream=True, timeout=None, **options) as response:
+            _refuse_failure(response)
+            with self.stoppable(Wire(response).hang_up):
+                yield from response.iter_content(None if response.raw.chunked else 1 << 16)
+
+    @contextlib.contextmanager
+    def upgraded(self, path: str, headers: Sequence[tuple[str, str]] = ()) -> Iterator[Wire]:
+        """A connection on which the engine goes on in HTTP/2."""
+        request = self.api.prepare_request(requests.Request("POST", self.api._url(path)))
+        # A dictionary cannot hold a header twice.
+        request.headers = urllib3.HTTPHeaderDict([*request.headers.items(), *headers])
+        request.headers.update({"Connection": "Upgrade", "Upgrade": "h2c"})
+        with self.api.send(request, stream=True, timeout=None) as response:
+            _refuse_failure(response)
+            if response.status_code != 101:
+                raise APIError(response.reason, response, f"{path} did not switch to HTTP/2")
+            wire = Wire(response)
+            with self.stoppable(wire.hang_up):
+                try:
+                    yield wire
+                finally:
+                    wire.hang_up()
+
+
+def _refuse_failure(response: requests.Response) -> None:
+    if not response.ok:
+        # Podman may answer with a stream's error event, on which docker-py's own reader raises KeyError.
+        said = [each.get("message") or stream.error_of(each) for each in stream.objects([response.content])]
+        kind = NotFound if response.status_code == 404 else APIError
+        raise kind(response.reason, response, "; ".join(filter(None, said)) or response.text.strip())
+
+
+def _share_connections(adapter: Any) -> None:
+    """docker-py keeps a pool for each URL, which would be a new login for nearly every request."""
+    pool = adapter.get_connection("http+docker://localhost")
+    adapter.get_connection = lambda *_: pool
+
+
+def _root_cause(error: BaseException) -> str:
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -1,0 +1,92 @@
+"""What the Engine API does not tell of an image in the containerd store, read from the store's own documents.
+
+That API gives no config digest, describes the host's architecture where a name holds several, and lists a
+repository's digest for every tag, even one that no registry has seen.
+"""
+
+import json
+import re
+from dataclasses import replace
+
+from docker.errors import APIError
+
+from imgkit.engine import grpc
+from imgkit.engine.connection import Connection
+from imgkit.engine.image import Image, settings_in
+from imgkit.engine.protobuf import Message, encode
+from imgkit.oci.identity import Identity
+from imgkit.oci.manifest import OCI_MANIFEST, Manifest
+from imgkit.oci.reference import Reference
+
+_CONTENT = "/containerd.services.content.v1.Content/"
+_SOURCE = "containerd.io/distribution.source."
+_DIGEST, _DATA, _INFO, _LABELS = 1, 2, 1, 5
+
+
+def complete(engine: Connection, image: Image, arch: str) -> Image | None:
+    """The image for `arch` if the store has one under this ID. None if the store cannot be read, or lacks the ID."""
+    with engine.asking(f"read {image.id[:19]}"):
+        try:
+            with engine.upgraded("/grpc") as wire:
+                store = _Store(grpc.Channel(wire))
+                return store.image(image, arch) or store.image(image, image.arch)
+        except APIError:
+            return None
+
+
+class _Store:
+    def __init__(self, channel: grpc.Channel) -> None:
+        self._channel, self._events = channel, channel.events()
+
+    def image(self, image: Image, arch: str) -> Image | None:
+        top = manifest = self._manifest(image.id)
+        while manifest and manifest.is_index:
+            manifest = self._manifest(manifest.images.get(arch, ""))
+        if not top or not manifest or not (data := self._read(digest := manifest.fields["config"]["digest"])):
+            return None
+        config, sources = json.loads(data), self._sources(digest)
+        return replace(
+            image,
+            identity=Identity(digest, manifest.digest, None if top is manifest else top.digest),
+            arch=config.get("architecture", ""),
+            layers=config.get("rootfs", {}).get("diff_ids") or [],
+            digests=[name for name in image.digests if _source_of(Reference.parse(name)) in sources],
+            **settings_in(config.get("config") or {}),
+        )
+
+    def _manifest(self, digest: str) -> Manifest | None:
+        data = self._read(digest)
+        return Manifest(OCI_MANIFEST, data) if data else None
+
+    def _read(self, digest: str) -> bytes:
+        return b"".join(part.data(_DATA) for part in self._ask("Read", digest))
+
+    def _sources(self, digest: str) -> set[tuple[str, str]]:
+        """The hosts and paths that the store has pulled this blob from, or pushed it to."""
+        found = [Message(answer.data(_INFO)).mapping(_LABELS) for answer in self._ask("Info", digest)]
+        return {
+            (_without_port(name.removeprefix(_SOURCE)), path)
+            for labels in found
+            for name, paths in labels.items()
+            for path in paths.split(",")
+            if name.startswith(_SOURCE)
+        }
+
+    def _ask(self, method: str, digest: str) -> list[Message]:
+        """Nothing, for what the store lacks."""
+        call, answers = self._channel.call(_CONTENT + method, encode({_DIGEST: digest})), []
+        for event in self._events:
+            if isinstance(event, grpc.Received):
+                answers.append(Message(event.message))
+            elif isinstance(event, grpc.Ended) and event.call == call:
+                return answers if event.status == grpc.OK else []
+        return []
+
+
+def _source_of(reference: Reference) -> tuple[str, str]:
+    return _without_port(reference.registry), reference.path
+
+
+def _without_port(host: str) -> str:
+    """A pull notes the host without its port, and a push with it."""
+    return re.sub(r":\d+$", "", host).strip("[]")

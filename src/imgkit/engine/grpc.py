@@ -1,0 +1,122 @@
+"""gRPC over a connection to the engine that has left HTTP/1. gRPC's own library cannot take over a connection."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from h2 import events as frames
+from h2.config import H2Configuration
+from h2.connection import H2Connection
+from h2.exceptions import H2Error, StreamClosedError
+from h2.settings import SettingCodes
+
+from imgkit.engine.wire import Wire
+
+OK, NOT_FOUND, UNIMPLEMENTED = 0, 5, 12
+_WINDOW = 1 << 24
+
+
+class Called(NamedTuple):
+    call: int
+    headers: dict[str, str]
+
+
+class Received(NamedTuple):
+    call: int
+    message: bytes
+
+
+class Ended(NamedTuple):
+    call: int
+    status: int
+    error: str
+
+
+class Channel:
+    """For one thread. What is sent goes out while `events` is being read."""
+
+    def __init__(self, wire: Wire, *, serves: bool = False) -> None:
+        self._wire = wire
+        self._h2 = H2Connection(H2Configuration(client_side=not serves, header_encoding="utf-8"))
+        self._h2.initiate_connection()
+        self._h2.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW})
+        self._h2.increment_flow_control_window(_WINDOW)
+        self._incoming: dict[int, bytearray] = defaultdict(bytearray)
+        self._outgoing: dict[int, bytearray] = defaultdict(bytearray)
+        self._endings: dict[int, int | None] = {}
+
+    def call(self, method: str, request: bytes) -> int:
+        call = self._h2.get_next_available_stream_id()
+        start = {":method": "POST", ":scheme": "http", ":path": method, ":authority": "localhost"}
+        self._h2.send_headers(call, (start | {"content-type": "application/grpc", "te": "trailers"}).items())
+        self.send(call, request)
+        self.end(call, None)
+        return call
+
+    def send(self, call: int, message: bytes) -> None:
+        self._outgoing[call] += b"\0" + len(message).to_bytes(4, "big") + message
+
+    def end(self, call: int, status: int | None = OK) -> None:
+        """Only the serving side gives a status."""
+        self._outgoing.setdefault(call, bytearray())
+        self._endings[call] = status
+
+    def events(self) -> Iterator[Called | Received | Ended]:
+        """Raises ConnectionError once the other side has gone."""
+        try:
+            while True:
+                self._flush()
+                if not (data := self._wire.receive()):
+                    raise ConnectionError("it closed the connection")
+                for event in self._h2.receive_data(data):
+                    yield from self._translate(event)
+        except H2Error as error:
+            raise ConnectionError(f"it broke the rules of HTTP/2: {error}") from None
+
+    def _translate(self, event: frames.Event) -> Iterator[Called | Received | Ended]:
+        if isinstance(event, frames.RequestReceived):
+            with contextlib.suppress(StreamClosedError):
+                self._h2.send_headers(event.stream_id, [(":status", "200"), ("content-type", "application/grpc")])
+                yield Called(event.stream_id, _named(event))
+        elif isinstance(event, frames.ResponseReceived | frames.TrailersReceived):
+            if "grpc-status" in (headers := _named(event)):
+                yield Ended(event.stream_id, int(headers["grpc-status"]), unquote(headers.get("grpc-message", "")))
+        elif isinstance(event, frames.StreamReset) and event.error_code:
+            yield Ended(event.stream_id, -1, f"the call was cut off with {event.error_code!r}")
+        elif isinstance(event, frames.DataReceived):
+            self._h2.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
+            pending = self._incoming[event.stream_id]
+            pending += event.data
+            while len(pending) >= (end := 5 + int.from_bytes(pending[1:5], "big")):
+                message = bytes(pending[5:end])
+                del pending[:end]
+                yield Received(event.stream_id, message)
+
+    def _flush(self) -> None:
+        for call, pending in list(self._outgoing.items()):
+            with contextlib.suppress(StreamClosedError):  # the other side has cancelled this call
+                while size := min(len(pending), self._room(call)):
+                    self._h2.send_data(call, bytes(pending[:size]))
+                    del pending[:size]
+                if pending:
+                    continue
+                if call in self._endings:
+                    self._send_end(call, self._endings.pop(call))
+            del self._outgoing[call]
+        self._wire.send(self._h2.data_to_send())
+
+    def _send_end(self, call: int, status: int | None) -> None:
+        if status is None:
+            self._h2.end_stream(call)
+        else:
+            self._h2.send_headers(call, [("grpc-status", str(status))], end_stream=True)
+
+    def _room(self, call: int) -> int:
+        return min(self._h2.local_flow_control_window(call), self._h2.max_outbound_frame_size)
+
+
+def _named(event: frames.RequestReceived | frames.ResponseReceived | frames.TrailersReceived) -> dict[str, str]:
+    headers: Mapping[str | bytes, str | bytes] = dict(event.headers)
+    return {str(name): str(value) for name, value in headers.items()}
