@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile
+OLD_STORE = IMGKIT_STORE=classic scripts/with-engine --optional $(PYTEST) -m store
 
 # The tests start imgkit hundreds of times. Without bytecode, each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -13,9 +14,11 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed
 	scripts/with-engine --optional $(PYTEST) -m 'not large' $(ARGS)
+	$(if $(ARGS),,$(OLD_STORE))
 
 test-all: $(VENV)/.installed
 	scripts/with-engine $(PYTEST) $(ARGS)
+	$(if $(ARGS),,$(OLD_STORE))
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check

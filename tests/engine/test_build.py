@@ -224,3 +224,26 @@ def test_two_runs_at_once_both_succeed(project, engine, tiny, builder):
     images = {finish(child, 0).json[0]["image"] for child in both}
     assert tagged(engine, name).id in images
     assert results(json.loads(Path("report.json").read_text()))["file /bin"]["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("image", "user"), [("tiny", "nobody-here"), ("python", "nobody-here"), ("python", "root:none")]
+)
+def test_a_user_that_does_not_exist_fails_the_verification(project, request, image, user):
+    [result] = project.run(
+        "build", project.recipe(base=request.getfixturevalue(image), user=user), "--json", code=1
+    ).json
+    assert (result["tags"], result["report"]["passed"]) == ([], False)
+    assert user.rpartition(":")[2] in result["report"]["results"][0]["comparisons"][0]["observed"]
+
+
+def test_a_tag_that_moves_to_another_configuration_says_so(project, tiny):
+    def notes(edit, *flags):
+        project.recipe(name=name, base=tiny, vars={"mode": "a"}, env={"MODE": "${{ mode }}", "EDIT": edit})
+        return [line for line in project.run("build", name, *flags).err.splitlines() if "moves from" in line]
+
+    name = unique()
+    assert notes("1") == notes("2") == []
+    [note] = notes("2", "--set", "mode=b")
+    assert f"imgkit/{name}:latest moves from an image built with the recipe's defaults to one with --set mode=b" in note
+    assert notes("3", "--set", "mode=b") == []

@@ -1,5 +1,8 @@
+import pytest
 from support.images import docker, unique
 from support.project import program
+
+pytestmark = pytest.mark.store
 
 
 def test_one_run_builds_two_targets_on_two_engines(project, engine, tiny, second_engine, second_context):
@@ -11,12 +14,17 @@ def test_one_run_builds_two_targets_on_two_engines(project, engine, tiny, second
     assert [bool(second_engine.docker("images", "-q", f"imgkit/{name}")) for name in (here, there)] == [False, True]
 
 
-def test_one_engine_builds_and_the_one_with_the_hardware_verifies(project, tiny, second_engine, second_context):
+def test_one_engine_builds_and_the_one_with_the_hardware_verifies(
+    project, tiny, second_engine, second_context, registry
+):
     checks = [{"command": "true", "device": True}]
     name = project.recipe(name=unique(), base=tiny, checks=checks, verify_context=second_context)
     [result] = project.run("build", name, "--json").json
     assert (result["report"]["device"], result["report"]["results"][0]["status"]) == (True, "passed")
-    assert second_engine.docker("images", "-q", "--no-trunc", f"imgkit/{name}").strip() == result["image"]
+    copy = second_engine.docker("images", "-q", "--no-trunc", f"imgkit/{name}").strip()
+    assert result["image"] != copy == result["report"]["image"]
+    assert "copy to" not in project.run("build", name).err
+    project.run("release", name, "--to", f"{registry.host}/app", "--version", "1")
 
 
 def test_the_current_context_is_honoured(project, tiny, second_engine, second_context, monkeypatch):

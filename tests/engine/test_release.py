@@ -50,7 +50,10 @@ def test_the_verified_bytes_get_the_tag_and_twice_is_harmless(project, engine, a
     first, second = (release(project, name, registry.host, "1.0", "--json").json for _ in range(2))
     assert second == first | {"already_released": True}
     assert first["digest"] == registry.digest("app", "1.0")
-    assert registry.ask("GET", "app/manifests/1.0").json()["config"]["digest"] == engine.find(f"imgkit/{name}").id
+    assert (
+        registry.ask("GET", "app/manifests/1.0").json()["config"]["digest"]
+        == engine.find(f"imgkit/{name}").identity.config
+    )
 
 
 def test_no_report_for_this_image_is_refused(project, app, registry):

@@ -94,7 +94,7 @@ def test_a_secret_that_the_build_used_is_nowhere(project, python, site):
     assert found == {marker.upper()}  # which shows that the search reaches into the layers
 
 
-def test_a_failure_through_the_docker_command_names_the_step_too(project, tiny, site):
+def test_a_failure_names_the_step_and_not_its_secret(project, tiny, site):
     site()
     steps = [{"run": "true"}, {"run": 'echo "bad $TOKEN"; exit 3', "secrets": ["token"], "name": "log in"}]
     project.recipe(base=tiny, secrets={"token": {"env": "TOKEN", "as": "TOKEN"}}, steps=steps)
@@ -143,3 +143,42 @@ def test_apt_asks_the_sites_mirror(project, debian, site, builder):
         site("apt_mirrors:\n" + "".join(f"  {each}: http://{host}/mirror\n" for each in hosts))
         project.run("build", project.recipe(base=debian, steps=[{"apt": ["hello"]}]), code=4)
     assert any(path.startswith("/mirror/") and path.endswith("/InRelease") for path in asked)
+
+
+def test_an_optional_secret_may_be_absent(project, tiny, site):
+    site()
+    step = {"run": f'test -z "$TOKEN"; test ! -s /run/secrets/token # {unique()}', "secrets": ["token"]}
+    secrets = {"token": {"env": "NO_SUCH_VARIABLE", "as": "TOKEN", "optional": True}}
+    project.run("build", project.recipe(base=tiny, secrets=secrets, steps=[step]))
+
+
+def test_doctor_fails_a_recipe_whose_secrets_cannot_be_given(project, tiny, site):
+    site()
+    project.recipe(base=tiny, secrets={"token": {"env": "TOKEN"}}, steps=[{"run": "true", "secrets": ["token"]}])
+    assert "TOKEN is not set" in project.run("doctor", "app", code=1).out
+    assert "needs BuildKit" in project.run("doctor", "app", env={"TOKEN": "a", "IMGKIT_BUILDER": "classic"}, code=1).out
+    assert "app has token" in project.run("doctor", "app", env={"TOKEN": "a"}).out
+
+
+def test_what_a_check_prints_is_redacted_as_a_builds_output_is(project, tiny, site):
+    site()
+    token, password = unique(), unique()
+    steps = [
+        {
+            "run": f"cp /run/secrets/token /token; cp /run/secrets/index /index # {unique()}",
+            "secrets": ["token", "index"],
+        }
+    ]
+    checks = [{"command": "cat /token; false"}, {"command": {"run": "cat /index", "stdout": "bob:t"}}]
+    checks += [{"file": {"path": "/index", "contains": "wanted"}}]
+    project.recipe(
+        base=tiny, secrets={"token": {"env": "TOKEN"}, "index": {"env": "INDEX"}}, steps=steps, checks=checks
+    )
+    given = {"TOKEN": token, "INDEX": f"https://bob:{password}@host/simple"}
+    built = project.run(*BUILD, "--junit", "report.xml", env=given, code=1)
+    again = project.run("verify", "app", "--image", built.json[0]["image"], env={"TOKEN": token}, code=1)
+    kept = [*project.folder.glob("report.*"), *(project.folder.parent / "state").rglob("*.json")]
+    texts = [built.out, built.err, again.out, *(path.read_text() for path in kept)]
+    assert [each["status"] for each in built.json[0]["report"]["results"]] == ["failed", "passed", "failed"]
+    assert "https://****@host" in again.out
+    assert not [text for text in texts if token in text or password in text]

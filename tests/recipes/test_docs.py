@@ -6,10 +6,12 @@ A block under a line that ends in "`path`:" is a file to write. An `sh` block is
 
 import os
 import re
+import shlex
 import sys
 
 import pytest
 from support.images import docker
+from support.offline import CLOSED, downloading, through
 from support.project import ROOT, copy_checkout, run, with_imgkit
 
 BLOCK = re.compile(r"(?:`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -25,6 +27,13 @@ def _debian_by_its_usual_name(engine, debian):
         docker("rmi", "debian:trixie-slim")
 
 
+def online_pip():
+    """Of all that a page runs, only pip may leave this machine."""
+    with downloading():
+        own = shlex.join(f"{name}={os.environ[name]}" for name in through(CLOSED))
+    return f'pip() {{ env {own} pip "$@"; }}\n'
+
+
 def follow(project, page):
     output, ran = "", 0
     for path, language, text in BLOCK.findall((ROOT / page).read_text()):
@@ -33,7 +42,7 @@ def follow(project, page):
         elif language == "sh":
             script = re.sub(r"(?m)^.*# needs (the vendor image|hardware)$", "", text)
             script = re.sub(r"(?m)^(.*)# exits (\d+)$", r"code=0; \1 || code=$?; test $code = \2", script)
-            output, ran = run("bash", "-ec", script, env=with_imgkit(os.environ)), ran + 1
+            output, ran = run("bash", "-ec", online_pip() + script, env=with_imgkit(os.environ)), ran + 1
         elif language == "text":
             for line in text.splitlines():
                 assert " ".join(line.split()) in " ".join(output.split())

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from imgkit.guest import fetch
+from support.offline import downloading
 from support.project import run
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "imgkit-dev" / "downloads"
@@ -22,7 +23,7 @@ _VLLM = {
 @contextlib.contextmanager
 def _alone(folder):
     CACHE.mkdir(parents=True, exist_ok=True)
-    with open(f"{folder}.lock", "w") as lock:
+    with open(f"{folder}.lock", "w") as lock, downloading():
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 

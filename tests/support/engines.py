@@ -11,23 +11,30 @@ from pathlib import Path
 
 import pytest
 
+from imgkit.engine.client import Engine
+from support.offline import CLOSED, through
 from support.project import program, run, until
 
 _FLAGS = ["--iptables=false", "--ip-masq=false", "--ip-forward=false", "--bridge=none"]
 
 
 class PrivateEngine:
-    """With `disk`, its images live on a file system of that size."""
+    """By default it has the image store of the engine under test. With `disk`, on a file system of that size."""
 
-    def __init__(self, disk=None):
+    def __init__(self, disk=None, containerd=None, proxy=CLOSED):
         program("dockerd")
-        if os.geteuid():
-            pytest.skip("only root can start another engine")
+        if os.geteuid() or "IMGKIT_NEWER_ENGINE" not in os.environ:
+            pytest.skip("only root on Debian can start another engine")
+        self._variables = {**os.environ, **through(proxy)}
+        settings = {"containerd-namespace": uuid.uuid4().hex}
+        if Engine().has_containerd_store() if containerd is None else containerd:
+            self._variables["PATH"] = f"{os.environ['IMGKIT_NEWER_ENGINE']}:{os.environ['PATH']}"
+            settings["features"] = {"containerd-snapshotter": True}
         self.folder = Path(tempfile.mkdtemp(prefix="imgkit-engine."))
         self.host = f"unix://{self.folder}/docker.sock"
         self.env = {"DOCKER_HOST": self.host}
         (self.folder / "data").mkdir()
-        (self.folder / "daemon.json").write_text(json.dumps({"containerd-namespace": uuid.uuid4().hex}))
+        (self.folder / "daemon.json").write_text(json.dumps(settings))
         if disk:
             run("mount", "-t", "tmpfs", "-o", f"size={disk}", "tmpfs", self.folder / "data")
         self.start()
@@ -42,7 +49,7 @@ class PrivateEngine:
             *(f"--{flag}={self.folder / name}" for flag, name in places.items()),
         ]
         with open(self.folder / "log", "ab") as log:
-            self.process = subprocess.Popen(argv, stdout=log, stderr=log, start_new_session=True)
+            self.process = subprocess.Popen(argv, env=self._variables, stdout=log, stderr=log, start_new_session=True)
         until(lambda: self.process.poll() is not None or not self.docker("version", check=False).returncode)
         assert self.process.poll() is None, (self.folder / "log").read_text()[-2000:]
 
@@ -76,7 +83,8 @@ class PrivateEngine:
 
 @pytest.fixture(scope="session")
 def second_engine(engine):
-    with PrivateEngine() as started:
+    """It has the other image store."""
+    with PrivateEngine(containerd=not engine.has_containerd_store()) as started:
         yield started
 
 

@@ -11,7 +11,7 @@ from imgkit import api, steps
 from imgkit import checks as kinds
 from imgkit.base.errors import UsageError
 from imgkit.config.shape import keys_of
-from imgkit.engine import buildkit, classic, stream
+from imgkit.engine import buildkit, classic, protobuf, stream
 from imgkit.engine.events import Event, Printed
 from imgkit.recipe.document import STRUCTURE, Settings
 from imgkit.render.renderer import render
@@ -66,10 +66,26 @@ _JSON = st.recursive(
 )
 
 
-@pytest.mark.parametrize("decode", [classic.decode, buildkit.decode])
 @given(st.lists(st.binary() | _JSON.map(lambda value: json.dumps(value).encode() + b"\n")))
-def test_the_log_decoders_never_crash(decode, chunks):
-    assert all(isinstance(event, Event) for event in decode(stream.objects(chunks), _DOCKERFILE))
+def test_the_classic_builders_log_never_crashes_its_reader(chunks):
+    assert all(isinstance(event, Event) for event in classic.decode(stream.objects(chunks), _DOCKERFILE))
+
+
+_FIELDS = st.recursive(
+    st.integers(0, 2**63) | st.binary(), lambda inner: st.dictionaries(st.integers(1, 7), inner).map(protobuf.encode)
+)
+
+
+@given(st.lists(_FIELDS.filter(lambda value: isinstance(value, bytes))))
+def test_buildkits_progress_never_crashes_its_reader(messages):
+    trace = buildkit.Trace(_DOCKERFILE)
+    assert all(isinstance(event, Event) for message in messages for event in trace.read(message))
+
+
+@given(st.integers(0, 2**63), st.binary(max_size=300), st.dictionaries(st.text(), st.text()))
+def test_protobuf_reads_what_it_wrote(number, data, table):
+    message = protobuf.Message(protobuf.encode({1: number, 2: data, 300: table}))
+    assert (message.integer(1), message.data(2), message.mapping(300), 4 in message) == (number, data, table, False)
 
 
 def test_a_character_that_is_split_across_chunks_survives():

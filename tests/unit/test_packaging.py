@@ -2,10 +2,12 @@ import shutil
 import sys
 
 import pytest
+from support.offline import downloading
 from support.project import ROOT, commit, copy_checkout, run, snapshot
 
 
 @pytest.mark.parametrize("form", ["wheel", "git"])
+@downloading()
 def test_a_clean_install_renders_every_variant_from_an_empty_folder(project, tmp_path, form):
     source = tmp_path / "source"
     copy_checkout(source)

@@ -44,7 +44,11 @@ class _Store:
             manifest = self._manifest(manifest.images.get(arch, ""))
         if not top or not manifest or not (data := self._read(digest := manifest.fields["config"]["digest"])):
             return None
-        config, sources = json.loads(data), self._sources(digest)
+        config, sources = json.loads(data), self._sources(digest) or set()
+        # BuildKit marks the config of any base with that base's name, local or not. Only a transfer marks a layer,
+        # and a pull leaves out one that is unpacked already.
+        if sources and any(self._sources(top_layer["digest"]) == set() for top_layer in manifest.fields["layers"][-1:]):
+            sources = set()
         return replace(
             image,
             identity=Identity(digest, manifest.digest, None if top is manifest else top.digest),
@@ -61,13 +65,13 @@ class _Store:
     def _read(self, digest: str) -> bytes:
         return b"".join(part.data(_DATA) for part in self._ask("Read", digest))
 
-    def _sources(self, digest: str) -> set[tuple[str, str]]:
-        """The hosts and paths that the store has pulled this blob from, or pushed it to."""
-        found = [Message(answer.data(_INFO)).mapping(_LABELS) for answer in self._ask("Info", digest)]
+    def _sources(self, digest: str) -> set[tuple[str, str]] | None:
+        """The hosts and paths that the store has pulled this blob from, or pushed it to. None if it lacks the blob."""
+        if not (answers := self._ask("Info", digest)):
+            return None
         return {
-            (_without_port(name.removeprefix(_SOURCE)), path)
-            for labels in found
-            for name, paths in labels.items()
+            (name.removeprefix(_SOURCE), path)
+            for name, paths in Message(answers[0].data(_INFO)).mapping(_LABELS).items()
             for path in paths.split(",")
             if name.startswith(_SOURCE)
         }
@@ -84,9 +88,5 @@ class _Store:
 
 
 def _source_of(reference: Reference) -> tuple[str, str]:
-    return _without_port(reference.registry), reference.path
-
-
-def _without_port(host: str) -> str:
-    """A pull notes the host without its port, and a push with it."""
-    return re.sub(r":\d+$", "", host).strip("[]")
+    """The store notes a host without its port."""
+    return re.sub(r":\d+$", "", reference.registry).strip("[]"), reference.path
