@@ -307,102 +307,6 @@ RUN : 'source https://github.com/deepseek-ai/DeepEP' \
       '"https://github.com/deepseek-ai/DeepEP"' "$(git rev-parse HEAD)" >> /usr/share/imgkit/records.jsonl \
  && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch nvidia-nccl-cu13 nvidia-nvshmem-cu13); fi
 
-# file /opt/DeepEP/deep_ep/utils/nccl_guard.py
-RUN : 'file /opt/DeepEP/deep_ep/utils/nccl_guard.py' \
- && mkdir -p /opt/DeepEP/deep_ep/utils && rm -f /opt/DeepEP/deep_ep/utils/nccl_guard.py \
- && printf '%s\n' \
-      '"""Refuses an NCCL that DeepEP'\''s extension was not built for, before the extension is loaded.' \
-      '' \
-      'setup.py runs this file by its path, so nothing at the top level imports from the package.' \
-      '"""' \
-      '' \
-      'import ctypes' \
-      'import os' \
-      'import re' \
-      '' \
-      '# Built against an NCCL below this, DeepEP'\''s C++ demands that very version when it creates a buffer.' \
-      '_COMPATIBLE_FROM = 23100' \
-      '_WAY_OUT = "EP_SUPPRESS_NCCL_CHECK=1 skips this check."' \
-      '' \
-      '' \
-      'def header_version(root):' \
-      '    """The version code that the nccl.h under `root` declares."""' \
-      '    path = os.path.join(root, "include", "nccl.h")' \
-      '    try:' \
-      '        with open(path, encoding="utf-8", errors="replace") as file:' \
-      '            text = file.read()' \
-      '    except OSError as error:' \
-      '        raise RuntimeError(f"Cannot read {path}, which gives the build'\''s NCCL version: {error.strerror}") from None' \
-      '    numbers = []' \
-      '    for macro in ("NCCL_MAJOR", "NCCL_MINOR", "NCCL_PATCH"):' \
-      '        found = re.search(rf"^\s*#\s*define\s+{macro}\s+(\d+)", text, re.MULTILINE)' \
-      '        if not found:' \
-      '            raise RuntimeError(f"{path} does not define {macro}")' \
-      '        numbers.append(int(found[1]))' \
-      '    major, minor, patch = numbers' \
-      '    return major * (10000 if (major, minor) >= (2, 9) else 1000) + minor * 100 + patch' \
-      '' \
-      '' \
-      'def dotted(code):' \
-      '    major, rest = divmod(code, 10000 if code >= 10000 else 1000)' \
-      '    return f"{major}.{rest // 100}.{rest % 100}"' \
-      '' \
-      '' \
-      'def is_nccl(line):' \
-      '    """Whether a line of /proc/self/maps names NCCL itself, and not a plugin or a shared-memory file."""' \
-      '    return bool(re.search(r"/libnccl\.so[^/]*$", line.strip()))' \
-      '' \
-      '' \
-      'def check(path):' \
-      '    """`path` is the mapped library, or None. This raises, since `python -O` drops asserts."""' \
-      '    if path is None:' \
-      '        raise ImportError(' \
-      '            f"No NCCL is mapped into this process. DeepEP needs a torch that is built with it. {_WAY_OUT}"' \
-      '        )' \
-      '    try:' \
-      '        from ..envs import built_nccl_version as built' \
-      '    except ImportError:' \
-      '        return' \
-      '    loaded = _ask(path)' \
-      '    if loaded < built:' \
-      '        fault = "is older"' \
-      '    elif loaded != built and built < _COMPATIBLE_FROM:' \
-      '        fault = f"is another, and a build against NCCL below {dotted(_COMPATIBLE_FROM)} works with its own version only"' \
-      '    else:' \
-      '        return' \
-      '    raise ImportError(' \
-      '        f"DeepEP was built against NCCL {dotted(built)}. The loaded NCCL {dotted(loaded)} ({path}) {fault}. "' \
-      '        f"Mend it with: pip install --no-deps {_wheel()}=={dotted(built)}\n{_WAY_OUT}"' \
-      '    )' \
-      '' \
-      '' \
-      'def _ask(path):' \
-      '    try:' \
-      '        get_version = ctypes.CDLL(path).ncclGetVersion' \
-      '    except (OSError, AttributeError) as error:' \
-      '        raise ImportError(f"{path} has no usable ncclGetVersion: {error}. {_WAY_OUT}") from None' \
-      '    code = ctypes.c_int()' \
-      '    status = get_version(ctypes.byref(code))' \
-      '    if status:' \
-      '        raise ImportError(f"ncclGetVersion of {path} failed with status {status}. {_WAY_OUT}")' \
-      '    return code.value' \
-      '' \
-      '' \
-      'def _wheel():' \
-      '    from importlib import metadata' \
-      '' \
-      '    names = (each.metadata["Name"] or "" for each in metadata.distributions())' \
-      '    return next((name for name in names if re.match("nvidia.nccl", name)), "nvidia-nccl-cu13")' \
-      > /opt/DeepEP/deep_ep/utils/nccl_guard.py \
- && sha256sum < /opt/DeepEP/deep_ep/utils/nccl_guard.py | grep -q ^c5331c354aeccfc6222fe59f92002ba801495a1f8ac75ec81c52456f18e7a9dc \
- && chmod 0644 /opt/DeepEP/deep_ep/utils/nccl_guard.py \
- && mkdir -p /usr/share/imgkit \
- && printf '%s\n' \
-      '{"kind": "file", "name": "/opt/DeepEP/deep_ep/utils/nccl_guard.py", "outcome": "written", "fingerprint": "8d2d8d047555a930", "files": [{"path": "/opt/DeepEP/deep_ep/utils/nccl_guard.py", "sha256": "c5331c354aeccfc6222fe59f92002ba801495a1f8ac75ec81c52456f18e7a9dc", "installed_as": "package:deep_ep/utils/nccl_guard.py"}]}' \
-      > /usr/share/imgkit/step.json \
- && { tr -d '\n' < /usr/share/imgkit/step.json; echo; } >> /usr/share/imgkit/records.jsonl && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch nvidia-nccl-cu13 nvidia-nvshmem-cu13); fi
-
 # imgkit's own tools, from here on: anchors, edit, patch, text, tree, versions.
 RUN : 'imgkit tools' \
  && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/anchors.py \
@@ -1168,6 +1072,164 @@ RUN : 'imgkit tools' \
       > /usr/share/imgkit/imgkit_guest/versions.py \
  && sha256sum < /usr/share/imgkit/imgkit_guest/versions.py | grep -q ^02b82105cf4abe6867782213d05ec9ee298b9826496ae81d20bea122c4706d61
 
+# patch long-cpu-timeout
+# For slow fabrics; off unless DEEPEP_LONG_TIMEOUTS is 1.
+RUN : 'patch long-cpu-timeout' \
+ && printf '%s\n' \
+      '{' \
+      '  "name": "long-cpu-timeout",' \
+      '  "fingerprint": "036c1772f8bf1a40",' \
+      '  "root": "/opt/DeepEP",' \
+      '  "file": "csrc/kernels/legacy/compiled.cuh",' \
+      '  "find": "LEGACY_NUM_CPU_TIMEOUT_SECS 100",' \
+      '  "count": 1,' \
+      '  "replace": "LEGACY_NUM_CPU_TIMEOUT_SECS 1000",' \
+      '  "switch": "DEEPEP_LONG_TIMEOUTS",' \
+      '  "temporary": true' \
+      '}' \
+      > /usr/share/imgkit/step.json \
+ && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.patch /usr/share/imgkit/step.json) \
+ && rm /usr/share/imgkit/step.json \
+ && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch nvidia-nccl-cu13 nvidia-nvshmem-cu13); fi
+
+# patch long-gpu-timeout
+# For slow fabrics; off unless DEEPEP_LONG_TIMEOUTS is 1.
+RUN : 'patch long-gpu-timeout' \
+ && printf '%s\n' \
+      '{' \
+      '  "name": "long-gpu-timeout",' \
+      '  "fingerprint": "eea23d0ef88fc347",' \
+      '  "root": "/opt/DeepEP",' \
+      '  "file": "csrc/kernels/legacy/compiled.cuh",' \
+      '  "find": "LEGACY_NUM_TIMEOUT_CYCLES 200000000000ull",' \
+      '  "count": 1,' \
+      '  "replace": "LEGACY_NUM_TIMEOUT_CYCLES 2000000000000ull",' \
+      '  "switch": "DEEPEP_LONG_TIMEOUTS",' \
+      '  "temporary": true' \
+      '}' \
+      > /usr/share/imgkit/step.json \
+ && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.patch /usr/share/imgkit/step.json) \
+ && rm /usr/share/imgkit/step.json \
+ && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch nvidia-nccl-cu13 nvidia-nvshmem-cu13); fi
+
+# try a link, then compile DeepEP
+# Before the guard and its patches, which touch Python only, so that editing one does not compile again.
+RUN : 'run nccl=$(python3 -c '"'"'import nvidia.nccl as package; print(*...' \
+ && printf '%s\n' \
+      'nccl=$(python3 -c '\''import nvidia.nccl as package; print(*package.__path__)'\'')' \
+      'export LIBRARY_PATH=$nccl/lib:$(echo /usr/local/cuda/targets/*/lib/stubs)${LIBRARY_PATH:+:$LIBRARY_PATH}' \
+      '# DeepEP links -lcuda and uses none of it. An extension that lists it cannot be imported without a driver,' \
+      '# and not every compiler drops it by default.' \
+      'export LDFLAGS="${LDFLAGS-} -Wl,--as-needed"' \
+      'driver=$(if [ -d /usr/local/cuda ]; then echo -lcuda; fi)' \
+      '# The real link comes after ten minutes of compiling.' \
+      'echo '\''int main(void) { return 0; }'\'' | gcc -x c - -o /tmp/trial -l:libnccl.so.2 $driver' \
+      '# DeepEP would take the NCCL that this names in place of the wheel'\''s.' \
+      'unset EP_NCCL_ROOT_DIR' \
+      'cd /opt/DeepEP' \
+      'TORCH_CUDA_ARCH_LIST=9.0 python3 setup.py build_ext' \
+      > /tmp/imgkit-step \
+ && export PIP_NO_CACHE_DIR=1 \
+ && if command -v bash > /dev/null; then bash -eo pipefail /tmp/imgkit-step; else sh -e /tmp/imgkit-step; fi \
+ && rm -f /tmp/imgkit-step \
+ && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch nvidia-nccl-cu13 nvidia-nvshmem-cu13); fi
+
+# file /opt/DeepEP/deep_ep/utils/nccl_guard.py
+RUN : 'file /opt/DeepEP/deep_ep/utils/nccl_guard.py' \
+ && mkdir -p /opt/DeepEP/deep_ep/utils && rm -f /opt/DeepEP/deep_ep/utils/nccl_guard.py \
+ && printf '%s\n' \
+      '"""Refuses an NCCL that DeepEP'\''s extension was not built for, before the extension is loaded.' \
+      '' \
+      'setup.py runs this file by its path, so nothing at the top level imports from the package.' \
+      '"""' \
+      '' \
+      'import ctypes' \
+      'import os' \
+      'import re' \
+      '' \
+      '# Built against an NCCL below this, DeepEP'\''s C++ demands that very version when it creates a buffer.' \
+      '_COMPATIBLE_FROM = 23100' \
+      '_WAY_OUT = "EP_SUPPRESS_NCCL_CHECK=1 skips this check."' \
+      '' \
+      '' \
+      'def header_version(root):' \
+      '    """The version code that the nccl.h under `root` declares."""' \
+      '    path = os.path.join(root, "include", "nccl.h")' \
+      '    try:' \
+      '        with open(path, encoding="utf-8", errors="replace") as file:' \
+      '            text = file.read()' \
+      '    except OSError as error:' \
+      '        raise RuntimeError(f"Cannot read {path}, which gives the build'\''s NCCL version: {error.strerror}") from None' \
+      '    numbers = []' \
+      '    for macro in ("NCCL_MAJOR", "NCCL_MINOR", "NCCL_PATCH"):' \
+      '        found = re.search(rf"^\s*#\s*define\s+{macro}\s+(\d+)", text, re.MULTILINE)' \
+      '        if not found:' \
+      '            raise RuntimeError(f"{path} does not define {macro}")' \
+      '        numbers.append(int(found[1]))' \
+      '    major, minor, patch = numbers' \
+      '    return major * (10000 if (major, minor) >= (2, 9) else 1000) + minor * 100 + patch' \
+      '' \
+      '' \
+      'def dotted(code):' \
+      '    major, rest = divmod(code, 10000 if code >= 10000 else 1000)' \
+      '    return f"{major}.{rest // 100}.{rest % 100}"' \
+      '' \
+      '' \
+      'def is_nccl(line):' \
+      '    """Whether a line of /proc/self/maps names NCCL itself, and not a plugin or a shared-memory file."""' \
+      '    return bool(re.search(r"/libnccl\.so[^/]*$", line.strip()))' \
+      '' \
+      '' \
+      'def check(path):' \
+      '    """`path` is the mapped library, or None. This raises, since `python -O` drops asserts."""' \
+      '    if path is None:' \
+      '        raise ImportError(' \
+      '            f"No NCCL is mapped into this process. DeepEP needs a torch that is built with it. {_WAY_OUT}"' \
+      '        )' \
+      '    try:' \
+      '        from ..envs import built_nccl_version as built' \
+      '    except ImportError:' \
+      '        return' \
+      '    loaded = _ask(path)' \
+      '    if loaded < built:' \
+      '        fault = "is older"' \
+      '    elif loaded != built and built < _COMPATIBLE_FROM:' \
+      '        fault = f"is another, and a build against NCCL below {dotted(_COMPATIBLE_FROM)} works with its own version only"' \
+      '    else:' \
+      '        return' \
+      '    raise ImportError(' \
+      '        f"DeepEP was built against NCCL {dotted(built)}. The loaded NCCL {dotted(loaded)} ({path}) {fault}. "' \
+      '        f"Mend it with: pip install --no-deps {_wheel()}=={dotted(built)}\n{_WAY_OUT}"' \
+      '    )' \
+      '' \
+      '' \
+      'def _ask(path):' \
+      '    try:' \
+      '        get_version = ctypes.CDLL(path).ncclGetVersion' \
+      '    except (OSError, AttributeError) as error:' \
+      '        raise ImportError(f"{path} has no usable ncclGetVersion: {error}. {_WAY_OUT}") from None' \
+      '    code = ctypes.c_int()' \
+      '    status = get_version(ctypes.byref(code))' \
+      '    if status:' \
+      '        raise ImportError(f"ncclGetVersion of {path} failed with status {status}. {_WAY_OUT}")' \
+      '    return code.value' \
+      '' \
+      '' \
+      'def _wheel():' \
+      '    from importlib import metadata' \
+      '' \
+      '    names = (each.metadata["Name"] or "" for each in metadata.distributions())' \
+      '    return next((name for name in names if re.match("nvidia.nccl", name)), "nvidia-nccl-cu13")' \
+      > /opt/DeepEP/deep_ep/utils/nccl_guard.py \
+ && sha256sum < /opt/DeepEP/deep_ep/utils/nccl_guard.py | grep -q ^c5331c354aeccfc6222fe59f92002ba801495a1f8ac75ec81c52456f18e7a9dc \
+ && chmod 0644 /opt/DeepEP/deep_ep/utils/nccl_guard.py \
+ && mkdir -p /usr/share/imgkit \
+ && printf '%s\n' \
+      '{"kind": "file", "name": "/opt/DeepEP/deep_ep/utils/nccl_guard.py", "outcome": "written", "fingerprint": "8d2d8d047555a930", "files": [{"path": "/opt/DeepEP/deep_ep/utils/nccl_guard.py", "sha256": "c5331c354aeccfc6222fe59f92002ba801495a1f8ac75ec81c52456f18e7a9dc", "installed_as": "package:deep_ep/utils/nccl_guard.py"}]}' \
+      > /usr/share/imgkit/step.json \
+ && { tr -d '\n' < /usr/share/imgkit/step.json; echo; } >> /usr/share/imgkit/records.jsonl && rm /usr/share/imgkit/step.json \
+ && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch nvidia-nccl-cu13 nvidia-nvshmem-cu13); fi
+
 # patch record-nccl-version
 # The guard needs the NCCL of the build (https://github.com/deepseek-ai/DeepEP/issues/710).
 RUN : 'patch record-nccl-version' \
@@ -1284,58 +1346,13 @@ RUN : 'patch check-nccl-version' \
  && rm /usr/share/imgkit/step.json \
  && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch nvidia-nccl-cu13 nvidia-nvshmem-cu13); fi
 
-# patch long-cpu-timeout
-# For slow fabrics; off unless DEEPEP_LONG_TIMEOUTS is 1.
-RUN : 'patch long-cpu-timeout' \
+# pack the wheel
+RUN : 'run unset EP_NCCL_ROOT_DIR' \
  && printf '%s\n' \
-      '{' \
-      '  "name": "long-cpu-timeout",' \
-      '  "fingerprint": "036c1772f8bf1a40",' \
-      '  "root": "/opt/DeepEP",' \
-      '  "file": "csrc/kernels/legacy/compiled.cuh",' \
-      '  "find": "LEGACY_NUM_CPU_TIMEOUT_SECS 100",' \
-      '  "count": 1,' \
-      '  "replace": "LEGACY_NUM_CPU_TIMEOUT_SECS 1000",' \
-      '  "switch": "DEEPEP_LONG_TIMEOUTS",' \
-      '  "temporary": true' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.patch /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch nvidia-nccl-cu13 nvidia-nvshmem-cu13); fi
-
-# patch long-gpu-timeout
-# For slow fabrics; off unless DEEPEP_LONG_TIMEOUTS is 1.
-RUN : 'patch long-gpu-timeout' \
- && printf '%s\n' \
-      '{' \
-      '  "name": "long-gpu-timeout",' \
-      '  "fingerprint": "eea23d0ef88fc347",' \
-      '  "root": "/opt/DeepEP",' \
-      '  "file": "csrc/kernels/legacy/compiled.cuh",' \
-      '  "find": "LEGACY_NUM_TIMEOUT_CYCLES 200000000000ull",' \
-      '  "count": 1,' \
-      '  "replace": "LEGACY_NUM_TIMEOUT_CYCLES 2000000000000ull",' \
-      '  "switch": "DEEPEP_LONG_TIMEOUTS",' \
-      '  "temporary": true' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.patch /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch nvidia-nccl-cu13 nvidia-nvshmem-cu13); fi
-
-# try a link, then compile DeepEP
-RUN : 'run nccl=$(python3 -c '"'"'import nvidia.nccl as package; print(*...' \
- && printf '%s\n' \
-      'nccl=$(python3 -c '\''import nvidia.nccl as package; print(*package.__path__)'\'')' \
-      'export LIBRARY_PATH=$nccl/lib:$(echo /usr/local/cuda/targets/*/lib/stubs)${LIBRARY_PATH:+:$LIBRARY_PATH}' \
-      'driver=$(if [ -d /usr/local/cuda ]; then echo -lcuda; fi)' \
-      '# The real link comes after ten minutes of compiling.' \
-      'echo '\''int main(void) { return 0; }'\'' | gcc -x c - -o /tmp/trial -l:libnccl.so.2 $driver' \
       '# Set during the build, it would be frozen into the wheel.' \
       'unset EP_NCCL_ROOT_DIR' \
       'cd /opt/DeepEP' \
-      'TORCH_CUDA_ARCH_LIST=9.0 python3 -m pip wheel -v --no-deps --no-build-isolation -w /opt/wheels .' \
+      'python3 setup.py build_py bdist_wheel --skip-build --dist-dir /opt/wheels' \
       > /tmp/imgkit-step \
  && export PIP_NO_CACHE_DIR=1 \
  && if command -v bash > /dev/null; then bash -eo pipefail /tmp/imgkit-step; else sh -e /tmp/imgkit-step; fi \
@@ -1402,4 +1419,4 @@ LABEL \
     org.opencontainers.image.description="DeepEP on CUDA 13, with a guard that names a wrong NCCL before it becomes an undefined symbol." \
     imgkit.target="deepep-cuda" \
     imgkit.platform="cuda" \
-    imgkit.input="sha256:8951dfef0c387a7a0a6c4de4b33c303128fddd014ee06a376ce840210d88f57e"
+    imgkit.input="sha256:9964a3b5714bf76f4135b21d233847d7342cafbd3baacdf5ae4237b9ef2f9ebf"

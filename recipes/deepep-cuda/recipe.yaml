@@ -53,6 +53,38 @@ stages:
       - file: {from: rehearsal/DeepEP, to: /opt/DeepEP, temporary: true}
         only: [rehearsal]
 
+      - patch:
+          <<: &timeouts
+            root: /opt/DeepEP
+            file: csrc/kernels/legacy/compiled.cuh
+            switch: DEEPEP_LONG_TIMEOUTS
+            temporary: true
+          name: long-cpu-timeout
+          why: For slow fabrics; off unless DEEPEP_LONG_TIMEOUTS is 1.
+          find: LEGACY_NUM_CPU_TIMEOUT_SECS 100
+          replace: LEGACY_NUM_CPU_TIMEOUT_SECS 1000
+      - patch:
+          <<: *timeouts
+          name: long-gpu-timeout
+          why: For slow fabrics; off unless DEEPEP_LONG_TIMEOUTS is 1.
+          find: LEGACY_NUM_TIMEOUT_CYCLES 200000000000ull
+          replace: LEGACY_NUM_TIMEOUT_CYCLES 2000000000000ull
+      - run: |
+          nccl=$(python3 -c 'import nvidia.nccl as package; print(*package.__path__)')
+          export LIBRARY_PATH=$nccl/lib:$(echo /usr/local/cuda/targets/*/lib/stubs)${LIBRARY_PATH:+:$LIBRARY_PATH}
+          # DeepEP links -lcuda and uses none of it. An extension that lists it cannot be imported without a driver,
+          # and not every compiler drops it by default.
+          export LDFLAGS="${LDFLAGS-} -Wl,--as-needed"
+          driver=$(if [ -d /usr/local/cuda ]; then echo -lcuda; fi)
+          # The real link comes after ten minutes of compiling.
+          echo 'int main(void) { return 0; }' | gcc -x c - -o /tmp/trial -l:libnccl.so.2 $driver
+          # DeepEP would take the NCCL that this names in place of the wheel's.
+          unset EP_NCCL_ROOT_DIR
+          cd /opt/DeepEP
+          TORCH_CUDA_ARCH_LIST=${{ archs | quote }} python3 setup.py build_ext
+        name: try a link, then compile DeepEP
+        why: Before the guard and its patches, which touch Python only, so that editing one does not compile again.
+
       - file:
           from: nccl_guard.py
           to: /opt/DeepEP/deep_ep/utils/nccl_guard.py
@@ -105,34 +137,12 @@ stages:
           within: check_nccl_so
           find: linked_nccl_so_candidates = sorted(
           insert_before: nccl_guard.check(loaded_nccl_so)
-      - patch:
-          <<: &timeouts
-            root: /opt/DeepEP
-            file: csrc/kernels/legacy/compiled.cuh
-            switch: DEEPEP_LONG_TIMEOUTS
-            temporary: true
-          name: long-cpu-timeout
-          why: For slow fabrics; off unless DEEPEP_LONG_TIMEOUTS is 1.
-          find: LEGACY_NUM_CPU_TIMEOUT_SECS 100
-          replace: LEGACY_NUM_CPU_TIMEOUT_SECS 1000
-      - patch:
-          <<: *timeouts
-          name: long-gpu-timeout
-          why: For slow fabrics; off unless DEEPEP_LONG_TIMEOUTS is 1.
-          find: LEGACY_NUM_TIMEOUT_CYCLES 200000000000ull
-          replace: LEGACY_NUM_TIMEOUT_CYCLES 2000000000000ull
-
       - run: |
-          nccl=$(python3 -c 'import nvidia.nccl as package; print(*package.__path__)')
-          export LIBRARY_PATH=$nccl/lib:$(echo /usr/local/cuda/targets/*/lib/stubs)${LIBRARY_PATH:+:$LIBRARY_PATH}
-          driver=$(if [ -d /usr/local/cuda ]; then echo -lcuda; fi)
-          # The real link comes after ten minutes of compiling.
-          echo 'int main(void) { return 0; }' | gcc -x c - -o /tmp/trial -l:libnccl.so.2 $driver
           # Set during the build, it would be frozen into the wheel.
           unset EP_NCCL_ROOT_DIR
           cd /opt/DeepEP
-          TORCH_CUDA_ARCH_LIST=${{ archs | quote }} python3 -m pip wheel -v --no-deps --no-build-isolation -w /opt/wheels .
-        name: try a link, then compile DeepEP
+          python3 setup.py build_py bdist_wheel --skip-build --dist-dir /opt/wheels
+        name: pack the wheel
 
 steps:
   - copy: {stage: build, from: /opt/wheels, to: /opt/wheels}
@@ -152,7 +162,7 @@ checks:
       after: [torch]
       built: {file: "package:deep_ep/envs.py", pattern: '^built_nccl_version = (\d+)', exact_below: 2.31}
     name: NCCL is that of the build
-  - elf: {path: "package:deep_ep/_C*.so", needs: [libnccl.so], after: [torch]}
+  - elf: {path: "package:deep_ep/_C*.so", needs: [libnccl.so], not_needs: [libcuda.so], after: [torch]}
     name: the extension's symbols resolve
   - python: {import: deep_ep, attributes: [EventHandle, utils.EventHandle]}
   - python: {script: checks/guard_refuses.py}

@@ -1,9 +1,12 @@
-"""The guard, the collective check, inspect, diff and blame, on real NCCL wheels."""
+"""The guard, the collective check, inspect, diff and blame, on real NCCL wheels; the link, on real nvcc."""
 
 import functools
+import shutil
 
 import pytest
+from support.cuda import CUDA, make_cuda
 from support.images import inside, make, observed, results
+from support.project import ROOT
 
 from imgkit import api
 
@@ -22,6 +25,21 @@ def downgraded(built, workshop):
     return functools.cache(
         lambda version: make(workshop, base=built, steps=[{"pip": [f"nvidia-nccl-cu13=={version}"]}])
     )
+
+
+@pytest.fixture(scope="module")
+def cuda(debian, workshop):
+    """Its links keep unused libraries, as GCC's do unless a distribution, such as Debian, changes that."""
+    return make_cuda(workshop, debian, LDFLAGS="-Wl,--no-as-needed")
+
+
+def edit(project, name, old, new):
+    """Changes a file in the project's own copy of the recipe."""
+    folder = project.folder / "recipes/deepep-cuda"
+    shutil.copytree(ROOT / "recipes/deepep-cuda", folder)
+    text = (folder / name).read_text()
+    assert text.count(old) == 1
+    (folder / name).write_text(text.replace(old, new))
 
 
 def imported(image, *options, before="", flags=()):
@@ -76,6 +94,39 @@ def test_inspect_names_the_symbol_diff_the_downgrade_and_blame_the_step(built, d
         "2.28.9",
         "pip nvidia-nccl-cu13==2.28.9",
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "compiles"),
+    [
+        ("nccl_guard.py", "is older", False),
+        ("recipe.yaml", "import runpy", False),
+        ("recipe.yaml", "return EventHandle", False),
+        ("recipe.yaml", "from .utils import nccl_guard", False),
+        ("recipe.yaml", "nccl_guard.is_nccl", False),
+        ("recipe.yaml", "nccl_guard.check", False),
+        ("recipe.yaml", "TIMEOUT_SECS 1000", True),
+    ],
+)
+def test_only_a_patch_to_the_kernels_changes_what_comes_before_the_compile(project, name, old, compiles):
+    before = api.render(api.load("deepep-cuda")).partition("setup.py build_ext")
+    edit(project, name, old, old + "0")
+    after = api.render(api.load("deepep-cuda")).partition("setup.py build_ext")
+    assert (before[0] != after[0]) == compiles
+    assert before[2] != after[2]
+
+
+def test_the_python_patches_are_verified_in_the_installed_package(project, built):
+    script = f"cd {NCCL}/../../deep_ep; for file in __init__ utils/__init__ utils/nccl_guard; do echo >> $file.py; done"
+    image = make(project.folder, base=built, steps=[{"run": script}])
+    found = results(project.run("verify", RECIPE, "--image", image, "--json", code=1).json)
+    assert {name for name, each in found.items() if each["status"] == "failed"} == {
+        "file /opt/DeepEP/deep_ep/utils/nccl_guard.py",
+        "patch lazy-event-handle",
+        "patch import-guard",
+        "patch only-libnccl",
+        "patch check-nccl-version",
+    }
 
 
 def recorded(version):
@@ -157,3 +208,36 @@ def test_a_build_argument_turns_the_long_timeouts_on(project, debian, built):
     patient = project.run("build", RECIPE, *flags).json[0]["image"]
     code = "import deep_ep; print(deep_ep.EventHandle.timeout)"
     assert [inside(image, "python3", "-c", code) for image in (built, patient)] == ["100\n", "1000\n"]
+
+
+@pytest.mark.large
+def test_an_extension_from_real_nvcc_imports_without_a_driver(project, cuda):
+    [compilers] = [
+        each
+        for each in project.run("show", "deepep-cuda", "--json").json["checks"]
+        if each.get("name") == "kernels can be compiled at run time"
+    ]
+    project.recipe(extends=RECIPE, checks=[{"command": compilers["command"]}])
+    [result] = project.run("build", "app", "--base", cuda, "--json").json
+    seen = results(result["report"])["the extension's symbols resolve"]["comparisons"]
+    [driver] = [each for each in seen if each["subject"] == "needs libcuda.so"]
+    assert driver["observed"].startswith("not among") and "libcudart.so.13" in driver["observed"]
+    assert ".sm_90.cubin" in inside(result["image"], "sh", "-c", f"cuobjdump --list-elf {NCCL}/../../deep_ep/_C*.so")
+
+
+@pytest.mark.large
+def test_without_as_needed_the_extension_lists_the_driver_and_fails(project, cuda):
+    edit(project, "recipe.yaml", " -Wl,--as-needed", "")
+    [result] = project.run("build", RECIPE, "--base", cuda, "--json", code=1).json
+    found = results(result["report"])
+    assert observed(found["the extension's symbols resolve"]) == "libcuda.so.1"
+    assert "libcuda.so.1: cannot open shared object file" in str(found["python deep_ep"])
+
+
+@pytest.mark.large
+def test_without_the_drivers_stub_the_trial_link_stops_the_build_before_the_compile(project, cuda):
+    step = "      - run: |\n          nccl="
+    edit(project, "recipe.yaml", step, f"      - run: rm {CUDA}/lib64/stubs/libcuda.so\n{step}")
+    said = project.run("build", RECIPE, "--base", cuda, code=4).err
+    assert "cannot find -lcuda" in said
+    assert "running build_ext" not in said

@@ -1,14 +1,33 @@
-"""A miniature with the anchors of DeepEP's setup.py. It builds one C extension against the NCCL wheel."""
+"""A miniature with the anchors of DeepEP's setup.py. It builds one C extension against the NCCL wheel.
+
+Where there is a CUDA toolkit, it adds a kernel and links the driver's stub, as DeepEP does.
+"""
 
 import importlib.util
+import os
 import pathlib
+import subprocess
 
 import setuptools
+from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
+
+CUDA = '/usr/local/cuda'
 
 find_pkgs_spec = importlib.util.spec_from_file_location('find_pkgs', 'deep_ep/utils/find_pkgs.py')
 find_pkgs = importlib.util.module_from_spec(find_pkgs_spec)
 find_pkgs_spec.loader.exec_module(find_pkgs)
+
+
+class BuildExtension(build_ext):
+    def build_extension(self, extension):
+        if os.path.isdir(CUDA):
+            arch = 'sm_' + os.environ['TORCH_CUDA_ARCH_LIST'].replace('.', '')
+            nvcc = [f'{CUDA}/bin/nvcc', f'-arch={arch}', '-Xcompiler=-fPIC']
+            subprocess.run([*nvcc, '-c', 'csrc/kernel.cu', '-o', 'kernel.o'], check=True)
+            extension.extra_objects += ['kernel.o']
+            extension.extra_link_args += [f'-L{CUDA}/lib64', '-lcudart', '-lstdc++', '-lcuda']
+        super().build_extension(extension)
 
 
 class CustomBuildPy(build_py):
@@ -35,5 +54,5 @@ setuptools.setup(
     version='0.0.0+rehearsal',
     packages=['deep_ep', 'deep_ep.utils'],
     ext_modules=[extension],
-    cmdclass={'build_py': CustomBuildPy},
+    cmdclass={'build_ext': BuildExtension, 'build_py': CustomBuildPy},
 )
