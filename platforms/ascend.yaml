@@ -18,9 +18,12 @@ toolkit:
   version:
     - {file: $ASCEND_HOME_PATH/*-linux/ascend_toolkit_install.info, pattern: '^version=(\S+)'}
     - {file: /usr/local/Ascend/ascend-toolkit/latest/*-linux/ascend_toolkit_install.info, pattern: '^version=(\S+)'}
-  # The torch_npu releases that the vendor recommends for each CANN.
+  # The torch_npu releases that the vendor recommends for each CANN, in COMPATIBILITY.en.md of Ascend/pytorch.
+  # Those that it gives for 9.1.X are under 9.1.0.
   pairs:
-    9.1.0: [2.7.1.post8, 2.9.0.post6, 2.10.0.post4, 2.11.0, 2.12.0]
+    9.2.0: [2.7.1.post11, 2.9.0.post9, 2.10.0.post7, 2.11.0.post3, 2.12.0.post3, 2.13.0, 2.14.0]
+    9.1.0: [2.7.1.post8, 2.9.0.post6, 2.10.0.post4, 2.11.0, 2.12.0,
+            2.7.1.post10, 2.9.0.post8, 2.10.0.post6, 2.11.0.post2, 2.12.0.post2]
     9.0.0: [2.7.1.post4, 2.8.0.post4, 2.9.0.post2, 2.10.0]
     8.5.0: [2.6.0.post5, 2.7.1.post2, 2.8.0.post2, 2.9.0]
     8.3.RC1: [2.1.0.post17, 2.6.0.post3, 2.7.1, 2.8.0]

@@ -1178,11 +1178,13 @@ RUN : 'file /opt/libtorch_npu/example' \
       '' \
       'torch=/opt/torch npu=/opt/libtorch_npu' \
       '# CANN'\''s libraries need the host'\''s driver, which is there only at run time.' \
+      '# From torch_npu 26.1, ACL'\''s headers include each other as acl/NAME.h.' \
       'g++ -std=c++17 -D_GLIBCXX_USE_CXX11_ABI=1 "$(dirname "$0")/all_reduce.cpp" -o "$1" \' \
-      '    -I$torch/include -I$torch/include/torch/csrc/api/include -I$torch/include/torch/csrc/distributed -I$npu/include \' \
+      '    -I$torch/include -I$torch/include/torch/csrc/api/include -I$torch/include/torch/csrc/distributed \' \
+      '    -I$npu/include -I$npu/include/third_party/acl/inc \' \
       '    -L$torch/lib -L$npu/lib -ltorch_npu -ltorch -ltorch_cpu -lc10 -Wl,--allow-shlib-undefined' \
       > /opt/libtorch_npu/example/build.sh \
- && sha256sum < /opt/libtorch_npu/example/build.sh | grep -q ^9cf7dbae4423d3b912ed3e25ffe525259499bb17dec97f96b1c5d6081304f0d2 \
+ && sha256sum < /opt/libtorch_npu/example/build.sh | grep -q ^c5553e1bb15dfdf2907722498827ade71632b90ecfcd8554c9d7bc1e2852707d \
  && chmod 0755 /opt/libtorch_npu/example/build.sh \
  && mkdir -p /opt/libtorch_npu/example && rm -f /opt/libtorch_npu/example/run.sh \
  && printf '%s\n' \
@@ -1208,7 +1210,7 @@ RUN : 'file /opt/libtorch_npu/example' \
       '"kind": "file",' \
       '"name": "/opt/libtorch_npu/example",' \
       '"outcome": "written",' \
-      '"fingerprint": "bb45938b38e66b63",' \
+      '"fingerprint": "0b750643a0e0e304",' \
       '"files": [' \
       '{' \
       '"path": "/opt/libtorch_npu/example/all_reduce.cpp",' \
@@ -1216,7 +1218,7 @@ RUN : 'file /opt/libtorch_npu/example' \
       '},' \
       '{' \
       '"path": "/opt/libtorch_npu/example/build.sh",' \
-      '"sha256": "9cf7dbae4423d3b912ed3e25ffe525259499bb17dec97f96b1c5d6081304f0d2"' \
+      '"sha256": "c5553e1bb15dfdf2907722498827ade71632b90ecfcd8554c9d7bc1e2852707d"' \
       '},' \
       '{' \
       '"path": "/opt/libtorch_npu/example/run.sh",' \
@@ -1280,4 +1282,4 @@ LABEL \
     org.opencontainers.image.description="torch_npu's C++ library with HCCL and without Python, for Ascend NPUs on amd64 and arm64." \
     imgkit.target="ascend-libtorch" \
     imgkit.platform="ascend" \
-    imgkit.input="sha256:ba567ef32ad619ba7d34ec71f920d2a95f3e53fedf7490fdc535c3d979667428"
+    imgkit.input="sha256:589c756c9ef7eef0fd97db3f31eec7f807cf462bed5cd68e984037201fc4a5b4"

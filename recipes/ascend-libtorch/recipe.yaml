@@ -20,13 +20,18 @@ cmd: [bash]
 stages:
   runtime:
     steps:
-      - pip: {packages: ["torch==${{ torch }}+cpu"], index: "https://download.pytorch.org/whl/cpu"}
+      - pip: &cpu_torch {packages: ["torch==${{ torch }}+cpu"], index: "https://download.pytorch.org/whl/cpu"}
         why: The CUDA build of torch stops torch_npu's CMake.
         arch: amd64
         except: [rehearsal]
       - pip: ["torch==${{ torch }}"]
         arch: arm64
-        except: [rehearsal]
+        except: [rehearsal, v26.1]
+      - pip: *cpu_torch
+        name: pip the CPU build of torch
+        why: On arm64, PyPI's torch 2.7.1 is the CPU build, and its 2.12 the CUDA build.
+        arch: arm64
+        only: [v26.1]
       - pip: [numpy==1.26.4]
         except: [rehearsal]
       - run: ln -s "$(python3 -c 'import importlib.util as u; print(*u.find_spec("torch").submodule_search_locations)')" /opt/torch
@@ -133,6 +138,13 @@ checks:
     except: [rehearsal]
 
 variants:
+  v26.1:
+    description: The C++ library of torch_npu 26.1.0, for torch 2.12 on CANN 9.1.0.
+    vars:
+      cann: 9.1.0
+      torch: 2.12.0
+      # The commit that the wheel torch-npu 2.12.0 was built from.
+      commit: fa0f83fe49d309dcbc31e264e9e6ed6e5dc49d2d
   rehearsal:
     description: The patch, entrypoint and proofs of ascend-libtorch on Debian's libtorch, with no CANN.
     base: debian:trixie-slim

@@ -1,8 +1,12 @@
+import re
 import shutil
 
 import pytest
-from support.images import docker, make, observed, results
+from support.images import docker, inside, make, observed, results
 from support.project import ROOT
+
+from imgkit import api
+from imgkit.facts.vendor import Torch, compare_companion
 
 RECIPE = "ascend-libtorch:rehearsal"
 SOURCE = ROOT / "recipes/ascend-libtorch/rehearsal/pytorch"
@@ -87,3 +91,57 @@ def test_a_torch_that_torch_npu_was_not_built_for_fails_and_an_unlisted_cann_war
     assert "torch under torch_npu 2.7.1.post4" in [
         each["subject"] for each in faults if each["kind"] == "torch-mismatch"
     ]
+
+
+@pytest.mark.parametrize(
+    ("version", "cann", "listed"),
+    [
+        ("2.14.0", "9.2.0", "9.2.0"),
+        ("2.13.0", "9.2.0", "9.2.0"),
+        ("2.7.1.post11", "9.2.0", "9.2.0"),
+        ("2.7.1.post11", "9.0.0", "9.2.0"),
+        ("2.12.0", "9.1.0", "9.1.0"),
+    ],
+)
+def test_a_torch_npu_is_paired_with_the_cann_that_the_vendor_lists(version, cann, listed):
+    ascend = api.load("ascend-libtorch").platform
+    torch = Torch(version.partition(".post")[0] + "+cpu", "ascend")
+    _, pair = compare_companion(ascend, torch, {"torch-npu": version}, cann)
+    assert (pair.expected, pair.ok) == (listed, cann == listed)
+
+
+def with_real_headers(folder, built, python, torch, torch_npu):
+    """The rehearsal, with the headers and libraries of the real wheels in place of Debian's and the miniature's."""
+    options = ["--target=/wheels", "--python-version=3.11", "--only-binary=:all:", "--platform=manylinux_2_28_x86_64"]
+    pip = {"packages": [f"torch=={torch}", f"torch-npu=={torch_npu}"], "no_deps": True, "options": options}
+    wheels = {"base": python, "steps": [{"pip": pip}, {"run": "rm /wheels/torch/lib/*cuda*"}]}
+    copies = [
+        {"copy": {"stage": "wheels", "from": f"/wheels/{package}/{part}", "to": f"/opt/{home}/{part}"}}
+        for package, home in (("torch", "torch"), ("torch_npu", "libtorch_npu"))
+        for part in ("include", "lib")
+    ]
+    steps = [
+        {"run": "rm -r /opt/torch /opt/libtorch_npu/include /opt/libtorch_npu/lib /usr/include/{ATen,c10,torch}"},
+        *copies,
+        {"copy": {"stage": "wheels", "from": "/wheels/torch_npu/version.py", "to": "/opt/libtorch_npu/version.py"}},
+    ]
+    return make(folder, base=built, stages={"wheels": wheels}, steps=steps)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(("target", "wheel"), [("ascend-libtorch", "2.7.1.post4"), ("ascend-libtorch:v26.1", "2.12.0")])
+def test_the_example_compiles_against_the_real_headers_of_the_pinned_commit(project, built, python, target, wheel):
+    pins = project.run("show", target, "--json").json["vars"]
+    image = with_real_headers(project.folder, built, python, pins["torch"], wheel)
+    assert f"git_version = '{pins['commit']}'" in inside(image, "cat", "/opt/libtorch_npu/version.py")
+
+    # The wheel's library has all that the example calls but the two functions that only libtorch_npu has.
+    build = "/opt/libtorch_npu/example/build.sh /tmp/consumer"
+    said = inside(image, "sh", "-c", build, check=False).stderr
+    missing = set(re.findall(r"undefined reference to `([\w:]+)", said))
+    assert missing == {"torch_npu::init_npu", "torch_npu::finalize_npu"}, said
+
+    unpatched = inside(
+        image, "sh", "-c", f"rm -r /opt/libtorch_npu/include/torch_npu/csrc/logging; {build}", check=False
+    )
+    assert "LogContext.h: No such file" in unpatched.stderr
