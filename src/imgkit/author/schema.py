@@ -9,6 +9,7 @@ from imgkit import checks as kinds
 from imgkit import steps
 from imgkit.checks.check import Check
 from imgkit.config.shape import is_required, keys_of
+from imgkit.config.variables import TABLE_KEYS
 from imgkit.recipe.document import FORMAT, SELECTORS, STRUCTURE, Drop, Settings, StageSettings
 
 Schema = dict[str, Any]
@@ -19,6 +20,7 @@ _VARIABLE: Schema = {"type": "string", "pattern": r"\$\{\{"}
 
 def recipe_schema() -> Schema:
     step_list, settings = _list({"$ref": "#/definitions/step"}), _properties(Settings)
+    settings["vars"] |= _mapping({"anyOf": [_TEXT, _table()]})
     stage = _closed(_properties(StageSettings) | _selectors() | {"steps": step_list})
     structure = {
         "format": {"enum": [FORMAT, str(FORMAT)]},
@@ -47,6 +49,12 @@ def _entry(common: type, known: Mapping[str, type]) -> Schema:
         "type": "object",
         "oneOf": [{"required": [name]} for name in known],
     }
+
+
+def _table() -> Schema:
+    keys = {"by": _TEXT, "cases": _mapping(_TEXT) | {"type": "object", "minProperties": 1}, "else": _TEXT}
+    described = {name: keys[name] | {"description": text} for name, text in TABLE_KEYS.items()}
+    return _closed(described) | {"type": "object", "required": ["by", "cases"]}
 
 
 def _selectors() -> Schema:

@@ -87,7 +87,8 @@ def recipes(
 
     if bool(targets) == every:
         raise UsageError("give either a TARGET or --all", advice="`imgkit list` shows the targets.")
-    return load_many(targets or all_targets(), Overrides(pairs("--set", variables), base))
+    overrides = Overrides(pairs("--set", variables), base)
+    return load_many(targets or all_targets(overrides), overrides)
 
 
 def recipe(target: str, variables: Sequence[str] | None, base: str | None) -> "Recipe":

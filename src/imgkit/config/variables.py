@@ -1,8 +1,10 @@
 """`${{ name }}`, the only template syntax in a recipe."""
 
+import contextlib
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from imgkit.base import limits
 from imgkit.base.credentials import refuse_credential
@@ -11,18 +13,70 @@ from imgkit.config.nodes import Node
 
 _REFERENCE = re.compile(r"\$\{\{(?:\s*(?:(?P<name>[\w-]+)(?P<quote>\s*\|\s*quote)?|'(?P<literal>[^']*)')\s*\}\})?")
 
+TABLE_KEYS = {
+    "by": "The var whose value chooses.",
+    "cases": "This var's value for each value of that one.",
+    "else": "Its value for any other. Without it, a target that uses this var is refused.",
+}
+
+
+class NoCaseError(UsageError):
+    """A table has no value to give. That is a mistake only in a target that uses the var."""
+
+
+@dataclass(frozen=True)
+class _Table:
+    """A var whose value another var chooses."""
+
+    by: str
+    cases: dict[str, Node]
+    otherwise: Node | None
+
+    @classmethod
+    def read(cls, name: str, node: Node) -> "_Table":
+        what = f"var '{name}'"
+        keys = node.mapping(what)
+        if not keys.keys() & TABLE_KEYS.keys():
+            advice = "Put text that holds ': ', or starts with {, in quotes. A table has 'by' and 'cases'."
+            raise node.mismatch(what, "text or a table", advice)
+        for key, child in keys.items():
+            if key not in TABLE_KEYS:
+                raise UsageError(f"{what} has no key '{key}'", place=child.place, advice=suggest(key, TABLE_KEYS))
+        for key in ("by", "cases"):
+            if key not in keys or not keys[key].value:
+                raise UsageError(f"{what} needs '{key}'", place=node.place, advice=TABLE_KEYS[key])
+        cases = keys["cases"].mapping(f"'cases' of {what}")
+        for case, child in cases.items():
+            child.text(f"case '{case}' of {what}")
+        if "else" in keys:
+            keys["else"].text(f"'else' of {what}")
+        return cls(keys["by"].text(f"'by' of {what}"), cases, keys.get("else"))
+
 
 class Variables:
     """A recipe's vars, which may refer to each other."""
 
     def __init__(self, nodes: Mapping[str, Node]) -> None:
         self._nodes = nodes
+        self._tables = {name: _Table.read(name, node) for name, node in nodes.items() if isinstance(node.value, dict)}
         self._values: dict[str, str] = {}
         self._open: list[str] = []
         self._added = 0
 
     def values(self) -> dict[str, str]:
-        return {name: self._value(name, node.place) for name, node in self._nodes.items()}
+        """Every var that has a value."""
+        values = {}
+        for name, node in self._nodes.items():
+            with contextlib.suppress(NoCaseError):
+                values[name] = self._value(name, node.place)
+        return values
+
+    def choices(self) -> dict[str, tuple[str, ...]]:
+        """For each plain var that chooses others, the values that their tables list."""
+        listed: dict[str, dict[str, Node]] = {}
+        for table in self._tables.values():
+            listed.setdefault(table.by, {}).update(table.cases)
+        return {name: tuple(cases) for name, cases in listed.items() if name not in self._tables}
 
     def expand(self, text: str, place: Place) -> str:
         def substitute(found: re.Match[str]) -> str:
@@ -49,9 +103,23 @@ class Variables:
             if name in self._open or len(self._open) > limits.NESTING:
                 chain = " -> ".join([*self._open, name])
                 raise UsageError(f"vars refer to each other without end: {chain}", place=place)
-            node = self._nodes[name]
             self._open.append(name)
-            self._values[name] = self.expand(node.text(f"var '{name}'"), node.place)
-            self._open.pop()
+            try:
+                node = self._choose(name) if name in self._tables else self._nodes[name]
+                self._values[name] = self.expand(node.text(f"var '{name}'"), node.place)
+            finally:
+                self._open.pop()
             refuse_credential(self._values[name], node.place, name)
         return self._values[name]
+
+    def _choose(self, name: str) -> Node:
+        table = self._tables[name]
+        value = self._value(table.by, self._nodes[name].place)
+        if chosen := table.cases.get(value, table.otherwise):
+            return chosen
+        raise NoCaseError(
+            f"var '{name}' has no value for {table.by} '{value}'",
+            place=self._nodes[table.by].place,
+            advice=f"Give it with --set {name}=VALUE or under 'vars', or set {table.by} to one of: "
+            f"{', '.join(table.cases)}.",
+        )

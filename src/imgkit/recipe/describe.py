@@ -22,6 +22,7 @@ def describe(recipe: Recipe) -> dict[str, Any]:
         "variant": recipe.variant,
         "platform": recipe.platform.name,
         **_plain(recipe.settings),
+        **({"choices": _plain(recipe.choices)} if recipe.choices else {}),
         **({"stages": stages} if stages else {}),
         "steps": _plain(final.steps),
         "checks": _plain(recipe.checks),

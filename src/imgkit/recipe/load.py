@@ -12,7 +12,7 @@ from imgkit.checks.check import Check
 from imgkit.config import values
 from imgkit.config.nodes import Node
 from imgkit.config.shape import Context, decode, decode_value, keys_of, refuse_unknown
-from imgkit.config.variables import Variables
+from imgkit.config.variables import NoCaseError, Variables
 from imgkit.recipe import catalogue, consistency, layers
 from imgkit.recipe.document import SELECTORS, Settings, StageSettings
 from imgkit.recipe.layers import Layer, RecipeSource
@@ -47,9 +47,25 @@ def load_many(targets: Sequence[str], overrides: Overrides | None = None) -> lis
     return list(recipes.values())
 
 
-def all_targets() -> list[str]:
+def all_targets(overrides: Overrides | None = None) -> list[str]:
     """Every variant of every recipe that `--all` covers."""
-    return [f"{path}:{variant}" for path in catalogue.project().values() for variant in layers.read(path).variants]
+    paths = catalogue.project().values()
+    return [f"{path}:{variant}" for path in paths for variant in usable_variants(layers.read(path), overrides)]
+
+
+def usable_variants(source: RecipeSource, overrides: Overrides | None = None) -> list[str]:
+    """All but those inherited variants that need a var which the recipe's own values leave without one."""
+
+    def lacks_a_value(variant: str, given: Overrides) -> bool:
+        try:
+            resolve(source, variant, given)
+        except NoCaseError:
+            return True
+        return False
+
+    own = (DEFAULT, *source.layers[-1].variants)
+    tried = (overrides or Overrides(), Overrides())
+    return [name for name in source.variants if name in own or not all(lacks_a_value(name, each) for each in tried)]
 
 
 def resolve(source: RecipeSource, variant: str, overrides: Overrides) -> Recipe:
@@ -90,6 +106,7 @@ def resolve(source: RecipeSource, variant: str, overrides: Overrides) -> Recipe:
         not_rehearsed=tuple(left_out),
         overrides={name: overrides.vars[name] for name in changed}
         | ({"--base": overrides.base} if overrides.base else {}),
+        choices=context.variables.choices(),
     )
     reader.refuse_idle_drops()
     consistency.check(recipe)

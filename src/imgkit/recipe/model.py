@@ -1,7 +1,7 @@
 """A resolved recipe: one variant, with its vars expanded and its files read."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from imgkit.base.errors import Place
@@ -38,6 +38,7 @@ class Recipe:
     checks: tuple[Check, ...]
     not_rehearsed: tuple[Check, ...]
     overrides: Mapping[str, str]
+    choices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def overridden(self) -> bool:

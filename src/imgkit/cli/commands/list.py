@@ -14,13 +14,13 @@ def list_recipes(json: options.Json = False) -> None:
     """
     from imgkit.base.files import BUILTIN_RECIPES
     from imgkit.recipe import catalogue, layers
-    from imgkit.recipe.load import Overrides, resolve
+    from imgkit.recipe.load import Overrides, resolve, usable_variants
 
     recipes, faults = [], []
     for path in catalogue.everything().values():
         try:
             source = layers.read(path)
-            recipes += [resolve(source, variant, Overrides()) for variant in source.variants]
+            recipes += [resolve(source, variant, Overrides()) for variant in usable_variants(source)]
         except ImgkitError as error:
             faults.append(error)
     listed = [
