@@ -8,13 +8,26 @@ run:
 torch: {attribute: hip, device: cuda, backend: nccl}
 toolkit:
   name: ROCm
-  folders: [/opt/rocm*, /opt/amdgpu]
+  # ROCm that comes by pip has no /opt/rocm: each of its wheels has a _rocm_sdk_* folder in site-packages.
+  folders: [/opt/rocm*, /opt/amdgpu, /*-packages/_rocm_sdk_*]
   version:
-    - {file: /opt/rocm/.info/version, pattern: '^(\d[\d.]*)'}
-wheels: [pytorch-triton-rocm, triton-rocm, rocm-sdk-*, amd-aiter, cupy-rocm*]
+    - {file: /opt/rocm/.info/version, pattern: &number '^(\d[\d.]*)'}
+    - {file: $ROCM_PATH/.info/version, pattern: *number}
+    - {file: $VIRTUAL_ENV/lib/python3*/site-packages/_rocm_sdk_*/.info/version, pattern: *number}
+    - {file: /opt/*/lib/python3*/site-packages/_rocm_sdk_*/.info/version, pattern: *number}
+    - {file: /opt/*/envs/*/lib/python3*/site-packages/_rocm_sdk_*/.info/version, pattern: *number}
+    - {file: /usr/local/lib*/python3*/*-packages/_rocm_sdk_*/.info/version, pattern: *number}
+wheels: [pytorch-triton-rocm, triton-rocm, rocm-sdk-*, amd-torch-device-*, amd-aiter, cupy-rocm*]
 collective:
   name: rccl
   files: [librccl.so*]
-  folders: [/opt/rocm/lib, /opt/rocm-*/lib]
+  folders:
+    - /opt/rocm/lib
+    - /opt/rocm-*/lib
+    - $ROCM_PATH/lib
+    - $VIRTUAL_ENV/lib/python3*/site-packages/_rocm_sdk_*/lib
+    - /opt/*/lib/python3*/site-packages/_rocm_sdk_*/lib
+    - /opt/*/envs/*/lib/python3*/site-packages/_rocm_sdk_*/lib
+    - /usr/local/lib*/python3*/*-packages/_rocm_sdk_*/lib
   symbol: ncclGetVersion
   header: rccl/rccl.h

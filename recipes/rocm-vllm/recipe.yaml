@@ -1,13 +1,61 @@
 format: 1
 name: rocm-vllm
-description: vLLM on ROCm 7.2 that finds its GPU even where amdsmi is absent or broken.
+description: vLLM on ROCm that finds its GPU even where amdsmi is absent or broken.
 platform: rocm
 vars:
-  vllm: 0.21.0
+  vllm: 0.32.0
   # Of the sdist, which the source and rehearsal variants unpack.
-  vllm_sha256: 05ff89c3e926b88b77d7878e317a659ffba678afc21c1d48952037aa5457f058
-  rocm: 7.2
-  local_version: rocm722
+  vllm_sha256:
+    by: vllm
+    cases:
+      0.21.0: 05ff89c3e926b88b77d7878e317a659ffba678afc21c1d48952037aa5457f058
+      0.28.0: ac96dd0ec5be9c13f2aa4bfb50498c4727110406f6e4980b58a4097e4d18634a
+      0.29.0: c03feb07943ecae9e69e7dc424d7c5569ecf8d1292513aef2a4de67af381cd97
+      0.30.0: 5f8f4e890c042ffa1c3e103f81c35e2d96f60a0a175ac43a4adbae7006bef62b
+      0.31.0: dde46f1efbe846e5bd0c5c4ec6ec71842c42254c7ff3d9bebb2a57028715d380
+      0.32.0: d2c957d5eee3d0985012151315ddc62cbe0cd368fc96a5fc3510438d9dddf2ad
+      0.33.0: f4c33c2503d52bb411146afa9618a4f48bed68912f617e6803ac8d76e4c74112
+      0.34.0: fcad848b246a9d8652b47e6425af92334dc02492f9802720f54e27b823cf0113
+      0.35.0: 758a8282ddf63ef398bed8a94f4721f7030c97b87a9224ff3fae7039d83a538a
+  # The midnight after the release. The source variant installs no newer package; "" lifts the bound.
+  packages_before:
+    by: vllm
+    cases:
+      0.21.0: "2026-05-16T00:00:00Z"
+      0.28.0: "2026-08-27T00:00:00Z"
+      0.29.0: "2026-09-10T00:00:00Z"
+      0.30.0: "2026-09-23T00:00:00Z"
+      0.31.0: "2026-10-06T00:00:00Z"
+      0.32.0: "2026-10-19T00:00:00Z"
+      0.33.0: "2026-11-03T00:00:00Z"
+      0.34.0: "2026-11-17T00:00:00Z"
+      0.35.0: "2026-12-09T00:00:00Z"
+    else: ""
+  # The ROCm in that release's official image, from docker/Dockerfile.rocm_base in its sdist.
+  rocm_release:
+    by: vllm
+    cases:
+      0.21.0: 7.2.2
+      0.28.0: 7.2.3
+      0.29.0: 7.2.3
+      0.30.0: 7.2.3
+      0.31.0: 7.2.3
+      0.32.0: 7.2.3
+      0.33.0: 10.0.0
+      0.34.0: 10.0.0
+      0.35.0: 10.1.0
+    else: 7.2.2
+  rocm:
+    by: rocm_release
+    cases: {7.2.2: 7.2, 7.2.3: 7.2, 10.0.0: 10.0, 10.1.0: 10.1}
+  local_version:
+    by: rocm_release
+    cases: {7.2.2: rocm722, 7.2.3: rocm723, 10.0.0: rocm100, 10.1.0: rocm101}
+  # What torch.version.hip starts with. HIP kept its own numbers when ROCm went to 10.
+  hip_version:
+    by: rocm
+    cases: {10.0: 7.15, 10.1: 7.16}
+    else: ${{ rocm }}
   torch_platform: rocm
   archs: gfx90a;gfx942;gfx950;gfx1100;gfx1101;gfx1200;gfx1201;gfx1150;gfx1151
 base: vllm/vllm-openai-rocm:v${{ vllm }}
@@ -24,10 +72,21 @@ steps:
     only: [rehearsal]
   - source: {pypi: "vllm==${{ vllm }}", sha256: "${{ vllm_sha256 }}", into: /opt/vllm}
     only: [source, rehearsal]
-  - pip: {packages: [/opt/rocm/share/amd_smi], requirements: [/opt/vllm/requirements/rocm.txt]}
+  - pip: [pip>=26]
+    why: An older pip would ignore the bound below, and say nothing.
+    only: [source]
+  - env: {PIP_UPLOADED_PRIOR_TO: "${{ packages_before }}"}
+    why: vLLM leaves most requirements open at the top, and later releases of them drop names that it imports.
+    only: [source]
+  - pip: {packages: ["${{ amdsmi_package }}"], requirements: [/opt/vllm/requirements/rocm.txt]}
     why: Not requirements/build/rocm.txt, which would put a torch for another ROCm in place of the base's.
     only: [source]
-  - pip: [cmake>=3.26, ninja, jinja2, wheel]
+  - pip: ["cmake>=3.26.1,<4", ninja, jinja2, wheel]
+    name: pip cmake>=3.26 ninja jinja2 wheel
+    why: vLLM's own ROCm build keeps CMake below 4.
+    only: [source]
+  - env: {PIP_UPLOADED_PRIOR_TO: ""}
+    why: What is installed on top of this image is not bound.
     only: [source]
   - run: |
       cd /opt/vllm
@@ -105,9 +164,12 @@ steps:
   - shim: {module: vllm_compat, from: ../_shared/vllm_compat.py}
 
 checks:
-  - platform: {torch: rocm, built_with: "==${{ rocm }}.*", archs: [gfx90a, gfx942, gfx950]}
+  - platform: {torch: rocm, built_with: "==${{ hip_version }}.*", archs: [gfx90a, gfx942, gfx950]}
     name: torch is built for ROCm
     except: [rehearsal]
+  - platform: {torch: rocm, toolkit: "==${{ rocm }}.*", load: false}
+    name: the ROCm SDK is installed
+    only: [rocm10]
   - package: {name: vllm, version: "${{ vllm }}", local: rocm}
   - elf: {path: package:vllm/_rocm_C*.so, after: [torch]}
     name: vLLM has its ROCm kernels
@@ -128,6 +190,11 @@ checks:
     name: device questions are answered without amdsmi
   - python: {source: vllm.entrypoints.llm, attributes: [LLM.apply_model, LLM.llm_engine.model_executor]}
     name: vllm_compat can reach the model
+  - python: {script: checks/server_imports.py}
+    name: the server and the model registry import
+    env: {MODELS: "${{ checked_models }}"}
+    timeout: 600
+    only: [source]
   - command: {argv: [vllm, serve, --help]}
     name: the vllm command starts
     device: true
@@ -141,9 +208,26 @@ checks:
     except: [rehearsal]
 
 variants:
+  rocm10:
+    description: vLLM on ROCm 10, whose SDK is in site-packages, with the same fixes.
+    vars: {vllm: 0.35.0}
   source:
-    description: vLLM built from source in /opt/vllm, on AMD's PyTorch image, with the same fixes.
-    base: rocm/pytorch:rocm7.2.2_ubuntu24.04_py3.12_pytorch_release_2.10.0
+    description: vLLM built from source in /opt/vllm, with the same fixes.
+    base: ${{ source_base }}
+    vars:
+      # vLLM 0.28 needs torch 2.11 or later. Its -base image is the official one before vLLM is added.
+      source_base:
+        by: rocm_release
+        cases: {7.2.2: "rocm/pytorch:rocm7.2.2_ubuntu24.04_py3.12_pytorch_release_2.10.0"}
+        else: vllm/vllm-openai-rocm:v${{ vllm }}-base
+      checked_models: >-
+        LlamaForCausalLM MixtralForCausalLM Qwen3MoeForCausalLM DeepseekV3ForCausalLM Gemma3ForConditionalGeneration
+        LlavaForConditionalGeneration Mistral3ForConditionalGeneration Qwen2_5_VLForConditionalGeneration
+      # ROCm 10 has no /opt/rocm, and there the base's own amdsmi meets the plain name.
+      amdsmi_package:
+        by: rocm
+        cases: {10.0: amdsmi, 10.1: amdsmi}
+        else: /opt/rocm/share/amd_smi
   rehearsal:
     description: The fixes of rocm-vllm on real vLLM source, with no vendor software.
     base: debian:trixie-slim

@@ -2,7 +2,7 @@
 
 import pytest
 from support import downloads
-from support.images import docker, inside, make, observed, results
+from support.images import docker, inside, make, observed, results, unique
 from support.project import ROOT, snapshot
 
 from imgkit import api
@@ -21,25 +21,34 @@ def test_the_recipe_gives_rocm_with_a_device_and_no_crash_without_one(project, r
     seen = {each.name: each.comparisons[-1].observed for each in rehearsal("rocm-vllm").report.having("passed")}
     assert seen[STUBBED] == "RocmPlatform, device type 'cuda'"
     assert seen[NO_DEVICE].startswith("UnspecifiedPlatform")
-    assert inside(built, "python3", "-c", "import vllm; print(vllm.__version__)").endswith("0.21.0+rocm722\n")
+    assert inside(built, "python3", "-c", "import vllm; print(vllm.__version__)").endswith("0.32.0+rocm723\n")
     assert "No faults." in project.run("inspect", built).out
 
 
+@pytest.mark.large
+@pytest.mark.parametrize(("version", "local"), [("0.21.0", "rocm722"), ("0.35.0", "rocm101")])
+def test_one_var_rehearses_another_release(project, debian, built, version, local):
+    flags = ("--base", debian, "--set", f"vllm={version}", "--tag", f"imgkit/{unique()}", "--json")
+    [result] = project.run("build", RECIPE, *flags).json
+    assert results(result["report"])[STUBBED]["comparisons"][-1]["observed"] == "RocmPlatform, device type 'cuda'"
+    assert result["report"]["stack"]["packages"]["vllm"] == f"{version}+{local}"
+
+
 @pytest.mark.parametrize(
-    ("kept", "fault"),
+    ("version", "kept", "fault"),
     [
-        ((), "UnspecifiedPlatform"),
-        (("hip-fallback",), "KeyError"),
-        (("hip-fallback", "broken-amdsmi"), "cannot import name 'current_platform'"),
+        ("0.32.0", (), "UnspecifiedPlatform"),
+        ("0.32.0", ("hip-fallback",), "KeyError"),
+        ("0.21.0", ("hip-fallback", "broken-amdsmi"), "cannot import name 'current_platform'"),
     ],
 )
-def test_each_patch_is_needed(project, debian, built, kept, fault):
+def test_each_patch_is_needed(project, debian, built, version, kept, fault):
     parent = api.load(RECIPE)
     drop = {
         "patches": [patch.name for patch in parent.patches if patch.name not in kept],
         "checks": [check.title for check in parent.checks if check.title != STUBBED],
     }
-    project.recipe(extends=RECIPE, drop=drop)
+    project.recipe(extends=RECIPE, vars={"vllm": version}, drop=drop)
     [result] = project.run("build", "app", "--base", debian, "--json", code=1).json
     assert fault in observed(results(result["report"])[STUBBED])
 
@@ -49,7 +58,8 @@ def test_each_patch_is_needed(project, debian, built, kept, fault):
     [
         ("0.11.0", ["applied", "out-of-range", "applied", "applied", "out-of-range"]),
         ("0.21.0", ["applied"] * 5),
-        ("0.28.0", ["applied", "out-of-range", "applied", "applied", "applied"]),
+        ("0.32.0", ["applied", "out-of-range", "applied", "applied", "applied"]),
+        ("0.35.0", ["applied", "out-of-range", "applied", "applied", "applied"]),
     ],
 )
 def test_patch_check_on_the_real_sdists(project, version, outcomes):

@@ -60,8 +60,8 @@ def test_one_shard_is_never_passed_off_as_all():
         ("0.6.3", "vllm.entrypoints.llm", "LLM.llm_engine.parallel_config.world_size"),
         ("0.6.3", "vllm.executor.gpu_executor", "GPUExecutor.driver_worker"),
         ("0.6.3", "vllm.worker.worker", "Worker.model_runner.model"),
-        *((version, "vllm.v1.engine.llm_engine", "LLMEngine.apply_model") for version in ("0.11.0", "0.28.0")),
-        *((version, "vllm.v1.worker.gpu_worker", "Worker.model_runner.get_model") for version in ("0.11.0", "0.28.0")),
+        *((version, "vllm.v1.engine.llm_engine", "LLMEngine.apply_model") for version in ("0.11.0", "0.35.0")),
+        *((version, "vllm.v1.worker.gpu_worker", "Worker.model_runner.get_model") for version in ("0.11.0", "0.35.0")),
     ],
 )
 def test_the_real_source_has_those_names(version, module, path):
