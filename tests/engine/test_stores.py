@@ -66,7 +66,7 @@ def test_no_engine_and_no_test_reaches_docker_hub(project, engine, second_engine
     assert "Connection refused" in project.run("lock", project.recipe(base="busybox:1"), code=5).err
 
 
-def test_a_local_base_causes_no_look_up_behind_a_proxy_and_with_no_docker_command(project, tiny, registry):
+def test_a_local_base_causes_no_look_up_behind_a_proxy_and_with_no_docker_command(project, engine, tiny, registry):
     asked = []
 
     class Proxy(Handler):
@@ -82,7 +82,9 @@ def test_a_local_base_causes_no_look_up_behind_a_proxy_and_with_no_docker_comman
         env = watched.env | {"PATH": "/none", "TOKEN": "hunter22"}
         step = {"run": 'test "$TOKEN" = hunter22', "secrets": ["token"]}
         secrets = {"token": {"env": "TOKEN", "as": "TOKEN"}}
-        for base in (tiny, "team/base:1", "team/base:1"):  # BuildKit marks a base as it uses it
+        if engine.has_containerd_store():
+            watched.docker("tag", tiny, "127.0.0.1:0/imgkit-base:1000-killed")
+        for base in (tiny, "team/base:1"):
             project.recipe(base=base, secrets=secrets, steps=[step], checks=[{"file": "/bin"}])
             project.run("build", "app", "--pull", "--network", "host", "--tag", "team/app:ci", env=env)
         project.run("verify", "app", "--image", "team/app:ci", env=env)
@@ -92,6 +94,7 @@ def test_a_local_base_causes_no_look_up_behind_a_proxy_and_with_no_docker_comman
             in project.run(*arguments, env=env | {"HTTPS_PROXY": f"http://{proxy}", "https_proxy": ""}).out
         )
         assert asked == []
+        assert "imgkit-base" not in watched.docker("images")
         project.run("build", "app", "--base", "team/absent:1", env=env, code=4)
         assert asked  # so the proxy would have seen one
 
@@ -240,6 +243,8 @@ def test_what_docker_build_made_verifies_and_releases(project, tiny, registry, d
     name = project.recipe(base=tiny, steps=[{"run": f"echo {unique()} > /a"}], checks=[{"file": "/a"}])
     dockerfile = project.run("render", name, "--stdout").out
     run("docker", "build", "--network", "host", "-t", tag := f"team/{unique()}:ci", "-", input=dockerfile)
+    # BuildKit has now marked its base as if that came from Docker Hub.
+    assert Engine().find(tiny).digests == [] or Engine().is_podman
     report = project.run("verify", name, "--image", tag, "--json").json
     project.run("release", name, "--image", tag, "--to", f"{registry.host}/app", "--version", "1")
     assert registry.ask("GET", "app/manifests/1").json()["config"]["digest"] == report["identity"]["config"]

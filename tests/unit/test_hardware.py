@@ -7,7 +7,8 @@ from imgkit.platforms import hardware
 @pytest.mark.parametrize("folder", ["bin", "sbin"])
 def test_npu_smi_is_mounted_from_where_the_host_has_it(folder):
     run = api.load("ascend-libtorch").platform.run
-    assert (path := f"/usr/local/{folder}/npu-smi") in hardware.wanted_paths(run)
+    path = f"/usr/local/{folder}/npu-smi"
+    assert path in hardware.wanted_paths(run)
     attached = hardware.attach(run, {path: 0})
     assert [each for each in attached.mounts + attached.missing if "npu-smi" in each] == [path]
     assert "/usr/local/bin/npu-smi" in hardware.attach(run, {}).missing

@@ -13,7 +13,7 @@ from imgkit.base.errors import Place, UsageError
 # A quote ends the URL only where a list or a call goes on after it.
 _IN_URL = re.compile(r"(?i)(?<![a-z])([a-z][a-z0-9+.-]{0,30})://((?:[^/\s'\"]|['\"](?![,;)\]}])){1,2000})@(?!sha256:)")
 # In the place of the credential, these refer to a variable, which is the safe way to write it.
-_VARIABLE = re.compile(r"\$\w+|\$?\{[^{}]*\}|\$\([^)]*\)|%s|['\"]")
+_VARIABLE = re.compile(r"\$(?:[A-Za-z_]\w*|\d)|\$?\{[^{}]*\}|\$\([^)]*\)|%s|['\"]")
 _IN_QUERY = re.compile(r"(?i)[?&](?:(?:access_|private_|api_)?token|sig|x-amz-signature)=([^\s&$'\"]+)")
 _KNOWN_TOKEN = re.compile(r"\b((?:hf_|gh[pousr]_)[A-Za-z0-9]{30,}|(?:github_pat_|glpat-|pypi-Ag)[\w-]{20,})")
 _PATTERNS = (_IN_QUERY, _KNOWN_TOKEN)

@@ -65,6 +65,7 @@ def prepare(engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, p
     request = BuildRequest(
         dockerfile,
         arch,
+        {pins.base(name): image for name, image in bases.items()},
         engine.proxy_arguments() | site.proxies | proxies | arguments,
         secrets,
         options.network or site.network,

@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from imgkit.engine import grpc, session, stream
+from imgkit.engine import aliases, grpc, session, stream
 from imgkit.engine.connection import Connection
 from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
@@ -27,7 +27,8 @@ _VERTEX = re.compile(r"\[(?:\w+/\S+ )?(?:([a-z][\w.-]*) )? *(\d{1,6})/(\d{1,6})\
 def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
     trace, name = Trace(request.dockerfile), os.urandom(12).hex()
     with (
-        session.serving(engine, request.dockerfile.text.encode(), request.secrets) as session_id,
+        aliases.dockerfile(engine, request) as text,
+        session.serving(engine, text.encode(), request.secrets) as session_id,
         engine.upgraded("/grpc") as wire,
     ):
         channel = grpc.Channel(wire)

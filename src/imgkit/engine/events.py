@@ -5,12 +5,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from imgkit.engine.dockerfile import Dockerfile
+from imgkit.engine.image import Image
 
 
 @dataclass(frozen=True)
 class BuildRequest:
+    """`bases` has the engine's image for each name that a FROM gives."""
+
     dockerfile: Dockerfile
     arch: str
+    bases: Mapping[str, Image] = field(default_factory=dict)
     arguments: Mapping[str, str] = field(default_factory=dict)
     secrets: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     network: str | None = None

@@ -1,0 +1,47 @@
+"""Names for a build's bases that lead to no registry.
+
+With the containerd store, BuildKit asks a base's registry once in every build, even when it is told to prefer the
+engine's image, and then ignores the answer. Offline that is a long wait, and online it tells Docker Hub a private name.
+"""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Iterator
+
+from docker.errors import APIError
+
+from imgkit.engine.connection import Connection
+from imgkit.engine.events import BuildRequest
+
+# Nothing can listen on port 0, and no proxy is asked for loopback.
+REPOSITORY = "127.0.0.1:0/imgkit-base"
+_ORPHANED_AFTER = 24 * 3600
+
+
+@contextlib.contextmanager
+def dockerfile(engine: Connection, request: BuildRequest) -> Iterator[str]:
+    """The Dockerfile's text, with each base under a tag that lasts for this build."""
+    bases = {name: image for name, image in request.bases.items() if image.identity.manifest}
+    tags = {name: f"{int(time.time())}-{os.urandom(4).hex()}" for name in bases}
+    try:
+        for name, image in bases.items():
+            engine.api.tag(image.id, REPOSITORY, tags[name])
+        yield re.sub(
+            r"(?m)(?<=^FROM )\S+",
+            lambda found: f"{REPOSITORY}:{tags[found[0]]}" if found[0] in tags else found[0],
+            request.dockerfile.text,
+        )
+    finally:
+        with contextlib.suppress(OSError):  # the engine is lost
+            for tag in (*tags.values(), *(_orphans(engine) if tags else ())):
+                with contextlib.suppress(APIError):
+                    engine.api.remove_image(f"{REPOSITORY}:{tag}", noprune=True)
+
+
+def _orphans(engine: Connection) -> list[str]:
+    """Those of a run that was killed. A build needs its own only while it starts."""
+    names = [name for image in engine.api.images(REPOSITORY) for name in image["RepoTags"] or ()]
+    found = (re.fullmatch(rf"{re.escape(REPOSITORY)}:((\d+)-\w+)", name) for name in names)
+    return [tag[1] for tag in found if tag and int(tag[2]) < time.time() - _ORPHANED_AFTER]
