@@ -10,392 +10,22 @@ ENV PATH="/usr/local/corex/bin:$PATH"
 ENV PYTHONPATH="/usr/local/corex/lib64/python3/dist-packages${PYTHONPATH:+:$PYTHONPATH}"
 ENV LD_LIBRARY_PATH="/usr/local/corex/lib64:/usr/local/openmpi/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 
-# imgkit's own tools, from here on: distributions, hold, shim, support, tree.
+# imgkit's tool for `hold`, which notes the packages here and what each step does to them.
 RUN : 'imgkit tools' \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/__init__.py \
- && printf '%s\n' \
-      '"""Code that runs inside images: standard library only, Python 3.8 and later.' \
-      '' \
-      'Imports within the package are relative, because in an image it is called `imgkit_guest`.' \
-      '"""' \
-      > /usr/share/imgkit/imgkit_guest/__init__.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/__init__.py | grep -q ^a93782c507cb27cef4285a8d3d4881e01e92585dc3e5f89aec9747a2d9403bb2 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/distributions.py \
- && printf '%s\n' \
-      '"""Installed Python distributions, read from their metadata folders."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import csv' \
-      'import os' \
-      'import re' \
-      'import sys' \
-      'from typing import Iterable, NamedTuple' \
-      '' \
-      'from .support import canonical, read_text' \
-      '' \
-      '' \
-      'class Distribution(NamedTuple):' \
-      '    name: str' \
-      '    version: str' \
-      '    folder: str' \
-      '' \
-      '    def metadata(self) -> str:' \
-      '        return _metadata(self.folder)' \
-      '' \
-      '    def files(self, containing: str = "") -> dict[str, str]:' \
-      '        """Each path in RECORD, with its recorded hash."""' \
-      '        lines = read_text(os.path.join(self.folder, "RECORD")).splitlines()' \
-      '        rows = csv.reader(line for line in lines if containing in line)' \
-      '        site = os.path.dirname(self.folder)' \
-      '        return {os.path.normpath(os.path.join(site, row[0])): row[1] for row in rows if len(row) > 1}' \
-      '' \
-      '' \
-      'def _metadata(folder: str) -> str:' \
-      '    paths = (os.path.join(folder, "METADATA"), os.path.join(folder, "PKG-INFO"), folder)' \
-      '    return next(filter(None, map(read_text, paths)), "").partition("\n\n")[0]' \
-      '' \
-      '' \
-      'def header(metadata: str, name: str) -> str:' \
-      '    found = re.search(rf"^{name}: *(.*?)\s*$", metadata, re.MULTILINE)' \
-      '    return found.group(1) if found else ""' \
-      '' \
-      '' \
-      'def installed(name: str | None = None, folders: Iterable[str] | None = None) -> list[Distribution]:' \
-      '    """Distributions in the order of Python'\''s path, so that the first of a name is the one in use."""' \
-      '    found = []' \
-      '    for site in dict.fromkeys(os.path.realpath(each) for each in (sys.path if folders is None else folders)):' \
-      '        for entry in sorted(os.listdir(site)) if os.path.isdir(site) and os.access(site, os.R_OK) else []:' \
-      '            stem, extension = os.path.splitext(entry)' \
-      '            if extension not in (".dist-info", ".egg-info"):' \
-      '                continue' \
-      '            if name and not canonical(stem).startswith(canonical(name)):' \
-      '                continue' \
-      '            metadata = _metadata(os.path.join(site, entry))' \
-      '            own_name = canonical(header(metadata, "Name"))' \
-      '            if own_name and (not name or own_name == canonical(name)):' \
-      '                found.append(Distribution(own_name, header(metadata, "Version"), os.path.join(site, entry)))' \
-      '    return found' \
-      '' \
-      '' \
-      'def version(name: str) -> str | None:' \
-      '    return next((each.version for each in installed(name)), None)' \
-      '' \
-      '' \
-      'def is_native(path: str) -> bool:' \
-      '    return bool(re.search(r"\.so(\.\d+)*$", path))' \
-      > /usr/share/imgkit/imgkit_guest/distributions.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/distributions.py | grep -q ^51e88252e76f3d4cd246ae638bed697386106cd9f6e4f3439be49da8fbcc5e35 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/hold.py \
- && printf '%s\n' \
-      '"""Stops the build at the step that changes a held package: its version or one of its native libraries."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import json' \
-      'import os' \
-      'import sys' \
-      '' \
-      'from . import distributions, support' \
-      'from .support import Json, digest_file, read_text' \
-      '' \
-      'STATE = support.HOME + "/held.json"' \
-      '' \
-      '' \
-      'def _stamp(path: str) -> list[int] | None:' \
-      '    # Whole seconds, since layers keep no more.' \
-      '    return [os.stat(path).st_size, int(os.stat(path).st_mtime)] if os.path.exists(path) else None' \
-      '' \
-      '' \
-      'def snapshot(name: str) -> Json | None:' \
-      '    found = distributions.installed(name)' \
-      '    if not found:' \
-      '        return None' \
-      '    paths = [path for path in found[0].files(".so") if distributions.is_native(path) and os.path.isfile(path)]' \
-      '    libraries = {path: {"stamp": _stamp(path), "sha256": digest_file(path)} for path in paths}' \
-      '    return {"version": found[0].version, "libraries": libraries}' \
-      '' \
-      '' \
-      'def change(name: str, held: Json) -> str | None:' \
-      '    """How the package differs from its snapshot. Gigabytes are hashed again only if size or time moved."""' \
-      '    found = distributions.installed(name)' \
-      '    if not found:' \
-      '        return f"{name} {held['\''version'\'']} was removed"' \
-      '    for other in found:' \
-      '        in_use = os.path.dirname(other.folder) == os.path.dirname(found[0].folder)' \
-      '        if in_use and other.version != held["version"]:' \
-      '            return f"{name} went from {held['\''version'\'']} to {other.version}"' \
-      '    for path, library in held["libraries"].items():' \
-      '        stamp = _stamp(path)' \
-      '        if stamp != library["stamp"] and (stamp is None or digest_file(path) != library["sha256"]):' \
-      '            return f"{path}, of {name} {held['\''version'\'']}, was {'\''replaced'\'' if stamp else '\''removed'\''}"' \
-      '        library["stamp"] = stamp' \
-      '    return None' \
-      '' \
-      '' \
-      'def load() -> Json:' \
-      '    return dict(json.loads(read_text(STATE) or "{}"))' \
-      '' \
-      '' \
-      'def main(names: list[str]) -> int:' \
-      '    inherited = load()' \
-      '    state = {name: inherited[name] for name in names if name in inherited}' \
-      '    changes = [found for found in (change(name, held) for name, held in state.items()) if found]' \
-      '    for found in changes:' \
-      '        print(f"imgkit: this step changed a held package: {found}")' \
-      '    if changes:' \
-      '        print("imgkit: pin it in this step, use no_deps, or take it out of '\''hold'\''.")' \
-      '        return 4' \
-      '    for name in names:' \
-      '        state[name] = state.get(name) or snapshot(name)' \
-      '    with open(STATE, "w", encoding="utf-8") as file:' \
-      '        json.dump({name: held for name, held in state.items() if held}, file, sort_keys=True)' \
-      '    return 0' \
-      '' \
-      '' \
-      'if __name__ == "__main__":' \
-      '    sys.exit(main(sys.argv[1:]))' \
-      > /usr/share/imgkit/imgkit_guest/hold.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/hold.py | grep -q ^9658fa4ccb141aa5d1c433a7f87ef0f904b6fd7b4b8ab102a8b4dec4463d63b4 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/shim.py \
- && printf '%s\n' \
-      '"""Adds a module that is absent, inside the real package, without hiding anything."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import os' \
-      'import sysconfig' \
-      '' \
-      'from . import support' \
-      'from .support import Json, StepError, digest, find_module' \
-      'from .tree import Content, Tree' \
-      '' \
-      '' \
-      'def run(spec: Json) -> Json:' \
-      '    module: str = spec["module"]' \
-      '    entry: Json = {"kind": "shim", "name": module, "fingerprint": spec["fingerprint"], "files": []}' \
-      '    with open(spec["source"], "rb") as file:' \
-      '        data = file.read()' \
-      '    try:' \
-      '        compile(data, module, "exec", dont_inherit=True)' \
-      '    except (SyntaxError, ValueError) as error:' \
-      '        raise StepError(f"shim {module} does not compile with the image'\''s Python: {error}") from None' \
-      '    present = find_module(module)' \
-      '    if present:' \
-      '        return {**entry, "outcome": "already-present", "detail": present.origin or "a namespace package"}' \
-      '' \
-      '    site = sysconfig.get_path("purelib")' \
-      '    parts = module.split(".")' \
-      '    depth = next((n for n in range(len(parts) - 1, 0, -1) if find_module(".".join(parts[:n]))), 0)' \
-      '    package = ".".join(parts[:depth])' \
-      '    folder = _folder_of(package, module) if len(parts) > 1 else site' \
-      '    new = {os.path.join(*parts[depth:n], "__init__.py"): b"" for n in range(depth + 1, len(parts))}' \
-      '    new[os.path.join(*parts[depth:]) + ".py"] = data' \
-      '    tree = Tree("/")' \
-      '    for name, content in new.items():' \
-      '        path = os.path.join(folder, name)' \
-      '        location = f"package:{package}/{name}" if package else path' \
-      '        entry["files"].append({"path": tree.path(path), "sha256": digest(content), "imported_as": location})' \
-      '        tree.write(path, Content(content, 0o644))' \
-      '    if spec.get("load_when"):' \
-      '        line = f"import os; os.environ.get({spec['\''load_when'\'']!r}) == '\''1'\'' and __import__({module!r})\n".encode()' \
-      '        path = os.path.join(site, f"imgkit-{module}.pth")' \
-      '        entry["files"].append({"path": tree.path(path), "sha256": digest(line)})' \
-      '        tree.write(path, Content(line, 0o644))' \
-      '    tree.commit()' \
-      '    return {**entry, "outcome": "added"}' \
-      '' \
-      '' \
-      'def _folder_of(package: str, module: str) -> str:' \
-      '    spec = find_module(package) if package else None' \
-      '    if not spec:' \
-      '        raise StepError(f"shim {module}: {module.partition('\''.'\'')[0]} is not installed, and a shim would hide it")' \
-      '    if spec.submodule_search_locations is None:' \
-      '        raise StepError(f"shim {module}: {package} is the module {spec.origin}, which a new package would hide")' \
-      '    return next(iter(spec.submodule_search_locations))' \
-      '' \
-      '' \
-      'if __name__ == "__main__":' \
-      '    support.main(run)' \
-      > /usr/share/imgkit/imgkit_guest/shim.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/shim.py | grep -q ^c7cdfb38b813c950aaab8bed37865f993ac5b300d40a8ff95434e3353f740891 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/support.py \
- && printf '%s\n' \
-      '"""What the build-time tools share: their input, their record, and finding packages without importing them."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import hashlib' \
-      'import importlib.machinery' \
-      'import importlib.util' \
-      'import json' \
-      'import os' \
-      'import re' \
-      'import sys' \
-      'from typing import Any, Callable, Dict' \
-      '' \
-      'HOME = "/usr/share/imgkit"' \
-      'RECORDS = HOME + "/records.jsonl"' \
-      'Json = Dict[str, Any]' \
-      '' \
-      '' \
-      'class StepError(Exception):' \
-      '    """Stops the build, with a message for the user."""' \
-      '' \
-      '' \
-      'def main(tool: Callable[[Json], Json | None]) -> None:' \
-      '    """Run `tool` on the JSON file named on the command line, and record the entry that it returns."""' \
-      '    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]' \
-      '    with open(sys.argv[1], encoding="utf-8") as file:' \
-      '        spec = json.load(file)' \
-      '    try:' \
-      '        entry = tool(spec)' \
-      '    except (StepError, OSError) as error:' \
-      '        print(f"imgkit: {error}", flush=True)' \
-      '        sys.exit(4)' \
-      '    if entry:' \
-      '        with open(RECORDS, "a", encoding="utf-8") as file:' \
-      '            file.write(json.dumps(entry) + "\n")' \
-      '        detail = f" ({entry['\''detail'\'']})" if entry.get("detail") else ""' \
-      '        print(f"imgkit: {entry['\''kind'\'']} {entry['\''name'\'']}: {entry['\''outcome'\'']}{detail}")' \
-      '' \
-      '' \
-      'def digest(data: bytes | None) -> str | None:' \
-      '    return None if data is None else hashlib.sha256(data).hexdigest()' \
-      '' \
-      '' \
-      'def digest_file(path: str) -> str:' \
-      '    hasher = hashlib.sha256()' \
-      '    with open(path, "rb") as file:' \
-      '        for block in iter(lambda: file.read(1 << 20), b""):' \
-      '            hasher.update(block)' \
-      '    return hasher.hexdigest()' \
-      '' \
-      '' \
-      'def read_text(path: str) -> str:' \
-      '    """A metadata file'\''s text; empty if there is none."""' \
-      '    try:' \
-      '        with open(path, encoding="utf-8-sig", errors="replace") as file:' \
-      '            return file.read()' \
-      '    except OSError:' \
-      '        return ""' \
-      '' \
-      '' \
-      'def canonical(name: str) -> str:' \
-      '    return re.sub(r"[-_.]+", "-", name).lower()' \
-      '' \
-      '' \
-      'def find_module(name: str) -> importlib.machinery.ModuleSpec | None:' \
-      '    """Where `import name` would look. No package on the way is imported, since that may need a device."""' \
-      '    top, *rest = name.split(".")' \
-      '    spec = importlib.util.find_spec(top)' \
-      '    for part in rest:' \
-      '        if not spec or spec.submodule_search_locations is None:' \
-      '            return None' \
-      '        folders = list(spec.submodule_search_locations)' \
-      '        # Asked by its last part alone, the finder does not look for the parent in sys.modules.' \
-      '        spec = importlib.machinery.PathFinder.find_spec(part, folders)' \
-      '        if spec and spec.origin is None:' \
-      '            within = [os.path.join(folder, part) for folder in folders]' \
-      '            spec.submodule_search_locations = [folder for folder in within if os.path.isdir(folder)]' \
-      '    return spec' \
-      '' \
-      '' \
-      'def package_folder(name: str) -> str | None:' \
-      '    """The folder of a package, or the folder that holds a module of one file."""' \
-      '    spec = find_module(name)' \
-      '    if spec and spec.submodule_search_locations:' \
-      '        return next(iter(spec.submodule_search_locations))' \
-      '    return os.path.dirname(spec.origin) if spec and spec.has_location and spec.origin else None' \
-      > /usr/share/imgkit/imgkit_guest/support.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/support.py | grep -q ^e94ea88372784219788d06767ad3103e7523816f10c495f7fbf03f83576b0216 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/tree.py \
- && printf '%s\n' \
-      '"""Changes to files, held in memory until all of them are known to be good."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import contextlib' \
-      'import glob' \
-      'import os' \
-      'import stat' \
-      'from typing import NamedTuple' \
-      '' \
-      'from .support import StepError' \
-      '' \
-      '' \
-      'class Content(NamedTuple):' \
-      '    data: bytes' \
-      '    mode: int' \
-      '' \
-      '' \
-      'class Tree:' \
-      '    """The files under `root`, seen through `changes`: real path to new content, or None for a deletion."""' \
-      '' \
-      '    def __init__(self, root: str, changes: dict[str, Content | None] | None = None) -> None:' \
-      '        self.root = os.path.realpath(root)' \
-      '        self.changes = dict(changes or {})' \
-      '' \
-      '    def fork(self) -> Tree:' \
-      '        return Tree(self.root, self.changes)' \
-      '' \
-      '    def path(self, name: str) -> str:' \
-      '        path = os.path.realpath(os.path.join(self.root, name))' \
-      '        if os.path.commonpath([self.root, path]) != self.root:' \
-      '            raise StepError(f"{name} leads out of {self.root}")' \
-      '        return path' \
-      '' \
-      '    def read(self, name: str) -> Content | None:' \
-      '        path = self.path(name)' \
-      '        return self.changes[path] if path in self.changes else _read(path)' \
-      '' \
-      '    def write(self, name: str, content: Content | None) -> None:' \
-      '        self.changes[self.path(name)] = content' \
-      '' \
-      '    def commit(self) -> None:' \
-      '        """Write every change. All new files are complete before the first old one is replaced."""' \
-      '        drafts = {path: path + ".imgkit-new" for path, content in self.changes.items() if content}' \
-      '        try:' \
-      '            for path, content in self.changes.items():' \
-      '                if content:' \
-      '                    _write(drafts[path], content, like=path)' \
-      '            for path in self.changes:' \
-      '                if path in drafts:' \
-      '                    os.replace(drafts[path], path)' \
-      '                elif os.path.exists(path):' \
-      '                    os.remove(path)' \
-      '                _forget_bytecode(path)' \
-      '        finally:' \
-      '            for draft in drafts.values():' \
-      '                with contextlib.suppress(OSError):' \
-      '                    os.remove(draft)' \
-      '' \
-      '' \
-      'def _read(path: str) -> Content | None:' \
-      '    if not os.path.isfile(path):' \
-      '        return None' \
-      '    with open(path, "rb") as file:' \
-      '        return Content(file.read(), stat.S_IMODE(os.fstat(file.fileno()).st_mode))' \
-      '' \
-      '' \
-      'def _write(path: str, content: Content, like: str) -> None:' \
-      '    os.makedirs(os.path.dirname(path), exist_ok=True)' \
-      '    with open(path, "wb") as file:' \
-      '        file.write(content.data)' \
-      '    with contextlib.suppress(OSError):' \
-      '        os.chown(path, os.stat(like).st_uid, os.stat(like).st_gid)' \
-      '    os.chmod(path, content.mode)' \
-      '' \
-      '' \
-      'def _forget_bytecode(path: str) -> None:' \
-      '    # Bytecode that was compiled "unchecked" would keep running in place of the patched source.' \
-      '    folder, name = os.path.split(path)' \
-      '    if name.endswith(".py"):' \
-      '        for cached in glob.glob(glob.escape(os.path.join(folder, "__pycache__", name[:-2])) + "*.pyc"):' \
-      '            os.remove(cached)' \
-      > /usr/share/imgkit/imgkit_guest/tree.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/tree.py | grep -q ^d742176590e80d099912c10d9beed0a5637b9b28548dcc8c10633e602e7175ad \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch vllm ixformer transformers); fi
+ && mkdir -p /usr/share/imgkit && rm -f /usr/share/imgkit/held.json /usr/share/imgkit/changes* && touch /usr/share/imgkit/changes \
+ && unpack() { echo "$3" | base64 -d > "$1" && sha256sum < "$1" | grep -q "^$2"; } \
+ && unpack /usr/share/imgkit/hold.py 492772a91c5e40b6ca6ea955266ad246017ded360923a9eebf7b205592049f55 ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgZ2xvYgppbXBvcnQgaGFzaGxpYgppbXBvcnQganNvbgppbXBvcnQgb3MKaW1wb3J0IHJlCmltcG9ydCBzeXMKZnJvbSBpbXBvcnRsaWIubWFjaGluZXJ5IGltcG9ydCBQYXRoRmluZGVyCmZyb20gdHlwaW5nIGltcG9ydCBBbnkKU1RBVEUsIENIQU5HRVMgPSAiaGVsZC5qc29uIiwgImNoYW5nZXMiCmRlZiBjYW5vbmljYWwobmFtZTogc3RyKSAtPiBzdHI6CiAgICByZXR1cm4gcmUuc3ViKHIiWy1fLl0rIiwgIi0iLCBuYW1lKS5sb3dlcigpCmRlZiBfcmVhZCgqcGFydHM6IHN0cikgLT4gc3RyOgogICAgdHJ5OgogICAgICAgIHdpdGggb3Blbihvcy5wYXRoLmpvaW4oKnBhcnRzKSwgZW5jb2Rpbmc9InV0Zi04LXNpZyIsIGVycm9ycz0icmVwbGFjZSIpIGFzIGZpbGU6CiAgICAgICAgICAgIHJldHVybiBmaWxlLnJlYWQoKQogICAgZXhjZXB0IE9TRXJyb3I6CiAgICAgICAgcmV0dXJuICIiCmRlZiBfZGlnZXN0KHBhdGg6IHN0cikgLT4gc3RyOgogICAgaGFzaGVyID0gaGFzaGxpYi5zaGEyNTYoKQogICAgd2l0aCBvcGVuKHBhdGgsICJyYiIpIGFzIGZpbGU6CiAgICAgICAgZm9yIGJsb2NrIGluIGl0ZXIobGFtYmRhOiBmaWxlLnJlYWQoMSA8PCAyMCksIGIiIik6CiAgICAgICAgICAgIGhhc2hlci51cGRhdGUoYmxvY2spCiAgICByZXR1cm4gaGFzaGVyLmhleGRpZ2VzdCgpCmRlZiBfc3RhbXAocGF0aDogc3RyKSAtPiBsaXN0W2ludF06CiAgICByZXR1cm4gW29zLnN0YXQocGF0aCkuc3Rfc2l6ZSwgaW50KG9zLnN0YXQocGF0aCkuc3RfbXRpbWUpXQpkZWYgc2VhcmNoX3BhdGgoKSAtPiBsaXN0W3N0cl06CiAgICBvd24gPSBvcy5wYXRoLmRpcm5hbWUob3MucGF0aC5hYnNwYXRoKF9fZmlsZV9fKSkKICAgIHJldHVybiBsaXN0KGRpY3QuZnJvbWtleXMob3MucGF0aC5yZWFscGF0aChlYWNoKSBmb3IgZWFjaCBpbiBzeXMucGF0aCBpZiBlYWNoIG5vdCBpbiAoIiIsIG93bikpKQpkZWYgaW5zdGFsbGVkKHBhdGg6IGxpc3Rbc3RyXSkgLT4gZGljdFtzdHIsIGRpY3Rbc3RyLCBzdHJdXToKICAgIGZvdW5kOiBkaWN0W3N0ciwgZGljdFtzdHIsIHN0cl1dID0ge30KICAgIGZvciBzaXRlIGluIHBhdGg6CiAgICAgICAgaGVyZTogZGljdFtzdHIsIGRpY3Rbc3RyLCBzdHJdXSA9IHt9CiAgICAgICAgZm9yIGZvbGRlciBpbiBzb3J0ZWQoZ2xvYi5nbG9iKGdsb2IuZXNjYXBlKHNpdGUpICsgIi8qLWluZm8iKSk6CiAgICAgICAgICAgIHRleHQgPSAoX3JlYWQoZm9sZGVyLCAiTUVUQURBVEEiKSBvciBfcmVhZChmb2xkZXIsICJQS0ctSU5GTyIpIG9yIF9yZWFkKGZvbGRlcikpLnBhcnRpdGlvbigiXG5cbiIpWzBdCiAgICAgICAgICAgIGhlYWRlcnMgPSBkaWN0KHJlLmZpbmRhbGwociJeKE5hbWV8VmVyc2lvbik6ICooLio/KVxzKiQiLCB0ZXh0LCByZS5NVUxUSUxJTkUpKQogICAgICAgICAgICBpZiAiTmFtZSIgaW4gaGVhZGVyczoKICAgICAgICAgICAgICAgIGhlcmUuc2V0ZGVmYXVsdChjYW5vbmljYWwoaGVhZGVyc1siTmFtZSJdKSwge30pW2ZvbGRlcl0gPSBoZWFkZXJzLmdldCgiVmVyc2lvbiIsICIiKQogICAgICAgIGZvdW5kID0geyoqaGVyZSwgKipmb3VuZH0KICAgIHJldHVybiBmb3VuZApkZWYgX29yaWdpbihtb2R1bGU6IHN0ciwgZm9sZGVyczogbGlzdFtzdHJdKSAtPiBzdHIgfCBOb25lOgogICAgdG9wLCBfLCByZXN0ID0gbW9kdWxlLnBhcnRpdGlvbigiLiIpCiAgICBzcGVjID0gUGF0aEZpbmRlci5maW5kX3NwZWModG9wLCBmb2xkZXJzKQogICAgaWYgc3BlYyBpcyBOb25lIG9yIG5vdCByZXN0OgogICAgICAgIHJldHVybiBvcy5wYXRoLnJlYWxwYXRoKG9zLnBhdGguZGlybmFtZShzcGVjLm9yaWdpbikpIGlmIHNwZWMgYW5kIHNwZWMub3JpZ2luIGVsc2UgTm9uZQogICAgaW5zaWRlID0gc3BlYy5zdWJtb2R1bGVfc2VhcmNoX2xvY2F0aW9ucyBpZiBzcGVjLm9yaWdpbiBlbHNlIFtvcy5wYXRoLmpvaW4oZWFjaCwgdG9wKSBmb3IgZWFjaCBpbiBmb2xkZXJzXQogICAgcmV0dXJuIF9vcmlnaW4ocmVzdCwgbGlzdChpbnNpZGUgb3IgW10pKQpkZWYgX21vZHVsZXMoc2l0ZTogc3RyLCBmaWxlczogbGlzdFtzdHJdKSAtPiBkaWN0W3N0ciwgc3RyXToKICAgIGZvdW5kID0ge30KICAgIGZvciBmaWxlIGluIGZpbGVzOgogICAgICAgIHBhcnRzID0gcmUuc3ViKHIiKC9fX2luaXRfXyk/KFwucHl8KFwuW1x3LV0rKT9cLnNvKSQiLCAiIiwgZmlsZSkuc3BsaXQoIi8iKQogICAgICAgIHBhdGggPSBvcy5wYXRoLmpvaW4oc2l0ZSwgZmlsZSkKICAgICAgICBpc19jb2RlID0gZmlsZS5lbmRzd2l0aCgoIi5weSIsICIuc28iKSkgYW5kIGFsbChwYXJ0LmlzaWRlbnRpZmllcigpIGFuZCBwYXJ0WzoyXSAhPSAiX18iIGZvciBwYXJ0IGluIHBhcnRzKQogICAgICAgIGlmIGlzX2NvZGUgYW5kIG9zLnBhdGguaXNmaWxlKHBhdGgpIGFuZCBvcy5wYXRoLmdldHNpemUocGF0aCk6CiAgICAgICAgICAgIGZvdW5kWyIuIi5qb2luKHBhcnRzKV0gPSBvcy5wYXRoLnJlYWxwYXRoKG9zLnBhdGguZGlybmFtZShwYXRoKSkKICAgIHJldHVybiB7CiAgICAgICAgbmFtZTogZm9sZGVyCiAgICAgICAgZm9yIG5hbWUsIGZvbGRlciBpbiBmb3VuZC5pdGVtcygpCiAgICAgICAgaWYgbm90IGFueShuYW1lWzogZG90LnN0YXJ0KCldIGluIGZvdW5kIGZvciBkb3QgaW4gcmUuZmluZGl0ZXIociJcLiIsIG5hbWUpKQogICAgfQpkZWYgc25hcHNob3QobmFtZTogc3RyLCB2ZXJzaW9uczogZGljdFtzdHIsIHN0cl0sIHBhdGg6IGxpc3Rbc3RyXSwgYXNfaXRfaXM6IGJvb2wpIC0+IGRpY3Rbc3RyLCBBbnldOgogICAgZm9sZGVyID0gbmV4dChpdGVyKHZlcnNpb25zKSkKICAgIHNpdGUgPSBvcy5wYXRoLmRpcm5hbWUoZm9sZGVyKQogICAgbGlzdGVkID0gW2xpbmUucnNwbGl0KCIsIiwgMilbMF0uc3RyaXAoJyInKSBmb3IgbGluZSBpbiBfcmVhZChmb2xkZXIsICJSRUNPUkQiKS5zcGxpdGxpbmVzKCldCiAgICBmaWxlcyA9IFtvcy5wYXRoLm5vcm1wYXRoKG9zLnBhdGguam9pbihzaXRlLCBmaWxlKSkgZm9yIGZpbGUgaW4gbGlzdGVkXQogICAgbW9kdWxlczogZGljdFtzdHIsIEFueV0gPSBfbW9kdWxlcyhzaXRlLCBsaXN0ZWQpCiAgICBpZiBub3QgbW9kdWxlczoKICAgICAgICB0b3BzID0gX3JlYWQoZm9sZGVyLCAidG9wX2xldmVsLnR4dCIpLnNwbGl0KCkgb3IgW25hbWUucmVwbGFjZSgiLSIsICJfIildCiAgICAgICAgbW9kdWxlcyA9IHt0b3A6IF9vcmlnaW4odG9wLCBwYXRoKSBmb3IgdG9wIGluIHRvcHN9CiAgICAgICAgZm9yIHRvcCwgb3JpZ2luIGluIG1vZHVsZXMuaXRlbXMoKToKICAgICAgICAgICAgaWYgb3JpZ2luIGFuZCBvcy5wYXRoLmJhc2VuYW1lKG9yaWdpbikgPT0gdG9wOgogICAgICAgICAgICAgICAgZmlsZXMgKz0gW29zLnBhdGguam9pbihpbm5lciwgZmlsZSkgZm9yIGlubmVyLCBfLCBuYW1lcyBpbiBvcy53YWxrKG9yaWdpbikgZm9yIGZpbGUgaW4gbmFtZXNdCiAgICBtb2R1bGVzID0ge2VhY2g6IG1vZHVsZXNbZWFjaF0gZm9yIGVhY2ggaW4gbW9kdWxlcyBpZiBjYW5vbmljYWwoZWFjaC5wYXJ0aXRpb24oIi4iKVswXSkgPT0gbmFtZX0gb3IgbW9kdWxlcwogICAgaWYgYXNfaXRfaXM6CiAgICAgICAgbW9kdWxlcyA9IHttb2R1bGU6IF9vcmlnaW4obW9kdWxlLCBwYXRoKSBmb3IgbW9kdWxlIGluIG1vZHVsZXN9CiAgICBsaWJyYXJpZXMgPSBbZmlsZSBmb3IgZmlsZSBpbiBmaWxlcyBpZiByZS5zZWFyY2gociJcLnNvKFwuXGQrKSokIiwgZmlsZSkgYW5kIG9zLnBhdGguaXNmaWxlKGZpbGUpXQogICAgcmV0dXJuIHsKICAgICAgICAidmVyc2lvbiI6IHZlcnNpb25zW2ZvbGRlcl0sCiAgICAgICAgInZlcnNpb25zIjogbGlzdCh2ZXJzaW9ucy52YWx1ZXMoKSksCiAgICAgICAgIm1vZHVsZXMiOiB7bW9kdWxlOiBvcmlnaW4gZm9yIG1vZHVsZSwgb3JpZ2luIGluIG1vZHVsZXMuaXRlbXMoKSBpZiBvcmlnaW59LAogICAgICAgICJsaWJyYXJpZXMiOiB7ZmlsZTogeyJzdGFtcCI6IF9zdGFtcChmaWxlKSwgInNoYTI1NiI6IF9kaWdlc3QoZmlsZSl9IGZvciBmaWxlIGluIGxpYnJhcmllc30sCiAgICB9CmRlZiBjaGFuZ2UobmFtZTogc3RyLCBoZWxkOiBkaWN0W3N0ciwgQW55XSwgdmVyc2lvbnM6IGRpY3Rbc3RyLCBzdHJdLCBwYXRoOiBsaXN0W3N0cl0sIHNpbmNlOiBmbG9hdCkgLT4gc3RyIHwgTm9uZToKICAgIHBhY2thZ2UgPSBmIntuYW1lfSB7aGVsZFsndmVyc2lvbiddfSIKICAgIGlmIG5vdCB2ZXJzaW9uczoKICAgICAgICByZXR1cm4gZiJ7cGFja2FnZX0gd2FzIHJlbW92ZWQiCiAgICBmb3IgdmVyc2lvbiBpbiB2ZXJzaW9ucy52YWx1ZXMoKToKICAgICAgICBpZiB2ZXJzaW9uIG5vdCBpbiBoZWxkLmdldCgidmVyc2lvbnMiLCBbaGVsZFsidmVyc2lvbiJdXSk6CiAgICAgICAgICAgIHJldHVybiBmIntuYW1lfSB3ZW50IGZyb20ge2hlbGRbJ3ZlcnNpb24nXX0gdG8ge3ZlcnNpb259IgogICAgZm9yIG1vZHVsZSwgb3JpZ2luIGluIGhlbGQuZ2V0KCJtb2R1bGVzIiwge30pLml0ZW1zKCk6CiAgICAgICAgbm93ID0gX29yaWdpbihtb2R1bGUsIHBhdGgpCiAgICAgICAgaWYgbm93ICE9IG9yaWdpbjoKICAgICAgICAgICAgcmV0dXJuIGYie21vZHVsZX0sIG9mIHtwYWNrYWdlfSwgIiArIChmImlzIGhpZGRlbiBieSBhIGNvcHkgaW4ge25vd30iIGlmIG5vdyBlbHNlICJ3YXMgcmVtb3ZlZCBvciBoaWRkZW4iKQogICAgZm9yIGZpbGUsIGxpYnJhcnkgaW4gaGVsZFsibGlicmFyaWVzIl0uaXRlbXMoKToKICAgICAgICBpZiBub3Qgb3MucGF0aC5pc2ZpbGUoZmlsZSk6CiAgICAgICAgICAgIHJldHVybiBmIntmaWxlfSwgb2Yge3BhY2thZ2V9LCB3YXMgcmVtb3ZlZCIKICAgICAgICBtb3ZlZCA9IF9zdGFtcChmaWxlKSAhPSBsaWJyYXJ5WyJzdGFtcCJdCiAgICAgICAgd3JpdHRlbiA9IG1heChvcy5zdGF0KGZpbGUpLnN0X2N0aW1lX25zLCBvcy5sc3RhdChmaWxlKS5zdF9jdGltZV9ucykgPj0gc2luY2UgYW5kIG9zLmFjY2VzcyhmaWxlLCBvcy5SX09LKQogICAgICAgIGlmIChtb3ZlZCBvciB3cml0dGVuKSBhbmQgX2RpZ2VzdChmaWxlKSAhPSBsaWJyYXJ5WyJzaGEyNTYiXToKICAgICAgICAgICAgcmV0dXJuIGYie2ZpbGV9LCBvZiB7cGFja2FnZX0sIHdhcyByZXBsYWNlZCIKICAgICAgICBsaWJyYXJ5WyJzdGFtcCJdID0gX3N0YW1wKGZpbGUpCiAgICByZXR1cm4gTm9uZQpkZWYgbG9hZChob21lOiBzdHIpIC0+IHR1cGxlW2RpY3Rbc3RyLCBBbnldLCBkaWN0W3N0ciwgc3RyXV06CiAgICBzdGF0ZSA9IHtjYW5vbmljYWwobmFtZSk6IGhlbGQgZm9yIG5hbWUsIGhlbGQgaW4ganNvbi5sb2FkcyhfcmVhZChob21lLCBTVEFURSkgb3IgInt9IikuaXRlbXMoKX0KICAgIGxpbmVzID0gW2xpbmUgZm9yIGZpbGUgaW4gc29ydGVkKGdsb2IuZ2xvYihmIntnbG9iLmVzY2FwZShob21lKX0ve0NIQU5HRVN9KiIpKSBmb3IgbGluZSBpbiBfcmVhZChmaWxlKS5zcGxpdGxpbmVzKCldCiAgICByZXR1cm4gc3RhdGUsIGRpY3QobWFwKGpzb24ubG9hZHMsIGxpbmVzKSkKZGVmIG1haW4oaG9tZTogc3RyLCBzdGVwOiBzdHIsICpuYW1lczogc3RyKSAtPiBpbnQ6CiAgICBwYXRoLCBsb2cgPSBzZWFyY2hfcGF0aCgpLCBvcy5wYXRoLmpvaW4oaG9tZSwgQ0hBTkdFUykKICAgIHByZXNlbnQsIChzdGF0ZSwgY2hhbmdlZCkgPSBpbnN0YWxsZWQocGF0aCksIGxvYWQoaG9tZSkKICAgIGJlZm9yZSwgc2luY2UgPSBqc29uLmR1bXBzKHN0YXRlKSwgb3Muc3RhdChsb2cpLnN0X2N0aW1lX25zCiAgICB3aXRoIG9wZW4obG9nLCAiYSIsIGVuY29kaW5nPSJ1dGYtOCIpIGFzIGZpbGU6CiAgICAgICAgZm9yIG5hbWUgaW4gc29ydGVkKHsqc3RhdGUsICpwcmVzZW50fSAtIHNldChjaGFuZ2VkKSk6CiAgICAgICAgICAgIGlzX25ldyA9IG5hbWUgbm90IGluIHN0YXRlCiAgICAgICAgICAgIGlmIGlzX25ldzoKICAgICAgICAgICAgICAgIHN0YXRlW25hbWVdID0gc25hcHNob3QobmFtZSwgcHJlc2VudFtuYW1lXSwgcGF0aCwgYXNfaXRfaXM9bm90IHN0ZXApCiAgICAgICAgICAgIGZvdW5kID0gY2hhbmdlKG5hbWUsIHN0YXRlW25hbWVdLCBwcmVzZW50LmdldChuYW1lLCB7fSksIHBhdGgsIGZsb2F0KCJpbmYiKSBpZiBpc19uZXcgZWxzZSBzaW5jZSkKICAgICAgICAgICAgaWYgZm91bmQ6CiAgICAgICAgICAgICAgICBjaGFuZ2VkW25hbWVdID0gZiJzdGVwICd7c3RlcH0nIGNoYW5nZWQgYSBoZWxkIHBhY2thZ2U6IHtmb3VuZH0iCiAgICAgICAgICAgICAgICBmaWxlLndyaXRlKGpzb24uZHVtcHMoW25hbWUsIGNoYW5nZWRbbmFtZV1dKSArICJcbiIpCiAgICBpZiBqc29uLmR1bXBzKHN0YXRlKSAhPSBiZWZvcmU6CiAgICAgICAgd2l0aCBvcGVuKG9zLnBhdGguam9pbihob21lLCBTVEFURSksICJ3IiwgZW5jb2Rpbmc9InV0Zi04IikgYXMgZmlsZToKICAgICAgICAgICAganNvbi5kdW1wKHN0YXRlLCBmaWxlKQogICAgb3MudXRpbWUobG9nKQogICAgZmF1bHRzID0gW2NoYW5nZWRbbmFtZV0gZm9yIG5hbWUgaW4gbWFwKGNhbm9uaWNhbCwgbmFtZXMpIGlmIG5hbWUgaW4gY2hhbmdlZF0KICAgIGZvciBmYXVsdCBpbiBmYXVsdHMgYW5kIFsqZmF1bHRzLCAicGluIGl0IGluIHRoYXQgc3RlcCwgdXNlIG5vX2RlcHMsIG9yIHRha2UgaXQgb3V0IG9mICdob2xkJy4iXToKICAgICAgICBzeXMuc3Rkb3V0LmJ1ZmZlci53cml0ZShmImltZ2tpdDoge2ZhdWx0fVxuIi5lbmNvZGUoZXJyb3JzPSJyZXBsYWNlIikpCiAgICByZXR1cm4gNCBpZiBmYXVsdHMgZWxzZSAwCmlmIF9fbmFtZV9fID09ICJfX21haW5fXyI6CiAgICBzeXMuZXhpdChtYWluKG9zLnBhdGguZGlybmFtZShvcy5wYXRoLmFic3BhdGgoX19maWxlX18pKSwgKnN5cy5hcmd2WzE6XSkpCg== \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py ''; fi
+
+# imgkit's own tools for the steps below. `imgkit show --tools` prints their source.
+RUN : 'imgkit tools' \
+ && unpack() { echo "$3" | base64 -d > "$1" && sha256sum < "$1" | grep -q "^$2"; } \
+ && mkdir -p /usr/share/imgkit/tools/imgkit_guest/tools && cd /usr/share/imgkit/tools/imgkit_guest \
+ && echo 'from imgkit_guest.tools.start import main; main()' > ../__main__.py \
+ && unpack support.py 0896e3b52dc315f2621ef2971914456c2f51a9ed26e756e503b22961ce3c308a ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgaGFzaGxpYgppbXBvcnQgaW1wb3J0bGliLm1hY2hpbmVyeQppbXBvcnQgaW1wb3J0bGliLnV0aWwKaW1wb3J0IG9zCmltcG9ydCByZQpmcm9tIHR5cGluZyBpbXBvcnQgQW55LCBEaWN0CkhPTUUgPSAiL3Vzci9zaGFyZS9pbWdraXQiClJFQ09SRFMgPSBIT01FICsgIi9yZWNvcmRzLmpzb25sIgpKc29uID0gRGljdFtzdHIsIEFueV0KY2xhc3MgU3RlcEVycm9yKEV4Y2VwdGlvbik6CiAgICBwYXNzCmRlZiBkaWdlc3QoZGF0YTogYnl0ZXMgfCBOb25lKSAtPiBzdHIgfCBOb25lOgogICAgcmV0dXJuIE5vbmUgaWYgZGF0YSBpcyBOb25lIGVsc2UgaGFzaGxpYi5zaGEyNTYoZGF0YSkuaGV4ZGlnZXN0KCkKZGVmIGRpZ2VzdF9maWxlKHBhdGg6IHN0cikgLT4gc3RyOgogICAgaGFzaGVyID0gaGFzaGxpYi5zaGEyNTYoKQogICAgd2l0aCBvcGVuKHBhdGgsICJyYiIpIGFzIGZpbGU6CiAgICAgICAgZm9yIGJsb2NrIGluIGl0ZXIobGFtYmRhOiBmaWxlLnJlYWQoMSA8PCAyMCksIGIiIik6CiAgICAgICAgICAgIGhhc2hlci51cGRhdGUoYmxvY2spCiAgICByZXR1cm4gaGFzaGVyLmhleGRpZ2VzdCgpCmRlZiByZWFkX3RleHQocGF0aDogc3RyKSAtPiBzdHI6CiAgICB0cnk6CiAgICAgICAgd2l0aCBvcGVuKHBhdGgsIGVuY29kaW5nPSJ1dGYtOC1zaWciLCBlcnJvcnM9InJlcGxhY2UiKSBhcyBmaWxlOgogICAgICAgICAgICByZXR1cm4gZmlsZS5yZWFkKCkKICAgIGV4Y2VwdCBPU0Vycm9yOgogICAgICAgIHJldHVybiAiIgpkZWYgY2Fub25pY2FsKG5hbWU6IHN0cikgLT4gc3RyOgogICAgcmV0dXJuIHJlLnN1YihyIlstXy5dKyIsICItIiwgbmFtZSkubG93ZXIoKQpkZWYgZmluZF9tb2R1bGUobmFtZTogc3RyKSAtPiBpbXBvcnRsaWIubWFjaGluZXJ5Lk1vZHVsZVNwZWMgfCBOb25lOgogICAgdG9wLCAqcmVzdCA9IG5hbWUuc3BsaXQoIi4iKQogICAgc3BlYyA9IGltcG9ydGxpYi51dGlsLmZpbmRfc3BlYyh0b3ApCiAgICBmb3IgcGFydCBpbiByZXN0OgogICAgICAgIGlmIG5vdCBzcGVjIG9yIHNwZWMuc3VibW9kdWxlX3NlYXJjaF9sb2NhdGlvbnMgaXMgTm9uZToKICAgICAgICAgICAgcmV0dXJuIE5vbmUKICAgICAgICBmb2xkZXJzID0gbGlzdChzcGVjLnN1Ym1vZHVsZV9zZWFyY2hfbG9jYXRpb25zKQogICAgICAgIHNwZWMgPSBpbXBvcnRsaWIubWFjaGluZXJ5LlBhdGhGaW5kZXIuZmluZF9zcGVjKHBhcnQsIGZvbGRlcnMpCiAgICAgICAgaWYgc3BlYyBhbmQgc3BlYy5vcmlnaW4gaXMgTm9uZToKICAgICAgICAgICAgd2l0aGluID0gW29zLnBhdGguam9pbihmb2xkZXIsIHBhcnQpIGZvciBmb2xkZXIgaW4gZm9sZGVyc10KICAgICAgICAgICAgc3BlYy5zdWJtb2R1bGVfc2VhcmNoX2xvY2F0aW9ucyA9IFtmb2xkZXIgZm9yIGZvbGRlciBpbiB3aXRoaW4gaWYgb3MucGF0aC5pc2Rpcihmb2xkZXIpXQogICAgcmV0dXJuIHNwZWMKZGVmIHBhY2thZ2VfZm9sZGVyKG5hbWU6IHN0cikgLT4gc3RyIHwgTm9uZToKICAgIHNwZWMgPSBmaW5kX21vZHVsZShuYW1lKQogICAgaWYgc3BlYyBhbmQgc3BlYy5zdWJtb2R1bGVfc2VhcmNoX2xvY2F0aW9uczoKICAgICAgICByZXR1cm4gbmV4dChpdGVyKHNwZWMuc3VibW9kdWxlX3NlYXJjaF9sb2NhdGlvbnMpKQogICAgcmV0dXJuIG9zLnBhdGguZGlybmFtZShzcGVjLm9yaWdpbikgaWYgc3BlYyBhbmQgc3BlYy5oYXNfbG9jYXRpb24gYW5kIHNwZWMub3JpZ2luIGVsc2UgTm9uZQo= \
+ && unpack tools/shim.py 15a33705e6e81840b4b61539a5c8507a78f5f4abecfe816f1b15edde283358ef ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgb3MKaW1wb3J0IHN5c2NvbmZpZwpmcm9tIC4uc3VwcG9ydCBpbXBvcnQgSnNvbiwgU3RlcEVycm9yLCBkaWdlc3QsIGZpbmRfbW9kdWxlCmZyb20gLnRyZWUgaW1wb3J0IENvbnRlbnQsIFRyZWUKZGVmIHJ1bihzcGVjOiBKc29uKSAtPiBKc29uOgogICAgbW9kdWxlOiBzdHIgPSBzcGVjWyJtb2R1bGUiXQogICAgZW50cnk6IEpzb24gPSB7ImtpbmQiOiAic2hpbSIsICJuYW1lIjogbW9kdWxlLCAiZmluZ2VycHJpbnQiOiBzcGVjWyJmaW5nZXJwcmludCJdLCAiZmlsZXMiOiBbXX0KICAgIHdpdGggb3BlbihzcGVjWyJzb3VyY2UiXSwgInJiIikgYXMgZmlsZToKICAgICAgICBkYXRhID0gZmlsZS5yZWFkKCkKICAgIHRyeToKICAgICAgICBjb21waWxlKGRhdGEsIG1vZHVsZSwgImV4ZWMiLCBkb250X2luaGVyaXQ9VHJ1ZSkKICAgIGV4Y2VwdCAoU3ludGF4RXJyb3IsIFZhbHVlRXJyb3IpIGFzIGVycm9yOgogICAgICAgIHJhaXNlIFN0ZXBFcnJvcihmInNoaW0ge21vZHVsZX0gZG9lcyBub3QgY29tcGlsZSB3aXRoIHRoZSBpbWFnZSdzIFB5dGhvbjoge2Vycm9yfSIpIGZyb20gTm9uZQogICAgcHJlc2VudCA9IGZpbmRfbW9kdWxlKG1vZHVsZSkKICAgIGlmIHByZXNlbnQ6CiAgICAgICAgcmV0dXJuIHsqKmVudHJ5LCAib3V0Y29tZSI6ICJhbHJlYWR5LXByZXNlbnQiLCAiZGV0YWlsIjogcHJlc2VudC5vcmlnaW4gb3IgImEgbmFtZXNwYWNlIHBhY2thZ2UifQogICAgc2l0ZSA9IHN5c2NvbmZpZy5nZXRfcGF0aCgicHVyZWxpYiIpCiAgICBwYXJ0cyA9IG1vZHVsZS5zcGxpdCgiLiIpCiAgICBkZXB0aCA9IG5leHQoKG4gZm9yIG4gaW4gcmFuZ2UobGVuKHBhcnRzKSAtIDEsIDAsIC0xKSBpZiBmaW5kX21vZHVsZSgiLiIuam9pbihwYXJ0c1s6bl0pKSksIDApCiAgICBwYWNrYWdlID0gIi4iLmpvaW4ocGFydHNbOmRlcHRoXSkKICAgIGZvbGRlciA9IF9mb2xkZXJfb2YocGFja2FnZSwgbW9kdWxlKSBpZiBsZW4ocGFydHMpID4gMSBlbHNlIHNpdGUKICAgIG5ldyA9IHtvcy5wYXRoLmpvaW4oKnBhcnRzW2RlcHRoOm5dLCAiX19pbml0X18ucHkiKTogYiIiIGZvciBuIGluIHJhbmdlKGRlcHRoICsgMSwgbGVuKHBhcnRzKSl9CiAgICBuZXdbb3MucGF0aC5qb2luKCpwYXJ0c1tkZXB0aDpdKSArICIucHkiXSA9IGRhdGEKICAgIHRyZWUgPSBUcmVlKCIvIikKICAgIGZvciBuYW1lLCBjb250ZW50IGluIG5ldy5pdGVtcygpOgogICAgICAgIHBhdGggPSBvcy5wYXRoLmpvaW4oZm9sZGVyLCBuYW1lKQogICAgICAgIGxvY2F0aW9uID0gZiJwYWNrYWdlOntwYWNrYWdlfS97bmFtZX0iIGlmIHBhY2thZ2UgZWxzZSBwYXRoCiAgICAgICAgZW50cnlbImZpbGVzIl0uYXBwZW5kKHsicGF0aCI6IHRyZWUucGF0aChwYXRoKSwgInNoYTI1NiI6IGRpZ2VzdChjb250ZW50KSwgImltcG9ydGVkX2FzIjogbG9jYXRpb259KQogICAgICAgIHRyZWUud3JpdGUocGF0aCwgQ29udGVudChjb250ZW50LCAwbzY0NCkpCiAgICBpZiBzcGVjLmdldCgibG9hZF93aGVuIik6CiAgICAgICAgbGluZSA9IGYiaW1wb3J0IG9zOyBvcy5lbnZpcm9uLmdldCh7c3BlY1snbG9hZF93aGVuJ10hcn0pID09ICcxJyBhbmQgX19pbXBvcnRfXyh7bW9kdWxlIXJ9KVxuIi5lbmNvZGUoKQogICAgICAgIHBhdGggPSBvcy5wYXRoLmpvaW4oc2l0ZSwgZiJpbWdraXQte21vZHVsZX0ucHRoIikKICAgICAgICBlbnRyeVsiZmlsZXMiXS5hcHBlbmQoeyJwYXRoIjogdHJlZS5wYXRoKHBhdGgpLCAic2hhMjU2IjogZGlnZXN0KGxpbmUpfSkKICAgICAgICB0cmVlLndyaXRlKHBhdGgsIENvbnRlbnQobGluZSwgMG82NDQpKQogICAgdHJlZS5jb21taXQoKQogICAgcmV0dXJuIHsqKmVudHJ5LCAib3V0Y29tZSI6ICJhZGRlZCJ9CmRlZiBfZm9sZGVyX29mKHBhY2thZ2U6IHN0ciwgbW9kdWxlOiBzdHIpIC0+IHN0cjoKICAgIHNwZWMgPSBmaW5kX21vZHVsZShwYWNrYWdlKSBpZiBwYWNrYWdlIGVsc2UgTm9uZQogICAgaWYgbm90IHNwZWM6CiAgICAgICAgcmFpc2UgU3RlcEVycm9yKGYic2hpbSB7bW9kdWxlfToge21vZHVsZS5wYXJ0aXRpb24oJy4nKVswXX0gaXMgbm90IGluc3RhbGxlZCwgYW5kIGEgc2hpbSB3b3VsZCBoaWRlIGl0IikKICAgIGlmIHNwZWMuc3VibW9kdWxlX3NlYXJjaF9sb2NhdGlvbnMgaXMgTm9uZToKICAgICAgICByYWlzZSBTdGVwRXJyb3IoZiJzaGltIHttb2R1bGV9OiB7cGFja2FnZX0gaXMgdGhlIG1vZHVsZSB7c3BlYy5vcmlnaW59LCB3aGljaCBhIG5ldyBwYWNrYWdlIHdvdWxkIGhpZGUiKQogICAgcmV0dXJuIG5leHQoaXRlcihzcGVjLnN1Ym1vZHVsZV9zZWFyY2hfbG9jYXRpb25zKSkK \
+ && unpack tools/start.py 0688b8455b6c4f9c4f9cf3055e311c4ea8b9aee64698ed32f1c91cfc2d810e70 ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgaW1wb3J0bGliCmltcG9ydCBqc29uCmltcG9ydCBvcwppbXBvcnQgc3lzCmZyb20gLi5zdXBwb3J0IGltcG9ydCBSRUNPUkRTLCBTdGVwRXJyb3IKZGVmIHBhcnNlKGFyZ3VtZW50czogbGlzdFtzdHJdKSAtPiBkaWN0W3N0ciwgc3RyXToKICAgIGxpbmVzOiBkaWN0W3N0ciwgbGlzdFtzdHJdXSA9IHt9CiAgICBmb3IgYXJndW1lbnQgaW4gYXJndW1lbnRzOgogICAgICAgIGlmIGFyZ3VtZW50LnN0YXJ0c3dpdGgoIi0tIik6CiAgICAgICAgICAgIGN1cnJlbnQgPSBsaW5lc1thcmd1bWVudFsyOl1dID0gW10KICAgICAgICBlbHNlOgogICAgICAgICAgICBjdXJyZW50LmFwcGVuZChvcy5mc2VuY29kZShhcmd1bWVudCkuZGVjb2RlKCkpCiAgICByZXR1cm4ge2tleS5yc3RyaXAoIkAiKTogX3Rha2Uob3duWzBdKSBpZiBrZXkuZW5kc3dpdGgoIkAiKSBlbHNlICJcbiIuam9pbihvd24pIGZvciBrZXksIG93biBpbiBsaW5lcy5pdGVtcygpfQpkZWYgX3Rha2UocGF0aDogc3RyKSAtPiBzdHI6CiAgICB3aXRoIG9wZW4ocGF0aCwgInJiIikgYXMgZmlsZToKICAgICAgICB0ZXh0ID0gZmlsZS5yZWFkKCkuZGVjb2RlKCkKICAgIG9zLnJlbW92ZShwYXRoKQogICAgcmV0dXJuIHRleHQKZGVmIG1haW4oKSAtPiBOb25lOgogICAgc3lzLnN0ZG91dC5yZWNvbmZpZ3VyZShlbmNvZGluZz0idXRmLTgiLCBlcnJvcnM9InJlcGxhY2UiKQogICAgdG9vbCA9IGltcG9ydGxpYi5pbXBvcnRfbW9kdWxlKGYie19fcGFja2FnZV9ffS57c3lzLmFyZ3ZbMV19IikKICAgIHRyeToKICAgICAgICBlbnRyeSA9IHRvb2wucnVuKHBhcnNlKHN5cy5hcmd2WzI6XSkpCiAgICBleGNlcHQgKFN0ZXBFcnJvciwgT1NFcnJvcikgYXMgZXJyb3I6CiAgICAgICAgcHJpbnQoZiJpbWdraXQ6IHtlcnJvcn0iLCBmbHVzaD1UcnVlKQogICAgICAgIHN5cy5leGl0KDQpCiAgICB3aXRoIG9wZW4oUkVDT1JEUywgImEiLCBlbmNvZGluZz0idXRmLTgiKSBhcyBmaWxlOgogICAgICAgIGZpbGUud3JpdGUoanNvbi5kdW1wcyhlbnRyeSkgKyAiXG4iKQogICAgZGV0YWlsID0gZiIgKHtlbnRyeVsnZGV0YWlsJ119KSIgaWYgZW50cnkuZ2V0KCJkZXRhaWwiKSBlbHNlICIiCiAgICBwcmludChmImltZ2tpdDoge2VudHJ5WydraW5kJ119IHtlbnRyeVsnbmFtZSddfToge2VudHJ5WydvdXRjb21lJ119e2RldGFpbH0iKQo= \
+ && unpack tools/tree.py 02dc2891e9442e23f89368cab93a7518005c648d46f169dde7f978d3f878a304 ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgY29udGV4dGxpYgppbXBvcnQgZ2xvYgppbXBvcnQgb3MKaW1wb3J0IHN0YXQKZnJvbSB0eXBpbmcgaW1wb3J0IE5hbWVkVHVwbGUKZnJvbSAuLnN1cHBvcnQgaW1wb3J0IFN0ZXBFcnJvcgpjbGFzcyBDb250ZW50KE5hbWVkVHVwbGUpOgogICAgZGF0YTogYnl0ZXMKICAgIG1vZGU6IGludApjbGFzcyBUcmVlOgogICAgZGVmIF9faW5pdF9fKHNlbGYsIHJvb3Q6IHN0ciwgY2hhbmdlczogZGljdFtzdHIsIENvbnRlbnQgfCBOb25lXSB8IE5vbmUgPSBOb25lKSAtPiBOb25lOgogICAgICAgIHNlbGYucm9vdCA9IG9zLnBhdGgucmVhbHBhdGgocm9vdCkKICAgICAgICBzZWxmLmNoYW5nZXMgPSBkaWN0KGNoYW5nZXMgb3Ige30pCiAgICBkZWYgZm9yayhzZWxmKSAtPiBUcmVlOgogICAgICAgIHJldHVybiBUcmVlKHNlbGYucm9vdCwgc2VsZi5jaGFuZ2VzKQogICAgZGVmIHBhdGgoc2VsZiwgbmFtZTogc3RyKSAtPiBzdHI6CiAgICAgICAgcGF0aCA9IG9zLnBhdGgucmVhbHBhdGgob3MucGF0aC5qb2luKHNlbGYucm9vdCwgbmFtZSkpCiAgICAgICAgaWYgb3MucGF0aC5jb21tb25wYXRoKFtzZWxmLnJvb3QsIHBhdGhdKSAhPSBzZWxmLnJvb3Q6CiAgICAgICAgICAgIHJhaXNlIFN0ZXBFcnJvcihmIntuYW1lfSBsZWFkcyBvdXQgb2Yge3NlbGYucm9vdH0iKQogICAgICAgIHJldHVybiBwYXRoCiAgICBkZWYgcmVhZChzZWxmLCBuYW1lOiBzdHIpIC0+IENvbnRlbnQgfCBOb25lOgogICAgICAgIHBhdGggPSBzZWxmLnBhdGgobmFtZSkKICAgICAgICByZXR1cm4gc2VsZi5jaGFuZ2VzW3BhdGhdIGlmIHBhdGggaW4gc2VsZi5jaGFuZ2VzIGVsc2UgX3JlYWQocGF0aCkKICAgIGRlZiB3cml0ZShzZWxmLCBuYW1lOiBzdHIsIGNvbnRlbnQ6IENvbnRlbnQgfCBOb25lKSAtPiBOb25lOgogICAgICAgIHNlbGYuY2hhbmdlc1tzZWxmLnBhdGgobmFtZSldID0gY29udGVudAogICAgZGVmIGNvbW1pdChzZWxmKSAtPiBOb25lOgogICAgICAgIGRyYWZ0cyA9IHtwYXRoOiBwYXRoICsgIi5pbWdraXQtbmV3IiBmb3IgcGF0aCwgY29udGVudCBpbiBzZWxmLmNoYW5nZXMuaXRlbXMoKSBpZiBjb250ZW50fQogICAgICAgIHRyeToKICAgICAgICAgICAgZm9yIHBhdGgsIGNvbnRlbnQgaW4gc2VsZi5jaGFuZ2VzLml0ZW1zKCk6CiAgICAgICAgICAgICAgICBpZiBjb250ZW50OgogICAgICAgICAgICAgICAgICAgIF93cml0ZShkcmFmdHNbcGF0aF0sIGNvbnRlbnQsIGxpa2U9cGF0aCkKICAgICAgICAgICAgZm9yIHBhdGggaW4gc2VsZi5jaGFuZ2VzOgogICAgICAgICAgICAgICAgaWYgcGF0aCBpbiBkcmFmdHM6CiAgICAgICAgICAgICAgICAgICAgb3MucmVwbGFjZShkcmFmdHNbcGF0aF0sIHBhdGgpCiAgICAgICAgICAgICAgICBlbGlmIG9zLnBhdGguZXhpc3RzKHBhdGgpOgogICAgICAgICAgICAgICAgICAgIG9zLnJlbW92ZShwYXRoKQogICAgICAgICAgICAgICAgX2ZvcmdldF9ieXRlY29kZShwYXRoKQogICAgICAgIGZpbmFsbHk6CiAgICAgICAgICAgIGZvciBkcmFmdCBpbiBkcmFmdHMudmFsdWVzKCk6CiAgICAgICAgICAgICAgICB3aXRoIGNvbnRleHRsaWIuc3VwcHJlc3MoT1NFcnJvcik6CiAgICAgICAgICAgICAgICAgICAgb3MucmVtb3ZlKGRyYWZ0KQpkZWYgX3JlYWQocGF0aDogc3RyKSAtPiBDb250ZW50IHwgTm9uZToKICAgIGlmIG5vdCBvcy5wYXRoLmlzZmlsZShwYXRoKToKICAgICAgICByZXR1cm4gTm9uZQogICAgd2l0aCBvcGVuKHBhdGgsICJyYiIpIGFzIGZpbGU6CiAgICAgICAgcmV0dXJuIENvbnRlbnQoZmlsZS5yZWFkKCksIHN0YXQuU19JTU9ERShvcy5mc3RhdChmaWxlLmZpbGVubygpKS5zdF9tb2RlKSkKZGVmIF93cml0ZShwYXRoOiBzdHIsIGNvbnRlbnQ6IENvbnRlbnQsIGxpa2U6IHN0cikgLT4gTm9uZToKICAgIG9zLm1ha2VkaXJzKG9zLnBhdGguZGlybmFtZShwYXRoKSwgZXhpc3Rfb2s9VHJ1ZSkKICAgIHdpdGggb3BlbihwYXRoLCAid2IiKSBhcyBmaWxlOgogICAgICAgIGZpbGUud3JpdGUoY29udGVudC5kYXRhKQogICAgd2l0aCBjb250ZXh0bGliLnN1cHByZXNzKE9TRXJyb3IpOgogICAgICAgIG9zLmNob3duKHBhdGgsIG9zLnN0YXQobGlrZSkuc3RfdWlkLCBvcy5zdGF0KGxpa2UpLnN0X2dpZCkKICAgIG9zLmNobW9kKHBhdGgsIGNvbnRlbnQubW9kZSkKZGVmIF9mb3JnZXRfYnl0ZWNvZGUocGF0aDogc3RyKSAtPiBOb25lOgogICAgZm9sZGVyLCBuYW1lID0gb3MucGF0aC5zcGxpdChwYXRoKQogICAgaWYgbmFtZS5lbmRzd2l0aCgiLnB5Iik6CiAgICAgICAgZm9yIGNhY2hlZCBpbiBnbG9iLmdsb2IoZ2xvYi5lc2NhcGUob3MucGF0aC5qb2luKGZvbGRlciwgIl9fcHljYWNoZV9fIiwgbmFtZVs6LTJdKSkgKyAiKi5weWMiKToKICAgICAgICAgICAgb3MucmVtb3ZlKGNhY2hlZCkK
 
 # shim ixformer.contrib.vllm.layers
 # The vendor's Mixtral layer imports it on every forward, and ixformer 0.4.0 does not have it.
@@ -475,16 +105,9 @@ RUN : 'shim ixformer.contrib.vllm.layers' \
       '    return tensor_model_parallel_all_reduce(shard)' \
       > /usr/share/imgkit/shims/ixformer.contrib.vllm.layers.py \
  && sha256sum < /usr/share/imgkit/shims/ixformer.contrib.vllm.layers.py | grep -q ^bb65c35ee3fca7006518f4ee107a8d906cece5707ee2f46751ea6c2bd87a9443 \
- && printf '%s\n' \
-      '{' \
-      '  "module": "ixformer.contrib.vllm.layers",' \
-      '  "source": "/usr/share/imgkit/shims/ixformer.contrib.vllm.layers.py",' \
-      '  "fingerprint": "8b78e3c79181819f"' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.shim /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch vllm ixformer transformers); fi
+ && cd /usr/share/imgkit && python3 -B tools shim --module ixformer.contrib.vllm.layers \
+      --fingerprint 8b78e3c79181819f --source /usr/share/imgkit/shims/ixformer.contrib.vllm.layers.py \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'shim ixformer.contrib.vllm.layers' ixformer torch transformers vllm; fi
 
 # shim vllm_compat
 RUN : 'shim vllm_compat' \
@@ -584,16 +207,9 @@ RUN : 'shim vllm_compat' \
       '    return fn(_model_of(worker))' \
       > /usr/share/imgkit/shims/vllm_compat.py \
  && sha256sum < /usr/share/imgkit/shims/vllm_compat.py | grep -q ^4a0a05cd1dc56a1e6ee0d1f2bd3219f30ec69b8cb4783eb5a2ba0151bce08cbc \
- && printf '%s\n' \
-      '{' \
-      '  "module": "vllm_compat",' \
-      '  "source": "/usr/share/imgkit/shims/vllm_compat.py",' \
-      '  "fingerprint": "3456712362839abf"' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.shim /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch vllm ixformer transformers); fi
+ && cd /usr/share/imgkit && python3 -B tools shim --module vllm_compat --fingerprint 3456712362839abf \
+      --source /usr/share/imgkit/shims/vllm_compat.py \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'shim vllm_compat' ixformer torch transformers vllm; fi
 
 # file /usr/local/share/preflight/aliases.json
 RUN : 'file /usr/local/share/preflight/aliases.json' \
@@ -609,11 +225,12 @@ RUN : 'file /usr/local/share/preflight/aliases.json' \
  && sha256sum < /usr/local/share/preflight/aliases.json | grep -q ^0a5afcadb0bf2530357b453fb348f4fc62cda2f46c3c361df1c2efed495bb280 \
  && chmod 0644 /usr/local/share/preflight/aliases.json \
  && mkdir -p /usr/share/imgkit \
- && printf '%s\n' \
-      '{"kind": "file", "name": "/usr/local/share/preflight/aliases.json", "outcome": "written", "fingerprint": "bb1b75780dcd8811", "files": [{"path": "/usr/local/share/preflight/aliases.json", "sha256": "0a5afcadb0bf2530357b453fb348f4fc62cda2f46c3c361df1c2efed495bb280"}]}' \
-      > /usr/share/imgkit/step.json \
- && { tr -d '\n' < /usr/share/imgkit/step.json; echo; } >> /usr/share/imgkit/records.jsonl && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch vllm ixformer transformers); fi
+ && printf '%s' \
+      '{"kind": "file", "name": "/usr/local/share/preflight/aliases.json", "outcome": "written", "fingerprint": "bb1b75780dcd8811", "files": [' \
+      '{"path": "/usr/local/share/preflight/aliases.json", "sha256": "0a5afcadb0bf2530357b453fb348f4fc62cda2f46c3c361df1c2efed495bb280"}]}' \
+      >> /usr/share/imgkit/records.jsonl \
+ && echo >> /usr/share/imgkit/records.jsonl \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'file /usr/local/share/preflight/aliases.json' ixformer torch transformers vllm; fi
 
 # file /usr/local/bin/preflight.py
 RUN : 'file /usr/local/bin/preflight.py' \
@@ -986,11 +603,12 @@ RUN : 'file /usr/local/bin/preflight.py' \
  && sha256sum < /usr/local/bin/preflight.py | grep -q ^eed62127cb07ab54b59d3b1bcb5901954d168765471c188bb57263d4ce5ac17a \
  && chmod 0755 /usr/local/bin/preflight.py \
  && mkdir -p /usr/share/imgkit \
- && printf '%s\n' \
-      '{"kind": "file", "name": "/usr/local/bin/preflight.py", "outcome": "written", "fingerprint": "2f7fdecf89f5f1b4", "files": [{"path": "/usr/local/bin/preflight.py", "sha256": "eed62127cb07ab54b59d3b1bcb5901954d168765471c188bb57263d4ce5ac17a"}]}' \
-      > /usr/share/imgkit/step.json \
- && { tr -d '\n' < /usr/share/imgkit/step.json; echo; } >> /usr/share/imgkit/records.jsonl && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch vllm ixformer transformers); fi
+ && printf '%s' \
+      '{"kind": "file", "name": "/usr/local/bin/preflight.py", "outcome": "written", "fingerprint": "2f7fdecf89f5f1b4", "files": [' \
+      '{"path": "/usr/local/bin/preflight.py", "sha256": "eed62127cb07ab54b59d3b1bcb5901954d168765471c188bb57263d4ce5ac17a"}]}' \
+      >> /usr/share/imgkit/records.jsonl \
+ && echo >> /usr/share/imgkit/records.jsonl \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'file /usr/local/bin/preflight.py' ixformer torch transformers vllm; fi
 
 # The entrypoint, and the manifest that `imgkit verify` holds the image to.
 RUN : manifest \
@@ -1074,7 +692,7 @@ RUN : manifest \
       '    if model is None:' \
       '        model = os.environ.get("MODEL_DIR") or "/model"' \
       '        words = ["--model", model, *words]' \
-      '    # The cache'\''s main branch is not what these ask for.' \
+      "    # The cache's main branch is not what these ask for." \
       '    if not os.path.isdir(model) and any(value_of(settings, flag) for flag in ("--revision", "--download-dir")):' \
       '        return words' \
       '    own_tokenizer = (' \
@@ -1089,7 +707,7 @@ RUN : manifest \
       '    for flag, value in zip(result["extra_args"][::2], result["extra_args"][1::2]):' \
       '        if value_of(settings, flag) is None:' \
       '            words = [*words, flag, value]' \
-      '    # vLLM 0.6.3 puts a file'\''s settings after the first word, which therefore has to be a whole flag.' \
+      "    # vLLM 0.6.3 puts a file's settings after the first word, which therefore has to be a whole flag." \
       '    return [f"--model={result['\''model'\'']}", *words] if "--config" in words and "=" not in words[0] else words' \
       '' \
       '' \
@@ -1125,10 +743,16 @@ RUN : manifest \
       > /usr/local/bin/imgkit-entrypoint \
  && sha256sum < /usr/local/bin/imgkit-entrypoint | grep -q ^19d5b581f44377b76a779ae66b8c58929ed6aad595f66a7ef96829ed893f695d \
  && chmod 0755 /usr/local/bin/imgkit-entrypoint \
+ && mkdir -p /usr/share/imgkit \
+ && printf '%s' \
+      '{"kind": "file", "name": "/usr/local/bin/imgkit-entrypoint", "outcome": "written", "fingerprint": "dec6e92f29972653", "files": [' \
+      '{"path": "/usr/local/bin/imgkit-entrypoint", "sha256": "19d5b581f44377b76a779ae66b8c58929ed6aad595f66a7ef96829ed893f695d"}]}' \
+      >> /usr/share/imgkit/records.jsonl \
+ && echo >> /usr/share/imgkit/records.jsonl \
  && mkdir -p /usr/share/imgkit && touch /usr/share/imgkit/records.jsonl \
- && printf '%s\n' '{"kind": "file", "name": "/usr/local/bin/imgkit-entrypoint", "outcome": "written", "fingerprint": "dec6e92f29972653", "files": [{"path": "/usr/local/bin/imgkit-entrypoint", "sha256": "19d5b581f44377b76a779ae66b8c58929ed6aad595f66a7ef96829ed893f695d"}]}' >> /usr/share/imgkit/records.jsonl \
  && { echo '{"format": 1, "entries": ['; sed '$!s/$/,/' /usr/share/imgkit/records.jsonl; echo ']}'; } \
-      > /usr/share/imgkit/manifest.json
+      > /usr/share/imgkit/manifest.json \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py manifest ixformer torch transformers vllm; fi
 EXPOSE 8000
 ENTRYPOINT ["/usr/local/bin/imgkit-entrypoint"]
 CMD []
@@ -1137,4 +761,4 @@ LABEL \
     org.opencontainers.image.description="vLLM on Iluvatar BI-V100, with a preflight that lets its old stack read new model folders." \
     imgkit.target="iluvatar-bi100" \
     imgkit.platform="iluvatar" \
-    imgkit.input="sha256:760a4725fa867c4d6918910fb78e3b07b557ccc6c58371148e27d354d4798c28"
+    imgkit.input="sha256:949a953b549083b0f50833f24d9a3c73bf58d9c8ca3543adad26b94f2fc21edc"

@@ -5,392 +5,22 @@
 
 FROM vllm/vllm-openai-rocm:v0.21.0 AS final
 
-# imgkit's own tools, from here on: distributions, hold, shim, support, tree.
+# imgkit's tool for `hold`, which notes the packages here and what each step does to them.
 RUN : 'imgkit tools' \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/__init__.py \
- && printf '%s\n' \
-      '"""Code that runs inside images: standard library only, Python 3.8 and later.' \
-      '' \
-      'Imports within the package are relative, because in an image it is called `imgkit_guest`.' \
-      '"""' \
-      > /usr/share/imgkit/imgkit_guest/__init__.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/__init__.py | grep -q ^a93782c507cb27cef4285a8d3d4881e01e92585dc3e5f89aec9747a2d9403bb2 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/distributions.py \
- && printf '%s\n' \
-      '"""Installed Python distributions, read from their metadata folders."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import csv' \
-      'import os' \
-      'import re' \
-      'import sys' \
-      'from typing import Iterable, NamedTuple' \
-      '' \
-      'from .support import canonical, read_text' \
-      '' \
-      '' \
-      'class Distribution(NamedTuple):' \
-      '    name: str' \
-      '    version: str' \
-      '    folder: str' \
-      '' \
-      '    def metadata(self) -> str:' \
-      '        return _metadata(self.folder)' \
-      '' \
-      '    def files(self, containing: str = "") -> dict[str, str]:' \
-      '        """Each path in RECORD, with its recorded hash."""' \
-      '        lines = read_text(os.path.join(self.folder, "RECORD")).splitlines()' \
-      '        rows = csv.reader(line for line in lines if containing in line)' \
-      '        site = os.path.dirname(self.folder)' \
-      '        return {os.path.normpath(os.path.join(site, row[0])): row[1] for row in rows if len(row) > 1}' \
-      '' \
-      '' \
-      'def _metadata(folder: str) -> str:' \
-      '    paths = (os.path.join(folder, "METADATA"), os.path.join(folder, "PKG-INFO"), folder)' \
-      '    return next(filter(None, map(read_text, paths)), "").partition("\n\n")[0]' \
-      '' \
-      '' \
-      'def header(metadata: str, name: str) -> str:' \
-      '    found = re.search(rf"^{name}: *(.*?)\s*$", metadata, re.MULTILINE)' \
-      '    return found.group(1) if found else ""' \
-      '' \
-      '' \
-      'def installed(name: str | None = None, folders: Iterable[str] | None = None) -> list[Distribution]:' \
-      '    """Distributions in the order of Python'\''s path, so that the first of a name is the one in use."""' \
-      '    found = []' \
-      '    for site in dict.fromkeys(os.path.realpath(each) for each in (sys.path if folders is None else folders)):' \
-      '        for entry in sorted(os.listdir(site)) if os.path.isdir(site) and os.access(site, os.R_OK) else []:' \
-      '            stem, extension = os.path.splitext(entry)' \
-      '            if extension not in (".dist-info", ".egg-info"):' \
-      '                continue' \
-      '            if name and not canonical(stem).startswith(canonical(name)):' \
-      '                continue' \
-      '            metadata = _metadata(os.path.join(site, entry))' \
-      '            own_name = canonical(header(metadata, "Name"))' \
-      '            if own_name and (not name or own_name == canonical(name)):' \
-      '                found.append(Distribution(own_name, header(metadata, "Version"), os.path.join(site, entry)))' \
-      '    return found' \
-      '' \
-      '' \
-      'def version(name: str) -> str | None:' \
-      '    return next((each.version for each in installed(name)), None)' \
-      '' \
-      '' \
-      'def is_native(path: str) -> bool:' \
-      '    return bool(re.search(r"\.so(\.\d+)*$", path))' \
-      > /usr/share/imgkit/imgkit_guest/distributions.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/distributions.py | grep -q ^51e88252e76f3d4cd246ae638bed697386106cd9f6e4f3439be49da8fbcc5e35 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/hold.py \
- && printf '%s\n' \
-      '"""Stops the build at the step that changes a held package: its version or one of its native libraries."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import json' \
-      'import os' \
-      'import sys' \
-      '' \
-      'from . import distributions, support' \
-      'from .support import Json, digest_file, read_text' \
-      '' \
-      'STATE = support.HOME + "/held.json"' \
-      '' \
-      '' \
-      'def _stamp(path: str) -> list[int] | None:' \
-      '    # Whole seconds, since layers keep no more.' \
-      '    return [os.stat(path).st_size, int(os.stat(path).st_mtime)] if os.path.exists(path) else None' \
-      '' \
-      '' \
-      'def snapshot(name: str) -> Json | None:' \
-      '    found = distributions.installed(name)' \
-      '    if not found:' \
-      '        return None' \
-      '    paths = [path for path in found[0].files(".so") if distributions.is_native(path) and os.path.isfile(path)]' \
-      '    libraries = {path: {"stamp": _stamp(path), "sha256": digest_file(path)} for path in paths}' \
-      '    return {"version": found[0].version, "libraries": libraries}' \
-      '' \
-      '' \
-      'def change(name: str, held: Json) -> str | None:' \
-      '    """How the package differs from its snapshot. Gigabytes are hashed again only if size or time moved."""' \
-      '    found = distributions.installed(name)' \
-      '    if not found:' \
-      '        return f"{name} {held['\''version'\'']} was removed"' \
-      '    for other in found:' \
-      '        in_use = os.path.dirname(other.folder) == os.path.dirname(found[0].folder)' \
-      '        if in_use and other.version != held["version"]:' \
-      '            return f"{name} went from {held['\''version'\'']} to {other.version}"' \
-      '    for path, library in held["libraries"].items():' \
-      '        stamp = _stamp(path)' \
-      '        if stamp != library["stamp"] and (stamp is None or digest_file(path) != library["sha256"]):' \
-      '            return f"{path}, of {name} {held['\''version'\'']}, was {'\''replaced'\'' if stamp else '\''removed'\''}"' \
-      '        library["stamp"] = stamp' \
-      '    return None' \
-      '' \
-      '' \
-      'def load() -> Json:' \
-      '    return dict(json.loads(read_text(STATE) or "{}"))' \
-      '' \
-      '' \
-      'def main(names: list[str]) -> int:' \
-      '    inherited = load()' \
-      '    state = {name: inherited[name] for name in names if name in inherited}' \
-      '    changes = [found for found in (change(name, held) for name, held in state.items()) if found]' \
-      '    for found in changes:' \
-      '        print(f"imgkit: this step changed a held package: {found}")' \
-      '    if changes:' \
-      '        print("imgkit: pin it in this step, use no_deps, or take it out of '\''hold'\''.")' \
-      '        return 4' \
-      '    for name in names:' \
-      '        state[name] = state.get(name) or snapshot(name)' \
-      '    with open(STATE, "w", encoding="utf-8") as file:' \
-      '        json.dump({name: held for name, held in state.items() if held}, file, sort_keys=True)' \
-      '    return 0' \
-      '' \
-      '' \
-      'if __name__ == "__main__":' \
-      '    sys.exit(main(sys.argv[1:]))' \
-      > /usr/share/imgkit/imgkit_guest/hold.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/hold.py | grep -q ^9658fa4ccb141aa5d1c433a7f87ef0f904b6fd7b4b8ab102a8b4dec4463d63b4 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/shim.py \
- && printf '%s\n' \
-      '"""Adds a module that is absent, inside the real package, without hiding anything."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import os' \
-      'import sysconfig' \
-      '' \
-      'from . import support' \
-      'from .support import Json, StepError, digest, find_module' \
-      'from .tree import Content, Tree' \
-      '' \
-      '' \
-      'def run(spec: Json) -> Json:' \
-      '    module: str = spec["module"]' \
-      '    entry: Json = {"kind": "shim", "name": module, "fingerprint": spec["fingerprint"], "files": []}' \
-      '    with open(spec["source"], "rb") as file:' \
-      '        data = file.read()' \
-      '    try:' \
-      '        compile(data, module, "exec", dont_inherit=True)' \
-      '    except (SyntaxError, ValueError) as error:' \
-      '        raise StepError(f"shim {module} does not compile with the image'\''s Python: {error}") from None' \
-      '    present = find_module(module)' \
-      '    if present:' \
-      '        return {**entry, "outcome": "already-present", "detail": present.origin or "a namespace package"}' \
-      '' \
-      '    site = sysconfig.get_path("purelib")' \
-      '    parts = module.split(".")' \
-      '    depth = next((n for n in range(len(parts) - 1, 0, -1) if find_module(".".join(parts[:n]))), 0)' \
-      '    package = ".".join(parts[:depth])' \
-      '    folder = _folder_of(package, module) if len(parts) > 1 else site' \
-      '    new = {os.path.join(*parts[depth:n], "__init__.py"): b"" for n in range(depth + 1, len(parts))}' \
-      '    new[os.path.join(*parts[depth:]) + ".py"] = data' \
-      '    tree = Tree("/")' \
-      '    for name, content in new.items():' \
-      '        path = os.path.join(folder, name)' \
-      '        location = f"package:{package}/{name}" if package else path' \
-      '        entry["files"].append({"path": tree.path(path), "sha256": digest(content), "imported_as": location})' \
-      '        tree.write(path, Content(content, 0o644))' \
-      '    if spec.get("load_when"):' \
-      '        line = f"import os; os.environ.get({spec['\''load_when'\'']!r}) == '\''1'\'' and __import__({module!r})\n".encode()' \
-      '        path = os.path.join(site, f"imgkit-{module}.pth")' \
-      '        entry["files"].append({"path": tree.path(path), "sha256": digest(line)})' \
-      '        tree.write(path, Content(line, 0o644))' \
-      '    tree.commit()' \
-      '    return {**entry, "outcome": "added"}' \
-      '' \
-      '' \
-      'def _folder_of(package: str, module: str) -> str:' \
-      '    spec = find_module(package) if package else None' \
-      '    if not spec:' \
-      '        raise StepError(f"shim {module}: {module.partition('\''.'\'')[0]} is not installed, and a shim would hide it")' \
-      '    if spec.submodule_search_locations is None:' \
-      '        raise StepError(f"shim {module}: {package} is the module {spec.origin}, which a new package would hide")' \
-      '    return next(iter(spec.submodule_search_locations))' \
-      '' \
-      '' \
-      'if __name__ == "__main__":' \
-      '    support.main(run)' \
-      > /usr/share/imgkit/imgkit_guest/shim.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/shim.py | grep -q ^c7cdfb38b813c950aaab8bed37865f993ac5b300d40a8ff95434e3353f740891 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/support.py \
- && printf '%s\n' \
-      '"""What the build-time tools share: their input, their record, and finding packages without importing them."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import hashlib' \
-      'import importlib.machinery' \
-      'import importlib.util' \
-      'import json' \
-      'import os' \
-      'import re' \
-      'import sys' \
-      'from typing import Any, Callable, Dict' \
-      '' \
-      'HOME = "/usr/share/imgkit"' \
-      'RECORDS = HOME + "/records.jsonl"' \
-      'Json = Dict[str, Any]' \
-      '' \
-      '' \
-      'class StepError(Exception):' \
-      '    """Stops the build, with a message for the user."""' \
-      '' \
-      '' \
-      'def main(tool: Callable[[Json], Json | None]) -> None:' \
-      '    """Run `tool` on the JSON file named on the command line, and record the entry that it returns."""' \
-      '    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]' \
-      '    with open(sys.argv[1], encoding="utf-8") as file:' \
-      '        spec = json.load(file)' \
-      '    try:' \
-      '        entry = tool(spec)' \
-      '    except (StepError, OSError) as error:' \
-      '        print(f"imgkit: {error}", flush=True)' \
-      '        sys.exit(4)' \
-      '    if entry:' \
-      '        with open(RECORDS, "a", encoding="utf-8") as file:' \
-      '            file.write(json.dumps(entry) + "\n")' \
-      '        detail = f" ({entry['\''detail'\'']})" if entry.get("detail") else ""' \
-      '        print(f"imgkit: {entry['\''kind'\'']} {entry['\''name'\'']}: {entry['\''outcome'\'']}{detail}")' \
-      '' \
-      '' \
-      'def digest(data: bytes | None) -> str | None:' \
-      '    return None if data is None else hashlib.sha256(data).hexdigest()' \
-      '' \
-      '' \
-      'def digest_file(path: str) -> str:' \
-      '    hasher = hashlib.sha256()' \
-      '    with open(path, "rb") as file:' \
-      '        for block in iter(lambda: file.read(1 << 20), b""):' \
-      '            hasher.update(block)' \
-      '    return hasher.hexdigest()' \
-      '' \
-      '' \
-      'def read_text(path: str) -> str:' \
-      '    """A metadata file'\''s text; empty if there is none."""' \
-      '    try:' \
-      '        with open(path, encoding="utf-8-sig", errors="replace") as file:' \
-      '            return file.read()' \
-      '    except OSError:' \
-      '        return ""' \
-      '' \
-      '' \
-      'def canonical(name: str) -> str:' \
-      '    return re.sub(r"[-_.]+", "-", name).lower()' \
-      '' \
-      '' \
-      'def find_module(name: str) -> importlib.machinery.ModuleSpec | None:' \
-      '    """Where `import name` would look. No package on the way is imported, since that may need a device."""' \
-      '    top, *rest = name.split(".")' \
-      '    spec = importlib.util.find_spec(top)' \
-      '    for part in rest:' \
-      '        if not spec or spec.submodule_search_locations is None:' \
-      '            return None' \
-      '        folders = list(spec.submodule_search_locations)' \
-      '        # Asked by its last part alone, the finder does not look for the parent in sys.modules.' \
-      '        spec = importlib.machinery.PathFinder.find_spec(part, folders)' \
-      '        if spec and spec.origin is None:' \
-      '            within = [os.path.join(folder, part) for folder in folders]' \
-      '            spec.submodule_search_locations = [folder for folder in within if os.path.isdir(folder)]' \
-      '    return spec' \
-      '' \
-      '' \
-      'def package_folder(name: str) -> str | None:' \
-      '    """The folder of a package, or the folder that holds a module of one file."""' \
-      '    spec = find_module(name)' \
-      '    if spec and spec.submodule_search_locations:' \
-      '        return next(iter(spec.submodule_search_locations))' \
-      '    return os.path.dirname(spec.origin) if spec and spec.has_location and spec.origin else None' \
-      > /usr/share/imgkit/imgkit_guest/support.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/support.py | grep -q ^e94ea88372784219788d06767ad3103e7523816f10c495f7fbf03f83576b0216 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/tree.py \
- && printf '%s\n' \
-      '"""Changes to files, held in memory until all of them are known to be good."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import contextlib' \
-      'import glob' \
-      'import os' \
-      'import stat' \
-      'from typing import NamedTuple' \
-      '' \
-      'from .support import StepError' \
-      '' \
-      '' \
-      'class Content(NamedTuple):' \
-      '    data: bytes' \
-      '    mode: int' \
-      '' \
-      '' \
-      'class Tree:' \
-      '    """The files under `root`, seen through `changes`: real path to new content, or None for a deletion."""' \
-      '' \
-      '    def __init__(self, root: str, changes: dict[str, Content | None] | None = None) -> None:' \
-      '        self.root = os.path.realpath(root)' \
-      '        self.changes = dict(changes or {})' \
-      '' \
-      '    def fork(self) -> Tree:' \
-      '        return Tree(self.root, self.changes)' \
-      '' \
-      '    def path(self, name: str) -> str:' \
-      '        path = os.path.realpath(os.path.join(self.root, name))' \
-      '        if os.path.commonpath([self.root, path]) != self.root:' \
-      '            raise StepError(f"{name} leads out of {self.root}")' \
-      '        return path' \
-      '' \
-      '    def read(self, name: str) -> Content | None:' \
-      '        path = self.path(name)' \
-      '        return self.changes[path] if path in self.changes else _read(path)' \
-      '' \
-      '    def write(self, name: str, content: Content | None) -> None:' \
-      '        self.changes[self.path(name)] = content' \
-      '' \
-      '    def commit(self) -> None:' \
-      '        """Write every change. All new files are complete before the first old one is replaced."""' \
-      '        drafts = {path: path + ".imgkit-new" for path, content in self.changes.items() if content}' \
-      '        try:' \
-      '            for path, content in self.changes.items():' \
-      '                if content:' \
-      '                    _write(drafts[path], content, like=path)' \
-      '            for path in self.changes:' \
-      '                if path in drafts:' \
-      '                    os.replace(drafts[path], path)' \
-      '                elif os.path.exists(path):' \
-      '                    os.remove(path)' \
-      '                _forget_bytecode(path)' \
-      '        finally:' \
-      '            for draft in drafts.values():' \
-      '                with contextlib.suppress(OSError):' \
-      '                    os.remove(draft)' \
-      '' \
-      '' \
-      'def _read(path: str) -> Content | None:' \
-      '    if not os.path.isfile(path):' \
-      '        return None' \
-      '    with open(path, "rb") as file:' \
-      '        return Content(file.read(), stat.S_IMODE(os.fstat(file.fileno()).st_mode))' \
-      '' \
-      '' \
-      'def _write(path: str, content: Content, like: str) -> None:' \
-      '    os.makedirs(os.path.dirname(path), exist_ok=True)' \
-      '    with open(path, "wb") as file:' \
-      '        file.write(content.data)' \
-      '    with contextlib.suppress(OSError):' \
-      '        os.chown(path, os.stat(like).st_uid, os.stat(like).st_gid)' \
-      '    os.chmod(path, content.mode)' \
-      '' \
-      '' \
-      'def _forget_bytecode(path: str) -> None:' \
-      '    # Bytecode that was compiled "unchecked" would keep running in place of the patched source.' \
-      '    folder, name = os.path.split(path)' \
-      '    if name.endswith(".py"):' \
-      '        for cached in glob.glob(glob.escape(os.path.join(folder, "__pycache__", name[:-2])) + "*.pyc"):' \
-      '            os.remove(cached)' \
-      > /usr/share/imgkit/imgkit_guest/tree.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/tree.py | grep -q ^d742176590e80d099912c10d9beed0a5637b9b28548dcc8c10633e602e7175ad \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch); fi
+ && mkdir -p /usr/share/imgkit && rm -f /usr/share/imgkit/held.json /usr/share/imgkit/changes* && touch /usr/share/imgkit/changes \
+ && unpack() { echo "$3" | base64 -d > "$1" && sha256sum < "$1" | grep -q "^$2"; } \
+ && unpack /usr/share/imgkit/hold.py 492772a91c5e40b6ca6ea955266ad246017ded360923a9eebf7b205592049f55 ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgZ2xvYgppbXBvcnQgaGFzaGxpYgppbXBvcnQganNvbgppbXBvcnQgb3MKaW1wb3J0IHJlCmltcG9ydCBzeXMKZnJvbSBpbXBvcnRsaWIubWFjaGluZXJ5IGltcG9ydCBQYXRoRmluZGVyCmZyb20gdHlwaW5nIGltcG9ydCBBbnkKU1RBVEUsIENIQU5HRVMgPSAiaGVsZC5qc29uIiwgImNoYW5nZXMiCmRlZiBjYW5vbmljYWwobmFtZTogc3RyKSAtPiBzdHI6CiAgICByZXR1cm4gcmUuc3ViKHIiWy1fLl0rIiwgIi0iLCBuYW1lKS5sb3dlcigpCmRlZiBfcmVhZCgqcGFydHM6IHN0cikgLT4gc3RyOgogICAgdHJ5OgogICAgICAgIHdpdGggb3Blbihvcy5wYXRoLmpvaW4oKnBhcnRzKSwgZW5jb2Rpbmc9InV0Zi04LXNpZyIsIGVycm9ycz0icmVwbGFjZSIpIGFzIGZpbGU6CiAgICAgICAgICAgIHJldHVybiBmaWxlLnJlYWQoKQogICAgZXhjZXB0IE9TRXJyb3I6CiAgICAgICAgcmV0dXJuICIiCmRlZiBfZGlnZXN0KHBhdGg6IHN0cikgLT4gc3RyOgogICAgaGFzaGVyID0gaGFzaGxpYi5zaGEyNTYoKQogICAgd2l0aCBvcGVuKHBhdGgsICJyYiIpIGFzIGZpbGU6CiAgICAgICAgZm9yIGJsb2NrIGluIGl0ZXIobGFtYmRhOiBmaWxlLnJlYWQoMSA8PCAyMCksIGIiIik6CiAgICAgICAgICAgIGhhc2hlci51cGRhdGUoYmxvY2spCiAgICByZXR1cm4gaGFzaGVyLmhleGRpZ2VzdCgpCmRlZiBfc3RhbXAocGF0aDogc3RyKSAtPiBsaXN0W2ludF06CiAgICByZXR1cm4gW29zLnN0YXQocGF0aCkuc3Rfc2l6ZSwgaW50KG9zLnN0YXQocGF0aCkuc3RfbXRpbWUpXQpkZWYgc2VhcmNoX3BhdGgoKSAtPiBsaXN0W3N0cl06CiAgICBvd24gPSBvcy5wYXRoLmRpcm5hbWUob3MucGF0aC5hYnNwYXRoKF9fZmlsZV9fKSkKICAgIHJldHVybiBsaXN0KGRpY3QuZnJvbWtleXMob3MucGF0aC5yZWFscGF0aChlYWNoKSBmb3IgZWFjaCBpbiBzeXMucGF0aCBpZiBlYWNoIG5vdCBpbiAoIiIsIG93bikpKQpkZWYgaW5zdGFsbGVkKHBhdGg6IGxpc3Rbc3RyXSkgLT4gZGljdFtzdHIsIGRpY3Rbc3RyLCBzdHJdXToKICAgIGZvdW5kOiBkaWN0W3N0ciwgZGljdFtzdHIsIHN0cl1dID0ge30KICAgIGZvciBzaXRlIGluIHBhdGg6CiAgICAgICAgaGVyZTogZGljdFtzdHIsIGRpY3Rbc3RyLCBzdHJdXSA9IHt9CiAgICAgICAgZm9yIGZvbGRlciBpbiBzb3J0ZWQoZ2xvYi5nbG9iKGdsb2IuZXNjYXBlKHNpdGUpICsgIi8qLWluZm8iKSk6CiAgICAgICAgICAgIHRleHQgPSAoX3JlYWQoZm9sZGVyLCAiTUVUQURBVEEiKSBvciBfcmVhZChmb2xkZXIsICJQS0ctSU5GTyIpIG9yIF9yZWFkKGZvbGRlcikpLnBhcnRpdGlvbigiXG5cbiIpWzBdCiAgICAgICAgICAgIGhlYWRlcnMgPSBkaWN0KHJlLmZpbmRhbGwociJeKE5hbWV8VmVyc2lvbik6ICooLio/KVxzKiQiLCB0ZXh0LCByZS5NVUxUSUxJTkUpKQogICAgICAgICAgICBpZiAiTmFtZSIgaW4gaGVhZGVyczoKICAgICAgICAgICAgICAgIGhlcmUuc2V0ZGVmYXVsdChjYW5vbmljYWwoaGVhZGVyc1siTmFtZSJdKSwge30pW2ZvbGRlcl0gPSBoZWFkZXJzLmdldCgiVmVyc2lvbiIsICIiKQogICAgICAgIGZvdW5kID0geyoqaGVyZSwgKipmb3VuZH0KICAgIHJldHVybiBmb3VuZApkZWYgX29yaWdpbihtb2R1bGU6IHN0ciwgZm9sZGVyczogbGlzdFtzdHJdKSAtPiBzdHIgfCBOb25lOgogICAgdG9wLCBfLCByZXN0ID0gbW9kdWxlLnBhcnRpdGlvbigiLiIpCiAgICBzcGVjID0gUGF0aEZpbmRlci5maW5kX3NwZWModG9wLCBmb2xkZXJzKQogICAgaWYgc3BlYyBpcyBOb25lIG9yIG5vdCByZXN0OgogICAgICAgIHJldHVybiBvcy5wYXRoLnJlYWxwYXRoKG9zLnBhdGguZGlybmFtZShzcGVjLm9yaWdpbikpIGlmIHNwZWMgYW5kIHNwZWMub3JpZ2luIGVsc2UgTm9uZQogICAgaW5zaWRlID0gc3BlYy5zdWJtb2R1bGVfc2VhcmNoX2xvY2F0aW9ucyBpZiBzcGVjLm9yaWdpbiBlbHNlIFtvcy5wYXRoLmpvaW4oZWFjaCwgdG9wKSBmb3IgZWFjaCBpbiBmb2xkZXJzXQogICAgcmV0dXJuIF9vcmlnaW4ocmVzdCwgbGlzdChpbnNpZGUgb3IgW10pKQpkZWYgX21vZHVsZXMoc2l0ZTogc3RyLCBmaWxlczogbGlzdFtzdHJdKSAtPiBkaWN0W3N0ciwgc3RyXToKICAgIGZvdW5kID0ge30KICAgIGZvciBmaWxlIGluIGZpbGVzOgogICAgICAgIHBhcnRzID0gcmUuc3ViKHIiKC9fX2luaXRfXyk/KFwucHl8KFwuW1x3LV0rKT9cLnNvKSQiLCAiIiwgZmlsZSkuc3BsaXQoIi8iKQogICAgICAgIHBhdGggPSBvcy5wYXRoLmpvaW4oc2l0ZSwgZmlsZSkKICAgICAgICBpc19jb2RlID0gZmlsZS5lbmRzd2l0aCgoIi5weSIsICIuc28iKSkgYW5kIGFsbChwYXJ0LmlzaWRlbnRpZmllcigpIGFuZCBwYXJ0WzoyXSAhPSAiX18iIGZvciBwYXJ0IGluIHBhcnRzKQogICAgICAgIGlmIGlzX2NvZGUgYW5kIG9zLnBhdGguaXNmaWxlKHBhdGgpIGFuZCBvcy5wYXRoLmdldHNpemUocGF0aCk6CiAgICAgICAgICAgIGZvdW5kWyIuIi5qb2luKHBhcnRzKV0gPSBvcy5wYXRoLnJlYWxwYXRoKG9zLnBhdGguZGlybmFtZShwYXRoKSkKICAgIHJldHVybiB7CiAgICAgICAgbmFtZTogZm9sZGVyCiAgICAgICAgZm9yIG5hbWUsIGZvbGRlciBpbiBmb3VuZC5pdGVtcygpCiAgICAgICAgaWYgbm90IGFueShuYW1lWzogZG90LnN0YXJ0KCldIGluIGZvdW5kIGZvciBkb3QgaW4gcmUuZmluZGl0ZXIociJcLiIsIG5hbWUpKQogICAgfQpkZWYgc25hcHNob3QobmFtZTogc3RyLCB2ZXJzaW9uczogZGljdFtzdHIsIHN0cl0sIHBhdGg6IGxpc3Rbc3RyXSwgYXNfaXRfaXM6IGJvb2wpIC0+IGRpY3Rbc3RyLCBBbnldOgogICAgZm9sZGVyID0gbmV4dChpdGVyKHZlcnNpb25zKSkKICAgIHNpdGUgPSBvcy5wYXRoLmRpcm5hbWUoZm9sZGVyKQogICAgbGlzdGVkID0gW2xpbmUucnNwbGl0KCIsIiwgMilbMF0uc3RyaXAoJyInKSBmb3IgbGluZSBpbiBfcmVhZChmb2xkZXIsICJSRUNPUkQiKS5zcGxpdGxpbmVzKCldCiAgICBmaWxlcyA9IFtvcy5wYXRoLm5vcm1wYXRoKG9zLnBhdGguam9pbihzaXRlLCBmaWxlKSkgZm9yIGZpbGUgaW4gbGlzdGVkXQogICAgbW9kdWxlczogZGljdFtzdHIsIEFueV0gPSBfbW9kdWxlcyhzaXRlLCBsaXN0ZWQpCiAgICBpZiBub3QgbW9kdWxlczoKICAgICAgICB0b3BzID0gX3JlYWQoZm9sZGVyLCAidG9wX2xldmVsLnR4dCIpLnNwbGl0KCkgb3IgW25hbWUucmVwbGFjZSgiLSIsICJfIildCiAgICAgICAgbW9kdWxlcyA9IHt0b3A6IF9vcmlnaW4odG9wLCBwYXRoKSBmb3IgdG9wIGluIHRvcHN9CiAgICAgICAgZm9yIHRvcCwgb3JpZ2luIGluIG1vZHVsZXMuaXRlbXMoKToKICAgICAgICAgICAgaWYgb3JpZ2luIGFuZCBvcy5wYXRoLmJhc2VuYW1lKG9yaWdpbikgPT0gdG9wOgogICAgICAgICAgICAgICAgZmlsZXMgKz0gW29zLnBhdGguam9pbihpbm5lciwgZmlsZSkgZm9yIGlubmVyLCBfLCBuYW1lcyBpbiBvcy53YWxrKG9yaWdpbikgZm9yIGZpbGUgaW4gbmFtZXNdCiAgICBtb2R1bGVzID0ge2VhY2g6IG1vZHVsZXNbZWFjaF0gZm9yIGVhY2ggaW4gbW9kdWxlcyBpZiBjYW5vbmljYWwoZWFjaC5wYXJ0aXRpb24oIi4iKVswXSkgPT0gbmFtZX0gb3IgbW9kdWxlcwogICAgaWYgYXNfaXRfaXM6CiAgICAgICAgbW9kdWxlcyA9IHttb2R1bGU6IF9vcmlnaW4obW9kdWxlLCBwYXRoKSBmb3IgbW9kdWxlIGluIG1vZHVsZXN9CiAgICBsaWJyYXJpZXMgPSBbZmlsZSBmb3IgZmlsZSBpbiBmaWxlcyBpZiByZS5zZWFyY2gociJcLnNvKFwuXGQrKSokIiwgZmlsZSkgYW5kIG9zLnBhdGguaXNmaWxlKGZpbGUpXQogICAgcmV0dXJuIHsKICAgICAgICAidmVyc2lvbiI6IHZlcnNpb25zW2ZvbGRlcl0sCiAgICAgICAgInZlcnNpb25zIjogbGlzdCh2ZXJzaW9ucy52YWx1ZXMoKSksCiAgICAgICAgIm1vZHVsZXMiOiB7bW9kdWxlOiBvcmlnaW4gZm9yIG1vZHVsZSwgb3JpZ2luIGluIG1vZHVsZXMuaXRlbXMoKSBpZiBvcmlnaW59LAogICAgICAgICJsaWJyYXJpZXMiOiB7ZmlsZTogeyJzdGFtcCI6IF9zdGFtcChmaWxlKSwgInNoYTI1NiI6IF9kaWdlc3QoZmlsZSl9IGZvciBmaWxlIGluIGxpYnJhcmllc30sCiAgICB9CmRlZiBjaGFuZ2UobmFtZTogc3RyLCBoZWxkOiBkaWN0W3N0ciwgQW55XSwgdmVyc2lvbnM6IGRpY3Rbc3RyLCBzdHJdLCBwYXRoOiBsaXN0W3N0cl0sIHNpbmNlOiBmbG9hdCkgLT4gc3RyIHwgTm9uZToKICAgIHBhY2thZ2UgPSBmIntuYW1lfSB7aGVsZFsndmVyc2lvbiddfSIKICAgIGlmIG5vdCB2ZXJzaW9uczoKICAgICAgICByZXR1cm4gZiJ7cGFja2FnZX0gd2FzIHJlbW92ZWQiCiAgICBmb3IgdmVyc2lvbiBpbiB2ZXJzaW9ucy52YWx1ZXMoKToKICAgICAgICBpZiB2ZXJzaW9uIG5vdCBpbiBoZWxkLmdldCgidmVyc2lvbnMiLCBbaGVsZFsidmVyc2lvbiJdXSk6CiAgICAgICAgICAgIHJldHVybiBmIntuYW1lfSB3ZW50IGZyb20ge2hlbGRbJ3ZlcnNpb24nXX0gdG8ge3ZlcnNpb259IgogICAgZm9yIG1vZHVsZSwgb3JpZ2luIGluIGhlbGQuZ2V0KCJtb2R1bGVzIiwge30pLml0ZW1zKCk6CiAgICAgICAgbm93ID0gX29yaWdpbihtb2R1bGUsIHBhdGgpCiAgICAgICAgaWYgbm93ICE9IG9yaWdpbjoKICAgICAgICAgICAgcmV0dXJuIGYie21vZHVsZX0sIG9mIHtwYWNrYWdlfSwgIiArIChmImlzIGhpZGRlbiBieSBhIGNvcHkgaW4ge25vd30iIGlmIG5vdyBlbHNlICJ3YXMgcmVtb3ZlZCBvciBoaWRkZW4iKQogICAgZm9yIGZpbGUsIGxpYnJhcnkgaW4gaGVsZFsibGlicmFyaWVzIl0uaXRlbXMoKToKICAgICAgICBpZiBub3Qgb3MucGF0aC5pc2ZpbGUoZmlsZSk6CiAgICAgICAgICAgIHJldHVybiBmIntmaWxlfSwgb2Yge3BhY2thZ2V9LCB3YXMgcmVtb3ZlZCIKICAgICAgICBtb3ZlZCA9IF9zdGFtcChmaWxlKSAhPSBsaWJyYXJ5WyJzdGFtcCJdCiAgICAgICAgd3JpdHRlbiA9IG1heChvcy5zdGF0KGZpbGUpLnN0X2N0aW1lX25zLCBvcy5sc3RhdChmaWxlKS5zdF9jdGltZV9ucykgPj0gc2luY2UgYW5kIG9zLmFjY2VzcyhmaWxlLCBvcy5SX09LKQogICAgICAgIGlmIChtb3ZlZCBvciB3cml0dGVuKSBhbmQgX2RpZ2VzdChmaWxlKSAhPSBsaWJyYXJ5WyJzaGEyNTYiXToKICAgICAgICAgICAgcmV0dXJuIGYie2ZpbGV9LCBvZiB7cGFja2FnZX0sIHdhcyByZXBsYWNlZCIKICAgICAgICBsaWJyYXJ5WyJzdGFtcCJdID0gX3N0YW1wKGZpbGUpCiAgICByZXR1cm4gTm9uZQpkZWYgbG9hZChob21lOiBzdHIpIC0+IHR1cGxlW2RpY3Rbc3RyLCBBbnldLCBkaWN0W3N0ciwgc3RyXV06CiAgICBzdGF0ZSA9IHtjYW5vbmljYWwobmFtZSk6IGhlbGQgZm9yIG5hbWUsIGhlbGQgaW4ganNvbi5sb2FkcyhfcmVhZChob21lLCBTVEFURSkgb3IgInt9IikuaXRlbXMoKX0KICAgIGxpbmVzID0gW2xpbmUgZm9yIGZpbGUgaW4gc29ydGVkKGdsb2IuZ2xvYihmIntnbG9iLmVzY2FwZShob21lKX0ve0NIQU5HRVN9KiIpKSBmb3IgbGluZSBpbiBfcmVhZChmaWxlKS5zcGxpdGxpbmVzKCldCiAgICByZXR1cm4gc3RhdGUsIGRpY3QobWFwKGpzb24ubG9hZHMsIGxpbmVzKSkKZGVmIG1haW4oaG9tZTogc3RyLCBzdGVwOiBzdHIsICpuYW1lczogc3RyKSAtPiBpbnQ6CiAgICBwYXRoLCBsb2cgPSBzZWFyY2hfcGF0aCgpLCBvcy5wYXRoLmpvaW4oaG9tZSwgQ0hBTkdFUykKICAgIHByZXNlbnQsIChzdGF0ZSwgY2hhbmdlZCkgPSBpbnN0YWxsZWQocGF0aCksIGxvYWQoaG9tZSkKICAgIGJlZm9yZSwgc2luY2UgPSBqc29uLmR1bXBzKHN0YXRlKSwgb3Muc3RhdChsb2cpLnN0X2N0aW1lX25zCiAgICB3aXRoIG9wZW4obG9nLCAiYSIsIGVuY29kaW5nPSJ1dGYtOCIpIGFzIGZpbGU6CiAgICAgICAgZm9yIG5hbWUgaW4gc29ydGVkKHsqc3RhdGUsICpwcmVzZW50fSAtIHNldChjaGFuZ2VkKSk6CiAgICAgICAgICAgIGlzX25ldyA9IG5hbWUgbm90IGluIHN0YXRlCiAgICAgICAgICAgIGlmIGlzX25ldzoKICAgICAgICAgICAgICAgIHN0YXRlW25hbWVdID0gc25hcHNob3QobmFtZSwgcHJlc2VudFtuYW1lXSwgcGF0aCwgYXNfaXRfaXM9bm90IHN0ZXApCiAgICAgICAgICAgIGZvdW5kID0gY2hhbmdlKG5hbWUsIHN0YXRlW25hbWVdLCBwcmVzZW50LmdldChuYW1lLCB7fSksIHBhdGgsIGZsb2F0KCJpbmYiKSBpZiBpc19uZXcgZWxzZSBzaW5jZSkKICAgICAgICAgICAgaWYgZm91bmQ6CiAgICAgICAgICAgICAgICBjaGFuZ2VkW25hbWVdID0gZiJzdGVwICd7c3RlcH0nIGNoYW5nZWQgYSBoZWxkIHBhY2thZ2U6IHtmb3VuZH0iCiAgICAgICAgICAgICAgICBmaWxlLndyaXRlKGpzb24uZHVtcHMoW25hbWUsIGNoYW5nZWRbbmFtZV1dKSArICJcbiIpCiAgICBpZiBqc29uLmR1bXBzKHN0YXRlKSAhPSBiZWZvcmU6CiAgICAgICAgd2l0aCBvcGVuKG9zLnBhdGguam9pbihob21lLCBTVEFURSksICJ3IiwgZW5jb2Rpbmc9InV0Zi04IikgYXMgZmlsZToKICAgICAgICAgICAganNvbi5kdW1wKHN0YXRlLCBmaWxlKQogICAgb3MudXRpbWUobG9nKQogICAgZmF1bHRzID0gW2NoYW5nZWRbbmFtZV0gZm9yIG5hbWUgaW4gbWFwKGNhbm9uaWNhbCwgbmFtZXMpIGlmIG5hbWUgaW4gY2hhbmdlZF0KICAgIGZvciBmYXVsdCBpbiBmYXVsdHMgYW5kIFsqZmF1bHRzLCAicGluIGl0IGluIHRoYXQgc3RlcCwgdXNlIG5vX2RlcHMsIG9yIHRha2UgaXQgb3V0IG9mICdob2xkJy4iXToKICAgICAgICBzeXMuc3Rkb3V0LmJ1ZmZlci53cml0ZShmImltZ2tpdDoge2ZhdWx0fVxuIi5lbmNvZGUoZXJyb3JzPSJyZXBsYWNlIikpCiAgICByZXR1cm4gNCBpZiBmYXVsdHMgZWxzZSAwCmlmIF9fbmFtZV9fID09ICJfX21haW5fXyI6CiAgICBzeXMuZXhpdChtYWluKG9zLnBhdGguZGlybmFtZShvcy5wYXRoLmFic3BhdGgoX19maWxlX18pKSwgKnN5cy5hcmd2WzE6XSkpCg== \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py ''; fi
+
+# imgkit's own tools for the steps below. `imgkit show --tools` prints their source.
+RUN : 'imgkit tools' \
+ && unpack() { echo "$3" | base64 -d > "$1" && sha256sum < "$1" | grep -q "^$2"; } \
+ && mkdir -p /usr/share/imgkit/tools/imgkit_guest/tools && cd /usr/share/imgkit/tools/imgkit_guest \
+ && echo 'from imgkit_guest.tools.start import main; main()' > ../__main__.py \
+ && unpack support.py 0896e3b52dc315f2621ef2971914456c2f51a9ed26e756e503b22961ce3c308a ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgaGFzaGxpYgppbXBvcnQgaW1wb3J0bGliLm1hY2hpbmVyeQppbXBvcnQgaW1wb3J0bGliLnV0aWwKaW1wb3J0IG9zCmltcG9ydCByZQpmcm9tIHR5cGluZyBpbXBvcnQgQW55LCBEaWN0CkhPTUUgPSAiL3Vzci9zaGFyZS9pbWdraXQiClJFQ09SRFMgPSBIT01FICsgIi9yZWNvcmRzLmpzb25sIgpKc29uID0gRGljdFtzdHIsIEFueV0KY2xhc3MgU3RlcEVycm9yKEV4Y2VwdGlvbik6CiAgICBwYXNzCmRlZiBkaWdlc3QoZGF0YTogYnl0ZXMgfCBOb25lKSAtPiBzdHIgfCBOb25lOgogICAgcmV0dXJuIE5vbmUgaWYgZGF0YSBpcyBOb25lIGVsc2UgaGFzaGxpYi5zaGEyNTYoZGF0YSkuaGV4ZGlnZXN0KCkKZGVmIGRpZ2VzdF9maWxlKHBhdGg6IHN0cikgLT4gc3RyOgogICAgaGFzaGVyID0gaGFzaGxpYi5zaGEyNTYoKQogICAgd2l0aCBvcGVuKHBhdGgsICJyYiIpIGFzIGZpbGU6CiAgICAgICAgZm9yIGJsb2NrIGluIGl0ZXIobGFtYmRhOiBmaWxlLnJlYWQoMSA8PCAyMCksIGIiIik6CiAgICAgICAgICAgIGhhc2hlci51cGRhdGUoYmxvY2spCiAgICByZXR1cm4gaGFzaGVyLmhleGRpZ2VzdCgpCmRlZiByZWFkX3RleHQocGF0aDogc3RyKSAtPiBzdHI6CiAgICB0cnk6CiAgICAgICAgd2l0aCBvcGVuKHBhdGgsIGVuY29kaW5nPSJ1dGYtOC1zaWciLCBlcnJvcnM9InJlcGxhY2UiKSBhcyBmaWxlOgogICAgICAgICAgICByZXR1cm4gZmlsZS5yZWFkKCkKICAgIGV4Y2VwdCBPU0Vycm9yOgogICAgICAgIHJldHVybiAiIgpkZWYgY2Fub25pY2FsKG5hbWU6IHN0cikgLT4gc3RyOgogICAgcmV0dXJuIHJlLnN1YihyIlstXy5dKyIsICItIiwgbmFtZSkubG93ZXIoKQpkZWYgZmluZF9tb2R1bGUobmFtZTogc3RyKSAtPiBpbXBvcnRsaWIubWFjaGluZXJ5Lk1vZHVsZVNwZWMgfCBOb25lOgogICAgdG9wLCAqcmVzdCA9IG5hbWUuc3BsaXQoIi4iKQogICAgc3BlYyA9IGltcG9ydGxpYi51dGlsLmZpbmRfc3BlYyh0b3ApCiAgICBmb3IgcGFydCBpbiByZXN0OgogICAgICAgIGlmIG5vdCBzcGVjIG9yIHNwZWMuc3VibW9kdWxlX3NlYXJjaF9sb2NhdGlvbnMgaXMgTm9uZToKICAgICAgICAgICAgcmV0dXJuIE5vbmUKICAgICAgICBmb2xkZXJzID0gbGlzdChzcGVjLnN1Ym1vZHVsZV9zZWFyY2hfbG9jYXRpb25zKQogICAgICAgIHNwZWMgPSBpbXBvcnRsaWIubWFjaGluZXJ5LlBhdGhGaW5kZXIuZmluZF9zcGVjKHBhcnQsIGZvbGRlcnMpCiAgICAgICAgaWYgc3BlYyBhbmQgc3BlYy5vcmlnaW4gaXMgTm9uZToKICAgICAgICAgICAgd2l0aGluID0gW29zLnBhdGguam9pbihmb2xkZXIsIHBhcnQpIGZvciBmb2xkZXIgaW4gZm9sZGVyc10KICAgICAgICAgICAgc3BlYy5zdWJtb2R1bGVfc2VhcmNoX2xvY2F0aW9ucyA9IFtmb2xkZXIgZm9yIGZvbGRlciBpbiB3aXRoaW4gaWYgb3MucGF0aC5pc2Rpcihmb2xkZXIpXQogICAgcmV0dXJuIHNwZWMKZGVmIHBhY2thZ2VfZm9sZGVyKG5hbWU6IHN0cikgLT4gc3RyIHwgTm9uZToKICAgIHNwZWMgPSBmaW5kX21vZHVsZShuYW1lKQogICAgaWYgc3BlYyBhbmQgc3BlYy5zdWJtb2R1bGVfc2VhcmNoX2xvY2F0aW9uczoKICAgICAgICByZXR1cm4gbmV4dChpdGVyKHNwZWMuc3VibW9kdWxlX3NlYXJjaF9sb2NhdGlvbnMpKQogICAgcmV0dXJuIG9zLnBhdGguZGlybmFtZShzcGVjLm9yaWdpbikgaWYgc3BlYyBhbmQgc3BlYy5oYXNfbG9jYXRpb24gYW5kIHNwZWMub3JpZ2luIGVsc2UgTm9uZQo= \
+ && unpack tools/shim.py 15a33705e6e81840b4b61539a5c8507a78f5f4abecfe816f1b15edde283358ef ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgb3MKaW1wb3J0IHN5c2NvbmZpZwpmcm9tIC4uc3VwcG9ydCBpbXBvcnQgSnNvbiwgU3RlcEVycm9yLCBkaWdlc3QsIGZpbmRfbW9kdWxlCmZyb20gLnRyZWUgaW1wb3J0IENvbnRlbnQsIFRyZWUKZGVmIHJ1bihzcGVjOiBKc29uKSAtPiBKc29uOgogICAgbW9kdWxlOiBzdHIgPSBzcGVjWyJtb2R1bGUiXQogICAgZW50cnk6IEpzb24gPSB7ImtpbmQiOiAic2hpbSIsICJuYW1lIjogbW9kdWxlLCAiZmluZ2VycHJpbnQiOiBzcGVjWyJmaW5nZXJwcmludCJdLCAiZmlsZXMiOiBbXX0KICAgIHdpdGggb3BlbihzcGVjWyJzb3VyY2UiXSwgInJiIikgYXMgZmlsZToKICAgICAgICBkYXRhID0gZmlsZS5yZWFkKCkKICAgIHRyeToKICAgICAgICBjb21waWxlKGRhdGEsIG1vZHVsZSwgImV4ZWMiLCBkb250X2luaGVyaXQ9VHJ1ZSkKICAgIGV4Y2VwdCAoU3ludGF4RXJyb3IsIFZhbHVlRXJyb3IpIGFzIGVycm9yOgogICAgICAgIHJhaXNlIFN0ZXBFcnJvcihmInNoaW0ge21vZHVsZX0gZG9lcyBub3QgY29tcGlsZSB3aXRoIHRoZSBpbWFnZSdzIFB5dGhvbjoge2Vycm9yfSIpIGZyb20gTm9uZQogICAgcHJlc2VudCA9IGZpbmRfbW9kdWxlKG1vZHVsZSkKICAgIGlmIHByZXNlbnQ6CiAgICAgICAgcmV0dXJuIHsqKmVudHJ5LCAib3V0Y29tZSI6ICJhbHJlYWR5LXByZXNlbnQiLCAiZGV0YWlsIjogcHJlc2VudC5vcmlnaW4gb3IgImEgbmFtZXNwYWNlIHBhY2thZ2UifQogICAgc2l0ZSA9IHN5c2NvbmZpZy5nZXRfcGF0aCgicHVyZWxpYiIpCiAgICBwYXJ0cyA9IG1vZHVsZS5zcGxpdCgiLiIpCiAgICBkZXB0aCA9IG5leHQoKG4gZm9yIG4gaW4gcmFuZ2UobGVuKHBhcnRzKSAtIDEsIDAsIC0xKSBpZiBmaW5kX21vZHVsZSgiLiIuam9pbihwYXJ0c1s6bl0pKSksIDApCiAgICBwYWNrYWdlID0gIi4iLmpvaW4ocGFydHNbOmRlcHRoXSkKICAgIGZvbGRlciA9IF9mb2xkZXJfb2YocGFja2FnZSwgbW9kdWxlKSBpZiBsZW4ocGFydHMpID4gMSBlbHNlIHNpdGUKICAgIG5ldyA9IHtvcy5wYXRoLmpvaW4oKnBhcnRzW2RlcHRoOm5dLCAiX19pbml0X18ucHkiKTogYiIiIGZvciBuIGluIHJhbmdlKGRlcHRoICsgMSwgbGVuKHBhcnRzKSl9CiAgICBuZXdbb3MucGF0aC5qb2luKCpwYXJ0c1tkZXB0aDpdKSArICIucHkiXSA9IGRhdGEKICAgIHRyZWUgPSBUcmVlKCIvIikKICAgIGZvciBuYW1lLCBjb250ZW50IGluIG5ldy5pdGVtcygpOgogICAgICAgIHBhdGggPSBvcy5wYXRoLmpvaW4oZm9sZGVyLCBuYW1lKQogICAgICAgIGxvY2F0aW9uID0gZiJwYWNrYWdlOntwYWNrYWdlfS97bmFtZX0iIGlmIHBhY2thZ2UgZWxzZSBwYXRoCiAgICAgICAgZW50cnlbImZpbGVzIl0uYXBwZW5kKHsicGF0aCI6IHRyZWUucGF0aChwYXRoKSwgInNoYTI1NiI6IGRpZ2VzdChjb250ZW50KSwgImltcG9ydGVkX2FzIjogbG9jYXRpb259KQogICAgICAgIHRyZWUud3JpdGUocGF0aCwgQ29udGVudChjb250ZW50LCAwbzY0NCkpCiAgICBpZiBzcGVjLmdldCgibG9hZF93aGVuIik6CiAgICAgICAgbGluZSA9IGYiaW1wb3J0IG9zOyBvcy5lbnZpcm9uLmdldCh7c3BlY1snbG9hZF93aGVuJ10hcn0pID09ICcxJyBhbmQgX19pbXBvcnRfXyh7bW9kdWxlIXJ9KVxuIi5lbmNvZGUoKQogICAgICAgIHBhdGggPSBvcy5wYXRoLmpvaW4oc2l0ZSwgZiJpbWdraXQte21vZHVsZX0ucHRoIikKICAgICAgICBlbnRyeVsiZmlsZXMiXS5hcHBlbmQoeyJwYXRoIjogdHJlZS5wYXRoKHBhdGgpLCAic2hhMjU2IjogZGlnZXN0KGxpbmUpfSkKICAgICAgICB0cmVlLndyaXRlKHBhdGgsIENvbnRlbnQobGluZSwgMG82NDQpKQogICAgdHJlZS5jb21taXQoKQogICAgcmV0dXJuIHsqKmVudHJ5LCAib3V0Y29tZSI6ICJhZGRlZCJ9CmRlZiBfZm9sZGVyX29mKHBhY2thZ2U6IHN0ciwgbW9kdWxlOiBzdHIpIC0+IHN0cjoKICAgIHNwZWMgPSBmaW5kX21vZHVsZShwYWNrYWdlKSBpZiBwYWNrYWdlIGVsc2UgTm9uZQogICAgaWYgbm90IHNwZWM6CiAgICAgICAgcmFpc2UgU3RlcEVycm9yKGYic2hpbSB7bW9kdWxlfToge21vZHVsZS5wYXJ0aXRpb24oJy4nKVswXX0gaXMgbm90IGluc3RhbGxlZCwgYW5kIGEgc2hpbSB3b3VsZCBoaWRlIGl0IikKICAgIGlmIHNwZWMuc3VibW9kdWxlX3NlYXJjaF9sb2NhdGlvbnMgaXMgTm9uZToKICAgICAgICByYWlzZSBTdGVwRXJyb3IoZiJzaGltIHttb2R1bGV9OiB7cGFja2FnZX0gaXMgdGhlIG1vZHVsZSB7c3BlYy5vcmlnaW59LCB3aGljaCBhIG5ldyBwYWNrYWdlIHdvdWxkIGhpZGUiKQogICAgcmV0dXJuIG5leHQoaXRlcihzcGVjLnN1Ym1vZHVsZV9zZWFyY2hfbG9jYXRpb25zKSkK \
+ && unpack tools/start.py 0688b8455b6c4f9c4f9cf3055e311c4ea8b9aee64698ed32f1c91cfc2d810e70 ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgaW1wb3J0bGliCmltcG9ydCBqc29uCmltcG9ydCBvcwppbXBvcnQgc3lzCmZyb20gLi5zdXBwb3J0IGltcG9ydCBSRUNPUkRTLCBTdGVwRXJyb3IKZGVmIHBhcnNlKGFyZ3VtZW50czogbGlzdFtzdHJdKSAtPiBkaWN0W3N0ciwgc3RyXToKICAgIGxpbmVzOiBkaWN0W3N0ciwgbGlzdFtzdHJdXSA9IHt9CiAgICBmb3IgYXJndW1lbnQgaW4gYXJndW1lbnRzOgogICAgICAgIGlmIGFyZ3VtZW50LnN0YXJ0c3dpdGgoIi0tIik6CiAgICAgICAgICAgIGN1cnJlbnQgPSBsaW5lc1thcmd1bWVudFsyOl1dID0gW10KICAgICAgICBlbHNlOgogICAgICAgICAgICBjdXJyZW50LmFwcGVuZChvcy5mc2VuY29kZShhcmd1bWVudCkuZGVjb2RlKCkpCiAgICByZXR1cm4ge2tleS5yc3RyaXAoIkAiKTogX3Rha2Uob3duWzBdKSBpZiBrZXkuZW5kc3dpdGgoIkAiKSBlbHNlICJcbiIuam9pbihvd24pIGZvciBrZXksIG93biBpbiBsaW5lcy5pdGVtcygpfQpkZWYgX3Rha2UocGF0aDogc3RyKSAtPiBzdHI6CiAgICB3aXRoIG9wZW4ocGF0aCwgInJiIikgYXMgZmlsZToKICAgICAgICB0ZXh0ID0gZmlsZS5yZWFkKCkuZGVjb2RlKCkKICAgIG9zLnJlbW92ZShwYXRoKQogICAgcmV0dXJuIHRleHQKZGVmIG1haW4oKSAtPiBOb25lOgogICAgc3lzLnN0ZG91dC5yZWNvbmZpZ3VyZShlbmNvZGluZz0idXRmLTgiLCBlcnJvcnM9InJlcGxhY2UiKQogICAgdG9vbCA9IGltcG9ydGxpYi5pbXBvcnRfbW9kdWxlKGYie19fcGFja2FnZV9ffS57c3lzLmFyZ3ZbMV19IikKICAgIHRyeToKICAgICAgICBlbnRyeSA9IHRvb2wucnVuKHBhcnNlKHN5cy5hcmd2WzI6XSkpCiAgICBleGNlcHQgKFN0ZXBFcnJvciwgT1NFcnJvcikgYXMgZXJyb3I6CiAgICAgICAgcHJpbnQoZiJpbWdraXQ6IHtlcnJvcn0iLCBmbHVzaD1UcnVlKQogICAgICAgIHN5cy5leGl0KDQpCiAgICB3aXRoIG9wZW4oUkVDT1JEUywgImEiLCBlbmNvZGluZz0idXRmLTgiKSBhcyBmaWxlOgogICAgICAgIGZpbGUud3JpdGUoanNvbi5kdW1wcyhlbnRyeSkgKyAiXG4iKQogICAgZGV0YWlsID0gZiIgKHtlbnRyeVsnZGV0YWlsJ119KSIgaWYgZW50cnkuZ2V0KCJkZXRhaWwiKSBlbHNlICIiCiAgICBwcmludChmImltZ2tpdDoge2VudHJ5WydraW5kJ119IHtlbnRyeVsnbmFtZSddfToge2VudHJ5WydvdXRjb21lJ119e2RldGFpbH0iKQo= \
+ && unpack tools/tree.py 02dc2891e9442e23f89368cab93a7518005c648d46f169dde7f978d3f878a304 ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgY29udGV4dGxpYgppbXBvcnQgZ2xvYgppbXBvcnQgb3MKaW1wb3J0IHN0YXQKZnJvbSB0eXBpbmcgaW1wb3J0IE5hbWVkVHVwbGUKZnJvbSAuLnN1cHBvcnQgaW1wb3J0IFN0ZXBFcnJvcgpjbGFzcyBDb250ZW50KE5hbWVkVHVwbGUpOgogICAgZGF0YTogYnl0ZXMKICAgIG1vZGU6IGludApjbGFzcyBUcmVlOgogICAgZGVmIF9faW5pdF9fKHNlbGYsIHJvb3Q6IHN0ciwgY2hhbmdlczogZGljdFtzdHIsIENvbnRlbnQgfCBOb25lXSB8IE5vbmUgPSBOb25lKSAtPiBOb25lOgogICAgICAgIHNlbGYucm9vdCA9IG9zLnBhdGgucmVhbHBhdGgocm9vdCkKICAgICAgICBzZWxmLmNoYW5nZXMgPSBkaWN0KGNoYW5nZXMgb3Ige30pCiAgICBkZWYgZm9yayhzZWxmKSAtPiBUcmVlOgogICAgICAgIHJldHVybiBUcmVlKHNlbGYucm9vdCwgc2VsZi5jaGFuZ2VzKQogICAgZGVmIHBhdGgoc2VsZiwgbmFtZTogc3RyKSAtPiBzdHI6CiAgICAgICAgcGF0aCA9IG9zLnBhdGgucmVhbHBhdGgob3MucGF0aC5qb2luKHNlbGYucm9vdCwgbmFtZSkpCiAgICAgICAgaWYgb3MucGF0aC5jb21tb25wYXRoKFtzZWxmLnJvb3QsIHBhdGhdKSAhPSBzZWxmLnJvb3Q6CiAgICAgICAgICAgIHJhaXNlIFN0ZXBFcnJvcihmIntuYW1lfSBsZWFkcyBvdXQgb2Yge3NlbGYucm9vdH0iKQogICAgICAgIHJldHVybiBwYXRoCiAgICBkZWYgcmVhZChzZWxmLCBuYW1lOiBzdHIpIC0+IENvbnRlbnQgfCBOb25lOgogICAgICAgIHBhdGggPSBzZWxmLnBhdGgobmFtZSkKICAgICAgICByZXR1cm4gc2VsZi5jaGFuZ2VzW3BhdGhdIGlmIHBhdGggaW4gc2VsZi5jaGFuZ2VzIGVsc2UgX3JlYWQocGF0aCkKICAgIGRlZiB3cml0ZShzZWxmLCBuYW1lOiBzdHIsIGNvbnRlbnQ6IENvbnRlbnQgfCBOb25lKSAtPiBOb25lOgogICAgICAgIHNlbGYuY2hhbmdlc1tzZWxmLnBhdGgobmFtZSldID0gY29udGVudAogICAgZGVmIGNvbW1pdChzZWxmKSAtPiBOb25lOgogICAgICAgIGRyYWZ0cyA9IHtwYXRoOiBwYXRoICsgIi5pbWdraXQtbmV3IiBmb3IgcGF0aCwgY29udGVudCBpbiBzZWxmLmNoYW5nZXMuaXRlbXMoKSBpZiBjb250ZW50fQogICAgICAgIHRyeToKICAgICAgICAgICAgZm9yIHBhdGgsIGNvbnRlbnQgaW4gc2VsZi5jaGFuZ2VzLml0ZW1zKCk6CiAgICAgICAgICAgICAgICBpZiBjb250ZW50OgogICAgICAgICAgICAgICAgICAgIF93cml0ZShkcmFmdHNbcGF0aF0sIGNvbnRlbnQsIGxpa2U9cGF0aCkKICAgICAgICAgICAgZm9yIHBhdGggaW4gc2VsZi5jaGFuZ2VzOgogICAgICAgICAgICAgICAgaWYgcGF0aCBpbiBkcmFmdHM6CiAgICAgICAgICAgICAgICAgICAgb3MucmVwbGFjZShkcmFmdHNbcGF0aF0sIHBhdGgpCiAgICAgICAgICAgICAgICBlbGlmIG9zLnBhdGguZXhpc3RzKHBhdGgpOgogICAgICAgICAgICAgICAgICAgIG9zLnJlbW92ZShwYXRoKQogICAgICAgICAgICAgICAgX2ZvcmdldF9ieXRlY29kZShwYXRoKQogICAgICAgIGZpbmFsbHk6CiAgICAgICAgICAgIGZvciBkcmFmdCBpbiBkcmFmdHMudmFsdWVzKCk6CiAgICAgICAgICAgICAgICB3aXRoIGNvbnRleHRsaWIuc3VwcHJlc3MoT1NFcnJvcik6CiAgICAgICAgICAgICAgICAgICAgb3MucmVtb3ZlKGRyYWZ0KQpkZWYgX3JlYWQocGF0aDogc3RyKSAtPiBDb250ZW50IHwgTm9uZToKICAgIGlmIG5vdCBvcy5wYXRoLmlzZmlsZShwYXRoKToKICAgICAgICByZXR1cm4gTm9uZQogICAgd2l0aCBvcGVuKHBhdGgsICJyYiIpIGFzIGZpbGU6CiAgICAgICAgcmV0dXJuIENvbnRlbnQoZmlsZS5yZWFkKCksIHN0YXQuU19JTU9ERShvcy5mc3RhdChmaWxlLmZpbGVubygpKS5zdF9tb2RlKSkKZGVmIF93cml0ZShwYXRoOiBzdHIsIGNvbnRlbnQ6IENvbnRlbnQsIGxpa2U6IHN0cikgLT4gTm9uZToKICAgIG9zLm1ha2VkaXJzKG9zLnBhdGguZGlybmFtZShwYXRoKSwgZXhpc3Rfb2s9VHJ1ZSkKICAgIHdpdGggb3BlbihwYXRoLCAid2IiKSBhcyBmaWxlOgogICAgICAgIGZpbGUud3JpdGUoY29udGVudC5kYXRhKQogICAgd2l0aCBjb250ZXh0bGliLnN1cHByZXNzKE9TRXJyb3IpOgogICAgICAgIG9zLmNob3duKHBhdGgsIG9zLnN0YXQobGlrZSkuc3RfdWlkLCBvcy5zdGF0KGxpa2UpLnN0X2dpZCkKICAgIG9zLmNobW9kKHBhdGgsIGNvbnRlbnQubW9kZSkKZGVmIF9mb3JnZXRfYnl0ZWNvZGUocGF0aDogc3RyKSAtPiBOb25lOgogICAgZm9sZGVyLCBuYW1lID0gb3MucGF0aC5zcGxpdChwYXRoKQogICAgaWYgbmFtZS5lbmRzd2l0aCgiLnB5Iik6CiAgICAgICAgZm9yIGNhY2hlZCBpbiBnbG9iLmdsb2IoZ2xvYi5lc2NhcGUob3MucGF0aC5qb2luKGZvbGRlciwgIl9fcHljYWNoZV9fIiwgbmFtZVs6LTJdKSkgKyAiKi5weWMiKToKICAgICAgICAgICAgb3MucmVtb3ZlKGNhY2hlZCkK
 
 # shim vllm.platforms.rocm_fallback
 RUN : 'shim vllm.platforms.rocm_fallback' \
@@ -474,808 +104,78 @@ RUN : 'shim vllm.platforms.rocm_fallback' \
       '    return ask' \
       > /usr/share/imgkit/shims/vllm.platforms.rocm_fallback.py \
  && sha256sum < /usr/share/imgkit/shims/vllm.platforms.rocm_fallback.py | grep -q ^273b0bf6d0241cb3a3c0da6fbb5b506ac9fcb1ca8ab6be3617f2ed5eb2e95a68 \
- && printf '%s\n' \
-      '{' \
-      '  "module": "vllm.platforms.rocm_fallback",' \
-      '  "source": "/usr/share/imgkit/shims/vllm.platforms.rocm_fallback.py",' \
-      '  "fingerprint": "7276faf1e2cc5d47"' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.shim /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch); fi
+ && cd /usr/share/imgkit && python3 -B tools shim --module vllm.platforms.rocm_fallback \
+      --fingerprint 7276faf1e2cc5d47 --source /usr/share/imgkit/shims/vllm.platforms.rocm_fallback.py \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'shim vllm.platforms.rocm_fallback' torch; fi
 
-# imgkit's own tools, from here on: anchors, edit, patch, text, versions.
+# imgkit's own tools for the steps below. `imgkit show --tools` prints their source.
 RUN : 'imgkit tools' \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/anchors.py \
- && printf '%s\n' \
-      '"""Finds an anchor in a file. In Python, quote style, spacing and line wrapping do not matter."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import ast' \
-      'import re' \
-      'from typing import NamedTuple, Tuple' \
-      '' \
-      'from .support import StepError' \
-      'from .text import parse_python' \
-      '' \
-      'Span = Tuple[int, int]' \
-      '' \
-      '# The standard tokenizer refuses fragments, and splits f-strings differently from one version to the next.' \
-      '_TOKEN = re.compile(' \
-      '    r"(?P<comment>#[^\r\n]*)"' \
-      '    r"|(?P<prefix>[rRbBuUfFtT]{0,2})"' \
-      '    r"(?:(?P<long>\"{3}|'\''{3})(?P<long_body>(?:\\.|[^\\])*?)(?P=long)"' \
-      '    r"|(?P<short>[\"'\''])(?P<short_body>(?:\\\r\n|\\.|[^\\\n])*?)(?P=short))"' \
-      '    r"|\d[\w.]*|\w+|(?:\*\*|//|>>|<<|[-+*/%&|^@<>=!:])=|\*\*|//|>>|<<|->|[^\s\\]",' \
-      '    re.DOTALL,' \
-      ')' \
-      '_CLOSER_BELOW = re.compile(r"[ \t]*(?:#.*)?\r?\n\s*[)\]}]")' \
-      '' \
-      '' \
-      'class Token(NamedTuple):' \
-      '    """`optional` marks what wrapping adds or moves: comments, and the comma before a closing line."""' \
-      '' \
-      '    kind: str' \
-      '    value: str' \
-      '    start: int' \
-      '    end: int' \
-      '    optional: bool = False' \
-      '' \
-      '' \
-      'def tokens(text: str) -> list[Token]:' \
-      '    found: list[Token] = []' \
-      '    for match in _TOKEN.finditer(text):' \
-      '        start, end = match.span()' \
-      '        if match["comment"]:' \
-      '            found.append(Token("comment", " ".join(match[0][1:].split()), start, end, True))' \
-      '        elif match["long"] or match["short"]:' \
-      '            kind = ("long " if match["long"] else "short ") + match["prefix"].lower().replace("u", "")' \
-      '            body = match["long_body"] if match["long"] else match["short_body"]' \
-      '            body = body.replace("\r\n", "\n").replace("\\'\''", "'\''").replace('\''\\"'\'', '\''"'\'')' \
-      '            if match["short"] and found and found[-1].kind == kind:  # one string, wrapped' \
-      '                first = found.pop()' \
-      '                body, start = first.value + body, first.start' \
-      '            found.append(Token(kind, body, start, end))' \
-      '        else:' \
-      '            wrapped = match[0] == "," and bool(_CLOSER_BELOW.match(text, end))' \
-      '            found.append(Token("code", match[0], start, end, wrapped))' \
-      '    return found' \
-      '' \
-      '' \
-      'def find_text(text: str, anchor: str) -> list[Span]:' \
-      '    """Occurrences as typed, with either line ending, that do not cut a word or a number."""' \
-      '    pattern = r"\r?\n".join(map(re.escape, anchor.replace("\r\n", "\n").split("\n")))' \
-      '    before = r"(?<!\w)" if re.match(r"\w", anchor[:1], re.ASCII) else ""' \
-      '    after = r"(?!\w)" if re.match(r"\w", anchor[-1:], re.ASCII) else ""' \
-      '    before += r"(?<!\d\.)" if anchor[:1].isdigit() else ""' \
-      '    after += r"(?!\.\d)" if anchor[-1:].isdigit() else ""' \
-      '    return [match.span() for match in re.finditer(before + pattern + after, text, re.ASCII)] if anchor else []' \
-      '' \
-      '' \
-      'def find_python(text: str, anchor: str) -> list[Span]:' \
-      '    source, wanted = tokens(text), tokens(anchor)' \
-      '    spans: list[Span] = []' \
-      '    for index, token in enumerate(source if wanted else []):' \
-      '        if token[:2] == wanted[0][:2] and (not spans or token.start >= spans[-1][1]):' \
-      '            end = _match(source, index, wanted)' \
-      '            if end:' \
-      '                spans.append((token.start, end))' \
-      '    if spans:' \
-      '        return spans' \
-      '    # An anchor may be part of a string. A mention in a comment or a docstring is not the code, though.' \
-      '    prose = ("long",) if anchor.lstrip().startswith("#") else ("long", "comment")' \
-      '    ignored = [token for token in source if token.kind.startswith(prose)]' \
-      '    inert = [token for token in source if token.kind != "code"]' \
-      '    return [' \
-      '        (start, end)' \
-      '        for start, end in find_text(text, anchor.strip())' \
-      '        if not any(token.start <= start and end <= token.end for token in ignored)' \
-      '        and any(token.start < end and start < token.end for token in inert)' \
-      '    ]' \
-      '' \
-      '' \
-      'def _match(source: list[Token], index: int, wanted: list[Token]) -> int | None:' \
-      '    end = None' \
-      '    for token in wanted:' \
-      '        while index < len(source) and source[index].optional and source[index][:2] != token[:2]:' \
-      '            index += 1' \
-      '        if index < len(source) and source[index][:2] == token[:2]:' \
-      '            end = source[index].end' \
-      '            index += 1' \
-      '        elif not token.optional or token.kind == "comment":' \
-      '            return None' \
-      '    return end' \
-      '' \
-      '' \
-      'def scope(text: str, within: str) -> Span:' \
-      '    """The whole lines of the function or class that `within` names, decorators included."""' \
-      '    try:' \
-      '        nodes: list[ast.AST] = [parse_python(text)]' \
-      '    except SyntaxError as error:' \
-      '        raise StepError(f"cannot look for {within}: this Python cannot read the file: {error}") from None' \
-      '    for part in within.split("."):' \
-      '        known = [inner for node in nodes for inner in _definitions(node)]' \
-      '        nodes = [node for node in known if node.name == part]' \
-      '        if not nodes:' \
-      '            import difflib' \
-      '' \
-      '            near = difflib.get_close_matches(part, [node.name for node in known], n=1, cutoff=0.5)' \
-      '            raise StepError(f"the file defines no {within}" + (f"; the closest is {near[0]}" if near else ""))' \
-      '    numbers = [getattr(each, "lineno", 0) for node in nodes for each in ast.walk(node)]' \
-      '    starts = [0] + [match.end() for match in re.finditer(r"\r\n|\r|\n", text)] + [len(text)]' \
-      '    last = max(getattr(node, "end_lineno", 0) for node in nodes)' \
-      '    return starts[min(filter(None, numbers)) - 1], starts[last]' \
-      '' \
-      '' \
-      'def _definitions(node: ast.AST) -> list[ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef]:' \
-      '    found = []' \
-      '    for child in ast.iter_child_nodes(node):' \
-      '        if isinstance(child, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):' \
-      '            found.append(child)' \
-      '        elif not isinstance(child, ast.expr):  # under an `if` or a `try`' \
-      '            found += _definitions(child)' \
-      '    return found' \
-      > /usr/share/imgkit/imgkit_guest/anchors.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/anchors.py | grep -q ^fd4494dd5abdbf31e903fefe44ab3b2ee9353e148f98747f12a8b27f099332f4 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/edit.py \
- && printf '%s\n' \
-      '"""Anchored edits: replace an anchor, or insert whole lines beside it."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import re' \
-      'import textwrap' \
-      '' \
-      'from . import anchors' \
-      'from .anchors import Span' \
-      'from .support import Json, StepError' \
-      'from .text import closest, decode, encode, likeness, line_ending, parse_python' \
-      'from .tree import Content, Tree' \
-      '' \
-      '_MODES = ("replace", "insert_before", "insert_after")' \
-      '_COMMENT = re.compile(r"(?:^|\s)(?://|/\*|#(?!\s*(?:define|include|if|elif|pragma|undef|!)))")' \
-      '_ALIKE = 0.75' \
-      '' \
-      '' \
-      'class Edit:' \
-      '    def __init__(self, spec: Json) -> None:' \
-      '        self.file: str = spec["file"]' \
-      '        self.within: str | None = spec.get("within")' \
-      '        self.wanted: int = spec.get("count", 1)' \
-      '        self.mode = next(mode for mode in _MODES if mode in spec)' \
-      '        self.anchor = "".join(spec["find"]).replace("\r\n", "\n")' \
-      '        self.new = "".join(spec[self.mode]).replace("\r\n", "\n")' \
-      '        self.python = self.file.endswith((".py", ".pyi"))' \
-      '' \
-      '    def apply(self, tree: Tree) -> tuple[Tree | None, list[str]]:' \
-      '        """The changed tree, or None if the edit is there already; and the files concerned."""' \
-      '        content = tree.read(self.file)' \
-      '        if content is None:' \
-      '            raise StepError(f"{tree.path(self.file)} does not exist")' \
-      '        text = decode(content.data)' \
-      '        pending, done = self._survey(text)' \
-      '        if not pending and done == self.wanted and not self._anchor_drifted(text):' \
-      '            return None, [self.file]' \
-      '        if len(pending) != self.wanted:' \
-      '            raise StepError(self._explain(text, pending, done))' \
-      '        changed = tree.fork()' \
-      '        changed.write(self.file, Content(encode(self._edit(text, pending)), content.mode))' \
-      '        return changed, [self.file]' \
-      '' \
-      '    def _scope(self, text: str) -> Span:' \
-      '        return anchors.scope(text, self.within) if self.within else (0, len(text))' \
-      '' \
-      '    def _find(self, text: str, anchor: str) -> list[Span]:' \
-      '        return anchors.find_python(text, anchor) if self.python else anchors.find_text(text, anchor)' \
-      '' \
-      '    def _survey(self, text: str) -> tuple[list[Span], int]:' \
-      '        """The anchors that still need the edit, and how many places show it made."""' \
-      '        low, high = self._scope(text)' \
-      '        found = [span for span in self._find(text, self.anchor) if low <= span[0] and span[1] <= high]' \
-      '        results = self._results(text)' \
-      '        if self._find(self.new, self.anchor):  # the new text holds the anchor itself' \
-      '            found = [span for span in found if not any(a <= span[0] and span[1] <= b for a, b in results)]' \
-      '        if self.mode == "replace":' \
-      '            return found, sum(low <= span[0] < high and not self._is_mention(text, span) for span in results)' \
-      '        pending = [span for span in found if not self._beside(text, span, results)]' \
-      '        return pending, len(found) - len(pending)' \
-      '' \
-      '    def _results(self, text: str) -> list[Span]:' \
-      '        same_tokens = [t[:2] for t in anchors.tokens(self.new)] == [t[:2] for t in anchors.tokens(self.anchor)]' \
-      '        if self.python and not same_tokens:' \
-      '            return anchors.find_python(text, self.new)' \
-      '        if self.mode == "replace":' \
-      '            return anchors.find_text(text, self.new.strip() if self.python else self.new)' \
-      '        lines = [re.escape(line.strip()) for line in self.new.split("\n") if line.strip()]' \
-      '        return [match.span() for match in re.finditer(r"\s*\n\s*".join(lines), text)]' \
-      '' \
-      '    def _is_mention(self, text: str, span: Span) -> bool:' \
-      '        """Whether the new text stands in a comment, or is code that a string quotes."""' \
-      '        if not self.python:' \
-      '            return bool(_COMMENT.search(text[_lines(text, span)[0] : span[0]]))' \
-      '        holders = [token.kind for token in anchors.tokens(text) if token.start < span[0] and span[1] <= token.end]' \
-      '        return any(kind == "comment" or re.search(r"[(=]", self.new) for kind in holders)' \
-      '' \
-      '    def _anchor_drifted(self, text: str) -> bool:' \
-      '        """Whether other lines are nearer to the anchor than the new text is, which may then be there by chance."""' \
-      '        if self.mode != "replace":' \
-      '            return False' \
-      '        low, high = self._scope(text)' \
-      '        for start, end in self._results(text):' \
-      '            text = text[:start] + " " * (end - start) + text[end:]' \
-      '        return likeness(text[low:high], self.anchor) > max(_ALIKE, likeness(self.new, self.anchor))' \
-      '' \
-      '    def _beside(self, text: str, span: Span, results: list[Span]) -> bool:' \
-      '        """Whether the inserted text stands, as whole lines, next to the anchor'\''s lines."""' \
-      '        first, last = _lines(text, span)' \
-      '        for start, end in results:' \
-      '            top, bottom = _lines(text, (start, end))' \
-      '            if text[top:start].strip() or text[end:bottom].partition("#")[0].strip():' \
-      '                continue' \
-      '            if self.python and _indent(text, top) != _indent(self._inserted(text, span).lstrip("\n"), 0):' \
-      '                continue' \
-      '            low, high = (bottom, first) if self.mode == "insert_before" else (last, top)' \
-      '            if low <= high and not text[low:high].strip():' \
-      '                return True' \
-      '        return False' \
-      '' \
-      '    def _edit(self, text: str, spans: list[Span]) -> str:' \
-      '        faults = []' \
-      '        for fitted in self._layouts(text, spans[0]):' \
-      '            result = text' \
-      '            for span in reversed(spans):' \
-      '                result = self._replace(result, span, fitted) if self.mode == "replace" else self._insert(result, span)' \
-      '            try:' \
-      '                if self.python:' \
-      '                    parse_python(result)' \
-      '            except SyntaxError as error:' \
-      '                faults.append(f"{self.file} would not compile afterwards: {error}")' \
-      '                continue' \
-      '            if not self._survey(result)[0]:' \
-      '                return result' \
-      '            faults.append("the edit would apply again on a second run; give '\''find'\'' more of the line")' \
-      '        raise StepError(faults[0])' \
-      '' \
-      '    def _layouts(self, text: str, span: Span) -> list[bool]:' \
-      '        """Whether to indent a replacement to fit, in the order worth trying."""' \
-      '        if not self.python or self.mode != "replace":' \
-      '            return [False]' \
-      '        anchor = self.anchor.strip()' \
-      '        typed_with_indentation = "\n" in anchor and text[span[0] : span[1]].replace("\r\n", "\n") == anchor' \
-      '        return [False, True] if typed_with_indentation else [True, False]' \
-      '' \
-      '    def _replace(self, text: str, span: Span, fitted: bool) -> str:' \
-      '        new = self.new' \
-      '        if fitted:' \
-      '            new = self._indented(_indent(text, _lines(text, span)[0]))' \
-      '        new = new.strip() if self.python else new' \
-      '        return text[: span[0]] + new.replace("\n", line_ending(text)) + text[span[1] :]' \
-      '' \
-      '    def _insert(self, text: str, span: Span) -> str:' \
-      '        first, last = _lines(text, span)' \
-      '        at, ending = first if self.mode == "insert_before" else last, line_ending(text)' \
-      '        new = self._inserted(text, span).replace("\n", ending)' \
-      '        if at == len(text) and not text.endswith("\n"):' \
-      '            new = ending + new[: -len(ending)]' \
-      '        return text[:at] + new + text[at:]' \
-      '' \
-      '    def _inserted(self, text: str, span: Span) -> str:' \
-      '        """The new lines, as they belong beside the anchor at `span`."""' \
-      '        first, last = _lines(text, span)' \
-      '        indent = _indent(text, first)' \
-      '        code = [token.value for token in anchors.tokens(text[first:last]) if token.kind != "comment"]' \
-      '        below = re.compile(r"^[ \t]*(?=[^\s#])", re.MULTILINE).search(text, last)' \
-      '        if self.mode == "insert_after" and below and code and code[-1] in (":", "{", "(", "["):  # it opens a block' \
-      '            indent = max(indent, below[0], key=len)' \
-      '        new = self._indented(indent)' \
-      '        return new if new.endswith("\n") else new + "\n"' \
-      '' \
-      '    def _indented(self, indent: str) -> str:' \
-      '        """The new text, moved to `indent`. A line that starts inside a Python string is part of its value."""' \
-      '        new = textwrap.dedent(self.new)' \
-      '        strings = [token for token in anchors.tokens(new) if self.python and token.kind.startswith("long")]' \
-      '        return re.sub(' \
-      '            r"(?m)^(?=.*\S)", lambda line: "" if any(s.start < line.start() < s.end for s in strings) else indent, new' \
-      '        )' \
-      '' \
-      '    def _explain(self, text: str, pending: list[Span], done: int) -> str:' \
-      '        where = f"{self.within} in {self.file}" if self.within else self.file' \
-      '        if pending:' \
-      '            lines = ", ".join(str(text.count("\n", 0, start) + 1) for start, _ in pending)' \
-      '            return (' \
-      '                f"the anchor occurs {len(pending)} time(s) in {where}, not {self.wanted}: line {lines}. "' \
-      '                "Set '\''count'\'', or narrow it with '\''within'\'' or more text."' \
-      '            )' \
-      '        low, high = self._scope(text)' \
-      '        doubt = "but so does text like the anchor" if done == self.wanted else f"not {self.wanted}"' \
-      '        unsure = f" The new text occurs {done} time(s), {doubt}, so it proves nothing." if done else ""' \
-      '        return (' \
-      '            f"the anchor is not in {where}.{unsure} It reads:\n{textwrap.indent(self.anchor.strip(), '\'' '\'' * 9)}\n"' \
-      '            + closest(text[low:high], self.anchor, text.count("\n", 0, low) + 1)' \
-      '        )' \
-      '' \
-      '' \
-      'def _lines(text: str, span: Span) -> Span:' \
-      '    """`span`, grown to whole lines."""' \
-      '    start = text.rfind("\n", 0, span[0]) + 1 or int(text.startswith("\ufeff"))' \
-      '    return start, text.find("\n", max(span[0], span[1] - 1)) + 1 or len(text)' \
-      '' \
-      '' \
-      'def _indent(text: str, start: int) -> str:' \
-      '    line = text[start : start + 400]' \
-      '    return line[: len(line) - len(line.lstrip(" \t"))]' \
-      > /usr/share/imgkit/imgkit_guest/edit.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/edit.py | grep -q ^479d4d0dbc7018e265a201ffcacc160f5387563551df5dcc7ec3bffe4d3ae044 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/patch.py \
- && printf '%s\n' \
-      '"""Applies one patch and says what became of it. No outcome is silent: see docs/patches.md."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import json' \
-      'import os' \
-      'import re' \
-      '' \
-      'from . import distributions, support, versions' \
-      'from .support import Json, StepError, canonical, digest, read_text' \
-      'from .tree import Content, Tree' \
-      '' \
-      'APPLIED = "applied"' \
-      'ALREADY_APPLIED = "already-applied"' \
-      'OUT_OF_RANGE = "out-of-range"' \
-      'TURNED_OFF = "turned-off"' \
-      'FAILED = "failed"' \
-      '' \
-      '' \
-      'class Patcher:' \
-      '    """Works out patches one after another in memory. `folder` stands in for every root and package."""' \
-      '' \
-      '    def __init__(self, switches: dict[str, str], folder: str | None = None) -> None:' \
-      '        self.switches = switches' \
-      '        self.folder = folder' \
-      '        self.changes: dict[str, Content | None] = {}' \
-      '        records = "" if folder else read_text(support.RECORDS)' \
-      '        self.history: list[Json] = [json.loads(line) for line in records.splitlines()]' \
-      '' \
-      '    def attempt(self, spec: Json, diff: bytes | None) -> Json:' \
-      '        """The patch'\''s manifest entry."""' \
-      '        entry = {"kind": "patch", "name": spec["name"], "fingerprint": spec["fingerprint"], "files": []}' \
-      '        try:' \
-      '            entry.update(self._outcome(spec, diff))' \
-      '        except (StepError, OSError) as error:' \
-      '            entry.update(outcome=FAILED, detail=str(error))' \
-      '        return entry' \
-      '' \
-      '    def _outcome(self, spec: Json, diff: bytes | None) -> Json:' \
-      '        if "switch" in spec and not self._is_on(spec["switch"]):' \
-      '            return {"outcome": TURNED_OFF, "detail": f"by {spec['\''switch'\'']}"}' \
-      '        root = self._root(spec)' \
-      '        if "when" in spec:' \
-      '            name, wanted = versions.split_condition(spec["when"])' \
-      '            version = self._version(name, root, "package" in spec)' \
-      '            try:' \
-      '                if not versions.satisfies(version, wanted):' \
-      '                    when = {"package": name, "range": wanted, "installed": distributions.version(name)}' \
-      '                    return {"outcome": OUT_OF_RANGE, "detail": f"{name} is {version}, not {wanted}", "when": when}' \
-      '            except ValueError as error:' \
-      '                raise StepError(f"'\''when'\'' cannot be decided for {name}: {error}") from None' \
-      '        if not root or not os.path.isdir(root):' \
-      '            raise StepError(f"{root} is not a folder" if root else f"package {spec['\''package'\'']} is not there")' \
-      '        tree = Tree(root, self.changes)' \
-      '        known = self._made_before(spec, tree)' \
-      '        changed, names = (None, known) if known else _work_out(spec, diff, tree)' \
-      '        unknown = set(spec.get("installed_as", {})) - set(names)' \
-      '        if unknown:' \
-      '            raise StepError(f"'\''installed_as'\'' names {min(unknown)}, but the patch changes {'\'', '\''.join(names)}")' \
-      '        files = [_describe(spec, name, tree, changed or tree) for name in names]' \
-      '        self.changes = (changed or tree).changes' \
-      '        return {"outcome": APPLIED if changed else ALREADY_APPLIED, "files": files}' \
-      '' \
-      '    def _is_on(self, switch: str) -> bool:' \
-      '        value = self.switches.get(switch, "1").lower()' \
-      '        if value not in ("1", "true", "yes", "on", "0", "false", "no", "off"):' \
-      '            raise StepError(f"the build argument {switch} must be 1 or 0, not '\''{value}'\''")' \
-      '        return value in ("1", "true", "yes", "on")' \
-      '' \
-      '    def _root(self, spec: Json) -> str | None:' \
-      '        if "root" in spec:' \
-      '            return self.folder or str(spec["root"])' \
-      '        if not self.folder:' \
-      '            return support.package_folder(spec["package"])' \
-      '        for holder in (self.folder, os.path.join(self.folder, "src"), os.path.dirname(self.folder)):' \
-      '            path = os.path.join(holder, *spec["package"].split("."))' \
-      '            if os.path.isfile(path + ".py"):' \
-      '                return os.path.dirname(path)' \
-      '            if os.path.isdir(path) and (path + "/").startswith(self.folder + "/"):' \
-      '                return path' \
-      '        return None' \
-      '' \
-      '    def _version(self, name: str, root: str | None, is_package: bool) -> str:' \
-      '        """The tree'\''s own word comes first, since another copy of the package may be installed."""' \
-      '        folders = [] if not root else [os.path.dirname(root), root] if is_package else [root]' \
-      '        for folder in folders + ([self.folder] if self.folder else []):' \
-      '            found = distributions.installed(name, [folder])' \
-      '            version = found[0].version if found else _declared_version(name, folder)' \
-      '            if version:' \
-      '                return version' \
-      '        version = None if self.folder else distributions.version(name)' \
-      '        if version is None:' \
-      '            raise StepError(f"'\''when'\'' needs the version of {name}, which no metadata, PKG-INFO or _version.py gives")' \
-      '        return version' \
-      '' \
-      '    def _made_before(self, spec: Json, tree: Tree) -> list[str]:' \
-      '        """The files of this very patch, if the image'\''s record shows it made and only patches came after."""' \
-      '        latest: dict[str, str | None] = {}' \
-      '        for entry in self.history:' \
-      '            for file in entry.get("files", []):' \
-      '                follows = file["path"] in latest and latest[file["path"]] == file.get("before", "")' \
-      '                if entry.get("fingerprint") == spec["fingerprint"] or follows:' \
-      '                    latest[file["path"]] = file["sha256"]' \
-      '        names = [os.path.relpath(path, tree.root) for path in latest]' \
-      '        if any(name.startswith("..") for name in names):' \
-      '            return []' \
-      '        return names if all(_digest(tree, name) == latest[tree.path(name)] for name in names) else []' \
-      '' \
-      '' \
-      'def _work_out(spec: Json, data: bytes | None, tree: Tree) -> tuple[Tree | None, list[str]]:' \
-      '    # A Dockerfile embeds only the one of these two modules that its patches use.' \
-      '    if data is None:' \
-      '        from .edit import Edit' \
-      '' \
-      '        return Edit(spec).apply(tree)' \
-      '    from . import diff' \
-      '' \
-      '    changes = diff.parse(data, spec.get("strip"), spec.get("file"))' \
-      '    prefix = spec.get("package", "").replace(".", "/") + "/"' \
-      '    if "package" in spec and not os.path.isdir(os.path.join(tree.root, prefix)):' \
-      '        # A diff from the project'\''s repository names the package'\''s folder too.' \
-      '        inner = re.compile("^(src/)?" + re.escape(prefix))' \
-      '        changes = [c._replace(old=c.old and inner.sub("", c.old), new=c.new and inner.sub("", c.new)) for c in changes]' \
-      '    return diff.apply(changes, tree)' \
-      '' \
-      '' \
-      'def _declared_version(name: str, folder: str) -> str | None:' \
-      '    metadata = read_text(os.path.join(folder, "PKG-INFO"))' \
-      '    if canonical(distributions.header(metadata, "Name")) == canonical(name):' \
-      '        return distributions.header(metadata, "Version")' \
-      '    module = read_text(os.path.join(folder, name.replace("-", "_"), "_version.py"))' \
-      '    found = re.search(r"^__version__ *=.*?['\''\"]([^'\''\"]+)", module, re.MULTILINE)' \
-      '    table = read_text(os.path.join(folder, "pyproject.toml")).partition("[project]")[2].partition("\n[")[0]' \
-      '    project = dict(re.findall(r"^(name|version) *= *['\''\"]([^'\''\"]+)", table, re.MULTILINE))' \
-      '    if not found and canonical(project.get("name", "")) == canonical(name):' \
-      '        return project.get("version")' \
-      '    return found[1] if found else None' \
-      '' \
-      '' \
-      'def _digest(tree: Tree, name: str) -> str | None:' \
-      '    content = tree.read(name)' \
-      '    return digest(content.data if content else None)' \
-      '' \
-      '' \
-      'def _describe(spec: Json, name: str, before: Tree, after: Tree) -> Json:' \
-      '    file: Json = {"path": before.path(name), "before": _digest(before, name), "sha256": _digest(after, name)}' \
-      '    if name in spec.get("installed_as", {}):' \
-      '        file["installed_as"] = spec["installed_as"][name]' \
-      '    elif spec.get("temporary"):' \
-      '        file["temporary"] = True' \
-      '    elif "package" in spec:' \
-      '        file["imported_as"] = f"package:{spec['\''package'\'']}/{name}"' \
-      '    return file' \
-      '' \
-      '' \
-      'def run(spec: Json) -> Json:' \
-      '    data = None' \
-      '    if "find" not in spec:' \
-      '        with open(f"{support.HOME}/patches/{spec['\''name'\'']}.diff", "rb") as file:' \
-      '            data = file.read()' \
-      '    patcher = Patcher(dict(os.environ))' \
-      '    entry = patcher.attempt(spec, data)' \
-      '    if entry["outcome"] == FAILED:' \
-      '        raise StepError(f"patch {spec['\''name'\'']} failed: {entry['\''detail'\'']}")' \
-      '    Tree("/", patcher.changes).commit()' \
-      '    return entry' \
-      '' \
-      '' \
-      'if __name__ == "__main__":' \
-      '    support.main(run)' \
-      > /usr/share/imgkit/imgkit_guest/patch.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/patch.py | grep -q ^eda00f9ea0996ea6ad48f4d4c0af5b366f1d81b2b2f7e002616928ddf6ca6e71 \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/text.py \
- && printf '%s\n' \
-      '"""A source file as text: its bytes, its line endings, whether it compiles, and what in it is like an anchor."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import ast' \
-      'import difflib' \
-      'import warnings' \
-      '' \
-      '' \
-      'def decode(data: bytes) -> str:' \
-      '    """Text that encodes back to the same bytes, whatever their encoding."""' \
-      '    return data.decode("utf-8", "surrogateescape")' \
-      '' \
-      '' \
-      'def encode(text: str) -> bytes:' \
-      '    return text.encode("utf-8", "surrogateescape")' \
-      '' \
-      '' \
-      'def line_ending(text: str) -> str:' \
-      '    return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"' \
-      '' \
-      '' \
-      'def parse_python(text: str) -> ast.Module:' \
-      '    """Raises SyntaxError for all that the compiler would refuse."""' \
-      '    with warnings.catch_warnings():' \
-      '        warnings.simplefilter("ignore")' \
-      '        try:' \
-      '            module = ast.parse(encode(text))' \
-      '            compile(module, "<patched>", "exec", dont_inherit=True)' \
-      '        except ValueError as error:' \
-      '            raise SyntaxError(str(error)) from None' \
-      '    return module' \
-      '' \
-      '' \
-      'def likeness(text: str, wanted: str) -> float:' \
-      '    """From 0 to 1, for the lines of `text` that look most like `wanted`."""' \
-      '    return _nearest(text.split("\n"), wanted)[0]' \
-      '' \
-      '' \
-      'def closest(text: str, wanted: str, first_line: int = 1) -> str:' \
-      '    """The lines of `text` that look most like `wanted`, numbered, for a message."""' \
-      '    lines = text.split("\n")' \
-      '    _, start, end = _nearest(lines, wanted)' \
-      '    shown = enumerate(lines[start:end], start + first_line)' \
-      '    return "The closest text is:\n" + "\n".join(f"{number:6} | {line.rstrip()[:200]}" for number, line in shown)' \
-      '' \
-      '' \
-      'def _nearest(lines: list[str], wanted: str) -> tuple[float, int, int]:' \
-      '    size = min(wanted.strip().count("\n") + 1, 12)' \
-      '    sought = " ".join(" ".join(wanted.strip().split("\n")[:size]).split())[:600]' \
-      '    matcher = difflib.SequenceMatcher(None, "", sought, autojunk=False)' \
-      '    windows = []' \
-      '    for start in range(len(lines)):' \
-      '        window = " ".join(" ".join(lines[start : start + size]).split())[:600]' \
-      '        matcher.set_seq1(window)' \
-      '        windows.append((matcher.quick_ratio(), -start, window))' \
-      '    scored = []' \
-      '    for _, start, window in sorted(windows, reverse=True)[:50]:' \
-      '        matcher.set_seq1(window)' \
-      '        scored.append((matcher.ratio(), start))' \
-      '    ratio, start = max(scored)' \
-      '    return ratio, -start, size - start' \
-      > /usr/share/imgkit/imgkit_guest/text.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/text.py | grep -q ^1e5082c140b6deb35c56acd8433aa33d16f31d8f4b5e701f15ab26d16e76deef \
- && mkdir -p /usr/share/imgkit/imgkit_guest && rm -f /usr/share/imgkit/imgkit_guest/versions.py \
- && printf '%s\n' \
-      '"""PEP 440 versions and ranges, for images that lack `packaging`. Pre-releases always count."""' \
-      '' \
-      'from __future__ import annotations' \
-      '' \
-      'import re' \
-      'from typing import NamedTuple' \
-      '' \
-      '_VERSION = re.compile(' \
-      '    r"v?(?:(?P<epoch>\d+)!)?(?P<release>\d+(?:\.\d+)*)"' \
-      '    r"(?:[-_.]?(?P<phase>alpha|a|beta|b|preview|pre|c|rc)[-_.]?(?P<pre>\d*))?"' \
-      '    r"(?:-(?P<bare_post>\d+)|[-_.]?(?:post|rev|r)[-_.]?(?P<post>\d*))?"' \
-      '    r"(?:[-_.]?dev[-_.]?(?P<dev>\d*))?"' \
-      '    r"(?:\+(?P<local>[a-z0-9]+(?:[-_.][a-z0-9]+)*))?",' \
-      '    re.ASCII,' \
-      ')' \
-      '_CLAUSE = re.compile(r"\s*(===|~=|==|!=|<=|>=|<|>|)\s*([^\s<>=~]+)\s*")' \
-      '' \
-      '' \
-      'class Version(NamedTuple):' \
-      '    epoch: int' \
-      '    release: tuple[int, ...]' \
-      '    pre: tuple[str, int] | None' \
-      '    post: int | None' \
-      '    dev: int | None' \
-      '    local: str' \
-      '' \
-      '    def base(self) -> tuple[int, tuple[int, ...]]:' \
-      '        release = self.release' \
-      '        while release and not release[-1]:' \
-      '            release = release[:-1]' \
-      '        return self.epoch, release' \
-      '' \
-      '    def order(self) -> tuple[object, ...]:' \
-      '        """Sorts as PEP 440 does, leaving the local part aside."""' \
-      '        dev_only = self.post is None and self.dev is not None' \
-      '        pre = self.pre or (("", 0) if dev_only else ("z", 0))' \
-      '        return (self.base(), pre, -1 if self.post is None else self.post, (self.dev is None, self.dev or 0))' \
-      '' \
-      '    def __str__(self) -> str:' \
-      '        text = (f"{self.epoch}!" if self.epoch else "") + ".".join(map(str, self.release))' \
-      '        text += f"{self.pre[0]}{self.pre[1]}" if self.pre else ""' \
-      '        text += "" if self.post is None else f".post{self.post}"' \
-      '        text += "" if self.dev is None else f".dev{self.dev}"' \
-      '        return f"{text}+{self.local}" if self.local else text' \
-      '' \
-      '' \
-      'def parse(text: str) -> Version:' \
-      '    found = _VERSION.fullmatch(text.strip().lower())' \
-      '    if not found:' \
-      '        raise ValueError(f"'\''{text}'\'' is not a PEP 440 version")' \
-      '    phase, post, dev = found["phase"], found["bare_post"] or found["post"], found["dev"]' \
-      '    local = re.split(r"[-_.]", found["local"] or "")' \
-      '    return Version(' \
-      '        int(found["epoch"] or 0),' \
-      '        tuple(map(int, found["release"].split("."))),' \
-      '        (phase[0] if phase[0] in "ab" else "rc", int(found["pre"] or 0)) if phase else None,' \
-      '        None if post is None else int(post or 0),' \
-      '        None if dev is None else int(dev or 0),' \
-      '        ".".join(str(int(part)) if part.isdigit() else part for part in local),' \
-      '    )' \
-      '' \
-      '' \
-      'def clauses(specifier: str) -> list[tuple[str, str]]:' \
-      '    """Each operator with its version. A bare version means ==."""' \
-      '    found = [_CLAUSE.fullmatch(clause) for clause in specifier.split(",")]' \
-      '    if not all(found):' \
-      '        raise ValueError(f"'\''{specifier}'\'' is not a version range")' \
-      '    return [(clause[1] or "==", clause[2]) for clause in found if clause]' \
-      '' \
-      '' \
-      'def satisfies(version: str, specifier: str) -> bool:' \
-      '    verdicts = [_holds(version, operator, bound) for operator, bound in clauses(specifier)]' \
-      '    return all(verdicts)' \
-      '' \
-      '' \
-      'def split_condition(text: str) -> tuple[str, str]:' \
-      '    """'\''vllm >=0.21'\'' as its package and its range."""' \
-      '    name = re.split(r"[^\w.-]", text.strip())[0]' \
-      '    return name, text.strip()[len(name) :].strip()' \
-      '' \
-      '' \
-      'def _holds(text: str, operator: str, bound: str) -> bool:' \
-      '    if operator == "===":' \
-      '        return text.lower() == bound.lower()' \
-      '    version = parse(text)' \
-      '    if operator in ("==", "!="):' \
-      '        return _equal(version, bound) == (operator == "==")' \
-      '    limit = parse(bound)' \
-      '    if operator == "~=":' \
-      '        if len(limit.release) < 2:' \
-      '            raise ValueError(f"'\''~={bound}'\'' needs at least two numbers")' \
-      '        return version.order() >= limit.order() and _starts(version, limit.epoch, limit.release[:-1])' \
-      '    if operator == "<":  # <2 leaves out 2rc1' \
-      '        first = limit if limit.pre or limit.dev is not None else limit._replace(dev=0)' \
-      '        return version.order() < first.order()' \
-      '    if operator == ">":  # >2 leaves out 2.post1' \
-      '        is_its_post = limit.post is None and version._replace(post=None, dev=None).order() == limit.order()' \
-      '        return version.order() > limit.order() and not is_its_post' \
-      '    return version.order() <= limit.order() if operator == "<=" else version.order() >= limit.order()' \
-      '' \
-      '' \
-      'def _equal(version: Version, bound: str) -> bool:' \
-      '    if bound.endswith(".*"):' \
-      '        prefix = parse(bound[:-2])' \
-      '        return _starts(version, prefix.epoch, prefix.release)' \
-      '    other = parse(bound)' \
-      '    return version.order() == other.order() and other.local in ("", version.local)' \
-      '' \
-      '' \
-      'def _starts(version: Version, epoch: int, prefix: tuple[int, ...]) -> bool:' \
-      '    return version.epoch == epoch and (version.release + (0,) * len(prefix))[: len(prefix)] == prefix' \
-      > /usr/share/imgkit/imgkit_guest/versions.py \
- && sha256sum < /usr/share/imgkit/imgkit_guest/versions.py | grep -q ^02b82105cf4abe6867782213d05ec9ee298b9826496ae81d20bea122c4706d61
+ && unpack() { echo "$3" | base64 -d > "$1" && sha256sum < "$1" | grep -q "^$2"; } \
+ && mkdir -p /usr/share/imgkit/tools/imgkit_guest/tools && cd /usr/share/imgkit/tools/imgkit_guest \
+ && unpack tools/anchors.py 624f1e6f9c326c5c9a8c1b864c2c29ca77a83f7d8cc5709786594ec8a08346de ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgYXN0CmltcG9ydCByZQpmcm9tIHR5cGluZyBpbXBvcnQgTmFtZWRUdXBsZSwgVHVwbGUKZnJvbSAuLnN1cHBvcnQgaW1wb3J0IFN0ZXBFcnJvcgpmcm9tIC50ZXh0IGltcG9ydCBwYXJzZV9weXRob24KU3BhbiA9IFR1cGxlW2ludCwgaW50XQpfVE9LRU4gPSByZS5jb21waWxlKAogICAgciIoP1A8Y29tbWVudD4jW15cclxuXSopIgogICAgciJ8KD9QPHByZWZpeD5bclJiQnVVZkZ0VF17MCwyfSkiCiAgICByIig/Oig/UDxsb25nPlwiezN9fCd7M30pKD9QPGxvbmdfYm9keT4oPzpcXC58W15cXF0pKj8pKD9QPWxvbmcpIgogICAgciJ8KD9QPHNob3J0PltcIiddKSg/UDxzaG9ydF9ib2R5Pig/OlxcXHJcbnxcXC58W15cXFxuXSkqPykoP1A9c2hvcnQpKSIKICAgIHIifFxkW1x3Ll0qfFx3K3woPzpcKlwqfC8vfD4+fDw8fFstKyovJSZ8XkA8Pj0hOl0pPXxcKlwqfC8vfD4+fDw8fC0+fFteXHNcXF0iLAogICAgcmUuRE9UQUxMLAopCl9DTE9TRVJfQkVMT1cgPSByZS5jb21waWxlKHIiWyBcdF0qKD86Iy4qKT9ccj9cblxzKlspXF19XSIpCmNsYXNzIFRva2VuKE5hbWVkVHVwbGUpOgogICAga2luZDogc3RyCiAgICB2YWx1ZTogc3RyCiAgICBzdGFydDogaW50CiAgICBlbmQ6IGludAogICAgb3B0aW9uYWw6IGJvb2wgPSBGYWxzZQpkZWYgdG9rZW5zKHRleHQ6IHN0cikgLT4gbGlzdFtUb2tlbl06CiAgICBmb3VuZDogbGlzdFtUb2tlbl0gPSBbXQogICAgZm9yIG1hdGNoIGluIF9UT0tFTi5maW5kaXRlcih0ZXh0KToKICAgICAgICBzdGFydCwgZW5kID0gbWF0Y2guc3BhbigpCiAgICAgICAgaWYgbWF0Y2hbImNvbW1lbnQiXToKICAgICAgICAgICAgZm91bmQuYXBwZW5kKFRva2VuKCJjb21tZW50IiwgIiAiLmpvaW4obWF0Y2hbMF1bMTpdLnNwbGl0KCkpLCBzdGFydCwgZW5kLCBUcnVlKSkKICAgICAgICBlbGlmIG1hdGNoWyJsb25nIl0gb3IgbWF0Y2hbInNob3J0Il06CiAgICAgICAgICAgIGtpbmQgPSAoImxvbmcgIiBpZiBtYXRjaFsibG9uZyJdIGVsc2UgInNob3J0ICIpICsgbWF0Y2hbInByZWZpeCJdLmxvd2VyKCkucmVwbGFjZSgidSIsICIiKQogICAgICAgICAgICBib2R5ID0gbWF0Y2hbImxvbmdfYm9keSJdIGlmIG1hdGNoWyJsb25nIl0gZWxzZSBtYXRjaFsic2hvcnRfYm9keSJdCiAgICAgICAgICAgIGJvZHkgPSBib2R5LnJlcGxhY2UoIlxyXG4iLCAiXG4iKS5yZXBsYWNlKCJcXCciLCAiJyIpLnJlcGxhY2UoJ1xcIicsICciJykKICAgICAgICAgICAgaWYgbWF0Y2hbInNob3J0Il0gYW5kIGZvdW5kIGFuZCBmb3VuZFstMV0ua2luZCA9PSBraW5kOgogICAgICAgICAgICAgICAgZmlyc3QgPSBmb3VuZC5wb3AoKQogICAgICAgICAgICAgICAgYm9keSwgc3RhcnQgPSBmaXJzdC52YWx1ZSArIGJvZHksIGZpcnN0LnN0YXJ0CiAgICAgICAgICAgIGZvdW5kLmFwcGVuZChUb2tlbihraW5kLCBib2R5LCBzdGFydCwgZW5kKSkKICAgICAgICBlbHNlOgogICAgICAgICAgICB3cmFwcGVkID0gbWF0Y2hbMF0gPT0gIiwiIGFuZCBib29sKF9DTE9TRVJfQkVMT1cubWF0Y2godGV4dCwgZW5kKSkKICAgICAgICAgICAgZm91bmQuYXBwZW5kKFRva2VuKCJjb2RlIiwgbWF0Y2hbMF0sIHN0YXJ0LCBlbmQsIHdyYXBwZWQpKQogICAgcmV0dXJuIGZvdW5kCmRlZiBmaW5kX3RleHQodGV4dDogc3RyLCBhbmNob3I6IHN0cikgLT4gbGlzdFtTcGFuXToKICAgIHBhdHRlcm4gPSByIlxyP1xuIi5qb2luKG1hcChyZS5lc2NhcGUsIGFuY2hvci5yZXBsYWNlKCJcclxuIiwgIlxuIikuc3BsaXQoIlxuIikpKQogICAgYmVmb3JlID0gciIoPzwhXHcpIiBpZiByZS5tYXRjaChyIlx3IiwgYW5jaG9yWzoxXSwgcmUuQVNDSUkpIGVsc2UgIiIKICAgIGFmdGVyID0gciIoPyFcdykiIGlmIHJlLm1hdGNoKHIiXHciLCBhbmNob3JbLTE6XSwgcmUuQVNDSUkpIGVsc2UgIiIKICAgIGJlZm9yZSArPSByIig/PCFcZFwuKSIgaWYgYW5jaG9yWzoxXS5pc2RpZ2l0KCkgZWxzZSAiIgogICAgYWZ0ZXIgKz0gciIoPyFcLlxkKSIgaWYgYW5jaG9yWy0xOl0uaXNkaWdpdCgpIGVsc2UgIiIKICAgIHJldHVybiBbbWF0Y2guc3BhbigpIGZvciBtYXRjaCBpbiByZS5maW5kaXRlcihiZWZvcmUgKyBwYXR0ZXJuICsgYWZ0ZXIsIHRleHQsIHJlLkFTQ0lJKV0gaWYgYW5jaG9yIGVsc2UgW10KZGVmIGZpbmRfcHl0aG9uKHRleHQ6IHN0ciwgYW5jaG9yOiBzdHIpIC0+IGxpc3RbU3Bhbl06CiAgICBzb3VyY2UsIHdhbnRlZCA9IHRva2Vucyh0ZXh0KSwgdG9rZW5zKGFuY2hvcikKICAgIHNwYW5zOiBsaXN0W1NwYW5dID0gW10KICAgIGZvciBpbmRleCwgdG9rZW4gaW4gZW51bWVyYXRlKHNvdXJjZSBpZiB3YW50ZWQgZWxzZSBbXSk6CiAgICAgICAgaWYgdG9rZW5bOjJdID09IHdhbnRlZFswXVs6Ml0gYW5kIChub3Qgc3BhbnMgb3IgdG9rZW4uc3RhcnQgPj0gc3BhbnNbLTFdWzFdKToKICAgICAgICAgICAgZW5kID0gX21hdGNoKHNvdXJjZSwgaW5kZXgsIHdhbnRlZCkKICAgICAgICAgICAgaWYgZW5kOgogICAgICAgICAgICAgICAgc3BhbnMuYXBwZW5kKCh0b2tlbi5zdGFydCwgZW5kKSkKICAgIGlmIHNwYW5zOgogICAgICAgIHJldHVybiBzcGFucwogICAgcHJvc2UgPSAoImxvbmciLCkgaWYgYW5jaG9yLmxzdHJpcCgpLnN0YXJ0c3dpdGgoIiMiKSBlbHNlICgibG9uZyIsICJjb21tZW50IikKICAgIGlnbm9yZWQgPSBbdG9rZW4gZm9yIHRva2VuIGluIHNvdXJjZSBpZiB0b2tlbi5raW5kLnN0YXJ0c3dpdGgocHJvc2UpXQogICAgaW5lcnQgPSBbdG9rZW4gZm9yIHRva2VuIGluIHNvdXJjZSBpZiB0b2tlbi5raW5kICE9ICJjb2RlIl0KICAgIHJldHVybiBbCiAgICAgICAgKHN0YXJ0LCBlbmQpCiAgICAgICAgZm9yIHN0YXJ0LCBlbmQgaW4gZmluZF90ZXh0KHRleHQsIGFuY2hvci5zdHJpcCgpKQogICAgICAgIGlmIG5vdCBhbnkodG9rZW4uc3RhcnQgPD0gc3RhcnQgYW5kIGVuZCA8PSB0b2tlbi5lbmQgZm9yIHRva2VuIGluIGlnbm9yZWQpCiAgICAgICAgYW5kIGFueSh0b2tlbi5zdGFydCA8IGVuZCBhbmQgc3RhcnQgPCB0b2tlbi5lbmQgZm9yIHRva2VuIGluIGluZXJ0KQogICAgXQpkZWYgX21hdGNoKHNvdXJjZTogbGlzdFtUb2tlbl0sIGluZGV4OiBpbnQsIHdhbnRlZDogbGlzdFtUb2tlbl0pIC0+IGludCB8IE5vbmU6CiAgICBlbmQgPSBOb25lCiAgICBmb3IgdG9rZW4gaW4gd2FudGVkOgogICAgICAgIHdoaWxlIGluZGV4IDwgbGVuKHNvdXJjZSkgYW5kIHNvdXJjZVtpbmRleF0ub3B0aW9uYWwgYW5kIHNvdXJjZVtpbmRleF1bOjJdICE9IHRva2VuWzoyXToKICAgICAgICAgICAgaW5kZXggKz0gMQogICAgICAgIGlmIGluZGV4IDwgbGVuKHNvdXJjZSkgYW5kIHNvdXJjZVtpbmRleF1bOjJdID09IHRva2VuWzoyXToKICAgICAgICAgICAgZW5kID0gc291cmNlW2luZGV4XS5lbmQKICAgICAgICAgICAgaW5kZXggKz0gMQogICAgICAgIGVsaWYgbm90IHRva2VuLm9wdGlvbmFsIG9yIHRva2VuLmtpbmQgPT0gImNvbW1lbnQiOgogICAgICAgICAgICByZXR1cm4gTm9uZQogICAgcmV0dXJuIGVuZApkZWYgc2NvcGUodGV4dDogc3RyLCB3aXRoaW46IHN0cikgLT4gU3BhbjoKICAgIHRyeToKICAgICAgICBub2RlczogbGlzdFthc3QuQVNUXSA9IFtwYXJzZV9weXRob24odGV4dCldCiAgICBleGNlcHQgU3ludGF4RXJyb3IgYXMgZXJyb3I6CiAgICAgICAgcmFpc2UgU3RlcEVycm9yKGYiY2Fubm90IGxvb2sgZm9yIHt3aXRoaW59OiB0aGlzIFB5dGhvbiBjYW5ub3QgcmVhZCB0aGUgZmlsZToge2Vycm9yfSIpIGZyb20gTm9uZQogICAgZm9yIHBhcnQgaW4gd2l0aGluLnNwbGl0KCIuIik6CiAgICAgICAga25vd24gPSBbaW5uZXIgZm9yIG5vZGUgaW4gbm9kZXMgZm9yIGlubmVyIGluIF9kZWZpbml0aW9ucyhub2RlKV0KICAgICAgICBub2RlcyA9IFtub2RlIGZvciBub2RlIGluIGtub3duIGlmIG5vZGUubmFtZSA9PSBwYXJ0XQogICAgICAgIGlmIG5vdCBub2RlczoKICAgICAgICAgICAgaW1wb3J0IGRpZmZsaWIKICAgICAgICAgICAgbmVhciA9IGRpZmZsaWIuZ2V0X2Nsb3NlX21hdGNoZXMocGFydCwgW25vZGUubmFtZSBmb3Igbm9kZSBpbiBrbm93bl0sIG49MSwgY3V0b2ZmPTAuNSkKICAgICAgICAgICAgcmFpc2UgU3RlcEVycm9yKGYidGhlIGZpbGUgZGVmaW5lcyBubyB7d2l0aGlufSIgKyAoZiI7IHRoZSBjbG9zZXN0IGlzIHtuZWFyWzBdfSIgaWYgbmVhciBlbHNlICIiKSkKICAgIG51bWJlcnMgPSBbZ2V0YXR0cihlYWNoLCAibGluZW5vIiwgMCkgZm9yIG5vZGUgaW4gbm9kZXMgZm9yIGVhY2ggaW4gYXN0LndhbGsobm9kZSldCiAgICBzdGFydHMgPSBbMF0gKyBbbWF0Y2guZW5kKCkgZm9yIG1hdGNoIGluIHJlLmZpbmRpdGVyKHIiXHJcbnxccnxcbiIsIHRleHQpXSArIFtsZW4odGV4dCldCiAgICBsYXN0ID0gbWF4KGdldGF0dHIobm9kZSwgImVuZF9saW5lbm8iLCAwKSBmb3Igbm9kZSBpbiBub2RlcykKICAgIHJldHVybiBzdGFydHNbbWluKGZpbHRlcihOb25lLCBudW1iZXJzKSkgLSAxXSwgc3RhcnRzW2xhc3RdCmRlZiBfZGVmaW5pdGlvbnMobm9kZTogYXN0LkFTVCkgLT4gbGlzdFthc3QuRnVuY3Rpb25EZWYgfCBhc3QuQXN5bmNGdW5jdGlvbkRlZiB8IGFzdC5DbGFzc0RlZl06CiAgICBmb3VuZCA9IFtdCiAgICBmb3IgY2hpbGQgaW4gYXN0Lml0ZXJfY2hpbGRfbm9kZXMobm9kZSk6CiAgICAgICAgaWYgaXNpbnN0YW5jZShjaGlsZCwgKGFzdC5GdW5jdGlvbkRlZiwgYXN0LkFzeW5jRnVuY3Rpb25EZWYsIGFzdC5DbGFzc0RlZikpOgogICAgICAgICAgICBmb3VuZC5hcHBlbmQoY2hpbGQpCiAgICAgICAgZWxpZiBub3QgaXNpbnN0YW5jZShjaGlsZCwgYXN0LmV4cHIpOgogICAgICAgICAgICBmb3VuZCArPSBfZGVmaW5pdGlvbnMoY2hpbGQpCiAgICByZXR1cm4gZm91bmQK \
+ && unpack tools/distributions.py 7049602c32611e3049c0b0e457809028c7e8f50b54f018ec3cc9927101e88af6 ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgb3MKaW1wb3J0IHJlCmltcG9ydCBzeXMKZnJvbSB0eXBpbmcgaW1wb3J0IEl0ZXJhYmxlLCBOYW1lZFR1cGxlCmZyb20gLi5zdXBwb3J0IGltcG9ydCBjYW5vbmljYWwsIHJlYWRfdGV4dApjbGFzcyBEaXN0cmlidXRpb24oTmFtZWRUdXBsZSk6CiAgICB2ZXJzaW9uOiBzdHIKICAgIGZvbGRlcjogc3RyCmRlZiBoZWFkZXIobWV0YWRhdGE6IHN0ciwgbmFtZTogc3RyKSAtPiBzdHI6CiAgICBmb3VuZCA9IHJlLnNlYXJjaChyZiJee25hbWV9OiAqKC4qPylccyokIiwgbWV0YWRhdGEsIHJlLk1VTFRJTElORSkKICAgIHJldHVybiBmb3VuZC5ncm91cCgxKSBpZiBmb3VuZCBlbHNlICIiCmRlZiBpbnN0YWxsZWQobmFtZTogc3RyLCBmb2xkZXJzOiBJdGVyYWJsZVtzdHJdIHwgTm9uZSA9IE5vbmUpIC0+IGxpc3RbRGlzdHJpYnV0aW9uXToKICAgIGZvdW5kLCBuYW1lID0gW10sIGNhbm9uaWNhbChuYW1lKQogICAgZm9yIHNpdGUgaW4gZGljdC5mcm9ta2V5cyhvcy5wYXRoLnJlYWxwYXRoKGVhY2gpIGZvciBlYWNoIGluIChzeXMucGF0aCBpZiBmb2xkZXJzIGlzIE5vbmUgZWxzZSBmb2xkZXJzKSk6CiAgICAgICAgZm9yIGVudHJ5IGluIHNvcnRlZChvcy5saXN0ZGlyKHNpdGUpKSBpZiBvcy5wYXRoLmlzZGlyKHNpdGUpIGFuZCBvcy5hY2Nlc3Moc2l0ZSwgb3MuUl9PSykgZWxzZSBbXToKICAgICAgICAgICAgaWYgZW50cnkuZW5kc3dpdGgoKCIuZGlzdC1pbmZvIiwgIi5lZ2ctaW5mbyIpKSBhbmQgY2Fub25pY2FsKGVudHJ5KS5zdGFydHN3aXRoKG5hbWUpOgogICAgICAgICAgICAgICAgZm9sZGVyID0gb3MucGF0aC5qb2luKHNpdGUsIGVudHJ5KQogICAgICAgICAgICAgICAgcGF0aHMgPSAob3MucGF0aC5qb2luKGZvbGRlciwgIk1FVEFEQVRBIiksIG9zLnBhdGguam9pbihmb2xkZXIsICJQS0ctSU5GTyIpLCBmb2xkZXIpCiAgICAgICAgICAgICAgICBtZXRhZGF0YSA9IG5leHQoZmlsdGVyKE5vbmUsIG1hcChyZWFkX3RleHQsIHBhdGhzKSksICIiKS5wYXJ0aXRpb24oIlxuXG4iKVswXQogICAgICAgICAgICAgICAgaWYgY2Fub25pY2FsKGhlYWRlcihtZXRhZGF0YSwgIk5hbWUiKSkgPT0gbmFtZToKICAgICAgICAgICAgICAgICAgICBmb3VuZC5hcHBlbmQoRGlzdHJpYnV0aW9uKGhlYWRlcihtZXRhZGF0YSwgIlZlcnNpb24iKSwgZm9sZGVyKSkKICAgIHJldHVybiBmb3VuZApkZWYgdmVyc2lvbihuYW1lOiBzdHIpIC0+IHN0ciB8IE5vbmU6CiAgICByZXR1cm4gbmV4dCgoZWFjaC52ZXJzaW9uIGZvciBlYWNoIGluIGluc3RhbGxlZChuYW1lKSksIE5vbmUpCg== \
+ && unpack tools/edit.py 4200f1a7457a0ac4349e1e5865a41a797564ce45f634a272f10ca24bfd39aaaa ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgcmUKaW1wb3J0IHRleHR3cmFwCmZyb20gLi5zdXBwb3J0IGltcG9ydCBKc29uLCBTdGVwRXJyb3IKZnJvbSAuIGltcG9ydCBhbmNob3JzCmZyb20gLmFuY2hvcnMgaW1wb3J0IFNwYW4KZnJvbSAudGV4dCBpbXBvcnQgY2xvc2VzdCwgZGVjb2RlLCBlbmNvZGUsIGxpa2VuZXNzLCBsaW5lX2VuZGluZywgcGFyc2VfcHl0aG9uCmZyb20gLnRyZWUgaW1wb3J0IENvbnRlbnQsIFRyZWUKX01PREVTID0gKCJyZXBsYWNlIiwgImluc2VydF9iZWZvcmUiLCAiaW5zZXJ0X2FmdGVyIikKX0NPTU1FTlQgPSByZS5jb21waWxlKHIiKD86XnxccykoPzovL3wvXCp8Iyg/IVxzKig/OmRlZmluZXxpbmNsdWRlfGlmfGVsaWZ8cHJhZ21hfHVuZGVmfCEpKSkiKQpfQUxJS0UgPSAwLjc1CmNsYXNzIEVkaXQ6CiAgICBkZWYgX19pbml0X18oc2VsZiwgc3BlYzogSnNvbikgLT4gTm9uZToKICAgICAgICBzZWxmLmZpbGU6IHN0ciA9IHNwZWNbImZpbGUiXQogICAgICAgIHNlbGYud2l0aGluOiBzdHIgfCBOb25lID0gc3BlYy5nZXQoIndpdGhpbiIpCiAgICAgICAgc2VsZi53YW50ZWQ6IGludCA9IHNwZWMuZ2V0KCJjb3VudCIsIDEpCiAgICAgICAgc2VsZi5tb2RlID0gbmV4dChtb2RlIGZvciBtb2RlIGluIF9NT0RFUyBpZiBtb2RlIGluIHNwZWMpCiAgICAgICAgc2VsZi5hbmNob3I6IHN0ciA9IHNwZWNbImZpbmQiXS5yZXBsYWNlKCJcclxuIiwgIlxuIikKICAgICAgICBzZWxmLm5ldzogc3RyID0gc3BlY1tzZWxmLm1vZGVdLnJlcGxhY2UoIlxyXG4iLCAiXG4iKQogICAgICAgIHNlbGYucHl0aG9uID0gc2VsZi5maWxlLmVuZHN3aXRoKCgiLnB5IiwgIi5weWkiKSkKICAgIGRlZiBhcHBseShzZWxmLCB0cmVlOiBUcmVlKSAtPiB0dXBsZVtUcmVlIHwgTm9uZSwgbGlzdFtzdHJdXToKICAgICAgICBjb250ZW50ID0gdHJlZS5yZWFkKHNlbGYuZmlsZSkKICAgICAgICBpZiBjb250ZW50IGlzIE5vbmU6CiAgICAgICAgICAgIHJhaXNlIFN0ZXBFcnJvcihmInt0cmVlLnBhdGgoc2VsZi5maWxlKX0gZG9lcyBub3QgZXhpc3QiKQogICAgICAgIHRleHQgPSBkZWNvZGUoY29udGVudC5kYXRhKQogICAgICAgIHBlbmRpbmcsIGRvbmUgPSBzZWxmLl9zdXJ2ZXkodGV4dCkKICAgICAgICBpZiBub3QgcGVuZGluZyBhbmQgZG9uZSA9PSBzZWxmLndhbnRlZCBhbmQgbm90IHNlbGYuX2FuY2hvcl9kcmlmdGVkKHRleHQpOgogICAgICAgICAgICByZXR1cm4gTm9uZSwgW3NlbGYuZmlsZV0KICAgICAgICBpZiBsZW4ocGVuZGluZykgIT0gc2VsZi53YW50ZWQ6CiAgICAgICAgICAgIHJhaXNlIFN0ZXBFcnJvcihzZWxmLl9leHBsYWluKHRleHQsIHBlbmRpbmcsIGRvbmUpKQogICAgICAgIGNoYW5nZWQgPSB0cmVlLmZvcmsoKQogICAgICAgIGNoYW5nZWQud3JpdGUoc2VsZi5maWxlLCBDb250ZW50KGVuY29kZShzZWxmLl9lZGl0KHRleHQsIHBlbmRpbmcpKSwgY29udGVudC5tb2RlKSkKICAgICAgICByZXR1cm4gY2hhbmdlZCwgW3NlbGYuZmlsZV0KICAgIGRlZiBfc2NvcGUoc2VsZiwgdGV4dDogc3RyKSAtPiBTcGFuOgogICAgICAgIHJldHVybiBhbmNob3JzLnNjb3BlKHRleHQsIHNlbGYud2l0aGluKSBpZiBzZWxmLndpdGhpbiBlbHNlICgwLCBsZW4odGV4dCkpCiAgICBkZWYgX2ZpbmQoc2VsZiwgdGV4dDogc3RyLCBhbmNob3I6IHN0cikgLT4gbGlzdFtTcGFuXToKICAgICAgICByZXR1cm4gYW5jaG9ycy5maW5kX3B5dGhvbih0ZXh0LCBhbmNob3IpIGlmIHNlbGYucHl0aG9uIGVsc2UgYW5jaG9ycy5maW5kX3RleHQodGV4dCwgYW5jaG9yKQogICAgZGVmIF9zdXJ2ZXkoc2VsZiwgdGV4dDogc3RyKSAtPiB0dXBsZVtsaXN0W1NwYW5dLCBpbnRdOgogICAgICAgIGxvdywgaGlnaCA9IHNlbGYuX3Njb3BlKHRleHQpCiAgICAgICAgZm91bmQgPSBbc3BhbiBmb3Igc3BhbiBpbiBzZWxmLl9maW5kKHRleHQsIHNlbGYuYW5jaG9yKSBpZiBsb3cgPD0gc3BhblswXSBhbmQgc3BhblsxXSA8PSBoaWdoXQogICAgICAgIHJlc3VsdHMgPSBzZWxmLl9yZXN1bHRzKHRleHQpCiAgICAgICAgaWYgc2VsZi5fZmluZChzZWxmLm5ldywgc2VsZi5hbmNob3IpOgogICAgICAgICAgICBmb3VuZCA9IFtzcGFuIGZvciBzcGFuIGluIGZvdW5kIGlmIG5vdCBhbnkoYSA8PSBzcGFuWzBdIGFuZCBzcGFuWzFdIDw9IGIgZm9yIGEsIGIgaW4gcmVzdWx0cyldCiAgICAgICAgaWYgc2VsZi5tb2RlID09ICJyZXBsYWNlIjoKICAgICAgICAgICAgcmV0dXJuIGZvdW5kLCBzdW0obG93IDw9IHNwYW5bMF0gPCBoaWdoIGFuZCBub3Qgc2VsZi5faXNfbWVudGlvbih0ZXh0LCBzcGFuKSBmb3Igc3BhbiBpbiByZXN1bHRzKQogICAgICAgIHBlbmRpbmcgPSBbc3BhbiBmb3Igc3BhbiBpbiBmb3VuZCBpZiBub3Qgc2VsZi5fYmVzaWRlKHRleHQsIHNwYW4sIHJlc3VsdHMpXQogICAgICAgIHJldHVybiBwZW5kaW5nLCBsZW4oZm91bmQpIC0gbGVuKHBlbmRpbmcpCiAgICBkZWYgX3Jlc3VsdHMoc2VsZiwgdGV4dDogc3RyKSAtPiBsaXN0W1NwYW5dOgogICAgICAgIHNhbWVfdG9rZW5zID0gW3RbOjJdIGZvciB0IGluIGFuY2hvcnMudG9rZW5zKHNlbGYubmV3KV0gPT0gW3RbOjJdIGZvciB0IGluIGFuY2hvcnMudG9rZW5zKHNlbGYuYW5jaG9yKV0KICAgICAgICBpZiBzZWxmLnB5dGhvbiBhbmQgbm90IHNhbWVfdG9rZW5zOgogICAgICAgICAgICByZXR1cm4gYW5jaG9ycy5maW5kX3B5dGhvbih0ZXh0LCBzZWxmLm5ldykKICAgICAgICBpZiBzZWxmLm1vZGUgPT0gInJlcGxhY2UiOgogICAgICAgICAgICByZXR1cm4gYW5jaG9ycy5maW5kX3RleHQodGV4dCwgc2VsZi5uZXcuc3RyaXAoKSBpZiBzZWxmLnB5dGhvbiBlbHNlIHNlbGYubmV3KQogICAgICAgIGxpbmVzID0gW3JlLmVzY2FwZShsaW5lLnN0cmlwKCkpIGZvciBsaW5lIGluIHNlbGYubmV3LnNwbGl0KCJcbiIpIGlmIGxpbmUuc3RyaXAoKV0KICAgICAgICByZXR1cm4gW21hdGNoLnNwYW4oKSBmb3IgbWF0Y2ggaW4gcmUuZmluZGl0ZXIociJccypcblxzKiIuam9pbihsaW5lcyksIHRleHQpXQogICAgZGVmIF9pc19tZW50aW9uKHNlbGYsIHRleHQ6IHN0ciwgc3BhbjogU3BhbikgLT4gYm9vbDoKICAgICAgICBpZiBub3Qgc2VsZi5weXRob246CiAgICAgICAgICAgIHJldHVybiBib29sKF9DT01NRU5ULnNlYXJjaCh0ZXh0W19saW5lcyh0ZXh0LCBzcGFuKVswXSA6IHNwYW5bMF1dKSkKICAgICAgICBob2xkZXJzID0gW3Rva2VuLmtpbmQgZm9yIHRva2VuIGluIGFuY2hvcnMudG9rZW5zKHRleHQpIGlmIHRva2VuLnN0YXJ0IDwgc3BhblswXSBhbmQgc3BhblsxXSA8PSB0b2tlbi5lbmRdCiAgICAgICAgcmV0dXJuIGFueShraW5kID09ICJjb21tZW50IiBvciByZS5zZWFyY2gociJbKD1dIiwgc2VsZi5uZXcpIGZvciBraW5kIGluIGhvbGRlcnMpCiAgICBkZWYgX2FuY2hvcl9kcmlmdGVkKHNlbGYsIHRleHQ6IHN0cikgLT4gYm9vbDoKICAgICAgICBpZiBzZWxmLm1vZGUgIT0gInJlcGxhY2UiOgogICAgICAgICAgICByZXR1cm4gRmFsc2UKICAgICAgICBsb3csIGhpZ2ggPSBzZWxmLl9zY29wZSh0ZXh0KQogICAgICAgIGZvciBzdGFydCwgZW5kIGluIHNlbGYuX3Jlc3VsdHModGV4dCk6CiAgICAgICAgICAgIHRleHQgPSB0ZXh0WzpzdGFydF0gKyAiICIgKiAoZW5kIC0gc3RhcnQpICsgdGV4dFtlbmQ6XQogICAgICAgIHJldHVybiBsaWtlbmVzcyh0ZXh0W2xvdzpoaWdoXSwgc2VsZi5hbmNob3IpID4gbWF4KF9BTElLRSwgbGlrZW5lc3Moc2VsZi5uZXcsIHNlbGYuYW5jaG9yKSkKICAgIGRlZiBfYmVzaWRlKHNlbGYsIHRleHQ6IHN0ciwgc3BhbjogU3BhbiwgcmVzdWx0czogbGlzdFtTcGFuXSkgLT4gYm9vbDoKICAgICAgICBmaXJzdCwgbGFzdCA9IF9saW5lcyh0ZXh0LCBzcGFuKQogICAgICAgIGZvciBzdGFydCwgZW5kIGluIHJlc3VsdHM6CiAgICAgICAgICAgIHRvcCwgYm90dG9tID0gX2xpbmVzKHRleHQsIChzdGFydCwgZW5kKSkKICAgICAgICAgICAgaWYgdGV4dFt0b3A6c3RhcnRdLnN0cmlwKCkgb3IgdGV4dFtlbmQ6Ym90dG9tXS5wYXJ0aXRpb24oIiMiKVswXS5zdHJpcCgpOgogICAgICAgICAgICAgICAgY29udGludWUKICAgICAgICAgICAgaWYgc2VsZi5weXRob24gYW5kIF9pbmRlbnQodGV4dCwgdG9wKSAhPSBfaW5kZW50KHNlbGYuX2luc2VydGVkKHRleHQsIHNwYW4pLmxzdHJpcCgiXG4iKSwgMCk6CiAgICAgICAgICAgICAgICBjb250aW51ZQogICAgICAgICAgICBsb3csIGhpZ2ggPSAoYm90dG9tLCBmaXJzdCkgaWYgc2VsZi5tb2RlID09ICJpbnNlcnRfYmVmb3JlIiBlbHNlIChsYXN0LCB0b3ApCiAgICAgICAgICAgIGlmIGxvdyA8PSBoaWdoIGFuZCBub3QgdGV4dFtsb3c6aGlnaF0uc3RyaXAoKToKICAgICAgICAgICAgICAgIHJldHVybiBUcnVlCiAgICAgICAgcmV0dXJuIEZhbHNlCiAgICBkZWYgX2VkaXQoc2VsZiwgdGV4dDogc3RyLCBzcGFuczogbGlzdFtTcGFuXSkgLT4gc3RyOgogICAgICAgIGZhdWx0cyA9IFtdCiAgICAgICAgZm9yIGZpdHRlZCBpbiBzZWxmLl9sYXlvdXRzKHRleHQsIHNwYW5zWzBdKToKICAgICAgICAgICAgcmVzdWx0ID0gdGV4dAogICAgICAgICAgICBmb3Igc3BhbiBpbiByZXZlcnNlZChzcGFucyk6CiAgICAgICAgICAgICAgICByZXN1bHQgPSBzZWxmLl9yZXBsYWNlKHJlc3VsdCwgc3BhbiwgZml0dGVkKSBpZiBzZWxmLm1vZGUgPT0gInJlcGxhY2UiIGVsc2Ugc2VsZi5faW5zZXJ0KHJlc3VsdCwgc3BhbikKICAgICAgICAgICAgdHJ5OgogICAgICAgICAgICAgICAgaWYgc2VsZi5weXRob246CiAgICAgICAgICAgICAgICAgICAgcGFyc2VfcHl0aG9uKHJlc3VsdCkKICAgICAgICAgICAgZXhjZXB0IFN5bnRheEVycm9yIGFzIGVycm9yOgogICAgICAgICAgICAgICAgZmF1bHRzLmFwcGVuZChmIntzZWxmLmZpbGV9IHdvdWxkIG5vdCBjb21waWxlIGFmdGVyd2FyZHM6IHtlcnJvcn0iKQogICAgICAgICAgICAgICAgY29udGludWUKICAgICAgICAgICAgaWYgbm90IHNlbGYuX3N1cnZleShyZXN1bHQpWzBdOgogICAgICAgICAgICAgICAgcmV0dXJuIHJlc3VsdAogICAgICAgICAgICBmYXVsdHMuYXBwZW5kKCJ0aGUgZWRpdCB3b3VsZCBhcHBseSBhZ2FpbiBvbiBhIHNlY29uZCBydW47IGdpdmUgJ2ZpbmQnIG1vcmUgb2YgdGhlIGxpbmUiKQogICAgICAgIHJhaXNlIFN0ZXBFcnJvcihmYXVsdHNbMF0pCiAgICBkZWYgX2xheW91dHMoc2VsZiwgdGV4dDogc3RyLCBzcGFuOiBTcGFuKSAtPiBsaXN0W2Jvb2xdOgogICAgICAgIGlmIG5vdCBzZWxmLnB5dGhvbiBvciBzZWxmLm1vZGUgIT0gInJlcGxhY2UiOgogICAgICAgICAgICByZXR1cm4gW0ZhbHNlXQogICAgICAgIGFuY2hvciA9IHNlbGYuYW5jaG9yLnN0cmlwKCkKICAgICAgICB0eXBlZF93aXRoX2luZGVudGF0aW9uID0gIlxuIiBpbiBhbmNob3IgYW5kIHRleHRbc3BhblswXSA6IHNwYW5bMV1dLnJlcGxhY2UoIlxyXG4iLCAiXG4iKSA9PSBhbmNob3IKICAgICAgICByZXR1cm4gW0ZhbHNlLCBUcnVlXSBpZiB0eXBlZF93aXRoX2luZGVudGF0aW9uIGVsc2UgW1RydWUsIEZhbHNlXQogICAgZGVmIF9yZXBsYWNlKHNlbGYsIHRleHQ6IHN0ciwgc3BhbjogU3BhbiwgZml0dGVkOiBib29sKSAtPiBzdHI6CiAgICAgICAgbmV3ID0gc2VsZi5uZXcKICAgICAgICBpZiBmaXR0ZWQ6CiAgICAgICAgICAgIG5ldyA9IHNlbGYuX2luZGVudGVkKF9pbmRlbnQodGV4dCwgX2xpbmVzKHRleHQsIHNwYW4pWzBdKSkKICAgICAgICBuZXcgPSBuZXcuc3RyaXAoKSBpZiBzZWxmLnB5dGhvbiBlbHNlIG5ldwogICAgICAgIHJldHVybiB0ZXh0Wzogc3BhblswXV0gKyBuZXcucmVwbGFjZSgiXG4iLCBsaW5lX2VuZGluZyh0ZXh0KSkgKyB0ZXh0W3NwYW5bMV0gOl0KICAgIGRlZiBfaW5zZXJ0KHNlbGYsIHRleHQ6IHN0ciwgc3BhbjogU3BhbikgLT4gc3RyOgogICAgICAgIGZpcnN0LCBsYXN0ID0gX2xpbmVzKHRleHQsIHNwYW4pCiAgICAgICAgYXQsIGVuZGluZyA9IGZpcnN0IGlmIHNlbGYubW9kZSA9PSAiaW5zZXJ0X2JlZm9yZSIgZWxzZSBsYXN0LCBsaW5lX2VuZGluZyh0ZXh0KQogICAgICAgIG5ldyA9IHNlbGYuX2luc2VydGVkKHRleHQsIHNwYW4pLnJlcGxhY2UoIlxuIiwgZW5kaW5nKQogICAgICAgIGlmIGF0ID09IGxlbih0ZXh0KSBhbmQgbm90IHRleHQuZW5kc3dpdGgoIlxuIik6CiAgICAgICAgICAgIG5ldyA9IGVuZGluZyArIG5ld1s6IC1sZW4oZW5kaW5nKV0KICAgICAgICByZXR1cm4gdGV4dFs6YXRdICsgbmV3ICsgdGV4dFthdDpdCiAgICBkZWYgX2luc2VydGVkKHNlbGYsIHRleHQ6IHN0ciwgc3BhbjogU3BhbikgLT4gc3RyOgogICAgICAgIGZpcnN0LCBsYXN0ID0gX2xpbmVzKHRleHQsIHNwYW4pCiAgICAgICAgaW5kZW50ID0gX2luZGVudCh0ZXh0LCBmaXJzdCkKICAgICAgICBjb2RlID0gW3Rva2VuLnZhbHVlIGZvciB0b2tlbiBpbiBhbmNob3JzLnRva2Vucyh0ZXh0W2ZpcnN0Omxhc3RdKSBpZiB0b2tlbi5raW5kICE9ICJjb21tZW50Il0KICAgICAgICBiZWxvdyA9IHJlLmNvbXBpbGUociJeWyBcdF0qKD89W15ccyNdKSIsIHJlLk1VTFRJTElORSkuc2VhcmNoKHRleHQsIGxhc3QpCiAgICAgICAgaWYgc2VsZi5tb2RlID09ICJpbnNlcnRfYWZ0ZXIiIGFuZCBiZWxvdyBhbmQgY29kZSBhbmQgY29kZVstMV0gaW4gKCI6IiwgInsiLCAiKCIsICJbIik6CiAgICAgICAgICAgIGluZGVudCA9IG1heChpbmRlbnQsIGJlbG93WzBdLCBrZXk9bGVuKQogICAgICAgIG5ldyA9IHNlbGYuX2luZGVudGVkKGluZGVudCkKICAgICAgICByZXR1cm4gbmV3IGlmIG5ldy5lbmRzd2l0aCgiXG4iKSBlbHNlIG5ldyArICJcbiIKICAgIGRlZiBfaW5kZW50ZWQoc2VsZiwgaW5kZW50OiBzdHIpIC0+IHN0cjoKICAgICAgICBuZXcgPSB0ZXh0d3JhcC5kZWRlbnQoc2VsZi5uZXcpCiAgICAgICAgc3RyaW5ncyA9IFt0b2tlbiBmb3IgdG9rZW4gaW4gYW5jaG9ycy50b2tlbnMobmV3KSBpZiBzZWxmLnB5dGhvbiBhbmQgdG9rZW4ua2luZC5zdGFydHN3aXRoKCJsb25nIildCiAgICAgICAgcmV0dXJuIHJlLnN1YigKICAgICAgICAgICAgciIoP20pXig/PS4qXFMpIiwgbGFtYmRhIGxpbmU6ICIiIGlmIGFueShzLnN0YXJ0IDwgbGluZS5zdGFydCgpIDwgcy5lbmQgZm9yIHMgaW4gc3RyaW5ncykgZWxzZSBpbmRlbnQsIG5ldwogICAgICAgICkKICAgIGRlZiBfZXhwbGFpbihzZWxmLCB0ZXh0OiBzdHIsIHBlbmRpbmc6IGxpc3RbU3Bhbl0sIGRvbmU6IGludCkgLT4gc3RyOgogICAgICAgIHdoZXJlID0gZiJ7c2VsZi53aXRoaW59IGluIHtzZWxmLmZpbGV9IiBpZiBzZWxmLndpdGhpbiBlbHNlIHNlbGYuZmlsZQogICAgICAgIGlmIHBlbmRpbmc6CiAgICAgICAgICAgIGxpbmVzID0gIiwgIi5qb2luKHN0cih0ZXh0LmNvdW50KCJcbiIsIDAsIHN0YXJ0KSArIDEpIGZvciBzdGFydCwgXyBpbiBwZW5kaW5nKQogICAgICAgICAgICByZXR1cm4gKAogICAgICAgICAgICAgICAgZiJ0aGUgYW5jaG9yIG9jY3VycyB7bGVuKHBlbmRpbmcpfSB0aW1lKHMpIGluIHt3aGVyZX0sIG5vdCB7c2VsZi53YW50ZWR9OiBsaW5lIHtsaW5lc30uICIKICAgICAgICAgICAgICAgICJTZXQgJ2NvdW50Jywgb3IgbmFycm93IGl0IHdpdGggJ3dpdGhpbicgb3IgbW9yZSB0ZXh0LiIKICAgICAgICAgICAgKQogICAgICAgIGxvdywgaGlnaCA9IHNlbGYuX3Njb3BlKHRleHQpCiAgICAgICAgZG91YnQgPSAiYnV0IHNvIGRvZXMgdGV4dCBsaWtlIHRoZSBhbmNob3IiIGlmIGRvbmUgPT0gc2VsZi53YW50ZWQgZWxzZSBmIm5vdCB7c2VsZi53YW50ZWR9IgogICAgICAgIHVuc3VyZSA9IGYiIFRoZSBuZXcgdGV4dCBvY2N1cnMge2RvbmV9IHRpbWUocyksIHtkb3VidH0sIHNvIGl0IHByb3ZlcyBub3RoaW5nLiIgaWYgZG9uZSBlbHNlICIiCiAgICAgICAgcmV0dXJuICgKICAgICAgICAgICAgZiJ0aGUgYW5jaG9yIGlzIG5vdCBpbiB7d2hlcmV9Lnt1bnN1cmV9IEl0IHJlYWRzOlxue3RleHR3cmFwLmluZGVudChzZWxmLmFuY2hvci5zdHJpcCgpLCAnICcgKiA5KX1cbiIKICAgICAgICAgICAgKyBjbG9zZXN0KHRleHRbbG93OmhpZ2hdLCBzZWxmLmFuY2hvciwgdGV4dC5jb3VudCgiXG4iLCAwLCBsb3cpICsgMSkKICAgICAgICApCmRlZiBfbGluZXModGV4dDogc3RyLCBzcGFuOiBTcGFuKSAtPiBTcGFuOgogICAgc3RhcnQgPSB0ZXh0LnJmaW5kKCJcbiIsIDAsIHNwYW5bMF0pICsgMSBvciBpbnQodGV4dC5zdGFydHN3aXRoKCJcdWZlZmYiKSkKICAgIHJldHVybiBzdGFydCwgdGV4dC5maW5kKCJcbiIsIG1heChzcGFuWzBdLCBzcGFuWzFdIC0gMSkpICsgMSBvciBsZW4odGV4dCkKZGVmIF9pbmRlbnQodGV4dDogc3RyLCBzdGFydDogaW50KSAtPiBzdHI6CiAgICBsaW5lID0gdGV4dFtzdGFydCA6IHN0YXJ0ICsgNDAwXQogICAgcmV0dXJuIGxpbmVbOiBsZW4obGluZSkgLSBsZW4obGluZS5sc3RyaXAoIiBcdCIpKV0K \
+ && unpack tools/patch.py 97cee125fe143810f7ea9505412df4522d1cd4e304ad4c9db64fb9b2f31956a7 ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQganNvbgppbXBvcnQgb3MKaW1wb3J0IHJlCmZyb20gLi4gaW1wb3J0IHN1cHBvcnQsIHZlcnNpb25zCmZyb20gLi5zdXBwb3J0IGltcG9ydCBKc29uLCBTdGVwRXJyb3IsIGNhbm9uaWNhbCwgZGlnZXN0LCByZWFkX3RleHQKZnJvbSAuIGltcG9ydCBkaXN0cmlidXRpb25zCmZyb20gLnRyZWUgaW1wb3J0IENvbnRlbnQsIFRyZWUKQVBQTElFRCA9ICJhcHBsaWVkIgpBTFJFQURZX0FQUExJRUQgPSAiYWxyZWFkeS1hcHBsaWVkIgpPVVRfT0ZfUkFOR0UgPSAib3V0LW9mLXJhbmdlIgpUVVJORURfT0ZGID0gInR1cm5lZC1vZmYiCkZBSUxFRCA9ICJmYWlsZWQiCmNsYXNzIFBhdGNoZXI6CiAgICBkZWYgX19pbml0X18oc2VsZiwgc3dpdGNoZXM6IGRpY3Rbc3RyLCBzdHJdLCBmb2xkZXI6IHN0ciB8IE5vbmUgPSBOb25lKSAtPiBOb25lOgogICAgICAgIHNlbGYuc3dpdGNoZXMgPSBzd2l0Y2hlcwogICAgICAgIHNlbGYuZm9sZGVyID0gZm9sZGVyCiAgICAgICAgc2VsZi5jaGFuZ2VzOiBkaWN0W3N0ciwgQ29udGVudCB8IE5vbmVdID0ge30KICAgICAgICByZWNvcmRzID0gIiIgaWYgZm9sZGVyIGVsc2UgcmVhZF90ZXh0KHN1cHBvcnQuUkVDT1JEUykKICAgICAgICBzZWxmLmhpc3Rvcnk6IGxpc3RbSnNvbl0gPSBbanNvbi5sb2FkcyhsaW5lKSBmb3IgbGluZSBpbiByZWNvcmRzLnNwbGl0bGluZXMoKV0KICAgIGRlZiBhdHRlbXB0KHNlbGYsIHNwZWM6IEpzb24sIGRpZmY6IGJ5dGVzIHwgTm9uZSkgLT4gSnNvbjoKICAgICAgICBlbnRyeSA9IHsia2luZCI6ICJwYXRjaCIsICJuYW1lIjogc3BlY1sibmFtZSJdLCAiZmluZ2VycHJpbnQiOiBzcGVjWyJmaW5nZXJwcmludCJdLCAiZmlsZXMiOiBbXX0KICAgICAgICB0cnk6CiAgICAgICAgICAgIGVudHJ5LnVwZGF0ZShzZWxmLl9vdXRjb21lKHNwZWMsIGRpZmYpKQogICAgICAgIGV4Y2VwdCAoU3RlcEVycm9yLCBPU0Vycm9yKSBhcyBlcnJvcjoKICAgICAgICAgICAgZW50cnkudXBkYXRlKG91dGNvbWU9RkFJTEVELCBkZXRhaWw9c3RyKGVycm9yKSkKICAgICAgICByZXR1cm4gZW50cnkKICAgIGRlZiBfb3V0Y29tZShzZWxmLCBzcGVjOiBKc29uLCBkaWZmOiBieXRlcyB8IE5vbmUpIC0+IEpzb246CiAgICAgICAgaWYgInN3aXRjaCIgaW4gc3BlYyBhbmQgbm90IHNlbGYuX2lzX29uKHNwZWNbInN3aXRjaCJdKToKICAgICAgICAgICAgcmV0dXJuIHsib3V0Y29tZSI6IFRVUk5FRF9PRkYsICJkZXRhaWwiOiBmImJ5IHtzcGVjWydzd2l0Y2gnXX0ifQogICAgICAgIHJvb3QgPSBzZWxmLl9yb290KHNwZWMpCiAgICAgICAgaWYgIndoZW4iIGluIHNwZWM6CiAgICAgICAgICAgIG5hbWUsIHdhbnRlZCA9IHZlcnNpb25zLnNwbGl0X2NvbmRpdGlvbihzcGVjWyJ3aGVuIl0pCiAgICAgICAgICAgIHZlcnNpb24gPSBzZWxmLl92ZXJzaW9uKG5hbWUsIHJvb3QsICJwYWNrYWdlIiBpbiBzcGVjKQogICAgICAgICAgICB0cnk6CiAgICAgICAgICAgICAgICBpZiBub3QgdmVyc2lvbnMuc2F0aXNmaWVzKHZlcnNpb24sIHdhbnRlZCk6CiAgICAgICAgICAgICAgICAgICAgd2hlbiA9IHsicGFja2FnZSI6IG5hbWUsICJyYW5nZSI6IHdhbnRlZCwgImluc3RhbGxlZCI6IGRpc3RyaWJ1dGlvbnMudmVyc2lvbihuYW1lKX0KICAgICAgICAgICAgICAgICAgICByZXR1cm4geyJvdXRjb21lIjogT1VUX09GX1JBTkdFLCAiZGV0YWlsIjogZiJ7bmFtZX0gaXMge3ZlcnNpb259LCBub3Qge3dhbnRlZH0iLCAid2hlbiI6IHdoZW59CiAgICAgICAgICAgIGV4Y2VwdCBWYWx1ZUVycm9yIGFzIGVycm9yOgogICAgICAgICAgICAgICAgcmFpc2UgU3RlcEVycm9yKGYiJ3doZW4nIGNhbm5vdCBiZSBkZWNpZGVkIGZvciB7bmFtZX06IHtlcnJvcn0iKSBmcm9tIE5vbmUKICAgICAgICBpZiBub3Qgcm9vdCBvciBub3Qgb3MucGF0aC5pc2Rpcihyb290KToKICAgICAgICAgICAgcmFpc2UgU3RlcEVycm9yKGYie3Jvb3R9IGlzIG5vdCBhIGZvbGRlciIgaWYgcm9vdCBlbHNlIGYicGFja2FnZSB7c3BlY1sncGFja2FnZSddfSBpcyBub3QgdGhlcmUiKQogICAgICAgIHRyZWUgPSBUcmVlKHJvb3QsIHNlbGYuY2hhbmdlcykKICAgICAgICBrbm93biA9IHNlbGYuX21hZGVfYmVmb3JlKHNwZWMsIHRyZWUpCiAgICAgICAgY2hhbmdlZCwgbmFtZXMgPSAoTm9uZSwga25vd24pIGlmIGtub3duIGVsc2UgX3dvcmtfb3V0KHNwZWMsIGRpZmYsIHRyZWUpCiAgICAgICAgdW5rbm93biA9IHNldChzcGVjLmdldCgiaW5zdGFsbGVkX2FzIiwge30pKSAtIHNldChuYW1lcykKICAgICAgICBpZiB1bmtub3duOgogICAgICAgICAgICByYWlzZSBTdGVwRXJyb3IoZiInaW5zdGFsbGVkX2FzJyBuYW1lcyB7bWluKHVua25vd24pfSwgYnV0IHRoZSBwYXRjaCBjaGFuZ2VzIHsnLCAnLmpvaW4obmFtZXMpfSIpCiAgICAgICAgZmlsZXMgPSBbX2Rlc2NyaWJlKHNwZWMsIG5hbWUsIHRyZWUsIGNoYW5nZWQgb3IgdHJlZSkgZm9yIG5hbWUgaW4gbmFtZXNdCiAgICAgICAgc2VsZi5jaGFuZ2VzID0gKGNoYW5nZWQgb3IgdHJlZSkuY2hhbmdlcwogICAgICAgIHJldHVybiB7Im91dGNvbWUiOiBBUFBMSUVEIGlmIGNoYW5nZWQgZWxzZSBBTFJFQURZX0FQUExJRUQsICJmaWxlcyI6IGZpbGVzfQogICAgZGVmIF9pc19vbihzZWxmLCBzd2l0Y2g6IHN0cikgLT4gYm9vbDoKICAgICAgICB2YWx1ZSA9IHNlbGYuc3dpdGNoZXMuZ2V0KHN3aXRjaCwgIjEiKS5sb3dlcigpCiAgICAgICAgaWYgdmFsdWUgbm90IGluICgiMSIsICJ0cnVlIiwgInllcyIsICJvbiIsICIwIiwgImZhbHNlIiwgIm5vIiwgIm9mZiIpOgogICAgICAgICAgICByYWlzZSBTdGVwRXJyb3IoZiJ0aGUgYnVpbGQgYXJndW1lbnQge3N3aXRjaH0gbXVzdCBiZSAxIG9yIDAsIG5vdCAne3ZhbHVlfSciKQogICAgICAgIHJldHVybiB2YWx1ZSBpbiAoIjEiLCAidHJ1ZSIsICJ5ZXMiLCAib24iKQogICAgZGVmIF9yb290KHNlbGYsIHNwZWM6IEpzb24pIC0+IHN0ciB8IE5vbmU6CiAgICAgICAgaWYgInJvb3QiIGluIHNwZWM6CiAgICAgICAgICAgIHJldHVybiBzZWxmLmZvbGRlciBvciBzdHIoc3BlY1sicm9vdCJdKQogICAgICAgIGlmIG5vdCBzZWxmLmZvbGRlcjoKICAgICAgICAgICAgcmV0dXJuIHN1cHBvcnQucGFja2FnZV9mb2xkZXIoc3BlY1sicGFja2FnZSJdKQogICAgICAgIGZvciBob2xkZXIgaW4gKHNlbGYuZm9sZGVyLCBvcy5wYXRoLmpvaW4oc2VsZi5mb2xkZXIsICJzcmMiKSwgb3MucGF0aC5kaXJuYW1lKHNlbGYuZm9sZGVyKSk6CiAgICAgICAgICAgIHBhdGggPSBvcy5wYXRoLmpvaW4oaG9sZGVyLCAqc3BlY1sicGFja2FnZSJdLnNwbGl0KCIuIikpCiAgICAgICAgICAgIGlmIG9zLnBhdGguaXNmaWxlKHBhdGggKyAiLnB5Iik6CiAgICAgICAgICAgICAgICByZXR1cm4gb3MucGF0aC5kaXJuYW1lKHBhdGgpCiAgICAgICAgICAgIGlmIG9zLnBhdGguaXNkaXIocGF0aCkgYW5kIChwYXRoICsgIi8iKS5zdGFydHN3aXRoKHNlbGYuZm9sZGVyICsgIi8iKToKICAgICAgICAgICAgICAgIHJldHVybiBwYXRoCiAgICAgICAgcmV0dXJuIE5vbmUKICAgIGRlZiBfdmVyc2lvbihzZWxmLCBuYW1lOiBzdHIsIHJvb3Q6IHN0ciB8IE5vbmUsIGlzX3BhY2thZ2U6IGJvb2wpIC0+IHN0cjoKICAgICAgICBmb2xkZXJzID0gW10gaWYgbm90IHJvb3QgZWxzZSBbb3MucGF0aC5kaXJuYW1lKHJvb3QpLCByb290XSBpZiBpc19wYWNrYWdlIGVsc2UgW3Jvb3RdCiAgICAgICAgZm9yIGZvbGRlciBpbiBmb2xkZXJzICsgKFtzZWxmLmZvbGRlcl0gaWYgc2VsZi5mb2xkZXIgZWxzZSBbXSk6CiAgICAgICAgICAgIGZvdW5kID0gZGlzdHJpYnV0aW9ucy5pbnN0YWxsZWQobmFtZSwgW2ZvbGRlcl0pCiAgICAgICAgICAgIHZlcnNpb24gPSBmb3VuZFswXS52ZXJzaW9uIGlmIGZvdW5kIGVsc2UgX2RlY2xhcmVkX3ZlcnNpb24obmFtZSwgZm9sZGVyKQogICAgICAgICAgICBpZiB2ZXJzaW9uOgogICAgICAgICAgICAgICAgcmV0dXJuIHZlcnNpb24KICAgICAgICB2ZXJzaW9uID0gTm9uZSBpZiBzZWxmLmZvbGRlciBlbHNlIGRpc3RyaWJ1dGlvbnMudmVyc2lvbihuYW1lKQogICAgICAgIGlmIHZlcnNpb24gaXMgTm9uZToKICAgICAgICAgICAgcmFpc2UgU3RlcEVycm9yKGYiJ3doZW4nIG5lZWRzIHRoZSB2ZXJzaW9uIG9mIHtuYW1lfSwgd2hpY2ggbm8gbWV0YWRhdGEsIFBLRy1JTkZPIG9yIF92ZXJzaW9uLnB5IGdpdmVzIikKICAgICAgICByZXR1cm4gdmVyc2lvbgogICAgZGVmIF9tYWRlX2JlZm9yZShzZWxmLCBzcGVjOiBKc29uLCB0cmVlOiBUcmVlKSAtPiBsaXN0W3N0cl06CiAgICAgICAgbGF0ZXN0OiBkaWN0W3N0ciwgc3RyIHwgTm9uZV0gPSB7fQogICAgICAgIGZvciBlbnRyeSBpbiBzZWxmLmhpc3Rvcnk6CiAgICAgICAgICAgIGZvciBmaWxlIGluIGVudHJ5LmdldCgiZmlsZXMiLCBbXSk6CiAgICAgICAgICAgICAgICBmb2xsb3dzID0gZmlsZVsicGF0aCJdIGluIGxhdGVzdCBhbmQgbGF0ZXN0W2ZpbGVbInBhdGgiXV0gPT0gZmlsZS5nZXQoImJlZm9yZSIsICIiKQogICAgICAgICAgICAgICAgaWYgZW50cnkuZ2V0KCJmaW5nZXJwcmludCIpID09IHNwZWNbImZpbmdlcnByaW50Il0gb3IgZm9sbG93czoKICAgICAgICAgICAgICAgICAgICBsYXRlc3RbZmlsZVsicGF0aCJdXSA9IGZpbGVbInNoYTI1NiJdCiAgICAgICAgbmFtZXMgPSBbb3MucGF0aC5yZWxwYXRoKHBhdGgsIHRyZWUucm9vdCkgZm9yIHBhdGggaW4gbGF0ZXN0XQogICAgICAgIGlmIGFueShuYW1lLnN0YXJ0c3dpdGgoIi4uIikgZm9yIG5hbWUgaW4gbmFtZXMpOgogICAgICAgICAgICByZXR1cm4gW10KICAgICAgICByZXR1cm4gbmFtZXMgaWYgYWxsKF9kaWdlc3QodHJlZSwgbmFtZSkgPT0gbGF0ZXN0W3RyZWUucGF0aChuYW1lKV0gZm9yIG5hbWUgaW4gbmFtZXMpIGVsc2UgW10KZGVmIF93b3JrX291dChzcGVjOiBKc29uLCBkYXRhOiBieXRlcyB8IE5vbmUsIHRyZWU6IFRyZWUpIC0+IHR1cGxlW1RyZWUgfCBOb25lLCBsaXN0W3N0cl1dOgogICAgaWYgZGF0YSBpcyBOb25lOgogICAgICAgIGZyb20gLmVkaXQgaW1wb3J0IEVkaXQKICAgICAgICByZXR1cm4gRWRpdChzcGVjKS5hcHBseSh0cmVlKQogICAgZnJvbSAuIGltcG9ydCBkaWZmCiAgICBjaGFuZ2VzID0gZGlmZi5wYXJzZShkYXRhLCBzcGVjLmdldCgic3RyaXAiKSwgc3BlYy5nZXQoImZpbGUiKSkKICAgIHByZWZpeCA9IHNwZWMuZ2V0KCJwYWNrYWdlIiwgIiIpLnJlcGxhY2UoIi4iLCAiLyIpICsgIi8iCiAgICBpZiAicGFja2FnZSIgaW4gc3BlYyBhbmQgbm90IG9zLnBhdGguaXNkaXIob3MucGF0aC5qb2luKHRyZWUucm9vdCwgcHJlZml4KSk6CiAgICAgICAgaW5uZXIgPSByZS5jb21waWxlKCJeKHNyYy8pPyIgKyByZS5lc2NhcGUocHJlZml4KSkKICAgICAgICBjaGFuZ2VzID0gW2MuX3JlcGxhY2Uob2xkPWMub2xkIGFuZCBpbm5lci5zdWIoIiIsIGMub2xkKSwgbmV3PWMubmV3IGFuZCBpbm5lci5zdWIoIiIsIGMubmV3KSkgZm9yIGMgaW4gY2hhbmdlc10KICAgIHJldHVybiBkaWZmLmFwcGx5KGNoYW5nZXMsIHRyZWUpCmRlZiBfZGVjbGFyZWRfdmVyc2lvbihuYW1lOiBzdHIsIGZvbGRlcjogc3RyKSAtPiBzdHIgfCBOb25lOgogICAgbWV0YWRhdGEgPSByZWFkX3RleHQob3MucGF0aC5qb2luKGZvbGRlciwgIlBLRy1JTkZPIikpCiAgICBpZiBjYW5vbmljYWwoZGlzdHJpYnV0aW9ucy5oZWFkZXIobWV0YWRhdGEsICJOYW1lIikpID09IGNhbm9uaWNhbChuYW1lKToKICAgICAgICByZXR1cm4gZGlzdHJpYnV0aW9ucy5oZWFkZXIobWV0YWRhdGEsICJWZXJzaW9uIikKICAgIG1vZHVsZSA9IHJlYWRfdGV4dChvcy5wYXRoLmpvaW4oZm9sZGVyLCBuYW1lLnJlcGxhY2UoIi0iLCAiXyIpLCAiX3ZlcnNpb24ucHkiKSkKICAgIGZvdW5kID0gcmUuc2VhcmNoKHIiXl9fdmVyc2lvbl9fICo9Lio/WydcIl0oW14nXCJdKykiLCBtb2R1bGUsIHJlLk1VTFRJTElORSkKICAgIHRhYmxlID0gcmVhZF90ZXh0KG9zLnBhdGguam9pbihmb2xkZXIsICJweXByb2plY3QudG9tbCIpKS5wYXJ0aXRpb24oIltwcm9qZWN0XSIpWzJdLnBhcnRpdGlvbigiXG5bIilbMF0KICAgIHByb2plY3QgPSBkaWN0KHJlLmZpbmRhbGwociJeKG5hbWV8dmVyc2lvbikgKj0gKlsnXCJdKFteJ1wiXSspIiwgdGFibGUsIHJlLk1VTFRJTElORSkpCiAgICBpZiBub3QgZm91bmQgYW5kIGNhbm9uaWNhbChwcm9qZWN0LmdldCgibmFtZSIsICIiKSkgPT0gY2Fub25pY2FsKG5hbWUpOgogICAgICAgIHJldHVybiBwcm9qZWN0LmdldCgidmVyc2lvbiIpCiAgICByZXR1cm4gZm91bmRbMV0gaWYgZm91bmQgZWxzZSBOb25lCmRlZiBfZGlnZXN0KHRyZWU6IFRyZWUsIG5hbWU6IHN0cikgLT4gc3RyIHwgTm9uZToKICAgIGNvbnRlbnQgPSB0cmVlLnJlYWQobmFtZSkKICAgIHJldHVybiBkaWdlc3QoY29udGVudC5kYXRhIGlmIGNvbnRlbnQgZWxzZSBOb25lKQpkZWYgX2Rlc2NyaWJlKHNwZWM6IEpzb24sIG5hbWU6IHN0ciwgYmVmb3JlOiBUcmVlLCBhZnRlcjogVHJlZSkgLT4gSnNvbjoKICAgIGZpbGU6IEpzb24gPSB7InBhdGgiOiBiZWZvcmUucGF0aChuYW1lKSwgImJlZm9yZSI6IF9kaWdlc3QoYmVmb3JlLCBuYW1lKSwgInNoYTI1NiI6IF9kaWdlc3QoYWZ0ZXIsIG5hbWUpfQogICAgaWYgbmFtZSBpbiBzcGVjLmdldCgiaW5zdGFsbGVkX2FzIiwge30pOgogICAgICAgIGZpbGVbImluc3RhbGxlZF9hcyJdID0gc3BlY1siaW5zdGFsbGVkX2FzIl1bbmFtZV0KICAgIGVsaWYgc3BlYy5nZXQoInRlbXBvcmFyeSIpOgogICAgICAgIGZpbGVbInRlbXBvcmFyeSJdID0gVHJ1ZQogICAgZWxpZiAicGFja2FnZSIgaW4gc3BlYzoKICAgICAgICBmaWxlWyJpbXBvcnRlZF9hcyJdID0gZiJwYWNrYWdlOntzcGVjWydwYWNrYWdlJ119L3tuYW1lfSIKICAgIHJldHVybiBmaWxlCmRlZiBydW4oZ2l2ZW46IGRpY3Rbc3RyLCBzdHJdKSAtPiBKc29uOgogICAgd29yZHMgPSBnaXZlbi5nZXQoImluc3RhbGxlZF9hcyIsICIiKS5zcGxpdCgiXG4iKQogICAgc3BlYzogSnNvbiA9IHsqKmdpdmVuLCAiaW5zdGFsbGVkX2FzIjogZGljdCh6aXAod29yZHNbOjoyXSwgd29yZHNbMTo6Ml0pKSwgInRlbXBvcmFyeSI6ICJ0ZW1wb3JhcnkiIGluIGdpdmVufQogICAgc3BlYy51cGRhdGUoe2tleTogaW50KGdpdmVuW2tleV0pIGZvciBrZXkgaW4gKCJjb3VudCIsICJzdHJpcCIpIGlmIGtleSBpbiBnaXZlbn0pCiAgICBkYXRhID0gTm9uZQogICAgaWYgImZpbmQiIG5vdCBpbiBzcGVjOgogICAgICAgIHdpdGggb3BlbihmIntzdXBwb3J0LkhPTUV9L3BhdGNoZXMve3NwZWNbJ25hbWUnXX0uZGlmZiIsICJyYiIpIGFzIGZpbGU6CiAgICAgICAgICAgIGRhdGEgPSBmaWxlLnJlYWQoKQogICAgcGF0Y2hlciA9IFBhdGNoZXIoZGljdChvcy5lbnZpcm9uKSkKICAgIGVudHJ5ID0gcGF0Y2hlci5hdHRlbXB0KHNwZWMsIGRhdGEpCiAgICBpZiBlbnRyeVsib3V0Y29tZSJdID09IEZBSUxFRDoKICAgICAgICByYWlzZSBTdGVwRXJyb3IoZiJwYXRjaCB7c3BlY1snbmFtZSddfSBmYWlsZWQ6IHtlbnRyeVsnZGV0YWlsJ119IikKICAgIFRyZWUoIi8iLCBwYXRjaGVyLmNoYW5nZXMpLmNvbW1pdCgpCiAgICByZXR1cm4gZW50cnkK \
+ && unpack tools/text.py 0eeb9916b764eaaa911bee5dcb28ea26f3965b6ad06ea70bfdb0fee418f1be58 ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgYXN0CmltcG9ydCBkaWZmbGliCmltcG9ydCB3YXJuaW5ncwpkZWYgZGVjb2RlKGRhdGE6IGJ5dGVzKSAtPiBzdHI6CiAgICByZXR1cm4gZGF0YS5kZWNvZGUoInV0Zi04IiwgInN1cnJvZ2F0ZWVzY2FwZSIpCmRlZiBlbmNvZGUodGV4dDogc3RyKSAtPiBieXRlczoKICAgIHJldHVybiB0ZXh0LmVuY29kZSgidXRmLTgiLCAic3Vycm9nYXRlZXNjYXBlIikKZGVmIGxpbmVfZW5kaW5nKHRleHQ6IHN0cikgLT4gc3RyOgogICAgcmV0dXJuICJcclxuIiBpZiB0ZXh0LmNvdW50KCJcclxuIikgKiAyID4gdGV4dC5jb3VudCgiXG4iKSBlbHNlICJcbiIKZGVmIHBhcnNlX3B5dGhvbih0ZXh0OiBzdHIpIC0+IGFzdC5Nb2R1bGU6CiAgICB3aXRoIHdhcm5pbmdzLmNhdGNoX3dhcm5pbmdzKCk6CiAgICAgICAgd2FybmluZ3Muc2ltcGxlZmlsdGVyKCJpZ25vcmUiKQogICAgICAgIHRyeToKICAgICAgICAgICAgbW9kdWxlID0gYXN0LnBhcnNlKGVuY29kZSh0ZXh0KSkKICAgICAgICAgICAgY29tcGlsZShtb2R1bGUsICI8cGF0Y2hlZD4iLCAiZXhlYyIsIGRvbnRfaW5oZXJpdD1UcnVlKQogICAgICAgIGV4Y2VwdCBWYWx1ZUVycm9yIGFzIGVycm9yOgogICAgICAgICAgICByYWlzZSBTeW50YXhFcnJvcihzdHIoZXJyb3IpKSBmcm9tIE5vbmUKICAgIHJldHVybiBtb2R1bGUKZGVmIGxpa2VuZXNzKHRleHQ6IHN0ciwgd2FudGVkOiBzdHIpIC0+IGZsb2F0OgogICAgcmV0dXJuIF9uZWFyZXN0KHRleHQuc3BsaXQoIlxuIiksIHdhbnRlZClbMF0KZGVmIGNsb3Nlc3QodGV4dDogc3RyLCB3YW50ZWQ6IHN0ciwgZmlyc3RfbGluZTogaW50ID0gMSkgLT4gc3RyOgogICAgbGluZXMgPSB0ZXh0LnNwbGl0KCJcbiIpCiAgICBfLCBzdGFydCwgZW5kID0gX25lYXJlc3QobGluZXMsIHdhbnRlZCkKICAgIHNob3duID0gZW51bWVyYXRlKGxpbmVzW3N0YXJ0OmVuZF0sIHN0YXJ0ICsgZmlyc3RfbGluZSkKICAgIHJldHVybiAiVGhlIGNsb3Nlc3QgdGV4dCBpczpcbiIgKyAiXG4iLmpvaW4oZiJ7bnVtYmVyOjZ9IHwge2xpbmUucnN0cmlwKClbOjIwMF19IiBmb3IgbnVtYmVyLCBsaW5lIGluIHNob3duKQpkZWYgX25lYXJlc3QobGluZXM6IGxpc3Rbc3RyXSwgd2FudGVkOiBzdHIpIC0+IHR1cGxlW2Zsb2F0LCBpbnQsIGludF06CiAgICBzaXplID0gbWluKHdhbnRlZC5zdHJpcCgpLmNvdW50KCJcbiIpICsgMSwgMTIpCiAgICBzb3VnaHQgPSAiICIuam9pbigiICIuam9pbih3YW50ZWQuc3RyaXAoKS5zcGxpdCgiXG4iKVs6c2l6ZV0pLnNwbGl0KCkpWzo2MDBdCiAgICBtYXRjaGVyID0gZGlmZmxpYi5TZXF1ZW5jZU1hdGNoZXIoTm9uZSwgIiIsIHNvdWdodCwgYXV0b2p1bms9RmFsc2UpCiAgICB3aW5kb3dzID0gW10KICAgIGZvciBzdGFydCBpbiByYW5nZShsZW4obGluZXMpKToKICAgICAgICB3aW5kb3cgPSAiICIuam9pbigiICIuam9pbihsaW5lc1tzdGFydCA6IHN0YXJ0ICsgc2l6ZV0pLnNwbGl0KCkpWzo2MDBdCiAgICAgICAgbWF0Y2hlci5zZXRfc2VxMSh3aW5kb3cpCiAgICAgICAgd2luZG93cy5hcHBlbmQoKG1hdGNoZXIucXVpY2tfcmF0aW8oKSwgLXN0YXJ0LCB3aW5kb3cpKQogICAgc2NvcmVkID0gW10KICAgIGZvciBfLCBzdGFydCwgd2luZG93IGluIHNvcnRlZCh3aW5kb3dzLCByZXZlcnNlPVRydWUpWzo1MF06CiAgICAgICAgbWF0Y2hlci5zZXRfc2VxMSh3aW5kb3cpCiAgICAgICAgc2NvcmVkLmFwcGVuZCgobWF0Y2hlci5yYXRpbygpLCBzdGFydCkpCiAgICByYXRpbywgc3RhcnQgPSBtYXgoc2NvcmVkKQogICAgcmV0dXJuIHJhdGlvLCAtc3RhcnQsIHNpemUgLSBzdGFydAo= \
+ && unpack versions.py 3dce6f085b2d5fa522ca323091cb9ed15ce25a0d5b3940c5e5e5def7509ec858 ZnJvbSBfX2Z1dHVyZV9fIGltcG9ydCBhbm5vdGF0aW9ucwppbXBvcnQgcmUKZnJvbSB0eXBpbmcgaW1wb3J0IE5hbWVkVHVwbGUKX1ZFUlNJT04gPSByZS5jb21waWxlKAogICAgciJ2Pyg/Oig/UDxlcG9jaD5cZCspISk/KD9QPHJlbGVhc2U+XGQrKD86XC5cZCspKikiCiAgICByIig/OlstXy5dPyg/UDxwaGFzZT5hbHBoYXxhfGJldGF8YnxwcmV2aWV3fHByZXxjfHJjKVstXy5dPyg/UDxwcmU+XGQqKSk/IgogICAgciIoPzotKD9QPGJhcmVfcG9zdD5cZCspfFstXy5dPyg/OnBvc3R8cmV2fHIpWy1fLl0/KD9QPHBvc3Q+XGQqKSk/IgogICAgciIoPzpbLV8uXT9kZXZbLV8uXT8oP1A8ZGV2PlxkKikpPyIKICAgIHIiKD86XCsoP1A8bG9jYWw+W2EtejAtOV0rKD86Wy1fLl1bYS16MC05XSspKikpPyIsCiAgICByZS5BU0NJSSwKKQpfQ0xBVVNFID0gcmUuY29tcGlsZShyIlxzKig9PT18fj18PT18IT18PD18Pj18PHw+fClccyooW15cczw+PX5dKylccyoiKQpjbGFzcyBWZXJzaW9uKE5hbWVkVHVwbGUpOgogICAgZXBvY2g6IGludAogICAgcmVsZWFzZTogdHVwbGVbaW50LCAuLi5dCiAgICBwcmU6IHR1cGxlW3N0ciwgaW50XSB8IE5vbmUKICAgIHBvc3Q6IGludCB8IE5vbmUKICAgIGRldjogaW50IHwgTm9uZQogICAgbG9jYWw6IHN0cgogICAgZGVmIGJhc2Uoc2VsZikgLT4gdHVwbGVbaW50LCB0dXBsZVtpbnQsIC4uLl1dOgogICAgICAgIHJlbGVhc2UgPSBzZWxmLnJlbGVhc2UKICAgICAgICB3aGlsZSByZWxlYXNlIGFuZCBub3QgcmVsZWFzZVstMV06CiAgICAgICAgICAgIHJlbGVhc2UgPSByZWxlYXNlWzotMV0KICAgICAgICByZXR1cm4gc2VsZi5lcG9jaCwgcmVsZWFzZQogICAgZGVmIG9yZGVyKHNlbGYpIC0+IHR1cGxlW29iamVjdCwgLi4uXToKICAgICAgICBkZXZfb25seSA9IHNlbGYucG9zdCBpcyBOb25lIGFuZCBzZWxmLmRldiBpcyBub3QgTm9uZQogICAgICAgIHByZSA9IHNlbGYucHJlIG9yICgoIiIsIDApIGlmIGRldl9vbmx5IGVsc2UgKCJ6IiwgMCkpCiAgICAgICAgcmV0dXJuIChzZWxmLmJhc2UoKSwgcHJlLCAtMSBpZiBzZWxmLnBvc3QgaXMgTm9uZSBlbHNlIHNlbGYucG9zdCwgKHNlbGYuZGV2IGlzIE5vbmUsIHNlbGYuZGV2IG9yIDApKQogICAgZGVmIF9fc3RyX18oc2VsZikgLT4gc3RyOgogICAgICAgIHRleHQgPSAoZiJ7c2VsZi5lcG9jaH0hIiBpZiBzZWxmLmVwb2NoIGVsc2UgIiIpICsgIi4iLmpvaW4obWFwKHN0ciwgc2VsZi5yZWxlYXNlKSkKICAgICAgICB0ZXh0ICs9IGYie3NlbGYucHJlWzBdfXtzZWxmLnByZVsxXX0iIGlmIHNlbGYucHJlIGVsc2UgIiIKICAgICAgICB0ZXh0ICs9ICIiIGlmIHNlbGYucG9zdCBpcyBOb25lIGVsc2UgZiIucG9zdHtzZWxmLnBvc3R9IgogICAgICAgIHRleHQgKz0gIiIgaWYgc2VsZi5kZXYgaXMgTm9uZSBlbHNlIGYiLmRldntzZWxmLmRldn0iCiAgICAgICAgcmV0dXJuIGYie3RleHR9K3tzZWxmLmxvY2FsfSIgaWYgc2VsZi5sb2NhbCBlbHNlIHRleHQKZGVmIHBhcnNlKHRleHQ6IHN0cikgLT4gVmVyc2lvbjoKICAgIGZvdW5kID0gX1ZFUlNJT04uZnVsbG1hdGNoKHRleHQuc3RyaXAoKS5sb3dlcigpKQogICAgaWYgbm90IGZvdW5kOgogICAgICAgIHJhaXNlIFZhbHVlRXJyb3IoZiIne3RleHR9JyBpcyBub3QgYSBQRVAgNDQwIHZlcnNpb24iKQogICAgcGhhc2UsIHBvc3QsIGRldiA9IGZvdW5kWyJwaGFzZSJdLCBmb3VuZFsiYmFyZV9wb3N0Il0gb3IgZm91bmRbInBvc3QiXSwgZm91bmRbImRldiJdCiAgICBsb2NhbCA9IHJlLnNwbGl0KHIiWy1fLl0iLCBmb3VuZFsibG9jYWwiXSBvciAiIikKICAgIHJldHVybiBWZXJzaW9uKAogICAgICAgIGludChmb3VuZFsiZXBvY2giXSBvciAwKSwKICAgICAgICB0dXBsZShtYXAoaW50LCBmb3VuZFsicmVsZWFzZSJdLnNwbGl0KCIuIikpKSwKICAgICAgICAocGhhc2VbMF0gaWYgcGhhc2VbMF0gaW4gImFiIiBlbHNlICJyYyIsIGludChmb3VuZFsicHJlIl0gb3IgMCkpIGlmIHBoYXNlIGVsc2UgTm9uZSwKICAgICAgICBOb25lIGlmIHBvc3QgaXMgTm9uZSBlbHNlIGludChwb3N0IG9yIDApLAogICAgICAgIE5vbmUgaWYgZGV2IGlzIE5vbmUgZWxzZSBpbnQoZGV2IG9yIDApLAogICAgICAgICIuIi5qb2luKHN0cihpbnQocGFydCkpIGlmIHBhcnQuaXNkaWdpdCgpIGVsc2UgcGFydCBmb3IgcGFydCBpbiBsb2NhbCksCiAgICApCmRlZiBjbGF1c2VzKHNwZWNpZmllcjogc3RyKSAtPiBsaXN0W3R1cGxlW3N0ciwgc3RyXV06CiAgICBmb3VuZCA9IFtfQ0xBVVNFLmZ1bGxtYXRjaChjbGF1c2UpIGZvciBjbGF1c2UgaW4gc3BlY2lmaWVyLnNwbGl0KCIsIildCiAgICBpZiBub3QgYWxsKGZvdW5kKToKICAgICAgICByYWlzZSBWYWx1ZUVycm9yKGYiJ3tzcGVjaWZpZXJ9JyBpcyBub3QgYSB2ZXJzaW9uIHJhbmdlIikKICAgIHJldHVybiBbKGNsYXVzZVsxXSBvciAiPT0iLCBjbGF1c2VbMl0pIGZvciBjbGF1c2UgaW4gZm91bmQgaWYgY2xhdXNlXQpkZWYgc2F0aXNmaWVzKHZlcnNpb246IHN0ciwgc3BlY2lmaWVyOiBzdHIpIC0+IGJvb2w6CiAgICB2ZXJkaWN0cyA9IFtfaG9sZHModmVyc2lvbiwgb3BlcmF0b3IsIGJvdW5kKSBmb3Igb3BlcmF0b3IsIGJvdW5kIGluIGNsYXVzZXMoc3BlY2lmaWVyKV0KICAgIHJldHVybiBhbGwodmVyZGljdHMpCmRlZiBzcGxpdF9jb25kaXRpb24odGV4dDogc3RyKSAtPiB0dXBsZVtzdHIsIHN0cl06CiAgICBuYW1lID0gcmUuc3BsaXQociJbXlx3Li1dIiwgdGV4dC5zdHJpcCgpKVswXQogICAgcmV0dXJuIG5hbWUsIHRleHQuc3RyaXAoKVtsZW4obmFtZSkgOl0uc3RyaXAoKQpkZWYgX2hvbGRzKHRleHQ6IHN0ciwgb3BlcmF0b3I6IHN0ciwgYm91bmQ6IHN0cikgLT4gYm9vbDoKICAgIGlmIG9wZXJhdG9yID09ICI9PT0iOgogICAgICAgIHJldHVybiB0ZXh0Lmxvd2VyKCkgPT0gYm91bmQubG93ZXIoKQogICAgdmVyc2lvbiA9IHBhcnNlKHRleHQpCiAgICBpZiBvcGVyYXRvciBpbiAoIj09IiwgIiE9Iik6CiAgICAgICAgcmV0dXJuIF9lcXVhbCh2ZXJzaW9uLCBib3VuZCkgPT0gKG9wZXJhdG9yID09ICI9PSIpCiAgICBsaW1pdCA9IHBhcnNlKGJvdW5kKQogICAgaWYgb3BlcmF0b3IgPT0gIn49IjoKICAgICAgICBpZiBsZW4obGltaXQucmVsZWFzZSkgPCAyOgogICAgICAgICAgICByYWlzZSBWYWx1ZUVycm9yKGYiJ349e2JvdW5kfScgbmVlZHMgYXQgbGVhc3QgdHdvIG51bWJlcnMiKQogICAgICAgIHJldHVybiB2ZXJzaW9uLm9yZGVyKCkgPj0gbGltaXQub3JkZXIoKSBhbmQgX3N0YXJ0cyh2ZXJzaW9uLCBsaW1pdC5lcG9jaCwgbGltaXQucmVsZWFzZVs6LTFdKQogICAgaWYgb3BlcmF0b3IgPT0gIjwiOgogICAgICAgIGZpcnN0ID0gbGltaXQgaWYgbGltaXQucHJlIG9yIGxpbWl0LmRldiBpcyBub3QgTm9uZSBlbHNlIGxpbWl0Ll9yZXBsYWNlKGRldj0wKQogICAgICAgIHJldHVybiB2ZXJzaW9uLm9yZGVyKCkgPCBmaXJzdC5vcmRlcigpCiAgICBpZiBvcGVyYXRvciA9PSAiPiI6CiAgICAgICAgaXNfaXRzX3Bvc3QgPSBsaW1pdC5wb3N0IGlzIE5vbmUgYW5kIHZlcnNpb24uX3JlcGxhY2UocG9zdD1Ob25lLCBkZXY9Tm9uZSkub3JkZXIoKSA9PSBsaW1pdC5vcmRlcigpCiAgICAgICAgcmV0dXJuIHZlcnNpb24ub3JkZXIoKSA+IGxpbWl0Lm9yZGVyKCkgYW5kIG5vdCBpc19pdHNfcG9zdAogICAgcmV0dXJuIHZlcnNpb24ub3JkZXIoKSA8PSBsaW1pdC5vcmRlcigpIGlmIG9wZXJhdG9yID09ICI8PSIgZWxzZSB2ZXJzaW9uLm9yZGVyKCkgPj0gbGltaXQub3JkZXIoKQpkZWYgX2VxdWFsKHZlcnNpb246IFZlcnNpb24sIGJvdW5kOiBzdHIpIC0+IGJvb2w6CiAgICBpZiBib3VuZC5lbmRzd2l0aCgiLioiKToKICAgICAgICBwcmVmaXggPSBwYXJzZShib3VuZFs6LTJdKQogICAgICAgIHJldHVybiBfc3RhcnRzKHZlcnNpb24sIHByZWZpeC5lcG9jaCwgcHJlZml4LnJlbGVhc2UpCiAgICBvdGhlciA9IHBhcnNlKGJvdW5kKQogICAgcmV0dXJuIHZlcnNpb24ub3JkZXIoKSA9PSBvdGhlci5vcmRlcigpIGFuZCBvdGhlci5sb2NhbCBpbiAoIiIsIHZlcnNpb24ubG9jYWwpCmRlZiBfc3RhcnRzKHZlcnNpb246IFZlcnNpb24sIGVwb2NoOiBpbnQsIHByZWZpeDogdHVwbGVbaW50LCAuLi5dKSAtPiBib29sOgogICAgcmV0dXJuIHZlcnNpb24uZXBvY2ggPT0gZXBvY2ggYW5kICh2ZXJzaW9uLnJlbGVhc2UgKyAoMCwpICogbGVuKHByZWZpeCkpWzogbGVuKHByZWZpeCldID09IHByZWZpeAo=
 
 # patch hip-fallback
 # vLLM finds ROCm through amdsmi alone (https://github.com/vllm-project/vllm/issues/40081).
 RUN : 'patch hip-fallback' \
- && printf '%s\n' \
-      '{' \
-      '  "name": "hip-fallback",' \
-      '  "fingerprint": "396b1ab5fbdb7098",' \
-      '  "package": "vllm",' \
-      '  "file": "platforms/__init__.py",' \
-      '  "within": "rocm_platform_plugin",' \
-      '  "find": "return \"vllm.platforms.rocm.RocmPlatform\"",' \
-      '  "count": 1,' \
-      '  "insert_before": [' \
-      '    "if not is_rocm:\n",' \
-      '    "    from vllm.platforms.rocm_fallback import has_device\n",' \
-      '    "\n",' \
-      '    "    is_rocm = has_device()\n"' \
-      '  ]' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.patch /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch); fi
+ && cd /usr/share/imgkit && python3 -B tools patch --name hip-fallback --fingerprint 396b1ab5fbdb7098 \
+      --package vllm --file platforms/__init__.py --within rocm_platform_plugin \
+      --find 'return "vllm.platforms.rocm.RocmPlatform"' \
+      --insert_before \
+        'if not is_rocm:' \
+        '    from vllm.platforms.rocm_fallback import has_device' \
+        '' \
+        '    is_rocm = has_device()' '' \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'patch hip-fallback' torch; fi
 
 # patch import-cycle
 # On the path without amdsmi, warning_once imports the platform that is still being resolved.
-ARG VLLM_PATCH_ROCM_WARNING_ONCE=1
+ARG VLLM_PATCH_ROCM_WARNING_ONCE="1"
 RUN : 'patch import-cycle' \
- && printf '%s\n' \
-      '{' \
-      '  "name": "import-cycle",' \
-      '  "fingerprint": "0d1648efa53e23b5",' \
-      '  "package": "vllm",' \
-      '  "file": "platforms/rocm.py",' \
-      '  "within": "_get_gcn_arch",' \
-      '  "find": "logger.warning_once(",' \
-      '  "count": 1,' \
-      '  "replace": "logger.warning(",' \
-      '  "when": "vllm >=0.17,<0.27",' \
-      '  "switch": "VLLM_PATCH_ROCM_WARNING_ONCE"' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.patch /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch); fi
+ && cd /usr/share/imgkit && python3 -B tools patch --name import-cycle --fingerprint 0d1648efa53e23b5 \
+      --when 'vllm >=0.17,<0.27' --switch VLLM_PATCH_ROCM_WARNING_ONCE --package vllm --file platforms/rocm.py \
+      --within _get_gcn_arch \
+      --find 'logger.warning_once(' \
+      --replace 'logger.warning(' \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'patch import-cycle' torch; fi
 
 # patch broken-amdsmi
 # An amdsmi that lacks its library raises KeyError, not ImportError.
 RUN : 'patch broken-amdsmi' \
- && printf '%s\n' \
-      '{' \
-      '  "name": "broken-amdsmi",' \
-      '  "fingerprint": "ad4c6a06b33b3004",' \
-      '  "package": "vllm",' \
-      '  "file": "platforms/rocm.py",' \
-      '  "find": [' \
-      '    "except ImportError as e:\n",' \
-      '    "    logger.warning(\"Failed to import from amdsmi with %r\", e)\n"' \
-      '  ],' \
-      '  "count": 1,' \
-      '  "replace": [' \
-      '    "except Exception as e:\n",' \
-      '    "    logger.warning(\"Failed to import from amdsmi with %r\", e)\n"' \
-      '  ]' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.patch /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch); fi
+ && cd /usr/share/imgkit && python3 -B tools patch --name broken-amdsmi --fingerprint ad4c6a06b33b3004 \
+      --package vllm --file platforms/rocm.py \
+      --find \
+        'except ImportError as e:' \
+        '    logger.warning("Failed to import from amdsmi with %r", e)' '' \
+      --replace \
+        'except Exception as e:' \
+        '    logger.warning("Failed to import from amdsmi with %r", e)' '' \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'patch broken-amdsmi' torch; fi
 
 # patch answers-without-amdsmi
 # The device's name and UUID come from torch where amdsmi cannot give them.
 RUN : 'patch answers-without-amdsmi' \
- && printf '%s\n' \
-      '{' \
-      '  "name": "answers-without-amdsmi",' \
-      '  "fingerprint": "65204c30e7df3b96",' \
-      '  "package": "vllm",' \
-      '  "file": "platforms/rocm.py",' \
-      '  "within": "with_amdsmi_context",' \
-      '  "find": "return wrapper",' \
-      '  "count": 1,' \
-      '  "insert_before": [' \
-      '    "from vllm.platforms.rocm_fallback import with_answer\n",' \
-      '    "\n",' \
-      '    "wrapper = with_answer(wrapper)\n"' \
-      '  ]' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.patch /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch); fi
+ && cd /usr/share/imgkit && python3 -B tools patch --name answers-without-amdsmi --fingerprint 65204c30e7df3b96 \
+      --package vllm --file platforms/rocm.py --within with_amdsmi_context \
+      --find 'return wrapper' \
+      --insert_before \
+        'from vllm.platforms.rocm_fallback import with_answer' \
+        '' \
+        'wrapper = with_answer(wrapper)' '' \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'patch answers-without-amdsmi' torch; fi
 
 # patch count-without-amdsmi
 # Where amdsmi loads but reports no GPU, HIP's own count is asked.
 RUN : 'patch count-without-amdsmi' \
- && printf '%s\n' \
-      '{' \
-      '  "name": "count-without-amdsmi",' \
-      '  "fingerprint": "c0fe28215efd2a10",' \
-      '  "package": "vllm",' \
-      '  "file": "platforms/rocm.py",' \
-      '  "within": "_rocm_device_count_stateless",' \
-      '  "find": "raw_count < 0",' \
-      '  "count": 1,' \
-      '  "replace": "raw_count <= 0",' \
-      '  "when": "vllm >=0.21"' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.patch /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch); fi
+ && cd /usr/share/imgkit && python3 -B tools patch --name count-without-amdsmi --fingerprint c0fe28215efd2a10 \
+      --when 'vllm >=0.21' --package vllm --file platforms/rocm.py --within _rocm_device_count_stateless \
+      --find 'raw_count < 0' \
+      --replace 'raw_count <= 0' \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'patch count-without-amdsmi' torch; fi
 
 # shim imgkit_force_rocm
 # Opt-in, for hosts where detection still fails.
@@ -1322,17 +222,9 @@ RUN : 'shim imgkit_force_rocm' \
       'sys.meta_path.insert(0, _Finder())' \
       > /usr/share/imgkit/shims/imgkit_force_rocm.py \
  && sha256sum < /usr/share/imgkit/shims/imgkit_force_rocm.py | grep -q ^4da0b43cf6bc411b75071bfea6c4cc9959d20ac2d43ac9e23797b0a7478fc0c1 \
- && printf '%s\n' \
-      '{' \
-      '  "module": "imgkit_force_rocm",' \
-      '  "source": "/usr/share/imgkit/shims/imgkit_force_rocm.py",' \
-      '  "load_when": "IMGKIT_FORCE_ROCM",' \
-      '  "fingerprint": "2f9d54df964a2064"' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.shim /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch); fi
+ && cd /usr/share/imgkit && python3 -B tools shim --module imgkit_force_rocm --fingerprint 2f9d54df964a2064 \
+      --source /usr/share/imgkit/shims/imgkit_force_rocm.py --load_when IMGKIT_FORCE_ROCM \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'shim imgkit_force_rocm' torch; fi
 
 # shim vllm_compat
 RUN : 'shim vllm_compat' \
@@ -1432,16 +324,9 @@ RUN : 'shim vllm_compat' \
       '    return fn(_model_of(worker))' \
       > /usr/share/imgkit/shims/vllm_compat.py \
  && sha256sum < /usr/share/imgkit/shims/vllm_compat.py | grep -q ^4a0a05cd1dc56a1e6ee0d1f2bd3219f30ec69b8cb4783eb5a2ba0151bce08cbc \
- && printf '%s\n' \
-      '{' \
-      '  "module": "vllm_compat",' \
-      '  "source": "/usr/share/imgkit/shims/vllm_compat.py",' \
-      '  "fingerprint": "3456712362839abf"' \
-      '}' \
-      > /usr/share/imgkit/step.json \
- && (cd /usr/share/imgkit && python3 -B -m imgkit_guest.shim /usr/share/imgkit/step.json) \
- && rm /usr/share/imgkit/step.json \
- && if command -v python3 > /dev/null; then (cd /usr/share/imgkit && python3 -B -m imgkit_guest.hold torch); fi
+ && cd /usr/share/imgkit && python3 -B tools shim --module vllm_compat --fingerprint 3456712362839abf \
+      --source /usr/share/imgkit/shims/vllm_compat.py \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'shim vllm_compat' torch; fi
 
 # The entrypoint, and the manifest that `imgkit verify` holds the image to.
 RUN : manifest \
@@ -1495,10 +380,16 @@ RUN : manifest \
       > /usr/local/bin/imgkit-entrypoint \
  && sha256sum < /usr/local/bin/imgkit-entrypoint | grep -q ^9be26029902882acca934fb6b919cdc4bb654709cedc1195416930311e041128 \
  && chmod 0755 /usr/local/bin/imgkit-entrypoint \
+ && mkdir -p /usr/share/imgkit \
+ && printf '%s' \
+      '{"kind": "file", "name": "/usr/local/bin/imgkit-entrypoint", "outcome": "written", "fingerprint": "b2671e18032ab0aa", "files": [' \
+      '{"path": "/usr/local/bin/imgkit-entrypoint", "sha256": "9be26029902882acca934fb6b919cdc4bb654709cedc1195416930311e041128"}]}' \
+      >> /usr/share/imgkit/records.jsonl \
+ && echo >> /usr/share/imgkit/records.jsonl \
  && mkdir -p /usr/share/imgkit && touch /usr/share/imgkit/records.jsonl \
- && printf '%s\n' '{"kind": "file", "name": "/usr/local/bin/imgkit-entrypoint", "outcome": "written", "fingerprint": "b2671e18032ab0aa", "files": [{"path": "/usr/local/bin/imgkit-entrypoint", "sha256": "9be26029902882acca934fb6b919cdc4bb654709cedc1195416930311e041128"}]}' >> /usr/share/imgkit/records.jsonl \
  && { echo '{"format": 1, "entries": ['; sed '$!s/$/,/' /usr/share/imgkit/records.jsonl; echo ']}'; } \
-      > /usr/share/imgkit/manifest.json
+      > /usr/share/imgkit/manifest.json \
+ && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py manifest torch; fi
 EXPOSE 8000
 ENTRYPOINT ["/usr/local/bin/imgkit-entrypoint"]
 LABEL \
@@ -1506,4 +397,4 @@ LABEL \
     org.opencontainers.image.description="vLLM on ROCm 7.2 that finds its GPU even where amdsmi is absent or broken." \
     imgkit.target="rocm-vllm" \
     imgkit.platform="rocm" \
-    imgkit.input="sha256:987067725fcf23d5bd84f76bd83d497c150fe262dffe91800967d81fdbcb6434"
+    imgkit.input="sha256:1660fb1ec4778f168b22014cb244fcac9670fa87c34f98afa73059872cc40cd4"

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from imgkit.release.nightly import Outcome
     from imgkit.release.plan import Decision
     from imgkit.release.promote import Release
+    from imgkit.render.tools import Tool
 
 __all__ = [
     "BuildError",
@@ -56,6 +57,7 @@ __all__ = [
     "plan",
     "release",
     "render",
+    "tools",
     "verify",
 ]
 
@@ -69,6 +71,14 @@ def render(recipe: Recipe) -> str:
     from imgkit.author import committed
 
     return committed.text_of(recipe)
+
+
+def tools(recipe: Recipe | None = None) -> list[Tool]:
+    """The source of the tools that Dockerfiles carry packed; with a recipe, of those that its own does."""
+    from imgkit.render import renderer
+    from imgkit.render import tools as packing
+
+    return packing.listing(renderer.tools_of(recipe) if recipe else packing.everything())
 
 
 def build(

@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from imgkit.guest import fetch
+from imgkit.guest.tools import fetch
 from support.project import run
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "imgkit-dev" / "downloads"

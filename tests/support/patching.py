@@ -1,7 +1,7 @@
 """The patcher that builds run, on a folder of this host."""
 
-from imgkit.guest.patch import Patcher
-from imgkit.guest.tree import Tree
+from imgkit.guest.tools.patch import Patcher
+from imgkit.guest.tools.tree import Tree
 
 
 def patch(folder, diff=None, switches=None, **spec):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from support.patching import patch
 from support.project import commit, git, run, snapshot
 
-from imgkit.guest import diff
 from imgkit.guest.support import StepError
+from imgkit.guest.tools import diff
 
 OLD = "".join(f"line {number}\n" for number in range(20))
 NEW = OLD.replace("line 10\n", "第十行\n")

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from support.project import ROOT, Project
 
 from imgkit import api
-from imgkit.render import shell
 from imgkit.render.flavour import Flavour
 from imgkit.render.renderer import render
+from imgkit.steps import shell
 
 EDIT = {"name": "fix", "root": "/src", "file": "a.c", "find": "one", "replace": "two"}
 

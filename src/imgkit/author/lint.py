@@ -1,6 +1,5 @@
 """What makes a recipe fragile, found without building it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,9 +8,7 @@ from imgkit.guest.support import canonical
 from imgkit.lock import lockfile
 from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
-from imgkit.steps import Patch, Pip, Run, Source, Step
 
-_PIP_INSTALL = re.compile(r"^[^#\n]*\bpip3? +install\b((?:\\\n|[^\n;&|])*)", re.MULTILINE)
 _Found = tuple[str, Place, str]
 
 
@@ -37,13 +34,9 @@ def lint(recipes: Sequence[Recipe]) -> list[Finding]:
 def _unpinned(recipe: Recipe) -> Iterator[_Found]:
     pins = lockfile.pins(recipe)
     for step in recipe.steps:
-        source = step.action
-        if isinstance(source, Source) and source.git and not (source.commit or pins.commit(source.git, source.ref)):
-            yield (
-                "unpinned-source",
-                step.place,
-                f"{source.ref} of {source.git} can move. Give `commit`, or run `imgkit lock`.",
-            )
+        for url, ref in step.action.tracked:
+            if not pins.commit(url, ref):
+                yield "unpinned-source", step.place, f"{ref} of {url} can move. Give `commit`, or run `imgkit lock`."
     for stage in recipe.stages:
         if (
             stage.base in recipe.bases
@@ -59,11 +52,11 @@ def _unpinned(recipe: Recipe) -> Iterator[_Found]:
 
 def _unexplained(recipe: Recipe) -> Iterator[_Found]:
     for step in recipe.steps:
-        if isinstance(step.action, Patch) and not step.reason.strip():
+        if step.patch and not step.reason.strip():
             yield (
                 "patch-without-reason",
                 step.place,
-                f"patch {step.action.name} has no `why`, so nobody will know when it can go.",
+                f"patch {step.patch.name} has no `why`, so nobody will know when it can go.",
             )
 
 
@@ -77,30 +70,11 @@ def _undone(recipe: Recipe) -> Iterator[_Found]:
     steps = [step for stage in reversed(list(recipe.lineage(recipe.stages[-1]))) for step in stage.steps]
     patched: dict[str, str] = {}
     for step in steps:
-        if isinstance(step.action, Patch) and (package := _package_of(step.action)):
-            patched.setdefault(package, step.action.name)
-        for words in _installs(step):
-            named = {canonical(re.split(r"[^\w.-]", word.strip("'\""))[0]) for word in words}
-            for package, patch in patched.items():
-                if package in named or ("--no-deps" not in words and package not in held):
-                    advice = "Put it before the patch" + (
-                        "." if package in named else f", use no_deps, or `hold` {package}."
-                    )
-                    yield (
-                        "pip-after-patch",
-                        step.place,
-                        f"this step can replace {package} and undo patch {patch}. {advice}",
-                    )
-
-
-def _package_of(patch: Patch) -> str | None:
-    in_site = re.search(r"(?:site|dist)-packages/+(\w+)", f"{patch.root}/{patch.file or ''}")
-    name = patch.package or (in_site[1] if in_site else None)
-    return canonical(name.partition(".")[0]) if name else None
-
-
-def _installs(step: Step) -> Iterator[Sequence[str]]:
-    if isinstance(step.action, Pip):
-        yield (*step.action.packages, *step.action.options, *["--no-deps"] * step.action.no_deps)
-    elif isinstance(step.action, Run):
-        yield from (arguments.split() for arguments in _PIP_INSTALL.findall(step.action.script))
+        named = step.action.named_packages
+        if step.patch:
+            patched = dict.fromkeys(named.patches, step.patch.name) | patched
+        for package, patch in patched.items() if named.replaces != "none" else ():
+            if package in named.installs or (named.replaces == "any" and package not in held):
+                cure = "." if package in named.installs else f", use no_deps, or `hold` {package}."
+                message = f"this step can replace {package} and undo patch {patch}. Put it before the patch{cure}"
+                yield "pip-after-patch", step.place, message

@@ -11,11 +11,10 @@ import yaml
 
 from imgkit.base.errors import ImgkitError, UsageError
 from imgkit.base.files import BUILTIN_RECIPES, write_whole
-from imgkit.guest import diff
 from imgkit.guest.support import StepError
+from imgkit.guest.tools import diff
 from imgkit.recipe import load
 from imgkit.recipe.model import DEFAULT, Recipe
-from imgkit.steps import Source
 
 _DIFF = (
     "diff",
@@ -69,7 +68,7 @@ def new_patch(
 
 
 def _location(recipe: Recipe, root: str | None, package: str | None) -> dict[str, str]:
-    trees = [step.action.into for step in recipe.steps if isinstance(step.action, Source)]
+    trees = [tree for step in recipe.steps for tree in step.action.trees]
     if package and not root:
         return {"package": package}
     if not package and (root or len(trees) == 1):

@@ -36,6 +36,7 @@ def _targets(incomplete: str) -> list[str]:
 
 _TARGET_HELP = "NAME, NAME:VARIANT, or the path of a recipe."
 Target = Annotated[str, typer.Argument(metavar="TARGET", help=_TARGET_HELP, autocompletion=_targets)]
+OptionalTarget = Annotated[str | None, typer.Argument(metavar="[TARGET]", help=_TARGET_HELP, autocompletion=_targets)]
 Targets = Annotated[list[str] | None, typer.Argument(metavar="TARGET...", help=_TARGET_HELP, autocompletion=_targets)]
 All = Annotated[bool, typer.Option("--all", help="Every variant in ./recipes, or of the built-in recipes if none.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one of the recipe's vars.")]

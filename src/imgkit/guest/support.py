@@ -1,15 +1,13 @@
-"""What the build-time tools share: their input, their record, and finding packages without importing them."""
+"""What the tools and the probe share. Dockerfiles carry it, so a change here reruns the steps that use a tool."""
 
 from __future__ import annotations
 
 import hashlib
 import importlib.machinery
 import importlib.util
-import json
 import os
 import re
-import sys
-from typing import Any, Callable, Dict
+from typing import Any, Dict
 
 HOME = "/usr/share/imgkit"
 RECORDS = HOME + "/records.jsonl"
@@ -18,23 +16,6 @@ Json = Dict[str, Any]
 
 class StepError(Exception):
     """Stops the build, with a message for the user."""
-
-
-def main(tool: Callable[[Json], Json | None]) -> None:
-    """Run `tool` on the JSON file named on the command line, and record the entry that it returns."""
-    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    with open(sys.argv[1], encoding="utf-8") as file:
-        spec = json.load(file)
-    try:
-        entry = tool(spec)
-    except (StepError, OSError) as error:
-        print(f"imgkit: {error}", flush=True)
-        sys.exit(4)
-    if entry:
-        with open(RECORDS, "a", encoding="utf-8") as file:
-            file.write(json.dumps(entry) + "\n")
-        detail = f" ({entry['detail']})" if entry.get("detail") else ""
-        print(f"imgkit: {entry['kind']} {entry['name']}: {entry['outcome']}{detail}")
 
 
 def digest(data: bytes | None) -> str | None:

@@ -3,12 +3,11 @@
 from imgkit.base.errors import Place, UsageError, suggest
 from imgkit.config.shape import InvalidError
 from imgkit.recipe.model import Recipe
-from imgkit.steps import Copy, Patch
 
 
 def check(recipe: Recipe) -> None:
     _stages(recipe)
-    _unique([(step.action.name, step.place) for step in recipe.steps if isinstance(step.action, Patch)], "patch")
+    _unique([(step.patch.name, step.place) for step in recipe.steps if step.patch], "patch")
     _unique([(check.name, check.place) for check in recipe.checks if check.name], "check")
     for each in recipe.checks:
         try:
@@ -25,7 +24,7 @@ def _stages(recipe: Recipe) -> None:
     earlier: list[str] = []
     used = set()
     for stage in recipe.stages:
-        wanted = [(step.action.stage, step.place) for step in stage.steps if isinstance(step.action, Copy)]
+        wanted = [(name, step.place) for step in stage.steps for name in step.action.stages]
         for name, place in wanted + ([(stage.parent, stage.place)] if stage.parent else []):
             if name not in earlier:
                 raise UsageError(f"no earlier stage is named '{name}'", place=place, advice=suggest(name, earlier))

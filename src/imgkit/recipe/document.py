@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 from imgkit.config import values
-from imgkit.config.embedded import RecipeFile
+from imgkit.config.embedded import RecipeFile, RecipeTree
 from imgkit.config.nodes import Node
 from imgkit.config.shape import Context, InvalidError, Pattern, Text, decode_value, key, one_of
-from imgkit.steps import SCRIPT_ADVICE
+from imgkit.steps.file import SCRIPT_ADVICE, File
 
 FORMAT = 1
 ENTRYPOINT_PATH = "/usr/local/bin/imgkit-entrypoint"
@@ -89,6 +89,12 @@ class Settings:
             raise InvalidError(fault, at="entrypoint", advice=SCRIPT_ADVICE)
         if file and not file.data.startswith((b"#!", b"\x7fELF")):
             raise InvalidError(f"{file.name} has no #! line, so it cannot start", at="entrypoint")
+
+    @property
+    def entrypoint_step(self) -> File | None:
+        """An entrypoint that is a file of the recipe gets into the image, and its manifest, as any other does."""
+        file = self.entrypoint.file if self.entrypoint else None
+        return File(source=RecipeTree(file.name, False, (file,)), to=ENTRYPOINT_PATH, mode="0755") if file else None
 
 
 @dataclass(frozen=True, kw_only=True)

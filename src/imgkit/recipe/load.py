@@ -17,7 +17,7 @@ from imgkit.recipe import catalogue, consistency, layers
 from imgkit.recipe.document import SELECTORS, Settings, StageSettings
 from imgkit.recipe.layers import Layer, RecipeSource
 from imgkit.recipe.model import DEFAULT, FINAL, REHEARSAL, Recipe, Stage
-from imgkit.steps import Env, Patch, Step
+from imgkit.steps import Env, Step
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ class _Reader:
         for node in listed.items("'steps'"):
             if self._selected(node.mapping("a step"), layer, self._variant):
                 step = self._entry(Step, "action", steps.KINDS, node, "step")
-                patch = step.action.name if isinstance(step.action, Patch) else ""
+                patch = step.patch.name if step.patch else ""
                 if not (self._dropped(layer, patch, drop.patches) or self._dropped(layer, step.title, drop.steps)):
                     found.append(step)
         return found
@@ -197,12 +197,13 @@ class _Reader:
     def _entry(self, cls: Any, slot: str, known: Mapping[str, Any], node: Node, noun: str) -> Any:
         """A step or check: one key that names its kind, and the common keys beside it."""
         keys = {name: child for name, child in node.mapping(f"a {noun}").items() if name not in SELECTORS}
-        named = [name for name in keys if name in known]
-        for name in keys.keys() - known.keys() - keys_of(cls).keys():
+        # Listing every kind searches the installed packages, so only a key that is not imgkit's own does it.
+        named = [name for name in keys if name not in keys_of(cls) and name in known]
+        for name in [name for name in keys if name not in named and name not in keys_of(cls)]:
             if len(named) == 1 and name in keys_of(known[named[0]]):
                 advice = f"Indent it, so that it stands inside '{named[0]}'."
                 raise UsageError(f"a {noun} has no key '{name}'", place=keys[name].place, advice=advice)
-        refuse_unknown(keys, {*known, *keys_of(cls), *SELECTORS}, f"a {noun}")
+            refuse_unknown({name: keys[name]}, {*known, *keys_of(cls), *SELECTORS}, f"a {noun}")
         if len(named) != 1:
             raise UsageError(
                 f"a {noun} is of exactly one kind; this has {' and '.join(named) or 'none'}",

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from imgkit.base.errors import Place
 from imgkit.checks.check import Check
+from imgkit.guest.support import canonical
 from imgkit.platforms import Platform
 from imgkit.recipe.document import Settings
-from imgkit.steps import Patch, Source, Step
+from imgkit.steps import Patch, Step
 
 DEFAULT = "default"
 REHEARSAL = "rehearsal"
@@ -62,7 +63,13 @@ class Recipe:
 
     @property
     def patches(self) -> list[Patch]:
-        return [step.action for step in self.steps if isinstance(step.action, Patch)]
+        return [step.patch for step in self.steps if step.patch]
+
+    @property
+    def named_packages(self) -> frozenset[str]:
+        """The Python packages that it installs by name, patches or holds, by their canonical names."""
+        named = [step.action.named_packages for step in self.steps]
+        return frozenset(map(canonical, self.settings.hold)).union(*(each.installs | each.patches for each in named))
 
     @property
     def bases(self) -> list[str]:
@@ -76,12 +83,11 @@ class Recipe:
     @property
     def tracked(self) -> list[tuple[str, str]]:
         """The git repositories and refs that no commit pins."""
-        sources = [step.action for step in self.steps if isinstance(step.action, Source)]
-        return sorted({(each.git, each.ref) for each in sources if each.git and each.ref and not each.commit})
+        return sorted({each for step in self.steps for each in step.action.tracked})
 
     @property
     def build_args(self) -> dict[str, str]:
-        return {patch.switch: "1" for patch in self.patches if patch.switch} | self.settings.args
+        return dict(each for step in self.steps for each in step.action.arguments.items()) | self.settings.args
 
     def arguments(self, given: Mapping[str, str]) -> dict[str, str]:
         """The build arguments in force: the recipe's own, with the values of those among `given`."""

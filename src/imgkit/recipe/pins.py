@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from imgkit.steps.source import tracking
+
+__all__ = ["Pins", "tracking"]
+
 
 @dataclass(frozen=True)
 class Pins:
@@ -16,7 +20,3 @@ class Pins:
 
     def commit(self, url: str, ref: str | None) -> str | None:
         return self.refs.get(tracking(url, ref)) if ref else None
-
-
-def tracking(url: str, ref: str | None) -> str:
-    return f"{url}#{ref}" if ref else url

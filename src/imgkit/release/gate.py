@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from imgkit.base.errors import ReleaseError
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
-from imgkit.render.renderer import render
+from imgkit.render.identity import was_built_from
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report
 
@@ -17,7 +17,7 @@ def refuse_rehearsal(recipe: Recipe, image_labels: Mapping[str, str]) -> None:
 
 
 def refuse_stale(recipe: Recipe, image_labels: Mapping[str, str]) -> None:
-    if image_labels.get(labels.INPUT) != render(recipe).input:
+    if not was_built_from(recipe, image_labels):
         raise ReleaseError(
             f"refused: {recipe.tag} was not built from the recipe as it is now",
             advice="Build it again, or name the image with --image to release it as it is.",

@@ -16,7 +16,7 @@ from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import DEFAULT, Recipe
 from imgkit.recipe.pins import Pins, tracking
 from imgkit.release import evidence
-from imgkit.render.renderer import render
+from imgkit.render.identity import was_built_from
 from imgkit.verify.fingerprint import checks_hash
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -125,7 +125,7 @@ def examine(recipe: Recipe, options: PlanOptions, arch: str, upstream: Upstream)
         return Findings(["it was never built"], Pins(bases, refs), None, own_bases, False)
 
     was = labels.resolved(last.labels)
-    if last.labels.get(labels.INPUT) != render(recipe).input:
+    if not was_built_from(recipe, last.labels):
         reasons.append("the recipe or one of its files changed")
     elif not _has_passed(registries, last, checks_hash(recipe)):
         reasons.append("the last image has not passed today's checks")

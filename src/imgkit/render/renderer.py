@@ -1,101 +1,68 @@
-"""Runs the templates over a recipe."""
+"""Renders a recipe: the frame comes from templates/Dockerfile.j2, and each step from its kind."""
 
-import contextlib
-import functools
-import hashlib
-import json
-import os
 import re
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
-import jinja2
-
-from imgkit import __version__
 from imgkit.base.errors import Place
-from imgkit.base.files import TEMPLATES, state_folder
 from imgkit.engine.dockerfile import Dockerfile, Instruction, Origin
-from imgkit.guest import manifest, support
+from imgkit.guest import manifest
+from imgkit.guest.support import HOME, RECORDS
+from imgkit.guest.tools.hold import CHANGES, STATE
 from imgkit.oci import labels
-from imgkit.recipe.document import ENTRYPOINT_PATH
 from imgkit.recipe.model import Recipe, Stage
-from imgkit.recipe.pins import Pins, tracking
-from imgkit.render import quoting, shell, tools
-from imgkit.render.flavour import CA_SECRET, Flavour
-from imgkit.steps import Copy, Env, Step, entry_of, file_entry
+from imgkit.recipe.pins import Pins
+from imgkit.render import identity, templates, tools
+from imgkit.render.flavour import Flavour
+from imgkit.render.holding import Holding
+from imgkit.steps import Step, shell
+from imgkit.steps.quoting import comment, literal, word, words
 
 # No recipe can hold a NUL, so it can mark where each part of the text comes from.
 _MARK = "\0"
-_INPUT = _MARK + "input" + _MARK
 _KEYWORD = re.compile(r"^(?:([A-Z]+) |\0(\d+)\n)", re.MULTILINE)
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+_CHANGES = f"{HOME}/{CHANGES}"
 
 
 def render(recipe: Recipe, pins: Pins | None = None, flavour: Flavour | None = None) -> Dockerfile:
-    rendering = _Rendering(recipe, Pins(), Flavour())
-    text = rendering.text()
-    # Comments do not count, so that a better `why` rebuilds nothing.
-    essence = re.sub(r"(?m)^(?:#.*|\0\d+|)\n", "", text)
-    digest = "sha256:" + hashlib.sha256(essence.encode()).hexdigest()
-    if pins not in (None, Pins()) or flavour not in (None, Flavour()):
-        rendering = _Rendering(recipe, pins or Pins(), flavour or Flavour())
-        text = rendering.text()
-    instructions = tuple(rendering.instructions(text))
-    return Dockerfile(re.sub(r"(?m)^\0\d+\n", "", text.replace(_INPUT, digest)), instructions, digest)
+    rendering = _Rendering(recipe, pins or Pins(), flavour or Flavour())
+    text = rendering.fill("Dockerfile.j2")
+    return Dockerfile(re.sub(r"\n\0\d+(?=\n)", "", text), tuple(rendering.instructions(text)), rendering.input)
 
 
-class _Compiled(jinja2.FileSystemBytecodeCache):
-    """Compiling the templates takes far longer than filling them. Where they cannot be kept, they are not."""
-
-    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
-        with contextlib.suppress(OSError, EOFError):
-            super().load_bytecode(bucket)
-
-    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
-        with contextlib.suppress(OSError):
-            os.makedirs(self.directory, exist_ok=True)
-            super().dump_bytecode(bucket)
+def tools_of(recipe: Recipe) -> set[str]:
+    """The modules that its Dockerfile carries."""
+    used = tools.closure(tool for step in recipe.steps for tool in step.action.tools)
+    return used | ({tools.HOLD} if recipe.settings.hold else set())
 
 
-@functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        bytecode_cache=_Compiled(str(state_folder() / "templates"), f"{__version__}-{jinja2.__version__}-%s"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        auto_reload=False,
-    )
-    environment.filters |= quoting.FILTERS | {"json": json.dumps}
-    environment.globals |= {
-        "embed": shell.embed,
-        "write": shell.write,
-        "entry_of": entry_of,
-        "file_entry": file_entry,
-        "tracking": tracking,
-        "tool_source": tools.source,
-        "HOME": support.HOME,
-        "RECORDS": support.RECORDS,
-        "manifest": manifest,
-        "CA_SECRET": CA_SECRET,
-        "ENTRYPOINT_PATH": ENTRYPOINT_PATH,
-    }
-    return environment
+@dataclass
+class _Given:
+    """What a stage has so far: its tools, and the names that its last watch was told of."""
+
+    tools: set[str] = field(default_factory=set)
+    judged: list[str] | None = None
 
 
 class _Rendering:
-    """The templates see this as `out`. It knows what each stage has been given so far."""
+    """The frame sees this as `out`."""
 
     def __init__(self, recipe: Recipe, pins: Pins, flavour: Flavour) -> None:
         self.recipe, self.pins, self.flavour = recipe, pins, flavour
+        self.python = word(recipe.settings.python)
+        self.input = identity.input_hash(recipe)
+        self.labels = identity.own_labels(recipe, flavour.labels) | {labels.INPUT: self.input}
+        self.holding = Holding(recipe)
         self._origins: list[tuple[str, Origin]] = []
-        self._tools: dict[str, set[str]] = {}
+        self._given: dict[str, _Given] = {}
         self._stage = recipe.stages[0]
 
-    def text(self) -> str:
-        return self._fill("Dockerfile.j2")
+    def fill(self, template: str, **values: object) -> str:
+        recipe = self.recipe
+        return templates.fill(
+            template, out=self, recipe=recipe, settings=recipe.settings, flavour=self.flavour, **values
+        )
 
     def instructions(self, text: str) -> Iterable[Instruction]:
         stage, origin = self._origins[0]
@@ -105,10 +72,6 @@ class _Rendering:
             else:
                 yield Instruction(keyword, stage, origin)
 
-    def _fill(self, template: str, **values: object) -> str:
-        given = {"out": self, "recipe": self.recipe, "settings": self.recipe.settings, "flavour": self.flavour}
-        return _environment().get_template(template).render(given | values)
-
     def begin(self, title: str, place: Place | None = None) -> str:
         """The instructions below belong to `title`."""
         origin = Origin(len(self._origins), title, place or Place(str(self.recipe.path)))
@@ -116,73 +79,120 @@ class _Rendering:
         return f"{_MARK}{origin.number}"
 
     def enter(self, stage: Stage) -> str:
-        self._stage = stage
-        self._tools[stage.name] = set(self._tools.get(stage.parent or "", ()))
+        parent = self._given[stage.parent] if stage.parent else _Given()
+        self._stage, self._given[stage.name] = stage, _Given(set(parent.tools), parent.judged)
         return self.begin(f"from {stage.base or stage.parent}", stage.place)
 
     def step(self, step: Step) -> str:
-        watched = bool(self.recipe.settings.hold) and not isinstance(step.action, Env)
-        have = self._tools[self._stage.name]
-        new = sorted(tools.closure(step.action.tools + (("hold",) if watched else ())) - have)
-        have.update(new)
-        return self._fill("step.j2", step=step, action=step.action, new_tools=new)
+        action, settings = step.action, self.recipe.settings
+        lines = [self.begin(step.title, step.place)]
+        # Variables at the top of a stage are part of how its base is found.
+        if action.runs or action.stages:
+            lines += self._start_watching()
+        lines += self._unpack(action.tools)
+        self.holding.reach(action.named_packages.installs)
+        lines += [comment(step.title + (f" ({step.arch} only)" if step.arch else "")), comment(step.reason)]
+        if step.secrets and not self.flavour.mounts:
+            lines.append(f"# `imgkit build` mounts these secrets here: {', '.join(step.secrets)}.")
+        if step.arch and action.recorded:
+            lines.append(f"RUN mkdir -p {HOME} && touch {RECORDS}")
+        lines += [
+            f"ARG {name}={literal(value)}" for name, value in action.arguments.items() if name not in settings.args
+        ]
+        action.render(_StepOutput(self, step, lines))
+        return "\n".join(filter(None, lines))
 
-    def run(self, step: Step, caches: Sequence[str] = (), *, caller: Callable[[], str]) -> str:
-        """A step's commands, with what it needs before them and the watch on held packages after."""
-        opening = f": {quoting.word(step.action.title[:200])}"
-        if step.arch:
-            opening += f' \\\n && {{ [ "$(uname -m)" = {_MACHINES[step.arch]} ] || exit 0; }}'
-        flags, setup = [], ""
-        if step.action.downloads and (step.secrets or self.flavour != Flavour()):
-            values = {"step": step, "caches": caches if self.flavour.mounts else ()}
-            flags = self._fill("mounts.j2", **values).split() if self.flavour.mounts else []
-            setup = self._fill("downloads.j2", **values)
-        return shell.instructions(caller() + self.hold(), opening, flags, setup) + "\n"
+    def _start_watching(self) -> list[str]:
+        have = self._given[self._stage.name].tools
+        if not self.holding.everything or tools.HOLD in have:
+            return []
+        have.add(tools.HOLD)
+        # A base that imgkit built has notes of its own.
+        afresh = f"mkdir -p {HOME} && rm -f {HOME}/{STATE} {_CHANGES}* && touch {_CHANGES}"
+        script = "\n".join([afresh, tools.unpack([tools.HOLD]), self.watch("", [])])
+        return [
+            "# imgkit's tool for `hold`, which notes the packages here and what each step does to them.",
+            shell.instructions(script, ": 'imgkit tools'") + "\n",
+        ]
 
-    def plain(self, title: str, *, caller: Callable[[], str]) -> str:
-        """Commands of imgkit's own."""
-        return shell.instructions(caller(), f": {quoting.word(title)}") + "\n"
+    def _unpack(self, needed: Iterable[str]) -> list[str]:
+        have = self._given[self._stage.name].tools
+        if not (new := tools.closure(needed) - have):
+            return []
+        have |= new
+        return [
+            "# imgkit's own tools for the steps below. `imgkit show --tools` prints their source.",
+            shell.instructions(tools.unpack(new), ": 'imgkit tools'") + "\n",
+        ]
 
-    def tool(self, name: str, spec: dict[str, Any]) -> str:
-        """Commands that run one of imgkit's tools. A value that is None is left out of its input."""
-        text = json.dumps(
-            {key: value for key, value in spec.items() if value is not None}, indent=2, ensure_ascii=False
-        )
-        path = support.HOME + "/step.json"
-        return "\n".join([shell.write(path, text + "\n"), self._module(name, [path]), f"rm {path}"])
-
-    def hold(self) -> str:
-        if not (names := self.recipe.settings.hold):
+    def watch(self, title: str, names: list[str]) -> str:
+        """The command that looks at the packages after the step `title`, once the stage has the tool."""
+        given = self._given[self._stage.name]
+        if tools.HOLD not in given.tools:
             return ""
-        python = quoting.word(self.recipe.settings.python)
-        return f"if command -v {python} > /dev/null; then {self._module('hold', names)}; fi\n"
-
-    def _module(self, name: str, arguments: Sequence[str]) -> str:
-        python = quoting.word(self.recipe.settings.python)
-        return f"(cd {support.HOME} && {python} -B -m imgkit_guest.{name} {quoting.words(arguments)})"
+        given.judged = names
+        command = f"cd {HOME} && {self.python} -B hold.py {word(title)} {words(names)}".rstrip()
+        return f"if command -v {self.python} > /dev/null; then {command}; fi"
 
     def has_records(self, stage: Stage) -> bool:
         actions = [step.action for each in self.recipe.lineage(stage) for step in each.steps]
-        copied = (self.recipe.stage(action.stage) for action in actions if isinstance(action, Copy))
+        copied = (self.recipe.stage(name) for action in actions for name in action.stages)
         return any(action.recorded for action in actions) or any(map(self.has_records, copied))
 
-    @property
-    def needs_manifest(self) -> bool:
-        """An image that is only copied into may have no shell to write one with."""
-        final, entrypoint = self.recipe.stages[-1], self.recipe.settings.entrypoint
-        steps = [step for stage in self.recipe.lineage(final) for step in stage.steps]
-        runs = any(not isinstance(step.action, Copy | Env) for step in steps)
-        return runs or self.has_records(final) or bool(entrypoint and entrypoint.file)
+    def closing(self) -> str:
+        """The entrypoint, the manifest, and a last word on held packages."""
+        recipe, final = self.recipe, self.recipe.stages[-1]
+        entrypoint, lineage = recipe.settings.entrypoint_step, list(recipe.lineage(final))
+        runs = any(step.action.runs for stage in lineage for step in stage.steps)
+        # An image that is only copied into may have no shell to write a manifest with.
+        if not (runs or entrypoint or self.has_records(final) or tools.HOLD in self._given[final.name].tools):
+            return ""
+        lines = []
+        for stage in recipe.stages:
+            if stage not in lineage and self._given[stage.name].judged not in (None, self.holding.everything):
+                lines.append(f"# What the steps of {stage.name} did to held packages that are installed below it.")
+                lines.append(f"COPY --from={stage.name} {_CHANGES} {_CHANGES}-{stage.name}")
+        script = [
+            entrypoint.commands() if entrypoint else "",
+            f"mkdir -p {HOME} && touch {RECORDS}",
+            f"""{{ echo '{{"format": {manifest.FORMAT}, "entries": ['; sed '$!s/$/,/' {RECORDS}; echo ']}}'; }}""",
+            f"  > {manifest.PATH}",
+            self.watch("manifest", self.holding.everything),
+        ]
+        subject = "The entrypoint, and the" if entrypoint else "The"
+        lines.append(f"# {subject} manifest that `imgkit verify` holds the image to.")
+        return "\n".join([*lines, shell.instructions("\n".join(script), ": manifest"), ""])
 
-    @property
-    def labels(self) -> dict[str, str]:
-        recipe, settings = self.recipe, self.recipe.settings
-        own = {labels.TARGET: recipe.target, labels.PLATFORM: recipe.platform.name, labels.INPUT: _INPUT}
-        if recipe.is_rehearsal:
-            own |= {labels.REHEARSAL: "true", labels.STANDS_IN_FOR: _one_line(settings.stands_in_for)}
-        described = {labels.OCI + "title": recipe.name, labels.OCI + "description": _one_line(settings.description)}
-        return {**described, **self.flavour.labels, **settings.labels, **own}
 
+class _StepOutput:
+    """The `imgkit.steps.Output` of one step."""
 
-def _one_line(text: str) -> str:
-    return " ".join(text.split())[:2000]
+    def __init__(self, rendering: _Rendering, step: Step, lines: list[str]) -> None:
+        self._rendering, self._step, self._lines = rendering, step, lines
+        self.python, self.mounts, self.nonce = rendering.python, rendering.flavour.mounts, rendering.flavour.nonce
+        self.commit = rendering.pins.commit
+
+    def run(self, *commands: str, caches: Sequence[str] = ()) -> None:
+        rendering, step = self._rendering, self._step
+        title = step.action.title[:200]
+        opening = f": {word(title)}"
+        if step.arch:
+            opening += f' \\\n && {{ [ "$(uname -m)" = {_MACHINES[step.arch]} ] || exit 0; }}'
+        flags, setup = [], ""
+        if step.action.downloads and (step.secrets or rendering.flavour != Flavour()):
+            flags = rendering.fill("mounts.j2", step=step, caches=caches).split() if self.mounts else []
+            setup = rendering.fill("downloads.j2", step=step, wanted=caches, caches=caches if self.mounts else ())
+        script = "\n".join([*commands, rendering.watch(title, rendering.holding.names)])
+        self._lines.append(shell.instructions(script, opening, flags, setup))
+
+    def instruction(self, text: str) -> None:
+        self._lines.append(text)
+
+    def watch(self) -> None:
+        self.run()
+
+    def tool(self, name: str, /, **values: str | Sequence[str] | None) -> str:
+        return shell.call(f"cd {HOME} && {self.python} -B tools {name}", values)
+
+    def has_records(self, stage: str) -> bool:
+        return self._rendering.has_records(self._rendering.recipe.stage(stage))

@@ -8,7 +8,6 @@ from typing import Any
 from imgkit import platforms
 from imgkit.config.embedded import RecipeFile
 from imgkit.recipe.model import Recipe
-from imgkit.steps import Source
 
 
 def checks_hash(recipe: Recipe) -> str:
@@ -21,7 +20,7 @@ def checks_hash(recipe: Recipe) -> str:
         "entries": [
             [step.arch, getattr(step.action, "fingerprint", None) or _essence(step.action)]
             for step in recipe.steps
-            if step.action.recorded and not isinstance(step.action, Source)
+            if step.action.asserts
         ],
     }
     return hashlib.sha256(json.dumps(asserted, sort_keys=True).encode()).hexdigest()

@@ -7,12 +7,9 @@ from imgkit.facts.asking import Answer, Facts
 from imgkit.facts.comparison import Comparison, compare_version
 from imgkit.guest import manifest
 from imgkit.guest.support import Json
-from imgkit.recipe.document import ENTRYPOINT_PATH
 from imgkit.recipe.model import Recipe
-from imgkit.steps import DistInfo, File, Patch, Shim, entry_of, file_entry
+from imgkit.steps import KINDS, Action
 from imgkit.verify.report import PatchOutcome, Result
-
-_NOUNS = {"patch": "patched", "shim": "shimmed", "file": "embedded", "dist_info": "written"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class Manifest:
         return {entry["name"]: entry["resolved"] for entry, _ in self.entries if "resolved" in entry}
 
     def compare(self, entry: Json, claims: list[manifest.Claim]) -> list[Comparison]:
-        expected = f"as {_NOUNS.get(entry['kind'], 'recorded')}"
+        expected = f"as {KINDS.own.get(entry['kind'], Action).files_are}"
         comparisons = []
         for claim in claims:
             if claim.lost:
@@ -83,7 +80,7 @@ def results(recipe: Recipe, arch: str, found: Manifest) -> list[Result]:
     wanted = _wanted(recipe, arch)
     judged = []
     for entry, claims in found.entries:
-        if entry["kind"] == "source":
+        if "resolved" in entry:  # it tells what was fetched, and vouches for nothing
             continue
         comparisons = found.compare(entry, claims)
         if entry["kind"] != "file" or not comparisons:
@@ -114,17 +111,7 @@ def _result(name: str, comparisons: list[Comparison], place: str) -> Result:
 
 
 def _wanted(recipe: Recipe, arch: str) -> dict[tuple[str, str, str], str]:
-    wanted = {}
-    for step in recipe.steps:
-        action = step.action
-        if step.arch not in (None, arch):
-            continue
-        if isinstance(action, File):
-            entry = entry_of(action)
-            wanted["file", entry["name"], entry["fingerprint"]] = str(step.place)
-        elif isinstance(action, Patch | Shim | DistInfo):
-            wanted[action.kind, action.name, action.fingerprint] = str(step.place)
-    if (entrypoint := recipe.settings.entrypoint) and entrypoint.file:
-        entry = file_entry(ENTRYPOINT_PATH, [(ENTRYPOINT_PATH, entrypoint.file.data)])
-        wanted["file", entry["name"], entry["fingerprint"]] = str(recipe.path)
-    return wanted
+    actions = [(step.action, str(step.place)) for step in recipe.steps if step.arch in (None, arch)]
+    if entrypoint := recipe.settings.entrypoint_step:
+        actions.append((entrypoint, str(recipe.path)))
+    return {entry: place for action, place in actions for entry in action.asserts}

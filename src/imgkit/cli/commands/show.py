@@ -1,3 +1,8 @@
+from typing import Annotated
+
+import typer
+
+from imgkit.base.errors import UsageError
 from imgkit.cli import options, output
 
 app = options.new_command()
@@ -5,20 +10,35 @@ app = options.new_command()
 
 @app.command()
 def show(
-    target: options.Target, variables: options.Set = None, base: options.Base = None, json: options.Json = False
+    target: options.OptionalTarget = None,
+    tools: Annotated[
+        bool, typer.Option("--tools", help="Print the source of the tools that Dockerfiles, or TARGET's, carry packed.")
+    ] = False,
+    variables: options.Set = None,
+    base: options.Base = None,
+    json: options.Json = False,
 ) -> None:
     """Show a recipe with its vars, variant and parent resolved.
 
     \b
     Example:
       imgkit show rocm-vllm:source --set vllm=0.21.0
+      imgkit show rocm-vllm --tools
     """
     import yaml
 
+    from imgkit import api
     from imgkit.recipe.describe import describe
 
-    described = describe(options.recipe(target, variables, base))
-    if json:
-        output.print_json(described)
+    recipe = options.recipe(target, variables, base) if target else None
+    if tools and json:
+        output.print_json(api.tools(recipe))
+    elif tools:
+        for tool in api.tools(recipe):
+            output.say(f"# ==== {tool.name}, packed with the sha256 {tool.sha256}\n{tool.source}")
+    elif not recipe:
+        raise UsageError("give a TARGET, or --tools")
+    elif json:
+        output.print_json(describe(recipe))
     else:
-        output.say(yaml.safe_dump(described, sort_keys=False, allow_unicode=True, width=110).rstrip())
+        output.say(yaml.safe_dump(describe(recipe), sort_keys=False, allow_unicode=True, width=110).rstrip())

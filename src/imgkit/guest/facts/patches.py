@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..patch import Patcher
 from ..support import Json
+from ..tools.patch import Patcher
 
 
 def gather(patches: list[Json], switches: dict[str, str], folder: str | None = None) -> Json:

@@ -6,8 +6,9 @@ import json
 import os
 import re
 
-from . import distributions, support, versions
-from .support import Json, StepError, canonical, digest, read_text
+from .. import support, versions
+from ..support import Json, StepError, canonical, digest, read_text
+from . import distributions
 from .tree import Content, Tree
 
 APPLIED = "applied"
@@ -153,7 +154,10 @@ def _describe(spec: Json, name: str, before: Tree, after: Tree) -> Json:
     return file
 
 
-def run(spec: Json) -> Json:
+def run(given: dict[str, str]) -> Json:
+    words = given.get("installed_as", "").split("\n")
+    spec: Json = {**given, "installed_as": dict(zip(words[::2], words[1::2])), "temporary": "temporary" in given}
+    spec.update({key: int(given[key]) for key in ("count", "strip") if key in given})
     data = None
     if "find" not in spec:
         with open(f"{support.HOME}/patches/{spec['name']}.diff", "rb") as file:
@@ -164,7 +168,3 @@ def run(spec: Json) -> Json:
         raise StepError(f"patch {spec['name']} failed: {entry['detail']}")
     Tree("/", patcher.changes).commit()
     return entry
-
-
-if __name__ == "__main__":
-    support.main(run)

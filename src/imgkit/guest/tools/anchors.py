@@ -6,7 +6,7 @@ import ast
 import re
 from typing import NamedTuple, Tuple
 
-from .support import StepError
+from ..support import StepError
 from .text import parse_python
 
 Span = Tuple[int, int]

@@ -9,7 +9,7 @@ import tarfile
 import zipfile
 from typing import IO
 
-from .support import StepError
+from ..support import StepError
 
 
 def unpack(archive: str, folder: str) -> bool:

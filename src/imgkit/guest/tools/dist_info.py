@@ -15,8 +15,9 @@ import sys
 import sysconfig
 from urllib.parse import quote
 
-from . import distributions, support, versions
-from .support import Json, StepError, canonical, digest, find_module, read_text
+from .. import versions
+from ..support import Json, StepError, canonical, digest, find_module, read_text
+from . import distributions
 from .tree import Content, Tree
 
 _SCRIPT = """\
@@ -50,7 +51,7 @@ def run(spec: Json) -> Json:
         _agree(name, version, project["version"], path + "/pyproject.toml")
 
     sys.path.append(path)
-    points, skipped = _entry_points(name, project, spec.get("entry_points", {}))
+    points, skipped = _entry_points(name, project, spec.get("entry_points", "").split("\n"))
     files = _files(name, str(version), path, project, points)
     if spec.get("version_file"):
         module = f"__version__ = version = {str(version)!r}\n"
@@ -90,7 +91,8 @@ def _project(name: str, path: str) -> Json:
     return project if canonical(project.get("name", name)) == canonical(name) else {}
 
 
-def _entry_points(name: str, project: Json, listed: Json) -> tuple[Json, list[str]]:
+def _entry_points(name: str, project: Json, listed: list[str]) -> tuple[Json, list[str]]:
+    """`listed` has a group, a name and a target for each of the recipe's own."""
     groups = {"console_scripts": project.get("scripts", {}), "gui_scripts": project.get("gui-scripts", {})}
     points: Json = {}
     skipped = []
@@ -100,11 +102,10 @@ def _entry_points(name: str, project: Json, listed: Json) -> tuple[Json, list[st
                 points.setdefault(group, {})[label] = target
             else:
                 skipped.append(f"{label} = {target}")
-    for group, members in listed.items():
-        for label, target in members.items():
-            if not _exists(target):
-                raise StepError(f"dist_info {name}: the entry point {label} names {target}, which does not exist")
-            points.setdefault(group, {})[label] = target
+    for group, label, target in zip(listed[::3], listed[1::3], listed[2::3]):
+        if not _exists(target):
+            raise StepError(f"dist_info {name}: the entry point {label} names {target}, which does not exist")
+        points.setdefault(group, {})[label] = target
     return points, skipped
 
 
@@ -158,7 +159,3 @@ def _files(name: str, version: str, path: str, project: Json, points: Json) -> d
         rows.writerow([os.path.relpath(file, site), "sha256=" + hashed, len(content.data)])
     rows.writerow([os.path.relpath(folder + "/RECORD", site), "", ""])
     return {**files, folder + "/RECORD": Content(record.getvalue().encode(), 0o644)}
-
-
-if __name__ == "__main__":
-    support.main(run)

@@ -22,8 +22,9 @@ import zipfile
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
-from . import archive, support
-from .support import Json, StepError, canonical, digest_file
+from .. import support
+from ..support import Json, StepError, canonical, digest_file
+from . import archive
 
 
 def run(spec: Json) -> Json:
@@ -102,7 +103,3 @@ def get(url: str, path: str, authority: str | None) -> str:
             if final or not pauses or not parts.scheme.startswith("http"):
                 raise StepError(f"source: cannot download {public}: {error}") from None
             time.sleep(pauses.pop(0))
-
-
-if __name__ == "__main__":
-    support.main(run)

@@ -7,7 +7,7 @@ import os
 import re
 from typing import NamedTuple
 
-from .support import StepError
+from ..support import StepError
 from .text import closest, decode, encode, line_ending, parse_python
 from .tree import Content, Tree
 

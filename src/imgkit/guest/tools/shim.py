@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import sysconfig
 
-from . import support
-from .support import Json, StepError, digest, find_module
+from ..support import Json, StepError, digest, find_module
 from .tree import Content, Tree
 
 
@@ -52,7 +51,3 @@ def _folder_of(package: str, module: str) -> str:
     if spec.submodule_search_locations is None:
         raise StepError(f"shim {module}: {package} is the module {spec.origin}, which a new package would hide")
     return next(iter(spec.submodule_search_locations))
-
-
-if __name__ == "__main__":
-    support.main(run)

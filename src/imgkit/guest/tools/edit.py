@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import textwrap
 
+from ..support import Json, StepError
 from . import anchors
 from .anchors import Span
-from .support import Json, StepError
 from .text import closest, decode, encode, likeness, line_ending, parse_python
 from .tree import Content, Tree
 
@@ -22,8 +22,8 @@ class Edit:
         self.within: str | None = spec.get("within")
         self.wanted: int = spec.get("count", 1)
         self.mode = next(mode for mode in _MODES if mode in spec)
-        self.anchor = "".join(spec["find"]).replace("\r\n", "\n")
-        self.new = "".join(spec[self.mode]).replace("\r\n", "\n")
+        self.anchor: str = spec["find"].replace("\r\n", "\n")
+        self.new: str = spec[self.mode].replace("\r\n", "\n")
         self.python = self.file.endswith((".py", ".pyi"))
 
     def apply(self, tree: Tree) -> tuple[Tree | None, list[str]]:

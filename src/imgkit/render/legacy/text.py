@@ -1,31 +1,52 @@
-"""Shell commands that write files, and the RUN instructions that hold commands.
-
-Here and in the templates, a script has one command a line, and an indented line continues the one above.
-"""
+"""How imgkit 0.1 quoted and embedded text. See this package's own docstring."""
 
 import base64
-import functools
 import hashlib
+import json
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 
-from imgkit.render.quoting import word
+from imgkit.config.values import split_expansions
 
-# The kernel takes 128 KiB in one argument, and Docker 65,535 bytes in one line.
-_RUN_BYTES = 100_000
-_COMMAND_BYTES = 60_000
-_LINE_CHARACTERS = 4000
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffd]")
 
 
+def _escape(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("$", "\\$")
+
+
+def word(value: object) -> str:
+    return shlex.quote(str(value))
+
+
+def words(values: Iterable[object]) -> str:
+    quoted = [word(value) for value in values]
+    return " ".join(quoted) if sum(map(len, quoted)) < 60 else "".join("\n  " + each for each in quoted)
+
+
+def _expanding(text: str) -> str:
+    return '"' + "".join(piece if expands else _escape(piece) for piece, expands in split_expansions(text)) + '"'
+
+
+FILTERS = {
+    "literal": lambda text: f'"{_escape(text)}"',
+    "expanding": _expanding,
+    "exec_form": lambda argv: json.dumps(list(argv), ensure_ascii=False),
+    "word": word,
+    "words": words,
+    "comment": lambda _: "#",
+    "json": json.dumps,
+}
+
+
 def write(path: str, data: bytes | str) -> str:
-    """Commands that make `path` hold exactly `data`: as readable lines, or as base64 where lines cannot carry it."""
     data = data.encode() if isinstance(data, str) else data
     text = data.decode(errors="replace")
     ending = "\r\n" if "\r" in text and text.count("\r\n") == text.count("\n") else "\n"
     *lines, tail = text.split(ending)
-    if any(len(line) > _LINE_CHARACTERS or _UNSAFE.search(line) for line in (*lines, tail)):
+    if any(len(line) > 4000 or _UNSAFE.search(line) for line in (*lines, tail)):
         commands = [f"{each} | base64 -d" for each in _printf(r"%s\n", base64.encodebytes(data).decode().split())]
     else:
         commands = list(_printf(r"%s\n" if ending == "\n" else r"%s\r\n", lines))
@@ -34,15 +55,11 @@ def write(path: str, data: bytes | str) -> str:
 
 
 def _printf(form: str, lines: Sequence[str]) -> Iterator[str]:
-    quoted = ["'" + line.replace("'", "'\\''") + "'" for line in lines]
-    # Whole groups of base64 lines decode on their own.
-    for group in _packed(quoted, _COMMAND_BYTES):
+    for group in _packed(["'" + line.replace("'", "'\\''") + "'" for line in lines], 60_000):
         yield f"printf '{form}'\n  " + "\n  ".join(group) + "\n "
 
 
-@functools.lru_cache(maxsize=256)
 def embed(path: str, data: bytes, mode: str = "") -> str:
-    """`write`, with the proof that the bytes arrived. Whatever was at `path` goes, so no link is followed."""
     commands = [
         f"mkdir -p {word(posixpath.dirname(path))} && rm -f {word(path)}",
         write(path, data),
@@ -51,11 +68,9 @@ def embed(path: str, data: bytes, mode: str = "") -> str:
     return "\n".join(commands + ([f"chmod {mode} {word(path)}"] if mode else []))
 
 
-def instructions(script: str, opening: str, flags: Sequence[str] = (), setup: str = "") -> str:
-    """`script` as RUN instructions: one, unless it is too long. Each starts with `opening` and `setup`."""
-    start = " \\\n    ".join(["RUN", *flags, ""]) if flags else "RUN "
-    groups = _packed(_commands(script), _RUN_BYTES - len(setup.encode()))
-    return "\n".join(start + " \\\n && ".join([opening, *_commands(setup), *group]) for group in groups)
+def instructions(script: str, opening: str, setup: str) -> str:
+    groups = _packed(_commands(script), 100_000 - len(setup.encode()))
+    return "\n".join("RUN " + " \\\n && ".join([opening, *_commands(setup), *group]) for group in groups) + "\n"
 
 
 def _commands(script: str) -> list[str]:

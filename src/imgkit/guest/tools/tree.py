@@ -8,7 +8,7 @@ import os
 import stat
 from typing import NamedTuple
 
-from .support import StepError
+from ..support import StepError
 
 
 class Content(NamedTuple):

@@ -1,6 +1,7 @@
 """Users' text as Dockerfile words, shell words and comments, so that it stays text."""
 
 import json
+import re
 import shlex
 import textwrap
 from collections.abc import Iterable
@@ -28,6 +29,13 @@ def exec_form(argv: Iterable[str]) -> str:
 
 def word(value: object) -> str:
     return shlex.quote(str(value))
+
+
+def line_word(line: str) -> str:
+    """A line of a file as a shell word, in whichever quotes leave it easier to read."""
+    if "'" in line and not re.search(r'["$`\\!]', line):
+        return f'"{line}"'
+    return "'" + line.replace("'", "'\\''") + "'"
 
 
 def words(values: Iterable[object]) -> str:

@@ -1,0 +1,63 @@
+"""`imgkit.input`: a hash of what a recipe means for its image, whatever text it is rendered to."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+
+from imgkit.guest.support import canonical
+from imgkit.oci import labels
+from imgkit.recipe.model import Recipe
+from imgkit.steps import Step
+from imgkit.steps.action import meaning_of
+
+# Every other setting counts as it stands, so that a new one cannot be forgotten.
+_NOT_IN_THE_IMAGE = ("vars", "context", "verify_context")
+_COUNTED_ELSEWHERE = ("base", "from_stage", "env", "secrets", "description", "stands_in_for", "platform", "labels")
+_IN_ANY_ORDER = ("args", "expose", "hold")
+
+
+def input_hash(recipe: Recipe) -> str:
+    """Comments, a step's `name` and `why`, places and keys at their defaults do not count."""
+    settings = recipe.settings
+    meaning = {
+        "labels": own_labels(recipe, {}),
+        "settings": meaning_of(settings, _NOT_IN_THE_IMAGE + _COUNTED_ELSEWHERE + _IN_ANY_ORDER),
+        "args": settings.args,
+        "expose": sorted(set(settings.expose)),
+        "hold": sorted(set(map(canonical, settings.hold))),
+        "stages": [
+            [stage.name, stage.base, stage.parent, [_step(recipe, step) for step in stage.steps]]
+            for stage in recipe.stages
+        ],
+    }
+    return "sha256:" + hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
+
+
+def _step(recipe: Recipe, step: Step) -> object:
+    secrets = [[name, recipe.settings.secrets[name].variable] for name in step.secrets]
+    beside = meaning_of(step, without=("action", "place", "name", "why", "secrets"))
+    return [step.action.kind, step.action.meaning, beside, secrets]
+
+
+def own_labels(recipe: Recipe, stamp: Mapping[str, str]) -> dict[str, str]:
+    """The image's labels, but for the hash itself. `stamp` has those of one build, which the recipe's override."""
+    settings = recipe.settings
+    own = {labels.TARGET: recipe.target, labels.PLATFORM: recipe.platform.name}
+    if recipe.is_rehearsal:
+        own |= {labels.REHEARSAL: "true", labels.STANDS_IN_FOR: _one_line(settings.stands_in_for)}
+    described = {labels.OCI + "title": recipe.name, labels.OCI + "description": _one_line(settings.description)}
+    return {**described, **stamp, **settings.labels, **own}
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:2000]
+
+
+def was_built_from(recipe: Recipe, image_labels: Mapping[str, str]) -> bool:
+    """Whether an image with these labels was built from the recipe as it is now, by this imgkit or an earlier one."""
+    found = image_labels.get(labels.INPUT)
+    if not found or found == input_hash(recipe):
+        return bool(found)
+    from imgkit.render import legacy
+
+    return found == legacy.input_hash(recipe)

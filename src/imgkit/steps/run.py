@@ -1,0 +1,67 @@
+"""The `run` step."""
+
+import re
+from dataclasses import dataclass
+
+from imgkit.config.shape import InvalidError, Text, key
+from imgkit.steps import shell
+from imgkit.steps.action import Action, Entry, Output, Packages, requirement_names
+
+_SCRIPT = "/tmp/imgkit-step"
+_PIP_INSTALL = re.compile(r"^[^#\n]*\bpip3? +install\b((?:\\\n|[^\n;&|])*)", re.MULTILINE)
+_TAKE_A_VALUE = {"-r", "--requirement", "-c", "--constraint", "-t", "--target", "-f", "--find-links", ">", ">>"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Action):
+    """Run a script with bash, or sh where there is none. Its first failing command fails the build."""
+
+    kind = "run"
+    shorthand = "script"
+    downloads = True
+    script: Text = key("The script.")
+
+    def __post_init__(self) -> None:
+        if not self.script.strip():
+            raise InvalidError("'run' is empty")
+
+    @property
+    def has_interpreter(self) -> bool:
+        """Its #! line names something other than a shell. A shell script is always run with -e."""
+        return self.script.startswith("#!") and not re.match(r"#!\s*\S*/(env\s+)?(ba)?sh\b", self.script)
+
+    @property
+    def title(self) -> str:
+        lines = [line for line in self.script.splitlines() if line.strip()]
+        line = " ".join(next((line for line in lines if not line.lstrip().startswith("#")), lines[0]).split())
+        line = "".join(char for char in line if char.isprintable())
+        return f"run {line[:57]}..." if len(line) > 60 else f"run {line}"
+
+    @property
+    def asserts(self) -> tuple[Entry, ...]:
+        """Only the recipe's checks can say what a script was to achieve."""
+        return ()
+
+    @property
+    def named_packages(self) -> Packages:
+        installs = [arguments.split() for arguments in _PIP_INSTALL.findall(self.script)]
+        if not installs:
+            return Packages()
+        operands = (
+            operand
+            for arguments in installs
+            for before, operand in zip(["", *arguments], arguments, strict=False)
+            if before not in _TAKE_A_VALUE
+        )
+        alone = all("--no-deps" in arguments for arguments in installs)
+        return Packages(installs=requirement_names(operands), replaces="named" if alone else "any")
+
+    def render(self, out: Output) -> None:
+        in_a_shell = f"if command -v bash > /dev/null; then bash -eo pipefail {_SCRIPT}; else sh -e {_SCRIPT}; fi"
+        out.run(
+            shell.write(_SCRIPT, self.script.removesuffix("\n") + "\n"),
+            "" if out.mounts else "export PIP_NO_CACHE_DIR=1",
+            f"chmod +x {_SCRIPT} && {_SCRIPT}" if self.has_interpreter else in_a_shell,
+            f"rm -f {_SCRIPT}",
+            caches=["pip", "ccache"],
+        )
