@@ -4,7 +4,7 @@ import hypothesis
 import pytest
 from support.project import Project
 
-pytest_plugins = ["support.images", "support.engines", "support.servers"]
+pytest_plugins = ["support.images", "support.engines", "support.plugins", "support.rendering", "support.servers"]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")

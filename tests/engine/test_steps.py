@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+import re
 import tarfile
 
 import pytest
@@ -110,16 +111,37 @@ def test_a_diff_in_a_builder_stage_is_followed_into_the_image(project, python, t
     assert results(result["report"])["patch p"]["comparisons"][1]["subject"] == "/opt/app/a.txt"
 
 
+HELD = [{"pip": ["markupsafe==3.0.2"]}, {"run": "mkdir /opt/first; touch /opt/first/markupsafe.py"}]
+REWRITE = "so=$(find /usr/local -name '_speedups*.so'); cp -p $so /tmp/old\n"
+REWRITE += "{} | dd of=$so conv=notrunc; touch -r /tmp/old $so"
+
+
+@pytest.mark.parametrize(("byte", "code"), [("printf X", 4), ("head -c1 /tmp/old", 0)])
+def test_hold_sees_through_size_and_time_and_into_a_stage_above_the_install(project, python, builder, byte, code):
+    stages = {"build": {"steps": [{"pip": ["jinja2==3.1.6"]}, {"run": REWRITE.format(byte)}]}}
+    steps = [{"copy": {"stage": "build", "from": "/etc/passwd", "to": "/other"}}, HELD[0]]
+    result = build(project, code, base=python, hold=["markupsafe"], stages=stages, steps=steps)
+    assert bool(re.search(r"step 'run so=.* changed a held package: .* was replaced", result["error"])) == bool(code)
+
+
+def test_a_step_of_another_package_is_verified(project, tiny, plugin):
+    project.recipe(base=tiny, steps=[{"motd": "Hello"}])
+    project.run("build", "app", "--tag", (tag := f"imgkit/{unique()}"), env=plugin)
+    project.recipe(base=tiny, steps=[{"motd": "Goodbye"}])
+    assert "another version of it" in project.run("verify", "app", "--image", tag, env=plugin, code=1).out
+    project.recipe(base=tiny, steps=[{"motd": "Hello"}, {"run": "echo other > /etc/motd"}])
+    assert "failed: motd /etc/motd" in project.run("build", "app", env=plugin, code=1).err
+
+
 @pytest.mark.parametrize(
     ("step", "said"),
     [
         ({"pip": ["markupsafe==3.0.3"]}, "markupsafe went from 3.0.2 to 3.0.3"),
-        ({"run": "echo >> $(find /usr/local -name '_speedups*.so')"}, "was replaced"),
-        ({"run": "pip uninstall --break-system-packages -y markupsafe"}, "was removed"),
+        ({"env": {"PYTHONPATH": "/opt/first"}}, "is hidden by a copy in /opt/first"),
     ],
 )
 def test_hold_stops_the_build_at_the_step_that_changes_a_package(project, python, step, said):
-    steps = [{"pip": ["markupsafe==3.0.2"]}, SIX, step | {"name": "culprit"}]
+    steps = [*HELD, step | {"name": "culprit"}]
     error = build(project, 4, base=python, hold=["markupsafe"], steps=steps)["error"]
     assert "step 'culprit' failed" in error
     assert said in error

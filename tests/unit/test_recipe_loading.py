@@ -180,21 +180,32 @@ def test_a_quoted_var_is_one_shell_word(project):
 
 
 def test_extends_adds_after_the_parent_and_drops_by_name(project):
+    project.recipe(
+        """
+        base: x
+        hold: [a, b]
+        steps:
+          - pip: [a]
+          - patch: {name: gone, root: /src, file: a, find: a, replace: b}
+          - patch: {name: kept, root: /src, file: a, find: c, replace: d}
+          - {run: make, name: compile}
+        checks: [{package: a, name: one}, {package: b, name: two}]
+        variants: {rehearsal: {base: y}}
+        """,
+        name="parent",
+    )
     project.recipe("""
-        extends: rocm-vllm
-        hold: [vllm]
-        drop: {patches: [import-cycle], checks: [no NVIDIA runtime wheels], hold: [torch]}
-        steps: [pip: [six]]
+        extends: parent
+        base: z
+        hold: [c]
+        drop: {patches: [gone], steps: [compile], checks: [one], hold: [a]}
+        steps: [pip: [six], {run: ninja, name: compile}]
         checks: [package: six]
     """)
-    own, parent = api.load("app:rehearsal"), api.load("rocm-vllm:rehearsal")
-    kept = [step.title for step in parent.steps if step.title != "patch import-cycle"]
-    assert [step.title for step in own.steps] == [*kept, "pip six"]
-    assert {each.title for each in own.checks} ^ {each.title for each in parent.checks} == {
-        "package six",
-        "no NVIDIA runtime wheels",
-    }
-    assert (own.settings.hold, own.is_rehearsal, own.base) == (("vllm",), True, parent.base)
+    own = api.load("app:rehearsal")
+    assert [step.action.title for step in own.steps] == ["pip a", "patch kept", "pip six", "run ninja"]
+    assert [check.title for check in own.checks] == ["two", "package six"]
+    assert (own.settings.hold, own.is_rehearsal, own.base, api.load("app").base) == (("b", "c"), True, "y", "z")
 
 
 def test_a_drop_that_drops_nothing_is_refused(project):

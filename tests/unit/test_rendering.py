@@ -9,8 +9,6 @@ from hypothesis import strategies as st
 from support.project import ROOT, Project
 
 from imgkit import api
-from imgkit.render.flavour import Flavour
-from imgkit.render.renderer import render
 from imgkit.steps import shell
 
 EDIT = {"name": "fix", "root": "/src", "file": "a.c", "find": "one", "replace": "two"}
@@ -49,13 +47,6 @@ def test_place_times_modes_and_hash_seeds_change_no_byte(project, tmp_path):
         assert rendered == (ROOT / "images/ascend-libtorch/Dockerfile.rehearsal").read_text()
 
 
-def test_only_what_is_used_is_embedded_and_as_late_as_it_can_be(project):
-    assert "imgkit_guest" not in api.render(project.load(base="x", steps=[{"run": "compile"}]))
-    text = api.render(project.load(base="x", steps=[{"run": "compile"}, {"patch": EDIT}]))
-    assert text.index("'compile'") < text.index("imgkit_guest/edit.py")
-    assert "imgkit_guest/diff.py" not in text
-
-
 def test_an_edit_leaves_the_text_above_its_step_alone(project):
     one, other = (
         api.render(project.load(base="x", steps=[{"run": "compile"}, {"patch": EDIT | {"replace": new}}]))
@@ -63,15 +54,6 @@ def test_an_edit_leaves_the_text_above_its_step_alone(project):
     )
     assert one.partition("# patch fix")[0] == other.partition("# patch fix")[0]
     assert one != other
-
-
-def test_both_renderings_have_one_input_hash_which_comments_do_not_change(project):
-    recipe = project.load(base="x", steps=[{"pip": ["six"]}])
-    portable, cached = render(recipe), render(recipe, flavour=Flavour(mounts=True))
-    assert "--mount" in cached.text
-    assert "--mount" not in portable.text
-    assert portable.input == cached.input == render(project.load(base="x", steps=[{"pip": ["six"], "why": "a"}])).input
-    assert portable.input != render(project.load(base="x", steps=[{"pip": ["seven"]}])).input
 
 
 def test_a_comment_cannot_become_an_instruction(project):

@@ -8,7 +8,7 @@ from imgkit.steps import shell
 from imgkit.steps.action import Action, Entry, Output, Packages, requirement_names
 
 _SCRIPT = "/tmp/imgkit-step"
-_PIP_INSTALL = re.compile(r"^[^#\n]*\bpip3? +install\b((?:\\\n|[^\n;&|])*)", re.MULTILINE)
+_PIP_INSTALL = re.compile(r"#.*|\bpip3? +install\b((?:\\\n|[^\n;&|])+)")
 _TAKE_A_VALUE = {"-r", "--requirement", "-c", "--constraint", "-t", "--target", "-f", "--find-links", ">", ">>"}
 
 
@@ -44,7 +44,7 @@ class Run(Action):
 
     @property
     def named_packages(self) -> Packages:
-        installs = [arguments.split() for arguments in _PIP_INSTALL.findall(self.script)]
+        installs = [arguments.split() for arguments in _PIP_INSTALL.findall(self.script) if arguments]
         if not installs:
             return Packages()
         operands = (

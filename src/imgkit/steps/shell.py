@@ -86,12 +86,12 @@ def call(program: str, values: Mapping[str, str | Sequence[str] | None]) -> str:
     for key, value in values.items():
         if value is None:
             continue
-        lines = [value] if isinstance(value, str) else list(value)
+        lines = value.split("\n") if isinstance(value, str) else list(value)
         text = "\n".join(lines)
         if len(text.encode()) + 20 * len(lines) > _ARGUMENT_BYTES or not all(map(_is_operand, lines)):
             before.append(write(f"{HOME}/{key}.txt", text))
             blocks.append(f"--{key}@ {HOME}/{key}.txt")
-        elif isinstance(value, str) or not lines:
+        elif (value == text and len(lines) == 1) or not lines:
             option = " ".join([f"--{key}", *map(word, lines)])
             rows[-1:] = [f"{rows[-1]} {option}"] if len(rows[-1]) + len(option) < _WIDTH else [rows[-1], option]
         elif len(lines) == 1:

@@ -14,6 +14,6 @@ def gather(names: list[str], home: str = HOME) -> Json:
     for name in names:
         key = hold.canonical(name)
         if key in state:
-            change = changed.get(key) or hold.change(name, state[key], present.get(key, {}), path, since=0)
+            change = changed.get(key) or hold.change(key, state[key], present.get(key, {}), path, since=0)
             facts[name] = {"version": state[key]["version"], "change": change}
     return facts

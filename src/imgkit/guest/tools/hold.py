@@ -15,11 +15,12 @@ import json
 import os
 import re
 import sys
-from importlib.machinery import PathFinder
+from importlib.machinery import EXTENSION_SUFFIXES, PathFinder
 from typing import Any
 
 # Each package as it was first seen; and one line for each that has changed since, with a copy for each other stage.
 STATE, CHANGES = "held.json", "changes"
+_LIBRARY = r"\.so(?:\.\d+)*$"
 
 
 def canonical(name: str) -> str:
@@ -68,8 +69,10 @@ def installed(path: list[str]) -> dict[str, dict[str, str]]:
 
 
 def _origin(module: str, folders: list[str]) -> str | None:
-    """The folder of the file that `import module` would run. Nothing is imported."""
-    top, _, rest = module.partition(".")
+    """The folder of the file that Python would find for a/b, or for a/b/libc.so.1. Nothing is imported."""
+    top, _, rest = module.partition("/")
+    if "." in top:
+        return next((os.path.realpath(each) for each in folders if os.path.isfile(os.path.join(each, top))), None)
     spec = PathFinder.find_spec(top, folders)
     if spec is None or not rest:
         return os.path.realpath(os.path.dirname(spec.origin)) if spec and spec.origin else None
@@ -78,18 +81,18 @@ def _origin(module: str, folders: list[str]) -> str | None:
 
 
 def _modules(site: str, files: list[str]) -> dict[str, str]:
-    """The outermost modules among `files`, and their folders. Packages share empty __init__.py files."""
+    """The outermost modules and libraries among `files`, and their folders. Packages share empty __init__.py files."""
+    endings = "|".join(map(re.escape, [".py", *EXTENSION_SUFFIXES]))
+    code = re.compile(rf"((?:\w+/)*?(?!__)\w+)(?:/__init__)?(?:{endings})|((?:\w+/)*[^/]+{_LIBRARY})")
     found = {}
-    for file in files:
-        parts = re.sub(r"(/__init__)?(\.py|(\.[\w-]+)?\.so)$", "", file).split("/")
-        path = os.path.join(site, file)
-        is_code = file.endswith((".py", ".so")) and all(part.isidentifier() and part[:2] != "__" for part in parts)
-        if is_code and os.path.isfile(path) and os.path.getsize(path):
-            found[".".join(parts)] = os.path.realpath(os.path.dirname(path))
+    for match in filter(None, map(code.fullmatch, files)):
+        path = os.path.join(site, match[0])
+        if os.path.isfile(path) and os.path.getsize(path):
+            found[match[1] or match[2]] = os.path.realpath(os.path.dirname(path))
     return {
         name: folder
         for name, folder in found.items()
-        if not any(name[: dot.start()] in found for dot in re.finditer(r"\.", name))
+        if not any(name[: slash.start()] in found for slash in re.finditer("/", name))
     }
 
 
@@ -102,15 +105,15 @@ def snapshot(name: str, versions: dict[str, str], path: list[str], as_it_is: boo
     modules: dict[str, Any] = _modules(site, listed)
     if not modules:  # an editable install, or a system package
         tops = _read(folder, "top_level.txt").split() or [name.replace("-", "_")]
-        modules = {top: _origin(top, path) for top in tops}
+        modules = {top: _origin(top, path) for top in set(tops) - {file.partition("/")[0] for file in listed}}
         for top, origin in modules.items():
             if origin and os.path.basename(origin) == top:
                 files += [os.path.join(inner, file) for inner, _, names in os.walk(origin) for file in names]
     # A wheel may carry strays, such as `tests`, that anything can hide.
-    modules = {each: modules[each] for each in modules if canonical(each.partition(".")[0]) == name} or modules
+    modules = {each: modules[each] for each in modules if canonical(each.partition("/")[0]) == name} or modules
     if as_it_is:
         modules = {module: _origin(module, path) for module in modules}
-    libraries = [file for file in files if re.search(r"\.so(\.\d+)*$", file) and os.path.isfile(file)]
+    libraries = [file for file in files if re.search(_LIBRARY, file) and os.path.isfile(file)]
     return {
         "version": versions[folder],
         "versions": list(versions.values()),

@@ -1,0 +1,163 @@
+"""What `imgkit.input` goes by. samples.json has the hashes that imgkit 0.1 gave the samples, and never changes."""
+
+import copy
+import dataclasses
+import json
+import sys
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from support.project import ROOT, run
+from support.rendering import instructions
+from support.samples import FILES, RECIPES
+
+from imgkit import api, steps
+from imgkit.base.errors import ReleaseError, UsageError
+from imgkit.config.shape import key
+from imgkit.release import gate
+from imgkit.render import legacy
+from imgkit.render.flavour import Flavour
+from imgkit.render.identity import input_hash, was_built_from
+from imgkit.render.renderer import render
+from imgkit.verify.fingerprint import checks_hash
+
+RECORDED = json.loads((ROOT / "tests/support/samples.json").read_bytes())
+
+
+def sample(project, name, **changes):
+    return project.load(name=name, **{"files": FILES, **RECIPES[name], **changes})
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_an_image_of_the_last_release_is_current_until_its_recipe_changes(project, name):
+    recipe, image = sample(project, name), {"imgkit.input": RECORDED[name]["input"]}
+    gate.refuse_stale(recipe, image)
+    assert checks_hash(recipe) == RECORDED[name]["checks_hash"]
+    with pytest.raises(ReleaseError, match="not built from the recipe as it is now"):
+        gate.refuse_stale(sample(project, name, workdir="/elsewhere"), image)
+
+
+def test_the_samples_have_every_kind_of_the_last_release(project):
+    kinds = {step.action.kind for name in RECIPES for step in sample(project, name).steps}
+    assert kinds == set(legacy._KEYS) - {"settings", "step"}
+
+
+@pytest.mark.parametrize("file", ["shim.py", "tree/empty", "a.diff"])
+def test_a_changed_file_makes_an_image_of_either_release_stale(project, file):
+    before = input_hash(sample(project, "changes"))
+    changed = sample(project, "changes", files=FILES | {file: FILES["a.diff"].replace("two", "three")})
+    assert not was_built_from(changed, {"imgkit.input": RECORDED["changes"]["input"]})
+    assert not was_built_from(changed, {"imgkit.input": before})
+
+
+def test_a_key_that_the_last_release_lacked_counts_only_where_it_is_used(project):
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Newer(steps.Step):
+        nice: int = key("A priority.", 0)
+
+    def with_key(recipe, nice):
+        first = recipe.stages[0]
+        first = dataclasses.replace(first, steps=(Newer(**vars(first.steps[0]), nice=nice),))
+        return dataclasses.replace(recipe, stages=(first, *recipe.stages[1:]))
+
+    recipe = sample(project, "scratch")
+    for label in (RECORDED["scratch"]["input"], input_hash(recipe)):
+        assert was_built_from(with_key(recipe, 0), {"imgkit.input": label})
+        assert not was_built_from(with_key(recipe, 5), {"imgkit.input": label})
+
+
+def test_an_image_without_the_label_is_stale(project):
+    assert not was_built_from(sample(project, "bare"), {})
+
+
+def test_the_old_hash_is_not_loaded_for_an_image_of_this_release():
+    code = """if True:
+        import sys
+        from imgkit import api
+        from imgkit.render import identity
+        recipe = api.load("rocm-vllm")
+        assert identity.was_built_from(recipe, {"imgkit.input": identity.input_hash(recipe)})
+        print("imgkit.render.legacy" in sys.modules)
+    """
+    assert run(sys.executable, "-c", code) == "False\n"
+
+
+def test_the_hash_is_the_label_of_every_flavour(project):
+    recipe = sample(project, "installs")
+    portable, cached = render(recipe), render(recipe, flavour=Flavour(mounts=True))
+    assert "--mount" in cached.text
+    assert "--mount" not in portable.text
+    assert all(f'imgkit.input="{input_hash(recipe)}"' in each.text for each in (portable, cached))
+
+
+def test_wording_layout_and_defaults_do_not_count(project):
+    plain = project.load(
+        """
+        base: debian:13
+        hold: [a-b, c]
+        steps:
+          - pip: [six]
+          - patch: {name: p, root: /src, diff: a.diff}
+        """,
+        files=FILES,
+    )
+    wordy = project.load(
+        """
+        # A comment.
+        steps:
+          - pip: {packages: ["${{ what }}"], no_deps: false, options: []}
+            name: Ours
+            why: A reason.
+
+          - patch: {diff: renamed.diff, name: p, root: /src, why: Another., temporary: no, installed_as: {}}
+        hold: [c, A_b]
+        base: debian:13
+        python: python3
+        vars: {what: six, unused: x}
+        context: elsewhere
+        secrets: {unused: {env: A}}
+        checks: [python: six]
+        """,
+        files={"renamed.diff": FILES["a.diff"]},
+    )
+    assert input_hash(wordy) == input_hash(plain)
+
+
+def _places(value, path=()):
+    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for name, child in children:
+        yield (*path, name)
+        yield from _places(child, (*path, name))
+
+
+_PLACES = [(name, path) for name, keys in RECIPES.items() for path in _places(keys)]
+
+
+def _essence(recipe):
+    """The instructions, but for the hash and for the order of ports."""
+    text = api.render(recipe).replace(input_hash(recipe), "")
+    return [sorted(line.split()) if line.startswith("EXPOSE") else line for line in instructions(text)]
+
+
+@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(_PLACES), st.sampled_from(["remove", "alter"]))
+def test_the_hash_changes_exactly_when_the_instructions_do(project, place, edit):
+    name, (*path, last) = place
+    holder = keys = copy.deepcopy(RECIPES[name])
+    for part in path:
+        holder = holder[part]
+    if edit == "remove" or isinstance(holder[last], dict | list | bool):
+        del holder[last]
+    else:
+        holder[last] += 1 if isinstance(holder[last], int) else "1"
+    before = sample(project, name, files=FILES | {"long.txt": "short"})
+    try:
+        after = project.load(name=name, **keys)
+    except UsageError:
+        return
+    # A secret that is only mounted leaves no trace in the portable text.
+    counts = _essence(before) != _essence(after) or [each.secrets for each in before.steps] != [
+        each.secrets for each in after.steps
+    ]
+    assert (input_hash(before) != input_hash(after)) == counts
