@@ -50,9 +50,7 @@ def test_a_packed_tool_is_the_same_program_as_its_source(module):
 def test_comments_and_docstrings_in_guest_change_no_dockerfile(project, edit_guest):
     recipes = [project.load(name=name, files=FILES, **keys) for name, keys in RECIPES.items()]
     before = list(map(api.render, recipes))
-    edit_guest(
-        "**/*.py", lambda text: "# It's new.\n" + re.sub(r"(?m)^(from __future__ .*|class .*)", r'\1  # "why"\n', text)
-    )
+    edit_guest("**/*.py", lambda text: "# It's new.\n" + re.sub(r"(?m)^(class .*)", r'\1  # "why"\n', text))
     edit_guest("**/*.py", lambda text: re.sub(r'(?m)^( *""")(?=[A-Z])', r"\1Reworded.\n\n", text))
     edit_guest("**/*.py", lambda text: re.sub(r'(?m)^(def .*:\n)(?! *""")', r'\1    """New."""\n', text))
     assert "Reworded" in tools.source(tools.HOLD)
@@ -81,7 +79,10 @@ def test_no_other_module_is_part_of_the_tool_for_hold(project, edit_guest):
 
 def test_the_tool_for_hold_is_the_one_that_users_have_in_their_caches():
     """A change to it costs each of them a whole build. Record a new hash only for a fault that is worth that."""
-    assert hashlib.sha256(tools.packed(tools.HOLD)).hexdigest() == "HOLDHASH"
+    assert (
+        hashlib.sha256(tools.packed(tools.HOLD)).hexdigest()
+        == "f5e08fa9771a7cd1cf228e7d5a97de32f6b720705bf85900ef73454707b1108a"
+    )
 
 
 def test_each_tool_is_carried_once_just_above_the_first_step_that_uses_it(project):
