@@ -174,7 +174,7 @@ class _StepOutput:
 
     def run(self, *commands: str, caches: Sequence[str] = ()) -> None:
         rendering, step = self._rendering, self._step
-        title = step.action.title[:200]
+        title = step.action.title[:200].replace("\n", " ")
         opening = f": {word(title)}"
         if step.arch:
             opening += f' \\\n && {{ [ "$(uname -m)" = {_MACHINES[step.arch]} ] || exit 0; }}'

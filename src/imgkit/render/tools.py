@@ -18,7 +18,7 @@ HOLD = "tools/hold"
 _HOLD_PATH = f"{HOME}/hold.py"
 _FOLDER = f"{HOME}/tools"
 _START = "tools/start"
-_IMPORT = re.compile(r"^from (\.\.?)(?:(\w+) import| import ([\w, ]+))", re.MULTILINE)
+_IMPORT = re.compile(r"\nfrom (\.\.?)(?:(\w+) import| import ([\w, ]+))")
 _TOKEN = re.compile(
     r'''(\#.*|"""[^"\\]*(?:(?:\\[\s\S]|"(?!""))[^"\\]*)*"""'''
     r"""|'''[^'\\]*(?:(?:\\[\s\S]|'(?!''))[^'\\]*)*'''"""
@@ -44,21 +44,24 @@ def source(module: str) -> str:
 
 def strip(text: str) -> str:
     """Python 3.8 source without its comments, docstrings and blank lines."""
-    parts, strings, depth = _TOKEN.split("\n" + text), [], 0
+    parts, strings = _TOKEN.split("\n" + text), []
     for number in range(1, len(parts), 2):
-        before, token = parts[number - 1], parts[number]
-        depth += sum(map(before.count, "([{")) - sum(map(before.count, ")]}"))
+        token = parts[number]
         if token[0] == "#":
             parts[number] = ""
-        elif not depth and token.startswith('"""') and before.rstrip(" ").endswith("\n"):
+        elif token.startswith('"""') and _starts_a_statement("".join(parts[:number])):
             parts[number] = _DOCSTRING
         else:
             parts[number] = _STRING
             strings.append(token)
     code = "".join(f"{line}\n" for line in map(str.rstrip, "".join(parts).split("\n")) if line)
-    code = re.sub(rf"(?m)^( +){_DOCSTRING}\n(?!\1)", r"\1pass\n", code)  # it was the whole body
-    pieces = re.sub(rf"(?m)^ *{_DOCSTRING}\n", "", code).split(_STRING)
+    code = re.sub(rf"\n( +){_DOCSTRING}\n(?!\1)", r"\n\1pass\n", code)  # it was the whole body
+    pieces = re.sub(rf"\n *{_DOCSTRING}", "", "\n" + code)[1:].split(_STRING)
     return "".join(piece + string for piece, string in zip(pieces, [*strings, ""], strict=True))
+
+
+def _starts_a_statement(before: str) -> bool:
+    return before.rstrip(" ").endswith("\n") and sum(map(before.count, "([{")) == sum(map(before.count, ")]}"))
 
 
 @functools.cache
@@ -76,7 +79,7 @@ def _needs(module: str) -> frozenset[str]:
     beside = "tools/" if module.startswith("tools/") else ""
     named = [
         (beside if dots == "." else "") + name.strip()
-        for dots, one, several in _IMPORT.findall(packed(module).decode())
+        for dots, one, several in _IMPORT.findall("\n" + packed(module).decode())
         for name in (one or several).split(",")
     ]
     return frozenset({module}).union(*map(_needs, named))
