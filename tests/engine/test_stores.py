@@ -240,11 +240,12 @@ def test_a_stale_local_tag_is_pointed_out_and_pull_takes_the_registrys(project, 
 
 
 def test_what_docker_build_made_verifies_and_releases(project, tiny, registry, docker_config):
-    name = project.recipe(base=tiny, steps=[{"run": f"echo {unique()} > /a"}], checks=[{"file": "/a"}])
+    base = make(project.folder, base=tiny, steps=[{"run": f"echo {unique()} > /a"}])
+    name = project.recipe(base=base, steps=[{"run": "cp /a /b"}], checks=[{"file": "/b"}])
     dockerfile = project.run("render", name, "--stdout").out
     run("docker", "build", "--network", "host", "-t", tag := f"team/{unique()}:ci", "-", input=dockerfile)
     # BuildKit has now marked its base as if that came from Docker Hub.
-    assert Engine().find(tiny).digests == [] or Engine().is_podman
+    assert Engine().find(base).digests == [] or Engine().is_podman
     report = project.run("verify", name, "--image", tag, "--json").json
     project.run("release", name, "--image", tag, "--to", f"{registry.host}/app", "--version", "1")
     assert registry.ask("GET", "app/manifests/1").json()["config"]["digest"] == report["identity"]["config"]

@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from imgkit.guest import fetch
+from imgkit.guest.tools import fetch
 from support.offline import downloading
 from support.project import run
 
