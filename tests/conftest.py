@@ -4,7 +4,14 @@ import hypothesis
 import pytest
 from support.project import Project
 
-pytest_plugins = ["support.offline", "support.images", "support.engines", "support.servers"]
+pytest_plugins = [
+    "support.offline",
+    "support.images",
+    "support.engines",
+    "support.servers",
+    "support.roots",
+    "support.plugins",
+]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")

@@ -19,7 +19,7 @@ from imgkit.release.options import ReleaseOptions
 from imgkit.verify.report import PatchOutcome, Report
 
 if TYPE_CHECKING:
-    from imgkit.author.lint import Finding
+    from imgkit.base.findings import Finding
     from imgkit.engine.client import Engine
     from imgkit.engine.image import Image
     from imgkit.insight.blame import Event

@@ -1,4 +1,4 @@
-"""Every check kind passes on what is right and fails, with what it saw, on what is not."""
+"""Checks in a real container. tests/unit/test_judges.py has the cases of each kind that need none."""
 
 import json
 from pathlib import Path
@@ -8,74 +8,27 @@ import pytest
 from support.images import docker, make, observed, results, unique
 from support.project import Project
 
+from imgkit import api
+
 SETUP = """
 mkdir /opt/lib /opt/py; cd /opt/lib
-echo 'int dep(void) { return 1; }' | gcc -x c - -shared -Wl,-soname,libdep.so.1 -o libdep.so.1
-echo 'int cuInit(void) { return 1; }' | gcc -x c - -shared -Wl,-soname,libcuda.so.1 -o libcuda.so.1
-link() { gcc -x c - -x none -shared -Wl,-rpath,'$ORIGIN' -Wl,--no-as-needed "$@"; }
-echo 'int dep(void); int _ZN2ns3runEi(void) { return dep(); }' | link libdep.so.1 -o good.so
-echo 'int gone(void); int f(void) { return gone(); }' | link libdep.so.1 -o undefined.so
-echo 'int cuInit(void); int f(void) { return cuInit(); }' | link libcuda.so.1 -o driver.so
-mv libdep.so.1 libother.so; echo 'int f;' | gcc -x c - -shared -o libgone.so
-echo 'int g;' | link -L. -lgone -o needy.so
-mv libother.so libdep.so.1; rm libcuda.so.1 libgone.so; head -c 2000 good.so > cut.so
-cd /opt/py
-echo 'print("noise {"); value = 1' > noisy.py
-echo 'import time; time.sleep(999)' > hanging.py
-echo 'import ctypes; ctypes.string_at(0)' > crashing.py
-echo 'import os, time; os.fork() or time.sleep(999)' > forking.py
-echo 'import sys; sys.exit(0)' > leaving.py
-printf 'raise ImportError\\nclass Engine:\\n  def __init__(self): self.executor = 1\\n' > engine.py
-printf 'from engine import Engine\\nclass LLM:\\n  def __init__(self): self.engine = Engine()\\n' > llm.py
+echo 'int ncclGetVersion(int *v) { *v = 22703; return 0; }' | gcc -x c - -shared -o /usr/lib/libnccl.so.2
+echo 'int gone(void); int _ZN2ns3runEi(void) { return gone(); }' | gcc -x c - -shared -o undefined.so
+echo 'print("noise {"); value = 1' > /opt/py/noisy.py
 echo text > /opt/plain; chmod 640 /opt/plain
 """
 
 # A check, and what it must observe if it is to fail.
 CASES = [
-    ({"command": {"run": "echo 1.2.3", "stdout": r"^1\.2"}}, None),
-    ({"command": {"run": "echo 2.0", "stdout": r"^1\.2"}}, "2.0"),
-    ({"command": {"run": "echo oops >&2; exit 3", "exit": 3, "stderr": "oops"}}, None),
-    ({"command": "false; true"}, "1"),
-    ({"command": {"argv": ["absent"]}}, "cannot start absent"),
-    ({"command": "yes"}, "printed more than"),
-    ({"command": "sleep 999", "timeout": 1}, "timed out after 1 s"),
-    ({"command": "sleep 999 &"}, None),
-    ({"command": "cat"}, None),
     ({"command": 'test "$FROM_ENTRYPOINT" = 1', "entrypoint": True}, None),
-    ({"command": 'test "$FROM_ENTRYPOINT" = 1'}, "1"),
-    ({"command": 'test "$A" = "b c"', "env": {"A": "b c"}}, None),
     ({"command": "cat /opt/plain", "uid": 1000}, "1"),
-    ({"command": {"run": "ls /sys/class/net", "stdout": "eth"}}, "lo"),
-    ({"package": {"name": "Six", "version": ">=1.16"}}, None),
-    ({"package": {"name": "six", "version": ">=1.17"}}, "1.16.0"),
-    ({"package": {"name": "six", "local": "rocm"}}, "1.16.0"),
-    ({"package": "seven"}, "not installed"),
-    ({"package": {"name": "nvidia-*", "absent": True}}, None),
-    ({"package": {"name": "s*x", "absent": True}}, "six 1.16.0"),
+    ({"file": {"path": "/root/.profile", "absent": True}, "uid": 1000}, "Permission denied"),
     ({"file": {"path": "/opt/plain", "mode": "0640", "contains": "^text$", "executable": False}}, None),
-    ({"file": {"path": "/opt/plain", "executable": True}}, "0640"),
-    ({"file": {"path": "/opt/plain", "sha256": "0" * 64}}, "b9e68e1b"),
-    ({"file": {"path": "/opt", "type": "file"}}, "folder"),
-    ({"file": "/opt/none"}, "absent"),
-    ({"file": "package:json/decoder.py"}, None),
+    ({"package": {"name": "six", "version": ">=1.17"}}, "1.16.0"),
     ({"python": {"import": "noisy", "attributes": ["value"]}}, None),
-    ({"python": {"import": "noisy", "attributes": ["other"]}}, "no attribute 'other'"),
-    ({"python": "forking"}, None),
-    ({"python": "hanging", "timeout": 1}, "timed out"),
-    ({"python": "crashing"}, "Segmentation fault"),
-    ({"python": "leaving"}, "SystemExit"),
-    ({"python": {"code": "assert 1 == 2, 'unequal'"}, "env": {"PYTHONOPTIMIZE": "1"}}, "unequal"),
-    ({"python": {"source": "llm", "attributes": ["LLM.engine.executor"]}}, None),
-    ({"python": {"source": "llm", "attributes": ["LLM.engine.workers"]}}, "llm.LLM.engine has no workers"),
-    ({"elf": {"path": "/opt/lib/good.so", "exports": ["ns::run", "ns::run(int)"], "needs": ["libdep.so"]}}, None),
-    ({"elf": {"path": "/opt/lib/good.so", "exports": ["ns::run(long)"]}}, "absent"),
-    ({"elf": {"path": "/opt/lib/good.so", "not_needs": ["libdep.so"]}}, "libdep.so.1"),
-    ({"elf": {"path": "/opt/lib/good.so", "not_imports": ["de*"]}}, "dep"),
-    ({"elf": "/opt/lib/driver.so"}, None),
-    ({"elf": "/opt/lib/undefined.so"}, "undefined: gone"),
-    ({"elf": "/opt/lib/needy.so"}, "missing libgone.so"),
-    ({"elf": "/opt/lib/cut.so"}, "cut short"),
-    ({"elf": "/opt/plain"}, "not an ELF file"),
+    ({"python": {"source": "noisy", "attributes": ["value"]}}, None),
+    ({"elf": {"path": "/opt/lib/undefined.so", "exports": ["ns::run(int)"]}}, "undefined: gone"),
+    ({"collective": {"library": "nccl", "version": "2.27.3"}}, None),
     ({"platform": "cuda"}, "not installed"),
 ]
 
@@ -135,6 +88,18 @@ def test_the_probe_runs_as_the_user_whatever_the_entrypoint_and_leaves_no_trace(
     [result] = project.run("build", "app", "--json").json
     assert [each["status"] for each in result["report"]["results"]] == ["passed", "passed"]
     assert not docker("ps", "-aq", "--filter", f"ancestor={result['image']}")
+
+
+@pytest.mark.parametrize("image", ["tiny", "python"])
+def test_checks_have_no_network_unless_one_is_named(project, request, networks, image):
+    image = request.getfixturevalue(image)
+    recipe = project.load(base=image, checks=[{"command": "test $(ls /sys/class/net) = lo"}])
+    networks.clear()
+    [alone] = api.verify(recipe, image).results
+    assert (alone.status, set(networks)) == ("passed", {"none"})
+    networks.clear()
+    api.verify(recipe, image, network="host")
+    assert set(networks) == {"host"}
 
 
 def test_an_entrypoint_that_cannot_start_fails_unasked(project, tiny):

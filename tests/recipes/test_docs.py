@@ -56,7 +56,7 @@ def test_the_readme(project):
     assert {"make test", "make demo"} <= set(re.findall(r"make \w+", (ROOT / ".ci/run").read_text()))
 
 
-@pytest.mark.parametrize("guide", ["add-packages", "new-vllm", "new-vendor"])
+@pytest.mark.parametrize("guide", ["add-packages", "new-vllm", "new-vendor", "plugin"])
 def test_a_guide(project, guide):
     follow(project, f"docs/guides/{guide}.md")
 

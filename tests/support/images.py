@@ -7,6 +7,7 @@ import pytest
 
 from imgkit import api
 from imgkit.engine.client import Engine
+from imgkit.engine.container import Container
 from support.project import Project, run
 
 NETWORK = os.environ.get("IMGKIT_NETWORK", "default")
@@ -95,6 +96,22 @@ def tiny(python, workshop):
 @pytest.fixture(scope="session")
 def torch_npu(python, workshop):
     return make_torch_npu(workshop, python)
+
+
+@pytest.fixture
+def networks(engine, monkeypatch):
+    """The engine's word on the network of each container that this process starts.
+
+    From inside, a container on an engine with no bridge looks the same with the default network as with none.
+    """
+    seen, start = [], Container.start
+
+    def watched(container):
+        seen.append(engine.api.inspect_container(container._name)["HostConfig"]["NetworkMode"])
+        start(container)
+
+    monkeypatch.setattr(Container, "start", watched)
+    return seen
 
 
 @pytest.fixture(params=["buildkit", "classic"])

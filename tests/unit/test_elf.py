@@ -11,10 +11,14 @@ import pytest
 from elftools.elf.elffile import ELFFile
 from support.project import program, run
 
-from imgkit.guest import elf, loader
+from imgkit.guest.probe import elf, loader
+from imgkit.guest.probe.files import LiveRoot
+from imgkit.guest.probe.live import Live
 
 MODULES = sorted(Path(sysconfig.get_config_var("DESTSHARED")).glob("_[cs]*.so"))[:12]
-SYSTEM = sorted({each[0] for name, each in loader.cache().items() if re.match(r"lib(c|m|z|ssl|stdc\+\+)\.so", name)})
+SYSTEM = sorted(
+    {each[0] for name, each in loader.cache(Live()).items() if re.match(r"lib(c|m|z|ssl|stdc\+\+)\.so", name)}
+)
 
 
 @pytest.mark.parametrize("path", [*MODULES, *SYSTEM], ids=os.path.basename)
@@ -26,7 +30,7 @@ def test_the_tables_are_those_that_pyelftools_reads(path):
             (each.name, each["st_info"]["bind"], each["st_shndx"] != "SHN_UNDEF")
             for each in theirs.get_section_by_name(".dynsym").iter_symbols()
         ]
-    ours = elf.Elf(str(path))
+    ours = elf.Elf(LiveRoot(), str(path))
     assert ours.needed == needed
     assert ours.symbols.defined == {name for name, bind, defined in symbols if defined and bind != "STB_LOCAL"}
     assert ours.symbols.required == {name for name, bind, defined in symbols if not defined and bind == "STB_GLOBAL"}
@@ -60,7 +64,7 @@ def test_the_copy_that_would_load_is_the_one_that_the_real_loader_takes(tmp_path
         compile_to(tmp_path / folder / "libx.so")
     top = compile_to(tmp_path / "top.so", f"-L{tmp_path}/own", "-lx", f"-Wl,--{tags}-new-dtags,-rpath,$ORIGIN/own")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path / "env") if has_path else "")
-    assert loader.Process().load(str(top))[1].path == re.search(r"libx.so => (\S+)", run("ldd", top))[1]
+    assert loader.Process(Live()).load(str(top))[1].path == re.search(r"libx.so => (\S+)", run("ldd", top))[1]
 
 
 def test_symbols_are_read_without_section_headers(tmp_path):
@@ -68,7 +72,7 @@ def test_symbols_are_read_without_section_headers(tmp_path):
     data = bytearray(whole.read_bytes())
     data[40:48], data[60:62] = bytes(8), bytes(2)
     (tmp_path / "b.so").write_bytes(data)
-    assert elf.Elf(str(tmp_path / "b.so")).symbols == elf.Elf(str(whole)).symbols
+    assert elf.Elf(LiveRoot(), str(tmp_path / "b.so")).symbols == elf.Elf(LiveRoot(), str(whole)).symbols
 
 
 def test_a_damaged_file_is_read_or_refused(tmp_path):
@@ -79,5 +83,5 @@ def test_a_damaged_file_is_read_or_refused(tmp_path):
             data[chance.randrange(min(len(data), 1400))] = chance.randrange(256)
         (tmp_path / "b.so").write_bytes(data)
         with contextlib.suppress(elf.NotElfError):
-            read += bool(elf.Elf(str(tmp_path / "b.so")).symbols)
+            read += bool(elf.Elf(LiveRoot(), str(tmp_path / "b.so")).symbols)
     assert 50 < read < 450

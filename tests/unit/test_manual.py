@@ -3,7 +3,7 @@ import re
 import pytest
 from support.project import ROOT
 
-from imgkit import api, cli, platforms, steps
+from imgkit import api, cli, platforms, plugin, steps
 from imgkit import checks as kinds
 from imgkit.build.site import Site
 from imgkit.checks.check import Check
@@ -24,6 +24,7 @@ def keys(*classes):
         ("checks", keys(Check, *kinds.KINDS.values()) | set(kinds.KINDS)),
         ("building", keys(Site, document.Secret) | set(cli.COMMANDS)),
         ("guides/new-vendor", keys(platforms.Platform, platforms.Collective, platforms.Toolkit, platforms.TorchSigns)),
+        ("guides/plugin", set(plugin.__all__)),
         ("api", set(api.__all__)),
     ],
 )

@@ -1,4 +1,4 @@
-import functools
+import itertools
 import random
 
 import pytest
@@ -6,10 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+from support.project import program, run
 
 from imgkit.base import ordering
 from imgkit.facts import collectives
+from imgkit.facts.collectives import Copy
+from imgkit.facts.stack import Stack
 from imgkit.guest import versions
+from imgkit.insight import changes
 
 CANN = """7.0.RC1 7.0.0 8.0.RC1 8.0.RC2 8.0.RC2.2 8.0.RC3.alpha003 8.0.RC3 8.0.0 8.1.RC1.alpha001 8.1.RC1 8.2.RC1
 8.2.RC2 8.3.RC1 8.3.RC2 8.5.0.alpha001 8.5.0 8.5.1 9.0.0-beta.1
@@ -31,7 +35,7 @@ def test_order_and_normal_form_agree_with_packaging(one, other):
     assert str(versions.parse(one.upper())) == str(Version(one))
 
 
-@pytest.mark.parametrize("key", [ordering.cann_key, functools.cmp_to_key(ordering.compare)])
+@pytest.mark.parametrize("key", [ordering.cann_key, ordering.tag_key])
 def test_each_cann_version_sorts_into_its_place(key):
     assert sorted(random.Random(1).sample(CANN, len(CANN)), key=key) == CANN
 
@@ -43,9 +47,55 @@ def test_cann_ranges_follow_that_order():
     assert not ordering.satisfies("8.3.RC2", ">=8.5.0", "cann")
 
 
-@pytest.mark.parametrize(("older", "newer"), [("1.9", "1.10"), ("2.36-9~deb12", "2.36-9"), ("9.0-1", "1:1.0-1")])
-def test_debian_versions_compare(older, newer):
-    assert (ordering.compare(older, newer), ordering.compare(newer, older)) == (-1, 1)
+@pytest.mark.parametrize(
+    ("scheme", "ascending"),
+    [
+        ("debian", "1.9 1.10 2.0~rc1-1 2.0-1 2.0a-1 2.36-9~deb12 2.36-9 1:1.0-1"),
+        ("pep440", "1.9 1.10 2.0.dev1 2.0a-1 2.0 2.0-1"),
+        ("cann", "8.0.RC3 8.0.0 8.1.RC1"),
+        ("tag", "1.2.3.dev1 1.2.3a1 1.2.3-beta.2 1.2.3-rc1-arm64 1.2.3rc10 1.2.3-arm64 1.2.3.post1 1.2.3-1 v1.10"),
+        ("tag", "1.2 1.2-a100 1.2-build9 1.2-build10 2026-09-30 2026-10-01 r9 r10"),
+    ],
+)
+def test_versions_sort_by_the_scheme_that_the_caller_names(scheme, ascending):
+    listed = list(enumerate(ascending.split()))
+    for (one, first), (other, second) in itertools.product(listed, listed):
+        assert ordering.compare(first, second, scheme) == (one > other) - (one < other), (first, second)
+
+
+@pytest.mark.parametrize("tag", ["1.2.0", "v1.2", "1.2.0-arm64", "1.2-amd64", "1.2.0-linux-x86_64"])
+def test_an_architecture_makes_a_release_neither_newer_nor_older(tag):
+    assert ordering.compare(tag, "1.2.0", "tag") == 0
+
+
+@given(_PUBLIC, _PUBLIC)
+def test_a_tag_that_is_a_pep_440_version_sorts_as_one(one, other):
+    assert ordering.compare(one, other, "tag") == ordering.compare(one, other, "pep440")
+
+
+_DEBIAN = st.from_regex(r"(1:)?[012][.+~a01]{0,3}(-[01][~+b1]{0,2})?", fullmatch=True)
+
+
+@given(_DEBIAN, _DEBIAN)
+def test_debians_order_agrees_with_dpkg(one, other):
+    relation = ("eq", "gt", "lt")[ordering.compare(one, other, "debian")]
+    assert run(program("dpkg"), "--compare-versions", one, relation, other, check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("stack", "before", "after", "kind"),
+    [
+        (lambda version: Stack(system_packages={"tzdata": version}), "2.0-1", "2.0a-1", "upgraded"),
+        (lambda version: Stack(packages={"six": version}), "2.0-1", "2.0a-1", "downgraded"),
+        (lambda version: Stack(packages={"six": version}), "2.0", "2.0-odd", "changed"),
+        (lambda version: Stack(toolkit={"CANN": version}), "8.0.RC3", "8.0.RC2.2", "downgraded"),
+        (lambda version: Stack(toolkit={"Acme SDK": version}), "4.9", "4.10", "upgraded"),
+        (lambda version: Stack(collectives=(Copy("hccl", "/a.so", version),)), "8.0.RC2", "8.0.RC2.2", "upgraded"),
+        (lambda version: Stack(env={"THREADS": version}), "8", "4", "changed"),
+    ],
+)
+def test_a_diff_orders_each_section_by_its_own_scheme(stack, before, after, kind):
+    assert [each.kind for each in changes.compare(stack(before), stack(after))] == [kind]
 
 
 @pytest.mark.parametrize(("code", "text"), [(23007, "2.30.7"), (20900, "2.9.0"), (2804, "2.8.4")])

@@ -1,13 +1,15 @@
 """An engine needs a GPU to load a model, so each layout is a stand-in. Its names are held to the real source."""
 
-import os
 import runpy
-import sys
 from types import SimpleNamespace as Part
 
 import pytest
 from support import downloads
-from support.project import ROOT, run
+from support.project import ROOT
+
+from imgkit.guest.probe.files import Folder
+from imgkit.guest.probe.read import source
+from imgkit.guest.probe.view import Python, View
 
 compat = Part(**runpy.run_path(ROOT / "recipes/_shared/vllm_compat.py"))
 WORKER = Part(model_runner=Part(model="model"))
@@ -65,7 +67,5 @@ def test_one_shard_is_never_passed_off_as_all():
     ],
 )
 def test_the_real_source_has_those_names(version, module, path):
-    code = f"from imgkit.guest.facts import source; print(source.gather({module!r}, [{path!r}])['attributes'])"
-    assert "'found': True" in run(
-        sys.executable, "-c", code, env={**os.environ, "PYTHONPATH": str(downloads.vllm(version))}
-    )
+    view = View(Folder(str(downloads.vllm(version))), {}, Python("3", ("/",), "", (".py",)))
+    assert source.gather(view, module, [path]).attributes[path].found

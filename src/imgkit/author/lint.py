@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from imgkit.base.errors import Place
+from imgkit.base.findings import Finding
 from imgkit.guest.support import canonical
 from imgkit.lock import lockfile
 from imgkit.oci.reference import Reference
@@ -15,18 +15,11 @@ _PIP_INSTALL = re.compile(r"^[^#\n]*\bpip3? +install\b((?:\\\n|[^\n;&|])*)", re.
 _Found = tuple[str, Place, str]
 
 
-@dataclass(frozen=True)
-class Finding:
-    rule: str
-    place: str
-    message: str
-
-
 def lint(recipes: Sequence[Recipe]) -> list[Finding]:
     """What several variants share is found once."""
     rules = (_unpinned, _unexplained, _unchecked, _undone)
     found = (
-        Finding(rule, str(place), message)
+        Finding("note", rule, str(place), message, place=str(place), exit_code=1)
         for recipe in recipes
         for each in rules
         for rule, place, message in each(recipe)

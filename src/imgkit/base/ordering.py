@@ -1,17 +1,20 @@
-"""Version ranges in a vendor's own order."""
+"""Versions and their ranges, each in the order of its own scheme."""
 
-import contextlib
 import operator
 import re
-from typing import Any
+from typing import Any, Literal
 
 from imgkit.guest import versions
+
+Scheme = Literal["pep440", "debian", "cann", "tag"]
 
 _CANN = re.compile(
     r"(?P<major>\d+)(?:\.(?P<minor>\d+)(?:\.(?P<rc>RC)?(?P<patch>\d+)(?:\.(?P<fix>\d+))?)?)?"
     r"(?:[.-](?P<phase>alpha|beta|rc)\.?(?P<number>\d+))?",
     re.IGNORECASE,
 )
+_ARCH = re.compile(r"[-_.](?:linux[-_])?(?:amd64|x86[-_]64|arm64|aarch64)(?![a-z\d])")
+_BEFORE_RELEASE = {"dev": 0, "nightly": 0, "alpha": 1, "beta": 2, "pre": 3, "preview": 3, "rc": 3}
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq}
 
 
@@ -41,22 +44,34 @@ def satisfies(version: str, specifier: str, order: str = "pep440") -> bool:
     return all(verdicts)
 
 
-def compare(one: str, other: str) -> int:
-    """-1, 0 or 1, for two versions of any kind: CANN's, PEP 440's, or else by their numbers as Debian does."""
-    with contextlib.suppress(ValueError):
-        if ".RC" in one + other:
-            return _sign(cann_key(one), cann_key(other))
-    with contextlib.suppress(ValueError):
-        return _sign(versions.parse(one).order(), versions.parse(other).order())
-    return _sign(_loose_key(one), _loose_key(other))
+def tag_key(tag: str) -> tuple[Any, ...]:
+    """Sorts release tags, and refuses none: 1.2-rc1 < 1.2 = v1.2.0 = 1.2-arm64 < 1.2-cu128 < 1.2-1 < 1.10."""
+    text = _ARCH.sub("", tag.lower())
+    found = re.match(r"v?(\d+(?:\.\d+)*)", text, re.ASCII)
+    release, rest = (versions.parse(found[1]).base(), text[found.end() :]) if found else ((), text)
+    # 1.2a1 is an alpha, and 1.2-a100 is for a GPU.
+    rest = re.sub(r"^\.?b(?=\d)", "beta", re.sub(r"^\.?a(?=\d)", "alpha", rest))
+    return (not found, release, *map(_tag_part, re.findall(r"[0-9]+|[a-z]+", rest)), (1, 0, ""))
 
 
-def _sign(one: Any, other: Any) -> int:
-    return int(one > other) - int(one < other)
+def _tag_part(part: str) -> tuple[int, int, str]:
+    """Rank 1 is the end of the tag."""
+    if part in _BEFORE_RELEASE:
+        return 0, _BEFORE_RELEASE[part], ""
+    return (3, int(part), "") if part.isdigit() else (2, 0, part)
 
 
-def _loose_key(text: str) -> list[tuple[int, int, str]]:
-    """A tilde sorts before everything, even the end."""
-    parts = re.findall(r"\d+|~|[^\d~]+", text if re.match(r"\d+:", text) else "0:" + text, re.ASCII)
-    key = [(1, int(part), "") if part.isdecimal() else (-1 if part == "~" else 2, 0, part) for part in parts]
-    return [*key, (0, 0, "")]
+def compare(one: str, other: str, scheme: Scheme) -> int:
+    """-1, 0 or 1. Raises ValueError if either is no version of that scheme."""
+    first, second = _key(one, scheme), _key(other, scheme)
+    return int(first > second) - int(first < second)
+
+
+def _key(text: str, scheme: Scheme) -> Any:
+    if scheme == "debian":
+        from debian.debian_support import NativeVersion
+
+        return NativeVersion(text)
+    if scheme == "pep440":
+        return versions.parse(text).order()
+    return cann_key(text) if scheme == "cann" else tag_key(text)

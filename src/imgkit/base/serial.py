@@ -1,11 +1,17 @@
-"""Dataclasses to JSON and back."""
+"""Dataclasses and named tuples to JSON and back, by their annotations.
+
+cattrs or msgspec would add 15 to 40 ms to every command, and would write a stored 0 back as 0.0.
+"""
 
 import dataclasses
+import functools
 import json
 import types
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 T = TypeVar("T")
+_Decoder = Callable[[Any], Any]
 
 
 def dumps(value: object) -> str:
@@ -19,22 +25,57 @@ def _plain(value: Any) -> object:
 def restore(cls: type[T], data: Any) -> T:
     """Unknown fields are ignored, so that a newer release can add some. Raises ValueError on a wrong shape."""
     try:
-        return cast(T, _restore(cls, data))
-    except (TypeError, AttributeError) as error:
-        raise ValueError(f"not a {cls.__name__.lower()}: {error}") from None
+        return cast(T, _decoder(cast(Any, cls))(data))
+    except TypeError as error:
+        raise ValueError(f"not a {getattr(cls, '__name__', 'value').lower()}: {error}") from None
 
 
-def _restore(hint: Any, data: Any) -> Any:
+def _expect(kind: Any, data: Any) -> Any:
+    if not isinstance(data, kind):
+        raise TypeError(f"{data!r:.40} is of the wrong type")
+    return data
+
+
+@functools.cache
+def _decoder(hint: Any) -> _Decoder:
+    """Made once for each type, since an image's facts have tens of thousands of values."""
     origin, arguments = get_origin(hint), get_args(hint)
+    if hint is Any:
+        return lambda data: data
     if origin in (Union, types.UnionType):
-        return None if data is None else _restore(arguments[0], data)
-    if origin is tuple and isinstance(data, list):
-        return tuple(_restore(arguments[0], item) for item in data)
+        inner = _decoder(next(each for each in arguments if each is not type(None)))
+        return lambda data: None if data is None else inner(data)
+    if origin is tuple and arguments[-1] is not ...:
+        return lambda data: tuple(_in_order([_decoder(each) for each in arguments], data))
+    if origin in (tuple, list):
+        item = _decoder(arguments[0])
+        return lambda data: origin(map(item, _expect(list, data)))
     if origin is dict:
-        return {name: _restore(arguments[1], value) for name, value in data.items()}
-    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        known = {field.name: field.type for field in dataclasses.fields(hint)}
-        return hint(**{name: _restore(known[name], value) for name, value in data.items() if name in known})
-    if data in arguments if origin is Literal else isinstance(data, (int, float) if hint is float else origin or hint):
-        return data
-    raise TypeError(f"{data!r:.40} is of the wrong type")
+        item = _decoder(arguments[1])
+        return lambda data: {name: item(value) for name, value in _expect(dict, data).items()}
+    if origin is Literal:
+        return lambda data: _expect(object if data in arguments else (), data)
+    if dataclasses.is_dataclass(hint):
+        return functools.partial(_dataclass, hint)
+    if hasattr(hint, "_fields"):
+        return lambda data: hint(*_in_order(list(_fields(hint).values()), data))
+    return functools.partial(_expect, (int, float) if hint is float else hint)
+
+
+@functools.cache
+def _fields(cls: Any) -> dict[str, _Decoder]:
+    """Read at the first value, so that a type may hold its own kind."""
+    hints = get_type_hints(cls)
+    names = getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls) if field.init]
+    return {name: _decoder(hints[name]) for name in names}
+
+
+def _dataclass(cls: Any, data: Any) -> Any:
+    known = _fields(cls)
+    return cls(**{name: known[name](value) for name, value in _expect(dict, data).items() if name in known})
+
+
+def _in_order(decoders: list[_Decoder], data: Any) -> list[Any]:
+    if len(_expect(list, data)) != len(decoders):
+        raise TypeError(f"{data!r:.40} is of the wrong length")
+    return [decode(value) for decode, value in zip(decoders, data, strict=True)]

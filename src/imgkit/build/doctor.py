@@ -2,11 +2,10 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 from imgkit import platforms
 from imgkit.base.errors import ImgkitError
+from imgkit.base.findings import Finding, Severity
 from imgkit.base.text import size_text
 from imgkit.build import site
 from imgkit.build.prepare import secrets_for
@@ -22,12 +21,8 @@ from imgkit.recipe.model import Recipe
 _ROOM_FOR_A_VENDOR_IMAGE, _ROOM_FOR_A_REHEARSAL = 60 * 10**9, 4 * 10**9
 
 
-@dataclass(frozen=True)
-class Finding:
-    status: Literal["ok", "warning", "failed"]
-    subject: str
-    detail: str
-    exit_code: int = 0
+def _finding(severity: Severity, subject: str, evidence: str, exit_code: int = 0) -> Finding:
+    return Finding(severity, subject.replace(" ", "-"), subject, evidence, exit_code=exit_code)
 
 
 def examine(recipes: Sequence[Recipe], context: str | None) -> list[Finding]:
@@ -38,7 +33,7 @@ def examine(recipes: Sequence[Recipe], context: str | None) -> list[Finding]:
             engines[name] = Engine(name)
             findings += _engine(engines[name])
         except ImgkitError as error:
-            findings.append(Finding("failed", "engine", str(error), error.exit_code))
+            findings.append(_finding("fault", "engine", str(error), error.exit_code))
     findings += [_site(), *_logins()]
     for recipe in recipes:
         engine = engines.get(context or recipe.settings.context)
@@ -49,62 +44,64 @@ def examine(recipes: Sequence[Recipe], context: str | None) -> list[Finding]:
 def _engine(engine: Engine) -> Iterator[Finding]:
     product = f"{'Podman' if engine.is_podman else 'Docker'} {engine.version} on {engine.arch}"
     product += " with the containerd image store" if engine.has_containerd_store() else ""
-    yield Finding("ok", "engine", f"{product}, at {engine.name}, with the {builders.choose(engine, None)} builder")
+    yield _finding("ok", "engine", f"{product}, at {engine.name}, with the {builders.choose(engine, None)} builder")
     if not engine.has_default_network():
-        yield Finding("warning", "network", "the engine has no default network; build with --network host")
+        yield _finding("note", "network", "the engine has no default network; build with --network host")
     folder = engine.info().get("DockerRootDir", "")
     try:
         free = shutil.disk_usage(folder).free
     except OSError:
-        yield Finding("warning", "disk", f"{folder} is not on this host, so its free space is unknown")
+        yield _finding("note", "disk", f"{folder} is not on this host, so its free space is unknown")
         return
     detail = f"{size_text(free)} free in {folder}"
     if free < _ROOM_FOR_A_REHEARSAL:
-        yield Finding("failed", "disk", f"{detail}; free some with `docker system prune`", 1)
+        yield _finding("fault", "disk", f"{detail}; free some with `docker system prune`", 1)
     elif free < _ROOM_FOR_A_VENDOR_IMAGE:
-        yield Finding("warning", "disk", f"{detail}; enough for a rehearsal, and tight for a vendor image")
+        yield _finding("note", "disk", f"{detail}; enough for a rehearsal, and tight for a vendor image")
     else:
-        yield Finding("ok", "disk", detail)
+        yield _finding("ok", "disk", detail)
 
 
 def _site() -> Finding:
     try:
         site.load()
     except ImgkitError as error:
-        return Finding("failed", "site settings", str(error), 1)
-    return Finding("ok", "site settings", str(site.path()) if site.path().exists() else "none")
+        return _finding("fault", "site settings", str(error), 1)
+    return _finding("ok", "site settings", str(site.path()) if site.path().exists() else "none")
 
 
 def _logins() -> Iterator[Finding]:
     for registry in logins.registries():
         try:
             login = logins.find(registry)
-            yield Finding(
-                "ok" if login else "warning", "login", f"{registry}: {'stored' if login else 'listed, but empty'}"
+            yield _finding(
+                "ok" if login else "note", "login", f"{registry}: {'stored' if login else 'listed, but empty'}"
             )
         except ImgkitError as error:
-            yield Finding("warning", "login", str(error))
+            yield _finding("note", "login", str(error))
 
 
 def _secrets(recipe: Recipe, engine: Engine | None) -> Iterator[Finding]:
     try:
         if found := secrets_for(recipe, site.load(), builders.choose(engine, None) if engine else "buildkit"):
-            yield Finding("ok", "secrets", f"{recipe.target} has {', '.join(found)}")
+            yield _finding("ok", "secrets", f"{recipe.target} has {', '.join(found)}")
     except ImgkitError as error:
-        yield Finding("failed", "secrets", str(error), 1)
+        yield _finding("fault", "secrets", str(error), 1)
 
 
 def _bases(recipe: Recipe, engine: Engine | None) -> Iterator[Finding]:
     for name in recipe.bases:
         try:
             if engine and engine.find(name):
-                yield Finding("ok", "base", f"{name} is in the engine")
+                yield _finding("ok", "base", f"{name} is in the engine")
             elif Reference.parse(name).is_own:
-                yield Finding("warning", "base", f"{name} has to be built first")
+                yield _finding("note", "base", f"{name} has to be built first")
             else:
-                yield Finding("ok", "base", f"{name} can be pulled, as {Upstream(Registries()).base(name).digest[:19]}")
+                yield _finding(
+                    "ok", "base", f"{name} can be pulled, as {Upstream(Registries()).base(name).digest[:19]}"
+                )
         except ImgkitError as error:
-            yield Finding("failed", "base", f"{name}: {error}", 1)
+            yield _finding("fault", "base", f"{name}: {error}", 1)
 
 
 def _devices(recipes: Sequence[Recipe]) -> Iterator[Finding]:
@@ -114,8 +111,8 @@ def _devices(recipes: Sequence[Recipe]) -> Iterator[Finding]:
         lack = hardware.on_this_host(platform.run).lack(platform)
         if not lack and hardware.wanted_paths(platform.run):
             present = True
-            yield Finding("ok", "devices", f"{platform.name} has what it needs")
+            yield _finding("ok", "devices", f"{platform.name} has what it needs")
         elif lack and recipes:
-            yield Finding("warning", "devices", f"{lack}; device checks cannot run here")
+            yield _finding("note", "devices", f"{lack}; device checks cannot run here")
     if not present and not recipes:
-        yield Finding("warning", "devices", "no accelerator was found; device checks cannot run here")
+        yield _finding("note", "devices", "no accelerator was found; device checks cannot run here")

@@ -1,14 +1,14 @@
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from imgkit.checks.check import Test
+from imgkit.checks.check import Scope, Test
 from imgkit.config.shape import InvalidError, key
-from imgkit.facts.asking import Answer, Question
+from imgkit.facts.asking import Answer, Question, run
 from imgkit.facts.comparison import Comparison
-from imgkit.platforms import Platform
+from imgkit.guest.probe.run.all_reduce import Sums, gather
 
 
 @dataclass(frozen=True, kw_only=True)
-class AllReduceTest(Test):
+class AllReduceTest(Test[Sums]):
     """A real all-reduce through torch and the platform's collective library. Always a device check."""
 
     kind = "all_reduce"
@@ -24,16 +24,16 @@ class AllReduceTest(Test):
     def title(self) -> str:
         return "all-reduce"
 
-    def question(self, platform: Platform) -> Question:
-        return Question("all_reduce", {"signs": asdict(platform.torch), "ranks": self.ranks})
+    def question(self, scope: Scope) -> Question[Sums]:
+        return run(gather, scope.platform.torch, self.ranks)
 
-    def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
-        sums = answer.facts["sums"]
+    def judge(self, answer: Answer[Sums], scope: Scope) -> list[Comparison]:
+        sums = answer.facts.extremes
         if not sums:
-            return [Comparison("devices", f"at least {self.ranks or 1}", str(answer.facts["devices"]), False)]
+            return [Comparison("devices", f"at least {self.ranks or 1}", str(answer.facts.devices), False)]
         expected = len(sums) * (len(sums) + 1) // 2
         seen = sorted({value for extremes in sums for value in extremes})
-        subject = f"sum over {len(sums)} ranks by {platform.torch.backend}"
+        subject = f"sum over {len(sums)} ranks by {scope.platform.torch.backend}"
         comparisons = [
             Comparison(subject, str(expected), ", ".join(f"{value:g}" for value in seen), seen == [expected])
         ]

@@ -1,43 +1,53 @@
 """What every check has, and what a check kind must provide."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from imgkit.base.errors import Place
 from imgkit.config import values
 from imgkit.config.shape import InvalidError, Text, key
-from imgkit.facts.asking import Answer, Question, Request
+from imgkit.facts.asking import Answer, Command, Question, Request
 from imgkit.facts.comparison import Comparison
-from imgkit.platforms import Platform
+from imgkit.platforms import Platform, Platforms
+
+F = TypeVar("F")
 
 
-class Test:
-    """A check kind: the keys of its recipe entry, the question it asks, and its verdict on the answer."""
+@dataclass(frozen=True)
+class Scope:
+    """The recipe's platform, and all that are in reach."""
+
+    platform: Platform
+    known: Platforms
+
+
+class Test(Generic[F]):
+    """A check kind: the keys of its recipe entry, the question it asks, and its verdict on the facts, an F."""
 
     kind: ClassVar[str]
     needs_device: ClassVar[bool] = False
 
     @property
     def title(self) -> str:
+        return self.kind
+
+    def question(self, scope: Scope) -> Question[F] | Command:
         raise NotImplementedError
 
-    def question(self, platform: Platform) -> Question:
+    def judge(self, answer: Answer[F], scope: Scope) -> list[Comparison]:
         raise NotImplementedError
 
-    def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
-        raise NotImplementedError
-
-    def validate(self, platform: Platform) -> None:
+    def validate(self, scope: Scope) -> None:
         """Raise InvalidError for what can be known to be wrong before a build."""
 
-    def through_entrypoint(self) -> "Test":
+    def through_entrypoint(self) -> "Test[Any]":
         """The same test, in a form that an entrypoint cannot pass by ignoring its arguments."""
         return self
 
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
-    test: Test
+    test: Test[Any]
     place: Place
     name: str = key("The title in reports, and a handle for `drop`.", "")
     device: bool = key("Needs the hardware; skipped without --device.", False)
@@ -60,9 +70,16 @@ class Check:
         return self.device or self.test.needs_device
 
     @property
-    def asked(self) -> Test:
+    def asked(self) -> Test[Any]:
         return self.test.through_entrypoint() if self.entrypoint else self.test
 
-    def request(self, platform: Platform) -> Request:
-        question = self.asked.question(platform)
+    def request(self, scope: Scope) -> Request[Any]:
+        question = self.asked.question(scope)
         return Request(question, self.timeout, self.env, self.entrypoint, self.uid, alone=self.needs_device)
+
+    def judge(self, answer: Answer[Any], scope: Scope) -> list[Comparison]:
+        """A check that could not run, or that compared nothing, fails."""
+        if answer.error:
+            return [Comparison(self.test.kind, "completes", answer.error, False)]
+        nothing = Comparison(self.test.kind, "compares something", "nothing was compared", False)
+        return list(self.asked.judge(answer, scope)) or [nothing]

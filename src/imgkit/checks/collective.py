@@ -1,17 +1,18 @@
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Annotated
 
-from imgkit import platforms
 from imgkit.base import ordering
 from imgkit.base.errors import suggest
-from imgkit.checks.check import Test
+from imgkit.checks.check import Scope, Test
 from imgkit.config import values
 from imgkit.config.shape import InvalidError, Pattern, key
 from imgkit.config.values import Location
 from imgkit.facts import collectives, vendor
-from imgkit.facts.asking import Answer, Facts, Question
+from imgkit.facts.asking import Answer, Question, run
 from imgkit.facts.comparison import Comparison, compare_version
-from imgkit.platforms import Collective, Platform
+from imgkit.guest.probe.read.collective import Copies
+from imgkit.guest.probe.run.collective import gather
+from imgkit.platforms import Collective
 
 Consumer = Annotated[str, Pattern(r"/.+|\w+(\.\w+)*", "a Python package or an absolute path")]
 
@@ -31,7 +32,7 @@ class Built:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CollectiveTest(Test):
+class CollectiveTest(Test[Copies]):
     """Which copy of a collective library would load, and what that copy says its version is."""
 
     kind = "collective"
@@ -46,23 +47,22 @@ class CollectiveTest(Test):
     def title(self) -> str:
         return f"collective {self.library}" + (f" for {self.consumer}" if self.consumer else "")
 
-    def _table(self, platform: Platform) -> tuple[Collective, str]:
-        known = [*platforms.known(platform).values(), platform]
-        tables = {each.collective.name: (each.collective, each.version_order) for each in known if each.collective}
-        if self.library not in tables:
-            raise InvalidError(f"no collective library is named '{self.library}'", advice=suggest(self.library, tables))
-        return tables[self.library]
+    def _table(self, scope: Scope) -> tuple[Collective, str]:
+        own = scope.platform.collective
+        owner = scope.platform if own and own.name == self.library else scope.known.with_collective(self.library)
+        if not owner or not owner.collective:
+            names = {each.collective.name for each in scope.known.values() if each.collective}
+            raise InvalidError(f"no collective library is named '{self.library}'", advice=suggest(self.library, names))
+        return owner.collective, owner.version_order
 
-    def validate(self, platform: Platform) -> None:
-        vendor.validate_range(self.version, self._table(platform)[1])
+    def validate(self, scope: Scope) -> None:
+        vendor.validate_range(self.version, self._table(scope)[1])
 
-    def question(self, platform: Platform) -> Question:
-        return collectives.question(
-            self._table(platform)[0], self.consumer, self.after, self.built and asdict(self.built)
-        )
+    def question(self, scope: Scope) -> Question[Copies]:
+        return run(gather, self._table(scope)[0], self.consumer, self.after, self.built)
 
-    def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
-        facts, (library, order) = answer.facts, self._table(platform)
+    def judge(self, answer: Answer[Copies], scope: Scope) -> list[Comparison]:
+        facts, (library, order) = answer.facts, self._table(scope)
         copies = collectives.copies(library, facts)
         if not copies or not copies[0].loads:
             return [Comparison(self.library, "a copy that loads", _why_none(facts, copies), False)]
@@ -81,7 +81,7 @@ class CollectiveTest(Test):
             for who, claimed in used.disagreements
         ]
         if self.built:
-            comparisons.append(self._compare_built(self.built, facts["built"], used.version, order))
+            comparisons.append(self._compare_built(self.built, facts.built, used.version, order))
         if differing := [
             f"{copy.path} ({copy.version or copy.fault})" for copy in others if copy.version != used.version
         ]:
@@ -102,14 +102,14 @@ class CollectiveTest(Test):
         return compare_version("against the build", version, f"{'==' if exact else '>='}{recorded}", order)
 
 
-def _why_none(facts: Facts, copies: list[collectives.Copy]) -> str:
+def _why_none(facts: Copies, copies: list[collectives.Copy]) -> str:
     there = ", ".join(copy.path for copy in copies)
     if not copies:
         return "none found on the loader's path, in a wheel or in the vendor's folders"
-    if not facts["consumer"]:
+    if not facts.consumer:
         return f"none is on the loader's path, so name a `consumer`; the copies are {there}"
-    if not facts["consumer_found"]:
-        return f"{facts['consumer']} is not installed"
-    if not facts["wants"]:
-        return f"no native file of {facts['consumer']} links it"
-    return f"{facts['consumer']} needs {facts['wants']} and would not find it; the copies are {there}"
+    if not facts.consumer_found:
+        return f"{facts.consumer} is not installed"
+    if not facts.wants:
+        return f"no native file of {facts.consumer} links it"
+    return f"{facts.consumer} needs {facts.wants} and would not find it; the copies are {there}"

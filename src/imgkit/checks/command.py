@@ -2,12 +2,11 @@ import re
 from dataclasses import dataclass
 
 from imgkit.base.text import brief
-from imgkit.checks.check import Test
+from imgkit.checks.check import Scope, Test
 from imgkit.config import values
 from imgkit.config.shape import InvalidError, Text, key, one_of
-from imgkit.facts.asking import Answer, Question
+from imgkit.facts.asking import Answer, Command
 from imgkit.facts.comparison import Comparison
-from imgkit.platforms import Platform
 
 _RAN = "the entrypoint ran the command"
 
@@ -22,7 +21,7 @@ def compare_output(stream: str, pattern: str | None, text: str) -> list[Comparis
 
 
 @dataclass(frozen=True, kw_only=True)
-class CommandTest(Test):
+class CommandTest(Test[None]):
     """Run a command, and compare its exit code and output."""
 
     kind = "command"
@@ -46,15 +45,15 @@ class CommandTest(Test):
     def _words(self) -> tuple[str, ...]:
         return self.argv or ("sh", "-ec", self.run or "")
 
-    def through_entrypoint(self) -> Test:
+    def through_entrypoint(self) -> Test[None]:
         if self.exit or self.stdout or self.stderr:
             return self
         return CommandTest(argv=("sh", "-c", f'echo {_RAN} >&2; exec "$@"', "sh", *self._words), stderr=f"{_RAN}$")
 
-    def question(self, platform: Platform) -> Question:
-        return Question("command", {"argv": list(self._words)})
+    def question(self, scope: Scope) -> Command:
+        return Command(self._words)
 
-    def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
+    def judge(self, answer: Answer[None], scope: Scope) -> list[Comparison]:
         code = answer.exit
         observed = f"killed by signal {-code}" if code and code < 0 else str(code)
         return [

@@ -1,17 +1,17 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from imgkit.checks.check import Test
+from imgkit.checks.check import Scope, Test
 from imgkit.checks.collective import Consumer
 from imgkit.config.shape import key
 from imgkit.config.values import Location
-from imgkit.facts.asking import Answer, Facts, Question
+from imgkit.facts.asking import Answer, Question, read
 from imgkit.facts.comparison import Comparison
-from imgkit.platforms import Platform
+from imgkit.guest.probe.read.elf import ElfFacts, Symbols, Unresolved, gather
 
 
 @dataclass(frozen=True, kw_only=True)
-class ElfTest(Test):
+class ElfTest(Test[ElfFacts]):
     """What a native file exports and needs, and that all of it resolves against what would really load."""
 
     kind = "elf"
@@ -30,22 +30,22 @@ class ElfTest(Test):
     def title(self) -> str:
         return f"elf {self.path}"
 
-    def question(self, platform: Platform) -> Question:
-        arguments = {
-            "path": self.path,
-            "exports": self.exports + self.not_exports,
-            "imports": self.not_imports,
-            "after": self.after,
-            "supplied": self.supplied + platform.driver_libraries,
-            "given": platform.driver_symbols,
-            "resolves": self.resolves,
-        }
-        return Question("elf", arguments)
+    def question(self, scope: Scope) -> Question[ElfFacts]:
+        return read(
+            gather,
+            self.path,
+            exports=self.exports + self.not_exports,
+            imports=self.not_imports,
+            after=self.after,
+            supplied=self.supplied + scope.platform.driver_libraries,
+            given=scope.platform.driver_symbols,
+            resolves=self.resolves,
+        )
 
-    def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
+    def judge(self, answer: Answer[ElfFacts], scope: Scope) -> list[Comparison]:
         facts = answer.facts
-        if "unreadable" in facts:
-            return [Comparison(self.path, "an ELF file", facts["unreadable"], False)]
+        if facts.unreadable:
+            return [Comparison(self.path, "an ELF file", facts.unreadable, False)]
         comparisons = [Comparison(self.path, "an ELF file", "an ELF file", True)]
         for names, table, wanted in (
             (self.exports, "exports", True),
@@ -53,32 +53,32 @@ class ElfTest(Test):
             (self.not_imports, "imports", False),
         ):
             for name in names:
-                found = facts[table][name]
-                observed = _some(found) if found["count"] else "absent"
+                found = (facts.exports if table == "exports" else facts.imports)[name]
+                observed = _some(found) if found.total else "absent"
                 comparisons.append(
                     Comparison(
-                        f"{table} {name}", "present" if wanted else "absent", observed, bool(found["count"]) == wanted
+                        f"{table} {name}", "present" if wanted else "absent", observed, bool(found.total) == wanted
                     )
                 )
         for names, wanted in ((self.needs, True), (self.not_needs, False)):
             for name in names:
-                named = [each for each in facts["needed"] if fnmatchcase(each, name) or fnmatchcase(each, name + ".*")]
-                observed = ", ".join(named) or f"not among {', '.join(facts['needed']) or 'its needs'}"
+                named = [each for each in facts.needed if fnmatchcase(each, name) or fnmatchcase(each, name + ".*")]
+                observed = ", ".join(named) or f"not among {', '.join(facts.needed) or 'its needs'}"
                 comparisons.append(
                     Comparison(f"needs {name}", "named" if wanted else "not named", observed, bool(named) == wanted)
                 )
-        return comparisons + (_judge_gaps(facts["gaps"]) if self.resolves else [])
+        return comparisons + (_judge_gaps(facts.unresolved) if facts.unresolved else [])
 
 
-def _some(symbols: Facts) -> str:
-    more = symbols["count"] - len(symbols["names"][:5])
-    return ", ".join(symbols["names"][:5]) + (f" and {more} more" if more else "")
+def _some(symbols: Symbols) -> str:
+    more = symbols.total - len(symbols.names[:5])
+    return ", ".join(symbols.names[:5]) + (f" and {more} more" if more else "")
 
 
-def _judge_gaps(gaps: Facts) -> list[Comparison]:
-    missing = [f"{name}, needed by {needer}" for name, needer in (gaps["libraries"] | gaps["versions"]).items()]
+def _judge_gaps(gaps: Unresolved) -> list[Comparison]:
+    missing = [f"{name}, needed by {needer}" for name, needer in (gaps.libraries | gaps.versions).items()]
     if missing:  # their symbols would be missing too, and say nothing more
         return [Comparison("libraries", "all found", "missing " + "; ".join(missing), False)]
-    undefined = gaps["symbols"]["count"]
-    observed = f"undefined: {_some(gaps['symbols'])}" if undefined else f"all resolve in {gaps['loaded']} files"
+    undefined = gaps.symbols.total
+    observed = f"undefined: {_some(gaps.symbols)}" if undefined else f"all resolve in {gaps.loaded} files"
     return [Comparison("symbols", "all resolve", observed, not undefined)]

@@ -2,18 +2,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 from imgkit.base import limits
-from imgkit.checks.check import Test
+from imgkit.checks.check import Scope, Test
 from imgkit.checks.command import compare_output
 from imgkit.config import values
 from imgkit.config.shape import InvalidError, key
 from imgkit.config.values import Location
-from imgkit.facts.asking import Answer, Question
+from imgkit.facts.asking import Answer, Question, read
 from imgkit.facts.comparison import Comparison
-from imgkit.platforms import Platform
+from imgkit.guest.probe.read.file import FileFacts, gather
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileTest(Test):
+class FileTest(Test[FileFacts]):
     """A path exists, with the right type, mode and contents; or is absent."""
 
     kind = "file"
@@ -37,29 +37,29 @@ class FileTest(Test):
     def title(self) -> str:
         return f"{'no ' if self.absent else ''}file {self.path}"
 
-    def question(self, platform: Platform) -> Question:
+    def question(self, scope: Scope) -> Question[FileFacts]:
         text_limit = limits.CHECK_OUTPUT_BYTES if self.contains is not None else 0
-        return Question("file", {"path": self.path, "hashed": bool(self.sha256), "text_limit": text_limit})
+        return read(gather, self.path, bool(self.sha256), text_limit)
 
-    def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
+    def judge(self, answer: Answer[FileFacts], scope: Scope) -> list[Comparison]:
         facts = answer.facts
         if self.absent:
-            return [Comparison(self.path, "absent", facts["type"], facts["type"] == "absent")]
+            return [Comparison(self.path, "absent", facts.type, facts.type == "absent")]
         wanted = self.type or ("file" if self.sha256 or self.contains is not None or self.executable else None)
-        ok = facts["type"] == wanted if wanted else facts["type"] not in ("absent", "broken link")
-        comparisons = [Comparison(self.path, wanted or "present", facts["type"], ok)]
+        ok = facts.type == wanted if wanted else facts.type not in ("absent", "broken link")
+        comparisons = [Comparison(self.path, wanted or "present", facts.type, ok)]
         if not ok:
             return comparisons
-        mode = f"{facts['mode']:04o}"
+        mode = f"{facts.mode:04o}"
         if self.executable is not None:
             expected = "executable" if self.executable else "not executable"
-            comparisons.append(Comparison("mode", expected, mode, facts["executable"] == self.executable))
+            comparisons.append(Comparison("mode", expected, mode, facts.executable == self.executable))
         if self.mode:
-            comparisons.append(Comparison("mode", self.mode, mode, facts["mode"] == int(self.mode, 8)))
+            comparisons.append(Comparison("mode", self.mode, mode, facts.mode == int(self.mode, 8)))
         if self.sha256:
             comparisons.append(
-                Comparison("sha256", self.sha256, facts["sha256"], facts["sha256"] == self.sha256.lower())
+                Comparison("sha256", self.sha256, facts.sha256 or "", facts.sha256 == self.sha256.lower())
             )
-        cut = facts.get("size", 0) > limits.CHECK_OUTPUT_BYTES
+        cut = facts.size > limits.CHECK_OUTPUT_BYTES
         subject = f"first {limits.CHECK_OUTPUT_BYTES:,} bytes" if cut else "contents"
-        return comparisons + compare_output(subject, self.contains, facts.get("text", ""))
+        return comparisons + compare_output(subject, self.contains, facts.text)

@@ -2,16 +2,17 @@ from dataclasses import dataclass
 from posixpath import dirname
 from typing import Annotated
 
-from imgkit.checks.check import Test
+from imgkit.checks.check import Scope, Test
 from imgkit.config import values
 from imgkit.config.shape import InvalidError, Pattern, key
-from imgkit.facts.asking import Answer, Question
+from imgkit.facts.asking import Answer, Question, read
 from imgkit.facts.comparison import Comparison, compare_version
-from imgkit.platforms import Platform
+from imgkit.guest.probe.distributions import Distribution
+from imgkit.guest.probe.read.package import gather
 
 
 @dataclass(frozen=True, kw_only=True)
-class PackageTest(Test):
+class PackageTest(Test[list[Distribution]]):
     """A Python distribution is installed once, in the right version; or is absent."""
 
     kind = "package"
@@ -31,22 +32,22 @@ class PackageTest(Test):
     def title(self) -> str:
         return f"{'no ' if self.absent else ''}package {self.name}"
 
-    def question(self, platform: Platform) -> Question:
-        return Question("package", {"name": self.name})
+    def question(self, scope: Scope) -> Question[list[Distribution]]:
+        return read(gather, self.name)
 
-    def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
-        found = answer.facts["found"]
+    def judge(self, answer: Answer[list[Distribution]], scope: Scope) -> list[Comparison]:
+        found = answer.facts
         if self.absent:
-            listed = ", ".join(f"{each['name']} {each['version']}" for each in found)
+            listed = ", ".join(f"{each.name} {each.version}" for each in found)
             return [Comparison(self.name, "not installed", listed or "not installed", not found)]
         if not found:
             return [Comparison(self.name, self.version or "installed", "not installed", False)]
-        version = found[0]["version"]
+        version = found[0].version
         comparisons = [compare_version(self.name, version, self.version)]
         if self.local:
             ok = self.local in version.partition("+")[2]
             comparisons.append(Comparison("local version", f"+{self.local}", version, ok))
-        rivals = [each for each in found if dirname(each["folder"]) == dirname(found[0]["folder"])]
-        if len({each["version"] for each in rivals}) > 1:
-            comparisons.append(Comparison("metadata", "one", ", ".join(each["folder"] for each in rivals), False))
+        rivals = [each for each in found if dirname(each.folder) == dirname(found[0].folder)]
+        if len({each.version for each in rivals}) > 1:
+            comparisons.append(Comparison("metadata", "one", ", ".join(each.folder for each in rivals), False))
         return comparisons

@@ -1,18 +1,19 @@
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from imgkit import platforms
 from imgkit.base.errors import suggest
-from imgkit.checks.check import Test
+from imgkit.checks.check import Scope, Test
 from imgkit.config.embedded import RecipeFile
 from imgkit.config.shape import InvalidError, key
 from imgkit.facts import vendor
-from imgkit.facts.asking import Answer, Facts, Question
+from imgkit.facts.asking import Answer, Question, read, run
 from imgkit.facts.comparison import Comparison, compare_version
+from imgkit.guest.probe.read.platform import Loaded, PlatformFacts, gather
+from imgkit.guest.probe.run import platform as loading
 from imgkit.platforms import Platform
 
 
 @dataclass(frozen=True, kw_only=True)
-class PlatformTest(Test):
+class PlatformTest(Test[PlatformFacts]):
     """Whom torch was built for, whether its companions suit it, and what vLLM resolves to."""
 
     kind = "platform"
@@ -34,63 +35,58 @@ class PlatformTest(Test):
     def title(self) -> str:
         return " ".join(filter(None, ["platform", self.torch, self.vllm, "(stubbed)" if self.stub else ""]))
 
-    def validate(self, platform: Platform) -> None:
-        if self.torch not in (None, platform.name) and self.torch not in (known := platforms.known(platform)):
-            raise InvalidError(f"no platform is named '{self.torch}'", advice=suggest(self.torch or "", known))
-        wanted = self._wanted(platform)
+    def validate(self, scope: Scope) -> None:
+        if self.torch not in (None, scope.platform.name) and self.torch not in scope.known:
+            raise InvalidError(f"no platform is named '{self.torch}'", advice=suggest(self.torch or "", scope.known))
+        wanted = self._wanted(scope)
         if self.toolkit and not wanted.toolkit:
             raise InvalidError(f"the platform {wanted.name} has no toolkit")
         for specifier, order in ((self.built_with, "pep440"), (self.toolkit, wanted.version_order)):
             vendor.validate_range(specifier, order)
 
-    def _wanted(self, platform: Platform) -> Platform:
-        return platform if self.torch in (None, platform.name) else platforms.known(platform)[self.torch or ""]
+    def _wanted(self, scope: Scope) -> Platform:
+        return scope.platform if self.torch in (None, scope.platform.name) else scope.known[self.torch or ""]
 
-    def question(self, platform: Platform) -> Question:
-        wanted = self._wanted(platform)
-        arguments = {
-            "toolkit": [asdict(source) for source in wanted.toolkit.version] if wanted.toolkit else [],
-            "load": self.load,
-            "signs": asdict(wanted.torch),
-            "count_devices": self.devices is not None,
-            "stub": self.stub.text() if self.stub else None,
-            "vllm": bool(self.vllm),
-        }
-        return Question("platform", arguments)
+    def question(self, scope: Scope) -> Question[PlatformFacts]:
+        wanted = self._wanted(scope)
+        toolkit = wanted.toolkit.version if wanted.toolkit else ()
+        if not self.load:
+            return read(gather, toolkit)
+        stub = self.stub.text() if self.stub else None
+        return run(loading.gather, toolkit, wanted.torch, self.devices is not None, stub, bool(self.vllm))
 
-    def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
-        facts, wanted, known = answer.facts, self._wanted(platform), platforms.known(platform)
-        torch = vendor.identify(facts["torch"], facts["packages"], known)
+    def judge(self, answer: Answer[PlatformFacts], scope: Scope) -> list[Comparison]:
+        facts, wanted, known = answer.facts, self._wanted(scope), scope.known
+        torch = vendor.identify(facts.torch, facts.packages, known)
         if not torch:
             return [Comparison("torch", f"built for {wanted.name}", "not installed", False)]
         comparisons = [Comparison("torch", f"built for {wanted.name}", str(torch), torch.platform == wanted.name)]
         if self.built_with:
             comparisons.append(compare_version("torch's toolkit", torch.toolkit or "none", self.built_with))
-        toolkit = facts["toolkit"]["version"] if facts["toolkit"] else None
+        toolkit = facts.toolkit.version if facts.toolkit else None
         if self.toolkit and wanted.toolkit:
             name = wanted.toolkit.name
             missing = Comparison(name, self.toolkit, "no version file found", False)
             comparisons.append(
                 compare_version(name, toolkit, self.toolkit, wanted.version_order) if toolkit else missing
             )
-        comparisons += vendor.compare_companion(wanted, torch, facts["packages"], toolkit)
-        if foreign := vendor.foreign_wheels(wanted, facts["packages"], known):
+        comparisons += vendor.compare_companion(wanted, torch, facts.packages, toolkit)
+        if foreign := vendor.foreign_wheels(wanted, facts.packages, known):
             comparisons.append(Comparison("other vendors' wheels", "none", ", ".join(foreign), False))
-        return comparisons + self._judge_loaded(facts)
+        return comparisons + (self._judge_loaded(facts.loaded) if facts.loaded else [])
 
-    def _judge_loaded(self, facts: Facts) -> list[Comparison]:
-        if "failure" in facts:
-            return [Comparison(facts["failure"]["of"], "succeeds", facts["failure"]["error"], False)]
+    def _judge_loaded(self, facts: Loaded) -> list[Comparison]:
+        if facts.failure:
+            return [Comparison(facts.failure.of, "succeeds", facts.failure.error, False)]
         comparisons = []
         if self.archs:
-            compiled = [arch.partition(":")[0] for arch in facts["archs"]]
+            compiled = [arch.partition(":")[0] for arch in facts.archs]
             ok = set(self.archs) <= set(compiled)
             comparisons.append(Comparison("architectures", " ".join(self.archs), " ".join(compiled) or "none", ok))
         if self.devices is not None:
-            ok = facts["devices"] >= self.devices
-            comparisons.append(Comparison("devices", f"at least {self.devices}", str(facts["devices"]), ok))
+            ok = facts.devices >= self.devices
+            comparisons.append(Comparison("devices", f"at least {self.devices}", str(facts.devices), ok))
         if self.vllm:
-            chosen = facts["vllm"]
-            observed = f"{chosen['platform']}, device type '{chosen['device_type']}'"
-            comparisons.append(Comparison("vLLM", self.vllm, observed, chosen["platform"] == self.vllm))
+            observed = f"{facts.vllm}, device type '{facts.device_type}'"
+            comparisons.append(Comparison("vLLM", self.vllm, observed, facts.vllm == self.vllm))
         return comparisons

@@ -1,17 +1,19 @@
 from dataclasses import dataclass
 
-from imgkit.checks.check import Test
+from imgkit.checks.check import Scope, Test
 from imgkit.checks.command import compare_output
 from imgkit.config import values
 from imgkit.config.embedded import RecipeFile
 from imgkit.config.shape import InvalidError, Text, key
-from imgkit.facts.asking import Answer, Question
+from imgkit.facts.asking import Answer, Question, read, run
 from imgkit.facts.comparison import Comparison
-from imgkit.platforms import Platform
+from imgkit.guest.probe.modules import ModuleFacts
+from imgkit.guest.probe.read import source
+from imgkit.guest.probe.run import python
 
 
 @dataclass(frozen=True, kw_only=True)
-class PythonTest(Test):
+class PythonTest(Test[ModuleFacts]):
     """Import a module in a new process, look for attributes, or run code."""
 
     kind = "python"
@@ -38,21 +40,19 @@ class PythonTest(Test):
         subject = self.module or self.source or (self.script.name if self.script else self.code) or ""
         return "python " + " ".join(subject.split())[:60]
 
-    def question(self, platform: Platform) -> Question:
+    def question(self, scope: Scope) -> Question[ModuleFacts]:
         if self.source:
-            return Question("source", {"module": self.source, "attributes": self.attributes})
+            return read(source.gather, self.source, self.attributes)
         code = self.script.text() if self.script else self.code
-        return Question("python", {"module": self.module, "attributes": self.attributes, "code": code})
+        return run(python.gather, self.module, self.attributes, code)
 
-    def judge(self, answer: Answer, platform: Platform) -> list[Comparison]:
+    def judge(self, answer: Answer[ModuleFacts], scope: Scope) -> list[Comparison]:
         facts = answer.facts
         comparisons = []
         if module := self.module or self.source:
             expected = "imports" if self.module else "has source"
-            comparisons.append(Comparison(module, expected, facts["file"] or "a module with no file", True))
-        comparisons += [
-            Comparison(path, "present", seen["detail"], seen["found"]) for path, seen in facts["attributes"].items()
-        ]
+            comparisons.append(Comparison(module, expected, facts.file or "a module with no file", True))
+        comparisons += [Comparison(path, "present", seen.detail, seen.found) for path, seen in facts.attributes.items()]
         if self.code or self.script:
             comparisons.append(Comparison("code", "runs", "ran", True))
         return comparisons + compare_output("stdout", self.stdout, answer.stdout)

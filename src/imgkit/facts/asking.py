@@ -1,22 +1,74 @@
 """What the probe is asked, and what it answers."""
 
-from collections.abc import Mapping
+import dataclasses
+import json
+import types
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
-Facts = Mapping[str, Any]
+from imgkit.base import serial
+from imgkit.guest.probe.view import View
+from imgkit.guest.probe.worker import TABLE
 
-
-class Question(NamedTuple):
-    """The gatherer in `imgkit.guest.facts`, and its arguments."""
-
-    kind: str
-    arguments: dict[str, Any]
+F = TypeVar("F")
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
-class Request:
-    question: Question
+class Question(Generic[F]):
+    """A call of a gatherer, whose facts are an F. Unless it only `reads`, it needs a process in the image."""
+
+    gatherer: Callable[..., F]
+    reads: bool
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+
+    @property
+    def call(self) -> str:
+        """As JSON. Two questions with the same call have the same facts."""
+        named = {"module": self.gatherer.__module__, "name": self.gatherer.__qualname__, "reads": self.reads}
+        return json.dumps({**named, "args": self.args, "kwargs": self.kwargs}, default=_table)
+
+    def decode(self, data: object) -> F:
+        """The facts, in the type that the gatherer is declared to return. Raises ValueError on another shape."""
+        # Its parameters may name types that only the type checker imports.
+        returned = types.SimpleNamespace(__annotations__={"return": self.gatherer.__annotations__["return"]})
+        return cast(F, serial.restore(get_type_hints(returned, self.gatherer.__globals__)["return"], data))
+
+
+def read(gatherer: Callable[Concatenate[View, P], F], *args: P.args, **kwargs: P.kwargs) -> Question[F]:
+    """Asks a gatherer that only reads the View which it is given."""
+    return Question(_findable(gatherer), True, args, kwargs)
+
+
+def run(gatherer: Callable[P, F], *args: P.args, **kwargs: P.kwargs) -> Question[F]:
+    """Asks a gatherer that needs a process in the image."""
+    return Question(_findable(gatherer), False, args, kwargs)
+
+
+def _findable(gatherer: Callable[..., F]) -> Callable[..., F]:
+    if not gatherer.__qualname__.isidentifier() or "return" not in gatherer.__annotations__:
+        raise TypeError(f"{gatherer.__qualname__} must be a function at the top of its module, with a return type")
+    return gatherer
+
+
+def _table(value: object) -> object:
+    if not dataclasses.is_dataclass(value):
+        raise TypeError(f"a gatherer cannot be given a {type(value).__name__}")
+    return {TABLE: vars(value)}
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program to run in place of a gatherer. Its answer has an exit code and output, and no facts."""
+
+    argv: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Request(Generic[F]):
+    question: Question[F] | Command
     timeout: float = 120
     env: Mapping[str, str] = field(default_factory=dict)
     entrypoint: bool = False
@@ -25,12 +77,18 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Answer:
-    """`error` says why there are no facts."""
+class Answer(Generic[F]):
+    """`error` says why nothing was found."""
 
-    facts: Facts = field(default_factory=dict)
+    found: F | None = None
     error: str = ""
     exit: int | None = None
     stdout: str = ""
     stderr: str = ""
     seconds: float = 0
+
+    @property
+    def facts(self) -> F:
+        if self.error:
+            raise LookupError(f"there are no facts: {self.error}")
+        return cast(F, self.found)

@@ -1,10 +1,10 @@
 """Reads the facts about a collective library. The `collective` check and `inspect` both judge from this."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from imgkit.facts.asking import Facts, Question
+from imgkit.guest.probe.read.collective import Copies, CopyFacts
 from imgkit.platforms import Collective
 
 
@@ -28,12 +28,6 @@ class Copy:
         return [(who, claimed) for who, claimed in self.claims if self.version and release(claimed) != self.version]
 
 
-def question(
-    library: Collective, consumer: str | None = None, after: tuple[str, ...] = (), built: object = None
-) -> Question:
-    return Question("collective", {"library": asdict(library), "consumer": consumer, "after": after, "built": built})
-
-
 def from_code(code: int) -> str:
     """NCCL's version number had a digit less before 2.9."""
     major, rest = divmod(code, 10000 if code >= 10000 else 1000)
@@ -48,34 +42,25 @@ def release(text: str) -> str:
     return found[0] if found else text
 
 
-def copies(library: Collective, facts: Facts) -> list[Copy]:
+def copies(library: Collective, facts: Copies) -> list[Copy]:
     """The one that loads comes first."""
-    loads = facts["loads"] or {"path": None}
-    who = f"{facts['consumer']} loads it" if facts["consumer"] else "loads"
-    found = [
-        _copy(library, each, f"{who}, by {loads['how']}" if each["path"] == loads["path"] else "")
-        for each in facts["copies"]
-    ]
+    who = f"{facts.consumer} loads it" if facts.consumer else "loads"
+    loads = {facts.loads.path: f"{who}, by {facts.loads.how}"} if facts.loads else {}
+    found = [_copy(library, each, loads.get(each.path, "")) for each in facts.copies]
     return sorted(found, key=lambda copy: not copy.loads)
 
 
-def _copy(library: Collective, facts: Facts, loads: str) -> Copy:
-    version, fault = facts.get("banner"), ""
-    if "fault" in facts:
-        fault = f"cannot be loaded: {facts['fault']}"
-    elif "no_symbol" in facts:
-        fault = f"has no version symbol {library.symbol}"
-    elif "code" in facts:
-        version = from_code(facts["code"])
-    elif facts["file_version"]:
-        version = facts["file_version"]["version"]
-    else:
+def _copy(library: Collective, facts: CopyFacts, loads: str) -> Copy:
+    version, fault, said = facts.version, "", facts.said
+    if said and said.code is not None:
+        version = from_code(said.code)
+    elif said:
+        fault = f"cannot be loaded: {said.fault}" if said.fault else f"has no version symbol {library.symbol}"
+    elif library.symbol:
+        fault = "was only read, so its version function was not called"
+    elif not version:
         fault = "has no version file"
     names = (*library.wheels, library.system_package or "")
-    claims = [
-        (owner["name"], owner["version"])
-        for owner in facts["owners"]
-        if any(fnmatchcase(owner["name"], name) for name in names)
-    ]
-    claims += [(facts["header"]["path"], facts["header"]["version"])] if facts["header"] else []
-    return Copy(library.name, facts["path"], version, fault, tuple(claims), loads, facts.get("foreign", False))
+    claims = [(each.name, each.version) for each in facts.owners if any(fnmatchcase(each.name, name) for name in names)]
+    claims += [(facts.header.origin, facts.header.version)] if facts.header else []
+    return Copy(library.name, facts.path, version, fault, tuple(claims), loads, facts.foreign)

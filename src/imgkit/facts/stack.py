@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from imgkit.base.credentials import hide
 from imgkit.base.text import size_text
 from imgkit.facts import collectives, vendor
-from imgkit.facts.asking import Facts, Question, Request
+from imgkit.facts.asking import Request, run
 from imgkit.facts.collectives import Copy
+from imgkit.guest.probe.read.collective import Copies
+from imgkit.guest.probe.read.stack import Installed
+from imgkit.guest.probe.run.collective import gather_stack
 from imgkit.oci import labels
 from imgkit.platforms import Platform
 
@@ -35,6 +38,10 @@ class Stack:
     env: dict[str, str] = field(default_factory=dict)
     size: int = 0
 
+    def versions_of(self, library: str) -> list[str]:
+        """Those of a collective library's copies."""
+        return sorted({copy.version for copy in self.collectives if copy.library == library and copy.version})
+
     def rows(self) -> list[tuple[str, str]]:
         """The stack on one screen."""
         toolkit = "".join(f", {name} {version}" for name, version in self.toolkit.items())
@@ -48,21 +55,17 @@ class Stack:
         return rows + [("patch", f"{name}: {outcome}") for name, outcome in self.patches.items()]
 
 
-def request(known: Mapping[str, Platform]) -> Request:
-    toolkits = {
-        name: [asdict(source) for source in each.toolkit.version] for name, each in known.items() if each.toolkit
-    }
-    libraries = [asdict(each.collective) for each in known.values() if each.collective]
-    return Request(Question("stack", {"toolkits": toolkits, "libraries": libraries}), timeout=300)
+def request(known: Mapping[str, Platform]) -> Request[Installed]:
+    toolkits = {name: each.toolkit.version for name, each in known.items() if each.toolkit}
+    libraries = [each.collective for each in known.values() if each.collective]
+    return Request(run(gather_stack, toolkits, libraries), timeout=300)
 
 
-def read(facts: Facts, image: "Image", patches: Mapping[str, str], known: Mapping[str, Platform]) -> Stack:
-    packages = dict(sorted(facts.get("packages", {}).items()))
-    torch = vendor.identify(facts.get("torch"), packages, known)
-    toolkits = {
-        name: next(filter(None, found))["version"] for name, found in facts.get("toolkits", {}).items() if any(found)
-    }
-    copies = _copies(facts.get("collectives", {}), known)
+def read(facts: Installed, image: "Image", patches: Mapping[str, str], known: Mapping[str, Platform]) -> Stack:
+    packages = dict(sorted(facts.packages.items()))
+    torch = vendor.identify(facts.torch, packages, known)
+    toolkits = {name: found[0].version for name, found in facts.toolkits.items()}
+    copies = _copies(facts.collectives, known)
     by_library = [
         name
         for name, each in known.items()
@@ -79,23 +82,23 @@ def read(facts: Facts, image: "Image", patches: Mapping[str, str], known: Mappin
     ]
     name = next((name for name in signs if name and name != "cpu"), "cpu")
     toolkit = known[name].toolkit if name in toolkits else None
-    system = re.search(r"^PRETTY_NAME=\"?([^\"\n]*)", facts.get("os", ""), re.MULTILINE)
+    system = re.search(r"^PRETTY_NAME=\"?([^\"\n]*)", facts.os, re.MULTILINE)
     return Stack(
         os=system[1] if system else "",
-        python=facts.get("python", ""),
+        python=facts.python,
         platform=name,
         toolkit={toolkit.name: toolkits[name]} if toolkit else {},
         torch=torch,
         collectives=tuple(copies),
         packages=packages,
-        system_packages=dict(facts.get("system_packages", {})),
+        system_packages=facts.system_packages,
         patches=dict(patches),
         env={variable: hide(variable, value) for variable, value in image.env.items()},
         size=image.size,
     )
 
 
-def _copies(found: Facts, known: Mapping[str, Platform]) -> list[Copy]:
+def _copies(found: Mapping[str, Copies], known: Mapping[str, Platform]) -> list[Copy]:
     tables = [each.collective for each in known.values() if each.collective and each.collective.name in found]
     # A library that borrows another's file name is told by where it lives, and has first claim to the file.
     tables.sort(key=lambda table: not table.under)

@@ -7,9 +7,8 @@ from fnmatch import fnmatchcase
 
 from imgkit.base import ordering
 from imgkit.config.shape import InvalidError
-from imgkit.facts.asking import Facts
 from imgkit.facts.comparison import Comparison
-from imgkit.guest.support import canonical
+from imgkit.guest.probe.distributions import canonical
 from imgkit.platforms import Platform
 
 
@@ -23,7 +22,9 @@ class Torch:
         return f"{self.version}, built for {self.platform}" + (f" {self.toolkit}" if self.toolkit else "")
 
 
-def identify(torch: Facts | None, packages: Mapping[str, str], known: Mapping[str, Platform]) -> Torch | None:
+def identify(
+    torch: Mapping[str, str] | None, packages: Mapping[str, str], known: Mapping[str, Platform]
+) -> Torch | None:
     """The most telling sign wins: a vendor's fork of CUDA torch still sets torch.version.cuda."""
     if torch is None:
         return None

@@ -11,8 +11,9 @@ from typing import IO
 
 from imgkit import platforms
 from imgkit.base.credentials import Redactor
+from imgkit.base.ordering import Scheme
 from imgkit.base.text import some
-from imgkit.guest import distributions, owners
+from imgkit.guest.probe import distributions, owners
 from imgkit.guest.support import canonical
 from imgkit.insight.changes import kind_of
 from imgkit.oci import layers
@@ -37,8 +38,11 @@ class Event:
 
 
 def blame(export: Iterable[bytes], name: str) -> list[Event]:
-    tables = [each.collective for each in platforms.known().values() if each.collective]
-    table = next((each for each in tables if name.lower() == each.name or _is_named(name, each)), None)
+    tables = [(each.collective, each.version_order) for each in platforms.known().values() if each.collective]
+    order: Scheme
+    table, order = next(
+        (pair for pair in tables if name.lower() == pair[0].name or _is_named(name, pair[0])), (None, "pep440")
+    )
     subject = _Library(table) if table else _Package(name)
     events: list[Event] = []
     files: dict[str, str] = {}
@@ -49,7 +53,7 @@ def blame(export: Iterable[bytes], name: str) -> list[Event]:
         for where in sorted({*before, *after}):
             old, new = before.get(where), after.get(where)
             if old != new:
-                action = "installed" if old is None else kind_of(old, new)
+                action = "installed" if old is None else kind_of(old, new, "debian" if where == "dpkg" else order)
                 events.append(Event(step.number, instruction, action, new, where))
             elif touched := subject.touched(where, earlier, files):
                 events.append(Event(step.number, instruction, "changed", new, where, some(touched, 2)))

@@ -1,14 +1,17 @@
 """What changed from one stack to another."""
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from imgkit import platforms
 from imgkit.base import ordering
 from imgkit.base.text import size_text
 from imgkit.facts.stack import Stack
 
 Kind = Literal["downgraded", "upgraded", "added", "removed", "changed"]
+_SCHEMES: dict[str, ordering.Scheme] = {"package": "pep440", "system package": "debian"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,10 @@ class Change:
 def compare(old: Stack, new: Stack) -> list[Change]:
     """Downgrades first, then the stack, packages, patches, ENV and size."""
     before, after = _sections(old), _sections(new)
-    changes = [change for section in before for change in _differences(section, before[section], after[section])]
+    vendors = _vendors_schemes(old, new)
+    changes = [
+        change for section in before for change in _differences(section, before[section], after[section], vendors)
+    ]
     if size_text(old.size) != size_text(new.size):
         changes.append(Change("changed", "size", "image", size_text(old.size), size_text(new.size)))
     return sorted(changes, key=lambda change: change.kind != "downgraded")
@@ -48,16 +54,37 @@ def _sections(stack: Stack) -> dict[str, Mapping[str, str]]:
     }
 
 
-def _differences(section: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Change]:
+def _vendors_schemes(*stacks: Stack) -> dict[str, ordering.Scheme]:
+    """By the name of a toolkit, or by the name or path of a collective library."""
+    tables = platforms.builtin().values()
+    schemes: dict[str, ordering.Scheme] = {
+        part.name: each.version_order for each in tables for part in (each.toolkit, each.collective) if part
+    }
+    copies = (copy for stack in stacks for copy in stack.collectives if copy.library in schemes)
+    return schemes | {copy.path: schemes[copy.library] for copy in copies}
+
+
+def _differences(
+    section: str, old: Mapping[str, str], new: Mapping[str, str], vendors: Mapping[str, ordering.Scheme]
+) -> Iterator[Change]:
     for name in sorted({*old, *new}):
         before, after = old.get(name), new.get(name)
         if before != after:
-            yield Change(kind_of(before, after, versions=section != "env"), section, name, before, after)
+            # A report does not hold the table of a platform of your own, so its versions sort as tags do.
+            scheme = vendors.get(name, "tag") if section in ("stack", "collective") else _SCHEMES.get(section)
+            yield Change(kind_of(before, after, scheme), section, name, before, after)
 
 
-def kind_of(before: str | None, after: str | None, versions: bool = True) -> Kind:
+def kind_of(before: str | None, after: str | None, scheme: ordering.Scheme | None) -> Kind:
+    """What is no version of that scheme has only changed."""
     if before is None or after is None:
         return "added" if before is None else "removed"
-    if versions and before[:1].isdigit() and after[:1].isdigit() and (sign := ordering.compare(after, before)):
-        return "upgraded" if sign > 0 else "downgraded"
+    with contextlib.suppress(ValueError):
+        if (
+            scheme
+            and before[:1].isdigit()
+            and after[:1].isdigit()
+            and (sign := ordering.compare(after, before, scheme))
+        ):
+            return "upgraded" if sign > 0 else "downgraded"
     return "changed"

@@ -1,18 +1,25 @@
 """Gathers an image's stack and judges it. The container has no network and no privileges."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from imgkit import platforms
 from imgkit.base.errors import CheckError
+from imgkit.base.findings import Finding
 from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings
 from imgkit.engine.image import Image
-from imgkit.facts import stack
-from imgkit.facts.asking import Answer, Question, Request
-from imgkit.rules import native_faults, package_faults
-from imgkit.rules.findings import Finding
+from imgkit.facts import requests, stack
+from imgkit.facts.asking import Request, run
+from imgkit.facts.overview import Overview, Recorded
+from imgkit.guest.probe.read.stack import Installed
+from imgkit.guest.probe.run import manifest as manifest_facts
+from imgkit.platforms import Platforms
+from imgkit.rules.inquiry import Inquiry
+from imgkit.rules.registry import RULES
 from imgkit.verify import manifest, startup
-from imgkit.verify.gather import gather
+from imgkit.verify.gather import Gathered, gather
 from imgkit.verify.report import PatchOutcome
 
 FORMAT = 1
@@ -41,46 +48,40 @@ class Inspection:
 
 
 def _ask(
-    engine: Engine, image: Image, python: str | None, more: list[Request]
-) -> tuple[stack.Stack, manifest.Manifest, list[Answer]]:
-    known = platforms.known()
-    requests = [*more, stack.request(known), Request(Question("manifest", {}), timeout=300)]
+    engine: Engine, image: Image, python: str | None, known: Platforms, more: Sequence[Request[Any]]
+) -> tuple[Installed, manifest.Manifest, Gathered]:
+    of_stack, of_manifest = stack.request(known), Request(run(manifest_facts.gather), timeout=300)
     settings = ContainerSettings(user="0", confined=True)
-    *answers, recorded = gather(engine, image, requests, [python] if python else _PYTHONS, settings).answers
-    if answers[-1].error:
-        raise CheckError(f"the image cannot be read: {answers[-1].error}", advice="--python names another interpreter.")
-    found = manifest.Manifest.read(recorded)
-    return stack.read(answers[-1].facts, image, found.outcomes, known), found, answers
+    answers = gather(engine, image, [*more, of_stack, of_manifest], [python] if python else _PYTHONS, settings)
+    if error := answers[of_stack].error:
+        raise CheckError(f"the image cannot be read: {error}", advice="--python names another interpreter.")
+    return answers[of_stack].facts, manifest.Manifest.read(answers[of_manifest]), answers
 
 
 def stack_of(engine: Engine, image: Image, python: str | None = None) -> stack.Stack:
-    return _ask(engine, image, python, [])[0]
+    known = platforms.known()
+    installed, recorded, _ = _ask(engine, image, python, known, [])
+    return stack.read(installed, image, recorded.outcomes, known)
 
 
 def inspect(engine: Engine, image: Image, reference: str, python: str | None = None) -> Inspection:
     known = platforms.known()
-    arguments = {
-        "supplied": [name for each in known.values() for name in each.driver_libraries],
-        "given": [name for each in known.values() for name in each.driver_symbols],
-        "vendor_folders": [name for each in known.values() if each.toolkit for name in each.toolkit.folders],
-    }
-    requests = [Request(Question("natives", arguments), timeout=900), Request(Question("metadata", {}), timeout=300)]
-    seen, recorded, (natives, metadata, basics) = _ask(engine, image, python, requests)
-    findings = _overwritten(recorded)
-    if unstartable := startup.fault(engine, image):
-        findings.append(Finding("fault", "entrypoint", (image.entrypoint + image.cmd)[0], *unstartable))
-    if not seen.python:
-        findings.append(Finding("note", "not-inspected", "native libraries and packages", natives.error))
-    elif fault := natives.error or metadata.error:
-        raise CheckError(f"the image cannot be read: {fault}")
-    else:
-        findings += native_faults.linking(natives.facts)
-        findings += native_faults.collective_libraries(seen, known)
-        findings += native_faults.toolkits(basics.facts)
-        findings += package_faults.shared_files(metadata.facts)
-        findings += package_faults.metadata(metadata.facts)
-        findings += package_faults.vendors(seen, known)
-        findings += package_faults.companions(seen, basics.facts["torch"], metadata.facts, known)
+    inquiry = Inquiry(RULES.values(), known)
+    of_natives = inquiry.add(requests.native_libraries(known))
+    installed, recorded, answers = _ask(engine, image, python, known, inquiry.requests)
+    natives, seen = answers[of_natives], stack.read(installed, image, recorded.outcomes, known)
+    overview = Overview(
+        stack=seen,
+        installed=installed,
+        start=startup.gather(engine, image),
+        recorded=tuple(
+            Recorded(entry["kind"], entry["name"], tuple(recorded.compare(entry, claims)))
+            for entry, claims in recorded.entries
+        ),
+        known=known,
+        unread="" if installed.python else natives.error,
+    )
+    findings = inquiry.findings(overview, answers.__getitem__)
     return Inspection(
         image=image.id,
         reference=reference,
@@ -90,22 +91,7 @@ def inspect(engine: Engine, image: Image, reference: str, python: str | None = N
         notes=tuple(each for each in findings if each.severity == "note"),
         patches=recorded.patches,
         libraries=tuple(
-            Library(file["path"], next((owner["name"] for owner in file["owners"]), ""))
-            for file in natives.facts.get("files", ())
+            Library(file.path, file.owners[0].name if file.owners else "")
+            for file in (() if natives.error else natives.facts.files)
         ),
     )
-
-
-def _overwritten(recorded: manifest.Manifest) -> list[Finding]:
-    return [
-        Finding(
-            "fault",
-            "lost-patch",
-            f"{entry['kind']} {entry['name']}",
-            f"{seen.subject}: {seen.observed}",
-            "Apply it after that step.",
-        )
-        for entry, claims in recorded.entries
-        for seen in recorded.compare(entry, claims)
-        if not seen.ok and entry["kind"] in ("patch", "shim")
-    ]

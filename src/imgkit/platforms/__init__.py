@@ -1,13 +1,15 @@
-"""What imgkit knows of a vendor: one YAML file a platform, built in or in the user's platforms/ folder."""
+"""What imgkit knows of a vendor: one YAML file a platform, built in, in the user's platforms/ or in a package."""
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from imgkit.base.errors import Place, UsageError, suggest
 from imgkit.base.files import BUILTIN_PLATFORMS
+from imgkit.base.plugins import Kinds
 from imgkit.config import nodes, values
 from imgkit.config.shape import Context, InvalidError, decode, key, one_of
 
@@ -102,35 +104,73 @@ class Platform:
     collective: Collective | None = key("The collective library.", None)
 
 
+class Platforms(Mapping[str, Platform]):
+    """The platforms in reach, by name. A file is read, and other packages are looked through, only on demand."""
+
+    def __init__(self, near: Mapping[str, Platform | Path], added: Mapping[str, Path]) -> None:
+        self._near, self._added = near, added
+
+    def __getitem__(self, name: str) -> Platform:
+        found = self._near[name] if name in self._near else self._added[name]
+        return found if isinstance(found, Platform) else _read(found, name)
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._near
+        yield from (name for name in self._added if name not in self._near)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def with_collective(self, library: str) -> Platform | None:
+        """A platform of your own has first claim to the name."""
+        nearest_first = itertools.chain((self[name] for name in reversed(list(self._near))), self.values())
+        return next((each for each in nearest_first if each.collective and each.collective.name == library), None)
+
+
 def find(name: str, recipe_folders: Sequence[Path], place: Place) -> Platform:
-    """The platform of that name: beside a recipe's catalogue, in ./platforms, or built in."""
+    """The platform of that name: beside a recipe's catalogue, in ./platforms, built in, or from another package."""
     near = [above / LOCAL for folder in recipe_folders for above in (folder, folder.resolve().parent.parent)]
     files = _files([BUILTIN_PLATFORMS, LOCAL, *reversed([each for each in near if each != BUILTIN_PLATFORMS])])
-    if name not in files:
-        advice = f"{suggest(name, files)} A new one goes in platforms/{name}.yaml."
+    if not (file := files.get(name) or _installed().get(name)):
+        advice = f"{suggest(name, {*files, *_installed()})} A new one goes in platforms/{name}.yaml."
         raise UsageError(f"no platform is named '{name}'", place=place, advice=advice)
-    return _read(files[name])
+    return _read(file, name)
 
 
 def is_builtin(platform: Platform) -> bool:
-    file = _files([BUILTIN_PLATFORMS]).get(platform.name)
-    return bool(file and _read(file) == platform)
+    file = _installed().own.get(platform.name)
+    return bool(file and _read(file, platform.name) == platform)
 
 
-def known(*own: Platform) -> dict[str, Platform]:
+def builtin() -> Platforms:
+    """Those that come with imgkit, whatever the folder and the installed packages."""
+    return Platforms(_installed().own, {})
+
+
+def known(*own: Platform) -> Platforms:
     """Every platform in reach, with `own` taking the place of any of the same name."""
-    found = {name: _read(path) for name, path in _files([BUILTIN_PLATFORMS, LOCAL]).items()}
-    return found | {platform.name: platform for platform in own}
+    return Platforms({**_files([BUILTIN_PLATFORMS, LOCAL]), **{each.name: each for each in own}}, _installed())
+
+
+@functools.cache
+def _installed() -> Kinds[Path]:
+    return Kinds("platforms", _files([BUILTIN_PLATFORMS]), _accept)
+
+
+def _accept(name: str, file: object) -> Path:
+    if not isinstance(file, Path) or not file.is_file():
+        raise TypeError("it is not the Path of a YAML file")
+    return file
 
 
 def _files(folders: Sequence[Path]) -> dict[str, Path]:
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.y*ml"))}
 
 
-def _read(path: Path) -> Platform:
-    return _decode(path.absolute(), path.stat().st_mtime_ns)
+def _read(path: Path, name: str) -> Platform:
+    return _decode(path.absolute(), name, path.stat().st_mtime_ns)
 
 
 @functools.cache
-def _decode(path: Path, _modified: int) -> Platform:
-    return decode(Platform, nodes.read(path), Context(), "a platform", name=path.stem)
+def _decode(path: Path, name: str, _modified: int) -> Platform:
+    return decode(Platform, nodes.read(path), Context(), "a platform", name=name)

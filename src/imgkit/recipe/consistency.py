@@ -1,6 +1,8 @@
 """The rules that span a whole recipe: names are unique, and whatever is named exists."""
 
+from imgkit import platforms
 from imgkit.base.errors import Place, UsageError, suggest
+from imgkit.checks.check import Scope
 from imgkit.config.shape import InvalidError
 from imgkit.recipe.model import Recipe
 from imgkit.steps import Copy, Patch
@@ -10,9 +12,10 @@ def check(recipe: Recipe) -> None:
     _stages(recipe)
     _unique([(step.action.name, step.place) for step in recipe.steps if isinstance(step.action, Patch)], "patch")
     _unique([(check.name, check.place) for check in recipe.checks if check.name], "check")
+    scope = Scope(recipe.platform, platforms.known(recipe.platform))
     for each in recipe.checks:
         try:
-            each.test.validate(recipe.platform)
+            each.test.validate(scope)
         except InvalidError as error:
             raise UsageError(str(error), place=each.place, advice=error.advice) from None
     for step in recipe.steps:

@@ -214,12 +214,12 @@ class _Reader:
     def _entry(self, cls: Any, slot: str, known: Mapping[str, Any], node: Node, noun: str) -> Any:
         """A step or check: one key that names its kind, and the common keys beside it."""
         keys = {name: child for name, child in node.mapping(f"a {noun}").items() if name not in SELECTORS}
-        named = [name for name in keys if name in known]
-        for name in keys.keys() - known.keys() - keys_of(cls).keys():
+        named = [name for name in keys if name not in keys_of(cls) and name in known]
+        for name in (name for name in keys if name not in named and name not in keys_of(cls)):
             if len(named) == 1 and name in keys_of(known[named[0]]):
                 advice = f"Indent it, so that it stands inside '{named[0]}'."
                 raise UsageError(f"a {noun} has no key '{name}'", place=keys[name].place, advice=advice)
-        refuse_unknown(keys, {*known, *keys_of(cls), *SELECTORS}, f"a {noun}")
+            refuse_unknown({name: keys[name]}, {*known, *keys_of(cls), *SELECTORS}, f"a {noun}")
         if len(named) != 1:
             raise UsageError(
                 f"a {noun} is of exactly one kind; this has {' and '.join(named) or 'none'}",

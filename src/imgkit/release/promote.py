@@ -1,6 +1,5 @@
 """Gives a verified image its release tags. Each step can be repeated, and the tags come last."""
 
-import functools
 import json
 import re
 from dataclasses import dataclass, field, replace
@@ -20,7 +19,6 @@ from imgkit.release.source import Local
 from imgkit.verify.report import Report
 
 FORMAT = 1
-_BY_VERSION = functools.cmp_to_key(ordering.compare)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,9 +116,9 @@ def _kept(registries: Registries, repository: Reference, options: ReleaseOptions
         versions = evidence.released_as(registries, repository.at(current.digest)) if current else []
         if tag in versions:
             raise ReleaseError(f"refused: {repository.tagged(tag)} is a released version, which never moves")
-        newest = max(versions, key=_BY_VERSION, default=options.version)
+        newest = max(versions, key=ordering.tag_key, default=options.version)
         if (
-            ordering.compare(newest, options.version) > 0
+            ordering.compare(newest, options.version, "tag") > 0
             and options.version not in versions
             and not options.allow_older
         ):
@@ -157,9 +155,11 @@ def _since_previous(
     registries: Registries, repository: Reference, version: str, report: Report
 ) -> tuple[str | None, tuple[Change, ...]]:
     older = [
-        tag for tag in registries.tags(repository) if re.match(r"v?\d", tag) and ordering.compare(tag, version) < 0
+        tag
+        for tag in registries.tags(repository)
+        if re.match(r"v?\d", tag) and ordering.compare(tag, version, "tag") < 0
     ]
-    for tag in sorted(older, key=_BY_VERSION, reverse=True)[:5]:
+    for tag in sorted(older, key=ordering.tag_key, reverse=True)[:5]:
         image = registries.image(repository.tagged(tag), report.arch)
         if image and image.arch == report.arch and tag in evidence.released_as(registries, image.reference):
             stacks = [each.stack for each in evidence.reports(registries, image) if each.stack]

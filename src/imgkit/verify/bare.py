@@ -4,22 +4,27 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 from imgkit.base import limits
 from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
 from imgkit.engine.image import Image
-from imgkit.facts.asking import Answer, Request
+from imgkit.facts.asking import Answer, Command, Request
 from imgkit.guest import manifest
-from imgkit.guest.owners import dpkg_versions
+from imgkit.guest.probe import owners
+from imgkit.guest.probe.read import file as file_facts
+from imgkit.guest.probe.read.stack import OS_RELEASE, Installed
+from imgkit.guest.probe.run import manifest as manifest_facts
+from imgkit.guest.probe.run.collective import gather_stack
 from imgkit.guest.support import Json
 
 _TEXT_BYTES = 16 * limits.MIB
 
 
 def gather(
-    engine: Engine, image: Image, requests: Sequence[Request], settings: ContainerSettings, reason: str
-) -> list[Answer]:
+    engine: Engine, image: Image, requests: Sequence[Request[Any]], settings: ContainerSettings, reason: str
+) -> list[Answer[Any]]:
     # A shell that waits on its open input keeps the container alive.
     with Container(engine, image, ["sh"], settings) as container, ThreadPoolExecutor(4) as pool:
         try:
@@ -28,20 +33,10 @@ def gather(
         except NoSuchProgramError:
             shell = False
 
-        def answer(request: Request) -> Answer:
-            kind, arguments = request.question
+        def answer(request: Request[Any]) -> Answer[Any]:
             started = time.monotonic()
-            if kind == "command" and shell:
-                found = _command(container, image, request)
-            elif kind == "file" and not arguments["path"].startswith("package:"):
-                found = Answer(_file(container, image, shell, **arguments))
-            elif kind == "stack":
-                status = _text(container, "/var/lib/dpkg/status")
-                found = Answer({"os": _text(container, "/etc/os-release"), "system_packages": dpkg_versions(status)})
-            elif kind == "manifest":
-                found = _manifest(container, reason)
-            else:
-                found = Answer(error=f"cannot run: {reason}" + ("" if shell else ", and no sh"))
+            lack: Answer[Any] = Answer(error=f"cannot run: {reason}" + ("" if shell else ", and no sh"))
+            found = _answer(container, image, shell, request, reason) or lack
             return replace(found, seconds=time.monotonic() - started)
 
         try:
@@ -54,31 +49,46 @@ def gather(
         return [answer(each) if each.alone else done[id(each)] for each in requests]
 
 
-def fill_in(container: Container, answer: Answer) -> Answer:
+def fill_in(container: Container, request: Request[Any], answer: Answer[Any]) -> Answer[Any]:
     """Hash, through the engine, the manifest's files that the image's user may not read."""
-    files = answer.facts.get("files")
-    for file in files.values() if isinstance(files, dict) else ():
-        if isinstance(file, dict) and file.get("unreadable"):
+    if answer.error or isinstance(request.question, Command) or request.question.gatherer is not manifest_facts.gather:
+        return answer
+    for file in answer.facts["files"].values():
+        if file.get("unreadable"):
             found = container.read(file["path"], 0)
             file["sha256"] = found.sha256 if found else None
     return answer
 
 
-def _command(container: Container, image: Image, request: Request) -> Answer:
-    argv = [*(image.entrypoint if request.entrypoint else ()), *request.question.arguments["argv"]]
+def _answer(container: Container, image: Image, shell: bool, request: Request[Any], reason: str) -> Answer[Any] | None:
+    question = request.question
+    if isinstance(question, Command):
+        return _command(container, image, request, question) if shell else None
+    if question.gatherer is file_facts.gather and not question.args[0].startswith("package:"):
+        return Answer(_file(container, image, shell, *question.args))
+    if question.gatherer is gather_stack:
+        system_packages = owners.dpkg_versions(_text(container, owners.DPKG_STATUS))
+        return Answer(Installed(_text(container, OS_RELEASE), "", {}, system_packages, None, {}, {}))
+    return _manifest(container, reason) if question.gatherer is manifest_facts.gather else None
+
+
+def _command(container: Container, image: Image, request: Request[None], command: Command) -> Answer[None]:
+    argv = [*(image.entrypoint if request.entrypoint else ()), *command.argv]
     ran = container.execute(argv, request.env, request.uid, request.timeout, limits.CHECK_OUTPUT_BYTES)
     return Answer(error=ran.fault, exit=ran.code, stdout=ran.stdout, stderr=ran.stderr)
 
 
-def _file(container: Container, image: Image, shell: bool, path: str, hashed: bool, text_limit: int) -> Json:
+def _file(
+    container: Container, image: Image, shell: bool, path: str, hashed: bool, text_limit: int
+) -> file_facts.FileFacts:
     found = container.read(path, text_limit, hashed)
     if not found:
-        return {"type": "absent"}
+        return file_facts.FileFacts("absent")
     executable = bool(found.mode & (0o111 if image.runs_as_root else 0o001))
     if shell and not image.runs_as_root:
         executable = container.execute(["sh", "-c", 'test -x "$0"', path], {}, None, 30, 1024).code == 0
-    facts = {"type": found.type, "mode": found.mode, "executable": executable, "sha256": found.sha256}
-    return {**facts, "size": found.size, "text": found.start.decode(errors="replace")}
+    text = found.start.decode(errors="replace")
+    return file_facts.FileFacts(found.type, found.mode, executable, found.size, found.sha256, text)
 
 
 def _text(container: Container, path: str) -> str:
@@ -86,7 +96,7 @@ def _text(container: Container, path: str) -> str:
     return found.start.decode(errors="replace") if found else ""
 
 
-def _manifest(container: Container, reason: str) -> Answer:
+def _manifest(container: Container, reason: str) -> Answer[Json]:
     text = _text(container, manifest.PATH)
     files: Json = {}
     for location in manifest.locations(text):

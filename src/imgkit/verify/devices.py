@@ -1,6 +1,6 @@
 """The proof that a device run saw a device. An engine may accept a request for one and attach nothing."""
 
-from imgkit.facts.asking import Answer, Question, Request
+from imgkit.facts.asking import Answer, Command, Request
 from imgkit.platforms import Platform, hardware
 
 # Prints each pattern that matches nothing. IFS is empty, so that a pattern expands and is not split.
@@ -9,13 +9,13 @@ _UNSEEN = """IFS=; for pattern; do
 done"""
 
 
-def request(platform: Platform) -> Request | None:
+def request(platform: Platform) -> Request[None] | None:
     """For the container in which the device checks run. None where the platform has no device files."""
     patterns = hardware.expected_devices(platform.run)
-    return Request(Question("command", {"argv": ["sh", "-c", _UNSEEN, "sh", *patterns]})) if patterns else None
+    return Request(Command(("sh", "-c", _UNSEEN, "sh", *patterns))) if patterns else None
 
 
-def lack(answer: Answer) -> str:
+def lack(answer: Answer[None]) -> str:
     if answer.error or answer.exit:
         return f"the container could not look for its devices: {answer.error or answer.stderr.strip()}"
     if unseen := answer.stdout.split():

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from imgkit.base.errors import BuildError, UsageError
-from imgkit.facts.asking import Facts, Question, Request
-from imgkit.guest.facts import patches
+from imgkit.facts.asking import Request, run
+from imgkit.guest.probe.run import patches
+from imgkit.guest.support import Json
 from imgkit.recipe.model import Recipe
 from imgkit.verify.report import PatchOutcome
 
@@ -25,7 +26,7 @@ def on_image(recipe: Recipe, engine: "Engine", image: "Image", build_args: Mappi
     from imgkit.engine.container import ContainerSettings
     from imgkit.verify.gather import gather
 
-    request = Request(Question("patches", _arguments(recipe, build_args)))
+    request = Request(run(patches.gather, **_arguments(recipe, build_args)))
     [answer] = gather(engine, image, [request], [recipe.settings.python], ContainerSettings(user="0")).answers
     if answer.error:
         raise BuildError(f"the patches cannot be tried in that image: {answer.error}")
@@ -37,5 +38,5 @@ def _arguments(recipe: Recipe, build_args: Mapping[str, str]) -> dict[str, Any]:
     return {"patches": specs, "switches": recipe.arguments(build_args)}
 
 
-def _outcomes(facts: Facts) -> list[PatchOutcome]:
+def _outcomes(facts: Json) -> list[PatchOutcome]:
     return [PatchOutcome(entry["name"], entry["outcome"], entry.get("detail", "")) for entry in facts["entries"]]

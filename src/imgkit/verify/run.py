@@ -1,19 +1,24 @@
 """Verifies an image against a recipe."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from imgkit import platforms
 from imgkit.base.credentials import Redactor, secrets_among
-from imgkit.checks.check import Check
+from imgkit.base.findings import Finding
+from imgkit.checks.check import Check, Scope
 from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings, UnstartableError
 from imgkit.engine.image import Image
 from imgkit.engine.survey import survey
 from imgkit.facts import stack
-from imgkit.facts.asking import Answer, Question, Request
+from imgkit.facts.asking import Answer, Request, run
 from imgkit.facts.comparison import Comparison
+from imgkit.guest.probe.run import hold as hold_facts
+from imgkit.guest.probe.run import manifest as manifest_facts
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
+from imgkit.rules import entrypoint
 from imgkit.verify import devices, manifest, startup
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.gather import gather
@@ -48,7 +53,8 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
     try:
         report = _complete(report, engine, recipe, image, options)
     except UnstartableError as error:
-        report = replace(report, results=(_startup_result(startup.Fault(error.cause, error.advice)),))
+        fault = entrypoint.RULE.fault(reference, error.cause, error.advice)
+        report = replace(report, results=(_startup_result(fault),))
     redact = Redactor([*options.secrets, *secrets_among(image.env)])
     results = tuple(result.redacted(redact) for result in report.results)
     return replace(report, results=results, passed=all(result.status != "failed" for result in results), created=now())
@@ -68,26 +74,24 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
             results[number] = _unrun(check, "failed" if lack else "skipped", lack or "needs a device; use --device")
 
     asked = {number: check for number, check in enumerate(checks) if number not in results}
-    known = platforms.known(recipe.platform)
-    requests = [Request(Question("manifest", {}), timeout=300), stack.request(known)]
+    scope = Scope(recipe.platform, platforms.known(recipe.platform))
     held = recipe.settings.hold
-    requests += [Request(Question("hold", {"names": held}), timeout=300)] if held else []
+    of_manifest, of_stack = Request(run(manifest_facts.gather), timeout=300), stack.request(scope.known)
+    of_holds = Request(run(hold_facts.gather, list(held)), timeout=300)
     proof = devices.request(recipe.platform) if settings.attachment else None
-    requests += [proof] if proof else []
-    own = len(requests)
-    requests += [check.request(recipe.platform) for check in asked.values()]
-    answers = gather(engine, image, requests, [recipe.settings.python], settings).answers
-    lack = devices.lack(answers[own - 1]) if proof else lack
-    for (number, check), answer in zip(asked.items(), answers[own:], strict=True):
-        results[number] = (
-            _unrun(check, "failed", lack) if lack and check.needs_device else _judge(check, answer, recipe)
-        )
+    of_checks = {number: check.request(scope) for number, check in asked.items()}
+    requests: list[Request[Any]] = [of_manifest, of_stack, *([of_holds] if held else []), *([proof] if proof else [])]
+    answers = gather(engine, image, [*requests, *of_checks.values()], [recipe.settings.python], settings)
+    lack = devices.lack(answers[proof]) if proof else lack
+    for number, check in asked.items():
+        answer = answers[of_checks[number]]
+        results[number] = _unrun(check, "failed", lack) if lack and check.needs_device else _judge(check, answer, scope)
 
-    found = manifest.Manifest.read(answers[0])
+    found, installed = manifest.Manifest.read(answers[of_manifest]), answers[of_stack]
     listed = manifest.results(recipe, image.arch, found)
-    listed += [manifest.hold_result(held, answers[2])] if held else []
+    listed += [manifest.hold_result(held, answers[of_holds])] if held else []
     if recipe.settings.entrypoint:
-        listed.append(_startup_result(startup.fault(engine, image)))
+        listed.append(_startup_result(entrypoint.fault(startup.gather(engine, image))))
     if lack:
         listed.append(Result("hardware", "device", "failed", detail=lack, device=True))
     listed += [results[number] for number in sorted(results)]
@@ -98,12 +102,13 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
         results=tuple(listed),
         patches=found.patches,
         resolved=labels.resolved(image.labels) | found.resolved,
-        stack=None if answers[1].error else stack.read(answers[1].facts, image, found.outcomes, known),
+        stack=None if installed.error else stack.read(installed.facts, image, found.outcomes, scope.known),
     )
 
 
-def _startup_result(fault: startup.Fault | None) -> Result:
-    comparison = Comparison("program", "can start", ". ".join(fault) if fault else "can start", not fault)
+def _startup_result(fault: Finding | None) -> Result:
+    observed = f"{fault.evidence}. {fault.cure}" if fault else "can start"
+    comparison = Comparison("program", "can start", observed, not fault)
     return Result("entrypoint", "startup", "failed" if fault else "passed", (comparison,))
 
 
@@ -111,11 +116,8 @@ def _unrun(check: Check, status: Status, why: str) -> Result:
     return Result(check.title, check.test.kind, status, detail=why, place=str(check.place), device=check.needs_device)
 
 
-def _judge(check: Check, answer: Answer, recipe: Recipe) -> Result:
-    if answer.error:
-        comparisons = [Comparison(check.test.kind, "completes", answer.error, False)]
-    else:
-        comparisons = check.asked.judge(answer, recipe.platform)
+def _judge(check: Check, answer: Answer[Any], scope: Scope) -> Result:
+    comparisons = check.judge(answer, scope)
     passed = all(comparison.ok or comparison.advisory for comparison in comparisons)
     output = "" if passed else "\n".join(filter(None, (answer.stdout.strip(), answer.stderr.strip())))
     return Result(

@@ -1,0 +1,16 @@
+"""The requests that several rules share. Equal ones are made once."""
+
+from imgkit.facts.asking import Request, read
+from imgkit.guest.probe.read import metadata, natives
+from imgkit.platforms import Platforms
+
+
+def native_libraries(known: Platforms) -> Request[natives.Natives]:
+    supplied = [name for each in known.values() for name in each.driver_libraries]
+    given = [name for each in known.values() for name in each.driver_symbols]
+    vendor_folders = [name for each in known.values() if each.toolkit for name in each.toolkit.folders]
+    return Request(read(natives.gather, supplied, given, vendor_folders), timeout=900)
+
+
+def package_metadata(known: Platforms) -> Request[metadata.Metadata]:
+    return Request(read(metadata.gather), timeout=300)

@@ -1,1 +1,0 @@
-"""One module a kind of request. Each has `gather`, which returns plain data and passes no verdict."""

@@ -1,0 +1,63 @@
+"""Installed Python distributions, read from their metadata folders."""
+
+from __future__ import annotations
+
+import csv
+import posixpath
+import re
+from typing import NamedTuple
+
+from .view import View
+
+
+class Distribution(NamedTuple):
+    name: str
+    version: str
+    folder: str
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def is_native(path: str) -> bool:
+    return bool(re.search(r"\.so(\.\d+)*$", path))
+
+
+def header(metadata: str, name: str) -> str:
+    found = re.search(rf"^{name}: *(.*?)\s*$", metadata, re.MULTILINE)
+    return found.group(1) if found else ""
+
+
+def metadata(view: View, folder: str) -> str:
+    paths = (folder + "/METADATA", folder + "/PKG-INFO", folder)
+    return next(filter(None, map(view.files.text, paths)), "").partition("\n\n")[0]
+
+
+def recorded(view: View, folder: str, containing: str = "") -> dict[str, str]:
+    """Each path in RECORD, with its recorded hash."""
+    rows = csv.reader(line for line in view.files.text(folder + "/RECORD").splitlines() if containing in line)
+    site = posixpath.dirname(folder)
+    return {posixpath.normpath(posixpath.join(site, row[0])): row[1] for row in rows if len(row) > 1}
+
+
+def installed(view: View, name: str | None = None) -> list[Distribution]:
+    """Distributions in the order of Python's path, so that the first of a name is the one in use."""
+    return view.once(_installed, canonical(name or ""))
+
+
+def _installed(view: View, name: str) -> list[Distribution]:
+    found = []
+    for site in dict.fromkeys(map(view.files.real, view.python.path)):
+        for entry in view.files.names(site):
+            if entry.endswith((".dist-info", ".egg-info")) and canonical(entry).startswith(name):
+                text = metadata(view, posixpath.join(site, entry))
+                own_name = canonical(header(text, "Name"))
+                if own_name and name in ("", own_name):
+                    found.append(Distribution(own_name, header(text, "Version"), posixpath.join(site, entry)))
+    return found
+
+
+def versions(view: View) -> dict[str, str]:
+    """The version in use of each."""
+    return {each.name: each.version for each in reversed(installed(view))}

@@ -1,0 +1,70 @@
+"""What would be missing if a library were loaded."""
+
+from __future__ import annotations
+
+import fnmatch
+import functools
+import re
+from typing import Callable, Iterable, NamedTuple
+
+from .loader import Loaded, Process
+
+PYTHON_SYMBOLS = ("Py*", "_Py*")
+Matcher = Callable[[str], object]
+
+
+class Gaps(NamedTuple):
+    """Each library, version and symbol that nothing supplies, with the file that wants it."""
+
+    libraries: dict[str, str]
+    versions: dict[str, str]
+    symbols: dict[str, str]
+
+
+def matcher(patterns: Iterable[str]) -> Matcher:
+    return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)").match
+
+
+def gaps(
+    process: Process, order: list[Loaded], judged: list[Loaded], supplied: Iterable[str], symbols: Iterable[str]
+) -> Gaps:
+    """The gaps of `judged`, among the libraries of `order`. The host supplies the libraries and symbols given."""
+    is_supplied, is_given = matcher(supplied), matcher([*PYTHON_SYMBOLS, *symbols])
+    found = Gaps({}, {}, {})
+    for each in order:
+        found.libraries.update(
+            {name: each.path for name in each.elf.needed if name not in process.by_name and not is_supplied(name)}
+        )
+    for each in judged:
+        for name, version in each.elf.needed_versions:
+            provider = process.by_name.get(name)
+            if provider and provider.elf.versions and version not in provider.elf.versions:
+                found.versions[f"{version} in {provider.path}"] = each.path
+        wanted = set(each.elf.symbols.required)
+        for provider in (*process.preloaded, *order):
+            wanted = wanted - provider.elf.symbols.defined if wanted else wanted
+        found.symbols.update({name: each.path for name in sorted(wanted) if not is_given(name)})
+    return found
+
+
+@functools.lru_cache(maxsize=None)
+def _demangler() -> Callable[..., bytes | None] | None:
+    import ctypes
+
+    try:
+        function = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    except (OSError, AttributeError):
+        return None
+    function.restype = ctypes.c_char_p
+    return function
+
+
+def can_demangle() -> bool:
+    return _demangler() is not None
+
+
+def demangle(symbol: str) -> str:
+    """By the C++ runtime where this runs. Without one, the symbol stays as it is."""
+    function = _demangler() if symbol.startswith("_Z") else None
+    text = function(symbol.encode("latin-1"), None, None, None) if function else None
+    return text.decode("utf-8", "replace") if text else symbol

@@ -1,0 +1,147 @@
+"""Works out what glibc's loader would load, without running anything."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import struct
+from typing import Iterable, NamedTuple
+
+from . import distributions, elf
+from .view import View
+
+_CACHE_MAGIC = b"glibc-ld.so.cache1.1"
+# These come first whenever their package is imported.
+_FIRST = ("libtorch_global_deps.so", "_C.")
+
+
+class Loaded(NamedTuple):
+    """`how` is the rule that found it, and `rpath` what it passes on to its own dependencies."""
+
+    path: str
+    elf: elf.Elf
+    how: str
+    rpath: tuple[str, ...]
+
+
+class Process:
+    """The libraries of one process. A name that is loaded already is never searched for again."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.by_name: dict[str, Loaded] = {}
+        self._by_file: dict[str, Loaded] = {}
+        self.missing: dict[str, str] = {}
+        preloads = view.env.get("LD_PRELOAD", "") + " " + view.files.text("/etc/ld.so.preload")
+        for name in re.findall(r"[^:\s]+", preloads):
+            with contextlib.suppress(elf.NotElfError):
+                for path, _ in list(candidates(view, name))[:1]:
+                    self.load(path, "LD_PRELOAD")
+        self.preloaded = list(self._by_file.values())
+
+    def load(self, path: str, how: str = "named") -> list[Loaded]:
+        """The file and all that it needs, in the loader's order. Raises NotElfError for the file itself."""
+        order = [self._admit(path, elf.read(self.view, path), how, ())]
+        for each in order:
+            for name in each.elf.needed:
+                found = self.by_name.get(name) or self._search(name, each)
+                if not found:
+                    self.missing.setdefault(name, each.path)
+                elif not any(found is other for other in order):
+                    order.append(found)
+        return order
+
+    def load_all(self, paths: Iterable[str]) -> list[Loaded]:
+        found = []
+        for path in paths:
+            with contextlib.suppress(elf.NotElfError):
+                found += self.load(path)
+        return found
+
+    def _admit(self, path: str, file: elf.Elf, how: str, inherited: tuple[str, ...]) -> Loaded:
+        if file.path not in self._by_file:
+            own = () if file.runpath else _expanded(file.rpath, path)
+            self._by_file[file.path] = Loaded(path, file, how, own + inherited)
+            self.by_name.setdefault(file.soname or path, self._by_file[file.path])
+        return self._by_file[file.path]
+
+    def _search(self, name: str, needer: Loaded) -> Loaded | None:
+        runpath = _expanded(needer.elf.runpath, needer.path)
+        for path, how in candidates(self.view, name, () if runpath else needer.rpath, runpath):
+            with contextlib.suppress(elf.NotElfError):
+                if elf.read(self.view, path).machine == needer.elf.machine:
+                    self.by_name[name] = self._admit(path, elf.read(self.view, path), how, needer.rpath)
+                    return self.by_name[name]
+        return None
+
+
+def _expanded(folders: list[str], path: str) -> tuple[str, ...]:
+    return tuple(
+        re.sub(r"\$(ORIGIN\b|\{ORIGIN\})", lambda _: os.path.dirname(path), folder) for folder in folders if folder
+    )
+
+
+def library_path(view: View) -> list[str]:
+    return [folder for folder in re.split("[:;]", view.env.get("LD_LIBRARY_PATH", "")) if folder]
+
+
+def candidates(
+    view: View, name: str, rpath: Iterable[str] = (), runpath: Iterable[str] = ()
+) -> Iterable[tuple[str, str]]:
+    """The files that the loader would try for `name`, each with the rule behind it."""
+    searches = (("RPATH", rpath), ("LD_LIBRARY_PATH", library_path(view)), ("RUNPATH", runpath))
+    tried = [(os.path.join(folder, name), how) for how, folders in searches for folder in folders]
+    tried += [(path, "ld.so.cache") for path in cache(view).get(name, [])]
+    tried += [(os.path.join(folder, name), "a default folder") for folder in default_folders(view)]
+    for path, how in [(name, "its path")] if "/" in name else tried:
+        if view.files.is_file(path):
+            yield os.path.join(view.files.real(os.path.dirname(path)), os.path.basename(path)), how
+
+
+def default_folders(view: View) -> list[str]:
+    return view.once(_default_folders)
+
+
+def _default_folders(view: View) -> list[str]:
+    """musl looks in /usr/local/lib by itself, and glibc only through its cache."""
+    triplet = view.python.multiarch
+    folders = [f"/lib/{triplet}", f"/usr/lib/{triplet}", "/lib64", "/usr/lib64", "/lib", "/usr/lib"]
+    return [*folders, "/usr/local/lib"] if view.files.glob("/lib/ld-musl-*") else folders
+
+
+def cache(view: View) -> dict[str, list[str]]:
+    return view.once(_cache)
+
+
+def _cache(view: View) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    with contextlib.suppress(OSError, ValueError, struct.error):
+        data = view.files.read("/etc/ld.so.cache")
+        data = data[data.index(_CACHE_MAGIC) :]
+        for number in range(struct.unpack_from("I", data, 20)[0]):
+            name, path = (
+                os.fsdecode(data[at : data.index(b"\0", at)])
+                for at in struct.unpack_from("4xII", data, 48 + 24 * number)
+            )
+            found.setdefault(name, []).append(path)
+    return found
+
+
+def natives_of(view: View, consumer: str) -> list[str] | None:
+    """The native files of a path, a package or an extension module, in a likely order of loading."""
+    module = None if consumer.startswith("/") else view.find_module(consumer)
+    if not module:
+        return [consumer] if consumer.startswith("/") and view.files.is_file(consumer) else None
+    below = (each for top in module.folders for each in view.files.walk(top))
+    paths = [os.path.join(folder, name) for folder, names in below for name in names if ".so" in name]
+    paths = [path for path in [*paths, module.origin or ""] if distributions.is_native(path)]
+    return sorted(paths, key=lambda path: ([not os.path.basename(path).startswith(start) for start in _FIRST], path))
+
+
+def after(view: View, consumers: Iterable[str]) -> Process:
+    """A process that has imported these."""
+    process = Process(view)
+    for consumer in consumers:
+        process.load_all(natives_of(view, consumer) or [])
+    return process

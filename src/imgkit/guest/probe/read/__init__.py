@@ -1,0 +1,1 @@
+"""Gatherers that only read. Each takes a View first, and so works wherever the image's files are."""

@@ -1,0 +1,1 @@
+"""Gatherers that need a process in the image: they import, call a library, or use the build-time tools."""

@@ -1,0 +1,73 @@
+"""All that a gatherer which only reads may know of an image: its files, its environment and its Python."""
+
+from __future__ import annotations
+
+import posixpath
+from typing import Any, Callable, Mapping, NamedTuple, Sequence, TypeVar
+
+from .files import Files
+
+T = TypeVar("T")
+
+
+class Python(NamedTuple):
+    """`path` is its search path, and `suffixes` the endings of modules in the order in which it tries them."""
+
+    version: str
+    path: tuple[str, ...]
+    multiarch: str
+    suffixes: tuple[str, ...]
+
+
+class Module(NamedTuple):
+    """A namespace package has no `origin`, and a module of one file no `folders`."""
+
+    origin: str | None
+    folders: tuple[str, ...] = ()
+
+
+class View:
+    def __init__(self, files: Files, env: Mapping[str, str], python: Python) -> None:
+        self.files, self.env, self.python = files, env, python
+        self._known: dict[object, Any] = {}
+
+    def once(self, reader: Callable[..., T], *arguments: object) -> T:
+        """What `reader(view, *arguments)` returns, read one time for this image."""
+        key = (reader, arguments)
+        if key not in self._known:
+            self._known[key] = reader(self, *arguments)
+        found: T = self._known[key]
+        return found
+
+    def find_module(self, name: str) -> Module | None:
+        """What `import name` would load, by the search path alone."""
+        found: Module | None = Module(None, self.python.path)
+        for part in name.split("."):
+            found = found and self._find(part, found.folders)
+        return found
+
+    def _find(self, name: str, folders: Sequence[str]) -> Module | None:
+        portions = []
+        for own in (posixpath.join(folder, name) for folder in folders):
+            for stem, inside in ((own + "/__init__", (own,)), (own, ())):
+                for suffix in self.python.suffixes:
+                    if self.files.is_file(stem + suffix):
+                        return Module(stem + suffix, inside)
+            if self.files.is_folder(own):
+                portions.append(own)
+        return Module(None, tuple(portions)) if portions else None
+
+    def package_folder(self, name: str) -> str | None:
+        """The folder of a package, or the folder that holds a module of one file."""
+        found = self.find_module(name)
+        if found and found.folders:
+            return found.folders[0]
+        return posixpath.dirname(found.origin) if found and found.origin else None
+
+    def locate(self, location: str) -> str | None:
+        """A path, or package:NAME/path, as a path; None if the package is not there."""
+        if not location.startswith("package:"):
+            return location
+        package, _, inner = location[len("package:") :].partition("/")
+        folder = self.package_folder(package)
+        return posixpath.join(folder, inner) if folder else None

@@ -1,0 +1,21 @@
+"""A package hides another version of itself that is later on Python's path."""
+
+from collections.abc import Iterator
+from posixpath import dirname
+
+from imgkit.base.findings import Finding
+from imgkit.base.text import some
+from imgkit.facts import requests
+from imgkit.facts.overview import Overview
+from imgkit.guest.probe.read.metadata import Metadata
+from imgkit.rules.rule import Rule
+
+
+def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
+    for name, (first, *others) in metadata.by_name().items():
+        hidden = [each.folder for each in others if each.version != first.version]
+        if hidden and dirname(first.folder) not in map(dirname, hidden):  # else it is duplicate metadata
+            yield RULE.note(name, f"{first.folder} hides {some(hidden)}")
+
+
+RULE = Rule("hidden-package", judge, requests.package_metadata)

@@ -1,0 +1,36 @@
+"""Puts rules to one image: what they need gathered, and then what they find."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from imgkit.base.errors import CheckError
+from imgkit.base.findings import Finding
+from imgkit.facts.asking import Answer, Request
+from imgkit.facts.overview import Overview
+from imgkit.platforms import Platforms
+from imgkit.rules.rule import Rule
+
+F = TypeVar("F")
+
+
+class Inquiry:
+    def __init__(self, rules: Iterable[Rule[Any]], known: Platforms) -> None:
+        self.requests: list[Request[Any]] = []
+        self._asked = [(rule, self.add(rule.asks(known)) if rule.asks else None) for rule in rules]
+
+    def add(self, request: Request[F]) -> Request[F]:
+        """The equal request that is among `requests`, so that what several rules need is gathered once."""
+        if request not in self.requests:
+            self.requests.append(request)
+        return self.requests[self.requests.index(request)]
+
+    def findings(self, image: Overview, answer_to: Callable[[Request[Any]], Answer[Any]]) -> list[Finding]:
+        """A rule that lacks its facts is an error, unless the overview says why it does."""
+        found: list[Finding] = []
+        for rule, request in self._asked:
+            answer = answer_to(request) if request else Answer[None]()
+            if not answer.error:
+                found += rule.judge(image, answer.facts)
+            elif not image.unread:
+                raise CheckError(f"the image cannot be read for the rule {rule.name}: {answer.error}")
+        return found

@@ -1,0 +1,19 @@
+"""A needed library is in the image, where the loader would not look."""
+
+from collections.abc import Iterator
+
+from imgkit.base.findings import Finding
+from imgkit.base.text import some
+from imgkit.facts import requests
+from imgkit.facts.overview import Overview
+from imgkit.guest.probe.read.natives import Natives
+from imgkit.rules.rule import Rule
+
+
+def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
+    if natives.elsewhere:
+        evidence = "off the loader's path, and found only if a package or the entrypoint points there"
+        yield RULE.note(some(sorted(natives.elsewhere), 2), evidence)
+
+
+RULE = Rule("off-path-library", judge, requests.native_libraries)

@@ -1,0 +1,23 @@
+"""A library could not load, and nothing links it. Packages and toolkits are full of optional parts."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from imgkit.base.findings import Finding
+from imgkit.base.text import some
+from imgkit.facts import requests
+from imgkit.facts.overview import Overview
+from imgkit.guest.probe.read.natives import Natives
+from imgkit.rules.rule import Rule
+
+
+def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
+    absent: dict[str, set[str]] = defaultdict(set)
+    for file in natives.files:
+        if file.unused:
+            absent[file.package or file.path].update(file.unused)
+    for owner, names in absent.items():
+        yield RULE.note(owner, f"has a library that nothing links and that would need {some(sorted(names))}")
+
+
+RULE = Rule("unused-library", judge, requests.native_libraries)

@@ -1,0 +1,3 @@
+from pathlib import Path
+
+TABLE = Path(__file__).with_name("table.yaml")

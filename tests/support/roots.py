@@ -1,0 +1,153 @@
+"""A folder that stands for an image's root, and the probe with no container around it."""
+
+import base64
+import functools
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from imgkit import api, platforms
+from imgkit.checks.check import Scope
+from imgkit.facts import stack
+from imgkit.facts.asking import Answer
+from imgkit.facts.overview import Overview
+from imgkit.guest.probe import worker
+from imgkit.guest.probe.files import Folder
+from imgkit.guest.probe.read import collective, start
+from imgkit.guest.probe.read import stack as installed
+from imgkit.guest.probe.run import collective as calling
+from imgkit.guest.probe.view import Python, View
+from imgkit.oci import labels
+from imgkit.rules.inquiry import Inquiry
+from imgkit.rules.registry import RULES
+from imgkit.verify import probe
+from support.project import Project, program, run
+
+SITE = "/opt/venv/lib/python3.12/site-packages"
+SYSTEM_SITE = "/usr/lib/python3/dist-packages"
+PYTHON = Python("3.12.0", (SITE, SYSTEM_SITE), "x86_64-linux-gnu", (".abi3.so", ".so", ".py", ".pyc"))
+
+
+@functools.cache
+def compiled(source, soname="", needs=(), flags=(), version=""):
+    """A library that needs no libc. Each of `needs` is a name, or the arguments of the library to link against."""
+    with tempfile.TemporaryDirectory() as folder:
+        argv = [program("gcc"), "-x", "c", "-", "-x", "none", "-shared", "-fPIC", "-nostdlib", "-Wl,--no-as-needed"]
+        for number, each in enumerate(needs):
+            Path(folder, f"{number}.so").write_bytes(compiled("", each) if isinstance(each, str) else compiled(*each))
+            argv.append(f"{number}.so")
+        Path(folder, "versions").write_text(f"{version} {{ global: *; }};")
+        argv += [f"-Wl,-soname,{soname}"] * bool(soname) + ["-Wl,--version-script=versions"] * bool(version)
+        run(*argv, *flags, "-o", "out", input=source, cwd=folder)
+        return Path(folder, "out").read_bytes()
+
+
+def nccl(code, soname="libnccl.so.2"):
+    return compiled(f"int ncclGetVersion(int *v) {{ *v = {code}; return 0; }}", soname)
+
+
+def link(target):
+    return Path(target)
+
+
+def wheel(name, version, files=None, requires=(), site=SITE):
+    """The files of an installed distribution."""
+    files, info = files or {}, f"{name.replace('-', '_')}-{version}.dist-info"
+    metadata = f"Name: {name}\nVersion: {version}\n" + "".join(f"Requires-Dist: {each}\n" for each in requires)
+    digests = {path: hashlib.sha256(_bytes(content)).digest() for path, content in files.items()}
+    record = "".join(
+        f"{path},sha256={base64.urlsafe_b64encode(digest).decode()},\n" for path, digest in digests.items()
+    )
+    own = files | {f"{info}/METADATA": metadata, f"{info}/RECORD": record}
+    return {f"{site}/{path}": content for path, content in own.items()}
+
+
+def torch(version, says=None, files=None, **built):
+    text = "".join(f"{name} = {value!r}\n" for name, value in {"__version__": says or version, **built}.items())
+    return wheel("torch", version, {"torch/__init__.py": "", "torch/version.py": text, **(files or {})})
+
+
+def deb(name, version, files):
+    status = f"Package: {name}\nStatus: install ok installed\nVersion: {version}\n"
+    return files | {"/var/lib/dpkg/status": status, f"/var/lib/dpkg/info/{name}:amd64.list": "\n".join(files)}
+
+
+def _bytes(content):
+    return content.encode() if isinstance(content, str) else content
+
+
+class Root:
+    """`contents` has, by path, a text, bytes, a link, or one of the first two with a mode; and by $NAME, ENV."""
+
+    def __init__(self, folder, contents):
+        self.folder, self.env = Path(folder), {name[1:]: value for name, value in contents.items() if name[0] == "$"}
+        for name, content in contents.items():
+            if name[0] == "/":
+                path = self.folder / name[1:]
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if isinstance(content, Path):
+                    path.symlink_to(content)
+                else:
+                    content, mode = content if isinstance(content, tuple) else (content, 0o644)
+                    path.write_bytes(_bytes(content))
+                    path.chmod(mode)
+        self.view = View(Folder(str(folder)), self.env, PYTHON)
+
+    def answer(self, request):
+        """The gatherer's arguments and facts go through JSON, as they do on their way to a container and back."""
+        question = request.question
+        call = worker.loads(question.call)
+        copies = functools.partial(collective.gather, ask=self._ask)
+        calls = {calling.gather: copies, calling.gather_stack: functools.partial(installed.gather, copies_of=copies)}
+        gatherer = question.gatherer if question.reads else calls[question.gatherer]
+        return Answer(question.decode(json.loads(json.dumps(gatherer(self.view, *call["args"], **call["kwargs"])))))
+
+    def _ask(self, path, symbol, folders):
+        return calling.ask(f"{self.folder}{path}", symbol, [f"{self.folder}{each}" for each in folders])
+
+    def overview(self, platform=None, command=(), **more):
+        known = platforms.builtin()
+        facts = self.answer(stack.request(known)).facts
+        image = SimpleNamespace(labels={labels.PLATFORM: platform}, env=self.env, size=0)
+        started = start.gather(self.view.files, command, self.env, "/")
+        seen = stack.read(facts, image, {}, known)
+        return Overview(**{"stack": seen, "installed": facts, "start": started, "known": known, "recorded": (), **more})
+
+    def findings(self, **keys):
+        """What all the rules find."""
+        image = self.overview(**keys)
+        return Inquiry(RULES.values(), image.known).findings(image, self.answer)
+
+
+def load_checks(folder, checks, platform="cpu", files=None):
+    """Each as a recipe loads it, and their scope."""
+    Project(folder).recipe(base="scratch", platform=platform, checks=checks, files=files)
+    recipe = api.load(folder / "recipes/app")
+    return recipe.checks, Scope(recipe.platform, platforms.builtin())
+
+
+def misses(comparisons, advisory=False):
+    return " | ".join(each.observed for each in comparisons if not each.ok and each.advisory == advisory)
+
+
+def probe_here(folder, requests, python=sys.executable, entrypoint=()):
+    """The real probe, on this machine's own root."""
+    for name, data in probe.files(requests, entrypoint).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    ran = subprocess.run(
+        probe.argv(str(python), str(folder)), capture_output=True, text=True, cwd=folder, env={"PATH": os.defpath}
+    )
+    return probe.answers(ran.stdout, requests, ran.stderr)
+
+
+@pytest.fixture
+def root(tmp_path_factory):
+    return lambda contents: Root(tmp_path_factory.mktemp("root"), contents)
