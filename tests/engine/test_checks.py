@@ -107,6 +107,13 @@ def test_an_entrypoint_that_cannot_start_fails_unasked(project, tiny):
     assert "/bin/bash is not a file of the image" in project.run("build", "app", code=1).out
 
 
+@pytest.mark.parametrize(("line", "code"), [("#!/bin/sh", 0), ("#!/bin/zsh", 1)])
+def test_an_entrypoint_that_the_probe_may_not_read_is_read_through_the_engine(project, python, line, code):
+    steps = [{"run": f"echo '{line}' > /start; chmod 711 /start"}]
+    project.recipe(base=python, user="1000", steps=steps, entrypoint=["/start"])
+    assert ("/bin/zsh is not a file" in project.run("build", "app", code=code).out) == bool(code)
+
+
 def test_an_entrypoint_that_ignores_the_command_does_not_pass_it(project, tiny):
     project.recipe(base=tiny, entrypoint=["true"], checks=[{"command": "false", "entrypoint": True}])
     assert "the entrypoint ran the command" in project.run("build", "app", code=1).out

@@ -16,7 +16,7 @@ import pytest
 from imgkit import api, platforms
 from imgkit.checks.check import Scope
 from imgkit.facts import stack
-from imgkit.facts.asking import Answer
+from imgkit.facts.asking import Answer, Request, read
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe import worker
 from imgkit.guest.probe.files import Folder
@@ -116,7 +116,7 @@ class Root:
         known = platforms.builtin()
         facts = self.answer(stack.request(known)).facts
         image = SimpleNamespace(labels={labels.PLATFORM: platform}, env=self.env, size=0)
-        started = start.gather(self.view.files, command, self.env, "/")
+        started = self.answer(Request(read(start.gather, command, "/"))).facts
         seen = stack.read(facts, image, {}, known)
         return Overview(**{"stack": seen, "installed": facts, "start": started, "known": known, "recorded": (), **more})
 

@@ -67,13 +67,13 @@ def stack_of(engine: Engine, image: Image, python: str | None = None) -> stack.S
 def inspect(engine: Engine, image: Image, reference: str, python: str | None = None) -> Inspection:
     known = platforms.known()
     inquiry = Inquiry(RULES.values(), known)
-    of_natives = inquiry.add(requests.native_libraries(known))
+    of_natives, of_start = inquiry.add(requests.native_libraries(known)), inquiry.add(startup.request(image))
     installed, recorded, answers = _ask(engine, image, python, known, inquiry.requests)
     natives, seen = answers[of_natives], stack.read(installed, image, recorded.outcomes, known)
     overview = Overview(
         stack=seen,
         installed=installed,
-        start=startup.gather(engine, image),
+        start=startup.facts(engine, image, answers[of_start]),
         recorded=tuple(
             Recorded(entry["kind"], entry["name"], tuple(recorded.compare(entry, claims)))
             for entry, claims in recorded.entries

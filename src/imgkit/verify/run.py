@@ -77,11 +77,12 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
     scope = Scope(recipe.platform, platforms.known(recipe.platform))
     held = recipe.settings.hold
     of_manifest, of_stack = Request(run(manifest_facts.gather), timeout=300), stack.request(scope.known)
-    of_holds = Request(run(hold_facts.gather, list(held)), timeout=300)
+    of_holds = Request(run(hold_facts.gather, list(held)), timeout=300) if held else None
+    of_start = startup.request(image) if recipe.settings.entrypoint else None
     proof = devices.request(recipe.platform) if settings.attachment else None
     of_checks = {number: check.request(scope) for number, check in asked.items()}
-    requests: list[Request[Any]] = [of_manifest, of_stack, *([of_holds] if held else []), *([proof] if proof else [])]
-    answers = gather(engine, image, [*requests, *of_checks.values()], [recipe.settings.python], settings)
+    own: list[Request[Any] | None] = [of_manifest, of_stack, of_holds, of_start, proof]
+    answers = gather(engine, image, [*filter(None, own), *of_checks.values()], [recipe.settings.python], settings)
     lack = devices.lack(answers[proof]) if proof else lack
     for number, check in asked.items():
         answer = answers[of_checks[number]]
@@ -89,9 +90,9 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
 
     found, installed = manifest.Manifest.read(answers[of_manifest]), answers[of_stack]
     listed = manifest.results(recipe, image.arch, found)
-    listed += [manifest.hold_result(held, answers[of_holds])] if held else []
-    if recipe.settings.entrypoint:
-        listed.append(_startup_result(entrypoint.fault(startup.gather(engine, image))))
+    listed += [manifest.hold_result(held, answers[of_holds])] if of_holds else []
+    if of_start:
+        listed.append(_startup_result(entrypoint.fault(startup.facts(engine, image, answers[of_start]))))
     if lack:
         listed.append(Result("hardware", "device", "failed", detail=lack, device=True))
     listed += [results[number] for number in sorted(results)]

@@ -1,19 +1,27 @@
-"""Reads, through the engine, what an image's command needs in order to start. Nothing runs."""
+"""Reads what an image's command needs in order to start. The command does not run."""
 
 import functools
 
 from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings
 from imgkit.engine.image import Image
+from imgkit.facts.asking import Answer, Request, read
 from imgkit.guest.probe.files import Status
 from imgkit.guest.probe.read import start
 
 
-def gather(engine: Engine, image: Image) -> start.Start:
+def request(image: Image) -> Request[start.Start]:
+    return Request(read(start.gather, image.entrypoint + image.cmd, image.workdir))
+
+
+def facts(engine: Engine, image: Image, answer: Answer[start.Start]) -> start.Start:
+    """Where the probe could not read the files, for want of Python or of permission, the engine does."""
+    if not answer.error:
+        return answer.facts
     if not (argv := image.entrypoint + image.cmd):
         return start.Start()
     with Container(engine, image, argv, ContainerSettings(confined=True)) as container:
-        return start.gather(_Heads(container), argv, image.env, image.workdir)
+        return start.follow(_Heads(container), argv, image.env, image.workdir)
 
 
 class _Heads:

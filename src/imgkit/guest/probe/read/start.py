@@ -7,6 +7,7 @@ import re
 from typing import Mapping, NamedTuple, Protocol, Sequence
 
 from ..files import Status
+from ..view import View
 
 HEAD_BYTES = 4096
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -37,7 +38,11 @@ class Start(NamedTuple):
     by_shell: Program | None = None
 
 
-def gather(files: Paths, argv: Sequence[str], env: Mapping[str, str], workdir: str) -> Start:
+def gather(view: View, argv: Sequence[str], workdir: str) -> Start:
+    return follow(view.files, argv, view.env, workdir)
+
+
+def follow(files: Paths, argv: Sequence[str], env: Mapping[str, str], workdir: str) -> Start:
     def program(name: str, depth: int = 4) -> Program:
         folders = [""] if "/" in name else env.get("PATH", _PATH).split(":")
         paths = (posixpath.join(workdir, folder, name) for folder in folders)
