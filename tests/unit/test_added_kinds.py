@@ -1,10 +1,10 @@
 """Checks, rules and platforms that other packages add."""
 
 import json
+import os
 import sys
 
 import pytest
-from support.plugins import seeing
 from support.project import run
 
 from imgkit import checks
@@ -14,12 +14,12 @@ from imgkit.facts.asking import read
 from imgkit.rules import registry
 
 
-def test_a_recipe_can_name_them_only_where_the_package_is_installed(project, with_plugin):
+def test_a_recipe_can_name_them_only_where_the_package_is_installed(project, plugin):
     project.recipe(base="x", platform="acme", checks=[{"settings": {"has": {"a": "b"}}}, {"collective": "accl"}])
-    shown = project.run("show", "app", "--json", env=with_plugin).json
+    shown = project.run("show", "app", "--json", env=plugin).json
     assert (shown["platform"], shown["checks"][0]) == ("acme", {"settings": {"has": {"a": "b"}}})
     assert "a check has no key 'settings'" in project.run("show", "app", code=2).err
-    assert "NAME=VALUE lines" in json.dumps(project.run("schema", env=with_plugin).json)
+    assert "NAME=VALUE lines" in json.dumps(project.run("schema", env=plugin).json)
 
 
 def test_a_recipe_that_names_none_does_not_look_for_them(project):
@@ -56,7 +56,8 @@ def test_a_faulty_kind_is_refused_with_its_package_and_the_cause(project, monkey
 
 
 def test_a_platform_must_be_a_file(project):
-    env = seeing(install(project, "platforms", "mine", "it = 'mine.yaml'"))
+    site = install(project, "platforms", "mine", "it = 'mine.yaml'")
+    env = {"PYTHONPATH": f"{site}{os.pathsep}{os.environ.get('PYTHONPATH', '')}"}
     project.recipe(base="x", platform="mine")
     assert "not the Path of a YAML file" in project.run("show", "app", env=env, code=2).err
 

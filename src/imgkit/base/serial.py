@@ -8,7 +8,7 @@ import functools
 import json
 import types
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints, is_typeddict
 
 T = TypeVar("T")
 _Decoder = Callable[[Any], Any]
@@ -55,8 +55,8 @@ def _decoder(hint: Any) -> _Decoder:
         return lambda data: {name: item(value) for name, value in _expect(dict, data).items()}
     if origin is Literal:
         return lambda data: _expect(object if data in arguments else (), data)
-    if dataclasses.is_dataclass(hint):
-        return functools.partial(_dataclass, hint)
+    if dataclasses.is_dataclass(hint) or is_typeddict(hint):
+        return functools.partial(_by_name, hint)
     if hasattr(hint, "_fields"):
         return lambda data: hint(*_in_order(list(_fields(hint).values()), data))
     return functools.partial(_expect, (int, float) if hint is float else hint)
@@ -66,11 +66,11 @@ def _decoder(hint: Any) -> _Decoder:
 def _fields(cls: Any) -> dict[str, _Decoder]:
     """Read at the first value, so that a type may hold its own kind."""
     hints = get_type_hints(cls)
-    names = getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls) if field.init]
+    names = [field.name for field in dataclasses.fields(cls) if field.init] if dataclasses.is_dataclass(cls) else hints
     return {name: _decoder(hints[name]) for name in names}
 
 
-def _dataclass(cls: Any, data: Any) -> Any:
+def _by_name(cls: Any, data: Any) -> Any:
     known = _fields(cls)
     return cls(**{name: known[name](value) for name, value in _expect(dict, data).items() if name in known})
 

@@ -214,8 +214,9 @@ class _Reader:
     def _entry(self, cls: Any, slot: str, known: Mapping[str, Any], node: Node, noun: str) -> Any:
         """A step or check: one key that names its kind, and the common keys beside it."""
         keys = {name: child for name, child in node.mapping(f"a {noun}").items() if name not in SELECTORS}
+        # Listing every kind searches the installed packages, so only a key that is not imgkit's own does it.
         named = [name for name in keys if name not in keys_of(cls) and name in known]
-        for name in (name for name in keys if name not in named and name not in keys_of(cls)):
+        for name in [name for name in keys if name not in named and name not in keys_of(cls)]:
             if len(named) == 1 and name in keys_of(known[named[0]]):
                 advice = f"Indent it, so that it stands inside '{named[0]}'."
                 raise UsageError(f"a {noun} has no key '{name}'", place=keys[name].place, advice=advice)

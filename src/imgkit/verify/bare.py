@@ -17,7 +17,6 @@ from imgkit.guest.probe.read import file as file_facts
 from imgkit.guest.probe.read.stack import OS_RELEASE, Installed
 from imgkit.guest.probe.run import manifest as manifest_facts
 from imgkit.guest.probe.run.collective import gather_stack
-from imgkit.guest.support import Json
 
 _TEXT_BYTES = 16 * limits.MIB
 
@@ -53,9 +52,10 @@ def fill_in(container: Container, request: Request[Any], answer: Answer[Any]) ->
     """Hash, through the engine, the manifest's files that the image's user may not read."""
     if answer.error or isinstance(request.question, Command) or request.question.gatherer is not manifest_facts.gather:
         return answer
-    for file in answer.facts["files"].values():
+    facts: manifest_facts.ManifestFacts = answer.facts
+    for file in facts["files"].values():
         if file.get("unreadable"):
-            found = container.read(file["path"], 0)
+            found = container.read(file["path"] or "", 0)
             file["sha256"] = found.sha256 if found else None
     return answer
 
@@ -96,13 +96,13 @@ def _text(container: Container, path: str) -> str:
     return found.start.decode(errors="replace") if found else ""
 
 
-def _manifest(container: Container, reason: str) -> Answer[Json]:
+def _manifest(container: Container, reason: str) -> Answer[manifest_facts.ManifestFacts]:
     text = _text(container, manifest.PATH)
-    files: Json = {}
+    files: dict[str, manifest_facts.FileNow] = {}
     for location in manifest.locations(text):
         if location.startswith("package:"):
             files[location] = {"path": None, "error": f"cannot be found: {reason}"}
         else:
             file = container.read(location, 0)
             files[location] = {"path": location, "sha256": file.sha256 if file else None}
-    return Answer({"text": text, "files": files})
+    return Answer({"text": text, "files": files, "versions": {}})

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from imgkit.facts.asking import Answer
 from imgkit.facts.comparison import Comparison, compare_version
 from imgkit.guest import manifest
+from imgkit.guest.probe.run.hold import Held
+from imgkit.guest.probe.run.manifest import FileNow, ManifestFacts
 from imgkit.guest.support import Json
 from imgkit.recipe.document import ENTRYPOINT_PATH
 from imgkit.recipe.model import Recipe
@@ -20,12 +22,12 @@ class Manifest:
     """An image's manifest with today's state of its files. `fault` says why there is none."""
 
     entries: list[tuple[Json, list[manifest.Claim]]] = field(default_factory=list)
-    files: Json = field(default_factory=dict)
-    versions: Json = field(default_factory=dict)
+    files: dict[str, FileNow] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
     fault: str = ""
 
     @classmethod
-    def read(cls, answer: Answer[Json]) -> "Manifest":
+    def read(cls, answer: Answer[ManifestFacts]) -> "Manifest":
         if answer.error or not answer.facts["text"]:
             return cls(fault=answer.error or f"the image has no {manifest.PATH}")
         try:
@@ -98,7 +100,7 @@ def results(recipe: Recipe, arch: str, found: Manifest) -> list[Result]:
     return judged
 
 
-def hold_result(names: tuple[str, ...], answer: Answer[Json]) -> Result:
+def hold_result(names: tuple[str, ...], answer: Answer[dict[str, Held]]) -> Result:
     comparisons = [Comparison("held packages", "unchanged", answer.error, False)] if answer.error else []
     for name in () if answer.error else names:
         if held := answer.facts.get(name):

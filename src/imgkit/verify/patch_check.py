@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from imgkit.base.errors import BuildError, UsageError
 from imgkit.facts.asking import Request, run
 from imgkit.guest.probe.run import patches
-from imgkit.guest.support import Json
 from imgkit.recipe.model import Recipe
 from imgkit.verify.report import PatchOutcome
 
@@ -38,5 +37,5 @@ def _arguments(recipe: Recipe, build_args: Mapping[str, str]) -> dict[str, Any]:
     return {"patches": specs, "switches": recipe.arguments(build_args)}
 
 
-def _outcomes(facts: Json) -> list[PatchOutcome]:
-    return [PatchOutcome(entry["name"], entry["outcome"], entry.get("detail", "")) for entry in facts["entries"]]
+def _outcomes(tried: list[patches.Tried]) -> list[PatchOutcome]:
+    return [PatchOutcome(*each) for each in tried]

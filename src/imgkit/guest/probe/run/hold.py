@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from typing import TypedDict
+
 from ... import hold
-from ...support import Json
 
 
-def gather(names: list[str]) -> Json:
+class Held(TypedDict):
+    """`version` is the one that the build first saw, and `change` says how the package differs from it."""
+
+    version: str
+    change: str | None
+
+
+def gather(names: list[str]) -> dict[str, Held]:
     state = hold.load()
     return {
         name: {"version": state[name]["version"], "change": hold.change(name, state[name])}

@@ -2,24 +2,43 @@
 
 from __future__ import annotations
 
-import os
+from typing import TypedDict
 
-from ... import distributions, manifest
-from ...support import Json, digest_file, read_text
+from ... import manifest
+from ...support import digest_file
+from .. import distributions
 from ..live import Live
 
 
-def gather() -> Json:
-    text = read_text(manifest.PATH)
+class FileNow(TypedDict, total=False):
+    """`sha256` is None for a file that is gone. `error` says why it could not be looked for."""
+
+    path: str | None
+    sha256: str | None
+    unreadable: bool
+    error: str
+
+
+class ManifestFacts(TypedDict):
+    """`versions` has the packages whose version kept a patch out."""
+
+    text: str
+    files: dict[str, FileNow]
+    versions: dict[str, str]
+
+
+def gather() -> ManifestFacts:
     view = Live()
-    files: Json = {}
+    text = view.files.text(manifest.PATH)
+    files: dict[str, FileNow] = {}
     for location in manifest.locations(text):
         path = view.locate(location)
         try:
             files[location] = {"path": path, "sha256": digest_file(path or "")}
         except PermissionError:
-            files[location] = {"path": os.path.realpath(path or ""), "unreadable": True}
+            files[location] = {"path": view.files.real(path or ""), "unreadable": True}
         except OSError:
             files[location] = {"path": path, "sha256": None}
-    versions = {name: distributions.version(name) for name in manifest.conditions(text)}
+    conditions = manifest.conditions(text)
+    versions = {name: each.version for name in conditions for each in distributions.installed(view, name)[:1]}
     return {"text": text, "files": files, "versions": versions}

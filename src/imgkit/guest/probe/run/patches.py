@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from ...patch import Patcher
 from ...support import Json
 
 
-def gather(patches: list[Json], switches: dict[str, str], folder: str | None = None) -> Json:
+class Tried(NamedTuple):
+    name: str
+    outcome: str
+    detail: str
+
+
+def gather(patches: list[Json], switches: dict[str, str], folder: str | None = None) -> list[Tried]:
     patcher = Patcher(switches, folder)
     diffs = [bytes.fromhex(spec["diff"]) if "diff" in spec else None for spec in patches]
-    return {"entries": [patcher.attempt(spec, diff) for spec, diff in zip(patches, diffs)]}
+    entries = (patcher.attempt(spec, diff) for spec, diff in zip(patches, diffs))
+    return [Tried(each["name"], each["outcome"], each.get("detail") or "") for each in entries]

@@ -1,5 +1,5 @@
 from imgkit.plugin import Request, Rule, read
-from imgkit_acme import facts
+from imgkit_sample import facts
 
 
 def judge(image, settings):

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from imgkit.plugin import Comparison, Test, key, read
-from imgkit_acme import facts
+from imgkit_sample import facts
 
 
 @dataclass(frozen=True, kw_only=True)
