@@ -4,7 +4,8 @@ import hypothesis
 import pytest
 from support.project import Project
 
-pytest_plugins = [f"support.{name}" for name in ("offline", "images", "engines", "plugins", "rendering", "servers")]
+_SUPPORT = ("offline", "images", "engines", "plugins", "rendering", "roots", "servers")
+pytest_plugins = [f"support.{name}" for name in _SUPPORT]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")

@@ -12,7 +12,17 @@ def make_cuda(folder, debian, **env):
     """Debian with g++, nvcc, the CUDA runtime and the driver's stub. The stub is on no search path."""
     prefix, toolkit = folder / unique(), f"imgkit/{unique()}"
     with downloading():
-        run(program("micromamba"), "create", "--quiet", "--yes", "--prefix", prefix, "--channel", "conda-forge", *_PACKAGES)
+        run(
+            program("micromamba"),
+            "create",
+            "--quiet",
+            "--yes",
+            "--prefix",
+            prefix,
+            "--channel",
+            "conda-forge",
+            *_PACKAGES,
+        )
     container = docker("create", debian, "true").strip()
     try:
         docker("cp", prefix, f"{container}:{CUDA}")

@@ -9,7 +9,7 @@ from support.rendering import above
 
 from imgkit import api
 
-GATHER = "import json, sys; sys.path.append(sys.argv[2]); from imgkit.guest.facts import hold; "
+GATHER = "import json, sys; sys.path.append(sys.argv[2]); from imgkit.guest.probe.run import hold; "
 GATHER += "print(json.dumps(hold.gather(['Lib'], sys.argv[1])))"
 INSTALL = """
 mkdir -p lib lib-1.dist-info tests

@@ -1,0 +1,44 @@
+"""The image's manifest, and today's hash of each file that it vouches for."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from ... import manifest
+from ...support import digest_file
+from .. import distributions
+from ..live import Live
+
+
+class FileNow(TypedDict, total=False):
+    """`sha256` is None for a file that is gone. `error` says why it could not be looked for."""
+
+    path: str | None
+    sha256: str | None
+    unreadable: bool
+    error: str
+
+
+class ManifestFacts(TypedDict):
+    """`versions` has the packages whose version kept a patch out."""
+
+    text: str
+    files: dict[str, FileNow]
+    versions: dict[str, str]
+
+
+def gather() -> ManifestFacts:
+    view = Live()
+    text = view.files.text(manifest.PATH)
+    files: dict[str, FileNow] = {}
+    for location in manifest.locations(text):
+        path = view.locate(location)
+        try:
+            files[location] = {"path": path, "sha256": digest_file(path or "")}
+        except PermissionError:
+            files[location] = {"path": view.files.real(path or ""), "unreadable": True}
+        except OSError:
+            files[location] = {"path": path, "sha256": None}
+    conditions = manifest.conditions(text)
+    versions = {name: each.version for name in conditions for each in distributions.installed(view, name)[:1]}
+    return {"text": text, "files": files, "versions": versions}
