@@ -1,3 +1,3 @@
 """Build, prove and release accelerator container images."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

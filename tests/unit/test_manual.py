@@ -29,7 +29,9 @@ def keys(*classes):
     ],
 )
 def test_every_key_is_in_the_manual(page, names):
-    assert names - set(re.findall(r"\w+", (ROOT / f"docs/{page}.md").read_text())) == set()
+    """As code, since words like `name` and `from` are in any page's prose."""
+    code = re.findall(r"(?s)```.*?```|`[^`]+`", (ROOT / f"docs/{page}.md").read_text())
+    assert names - set(re.findall(r"\w+", " ".join(code))) == set()
 
 
 def test_every_link_leads_somewhere():

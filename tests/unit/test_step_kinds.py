@@ -17,7 +17,8 @@ from support.samples import FILES, RECIPES
 from imgkit import api, steps
 from imgkit.guest.support import HOME
 from imgkit.guest.tools import start
-from imgkit.steps import Packages, quoting, shell
+from imgkit.steps import quoting, shell
+from imgkit.steps.action import Packages
 
 _TEXT = st.lists(
     st.sampled_from([*"'\"\\\n\r\t #!`中\u2028", "\r\n", "$x", "%s", "<<EOF", "--", "--a", "a"]), max_size=12

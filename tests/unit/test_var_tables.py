@@ -6,7 +6,6 @@ import yaml
 
 from imgkit import api
 from imgkit.base.errors import UsageError
-from imgkit.recipe.load import Overrides, all_targets
 
 RECIPE = """\
 vars:
@@ -60,7 +59,7 @@ def test_list_and_all_leave_out_an_inherited_variant_that_has_no_value(project):
     assert [row["target"] for row in project.run("list", "--json").json if row["name"] == "child"] == ["child"]
     project.run("render", "--all")
     assert not (project.folder / "images/child/Dockerfile.source").exists()
-    assert any(target.endswith("child/recipe.yaml:source") for target in all_targets(Overrides({"hash": "mine"})))
+    assert "child:source" in [each.target for each in api.load_many(variables={"hash": "mine"})]
     assert "recipes/child/recipe.yaml:3: var 'hash' has no" in project.run("show", "child:source", code=2).err
 
 

@@ -37,9 +37,8 @@ class NewPatch:
 
 
 def new_patch(
-    target: str, name: str, tree: Path, *, original: Path | None, root: str | None, package: str | None, why: str
+    recipe: Recipe, name: str, tree: Path, *, original: Path | None, root: str | None, package: str | None, why: str
 ) -> NewPatch:
-    recipe = load.load(target)
     if recipe.path.is_relative_to(BUILTIN_RECIPES):
         raise UsageError(
             f"{recipe.name} is built in", advice=f"Start your own: imgkit init NAME --extends {recipe.name}"
@@ -59,7 +58,7 @@ def new_patch(
     try:
         write_whole(path, data)
         write_whole(recipe.path, _with_step(before, step))
-        load.load(target)
+        load.load(f"{recipe.path}:{recipe.variant}", recipe.project)
     except ImgkitError:
         write_whole(recipe.path, before)
         path.unlink(missing_ok=True)

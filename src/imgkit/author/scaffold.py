@@ -11,21 +11,23 @@ from imgkit.base.errors import Place, UsageError
 from imgkit.base.files import TEMPLATES, write_whole
 from imgkit.config import values
 from imgkit.config.nodes import Node
+from imgkit.config.project import Project
 from imgkit.config.shape import Context, decode_value
+from imgkit.oci.reference import ImageName
 from imgkit.recipe import catalogue, load
 
 
-def scaffold(name: str, extends: str | None, base: str | None, platform: str | None) -> Path:
+def scaffold(project: Project, name: str, extends: str | None, base: str | None, platform: str | None) -> Path:
     decode_value(values.Slug, Node(name, Place("NAME")), Context(), "the name")
     if base:
-        decode_value(values.Image, Node(base, Place("--base")), Context(), "the base")
+        decode_value(ImageName, Node(base, Place("--base")), Context(), "the base")
     if platform:
-        platforms.find(platform, [], Place("--platform"))
-    folder = catalogue.LOCAL / name
+        platforms.find(platform, project, [], Place("--platform"))
+    folder = project.shown(project.recipes) / name
     if existing := catalogue.recipe_in(folder):
         raise UsageError(f"{existing} exists already", advice="Choose another name.")
     if extends:
-        load.load(extends)
+        load.load(extends, project)
     if extends and ("/" in extends or Path(extends).is_file()):
         extends = os.path.relpath(extends, folder)
     environment = jinja2.Environment(

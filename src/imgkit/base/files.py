@@ -13,7 +13,6 @@ BUILTIN_RECIPES = _DATA / "recipes"
 BUILTIN_PLATFORMS = _DATA / "platforms"
 TEMPLATES = _DATA / "templates"
 GUEST = _PACKAGE / "guest"
-IMAGES = Path("images")
 
 
 def state_folder() -> Path:

@@ -9,6 +9,7 @@ from imgkit.base.findings import Finding, Severity
 from imgkit.base.text import size_text
 from imgkit.build import site
 from imgkit.build.prepare import secrets_for
+from imgkit.config.project import Project
 from imgkit.engine import builders
 from imgkit.engine.client import Engine
 from imgkit.lock.upstream import Upstream
@@ -25,7 +26,7 @@ def _finding(severity: Severity, subject: str, evidence: str, exit_code: int = 0
     return Finding(severity, subject.replace(" ", "-"), subject, evidence, exit_code=exit_code)
 
 
-def examine(recipes: Sequence[Recipe], context: str | None) -> list[Finding]:
+def examine(project: Project, recipes: Sequence[Recipe], context: str | None) -> list[Finding]:
     findings: list[Finding] = []
     engines = {}
     for name in dict.fromkeys([context or recipe.settings.context for recipe in recipes] or [context]):
@@ -38,7 +39,7 @@ def examine(recipes: Sequence[Recipe], context: str | None) -> list[Finding]:
     for recipe in recipes:
         engine = engines.get(context or recipe.settings.context)
         findings += [*_bases(recipe, engine), *_secrets(recipe, engine)]
-    return findings + list(_devices(recipes))
+    return findings + list(_devices(project, recipes))
 
 
 def _engine(engine: Engine) -> Iterator[Finding]:
@@ -104,10 +105,10 @@ def _bases(recipe: Recipe, engine: Engine | None) -> Iterator[Finding]:
             yield _finding("fault", "base", f"{name}: {error}", 1)
 
 
-def _devices(recipes: Sequence[Recipe]) -> Iterator[Finding]:
+def _devices(project: Project, recipes: Sequence[Recipe]) -> Iterator[Finding]:
     wanted = {recipe.platform.name: recipe.platform for recipe in recipes if not recipe.is_rehearsal}
     present = False
-    for platform in (wanted if recipes else platforms.known()).values():
+    for platform in (wanted if recipes else platforms.known(project)).values():
         lack = hardware.on_this_host(platform.run).lack(platform)
         if not lack and hardware.wanted_paths(platform.run):
             present = True

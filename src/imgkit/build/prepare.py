@@ -124,7 +124,7 @@ def _labels(recipe: Recipe, bases: dict[str, Image], pins: Pins, arguments: dict
         labels.OCI + "created": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         labels.OCI + "base.name": recipe.base,
         labels.OCI + "base.digest": digests.get(recipe.base, ""),
-        **gitrefs.provenance(),
+        **gitrefs.provenance(recipe.project.root),
         labels.RESOLVED: json.dumps(digests | dict(pins.refs), sort_keys=True),
         labels.OVERRIDES: json.dumps(dict(recipe.overrides), sort_keys=True),
         labels.ARGUMENTS: json.dumps(arguments, sort_keys=True),

@@ -13,6 +13,7 @@ from typer.core import TyperGroup
 
 from imgkit import __version__
 from imgkit.base.errors import INTERRUPTED, ImgkitError, UsageError, suggest
+from imgkit.cli.options import Project
 
 COMMANDS = (
     *("init", "list", "show", "lint", "schema", "doctor"),
@@ -53,9 +54,11 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
+    project: Project = None,
 ) -> None:
     """Build, prove and release accelerator container images.
 
@@ -63,6 +66,10 @@ def _root(
     Example:
       imgkit build rocm-vllm:rehearsal
     """
+    given: dict[str, Any] = {"project": project}
+    context.default_map = {
+        name: given | {"check": given, "new": given} if name == "patch" else given for name in COMMANDS
+    }
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """The arguments and flags that several commands share."""
 
-import contextlib
 import os
 from collections.abc import Sequence
 from enum import Enum
@@ -9,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from imgkit.base.errors import ImgkitError, UsageError
+from imgkit.base.errors import UsageError
 
 if TYPE_CHECKING:
-    from imgkit.recipe.model import Recipe
+    from imgkit.api import Recipe
 
 
 class Architecture(str, Enum):
@@ -25,20 +24,21 @@ def new_command() -> typer.Typer:
 
 
 def _targets(incomplete: str) -> list[str]:
-    from imgkit.recipe import catalogue, layers
+    from imgkit import api
 
-    found = []
-    for name, path in catalogue.everything().items():
-        with contextlib.suppress(ImgkitError):
-            found += [name, *(f"{name}:{variant}" for variant in layers.read(path).variants[1:])]
-    return [target for target in found if target.startswith(incomplete)]
+    return [target for target in api.target_names() if target.startswith(incomplete)]
 
 
 _TARGET_HELP = "NAME, NAME:VARIANT, or the path of a recipe."
 Target = Annotated[str, typer.Argument(metavar="TARGET", help=_TARGET_HELP, autocompletion=_targets)]
 OptionalTarget = Annotated[str | None, typer.Argument(metavar="[TARGET]", help=_TARGET_HELP, autocompletion=_targets)]
 Targets = Annotated[list[str] | None, typer.Argument(metavar="TARGET...", help=_TARGET_HELP, autocompletion=_targets)]
-All = Annotated[bool, typer.Option("--all", help="Every variant in ./recipes, or of the built-in recipes if none.")]
+All = Annotated[
+    bool, typer.Option("--all", help="Every variant of the project's recipes, or else of the built-in ones.")
+]
+Project = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The folder with recipes/ and images/; by default found upwards.")
+]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one of the recipe's vars.")]
 Base = Annotated[str | None, typer.Option(metavar="IMAGE", help="Use this base image.")]
 ImageName = Annotated[str, typer.Argument(metavar="IMAGE", help="Any image; it is pulled if the engine lacks it.")]
@@ -82,23 +82,22 @@ def arch_name(arch: Architecture | None) -> str | None:
 
 
 def recipes(
-    targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None
+    targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None, project: Path | None
 ) -> "list[Recipe]":
-    from imgkit.recipe.load import Overrides, all_targets, load_many
+    from imgkit import api
 
     if bool(targets) == every:
         raise UsageError("give either a TARGET or --all", advice="`imgkit list` shows the targets.")
-    overrides = Overrides(pairs("--set", variables), base)
-    return load_many(targets or all_targets(overrides), overrides)
+    return api.load_many(targets or None, variables=pairs("--set", variables), base=base, project=project)
 
 
-def recipe(target: str, variables: Sequence[str] | None, base: str | None) -> "Recipe":
-    return recipes([target], False, variables, base)[0]
+def recipe(target: str, variables: Sequence[str] | None, base: str | None, project: Path | None) -> "Recipe":
+    return recipes([target], False, variables, base, project)[0]
 
 
 def publishable(
-    targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None
+    targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None, project: Path | None
 ) -> "list[Recipe]":
     """The named targets, or else all but the rehearsals."""
-    found = recipes(targets, every or not targets, variables, base)
+    found = recipes(targets, every or not targets, variables, base, project)
     return [each for each in found if targets or not each.is_rehearsal]

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from imgkit import api
+from imgkit.api import Report, Result
 from imgkit.base import serial
 from imgkit.base.files import write_whole
 from imgkit.cli import output
-from imgkit.verify.report import Report, Result
 
 _OUTPUT_LINES = 12
 
@@ -52,10 +53,6 @@ def write(reports: Sequence[Report], several: bool, json: Path | None, junit: Pa
     if json and (reports or several):
         write_whole(json, serial.dumps(reports if several else reports[0]))
     if junit and reports:
-        from imgkit.report.junit import junit as as_junit
-
-        write_whole(junit, as_junit(reports))
+        write_whole(junit, api.junit(reports))
     if html and reports:
-        from imgkit.report.pages import verification_page
-
-        write_whole(html, verification_page(reports))
+        write_whole(html, api.html(reports))

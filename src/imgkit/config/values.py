@@ -70,15 +70,10 @@ def split_expansions(text: str) -> list[tuple[str, bool]]:
     return [*pieces, (text[end:], False)]
 
 
-IMAGE = Pattern(
-    r"(?:[A-Za-z0-9][A-Za-z0-9.-]*(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]{0,127})?(?:@sha256:[0-9a-f]{64})?",
-    "an image reference such as registry/name:tag, with the name in lower case",
-)
 SLUG = Pattern(r"[a-z0-9]+(?:[._-][a-z0-9]+)*", "a name of lower-case letters, digits and single . _ -")
 
 Arch = Literal["amd64", "arm64"]
 Slug = Annotated[str, SLUG]
-Image = Annotated[str, IMAGE]
 AbsolutePath = Annotated[str, _absolute]
 Location = Annotated[str, Pattern(r"/.+|package:\w+/.+", "an absolute path or package:NAME/path")]
 InnerPath = Annotated[str, _inside]

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import IO
 
-from imgkit import platforms
 from imgkit.base.credentials import Redactor
 from imgkit.base.ordering import Scheme
 from imgkit.base.text import some
@@ -17,7 +16,7 @@ from imgkit.guest.probe import distributions, owners
 from imgkit.guest.support import canonical
 from imgkit.insight.changes import kind_of
 from imgkit.oci import layers
-from imgkit.platforms import Collective
+from imgkit.platforms import Collective, Platforms
 
 _DPKG = "/var/lib/dpkg/status"
 _METADATA = re.compile(r"(.*)/([^/]+)\.(?:dist-info/(?:METADATA|(RECORD))|egg-info(?:/PKG-INFO)?)")
@@ -37,8 +36,8 @@ class Event:
     detail: str = ""
 
 
-def blame(export: Iterable[bytes], name: str) -> list[Event]:
-    tables = [(each.collective, each.version_order) for each in platforms.known().values() if each.collective]
+def blame(export: Iterable[bytes], name: str, known: Platforms) -> list[Event]:
+    tables = [(each.collective, each.version_order) for each in known.values() if each.collective]
     order: Scheme
     table, order = next(
         (pair for pair in tables if name.lower() == pair[0].name or _is_named(name, pair[0])), (None, "pep440")

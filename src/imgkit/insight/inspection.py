@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from imgkit import platforms
 from imgkit.base.errors import CheckError
 from imgkit.base.findings import Finding
 from imgkit.engine.client import Engine
@@ -58,14 +57,12 @@ def _ask(
     return answers[of_stack].facts, manifest.Manifest.read(answers[of_manifest]), answers
 
 
-def stack_of(engine: Engine, image: Image, python: str | None = None) -> stack.Stack:
-    known = platforms.known()
+def stack_of(engine: Engine, image: Image, known: Platforms, python: str | None = None) -> stack.Stack:
     installed, recorded, _ = _ask(engine, image, python, known, [])
     return stack.read(installed, image, recorded.outcomes, known)
 
 
-def inspect(engine: Engine, image: Image, reference: str, python: str | None = None) -> Inspection:
-    known = platforms.known()
+def inspect(engine: Engine, image: Image, reference: str, known: Platforms, python: str | None = None) -> Inspection:
     inquiry = Inquiry(RULES.values(), known)
     of_natives, of_start = inquiry.add(requests.native_libraries(known)), inquiry.add(startup.request(image))
     installed, recorded, answers = _ask(engine, image, python, known, inquiry.requests)

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import subprocess
+from pathlib import Path
 
 from imgkit.base.credentials import Redactor
 from imgkit.base.errors import ReleaseError
@@ -24,9 +25,9 @@ def resolve(url: str, ref: str) -> str:
     return found
 
 
-def provenance() -> dict[str, str]:
-    """The OCI labels for the checkout that imgkit runs in. They are always set, or the base's would show through."""
-    return dict(zip((labels.OCI + "revision", labels.OCI + "source"), _checkout(os.getcwd()), strict=True))
+def provenance(folder: Path) -> dict[str, str]:
+    """The OCI labels for the checkout that holds `folder`. They are always set, or the base's would show through."""
+    return dict(zip((labels.OCI + "revision", labels.OCI + "source"), _checkout(str(folder)), strict=True))
 
 
 @functools.cache

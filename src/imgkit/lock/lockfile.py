@@ -7,7 +7,8 @@ from pathlib import Path
 
 from imgkit.base import serial
 from imgkit.base.errors import Place, UsageError
-from imgkit.base.files import IMAGES, write_whole
+from imgkit.base.files import write_whole
+from imgkit.config.project import Project
 from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins, tracking
@@ -40,8 +41,8 @@ class Lock:
     format: int = FORMAT
 
 
-def path_of(name: str) -> Path:
-    return IMAGES / name / "lock.json"
+def path_of(project: Project, name: str) -> Path:
+    return project.images / name / "lock.json"
 
 
 def pinnable(recipe: Recipe) -> tuple[list[str], list[str]]:
@@ -50,13 +51,14 @@ def pinnable(recipe: Recipe) -> tuple[list[str], list[str]]:
     return bases, [tracking(url, ref) for url, ref in recipe.tracked]
 
 
-def read(name: str) -> Lock:
-    path = path_of(name)
+def read(project: Project, name: str) -> Lock:
+    path = path_of(project, name)
+    file = str(project.shown(path))
     try:
         data = json.loads(path.read_bytes())
         if isinstance(data, dict) and data.get("format") != FORMAT:
             raise UsageError(
-                f"this imgkit reads lock format {FORMAT} only", place=Place(str(path)), advice="Upgrade imgkit."
+                f"this imgkit reads lock format {FORMAT} only", place=Place(file), advice="Upgrade imgkit."
             )
         lock = serial.restore(Lock, data)
         for entry in lock.variants.values():
@@ -66,22 +68,22 @@ def read(name: str) -> Lock:
     except FileNotFoundError:
         return Lock(name)
     except (OSError, ValueError, RecursionError) as error:
-        place = Place(str(path), getattr(error, "lineno", 0))
+        place = Place(file, getattr(error, "lineno", 0))
         raise UsageError(f"not a lock file: {error}", place=place, advice="Delete it, and run `imgkit lock`.") from None
     if lock.recipe != name:
         raise UsageError(
-            f"this is the lock of '{lock.recipe}'", place=Place(str(path)), advice="Delete it, and run `imgkit lock`."
+            f"this is the lock of '{lock.recipe}'", place=Place(file), advice="Delete it, and run `imgkit lock`."
         )
     return lock
 
 
-def write(lock: Lock) -> None:
-    write_whole(path_of(lock.recipe), json.dumps(asdict(lock), indent=2, sort_keys=True) + "\n")
+def write(project: Project, lock: Lock) -> None:
+    write_whole(path_of(project, lock.recipe), json.dumps(asdict(lock), indent=2, sort_keys=True) + "\n")
 
 
 def pins(recipe: Recipe) -> Pins:
     """What the lock holds for this target. What --set or --base changed is simply not pinned."""
-    if not (entry := read(recipe.name).variants.get(recipe.variant)):
+    if not (entry := read(recipe.project, recipe.name).variants.get(recipe.variant)):
         return Pins()
     bases, refs = pinnable(recipe)
     wanted, held = {*bases, *refs}, {*entry.bases, *entry.refs}
@@ -90,7 +92,7 @@ def pins(recipe: Recipe) -> Pins:
         changes += [f"the recipe no longer uses {name}" for name in sorted(held - wanted)]
         raise UsageError(
             f"the lock is stale for {recipe.target}: {'; '.join(changes)}",
-            place=Place(str(path_of(recipe.name))),
+            place=Place(str(recipe.project.shown(path_of(recipe.project, recipe.name)))),
             advice=f"Run `imgkit lock {recipe.target}`.",
         )
     return Pins(

@@ -29,7 +29,7 @@ def refresh(recipes: Sequence[Recipe], update: bool) -> list[Pinned]:
     upstream = Upstream(Registries())
     results = []
     for recipe in recipes:
-        held = lockfile.read(recipe.name)
+        held = lockfile.read(recipe.project, recipe.name)
         old = held.variants.get(recipe.variant, lockfile.Entry())
         try:
             new = _entry(recipe, lockfile.Entry() if update else old, upstream)
@@ -37,7 +37,7 @@ def refresh(recipes: Sequence[Recipe], update: bool) -> list[Pinned]:
             results.append(Pinned(recipe.target, "failed", error=str(error)))
             continue
         variants = {name: entry for name, entry in held.variants.items() if name in recipe.variants}
-        lockfile.write(replace(held, variants=variants | {recipe.variant: new}))
+        lockfile.write(recipe.project, replace(held, variants=variants | {recipe.variant: new}))
         before, after = ({**entry.pins.bases, **entry.refs} for entry in (old, new))
         for name, pin in after.items():
             if before.get(name, pin) != pin:

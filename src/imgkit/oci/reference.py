@@ -3,19 +3,21 @@
 import ipaddress
 import os
 import re
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from imgkit.base.credentials import Redactor
 from imgkit.base.errors import UsageError
+from imgkit.config.shape import Pattern
 
 HUB = "docker.io"
 TAG = r"\w[\w.-]{0,127}"
 _PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
-_REFERENCE = re.compile(
-    r"(?:(?P<registry>localhost(?::\d+)?|[\w-]+(?:\.[\w-]+)+(?::\d+)?|[\w-]+:\d+|\[[\da-f:]+\](?::\d+)?)/)?"
-    rf"(?P<path>{_PART}(?:/{_PART})*)(?::(?P<tag>{TAG}))?(?:@(?P<digest>sha256:[0-9a-f]{{64}}))?",
-    re.ASCII,
-)
+_HOST = r"(?:localhost|[\w-]+(?:\.[\w-]+)+|[a-z0-9-]*[A-Z][\w-]*|\[[\da-f:]+\])(?::\d+)?|[\w-]+:\d+"
+_REFERENCE = re.compile(rf"(?:({_HOST})/)?({_PART}(?:/{_PART})*)(?::({TAG}))?(?:@(sha256:[0-9a-f]{{64}}))?", re.ASCII)
+# A reference in a YAML file.
+ImageName = Annotated[
+    str, Pattern(_REFERENCE.pattern, "an image reference such as registry/name:tag, with the name in lower case")
+]
 
 
 class Reference(NamedTuple):
@@ -31,9 +33,9 @@ class Reference(NamedTuple):
                 f"'{Redactor()(text)}' is not an image reference",
                 advice="Write it like registry.example.com/team/name:tag, with the name in lower case.",
             )
-        registry = HUB if found["registry"] in (None, "index.docker.io") else found["registry"]
-        path = found["path"] if registry != HUB or "/" in found["path"] else "library/" + found["path"]
-        return cls(registry, path, found["tag"], found["digest"])
+        host, path, tag, digest = found.groups()
+        registry = HUB if host in (None, "index.docker.io") else host
+        return cls(registry, path if registry != HUB or "/" in path else "library/" + path, tag, digest)
 
     @property
     def repository(self) -> str:

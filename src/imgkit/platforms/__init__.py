@@ -11,9 +11,8 @@ from imgkit.base.errors import Place, UsageError, suggest
 from imgkit.base.files import BUILTIN_PLATFORMS
 from imgkit.base.plugins import Kinds
 from imgkit.config import nodes, values
+from imgkit.config.project import Project
 from imgkit.config.shape import Context, InvalidError, decode, key, one_of
-
-LOCAL = Path("platforms")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,10 +126,12 @@ class Platforms(Mapping[str, Platform]):
         return next((each for each in nearest_first if each.collective and each.collective.name == library), None)
 
 
-def find(name: str, recipe_folders: Sequence[Path], place: Place) -> Platform:
-    """The platform of that name: beside a recipe's catalogue, in ./platforms, built in, or from another package."""
-    near = [above / LOCAL for folder in recipe_folders for above in (folder, folder.resolve().parent.parent)]
-    files = _files([BUILTIN_PLATFORMS, LOCAL, *reversed([each for each in near if each != BUILTIN_PLATFORMS])])
+def find(name: str, project: Project, recipe_folders: Sequence[Path], place: Place) -> Platform:
+    """The platform of that name: beside a recipe's catalogue, in the project, built in, or from another package."""
+    near = [above / "platforms" for folder in recipe_folders for above in (folder, folder.resolve().parent.parent)]
+    files = _files(
+        [BUILTIN_PLATFORMS, project.platforms, *reversed([each for each in near if each != BUILTIN_PLATFORMS])]
+    )
     if not (file := files.get(name) or _installed().get(name)):
         advice = f"{suggest(name, {*files, *_installed()})} A new one goes in platforms/{name}.yaml."
         raise UsageError(f"no platform is named '{name}'", place=place, advice=advice)
@@ -147,9 +148,11 @@ def builtin() -> Platforms:
     return Platforms(_installed().own, {})
 
 
-def known(*own: Platform) -> Platforms:
+def known(project: Project, *own: Platform) -> Platforms:
     """Every platform in reach, with `own` taking the place of any of the same name."""
-    return Platforms({**_files([BUILTIN_PLATFORMS, LOCAL]), **{each.name: each for each in own}}, _installed())
+    return Platforms(
+        {**_files([BUILTIN_PLATFORMS, project.platforms]), **{each.name: each for each in own}}, _installed()
+    )
 
 
 @functools.cache

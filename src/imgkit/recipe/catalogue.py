@@ -1,12 +1,12 @@
-"""Finds recipe files: in ./recipes, among the built-in ones, or by path."""
+"""Finds recipe files: in a project's recipes/, among the built-in ones, or by path."""
 
 import os
 from pathlib import Path
 
 from imgkit.base.errors import Place, UsageError, suggest
 from imgkit.base.files import BUILTIN_RECIPES
+from imgkit.config.project import Project
 
-LOCAL = Path("recipes")
 _FILE_NAMES = ("recipe.yaml", "recipe.yml")
 
 
@@ -22,17 +22,19 @@ def recipes_in(catalogue: Path) -> dict[str, Path]:
     return {folder.name: file for folder in folders if (file := recipe_in(folder))}
 
 
-def everything() -> dict[str, Path]:
+def everything(project: Project) -> dict[str, Path]:
     """Every recipe that a name reaches. A local one hides a built-in one of the same name."""
-    return dict(sorted((recipes_in(BUILTIN_RECIPES) | recipes_in(LOCAL)).items()))
+    return dict(sorted((recipes_in(BUILTIN_RECIPES) | recipes_in(project.shown(project.recipes))).items()))
 
 
-def project() -> dict[str, Path]:
+def own(project: Project) -> dict[str, Path]:
     """What `--all` means: the local recipes, or the built-in ones where there are none."""
-    return recipes_in(LOCAL) or recipes_in(BUILTIN_RECIPES)
+    return recipes_in(project.shown(project.recipes)) or recipes_in(BUILTIN_RECIPES)
 
 
-def find(target: str, *, extended_by: Path | None = None, place: Place | None = None) -> tuple[Path, str | None]:
+def find(
+    target: str, project: Project, *, extended_by: Path | None = None, place: Place | None = None
+) -> tuple[Path, str | None]:
     """The file and the variant, if any, that `target` names."""
     start = extended_by.parent if extended_by else Path()
     name, colon, variant = target.rpartition(":")
@@ -41,7 +43,7 @@ def find(target: str, *, extended_by: Path | None = None, place: Place | None = 
     folders = [start / name]
     if "/" not in name and name not in ("", ".", ".."):
         siblings = [start.resolve().parent / name] if extended_by else []
-        folders = [*siblings, LOCAL / name, BUILTIN_RECIPES / name, *folders]
+        folders = [*siblings, project.shown(project.recipes) / name, BUILTIN_RECIPES / name, *folders]
     for folder in folders:
         file = folder if os.path.isfile(folder) else recipe_in(folder)
         # A local recipe may extend the built-in one that it hides.
@@ -49,4 +51,4 @@ def find(target: str, *, extended_by: Path | None = None, place: Place | None = 
             return file, variant or None
     if "/" in name or name.endswith((".yaml", ".yml")) or name == ".":
         raise UsageError(f"there is no recipe at {start / name}", place=place)
-    raise UsageError(f"no recipe is named '{name}'", place=place, advice=suggest(name, everything()))
+    raise UsageError(f"no recipe is named '{name}'", place=place, advice=suggest(name, everything(project)))

@@ -1,8 +1,6 @@
 """The rules that span a whole recipe: names are unique, and whatever is named exists."""
 
-from imgkit import platforms
 from imgkit.base.errors import Place, UsageError, suggest
-from imgkit.checks.check import Scope
 from imgkit.config.shape import InvalidError
 from imgkit.recipe.model import Recipe
 
@@ -11,7 +9,7 @@ def check(recipe: Recipe) -> None:
     _stages(recipe)
     _unique([(step.patch.name, step.place) for step in recipe.steps if step.patch], "patch")
     _unique([(check.name, check.place) for check in recipe.checks if check.name], "check")
-    scope = Scope(recipe.platform, platforms.known(recipe.platform))
+    scope = recipe.scope
     for each in recipe.checks:
         try:
             each.test.validate(scope)

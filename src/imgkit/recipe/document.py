@@ -7,6 +7,7 @@ from imgkit.config import values
 from imgkit.config.embedded import RecipeFile, RecipeTree
 from imgkit.config.nodes import Node
 from imgkit.config.shape import Context, InvalidError, Pattern, Text, decode_value, key, one_of
+from imgkit.oci.reference import ImageName
 from imgkit.steps.file import SCRIPT_ADVICE, File
 
 FORMAT = 1
@@ -65,7 +66,7 @@ class Settings:
 
     description: Text = key("What the image is for.", "")
     vars: dict[str, Text] = key("Values for ${{ name }}; --set overrides them.", {})
-    base: values.Image = key("The image to start from.")
+    base: ImageName = key("The image to start from.")
     from_stage: values.Slug | None = key("Continue from this stage instead of the bare base.", None)
     platform: values.Slug = key("cuda, rocm, ascend, iluvatar, cpu, or one of your own.", "cpu")
     python: str = key("The image's interpreter.", "python3")
@@ -99,7 +100,7 @@ class Settings:
 
 @dataclass(frozen=True, kw_only=True)
 class StageSettings:
-    base: values.Image | None = key("The image to start from; by default the recipe's base.", None)
+    base: ImageName | None = key("The image to start from; by default the recipe's base.", None)
     from_stage: values.Slug | None = key("Continue from this earlier stage.", None)
     env: dict[values.EnvName, values.EnvValue] = key("Variables of this stage.", {})
 

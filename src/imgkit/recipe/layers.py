@@ -6,6 +6,7 @@ from pathlib import Path
 from imgkit.base.errors import UsageError, suggest
 from imgkit.config import nodes, values
 from imgkit.config.nodes import Node
+from imgkit.config.project import Project
 from imgkit.config.shape import Context, decode, decode_value, keys_of, refuse_unknown
 from imgkit.recipe import catalogue
 from imgkit.recipe.document import FORMAT, STRUCTURE, Drop, Settings
@@ -42,6 +43,7 @@ class RecipeSource:
     name: str
     layers: tuple[Layer, ...]
     drop: Drop
+    project: Project
 
     @property
     def path(self) -> Path:
@@ -78,7 +80,8 @@ class RecipeSource:
             raise UsageError(f"{self.name} has no variant '{variant}'", advice=suggest(variant, self.variants))
 
 
-def read(path: Path) -> RecipeSource:
+def read(path: Path, project: Project) -> RecipeSource:
+    project = project.of(path)
     own = _layer(path)
     folder_name = path.resolve().parent.name if path.stem == "recipe" else path.stem
     name = decode_value(values.Slug, own.keys.get("name", Node(folder_name, own.top.place)), Context(), "'name'")
@@ -86,9 +89,11 @@ def read(path: Path) -> RecipeSource:
     if "extends" not in own.keys:
         if "drop" in own.keys:
             raise UsageError("'drop' goes with 'extends'", place=own.keys["drop"].place)
-        return RecipeSource(name, (own,), drop)
+        return RecipeSource(name, (own,), drop, project)
     node = own.keys["extends"]
-    file, fixed = catalogue.find(decode_value(str, node, Context(), "'extends'"), extended_by=path, place=node.place)
+    file, fixed = catalogue.find(
+        decode_value(str, node, Context(), "'extends'"), project, extended_by=path, place=node.place
+    )
     parent = _layer(file, fixed)
     if "extends" in parent.keys:
         raise UsageError(
@@ -98,7 +103,7 @@ def read(path: Path) -> RecipeSource:
         )
     if fixed and fixed not in (known := [DEFAULT, *parent.variants]):
         raise UsageError(f"{file} has no variant '{fixed}'", place=node.place, advice=suggest(fixed, known))
-    return RecipeSource(name, (parent, own), drop)
+    return RecipeSource(name, (parent, own), drop, project)
 
 
 def without_extensions(keys: dict[str, Node]) -> dict[str, Node]:

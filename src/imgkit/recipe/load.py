@@ -11,6 +11,7 @@ from imgkit.base.errors import Place, UsageError, suggest
 from imgkit.checks.check import Check
 from imgkit.config import values
 from imgkit.config.nodes import Node
+from imgkit.config.project import Project
 from imgkit.config.shape import Context, decode, decode_value, keys_of, refuse_unknown
 from imgkit.config.variables import NoCaseError, Variables
 from imgkit.recipe import catalogue, consistency, layers
@@ -28,17 +29,17 @@ class Overrides:
     base: str | None = None
 
 
-def load(target: str, overrides: Overrides | None = None) -> Recipe:
-    return load_many([target], overrides)[0]
+def load(target: str, project: Project, overrides: Overrides | None = None) -> Recipe:
+    return load_many([target], project, overrides)[0]
 
 
-def load_many(targets: Sequence[str], overrides: Overrides | None = None) -> list[Recipe]:
+def load_many(targets: Sequence[str], project: Project, overrides: Overrides | None = None) -> list[Recipe]:
     """The given targets, each once. A `--set` must mean something to at least one of them."""
     overrides = overrides or Overrides()
     recipes: dict[str, Recipe] = {}
     for target in targets:
-        path, variant = catalogue.find(target)
-        recipe = resolve(layers.read(path), variant or DEFAULT, overrides)
+        path, variant = catalogue.find(target, project)
+        recipe = resolve(layers.read(path, project), variant or DEFAULT, overrides)
         if not recipes.setdefault(recipe.target, recipe).path.samefile(recipe.path):
             raise UsageError(f"{recipe.path} and {recipes[recipe.target].path} are both named '{recipe.name}'")
     known = {name for recipe in recipes.values() for name in recipe.settings.vars}
@@ -47,10 +48,10 @@ def load_many(targets: Sequence[str], overrides: Overrides | None = None) -> lis
     return list(recipes.values())
 
 
-def all_targets(overrides: Overrides | None = None) -> list[str]:
+def all_targets(project: Project, overrides: Overrides | None = None) -> list[str]:
     """Every variant of every recipe that `--all` covers."""
-    paths = catalogue.project().values()
-    return [f"{path}:{variant}" for path in paths for variant in usable_variants(layers.read(path), overrides)]
+    paths = catalogue.own(project).values()
+    return [f"{path}:{variant}" for path in paths for variant in usable_variants(layers.read(path, project), overrides)]
 
 
 def usable_variants(source: RecipeSource, overrides: Overrides | None = None) -> list[str]:
@@ -95,9 +96,11 @@ def resolve(source: RecipeSource, variant: str, overrides: Overrides) -> Recipe:
         variant=variant,
         variants=source.variants,
         path=source.path,
+        project=source.project,
         settings=replace(settings, hold=reader.holds(settings.hold)),
         platform=platforms.find(
             settings.platform,
+            source.project,
             [layer.path.parent for layer in reversed(source.layers)],
             written["platform"].place if "platform" in written else top,
         ),
@@ -154,7 +157,7 @@ class _Reader:
         source = self._source
         if not any(vars(source.drop).values()):
             return
-        parent = RecipeSource(source.name, (replace(source.layers[0], fixed=None),), type(source.drop)())
+        parent = replace(source, layers=(replace(source.layers[0], fixed=None),), drop=type(source.drop)())
         recipes = [resolve(parent, variant, Overrides()) for variant in parent.variants]
         known = {
             "patches": {patch.name for recipe in recipes for patch in recipe.patches},

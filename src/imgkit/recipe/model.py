@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from imgkit import platforms
 from imgkit.base.errors import Place
-from imgkit.checks.check import Check
+from imgkit.checks.check import Check, Scope
+from imgkit.config.project import Project
 from imgkit.guest.support import canonical
 from imgkit.platforms import Platform
 from imgkit.recipe.document import Settings
@@ -33,6 +35,7 @@ class Recipe:
     variant: str
     variants: tuple[str, ...]
     path: Path
+    project: Project
     settings: Settings
     platform: Platform
     stages: tuple[Stage, ...]
@@ -45,6 +48,10 @@ class Recipe:
     def overridden(self) -> bool:
         """`overrides` has the vars that `--set` gave, and under `--base` the base."""
         return bool(self.overrides)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.platform, platforms.known(self.project, self.platform))
 
     @property
     def target(self) -> str:

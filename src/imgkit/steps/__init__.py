@@ -1,14 +1,12 @@
-"""The step kinds, one module each, and what a kind from another package is written with."""
+"""The step kinds, one module each."""
 
 import dataclasses
 import inspect
 from typing import Any
 
 from imgkit.base.plugins import Kinds
-from imgkit.config.embedded import RecipeFile, RecipeTree
-from imgkit.config.shape import InvalidError, Text, key, keys_of
-from imgkit.config.values import AbsolutePath
-from imgkit.steps.action import Action, Entry, Output, Packages
+from imgkit.config.shape import keys_of
+from imgkit.steps.action import Action
 from imgkit.steps.apt import Apt
 from imgkit.steps.copy import Copy
 from imgkit.steps.dist_info import DistInfo
@@ -16,38 +14,17 @@ from imgkit.steps.env import Env
 from imgkit.steps.file import File
 from imgkit.steps.patch import Patch
 from imgkit.steps.pip import Pip
-from imgkit.steps.quoting import word
 from imgkit.steps.run import Run
-from imgkit.steps.shell import embed, record
 from imgkit.steps.shim import Shim
 from imgkit.steps.source import Source
 from imgkit.steps.step import Step
 
-__all__ = [
-    "KINDS",
-    "AbsolutePath",
-    "Action",
-    "Entry",
-    "Env",
-    "File",
-    "InvalidError",
-    "Output",
-    "Packages",
-    "Patch",
-    "RecipeFile",
-    "RecipeTree",
-    "Step",
-    "Text",
-    "embed",
-    "key",
-    "record",
-    "word",
-]
+__all__ = ["KINDS", "Action", "Env", "File", "Patch", "Step"]
 
 
 def _accept(name: str, kind: Any) -> type[Action]:
     if not (isinstance(kind, type) and issubclass(kind, Action) and "__dataclass_fields__" in vars(kind)):
-        raise TypeError("it is not a dataclass that extends imgkit.steps.Action")
+        raise TypeError("it is not a dataclass that extends imgkit.plugin.Action")
     if inspect.isabstract(kind):
         raise TypeError(f"it does not define {', '.join(sorted(kind.__abstractmethods__))}")
     if getattr(kind, "kind", None) != name or name in (*keys_of(Step), "only", "except"):

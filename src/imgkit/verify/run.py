@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from imgkit import platforms
 from imgkit.base.credentials import Redactor, secrets_among
 from imgkit.base.findings import Finding
 from imgkit.checks.check import Check, Scope
@@ -74,7 +73,7 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
             results[number] = _unrun(check, "failed" if lack else "skipped", lack or "needs a device; use --device")
 
     asked = {number: check for number, check in enumerate(checks) if number not in results}
-    scope = Scope(recipe.platform, platforms.known(recipe.platform))
+    scope = recipe.scope
     held = recipe.settings.hold
     of_manifest, of_stack = Request(run(manifest_facts.gather), timeout=300), stack.request(scope.known)
     of_holds = Request(run(hold_facts.gather, list(held)), timeout=300) if held else None

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from imgkit.steps import AbsolutePath, Action, Entry, InvalidError, Output, Text, embed, key, record
+from imgkit.plugin import AbsolutePath, Action, Entry, InvalidError, Output, Text, embed, key, record
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,6 +20,7 @@ def bake(
     network: options.Network = None,
     build_arg: options.BuildArg = None,
     arch: options.Arch = None,
+    project: options.Project = None,
     json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Export the catalogue as a file for `docker buildx bake`. Its images are tagged as unverified.
@@ -28,12 +29,14 @@ def bake(
     Example:
       imgkit bake --output docker-bake.json
     """
+    from imgkit import api
     from imgkit.base import serial
     from imgkit.base.files import write_whole
-    from imgkit.build.bake import bake_file
 
-    recipes = options.recipes(targets, every or not targets, variables, base)
-    exported = bake_file(recipes, options.build_args(build_arg), options.arch_name(arch), network)
+    recipes = options.recipes(targets, every or not targets, variables, base, project)
+    exported = api.bake(
+        recipes, build_args=options.build_args(build_arg), arch=options.arch_name(arch), network=network
+    )
     if file:
         write_whole(file, serial.dumps(exported))
     else:

@@ -15,6 +15,7 @@ def blame(
     ],
     pull: options.Pull = False,
     context: options.Context = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Name each step that installed, changed or removed a package or a collective library.
@@ -25,7 +26,7 @@ def blame(
     """
     from imgkit import api
 
-    events = api.blame(image, package, context=context, pull=pull, progress=progress.notes())
+    events = api.blame(image, package, context=context, pull=pull, progress=progress.notes(), project=project)
     if json:
         output.print_json(events)
         return

@@ -30,6 +30,7 @@ def build(
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Run every step again.")] = False,
     pull: Annotated[bool, typer.Option("--pull", help="Pull the bases again, unless they are pinned.")] = False,
     quiet: options.Quiet = False,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Render, build and verify, and only then tag.
@@ -38,15 +39,14 @@ def build(
     Example:
       imgkit build rocm-vllm:rehearsal --report report.json
     """
+    from imgkit import api
     from imgkit.base.errors import UsageError
-    from imgkit.build.many import build_all
-    from imgkit.build.options import BuildOptions
     from imgkit.cli import progress, reports
 
     if no_verify and (report or junit or html or device):
         raise UsageError("--no-verify makes no report, and runs no device checks")
-    recipes = options.recipes(targets, every, variables, base)
-    wanted = BuildOptions(
+    recipes = options.recipes(targets, every, variables, base, project)
+    wanted = api.BuildOptions(
         tags=tuple(tag) if tag else None,
         verify=not no_verify,
         device=device,
@@ -59,7 +59,7 @@ def build(
         pull=pull,
     )
     with progress.showing(len(recipes), quiet) as shown:
-        results = build_all(recipes, wanted, jobs, shown)
+        results = api.build(recipes, wanted, jobs=jobs, progress=shown)
     if json:
         output.print_json(results)
     for result in results:

@@ -14,6 +14,7 @@ def diff(
     python: options.Python = None,
     pull: options.Pull = False,
     context: options.Context = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Show what changed in the stack from one image to another, downgrades first.
@@ -24,7 +25,9 @@ def diff(
     """
     from imgkit import api
 
-    changes = api.diff(before, after, python=python, context=context, pull=pull, progress=progress.notes())
+    changes = api.diff(
+        before, after, python=python, context=context, pull=pull, progress=progress.notes(), project=project
+    )
     if json:
         output.print_json(changes)
     else:

@@ -9,6 +9,7 @@ def doctor(
     variables: options.Set = None,
     base: options.Base = None,
     context: options.Context = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Say whether this host's engine, disk, logins and devices are ready, for the targets if any are named.
@@ -17,9 +18,11 @@ def doctor(
     Example:
       imgkit doctor rocm-vllm
     """
-    from imgkit.build.doctor import examine
+    from imgkit import api
 
-    findings = examine(options.recipes(targets, False, variables, base) if targets else [], context)
+    findings = api.doctor(
+        options.recipes(targets, False, variables, base, project) if targets else [], context=context, project=project
+    )
     if json:
         output.print_json(findings)
     else:

@@ -13,6 +13,7 @@ def init(
     extends: Annotated[str | None, typer.Option(metavar="TARGET", help="A recipe to add to.")] = None,
     base: options.Base = None,
     platform: Annotated[str | None, typer.Option(metavar="NAME", help="cuda, rocm, ascend, iluvatar or cpu.")] = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Start a recipe in recipes/NAME that builds and verifies as it is.
@@ -21,9 +22,9 @@ def init(
     Example:
       imgkit init my-image --extends rocm-vllm
     """
-    from imgkit.author.scaffold import scaffold
+    from imgkit import api
 
-    path = scaffold(name, extends, base, platform)
+    path = api.init(name, extends=extends, base=base, platform=platform, project=project)
     if json:
         output.print_json({"name": name, "path": path})
     else:

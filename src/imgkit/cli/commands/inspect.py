@@ -15,6 +15,7 @@ def inspect(
     python: options.Python = None,
     pull: options.Pull = False,
     context: options.Context = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Show any image's accelerator stack and its faults. Exits 1 if something will break.
@@ -27,9 +28,8 @@ def inspect(
     from imgkit.base import serial
     from imgkit.base.errors import CheckError
     from imgkit.base.files import write_whole
-    from imgkit.report.sbom import cyclonedx
 
-    found = api.inspect(image, python=python, context=context, pull=pull, progress=progress.notes())
+    found = api.inspect(image, python=python, context=context, pull=pull, progress=progress.notes(), project=project)
     if json:
         output.print_json(found)
     else:
@@ -42,6 +42,6 @@ def inspect(
         if not found.faults:
             output.say("No faults.")
     if sbom:
-        write_whole(sbom, serial.dumps(cyclonedx(found)))
+        write_whole(sbom, serial.dumps(api.sbom(found)))
     if found.faults:
         raise CheckError(f"{image} has {len(found.faults)} fault{'s' * (len(found.faults) > 1)}")

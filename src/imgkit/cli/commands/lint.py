@@ -9,6 +9,7 @@ def lint(
     every: options.All = False,
     variables: options.Set = None,
     base: options.Base = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Find, before a long build, what makes a recipe fragile. Exits 1 if there is anything.
@@ -19,7 +20,7 @@ def lint(
     """
     from imgkit import api
 
-    findings = api.lint(options.recipes(targets, every or not targets, variables, base))
+    findings = api.lint(options.recipes(targets, every or not targets, variables, base, project))
     if json:
         output.print_json(findings)
     else:

@@ -14,6 +14,7 @@ def lock(
     update: Annotated[bool, typer.Option("--update", help="Pin again what is pinned, and say what moved.")] = False,
     variables: options.Set = None,
     base: options.Base = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Pin each base tag to a digest and each git ref to a commit, in images/NAME/lock.json.
@@ -25,7 +26,7 @@ def lock(
     from imgkit import api
     from imgkit.base.errors import ReleaseError
 
-    results = api.lock(options.recipes(targets, every or not targets, variables, base), update=update)
+    results = api.lock(options.recipes(targets, every or not targets, variables, base, project), update=update)
     if json:
         output.print_json(results)
     elif not results:

@@ -28,6 +28,7 @@ def nightly(
     builder: options.Builder = None,
     context: options.Context = None,
     quiet: options.Quiet = False,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Plan, build, verify and push dated tags, then move `nightly`. Prints a Markdown summary.
@@ -39,10 +40,8 @@ def nightly(
     from imgkit import api
     from imgkit.base.files import write_whole
     from imgkit.cli import progress, reports
-    from imgkit.report import pages
-    from imgkit.report.summary import markdown
 
-    recipes = options.publishable(targets, every, variables, base)
+    recipes = options.publishable(targets, every, variables, base, project)
     building = api.BuildOptions(
         device=device,
         network=network,
@@ -56,12 +55,12 @@ def nightly(
     if json:
         output.print_json(outcomes)
     else:
-        output.say(markdown(outcomes).rstrip())
+        output.say(api.nightly_summary(outcomes).rstrip())
     for failed in (each for each in outcomes if each.error):
         output.complain(f"{failed.target}: {failed.error.splitlines()[0]}")
     if summary:
-        write_whole(summary, output.clean(markdown(outcomes)))
+        write_whole(summary, output.clean(api.nightly_summary(outcomes)))
     if html:
-        write_whole(html, pages.nightly_page(outcomes))
+        write_whole(html, api.nightly_html(outcomes))
     reports.write([each.report for each in outcomes if each.report], True, None, junit, None)
     output.finish(each.exit_code for each in outcomes)

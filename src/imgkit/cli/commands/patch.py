@@ -31,6 +31,7 @@ def check(
     build_arg: options.BuildArg = None,
     pull: options.Pull = False,
     context: options.Context = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Say what each patch would do, and change nothing. Exits 4 if one would fail.
@@ -41,7 +42,7 @@ def check(
     """
     from imgkit import api
 
-    recipe = options.recipe(target, variables, base)
+    recipe = options.recipe(target, variables, base, project)
     outcomes = api.check_patches(
         recipe,
         tree=tree,
@@ -72,6 +73,7 @@ def new(
     root: Annotated[str | None, typer.Option(metavar="PATH", help="Where the tree is in the image.")] = None,
     package: Annotated[str | None, typer.Option(metavar="NAME", help="The installed package that it changes.")] = None,
     why: Annotated[str, typer.Option(metavar="TEXT", help="One sentence, with the upstream link.")] = "",
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Turn your edits in a source tree into a diff and a patch step.
@@ -80,9 +82,11 @@ def new(
     Example:
       imgkit patch new my-image fix-timeout --tree ./vllm --package vllm --why "Slow fabrics time out."
     """
-    from imgkit.author.new_patch import new_patch
+    from imgkit import api
 
-    made = new_patch(target, name, tree, original=original, root=root, package=package, why=why)
+    made = api.new_patch(
+        api.load(target, project=project), name, tree, original=original, root=root, package=package, why=why
+    )
     if json:
         output.print_json(made)
     else:

@@ -14,6 +14,7 @@ def plan(
     base: options.Base = None,
     build_arg: options.BuildArg = None,
     arch: options.Arch = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Say which targets need a rebuild, and why. With --json, as a CI matrix of those that do.
@@ -25,7 +26,7 @@ def plan(
     from imgkit import api
 
     decisions = api.plan(
-        options.publishable(targets, every, variables, base),
+        options.publishable(targets, every, variables, base, project),
         prefix,
         max_age=max_age,
         locked=locked,

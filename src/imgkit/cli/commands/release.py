@@ -25,6 +25,7 @@ def release(
     base: options.Base = None,
     arch: options.Arch = None,
     context: options.Context = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Promote a verified image by its digest. Nothing is rebuilt. Exits 5 if the evidence does not allow it.
@@ -46,7 +47,7 @@ def release(
         arch=options.arch_name(arch),
         context=context,
     )
-    done = api.release(options.recipe(target, variables, base), wanted)
+    done = api.release(options.recipe(target, variables, base, project), wanted)
     if json:
         output.print_json(done)
         return

@@ -17,6 +17,7 @@ def render(
     check: Annotated[bool, typer.Option("--check", help="Write nothing; exit 1 if images/ is stale.")] = False,
     variables: options.Set = None,
     base: options.Base = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Write each target's Dockerfile under images/.
@@ -25,15 +26,15 @@ def render(
     Example:
       imgkit render rocm-vllm --stdout
     """
-    from imgkit.author import committed
+    from imgkit import api
 
     if stdout and (check or json):
         raise UsageError("--stdout goes with neither --check nor --json")
-    recipes = options.recipes(targets, every, variables, base)
+    recipes = options.recipes(targets, every, variables, base, project)
     if stdout:
-        sys.stdout.buffer.write("\n".join(map(committed.text_of, recipes)).encode())
+        sys.stdout.buffer.write("\n".join(map(api.render, recipes)).encode())
         return
-    results = committed.refresh(recipes, check=check, prune=every)
+    results = api.write_dockerfiles(recipes, check=check, prune=every)
     if json:
         output.print_json(results)
     else:

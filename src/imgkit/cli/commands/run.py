@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from imgkit.base.errors import CheckError, EngineError
+from imgkit.base.errors import EngineError
 from imgkit.cli import options, output
 
 app = options.new_command()
@@ -35,6 +35,7 @@ def run(
     variables: options.Set = None,
     base: options.Base = None,
     context: options.Context = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Start the image with its platform's devices and mounts.
@@ -43,44 +44,29 @@ def run(
     Example:
       imgkit run rocm-vllm -v /data/qwen:/model:ro -p 8000:8000 -- /model
     """
-    from dataclasses import replace
+    from imgkit import api
 
-    from imgkit.platforms import hardware
-
-    recipe = options.recipe(target, variables, base)
-    image, context = image or recipe.tag, context or recipe.settings.verify_context or recipe.settings.context
-    only_print = only_print or json
-    platform = replace(recipe.platform, run=type(recipe.platform.run)()) if no_device else recipe.platform
-    podman = False
-    if only_print:
-        attachment = hardware.on_this_host(platform.run)
-    else:
-        from imgkit.engine.client import Engine
-        from imgkit.engine.survey import survey
-
-        engine = Engine(context)
-        attachment, podman = survey(engine, engine.image(image), platform), engine.is_podman
-        if lack := attachment.lack(platform):
-            raise CheckError(lack, advice="Install the vendor's driver, or use --no-device.")
-    attachment = replace(attachment, settings=replace(platform.run, network=network or platform.run.network))
-    passed = {"--volume": volume, "--env": env, "--publish": publish}
-    argv = [
-        "docker",
-        *(["--context", context] if context else []),
-        "run",
-        "--rm",
-        "-it" if sys.stdin.isatty() else "-i",
-    ]
-    argv += attachment.flags(podman) + [
-        word for flag, specs in passed.items() for spec in specs or () for word in (flag, spec)
-    ]
-    argv += [image, *(arguments or ())]
+    wanted = api.RunOptions(
+        image=image,
+        arguments=arguments or (),
+        volumes=volume or (),
+        env=env or (),
+        publish=publish or (),
+        network=network,
+        device=not no_device,
+        terminal=sys.stdin.isatty(),
+        offline=only_print or json,
+        context=context,
+    )
+    command = api.run_command(options.recipe(target, variables, base, project), wanted)
     if json:
-        output.print_json({"argv": argv, "missing": attachment.missing})
+        output.print_json(command)
     elif only_print:
-        print(shlex.join(argv))
+        print(shlex.join(command.argv))
     else:
         try:
-            os.execvp(argv[0], argv)  # so that the terminal, signals and the exit code are the container's
+            os.execvp(
+                command.argv[0], command.argv
+            )  # so that the terminal, signals and the exit code are the container's
         except OSError as error:
             raise EngineError(f"cannot run docker: {error.strerror}", advice="--print shows the command.") from None

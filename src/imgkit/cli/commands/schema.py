@@ -15,6 +15,6 @@ def schema(json: Annotated[bool, typer.Option("--json", hidden=True)] = True) ->
     Example:
       imgkit schema > recipe.schema.json
     """
-    from imgkit.author.schema import recipe_schema
+    from imgkit import api
 
-    output.print_json(recipe_schema())
+    output.print_json(api.schema())

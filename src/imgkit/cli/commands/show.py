@@ -16,6 +16,7 @@ def show(
     ] = False,
     variables: options.Set = None,
     base: options.Base = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Show a recipe with its vars, variant and parent resolved.
@@ -28,9 +29,8 @@ def show(
     import yaml
 
     from imgkit import api
-    from imgkit.recipe.describe import describe
 
-    recipe = options.recipe(target, variables, base) if target else None
+    recipe = options.recipe(target, variables, base, project) if target else None
     if tools and json:
         output.print_json(api.tools(recipe))
     elif tools:
@@ -39,6 +39,6 @@ def show(
     elif not recipe:
         raise UsageError("give a TARGET, or --tools")
     elif json:
-        output.print_json(describe(recipe))
+        output.print_json(api.show(recipe))
     else:
-        output.say(yaml.safe_dump(describe(recipe), sort_keys=False, allow_unicode=True, width=110).rstrip())
+        output.say(yaml.safe_dump(api.show(recipe), sort_keys=False, allow_unicode=True, width=110).rstrip())

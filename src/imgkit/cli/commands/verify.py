@@ -27,6 +27,7 @@ def verify(
     base: options.Base = None,
     pull: options.Pull = False,
     context: options.Context = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Run a target's checks on an image, always afresh.
@@ -39,7 +40,7 @@ def verify(
     from imgkit.base.errors import ReleaseError
     from imgkit.cli import reports
 
-    recipe = options.recipe(target, variables, base)
+    recipe = options.recipe(target, variables, base, project)
     result = api.verify(
         recipe, image, device=device, network=network, context=context, pull=pull, progress=progress.notes()
     )

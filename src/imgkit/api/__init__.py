@@ -1,0 +1,77 @@
+"""What the commands do, as functions. The names in `__all__` are the public Python interface.
+
+Nothing here prints or exits. An expected failure raises an ImgkitError, whose `exit_code` is the command's.
+"""
+
+from imgkit.api.building import (
+    bake,
+    build,
+    check_patches,
+    doctor,
+    render,
+    run_command,
+    tools,
+    verify,
+    write_dockerfiles,
+)
+from imgkit.api.documents import html, junit, nightly_html, nightly_summary, sbom
+from imgkit.api.images import blame, diff, inspect
+from imgkit.api.recipes import init, lint, list_targets, load, load_many, new_patch, schema, show, target_names
+from imgkit.api.releasing import attach, lock, nightly, plan, release
+from imgkit.base.errors import BuildError, CheckError, EngineError, ImgkitError, ReleaseError, UsageError
+from imgkit.base.progress import Progress
+from imgkit.build.options import BuildOptions, BuildResult
+from imgkit.build.running import RunOptions
+from imgkit.config.project import Project
+from imgkit.recipe.model import Recipe
+from imgkit.release.options import ReleaseOptions
+from imgkit.verify.report import Report, Result
+
+__all__ = [
+    "BuildError",
+    "BuildOptions",
+    "BuildResult",
+    "CheckError",
+    "EngineError",
+    "ImgkitError",
+    "Progress",
+    "Project",
+    "Recipe",
+    "ReleaseError",
+    "ReleaseOptions",
+    "Report",
+    "Result",
+    "RunOptions",
+    "UsageError",
+    "attach",
+    "bake",
+    "blame",
+    "build",
+    "check_patches",
+    "diff",
+    "doctor",
+    "html",
+    "init",
+    "inspect",
+    "junit",
+    "lint",
+    "list_targets",
+    "load",
+    "load_many",
+    "lock",
+    "new_patch",
+    "nightly",
+    "nightly_html",
+    "nightly_summary",
+    "plan",
+    "release",
+    "render",
+    "run_command",
+    "sbom",
+    "schema",
+    "show",
+    "target_names",
+    "tools",
+    "verify",
+    "write_dockerfiles",
+]

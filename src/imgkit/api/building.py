@@ -1,0 +1,126 @@
+"""From recipes to verified images."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from imgkit.api.images import open_images
+from imgkit.api.recipes import in_force
+from imgkit.base.errors import UsageError
+from imgkit.base.progress import Progress
+from imgkit.build.options import BuildOptions, BuildResult
+from imgkit.build.running import RunOptions
+from imgkit.config.project import Project
+from imgkit.recipe.model import Recipe
+from imgkit.verify.report import PatchOutcome, Report
+
+if TYPE_CHECKING:
+    from imgkit.author.committed import Rendered
+    from imgkit.base.findings import Finding
+    from imgkit.build.running import RunCommand
+    from imgkit.render.tools import Tool
+
+
+def render(recipe: Recipe) -> str:
+    """The portable Dockerfile, with the lock file's pins."""
+    from imgkit.author import committed
+
+    return committed.text_of(recipe)
+
+
+def write_dockerfiles(recipes: Sequence[Recipe], *, check: bool = False, prune: bool = False) -> list[Rendered]:
+    """Writes images/, or with `check` only compares it. `prune` also takes in what none of the recipes gives."""
+    from imgkit.author import committed
+
+    return committed.refresh(recipes, check=check, prune=prune)
+
+
+def tools(recipe: Recipe | None = None) -> list[Tool]:
+    """The source of the tools that Dockerfiles carry packed; with a recipe, of those that its own does."""
+    from imgkit.render import renderer
+    from imgkit.render import tools as packing
+
+    return packing.listing(renderer.tools_of(recipe) if recipe else packing.everything())
+
+
+def bake(
+    recipes: Sequence[Recipe],
+    *,
+    build_args: Mapping[str, str] | None = None,
+    arch: str | None = None,
+    network: str | None = None,
+) -> dict[str, Any]:
+    from imgkit.build.bake import bake_file
+
+    return bake_file(recipes, build_args or {}, arch, network)
+
+
+def doctor(
+    recipes: Sequence[Recipe] = (), *, context: str | None = None, project: Project | str | Path | None = None
+) -> list[Finding]:
+    from imgkit.build.doctor import examine
+
+    return examine(in_force(project), recipes, context)
+
+
+def build(
+    recipes: Sequence[Recipe], options: BuildOptions | None = None, *, jobs: int = 1, progress: Progress | None = None
+) -> list[BuildResult]:
+    """One result a recipe. A target that fails has `error` and `exit_code` set, and the others still build."""
+    from imgkit.build.many import build_all
+
+    return build_all(recipes, options or BuildOptions(), jobs, progress or Progress())
+
+
+def verify(
+    recipe: Recipe,
+    image: str | None = None,
+    *,
+    device: bool = False,
+    network: str = "none",
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+) -> Report:
+    """Failed checks raise nothing: see `passed`. The report is kept for `release`."""
+    from imgkit.build.site import known_secrets
+    from imgkit.verify import run, store
+
+    name = image or recipe.tag
+    engine, [found] = open_images(
+        context or recipe.settings.verify_context or recipe.settings.context, [name], pull, progress
+    )
+    report = run.verify(engine, recipe, found, name, run.VerifyOptions(device, network, known_secrets(recipe)))
+    store.save(report)
+    return report
+
+
+def check_patches(
+    recipe: Recipe,
+    *,
+    tree: Path | None = None,
+    image: str | None = None,
+    build_args: Mapping[str, str] | None = None,
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+) -> list[PatchOutcome]:
+    from imgkit.build.arguments import refuse_bad_arguments
+    from imgkit.verify import patch_check
+
+    refuse_bad_arguments([recipe], build_args or {})
+    if tree and not image:
+        return patch_check.on_tree(recipe, tree, build_args or {})
+    if tree or not image:
+        raise UsageError("give either --tree or --image")
+    engine, [found] = open_images(context or recipe.settings.context, [image], pull, progress)
+    return patch_check.on_image(recipe, engine, found, build_args or {})
+
+
+def run_command(recipe: Recipe, options: RunOptions | None = None) -> RunCommand:
+    """The `docker run` command that starts the image with its platform's hardware. It is not run."""
+    from imgkit.build import running
+
+    return running.command(recipe, options or RunOptions())

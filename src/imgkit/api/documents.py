@@ -1,0 +1,44 @@
+"""Results as the documents that the commands write."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from imgkit.verify.report import Report
+
+if TYPE_CHECKING:
+    from imgkit.insight.inspection import Inspection
+    from imgkit.release.nightly import Outcome
+
+
+def junit(reports: Sequence[Report]) -> str:
+    from imgkit.report import junit as document
+
+    return document.junit(reports)
+
+
+def html(reports: Sequence[Report]) -> str:
+    from imgkit.report import pages
+
+    return pages.verification_page(reports)
+
+
+def nightly_html(outcomes: Sequence[Outcome]) -> str:
+    from imgkit.report import pages
+
+    return pages.nightly_page(outcomes)
+
+
+def nightly_summary(outcomes: Sequence[Outcome]) -> str:
+    """In Markdown."""
+    from imgkit.report import summary
+
+    return summary.markdown(outcomes)
+
+
+def sbom(inspection: Inspection) -> dict[str, Any]:
+    """A CycloneDX bill of materials."""
+    from imgkit.report.sbom import cyclonedx
+
+    return cyclonedx(inspection)

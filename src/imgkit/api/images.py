@@ -1,0 +1,77 @@
+"""Looking inside any image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from imgkit import platforms
+from imgkit.api.recipes import in_force
+from imgkit.base.progress import Progress
+from imgkit.config.project import Project
+
+if TYPE_CHECKING:
+    from imgkit.engine.client import Engine
+    from imgkit.engine.image import Image
+    from imgkit.insight.blame import Event
+    from imgkit.insight.changes import Change
+    from imgkit.insight.inspection import Inspection
+
+
+def inspect(
+    image: str,
+    *,
+    python: str | None = None,
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+    project: Project | str | Path | None = None,
+) -> Inspection:
+    """Faults raise nothing: see `faults`."""
+    from imgkit.insight import inspection
+
+    engine, [found] = open_images(context, [image], pull, progress)
+    return inspection.inspect(engine, found, image, platforms.known(in_force(project)), python)
+
+
+def diff(
+    before: str,
+    after: str,
+    *,
+    python: str | None = None,
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+    project: Project | str | Path | None = None,
+) -> list[Change]:
+    from imgkit.insight import changes, inspection
+
+    engine, found = open_images(context, [before, after], pull, progress)
+    known = platforms.known(in_force(project))
+    return changes.compare(*(inspection.stack_of(engine, each, known, python) for each in found))
+
+
+def blame(
+    image: str,
+    package: str,
+    *,
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+    project: Project | str | Path | None = None,
+) -> list[Event]:
+    from imgkit.insight import blame as blaming
+
+    engine, [found] = open_images(context, [image], pull, progress)
+    return blaming.blame(engine.save(found), package, platforms.known(in_force(project)))
+
+
+def open_images(
+    context: str | None, names: Sequence[str], pull: bool, progress: Progress | None
+) -> tuple[Engine, list[Image]]:
+    from imgkit.engine.client import Engine
+    from imgkit.engine.obtain import obtain
+
+    engine = Engine(context)
+    return engine, [obtain(engine, name, pull, progress or Progress()) for name in names]

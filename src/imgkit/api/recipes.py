@@ -1,0 +1,108 @@
+"""Finding, loading and writing recipes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from imgkit.config.project import Project
+from imgkit.recipe import load as loading
+from imgkit.recipe.model import Recipe
+
+if TYPE_CHECKING:
+    from imgkit.author.listing import Listing
+    from imgkit.author.new_patch import NewPatch
+    from imgkit.base.findings import Finding
+
+
+def in_force(project: Project | str | Path | None) -> Project:
+    """The one place where the current folder counts."""
+    if isinstance(project, Project):
+        return project
+    return Project(Path(project), Path.cwd()) if project else Project.find(Path.cwd())
+
+
+def load(
+    target: str | Path,
+    *,
+    variables: Mapping[str, str] | None = None,
+    base: str | None = None,
+    project: Project | str | Path | None = None,
+) -> Recipe:
+    return load_many([target], variables=variables, base=base, project=project)[0]
+
+
+def load_many(
+    targets: Sequence[str | Path] | None = None,
+    *,
+    variables: Mapping[str, str] | None = None,
+    base: str | None = None,
+    project: Project | str | Path | None = None,
+) -> list[Recipe]:
+    """With no targets, every variant of the project's recipes, or of the built-in ones if it has none."""
+    project, overrides = in_force(project), loading.Overrides(variables or {}, base)
+    named = loading.all_targets(project, overrides) if targets is None else list(map(str, targets))
+    return loading.load_many(named, project, overrides)
+
+
+def list_targets(*, project: Project | str | Path | None = None) -> Listing:
+    """The project's, and the built-in ones."""
+    from imgkit.author import listing
+
+    return listing.listing(in_force(project))
+
+
+def target_names(*, project: Project | str | Path | None = None) -> list[str]:
+    from imgkit.author import listing
+
+    return listing.names(in_force(project))
+
+
+def show(recipe: Recipe) -> dict[str, Any]:
+    """The resolved recipe, in the keys that it is written with."""
+    from imgkit.recipe.describe import describe
+
+    return describe(recipe)
+
+
+def schema() -> dict[str, Any]:
+    from imgkit.author.schema import recipe_schema
+
+    return recipe_schema()
+
+
+def init(
+    name: str,
+    *,
+    extends: str | None = None,
+    base: str | None = None,
+    platform: str | None = None,
+    project: Project | str | Path | None = None,
+) -> Path:
+    """Writes a new recipe, and returns its file."""
+    from imgkit.author.scaffold import scaffold
+
+    return scaffold(in_force(project), name, extends, base, platform)
+
+
+def new_patch(
+    recipe: Recipe,
+    name: str,
+    tree: Path,
+    *,
+    original: Path | None = None,
+    root: str | None = None,
+    package: str | None = None,
+    why: str = "",
+) -> NewPatch:
+    """Writes the edits in `tree` as a diff, and adds its step to the recipe's file."""
+    from imgkit.author import new_patch as patching
+
+    return patching.new_patch(recipe, name, tree, original=original, root=root, package=package, why=why)
+
+
+def lint(recipes: Sequence[Recipe]) -> list[Finding]:
+    from imgkit.author import lint as linting
+
+    return linting.lint(recipes)

@@ -1,0 +1,77 @@
+"""Locks, nightly rebuilds, evidence and releases."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from imgkit.base.progress import Progress
+from imgkit.build.options import BuildOptions
+from imgkit.oci.reference import Reference
+from imgkit.recipe.model import Recipe
+from imgkit.release.options import ReleaseOptions
+from imgkit.verify.report import Report
+
+if TYPE_CHECKING:
+    from imgkit.lock.locking import Pinned
+    from imgkit.release.nightly import Outcome
+    from imgkit.release.plan import Decision
+    from imgkit.release.promote import Release
+
+
+def lock(recipes: Sequence[Recipe], *, update: bool = False) -> list[Pinned]:
+    """Writes the lock files. A target that cannot be pinned has `error` set."""
+    from imgkit.lock import locking
+
+    return locking.refresh(recipes, update)
+
+
+def plan(
+    recipes: Sequence[Recipe],
+    prefix: str,
+    *,
+    max_age: str | None = None,
+    locked: bool = False,
+    build_args: Mapping[str, str] | None = None,
+    arch: str | None = None,
+) -> list[Decision]:
+    """One decision a recipe. It needs no engine, so `arch` is by default this host's."""
+    from imgkit.build.arguments import refuse_bad_arguments
+    from imgkit.lock.upstream import host_arch
+    from imgkit.release import plan as planning
+
+    refuse_bad_arguments(recipes, build_args or {})
+    options = planning.PlanOptions(prefix, planning.parse_age(max_age), locked, build_args or {})
+    return planning.plan(recipes, options, arch or host_arch())
+
+
+def nightly(
+    recipes: Sequence[Recipe],
+    prefix: str,
+    options: BuildOptions | None = None,
+    *,
+    max_age: str | None = None,
+    locked: bool = False,
+    jobs: int = 1,
+    progress: Progress | None = None,
+) -> list[Outcome]:
+    """One outcome a recipe. A target that fails has `error` and `exit_code` set, and the others go on."""
+    from imgkit.release import nightly as rebuilding
+    from imgkit.release.plan import PlanOptions, parse_age
+
+    planning = PlanOptions(prefix, parse_age(max_age), locked)
+    return rebuilding.nightly(recipes, planning, options or BuildOptions(), jobs, progress or Progress())
+
+
+def attach(report: Report) -> str:
+    """Store a report in the registry that its image came from. Returns that image, by digest."""
+    from imgkit.release import evidence
+
+    return str(evidence.attach_report(Reference.parse(report.reference), report))
+
+
+def release(recipe: Recipe, options: ReleaseOptions) -> Release:
+    """Raises ReleaseError for a refusal."""
+    from imgkit.release import promote
+
+    return promote.release(recipe, options)

@@ -1,0 +1,68 @@
+"""The targets that a project can name."""
+
+import contextlib
+from dataclasses import dataclass
+
+from imgkit.base.errors import ImgkitError
+from imgkit.base.files import BUILTIN_RECIPES
+from imgkit.config.project import Project
+from imgkit.recipe import catalogue, layers
+from imgkit.recipe.load import Overrides, resolve, usable_variants
+from imgkit.recipe.model import Recipe
+
+
+@dataclass(frozen=True)
+class Listed:
+    target: str
+    name: str
+    variant: str
+    platform: str
+    base: str
+    description: str
+    rehearsal: bool
+    builtin: bool
+    path: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`errors` has one for each recipe that cannot be read."""
+
+    targets: list[Listed]
+    errors: list[ImgkitError]
+
+
+def listing(project: Project) -> Listing:
+    found = Listing([], [])
+    for path in catalogue.everything(project).values():
+        try:
+            source = layers.read(path, project)
+            found.targets.extend(
+                [_listed(resolve(source, variant, Overrides())) for variant in usable_variants(source)]
+            )
+        except ImgkitError as error:
+            found.errors.append(error)
+    return found
+
+
+def names(project: Project) -> list[str]:
+    """Quickly, with no recipe resolved."""
+    found = []
+    for name, path in catalogue.everything(project).items():
+        with contextlib.suppress(ImgkitError):
+            found += [name, *(f"{name}:{variant}" for variant in layers.read(path, project).variants[1:])]
+    return found
+
+
+def _listed(recipe: Recipe) -> Listed:
+    return Listed(
+        recipe.target,
+        recipe.name,
+        recipe.variant,
+        recipe.platform.name,
+        recipe.base,
+        " ".join(recipe.settings.description.split()),
+        recipe.is_rehearsal,
+        recipe.path.is_relative_to(BUILTIN_RECIPES),
+        str(recipe.path),
+    )
