@@ -15,3 +15,9 @@ def test_a_device_run_must_see_the_device_that_the_host_has(project, request, im
         report = project.run("verify", "app", "--image", image, "--device", "--json", code=int(not attached)).json
         assert (report["device"], results(report)["gpu"]["status"]) == (bool(attached), status)
         assert attached or "gave the container no /dev/loop-contro[l]" in results(report)["hardware"]["detail"]
+
+
+def test_an_engine_that_cannot_give_gpus_fails_the_run(project, tiny):
+    project.write("platforms/acme.yaml", "run: {gpus: true}")
+    project.recipe(base=tiny, platform="acme", checks=[{"command": "true", "device": True}])
+    assert "cannot attach the GPUs" in project.run("verify", "app", "--image", tiny, "--device", code=1).err

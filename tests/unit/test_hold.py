@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from support.project import run
+from support.project import ROOT, run
 from support.rendering import above
 
 from imgkit import api
@@ -55,7 +55,7 @@ class Image:
         return self._build(self.project.load(base="x", python=str(self.python), hold=hold, steps=steps), self.env)
 
     def verified(self):
-        source = api.__file__.removesuffix("imgkit/api.py")
+        source = ROOT / "src"
         return json.loads(run(self.python, "-c", GATHER, self.folder / "home", source, env=self.env))["Lib"]
 
 

@@ -27,6 +27,7 @@ _GPUS = {"count": -1, "capabilities": [["gpu"]]}
 _CDI_GPUS = {"driver": "cdi", "device_ids": [CDI_GPUS]}
 _NO_PROGRAM = re.compile(r"executable file .*not found|exec: .*(no such file|permission denied)|not a directory", re.I)
 
+_NO_GPUS = re.compile(r"could not select device driver|unresolvable CDI devices|failed to discover GPU vendor")
 _IMAGES_FAULT = re.compile(
     r"unable to find (user|group)|no matching entries in (passwd|group) file|[ug]ids and gids must be in range"
     r"|cannot mkdir: .* is not a directory|chdir to cwd .* failed|workdir .*(is not a directory|does not exist)",
@@ -125,6 +126,9 @@ class Container:
                 if found := _IMAGES_FAULT.search(said := str(error.explanation)):
                     advice = "Create that user or folder in a step, or correct `user` or `workdir`."
                     raise UnstartableError(f"the image cannot start: {said[found.start() :]}", advice=advice) from None
+                if _NO_GPUS.search(said):
+                    advice = "Install the NVIDIA container toolkit there. Podman also needs its CDI specification."
+                    raise CheckError(f"the engine cannot attach the GPUs: {said}", advice=advice) from None
                 if action.startswith("start") and _NO_PROGRAM.search(said):
                     raise NoSuchProgramError(error.explanation) from None
                 raise
