@@ -198,11 +198,11 @@ def test_arch_chooses_among_the_images_of_one_name(project, engine, registry):
 
 
 def test_an_images_size_is_what_it_takes_unpacked(project, tiny):
-    sizes = [
-        Engine().find(make(project.folder, base=tiny, steps=[{"run": f"head -c {count}000000 /dev/zero > /a"}])).size
-        for count in (1, 21)
-    ]
-    assert sizes[1] - sizes[0] == pytest.approx(20e6, rel=0.01)
+    def size(megabytes):
+        image = make(project.folder, base=tiny, steps=[{"run": f"head -c {megabytes}000000 /dev/zero > /a"}])
+        return project.run("inspect", image, "--json").json["stack"]["size"]
+
+    assert size(21) - size(1) == pytest.approx(20e6, rel=0.01)
 
 
 def test_blame_reads_layers_of_zstd_and_of_many_gzip_members(project, registry, containerd):
