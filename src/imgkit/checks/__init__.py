@@ -13,6 +13,7 @@ from imgkit.checks.file import FileTest
 from imgkit.checks.package import PackageTest
 from imgkit.checks.platform import PlatformTest
 from imgkit.checks.python import PythonTest
+from imgkit.checks.service import ServiceTest
 from imgkit.config.shape import keys_of
 
 _OWN: tuple[type[Test[Any]], ...] = (
@@ -24,6 +25,7 @@ _OWN: tuple[type[Test[Any]], ...] = (
     CollectiveTest,
     ElfTest,
     AllReduceTest,
+    ServiceTest,
 )
 
 

@@ -24,6 +24,7 @@ class Node(NamedTuple):
 
     value: "str | list[Node] | dict[str, Node] | None"
     place: Place
+    quoted: bool = False
 
     def mapping(self, what: str) -> "dict[str, Node]":
         if self.value is None:
@@ -126,7 +127,7 @@ class _Composer:
         nodes_before, bytes_before = self._nodes, self._bytes
         if isinstance(event, yaml.ScalarEvent):
             self._count(1, len(event.value), place)
-            node = Node(event.value if event.value or event.style else None, place)
+            node = Node(event.value if event.value or event.style else None, place, bool(event.style))
         else:
             self._count(1, 0, place)
             children = []
@@ -163,5 +164,5 @@ def _pair(children: list[Node]) -> dict[str, Node]:
                 advice="Merge the two, or remove one.",
             )
         else:
-            own[name] = Node(value.value, key.place)
+            own[name] = value._replace(place=key.place)
     return {**merged, **own}

@@ -95,16 +95,18 @@ class Connection:
                 yield from response.iter_content(None if response.raw.chunked else 1 << 16)
 
     @contextlib.contextmanager
-    def upgraded(self, path: str, headers: Sequence[tuple[str, str]] = ()) -> Iterator[Wire]:
-        """A connection on which the engine goes on in HTTP/2."""
-        request = self.api.prepare_request(requests.Request("POST", self.api._url(path)))
+    def upgraded(
+        self, path: str, headers: Sequence[tuple[str, str]] = (), protocol: str = "h2c", body: object = None
+    ) -> Iterator[Wire]:
+        """A connection on which the engine goes on in another protocol, by default HTTP/2."""
+        request = self.api.prepare_request(requests.Request("POST", self.api._url(path), json=body))
         # A dictionary cannot hold a header twice.
         request.headers = urllib3.HTTPHeaderDict([*request.headers.items(), *headers])
-        request.headers.update({"Connection": "Upgrade", "Upgrade": "h2c"})
+        request.headers.update({"Connection": "Upgrade", "Upgrade": protocol})
         with self.api.send(request, stream=True, timeout=None) as response:
             _refuse_failure(response)
             if response.status_code != 101:
-                raise APIError(response.reason, response, f"{path} did not switch to HTTP/2")
+                raise APIError(response.reason, response, f"{path} did not switch to {protocol}")
             wire = Wire(response)
             with self.stoppable(wire.hang_up):
                 try:

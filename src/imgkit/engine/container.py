@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from docker.errors import APIError, NotFound
 
 from imgkit.base.errors import CheckError
+from imgkit.engine.attached import STDERR, Attached, frames
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.oci.tars import ChunkReader, tar_of
@@ -25,7 +26,9 @@ LABEL = "imgkit.temporary"
 _GPUS = {"count": -1, "capabilities": [["gpu"]]}
 # Podman drops any other request without a word.
 _CDI_GPUS = {"driver": "cdi", "device_ids": [CDI_GPUS]}
-_NO_PROGRAM = re.compile(r"executable file .*not found|exec: .*(no such file|permission denied)|not a directory", re.I)
+_NO_PROGRAM = re.compile(
+    r"executable file .*not found|exec: .*(no such file|permission denied|is a directory)|not a directory", re.I
+)
 
 _NO_GPUS = re.compile(r"could not select device driver|unresolvable CDI devices|failed to discover GPU vendor")
 _IMAGES_FAULT = re.compile(
@@ -76,7 +79,7 @@ class Container:
         self._name = f"imgkit-{os.urandom(8).hex()}"
         self._stack = contextlib.ExitStack()
         self._platform = f"linux/{image.arch}" if image.identity.index else None
-        self._config = {
+        self._config: dict[str, Any] = {
             "Image": image.id,
             "Entrypoint": list(argv[:1]),
             "Cmd": list(argv[1:]),
@@ -108,9 +111,9 @@ class Container:
         with contextlib.suppress(OSError), _uninterrupted():
             self._api.remove_container(self._name, v=True, force=True)
 
-    def put(self, files: Mapping[str, bytes]) -> None:
+    def put(self, files: Mapping[str, bytes], mode: int = 0o644) -> None:
         with self._asking("copy the probe into a container"):
-            self._api.put_archive(self._name, "/", tar_of(files))
+            self._api.put_archive(self._name, "/", tar_of(files, mode))
 
     def start(self) -> None:
         with self._asking("start a container"):
@@ -141,7 +144,7 @@ class Container:
         try:
             with self._engine.asking("run a container"):
                 code = self._api.wait(self._name, timeout=None)["StatusCode"]
-                data = b"".join(self._engine.chunks("GET", f"/containers/{self._name}/logs?stdout=1&stderr=1"))
+                data = list(frames(self._engine.chunks("GET", f"/containers/{self._name}/logs?stdout=1&stderr=1")))
         finally:
             watchdog.cancel()
         return (code, *_outputs(data))
@@ -150,28 +153,35 @@ class Container:
         with contextlib.suppress(OSError):
             self._api.kill(self._name)
 
-    def execute(self, argv: Sequence[str], env: Mapping[str, str], uid: int | None, timeout: float, limit: int) -> Ran:
-        received = bytearray()
+    @contextlib.contextmanager
+    def attach(
+        self, argv: Sequence[str], env: Mapping[str, str], uid: int | None, timeout: float, fed: bool = True
+    ) -> Iterator[Attached]:
+        """A command, while it runs. Its output ends at the time limit; what still runs then ends with the container."""
         with self._engine.asking("run a command"):
             user = "" if uid is None else f"{uid}:{uid}"
-            made = self._api.exec_create(self._name, list(argv), environment=dict(env), user=user)["Id"]
-            connection = self._api.exec_start(made, socket=True)
+            made = self._api.exec_create(self._name, list(argv), stdin=fed, environment=dict(env), user=user)["Id"]
+            with self._engine.upgraded(f"/exec/{made}/start", protocol="tcp", body={"Tty": False}) as wire:
+                attached = Attached(made, wire)
+                watchdog = threading.Timer(min(timeout, threading.TIMEOUT_MAX), attached.give_up)
+                watchdog.daemon = True
+                watchdog.start()
+                try:
+                    yield attached
+                finally:
+                    watchdog.cancel()
 
-            def receive() -> None:
-                with contextlib.suppress(OSError, ValueError):
-                    raw = getattr(connection, "_sock", connection)
-                    while len(received) <= limit and (data := raw.recv(1 << 16)):
-                        received.extend(data)
-
-            # What still runs at the time limit ends with the container.
-            reader = threading.Thread(target=receive, daemon=True)
-            reader.start()
-            reader.join(min(timeout, threading.TIMEOUT_MAX))
-            code = self._api.exec_inspect(made)["ExitCode"]
-        fault = f"printed more than {limit:,} bytes" if len(received) > limit else ""
-        if reader.is_alive() or (code is None and not fault):
-            fault = f"timed out after {timeout:g} s"
-        return Ran(fault, code, *_outputs(bytes(received)))
+    def execute(self, argv: Sequence[str], env: Mapping[str, str], uid: int | None, timeout: float, limit: int) -> Ran:
+        received, size = [], 0
+        with self.attach(argv, env, uid, timeout, fed=False) as attached:
+            for stream, data in attached.frames:
+                received.append((stream, data))
+                if (size := size + len(data)) > limit:
+                    return Ran(f"printed more than {limit:,} bytes", None, *_outputs(received))
+            while (code := self._api.exec_inspect(attached.id)["ExitCode"]) is None and not attached.late.wait(0.02):
+                pass  # a command may close its output before it ends
+            fault = f"timed out after {timeout:g} s" if attached.late.is_set() else ""
+        return Ran(fault, code, *_outputs(received))
 
     def read(self, path: str, keep: int, hashed: bool = True) -> FoundFile | None:
         """What is at `path`, through any links, with its first `keep` bytes. Needs nothing of the image."""
@@ -221,15 +231,10 @@ def _describe(tar: tarfile.TarFile, member: tarfile.TarInfo, keep: int, hashed: 
     return FoundFile("file", member.mode & 0o7777, member.size, hasher.hexdigest() if hashed else None, start)
 
 
-def _outputs(data: bytes) -> tuple[str, str]:
-    """Parts the engine's frames: a byte for the stream, three of padding, four for the size."""
-    at = 0
-    streams: tuple[list[bytes], list[bytes]] = ([], [])
-    while at + 8 <= len(data):
-        end = at + 8 + int.from_bytes(data[at + 4 : at + 8], "big")
-        streams[data[at] == 2].append(data[at + 8 : end])
-        at = end
-    return b"".join(streams[0]).decode(errors="replace"), b"".join(streams[1]).decode(errors="replace")
+def _outputs(received: Sequence[tuple[int, bytes]]) -> tuple[str, str]:
+    stdout = b"".join(data for stream, data in received if stream != STDERR)
+    stderr = b"".join(data for stream, data in received if stream == STDERR)
+    return stdout.decode(errors="replace"), stderr.decode(errors="replace")
 
 
 @contextlib.contextmanager

@@ -24,7 +24,7 @@ class ChunkReader(io.RawIOBase):
         return size
 
 
-def tar_of(files: Mapping[str, bytes]) -> bytes:
+def tar_of(files: Mapping[str, bytes], mode: int = 0o644) -> bytes:
     """The same bytes on any host: no owner and no time. Anyone may read the files."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
@@ -34,7 +34,7 @@ def tar_of(files: Mapping[str, bytes]) -> bytes:
             tar.addfile(info)
         for path, data in files.items():
             info = tarfile.TarInfo(path.lstrip("/"))
-            info.size = len(data)
+            info.size, info.mode = len(data), mode
             tar.addfile(info, io.BytesIO(data))
         end = buffer.tell() + 2 * tarfile.BLOCKSIZE
     # Podman stops reading at the end mark, and can then fail to write the padding that tarfile adds after it.

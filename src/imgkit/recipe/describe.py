@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from imgkit.checks.check import Check
 from imgkit.config.embedded import RecipeFile, RecipeTree
+from imgkit.config.json_value import Json
 from imgkit.config.shape import keys_of
 from imgkit.recipe.document import Command, Entrypoint
 from imgkit.recipe.model import Recipe
@@ -33,6 +34,8 @@ def describe(recipe: Recipe) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, RecipeFile | RecipeTree):
         return value.name
+    if isinstance(value, Json):
+        return value.data
     if isinstance(value, Entrypoint | Command):
         return _plain(getattr(value, "file", None) or value.argv)
     if isinstance(value, tuple):

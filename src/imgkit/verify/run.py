@@ -13,12 +13,13 @@ from imgkit.engine.survey import survey
 from imgkit.facts import stack
 from imgkit.facts.asking import Answer, Request, run
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.service import Serve
 from imgkit.guest.probe.run import hold as hold_facts
 from imgkit.guest.probe.run import manifest as manifest_facts
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
 from imgkit.rules import entrypoint
-from imgkit.verify import devices, manifest, startup
+from imgkit.verify import devices, manifest, service, startup
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.gather import gather
 from imgkit.verify.report import Report, Result, Status, now
@@ -81,11 +82,17 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
     proof = devices.request(recipe.platform) if settings.attachment else None
     of_checks = {number: check.request(scope) for number, check in asked.items()}
     own: list[Request[Any] | None] = [of_manifest, of_stack, of_holds, of_start, proof]
-    answers = gather(engine, image, [*filter(None, own), *of_checks.values()], [recipe.settings.python], settings)
+    probed = [request for request in of_checks.values() if not isinstance(request.question, Serve)]
+    answers = gather(engine, image, [*filter(None, own), *probed], [recipe.settings.python], settings)
     lack = devices.lack(answers[proof]) if proof else lack
     for number, check in asked.items():
-        answer = answers[of_checks[number]]
-        results[number] = _unrun(check, "failed", lack) if lack and check.needs_device else _judge(check, answer, scope)
+        request = of_checks[number]
+        if lack and check.needs_device:
+            results[number] = _unrun(check, "failed", lack)
+        elif isinstance(request.question, Serve):
+            results[number] = _judge(check, service.answer(engine, image, request, settings), scope)
+        else:
+            results[number] = _judge(check, answers[request], scope)
 
     found, installed = manifest.Manifest.read(answers[of_manifest]), answers[of_stack]
     listed = manifest.results(recipe, image.arch, found)
