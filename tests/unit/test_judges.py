@@ -272,7 +272,8 @@ def test_a_check_that_runs_something(verdicts, number):
 
 def test_every_kind_has_a_case_that_passes_and_one_that_fails():
     seen = {(next(iter(case[-2])), bool(case[-1])) for case in FROM_FILES + FROM_PROCESSES}
-    assert seen == {(kind, fails) for kind in checks.KINDS.own for fails in (True, False)}
+    elsewhere = {"service"}  # in test_service.py
+    assert seen == {(kind, fails) for kind in set(checks.KINDS.own) - elsewhere for fails in (True, False)}
 
 
 @given(st.integers(1, 16), st.integers(0, 31), st.sampled_from([0, 1, -0.5, float("nan")]))

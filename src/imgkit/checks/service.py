@@ -1,3 +1,4 @@
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated
@@ -8,6 +9,7 @@ from imgkit.base.text import brief, some
 from imgkit.checks.check import Scope, Test
 from imgkit.checks.command import compare_output
 from imgkit.config import values
+from imgkit.config.embedded import RecipeTree
 from imgkit.config.json_value import Json
 from imgkit.config.shape import InvalidError, Pattern, Text, key
 from imgkit.facts.asking import Answer
@@ -21,6 +23,17 @@ _SHELLS = ("sh", "bash", "dash", "ash", "zsh")
 
 def _escaped(path: str) -> str:
     return quote(path, safe="/?&=%:@!$'()*+,;[]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServiceFile:
+    source: RecipeTree = key("A file or folder of the recipe.", name="from")
+    to: values.AbsolutePath = key("Its path in the container. A file keeps its name if this ends in /.")
+
+    def placed(self) -> Iterator[tuple[str, bytes]]:
+        for file in self.source.files:
+            name = file.name if self.source.is_folder else posixpath.basename(file.name) * self.to.endswith("/")
+            yield posixpath.normpath(posixpath.join(self.to, name)), file.data
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +77,7 @@ class ServiceTest(Test[Life]):
     ready: UrlPath | None = key("A path that answers once it is ready; by default, the port accepts.", None)
     requests: tuple[ServiceRequest, ...] = key("HTTP requests, sent in this order.", ())
     stops_within: float = key("Seconds in which it must end after its stop signal.", 10)
+    files: tuple[ServiceFile, ...] = key("What a deployment would mount, such as a small model.", ())
 
     def __post_init__(self) -> None:
         if self.port is not None and not 0 < self.port < 65536:
@@ -80,9 +94,14 @@ class ServiceTest(Test[Life]):
         return not self.args
 
     def question(self, scope: Scope) -> Serve:
-        queries = tuple(request.query for request in self.requests)
-        ready = self.ready and _escaped(self.ready)
-        return Serve(self.args, port=self.port, ready=ready, queries=queries, stops_within=self.stops_within)
+        return Serve(
+            self.args,
+            port=self.port,
+            ready=self.ready and _escaped(self.ready),
+            queries=tuple(request.query for request in self.requests),
+            stops_within=self.stops_within,
+            files=dict(pair for file in self.files for pair in file.placed()),
+        )
 
     def judge(self, answer: Answer[Life], scope: Scope) -> list[Comparison]:
         return list(self._compare(answer.facts))

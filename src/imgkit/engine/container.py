@@ -111,9 +111,9 @@ class Container:
         with contextlib.suppress(OSError), _uninterrupted():
             self._api.remove_container(self._name, v=True, force=True)
 
-    def put(self, files: Mapping[str, bytes], mode: int = 0o644) -> None:
+    def put(self, files: Mapping[str, bytes]) -> None:
         with self._asking("copy the probe into a container"):
-            self._api.put_archive(self._name, "/", tar_of(files, mode))
+            self._api.put_archive(self._name, "/", tar_of(files))
 
     def start(self) -> None:
         with self._asking("start a container"):

@@ -13,6 +13,7 @@ from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
 from imgkit.engine.image import Image
 from imgkit.engine.keeper import kept
+from imgkit.oci.tars import tar_of
 
 _NANOSECONDS = 1e9
 _LOG_BYTES = 64 * 1024
@@ -86,6 +87,11 @@ class ServiceContainer(Container):
     def remove(self) -> None:
         self._kill()  # Podman would first wait for it to stop
         super().remove()
+
+    def add(self, files: Mapping[str, bytes]) -> None:
+        """Anyone may read and run them."""
+        with self._engine.asking("copy files into a container"):
+            self._api.put_archive(self._name, "/", tar_of(files, 0o755, folders=False))
 
     def declared(self) -> Declared:
         with self._engine.asking("inspect a container"):

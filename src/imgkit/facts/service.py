@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv6Address, ip_address
 
@@ -34,6 +35,7 @@ class Serve(Command):
     ready: str | None
     queries: tuple[Query, ...]
     stops_within: float
+    files: Mapping[str, bytes]
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,14 @@ class ChunkReader(io.RawIOBase):
         return size
 
 
-def tar_of(files: Mapping[str, bytes], mode: int = 0o644) -> bytes:
-    """The same bytes on any host: no owner and no time. Anyone may read the files."""
+def tar_of(files: Mapping[str, bytes], mode: int = 0o644, folders: bool = True) -> bytes:
+    """The same bytes on any host: no owner and no time. Anyone may read the files.
+
+    Without `folders`, one that exists where this is unpacked keeps its mode and its owner.
+    """
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
-        for folder in sorted({posixpath.dirname(path).strip("/") for path in files} - {""}):
+        for folder in sorted({posixpath.dirname(path).strip("/") for path in files if folders} - {""}):
             info = tarfile.TarInfo(folder)
             info.type, info.mode = tarfile.DIRTYPE, 0o755
             tar.addfile(info)

@@ -76,7 +76,7 @@ class _Watch:
             raise _UnwatchableError(f"name a `port`, since the image does not expose exactly one; it has {exposed}")
         self._life = Life(port=serve.port or self._declared.ports[0])
         self._connectors: set[str] = set()
-        container.put({_PRINTER: programs.printer(PROC_FILES, arch)}, mode=0o755)
+        container.add({**serve.files, _PRINTER: programs.printer(PROC_FILES, arch)})
         container.start()
         self._began = time.monotonic()
 
@@ -156,7 +156,7 @@ class _Watch:
     def _ask_at(self, host: str, query: Query | None, seconds: float) -> Reply:
         program, port = f"{_FOLDER}/connect-{host}", self._life.port
         if program not in self._connectors:
-            self._container.put({program: programs.connector(host, port, self._arch)}, mode=0o755)
+            self._container.add({program: programs.connector(host, port, self._arch)})
             self._connectors.add(program)
         with self._container.attach([program], {}, None, seconds) as relay:
             received = (data for stream, data in relay.frames if stream == STDOUT)
