@@ -1,6 +1,8 @@
 """What every check has, and what a check kind must provide."""
 
-from dataclasses import dataclass
+import math
+import time
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 from imgkit.base.errors import Place
@@ -15,10 +17,16 @@ F = TypeVar("F")
 
 @dataclass(frozen=True)
 class Scope:
-    """The recipe's platform, and all that are in reach."""
+    """The recipe's platform, and all that are in reach. `deadline` is when the check's time is up."""
 
     platform: Platform
     known: Platforms
+    deadline: float = math.inf
+
+    @property
+    def seconds_left(self) -> float:
+        """For a search. A check that used up its time in the image still gets a moment."""
+        return max(self.deadline - time.monotonic(), 0.5)
 
 
 class Test(Generic[F]):
@@ -81,5 +89,6 @@ class Check:
         """A check that could not run, or that compared nothing, fails."""
         if answer.error:
             return [Comparison(self.test.kind, "completes", answer.error, False)]
+        scope = replace(scope, deadline=time.monotonic() + self.timeout - answer.seconds)
         nothing = Comparison(self.test.kind, "compares something", "nothing was compared", False)
         return list(self.asked.judge(answer, scope)) or [nothing]

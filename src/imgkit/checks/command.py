@@ -1,6 +1,6 @@
-import re
 from dataclasses import dataclass
 
+from imgkit.base import patterns
 from imgkit.base.text import brief
 from imgkit.checks.check import Scope, Test
 from imgkit.config import values
@@ -11,12 +11,15 @@ from imgkit.facts.comparison import Comparison
 _RAN = "the entrypoint ran the command"
 
 
-def compare_output(stream: str, pattern: str | None, text: str) -> list[Comparison]:
+def compare_output(stream: str, pattern: str | None, text: str, scope: Scope) -> list[Comparison]:
     if pattern is None:
         return []
-    found = re.search(pattern, text, re.MULTILINE)
+    try:
+        found = patterns.search(pattern, text, scope.seconds_left)
+    except patterns.SlowPatternError as error:
+        return [Comparison(stream, f"matches {pattern}", f"{error.cause}. {error.advice}", False)]
     if found:
-        text = text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
+        text = text[text.rfind("\n", 0, found.start) + 1 :].partition("\n")[0]
     return [Comparison(stream, f"matches {pattern}", brief(text), bool(found))]
 
 
@@ -58,6 +61,6 @@ class CommandTest(Test[None]):
         observed = f"killed by signal {-code}" if code and code < 0 else str(code)
         return [
             Comparison("exit code", str(self.exit), observed, code == self.exit),
-            *compare_output("stdout", self.stdout, answer.stdout),
-            *compare_output("stderr", self.stderr, answer.stderr),
+            *compare_output("stdout", self.stdout, answer.stdout, scope),
+            *compare_output("stderr", self.stderr, answer.stderr, scope),
         ]

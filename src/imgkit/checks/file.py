@@ -62,4 +62,4 @@ class FileTest(Test[FileFacts]):
             )
         cut = facts.size > limits.CHECK_OUTPUT_BYTES
         subject = f"first {limits.CHECK_OUTPUT_BYTES:,} bytes" if cut else "contents"
-        return comparisons + compare_output(subject, self.contains, facts.text)
+        return comparisons + compare_output(subject, self.contains, facts.text, scope)

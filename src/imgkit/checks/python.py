@@ -55,4 +55,4 @@ class PythonTest(Test[ModuleFacts]):
         comparisons += [Comparison(path, "present", seen.detail, seen.found) for path, seen in facts.attributes.items()]
         if self.code or self.script:
             comparisons.append(Comparison("code", "runs", "ran", True))
-        return comparisons + compare_output("stdout", self.stdout, answer.stdout)
+        return comparisons + compare_output("stdout", self.stdout, answer.stdout, scope)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import IO
 
+from imgkit.base import patterns
 from imgkit.base.credentials import Redactor
 from imgkit.base.ordering import Scheme
 from imgkit.base.text import some
@@ -22,6 +23,7 @@ _DPKG = "/var/lib/dpkg/status"
 _METADATA = re.compile(r"(.*)/([^/]+)\.(?:dist-info/(?:METADATA|(RECORD))|egg-info(?:/PKG-INFO)?)")
 _TEXT_BYTES = 16 << 20
 _TITLE = re.compile(r"-c : '((?:[^']|'\"'\"')*)' ")
+_SEARCH_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -103,17 +105,18 @@ class _Library:
 
     def read(self, path: str, open_file: Callable[[], IO[bytes]]) -> str | None:
         for pattern, version in self._version_files:
-            if fnmatchcase(path, pattern) and (found := re.search(version, _text(open_file), re.MULTILINE)):
-                return found[1] + "\n"
+            if fnmatchcase(path, pattern) and (found := patterns.search(version, _text(open_file), _SEARCH_SECONDS)):
+                return f"{found.groups[0]}\n"
         if self._version_files or not _is_named(path, self._table) or not path.startswith(self._table.under or "/"):
             return None
         hasher, banner, tail, file = hashlib.sha256(), None, b"", open_file()
         while block := file.read(1 << 20):
             hasher.update(block)
             if self._table.banner and not banner:
-                banner, tail = re.search(self._table.banner.encode(), tail + block), block[-200:]
+                banner = patterns.search(self._table.banner, (tail + block).decode("latin-1"), _SEARCH_SECONDS)
+                tail = block[-200:]
         digest = "sha256:" + hasher.hexdigest()[:12]
-        return f"{banner[1].decode() if banner else digest}\n{digest}"
+        return f"{banner.groups[0] if banner else digest}\n{digest}"
 
     def versions(self, files: Mapping[str, str]) -> dict[str, str]:
         """By folder, since a system package has the version in the file's name."""

@@ -1,0 +1,44 @@
+"""A user's regular expression ends with the check's time, in any thread."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.roots import load_checks, misses, probe_here
+
+from imgkit.base import patterns
+from imgkit.facts.asking import Request, read
+from imgkit.guest.probe.read import platform
+from imgkit.platforms import VersionSource
+
+ENDLESS, TEXT = "^(a+)+$", "a" * 60 + "!"
+
+
+def test_a_search_gives_what_re_gives_also_after_one_that_timed_out():
+    with pytest.raises(patterns.SlowPatternError):
+        patterns.search(ENDLESS, TEXT, 0.05)
+    assert patterns.search(r"^b(\d){e}(x)?", "a\nb1{e}", 60) == (2, ("1", None))
+    assert patterns.search("c", "ab", 60) is None
+
+
+@pytest.mark.parametrize(("pattern", "fails"), [(ENDLESS, True), ("^(a+)+!$", False)])
+def test_no_pattern_outlasts_its_check_in_another_thread(tmp_path, pattern, fails):
+    (tmp_path / "text").write_text(TEXT)
+    kinds = [
+        {"command": {"run": f"echo '{TEXT}'", "stdout": pattern}},
+        {"file": {"path": str(tmp_path / "text"), "contains": pattern}},
+        {"python": {"code": f"print('{TEXT}')", "stdout": pattern}},
+    ]
+    checks, scope = load_checks(tmp_path, [kind | {"timeout": 2} for kind in kinds])
+    answers = probe_here(tmp_path, [check.request(scope) for check in checks])
+    with ThreadPoolExecutor() as pool:
+        seen = list(pool.map(lambda check, answer: misses(check.judge(answer, scope)), checks, answers))
+    assert all("timed out. Simplify it" in each if fails else not each for each in seen), seen
+
+
+def test_a_pattern_of_a_platform_table_ends_with_its_request(tmp_path):
+    for name, text in {"version": TEXT, "torch/__init__.py": "", "torch/version.py": ""}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    source = VersionSource(file=str(tmp_path / "version"), pattern=ENDLESS)
+    [answer] = probe_here(tmp_path, [Request(read(platform.gather, [source]), timeout=1)])
+    assert answer.error == "timed out after 1 s"
