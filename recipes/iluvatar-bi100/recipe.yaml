@@ -87,6 +87,24 @@ checks:
     name: vLLM and the shim import
     device: true
     except: [rehearsal]
+  - service:
+      files: [{from: ../_shared/tiny-llama, to: /tiny-llama}]
+      args: [/tiny-llama, --served-model-name=tiny, --load-format=dummy, --enforce-eager, --max-num-seqs=4,
+             --gpu-memory-utilization=0.3]
+      port: 8000
+      ready: /health
+      requests:
+        - {path: /v1/models, body: '"id": ?"tiny"'}
+        - path: /v1/completions
+          json: {model: tiny, prompt: hello world, max_tokens: 4, ignore_eos: true}
+          body: '"completion_tokens": ?4\b'
+      stops_within: 30
+    name: the server completes a prompt
+    # With no network, vLLM cannot find its own address by a route.
+    env: {VLLM_HOST_IP: 127.0.0.1, GLOO_SOCKET_IFNAME: lo, NCCL_SOCKET_IFNAME: lo, HF_HUB_OFFLINE: "1"}
+    device: true
+    timeout: 900
+    except: [rehearsal]
   - all_reduce: {}
     timeout: 300
     except: [rehearsal]

@@ -32,7 +32,7 @@ CASES = {
     "exec in a shell, on its own name, as another user": (
         {
             "args": ["sh", "-c", f"exec {' '.join(UVICORN)} --host $(hostname)"],
-            "requests": {"path": "/", "body": ": 7,"},
+            "requests": [{"path": "/", "body": ": 7,"}],
         },
         {"uid": 7},
         None,
@@ -59,7 +59,9 @@ def derived(base, *instructions):
 def verify(project, image, checks, *flags, **keys):
     listed = [{"service": service, "name": name, **beside} for name, (service, beside, *_) in checks.items()]
     name = project.recipe(name=unique(), base=image, checks=listed, files={"model.txt": "a model"}, **keys)
-    found = results(project.run("verify", name, "--image", image, "--json", *flags, code=None).json)
+    ran = project.run("verify", name, "--image", image, "--json", *flags, code=None)
+    assert ran.code in (0, 1), ran.err
+    found = results(ran.json)
     return {name: found[name] for name in checks}
 
 
@@ -139,7 +141,7 @@ def test_a_device_service_gets_the_devices_and_never_the_hosts_network(project, 
     project.write("platforms/acme.yaml", json.dumps({"run": run}))
     checks = {
         str(device): (
-            {"requests": {"path": "/", "body": f'."lo"., .*"device": {str(device).lower()}'}},
+            {"requests": [{"path": "/", "body": f'."lo"., .*"device": {str(device).lower()}'}]},
             {"device": device},
         )
         for device in (True, False)

@@ -50,10 +50,12 @@ def test_it_builds_verifies_and_is_interrupted(project, tiny, remote, docker_con
     docker("context", "create", "far", "--docker", f"host={remote}")
     gate = f"sleep 600.{int(unique()[1:], 16)}"
     checks = [{"file": "/a"}, {"command": {"run": "${{ command }}", "stdout": "hello"}}]
+    server = ["sh", "-c", "trap exit TERM; httpd -h /; while :; do sleep 0.1; done"]
+    checks.append({"service": {"args": server, "port": 80, "requests": [{"path": "/a", "body": "hello"}]}})
     name = project.recipe(
         base=tiny, vars={"command": "cat /a"}, steps=[{"run": f"echo hello {unique()} > /a"}], checks=checks
     )
-    assert "2 passed" in project.run("build", name, env={"DOCKER_HOST": remote}).out
+    assert "3 passed" in project.run("build", name, env={"DOCKER_HOST": remote}).out
 
     child = project.start("verify", name, "--context", "far", "--set", f"command={gate}", start_new_session=True)
     until(lambda: gate in run("ps", "-e", "-o", "args=").splitlines())

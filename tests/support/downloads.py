@@ -9,7 +9,7 @@ from pathlib import Path
 
 from imgkit.guest.tools import fetch
 from support.offline import downloading
-from support.project import run
+from support.project import program, run
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "imgkit-dev" / "downloads"
 _VLLM = {
@@ -47,4 +47,14 @@ def installed(name, *arguments):
             shutil.rmtree(draft := f"{folder}.draft", ignore_errors=True)
             run(sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target", draft, *arguments)
             os.rename(draft, folder)
+    return folder
+
+
+def conda(name, *packages):
+    """A prefix with conda-forge's packages."""
+    folder = CACHE / f"conda-{name}"
+    with _alone(folder):
+        if not (done := folder / ".complete").exists():
+            run(program("micromamba"), "create", "-qy", "--prefix", folder, "--channel", "conda-forge", *packages)
+            done.touch()
     return folder

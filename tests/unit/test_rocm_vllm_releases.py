@@ -58,6 +58,16 @@ def test_the_tables_agree_with_the_releases_own_dockerfile(project, version):
     assert shown("rocm-vllm", vllm=version)["vars"]["rocm_release"] == stated
 
 
+@pytest.mark.parametrize("version", ["0.21.0", "0.32.0", "0.35.0"])
+def test_the_release_has_the_flags_and_the_fields_of_the_service_check(project, version):
+    [service] = [check["service"] for check in shown("rocm-vllm", vllm=version)["checks"] if "service" in check]
+    source = downloads.vllm(version) / "vllm"
+    flags = re.findall(r'"(--[\w-]+)"', (source / "engine/arg_utils.py").read_text())
+    assert {word.partition("=")[0] for word in service["args"][1:]} <= set(flags)
+    fields = re.findall(r"^    (\w+): ", (source / "entrypoints/openai/completion/protocol.py").read_text(), re.M)
+    assert set(service["requests"][1]["json"]) <= set(fields)
+
+
 @pytest.mark.parametrize("variant", ["source", "rehearsal"])
 def test_an_unknown_release_needs_only_its_hash_and_only_where_the_sdist_is_used(project, variant):
     assert shown("rocm-vllm", vllm="0.25.0")["base"].endswith(":v0.25.0")

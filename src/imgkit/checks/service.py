@@ -54,7 +54,7 @@ class ServiceRequest:
         method = (self.method or ("POST" if self.json else "GET")).upper()
         return Query(method, _escaped(self.path), self.json.text if self.json else None)
 
-    def compare(self, reply: Reply) -> list[Comparison]:
+    def compare(self, reply: Reply, scope: Scope) -> list[Comparison]:
         subject, expected = f"{self.query.method} {self.path}", str(self.status or "2xx")
         if reply.error or reply.status is None:
             return [Comparison(subject, expected, _told(reply), False)]
@@ -62,7 +62,7 @@ class ServiceRequest:
         part = f"first {limits.CHECK_OUTPUT_BYTES:,} bytes" if reply.cut else "body"
         return [
             Comparison(subject, expected, str(reply.status) if ok else _told(reply), ok),
-            *compare_output(f"{subject} {part}", self.body, reply.body),
+            *compare_output(f"{subject} {part}", self.body, reply.body, scope),
         ]
 
 
@@ -104,9 +104,9 @@ class ServiceTest(Test[Life]):
         )
 
     def judge(self, answer: Answer[Life], scope: Scope) -> list[Comparison]:
-        return list(self._compare(answer.facts))
+        return list(self._compare(answer.facts, scope))
 
-    def _compare(self, life: Life) -> Iterator[Comparison]:
+    def _compare(self, life: Life, scope: Scope) -> Iterator[Comparison]:
         if life.refusal:
             cure = "Correct the entrypoint, the command or `args`."
             yield Comparison("process", "starts", f"{life.refusal}. {cure}", False)
@@ -121,7 +121,7 @@ class ServiceTest(Test[Life]):
         if not life.ready:
             return
         for request, reply in zip(self.requests, life.replies, strict=False):
-            yield from request.compare(reply)
+            yield from request.compare(reply, scope)
         if unsent := len(self.requests) - len(life.replies):
             yield Comparison("requests", "all are sent", f"{unsent} more could not be sent", False)
         if life.health:

@@ -33,7 +33,8 @@ def exchange(send: Callable[[bytes], None], received: Iterable[bytes], port: int
     try:
         connection.request(query.method, query.path, query.json, headers)
         response = connection.getresponse()
-        status, body = response.status, response.read(limits.CHECK_OUTPUT_BYTES + 1)
+        status = response.status
+        body = response.read(limits.CHECK_OUTPUT_BYTES + 1)
     except OSError:
         return Reply(status, error="it closed the connection without an answer")
     except http.client.IncompleteRead:

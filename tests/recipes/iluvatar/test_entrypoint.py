@@ -5,7 +5,9 @@ import random
 
 import pytest
 from support.images import docker, inside
-from support.project import Project, snapshot, until
+from support.project import ROOT, Project, snapshot, until
+
+from imgkit import api
 
 PARSE = """
 import json, subprocess, sys
@@ -22,6 +24,15 @@ for words in json.load(sys.stdin):
     AsyncEngineArgs.from_cli_args(parsed)
     found.append({"argv": argv[3:], **vars(parsed)})
 print(json.dumps(found, default=str))
+"""
+LOAD = """
+from vllm.entrypoints.openai.protocol import CompletionRequest
+from vllm.transformers_utils.tokenizer import get_tokenizer
+
+config = AsyncEngineArgs.from_cli_args(parsed).create_model_config()
+request = CompletionRequest.model_validate_json(sys.argv[1])
+tokens = get_tokenizer(config.tokenizer).encode(request.prompt)
+print(config.served_model_name == request.model, config.get_head_size(), tokens)
 """
 NEW, OVERLAY = "/models/新 model", "/tmp/preflight-"
 # The words given, and how the values that vLLM reads must start.
@@ -128,3 +139,10 @@ def test_the_server_is_process_1_and_its_signals_and_exit_code_are_the_container
     finally:
         docker("rm", "-f", container)
     assert docker("run", "--rm", "--network", "none", image, "sh", "-c", "exit 7", check=False).returncode == 7
+
+
+def test_vllm_takes_the_service_checks_arguments_model_and_request(image):
+    [service] = [check.test for check in api.load("iluvatar-bi100").checks if check.test.kind == "service"]
+    flags = ("-v", f"{ROOT}/recipes/_shared/tiny-llama:/tiny-llama:ro", "--tmpfs=/models", "-eIMGKIT_PRINT_COMMAND=1")
+    argv = ("python3", "-c", PARSE + LOAD, service.requests[1].json.text)
+    assert inside(image, *argv, flags=flags, input=json.dumps([service.args])).endswith("True 128 [3, 4]\n")
