@@ -38,12 +38,28 @@ CASES = {
         None,
     ),
     "misspelt": ({"args": ["uvicron"]}, {}, '"uvicron": executable file not found'),
-    "exits": ({"args": [*UVICORN[:-1], "mian:app"]}, {}, "exited with code 1 before it was ready"),
+    "exits": ({"args": [*UVICORN[:-1], "mian:app"]}, {}, "before it was ready"),
+    "dies soon after it listens": (
+        {
+            "args": [
+                "python3",
+                "-c",
+                "import socket, time; s = socket.create_server(('', 8000)); s.accept(); time.sleep(1); exit(5)",
+            ]
+        },
+        {},
+        "exited with code 5 after it was ready",
+    ),
+    "a file over a folder": ({"files": [{"from": "model.txt", "to": "/srv"}]}, {}, "files cannot be put"),
     "crashes": ({"requests": ["/crash", "/"]}, {}, "(killed by SIGSEGV) after it was ready"),
-    "loopback": ({"args": UVICORN}, {}, "listens on 127.0.0.1 only"),
+    "loopback": ({"args": UVICORN, "ready": "/"}, {}, "listens on 127.0.0.1 only"),
     "another port": ({"port": 80}, {"timeout": 8}, "another port: 0.0.0.0:8000"),
     "never ready": ({"ready": "/loading"}, {"timeout": 8}, "last: 503"),
-    "shell": ({"args": ["sh", "-c", " ".join(OPEN) + "; true"], "stops_within": 1}, {}, "PID 1 (sh) ignores"),
+    "shell": (
+        {"args": ["sh", "-c", " ".join(OPEN) + "; true"], "ready": "/", "stops_within": 1},
+        {},
+        "PID 1 (sh) ignores",
+    ),
     "noisy": ({"requests": ["/noise"]}, {}, "500 with"),
 }
 

@@ -10,14 +10,13 @@ _SCRIPT = """import sys
 sys.stdin.read()
 context, name, *sys.path = sys.argv[1:]
 from imgkit.engine.connection import Connection
-engine = Connection(context or None)
-engine.api.remove_container(name, v=True, force=True)
+Connection(context).api.remove_container(name, v=True, force=True)
 """
 
 
 @contextlib.contextmanager
 def kept(context: str | None, name: str) -> Iterator[None]:
-    argv = [sys.executable, "-c", _SCRIPT, context or "", name, *sys.path]
+    argv = [sys.executable, "-c", _SCRIPT, context or "default", name, *sys.path]
     nowhere = subprocess.DEVNULL
     with subprocess.Popen(
         argv, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True

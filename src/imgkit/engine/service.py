@@ -20,6 +20,10 @@ _LOG_BYTES = 64 * 1024
 _NO_COMMAND = re.compile(r"no command (specified|or entrypoint)", re.I)
 
 
+class UncheckableError(Exception):
+    """The check cannot be made, which says nothing of the server."""
+
+
 class Healthcheck(NamedTuple):
     argv: list[str]
     interval: float
@@ -89,9 +93,13 @@ class ServiceContainer(Container):
         super().remove()
 
     def add(self, files: Mapping[str, bytes]) -> None:
-        """Anyone may read and run them."""
+        """Anyone may read and run them. None takes the place of a folder."""
+        query, data = {"path": "/", "noOverwriteDirNonDir": "true"}, tar_of(files, 0o755, folders=False)
         with self._engine.asking("copy files into a container"):
-            self._api.put_archive(self._name, "/", tar_of(files, 0o755, folders=False))
+            try:
+                list(self._engine.chunks("PUT", f"/containers/{self._name}/archive", params=query, data=data))
+            except APIError as error:
+                raise UncheckableError(f"files cannot be put in its container: {error.explanation}") from None
 
     def declared(self) -> Declared:
         with self._engine.asking("inspect a container"):

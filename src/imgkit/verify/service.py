@@ -11,9 +11,9 @@ from imgkit.base.errors import EngineError
 from imgkit.base.text import brief
 from imgkit.engine.attached import STDOUT
 from imgkit.engine.client import Engine
-from imgkit.engine.container import ContainerSettings, NoSuchProgramError
+from imgkit.engine.container import ContainerSettings, NoSuchProgramError, UnstartableError
 from imgkit.engine.image import Image
-from imgkit.engine.service import Healthcheck, ServiceContainer
+from imgkit.engine.service import Healthcheck, ServiceContainer, UncheckableError
 from imgkit.facts.asking import Answer, Request
 from imgkit.facts.service import (
     OWN_ADDRESS,
@@ -40,11 +40,8 @@ _REFUSED = Reply(error="the connection was refused")
 _ENGINE_SECONDS = 30
 _READY_SECONDS = 10
 _HEALTH_PAUSE = 2
+_SETTLE_SECONDS = 2
 _LISTING_BYTES = 16 * limits.MIB
-
-
-class _UnwatchableError(Exception):
-    """The check cannot be made, which says nothing of the server."""
 
 
 def answer(engine: Engine, image: Image, request: Request[Any], settings: ContainerSettings) -> Answer[Life]:
@@ -59,11 +56,13 @@ def answer(engine: Engine, image: Image, request: Request[Any], settings: Contai
         with ServiceContainer(engine, image, serve.argv, request.env, OWN_ADDRESS, settings) as container:
             try:
                 found = Answer(_Watch(container, image.arch, serve, request.timeout).life())
-            except _UnwatchableError as error:
+            except UncheckableError as error:
                 found = Answer(error=str(error))
             found = replace(found, stdout=container.log())
     except NoSuchProgramError as error:
         found = Answer(Life(refusal=str(error).rpartition("exec: ")[2].removesuffix(": unknown")))
+    except UnstartableError as error:
+        found = Answer(error=error.cause)
     return replace(found, seconds=time.monotonic() - began)
 
 
@@ -73,7 +72,7 @@ class _Watch:
         self._declared = container.declared()
         if not serve.port and len(self._declared.ports) != 1:
             exposed = ", ".join(map(str, self._declared.ports)) or "none"
-            raise _UnwatchableError(f"name a `port`, since the image does not expose exactly one; it has {exposed}")
+            raise UncheckableError(f"name a `port`, since the image does not expose exactly one; it has {exposed}")
         self._life = Life(port=serve.port or self._declared.ports[0])
         self._connectors: set[str] = set()
         container.add({**serve.files, _PRINTER: programs.printer(PROC_FILES, arch)})
@@ -94,7 +93,7 @@ class _Watch:
             self._await_ready()
             if life.ready:
                 self._use()
-        except (EngineError, _UnwatchableError):
+        except (EngineError, UncheckableError):
             # Nothing runs in a container that has ended, and the engine hears of the end a moment later.
             if not self._await_end(3):
                 raise
@@ -113,7 +112,7 @@ class _Watch:
     def _look(self) -> None:
         ran = self._container.execute([_PRINTER], {}, None, _ENGINE_SECONDS, _LISTING_BYTES)
         if ran.fault or ran.code != 0:
-            raise _UnwatchableError(f"imgkit's relay cannot run in it: {ran.fault or brief(ran.stdout + ran.stderr)}")
+            raise UncheckableError(f"imgkit's relay cannot run in it: {ran.fault or brief(ran.stdout + ran.stderr)}")
         self._life.inside = Inside.read(ran.stdout)
 
     def _await_ready(self) -> None:
@@ -137,6 +136,9 @@ class _Watch:
             if self._left <= 0:
                 break
             life.replies += (self._ask(query, self._left),)
+        if not self._serve.ready and not self._serve.queries:
+            # An open port proves little: gunicorn, for one, listens before its workers import anything.
+            self._await_end(_SETTLE_SECONDS)
         if self._declared.healthcheck:
             self._check_health(self._declared.healthcheck)
         # A server may open its sockets one by one, and set its signal handlers last.
