@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support.images import docker, make, observed, results, unique
+from support.images import docker, inside, make, observed, results, unique
 from support.project import Project, finish, until
 
 UVICORN = ["python3", "-m", "uvicorn", "app:app"]
@@ -184,10 +184,12 @@ def test_a_slow_answer_and_ipv6_are_told_apart(project, server):
         "hang": ({"requests": ["/hang", "/"]}, {"timeout": 8}),
         "drip": ({"requests": ["/drip"]}, {"timeout": 8}),
         "loopback": ({"args": [*UVICORN, "--host", "::1"], "requests": ["/"]}, {}),
-        "only": ({"args": [*UVICORN, "--host", "::"], "requests": ["/"]}, {}),
+        "only": ({"args": [*UVICORN, "--host", "::"], "requests": ["/"]}, {"timeout": 10}),
     }
     found = verify(project, server, checks)
     assert "no answer came" in observed(found["hang"]) and "1 more could not be sent" in observed(found["hang"])
     assert "200, and then the body did not end" in observed(found["drip"])
-    assert observed(found["loopback"]).startswith("it listens on ::1 only")
-    assert found["only"]["status"] == "passed" and "IPv6 only" in observed(found["only"])
+    has_ipv6 = bool(inside(server, "cat", "/proc/net/if_inet6"))  # Docker 20.10 turns it off
+    assert ("it listens on ::1 only" if has_ipv6 else "before it was ready") in observed(found["loopback"])
+    assert "IPv6 only" in observed(found["only"])
+    assert found["only"]["status"] == ("passed" if has_ipv6 else "failed")

@@ -132,7 +132,7 @@ class Stop:
 class Life:
     """`refusal` is why the engine could not start it, and `died` how it ended before it was asked to.
 
-    `readiness` is the last reply to `ready`. `ipv6_only` is set where only IPv6 reached a socket on every address.
+    `readiness` is the last reply to `ready`. `ipv6_only` is set where a socket on :: refused IPv4.
     """
 
     port: int = 0

@@ -150,8 +150,8 @@ class _Watch:
         """With no query, it only connects."""
         address = self._life.inside.on(self._life.port)[0].address
         for number, host in enumerate(_LOOPBACKS.get(address, [address])):
+            self._life.ipv6_only = number > 0
             if (reply := self._ask_at(host, query, seconds)) is not _REFUSED:
-                self._life.ipv6_only = number > 0
                 return reply
         return _REFUSED
 
