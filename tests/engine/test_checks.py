@@ -83,10 +83,10 @@ def test_without_python_commands_and_files_are_checked_as_the_images_user(projec
 def test_the_probe_runs_as_the_user_whatever_the_entrypoint_and_leaves_no_trace(project, python):
     steps = [{"file": {"from": "recipe.yaml", "to": "/root/private", "mode": "0600"}}]
     checks = [{"python": {"code": "import os; assert os.getuid() == 1000"}}]
-    base = make(project.folder, base=python, entrypoint=["vllm", "serve"])
+    base = make(project.folder, base=python, entrypoint=["false", "serve"])
     project.recipe(base=base, user="1000", steps=steps, checks=checks)
     [result] = project.run("build", "app", "--json").json
-    assert [each["status"] for each in result["report"]["results"]] == ["passed", "passed"]
+    assert [each["status"] for each in result["report"]["results"]] == ["passed"] * 4
     assert not docker("ps", "-aq", "--filter", f"ancestor={result['image']}")
 
 
@@ -95,7 +95,7 @@ def test_checks_have_no_network_unless_one_is_named(project, request, networks, 
     image = request.getfixturevalue(image)
     recipe = project.load(base=image, checks=[{"command": "test $(ls /sys/class/net) = lo"}])
     networks.clear()
-    [alone] = api.verify(recipe, image).results
+    alone = api.verify(recipe, image).results[0]
     assert (alone.status, set(networks)) == ("passed", {"none"})
     networks.clear()
     api.verify(recipe, image, network="host")
@@ -105,13 +105,6 @@ def test_checks_have_no_network_unless_one_is_named(project, request, networks, 
 def test_an_entrypoint_that_cannot_start_fails_unasked(project, tiny):
     project.recipe(base=tiny, entrypoint="start", files={"start": '#!/bin/bash\nexec "$@"\n'})
     assert "/bin/bash is not a file of the image" in project.run("build", "app", code=1).out
-
-
-@pytest.mark.parametrize(("line", "code"), [("#!/bin/sh", 0), ("#!/bin/zsh", 1)])
-def test_an_entrypoint_that_the_probe_may_not_read_is_read_through_the_engine(project, python, line, code):
-    steps = [{"run": f"echo '{line}' > /start; chmod 711 /start"}]
-    project.recipe(base=python, user="1000", steps=steps, entrypoint=["/start"])
-    assert ("/bin/zsh is not a file" in project.run("build", "app", code=code).out) == bool(code)
 
 
 def test_an_entrypoint_that_ignores_the_command_does_not_pass_it(project, tiny):

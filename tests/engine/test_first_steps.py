@@ -8,9 +8,9 @@ from imgkit import api
 def test_what_init_writes_builds_and_verifies(project, tiny):
     name = unique()
     project.run("init", name, "--base", tiny)
-    assert "1 passed" in project.run("build", name).out
+    assert "2 passed" in project.run("build", name).out
     project.run("init", "child", "--extends", name)
-    assert "2 passed" in project.run("build", "child").out
+    assert "3 passed" in project.run("build", "child").out
 
 
 def test_doctor_reads_the_engine_the_disk_the_logins_the_bases_and_the_devices(project, tiny, registry, docker_config):

@@ -12,6 +12,7 @@ def test_its_check_and_its_rule_judge_facts_of_their_own(project, python, plugin
     report = project.run("verify", "app", "--image", image, "--json", env=plugin, code=1).json
     assert observed(results(report)["settings"]) == "1" * debug
     assert observed(results(report)["empty"]) == "nothing was compared"
+    assert ("rule debug-left-on" in results(report)) == bool(debug)
     assert report["stack"]["toolkit"] == {"Acme SDK": "4.2"}
 
     faults = project.run("inspect", image, "--json", env=plugin, code=debug).json["faults"]

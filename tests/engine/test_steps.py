@@ -53,7 +53,7 @@ def test_a_patch_that_a_later_step_overwrites_exits_1_by_name_with_no_tag(projec
 def test_a_later_patch_does_not_hide_that_an_earlier_one_was_lost(project, python):
     later = FIX | {"name": "later", "insert_after": "LATER = True"}
     result = build(project, 1, base=python, steps=[SIX, {"patch": FIX}, {"pip": ["six>=1.17"]}, {"patch": later}])
-    assert [each["status"] for each in result["report"]["results"]] == ["failed", "passed"]
+    assert [each["status"] for each in result["report"]["results"]] == ["failed", "passed", "passed", "passed"]
 
 
 def test_a_patch_that_was_out_of_range_is_missed_once_a_later_step_brings_its_version(project, python):

@@ -16,18 +16,18 @@ import pytest
 from imgkit import api, platforms
 from imgkit.checks.check import Scope
 from imgkit.facts import stack
-from imgkit.facts.asking import Answer, Request, read
+from imgkit.facts.asking import Answer
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe import worker
 from imgkit.guest.probe.files import Folder
-from imgkit.guest.probe.read import collective, start
+from imgkit.guest.probe.read import collective
 from imgkit.guest.probe.read import stack as installed
 from imgkit.guest.probe.run import collective as calling
 from imgkit.guest.probe.view import Python, View
 from imgkit.oci import labels
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
-from imgkit.verify import probe
+from imgkit.verify import probe, startup
 from support.project import Project, program, run
 
 SITE = "/opt/venv/lib/python3.12/site-packages"
@@ -112,11 +112,18 @@ class Root:
     def _ask(self, path, symbol, folders):
         return calling.ask(f"{self.folder}{path}", symbol, [f"{self.folder}{each}" for each in folders])
 
-    def overview(self, platform=None, command=(), **more):
+    def _try(self, argv):
+        """This machine's shell or Python stands for the image's."""
+        own = sys.executable if "python" in argv[0] else program(Path(argv[0]).name)
+        ran = run(own, *(f"{self.folder}{each}" if each[:1] == "/" else each for each in argv[1:]), check=False)
+        return Answer(exit=ran.returncode, stderr=ran.stderr)
+
+    def overview(self, platform=None, command=(), user="", **more):
         known = platforms.builtin()
         facts = self.answer(stack.request(known)).facts
         image = SimpleNamespace(labels={labels.PLATFORM: platform}, env=self.env, size=0)
-        started = self.answer(Request(read(start.gather, command, "/"))).facts
+        started = self.answer(startup.request(command, "/", user, known)).facts
+        started = startup.tried(started, lambda asked: [self._try(each.question.argv) for each in asked])
         seen = stack.read(facts, image, {}, known)
         return Overview(**{"stack": seen, "installed": facts, "start": started, "known": known, "recorded": (), **more})
 

@@ -30,8 +30,8 @@ def test_lint(project, keys, rules):
     assert [each["rule"] for each in project.run("lint", "--json", code=int(bool(rules))).json] == rules
 
 
-def test_the_built_in_recipes_have_no_findings(project):
-    assert project.run("lint").out == "No findings.\n"
+def test_the_built_in_recipes_have_no_findings_but_advice(project):
+    assert {each["rule"] for each in project.run("lint", "--json").json} <= {"never-started"}
 
 
 def test_the_schema_takes_the_built_in_recipes_and_refuses_what_the_loader_refuses(project):

@@ -61,6 +61,8 @@ def test_a_finding_has_the_fields_of_inspect_lint_and_doctor(severity, status, c
     finding = Finding(severity, "a-rule", "it", "is so", "Mend it.", "recipe.yaml:3")
     written = json.loads(serial.dumps(finding))
     assert written == {
+        "files": [],
+        "packages": [],
         "severity": severity,
         "kind": "a-rule",
         "subject": "it",

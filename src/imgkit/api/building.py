@@ -79,6 +79,7 @@ def verify(
     image: str | None = None,
     *,
     device: bool = False,
+    strict: bool = False,
     network: str = "none",
     context: str | None = None,
     pull: bool = False,
@@ -92,7 +93,7 @@ def verify(
     engine, [found] = open_images(
         context or recipe.settings.verify_context or recipe.settings.context, [name], pull, progress
     )
-    report = run.verify(engine, recipe, found, name, run.VerifyOptions(device, network, known_secrets(recipe)))
+    report = run.verify(engine, recipe, found, name, run.VerifyOptions(device, network, known_secrets(recipe), strict))
     store.save(report)
     return report
 

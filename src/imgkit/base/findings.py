@@ -11,6 +11,7 @@ _STATUS = {"fault": "failed", "note": "warning", "ok": "ok"}
 class Finding:
     """Only what will break is a fault. `kind` is the rule, and `place` the line of a recipe, where there is one.
 
+    `files` and `packages` are what is broken, by path and by distribution or system package.
     The last four fields are the names under which `lint` and `doctor` give the same values.
     """
 
@@ -21,6 +22,8 @@ class Finding:
     cure: str = ""
     place: str = ""
     exit_code: int = 0
+    files: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
     rule: str = field(init=False, repr=False)
     message: str = field(init=False, repr=False)
     status: str = field(init=False, repr=False)

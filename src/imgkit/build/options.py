@@ -20,6 +20,7 @@ class BuildOptions:
     context: str | None = None
     no_cache: bool = False
     pull: bool = False
+    strict: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

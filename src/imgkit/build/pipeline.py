@@ -18,6 +18,7 @@ from imgkit.oci import labels
 from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins
+from imgkit.rules.registry import RULES
 from imgkit.verify import store
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report, StepCost
@@ -102,10 +103,16 @@ class _Job:
         recipe = self._recipe
         asserted = checks_hash(recipe)
         last = next((report for report in store.reports(image.identity) if report.checks_hash == asserted), None)
-        if last and last.passed and (last.device, last.target, last.imgkit) == (device, recipe.target, __version__):
+        strict, now = self._options.strict, (device, recipe.target, __version__, tuple(RULES))
+        if (
+            last
+            and last.passed
+            and (last.device, last.target, last.imgkit, last.rules) == now
+            and last.strict >= strict
+        ):
             return replace(last, image=image.id, identity=image.identity, reference=name, steps=steps)
         self._progress.step(recipe.target, "verify")
-        options = VerifyOptions(device=device, secrets=site.known_secrets(recipe))
+        options = VerifyOptions(device=device, secrets=site.known_secrets(recipe), strict=strict)
         report = replace(verify(engine, recipe, image, name, options), steps=steps)
         store.save(report)
         return report

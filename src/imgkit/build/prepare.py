@@ -27,6 +27,7 @@ from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins, tracking
 from imgkit.render.flavour import Flavour
 from imgkit.render.renderer import render
+from imgkit.verify.base import record as base_record
 
 _pulling: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
 
@@ -124,6 +125,7 @@ def _labels(recipe: Recipe, bases: dict[str, Image], pins: Pins, arguments: dict
         labels.OCI + "created": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         labels.OCI + "base.name": recipe.base,
         labels.OCI + "base.digest": digests.get(recipe.base, ""),
+        labels.BASE: base_record(recipe, bases.get(recipe.base)),
         **gitrefs.provenance(recipe.project.root),
         labels.RESOLVED: json.dumps(digests | dict(pins.refs), sort_keys=True),
         labels.OVERRIDES: json.dumps(dict(recipe.overrides), sort_keys=True),

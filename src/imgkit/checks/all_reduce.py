@@ -21,6 +21,10 @@ class AllReduceTest(Test[Sums]):
             raise InvalidError("'ranks' must be more than 0", at="ranks")
 
     @property
+    def relies_on(self) -> tuple[str, ...]:
+        return ("torch",)
+
+    @property
     def title(self) -> str:
         return "all-reduce"
 

@@ -39,6 +39,16 @@ class Test(Generic[F]):
     def title(self) -> str:
         return self.kind
 
+    @property
+    def starts_image(self) -> bool:
+        """Whether it runs the image's own command, as `docker run IMAGE` does."""
+        return False
+
+    @property
+    def relies_on(self) -> tuple[str, ...]:
+        """What it checks: names of packages, modules and programs, and locations. A rule's fault in these counts."""
+        return ()
+
     def question(self, scope: Scope) -> Question[F] | Command:
         raise NotImplementedError
 

@@ -44,6 +44,10 @@ class CollectiveTest(Test[Copies]):
     built: Built | None = key(Built.__doc__ or "", None)
 
     @property
+    def relies_on(self) -> tuple[str, ...]:
+        return (self.library, self.consumer or "torch", *self.after)
+
+    @property
     def title(self) -> str:
         return f"collective {self.library}" + (f" for {self.consumer}" if self.consumer else "")
 

@@ -11,6 +11,12 @@ from imgkit.facts.comparison import Comparison
 _RAN = "the entrypoint ran the command"
 
 
+def imported(code: str) -> list[str]:
+    """The modules that some Python code imports outside any block, also where it is quoted in a command."""
+    found = re.findall(r"""(?m)(?:^|; *|-c +["']?)(?:from +([\w.]+) +import\b|import +([\w., ]+))""", code)
+    return [name.split()[0] for pair in found for name in "".join(pair).split(",") if name.strip()]
+
+
 def compare_output(stream: str, pattern: str | None, text: str, scope: Scope) -> list[Comparison]:
     if pattern is None:
         return []
@@ -39,6 +45,12 @@ class CommandTest(Test[None]):
         one_of("a command check", run=self.run, argv=self.argv)
         if not (self.run or "".join(self.argv or ())).strip():
             raise InvalidError("the command is empty")
+
+    @property
+    def relies_on(self) -> tuple[str, ...]:
+        text = self.run or " ".join(self.argv or ())
+        programs = re.findall(r"(?m)(?:^|[;&|]|\bpython[\d.]* +-m ) *([\w/][\w./+-]*)", text)
+        return () if self.exit else (*programs, *imported(text))
 
     @property
     def title(self) -> str:

@@ -27,6 +27,10 @@ class ElfTest(Test[ElfFacts]):
     supplied: tuple[str, ...] = key("Libraries that come at run time, beside the platform's driver.", ())
 
     @property
+    def relies_on(self) -> tuple[str, ...]:
+        return (self.path, *self.after) if self.resolves else ()
+
+    @property
     def title(self) -> str:
         return f"elf {self.path}"
 

@@ -1,3 +1,4 @@
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,6 +33,10 @@ class FileTest(Test[FileFacts]):
         if self.absent and "*" in self.path:
             advice = "Use a command check, such as `! ls PATTERN`."
             raise InvalidError("* matches nothing here, so this check could not fail", at="path", advice=advice)
+
+    @property
+    def relies_on(self) -> tuple[str, ...]:
+        return (self.path,) if not self.absent and re.search(r"^package:|\.so[.\d]*$", self.path) else ()
 
     @property
     def title(self) -> str:

@@ -29,6 +29,10 @@ class PackageTest(Test[list[Distribution]]):
             raise InvalidError("a * in the name goes with 'absent: true'", at="name")
 
     @property
+    def relies_on(self) -> tuple[str, ...]:
+        return () if self.absent else (self.name,)
+
+    @property
     def title(self) -> str:
         return f"{'no ' if self.absent else ''}package {self.name}"
 

@@ -32,6 +32,10 @@ class PlatformTest(Test[PlatformFacts]):
             raise InvalidError("'archs', 'vllm' and 'devices' have to load torch", at="load")
 
     @property
+    def relies_on(self) -> tuple[str, ...]:
+        return ("torch", "vllm") if self.vllm else ("torch",)
+
+    @property
     def title(self) -> str:
         return " ".join(filter(None, ["platform", self.torch, self.vllm, "(stubbed)" if self.stub else ""]))
 

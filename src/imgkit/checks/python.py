@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from imgkit.checks.check import Scope, Test
-from imgkit.checks.command import compare_output
+from imgkit.checks.command import compare_output, imported
 from imgkit.config import values
 from imgkit.config.embedded import RecipeFile
 from imgkit.config.shape import InvalidError, Text, key
@@ -34,6 +34,11 @@ class PythonTest(Test[ModuleFacts]):
             raise InvalidError("a python check has 'code' or 'script', not both", at="script")
         if self.attributes and not (self.module or self.source):
             raise InvalidError("'attributes' needs 'import' or 'source'", at="attributes")
+
+    @property
+    def relies_on(self) -> tuple[str, ...]:
+        code = self.script.text() if self.script else self.code
+        return (*filter(None, (self.module, self.source)), *imported(code or ""))
 
     @property
     def title(self) -> str:

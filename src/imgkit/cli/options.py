@@ -54,6 +54,7 @@ Builder = Annotated[
 ]
 Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, metavar="N", help="How many targets to build at once.")]
 Device = Annotated[bool, typer.Option("--device", help="Attach the platform's hardware and run the device checks.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Fail on every fault that a rule finds, the base's too.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show the steps, but not their output.")]
 ReportFile = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Write the report as JSON.")]
 JunitFile = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write the report as JUnit XML.")]

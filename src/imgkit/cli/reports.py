@@ -10,10 +10,16 @@ from imgkit.base.files import write_whole
 from imgkit.cli import output
 
 _OUTPUT_LINES = 12
+_NOTES = 8
 
 
 def show(report: Report) -> None:
     output.table([(result.status.replace("-", " "), result.name, _evidence(result)) for result in report.results])
+    if report.notes:
+        output.say()
+        output.table(("note", each.kind, f"{each.subject}: {each.text}") for each in report.notes[:_NOTES])
+    if len(report.notes) > _NOTES:
+        output.say(f"The JSON and HTML reports have {len(report.notes) - _NOTES} more notes.")
     for result in report.having("failed"):
         if result.output:
             output.say(f"\nThe output of '{result.name}' ends:")

@@ -84,9 +84,16 @@ class Engine(Connection):
 
     def layer_sizes(self, image: Image) -> list[int]:
         """What each instruction added, oldest first."""
+        return [entry["Size"] for entry in self._history(image)]
+
+    def instructions(self, image: Image) -> list[str]:
+        """Oldest first."""
+        return [entry.get("CreatedBy") or "" for entry in self._history(image)]
+
+    def _history(self, image: Image) -> list[dict[str, Any]]:
         with self.asking("read an image's history"):
             history = json.loads(b"".join(self.chunks("GET", f"/images/{image.id}/history", params=self._only(image))))
-        return [entry["Size"] for entry in reversed(history)]
+        return list(reversed(history or ()))
 
     def save(self, image: Image) -> Iterator[bytes]:
         """The image as a tar stream."""

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from docker.errors import APIError, NotFound
+from docker.utils import decode_json_header
 
 from imgkit.base.errors import CheckError
 from imgkit.engine.attached import STDERR, Attached, frames
@@ -186,21 +187,41 @@ class Container:
     def read(self, path: str, keep: int, hashed: bool = True) -> FoundFile | None:
         """What is at `path`, through any links, with its first `keep` bytes. Needs nothing of the image."""
         for _ in range(40):
-            with self._engine.asking(f"read {path}"):
-                try:
-                    chunks = self._engine.chunks("GET", f"/containers/{self._name}/archive", params={"path": path})
-                    with contextlib.closing(chunks), tarfile.open(fileobj=ChunkReader(chunks), mode="r|") as tar:
-                        member = next(iter(tar))
-                        if not member.issym():
-                            return _describe(tar, member, keep, hashed)
-                except NotFound:
+            with self.archive(path) as tar:
+                if not tar:
                     return None
-                except APIError as error:
-                    if "not a directory" in str(error.explanation):
-                        return None
-                    raise
+                member = next(iter(tar))
+                if not member.issym():
+                    return _describe(tar, member, keep, hashed)
             path = posixpath.join(posixpath.dirname(path), member.linkname)
         return None
+
+    def stat(self, path: str) -> dict[str, Any] | None:
+        """The engine's `mode`, `size` and `linkTarget` of a path. Unlike `archive`, it packs no folder."""
+        with self._engine.asking(f"read {path}"):
+            answer = self._api.head(self._api._url("/containers/{0}/archive", self._name), params={"path": path})
+            if answer.status_code == 404:
+                return None
+            if not answer.ok:  # the answer has no body, so the cause is asked for
+                with self.archive(path) as tar:
+                    if not tar:
+                        return None
+                self._api._raise_for_status(answer)
+        return dict(decode_json_header(answer.headers["X-Docker-Container-Path-Stat"]))
+
+    @contextlib.contextmanager
+    def archive(self, path: str) -> Iterator[tarfile.TarFile | None]:
+        """What is at `path` and below it, as a stream. None where nothing is."""
+        with self._engine.asking(f"read {path}"), contextlib.ExitStack() as stack:
+            try:
+                chunks = self._engine.chunks("GET", f"/containers/{self._name}/archive", params={"path": path})
+                stack.enter_context(contextlib.closing(chunks))
+                tar = stack.enter_context(tarfile.open(fileobj=ChunkReader(chunks), mode="r|"))
+            except APIError as error:
+                if not isinstance(error, NotFound) and "not a directory" not in str(error.explanation):
+                    raise
+                tar = None
+            yield tar
 
 
 def _remove_orphans(api: Any) -> None:

@@ -4,6 +4,7 @@ That API gives no config digest, describes the host's architecture where a name 
 repository's digest for every tag, even one that no registry has seen.
 """
 
+import contextlib
 import json
 import re
 from dataclasses import replace
@@ -34,14 +35,23 @@ def complete(engine: Connection, image: Image, arch: str) -> Image | None:
             return None
 
 
+def manifest(engine: Connection, image: Image) -> Manifest | None:
+    """None for an image of another store."""
+    if not image.identity.manifest:
+        return None
+    with engine.asking(f"read {image.id[:19]}"), contextlib.suppress(APIError), engine.upgraded("/grpc") as wire:
+        return _Store(grpc.Channel(wire)).manifest(image.identity.manifest)
+    return None
+
+
 class _Store:
     def __init__(self, channel: grpc.Channel) -> None:
         self._channel, self._events = channel, channel.events()
 
     def image(self, image: Image, arch: str) -> Image | None:
-        top = manifest = self._manifest(image.id)
+        top = manifest = self.manifest(image.id)
         while manifest and manifest.is_index:
-            manifest = self._manifest(manifest.images.get(arch, ""))
+            manifest = self.manifest(manifest.images.get(arch, ""))
         if not top or not manifest or not (data := self._read(digest := manifest.fields["config"]["digest"])):
             return None
         config, sources = json.loads(data), self._sources(digest) or set()
@@ -58,7 +68,7 @@ class _Store:
             **settings_in(config.get("config") or {}),
         )
 
-    def _manifest(self, digest: str) -> Manifest | None:
+    def manifest(self, digest: str) -> Manifest | None:
         data = self._read(digest)
         return Manifest(OCI_MANIFEST, data) if data else None
 

@@ -1,28 +1,27 @@
 """Gathers an image's stack and judges it. The container has no network and no privileges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from imgkit.base.errors import CheckError
 from imgkit.base.findings import Finding
 from imgkit.engine.client import Engine
-from imgkit.engine.container import ContainerSettings
 from imgkit.engine.image import Image
 from imgkit.facts import requests, stack
 from imgkit.facts.asking import Request, run
 from imgkit.facts.overview import Overview, Recorded
-from imgkit.guest.probe.read.stack import Installed
 from imgkit.guest.probe.run import manifest as manifest_facts
 from imgkit.platforms import Platforms
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
-from imgkit.verify import manifest, startup
-from imgkit.verify.gather import Gathered, gather
+from imgkit.verify.examination import UnreadableError, examine
+from imgkit.verify.gather import Gathered
+from imgkit.verify.manifest import Manifest
+from imgkit.verify.reading import PYTHONS, Reading
 from imgkit.verify.report import PatchOutcome
 
 FORMAT = 1
-_PYTHONS = ("python3", "python", "/opt/venv/bin/python", "/opt/conda/bin/python")
 
 
 @dataclass(frozen=True)
@@ -46,38 +45,34 @@ class Inspection:
     libraries: tuple[Library, ...]
 
 
-def _ask(
-    engine: Engine, image: Image, python: str | None, known: Platforms, more: Sequence[Request[Any]]
-) -> tuple[Installed, manifest.Manifest, Gathered]:
-    of_stack, of_manifest = stack.request(known), Request(run(manifest_facts.gather), timeout=300)
-    settings = ContainerSettings(user="0", confined=True)
-    answers = gather(engine, image, [*more, of_stack, of_manifest], [python] if python else _PYTHONS, settings)
-    if error := answers[of_stack].error:
-        raise CheckError(f"the image cannot be read: {error}", advice="--python names another interpreter.")
-    return answers[of_stack].facts, manifest.Manifest.read(answers[of_manifest]), answers
+def _reading(engine: Engine, image: Image, python: str | None) -> Reading:
+    return Reading(engine, image, [python] if python else PYTHONS)
+
+
+def _examine(reading: Reading, known: Platforms, more: Sequence[Request[Any]]) -> tuple[Overview, Manifest, Gathered]:
+    of_manifest = Request(run(manifest_facts.gather), timeout=300)
+    try:
+        overview, answers = examine(reading, known, [*more, of_manifest])
+    except UnreadableError as error:
+        raise CheckError(error.cause, advice="--python names another interpreter.") from None
+    recorded = Manifest.read(answers[of_manifest])
+    entries = tuple(
+        Recorded(entry["kind"], entry["name"], tuple(recorded.compare(entry, claims)))
+        for entry, claims in recorded.entries
+    )
+    seen = replace(overview.stack, patches=recorded.outcomes)
+    return replace(overview, stack=seen, recorded=entries), recorded, answers
 
 
 def stack_of(engine: Engine, image: Image, known: Platforms, python: str | None = None) -> stack.Stack:
-    installed, recorded, _ = _ask(engine, image, python, known, [])
-    return stack.read(installed, image, recorded.outcomes, known)
+    return _examine(_reading(engine, replace(image, entrypoint=[], cmd=[]), python), known, [])[0].stack
 
 
 def inspect(engine: Engine, image: Image, reference: str, known: Platforms, python: str | None = None) -> Inspection:
     inquiry = Inquiry(RULES.values(), known)
-    of_natives, of_start = inquiry.add(requests.native_libraries(known)), inquiry.add(startup.request(image))
-    installed, recorded, answers = _ask(engine, image, python, known, inquiry.requests)
-    natives, seen = answers[of_natives], stack.read(installed, image, recorded.outcomes, known)
-    overview = Overview(
-        stack=seen,
-        installed=installed,
-        start=startup.facts(engine, image, answers[of_start]),
-        recorded=tuple(
-            Recorded(entry["kind"], entry["name"], tuple(recorded.compare(entry, claims)))
-            for entry, claims in recorded.entries
-        ),
-        known=known,
-        unread="" if installed.python else natives.error,
-    )
+    of_natives = inquiry.add(requests.native_libraries(known))
+    overview, recorded, answers = _examine(_reading(engine, image, python), known, inquiry.requests)
+    natives, seen = answers[of_natives], overview.stack
     findings = inquiry.findings(overview, answers.__getitem__)
     return Inspection(
         image=image.id,

@@ -11,6 +11,7 @@ STANDS_IN_FOR = "imgkit.stands-in-for"
 INPUT = "imgkit.input"
 RESOLVED = "imgkit.resolved"
 ARGUMENTS = "imgkit.arguments"
+BASE = "imgkit.base"
 OVERRIDES = "imgkit.overrides"
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
+from imgkit.base.errors import suggest
 from imgkit.config import values
 from imgkit.config.embedded import RecipeFile, RecipeTree
 from imgkit.config.nodes import Node
@@ -61,6 +62,24 @@ class Secret:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Accepted:
+    """A known fault, which becomes a warning."""
+
+    rule: str = key("The rule that finds it.")
+    subject: str = key("The finding's subject; * matches.")
+    why: Text = key("Why it does no harm. Reports show this.")
+
+    def __post_init__(self) -> None:
+        from imgkit.rules.registry import RULES
+
+        if self.rule not in RULES:
+            raise InvalidError(f"no rule is named '{self.rule}'", at="rule", advice=suggest(self.rule, RULES))
+        for name, value in (("subject", self.subject), ("why", self.why)):
+            if not value.strip():
+                raise InvalidError(f"'{name}' is empty", at=name)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """The keys that a variant, or a recipe that extends another, can override."""
 
@@ -75,6 +94,7 @@ class Settings:
     args: dict[values.EnvName, str] = key("Build arguments and their defaults.", {})
     secrets: dict[values.Slug, Secret] = key("Secrets that steps can ask for.", {})
     hold: tuple[values.Distribution, ...] = key("Packages that no step may change once installed.", ())
+    accept: tuple[Accepted, ...] = key("Faults that rules find, and that are known to do no harm.", ())
     user: User | None = key("The user that the image runs as. Steps run as root.", None)
     workdir: values.AbsolutePath | None = key("The image's working folder.", None)
     entrypoint: Entrypoint | None = key("A file of the recipe, or an exec-form list.", None)

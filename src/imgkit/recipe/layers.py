@@ -143,4 +143,8 @@ def _merge(under: dict[str, Node], over: dict[str, Node]) -> dict[str, Node]:
         if name in under and name in over:
             both = under[name].mapping(f"'{name}'") | over[name].mapping(f"'{name}'")
             merged[name] = Node(both, over[name].place)
+    if "accept" in under and "accept" in over:
+        merged["accept"] = Node(
+            under["accept"].items("'accept'") + over["accept"].items("'accept'"), over["accept"].place
+        )
     return merged

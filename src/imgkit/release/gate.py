@@ -39,7 +39,7 @@ def judge(recipe: Recipe, name: str, reports: Sequence[Report], allow_skipped: b
             failed = ", ".join(result.name for result in report.having("failed"))
             raise ReleaseError(f"refused: the verification of {report.created[:19]} failed: {failed}")
     report = (on_device or same)[-1]
-    if not report.results:
+    if not report.checked_something:
         raise ReleaseError(f"refused: nothing was checked in {name}", advice="Give the recipe `checks`.")
     if (skipped := report.having("skipped")) and not allow_skipped:
         raise ReleaseError(

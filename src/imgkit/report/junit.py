@@ -32,6 +32,11 @@ def junit(reports: Iterable[Report]) -> str:
                 failure.text = "\n".join(filter(None, (result.place, *misses, result.output)))
             elif result.status != "passed":
                 ElementTree.SubElement(case, "skipped", message=f"{result.status}: {result.detail}")
+            elif misses:
+                ElementTree.SubElement(case, "system-out").text = "\n".join(f"warning: {miss}" for miss in misses)
+        if report.notes:
+            notes = (f"note: {each.kind}: {each.subject}: {each.text}" for each in report.notes)
+            ElementTree.SubElement(suite, "system-out").text = "\n".join(notes)
     ElementTree.indent(root)
     text = ElementTree.tostring(root, encoding="unicode")
     return '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_XML.sub("\ufffd", text) + "\n"

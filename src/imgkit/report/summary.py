@@ -26,6 +26,11 @@ def _section(outcome: Outcome) -> Iterator[str]:
         for result in report.having("failed"):
             misses = [f"{miss.subject}: expected {miss.expected}, observed {miss.observed}" for miss in result.misses]
             yield f"  - {_text(result.name)}: {_text('; '.join(misses) or result.detail)}"
+        warnings = [(result.name, miss) for result in report.having("passed") for miss in result.misses]
+        for name, miss in warnings[:_CHANGES_SHOWN]:
+            yield f"  - warning: {_text(f'{name}: {miss.subject}: {miss.observed}')}"
+        if len(warnings) > _CHANGES_SHOWN:
+            yield f"  - and {len(warnings) - _CHANGES_SHOWN} more warnings"
     yield from (f"- **{_text(note)}**" for note in outcome.patch_notes)
     for change in outcome.changes[:_CHANGES_SHOWN]:
         sides = " → ".join(_text(side or "none") for side in (change.before, change.after))

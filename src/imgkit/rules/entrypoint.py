@@ -1,45 +1,64 @@
-"""The kernel could not start the image's command."""
+"""The image's user could not start its command."""
 
 from collections.abc import Iterator
 
 from imgkit.base.findings import Finding
+from imgkit.base.text import some
 from imgkit.facts.overview import Overview
-from imgkit.guest.probe.read.start import Program, Start
+from imgkit.guest.probe.accounts import Account
+from imgkit.guest.probe.read.start import Program, Trial
 from imgkit.rules.rule import Rule
+
+_UNLESS = "; that stops the start unless the script before it makes up for it"
 
 
 def judge(image: Overview, _: None) -> Iterator[Finding]:
-    if finding := fault(image.start):
-        yield finding
+    """Only the first fault, since what comes after it never starts."""
+    start = image.start
+    found = [(each.doubt, each.name, _fault(each, start.user)) for each in start.programs]
+    found += [(each.doubt, each.subject, _failure(each)) for each in start.trials]
+    for doubt, subject, fault in sorted(found, key=lambda each: each[0]):
+        if fault:
+            yield RULE.note(subject, fault[0] + _UNLESS, fault[1]) if doubt else RULE.fault(subject, *fault)
+            return
 
 
-def fault(start: Start) -> Finding | None:
-    if not start.program:
+def _failure(trial: Trial) -> tuple[str, str] | None:
+    if not trial.fault:
         return None
-    found = _fault(start.program) or (_fault(start.by_shell, by_shell=True) if start.by_shell else None)
-    return RULE.fault(start.program.name, *found) if found else None
+    if trial.kind == "module":
+        return f"python -m {trial.subject} would end with: {trial.fault}", "Install it, or correct its name."
+    return f"{trial.subject} has a syntax error: {trial.fault}", "Correct it, or name the shell that it is written for."
 
 
-def _fault(program: Program, by_shell: bool = False) -> tuple[str, str] | None:
+def _fault(program: Program, user: Account) -> tuple[str, str] | None:
     """The evidence and the cure."""
-    name, status, line = program.name, program.status, program.line
-    if not status or status.type != "file":
-        return (
-            f"{name} is not {'a file of the image' if '/' in name else 'on the PATH'}",
-            "Install it, or correct its name.",
-        )
-    if not status.mode & 0o111:
+    name, status, line, is_read = program.name, program.status, program.line, program.how == "read"
+    if not status or (status.type != "file" and not is_read):
+        where = "a file of the image" if "/" in name or is_read else "on the PATH"
+        return f"{name} is not {where}", "Install it, or correct its name."
+    if not is_read and not status.mode & 0o111:
         return f"{name} has the mode {status.mode:04o}", "Make it executable."
+    if denied := program.denied:
+        file = denied.status
+        return (
+            f"user {user.uid} may not {denied.verb} {denied.path}, "
+            f"which has the mode {file.mode:04o} and the owner {file.uid}:{file.gid}",
+            "Change its mode or its owner, or correct `user`.",
+        )
     if program.absent_loader:
         return f"{name} needs the loader {program.absent_loader}", "Build it for this image's C library and CPU."
+    if program.lacks:
+        cure = "Install that, or put its folder on the loader's path."
+        return f"{name} needs {some(program.lacks)}, which the loader does not find", cure
     if line is None:
         return None
     if not line.startswith("#!"):
         cure = "Add that line, with no byte order mark before it."
-        return None if by_shell else (f"{name} does not start with #!", cure)
+        return None if program.how == "shell" else (f"{name} does not start with #!", cure)
     if line.endswith("\r"):
         return f"{name} has CRLF line endings", "Save it with LF."
-    for evidence, cure in filter(None, map(_fault, program.interpreters)):
+    for evidence, cure in filter(None, (_fault(each, user) for each in program.interpreters)):
         return f"{name} starts with {line}, and {evidence}", cure
     return None
 

@@ -20,10 +20,18 @@ class Rule(Generic[F]):
     judge: Callable[[Overview, F], Iterable[Finding]]
     asks: Callable[[Platforms], Request[F]] | None = None
 
-    def fault(self, subject: str, evidence: str, cure: str) -> Finding:
-        """Something that will break."""
-        return Finding("fault", self.name, subject, evidence, cure)
+    def fault(
+        self, subject: str, evidence: str, cure: str, *, files: Iterable[str] = (), packages: Iterable[str] = ()
+    ) -> Finding:
+        """Something that will break.
 
-    def note(self, subject: str, evidence: str, cure: str = "") -> Finding:
+        A verification asks whether the recipe relies on what is broken: the paths and package names that are words of
+        `subject`, and `files` and `packages`. It takes a fault for the base's if the base gives an equal one.
+        """
+        return Finding("fault", self.name, subject, evidence, cure, files=tuple(files), packages=tuple(packages))
+
+    def note(
+        self, subject: str, evidence: str, cure: str = "", *, files: Iterable[str] = (), packages: Iterable[str] = ()
+    ) -> Finding:
         """Something that may."""
-        return Finding("note", self.name, subject, evidence, cure)
+        return Finding("note", self.name, subject, evidence, cure, files=tuple(files), packages=tuple(packages))

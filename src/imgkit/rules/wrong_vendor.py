@@ -18,7 +18,12 @@ def judge(image: Overview, _: None) -> Iterator[Finding]:
         yield RULE.fault("torch", evidence, f"Install the {platform.name} build, and `hold` it.")
     if foreign := vendor.foreign_wheels(platform, stack.packages, image.known):
         cure = "Uninstall them, and install what pulled them in with no_deps."
-        yield RULE.fault(some(foreign), f"made for other hardware than {platform.name}", cure)
+        yield RULE.fault(
+            some(foreign),
+            f"made for other hardware than {platform.name}",
+            cure,
+            packages=[each.split()[0] for each in foreign],
+        )
 
 
 RULE = Rule("wrong-vendor", judge)

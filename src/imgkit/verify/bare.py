@@ -18,6 +18,7 @@ from imgkit.guest.probe.read.stack import OS_RELEASE, Installed
 from imgkit.guest.probe.run import manifest as manifest_facts
 from imgkit.guest.probe.run.collective import gather_stack
 
+CANNOT_RUN = "cannot run: "
 _TEXT_BYTES = 16 * limits.MIB
 
 
@@ -34,7 +35,7 @@ def gather(
 
         def answer(request: Request[Any]) -> Answer[Any]:
             started = time.monotonic()
-            lack: Answer[Any] = Answer(error=f"cannot run: {reason}" + ("" if shell else ", and no sh"))
+            lack: Answer[Any] = Answer(error=CANNOT_RUN + reason + ("" if shell else ", and no sh"))
             found = _answer(container, image, shell, request, reason) or lack
             return replace(found, seconds=time.monotonic() - started)
 

@@ -12,7 +12,7 @@ from imgkit.recipe.model import Recipe
 
 def checks_hash(recipe: Recipe) -> str:
     """Comments, line numbers and keys left at their defaults do not count, so evidence outlives them."""
-    asserted = {
+    asserted: dict[str, Any] = {
         "platform": recipe.platform.name if platforms.is_builtin(recipe.platform) else _essence(recipe.platform),
         "python": recipe.settings.python,
         "checks": [_essence(check) for check in recipe.checks],
@@ -23,6 +23,8 @@ def checks_hash(recipe: Recipe) -> str:
             if step.action.asserts
         ],
     }
+    if recipe.settings.accept:
+        asserted["accept"] = sorted({(each.rule, each.subject) for each in recipe.settings.accept})
     return hashlib.sha256(json.dumps(asserted, sort_keys=True).encode()).hexdigest()
 
 

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from imgkit import __version__
 from imgkit.base import serial
+from imgkit.base.findings import Finding, Severity
+from imgkit.checks.starting import Started
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.stack import Stack
 from imgkit.oci.identity import Identity
@@ -14,6 +16,9 @@ from imgkit.oci.identity import Identity
 FORMAT = 1
 _OUTPUT_KEPT = 4000
 Status = Literal["passed", "failed", "skipped", "not-rehearsed"]
+Verdict = Literal["failed", "warning", "accepted", "note"]
+# The kinds of the results that every image gets, whatever its recipe asks.
+START, RULES = "start", "rules"
 
 
 def now() -> str:
@@ -38,9 +43,38 @@ class Result:
 
     def redacted(self, redact: Callable[[str], str]) -> "Result":
         """As it may be kept and shown. The output is cut only now, since half a password would not be found."""
-        comparisons = tuple(replace(each, observed=redact(each.observed)) for each in self.comparisons)
+        comparisons = tuple(
+            replace(each, subject=redact(each.subject), observed=redact(each.observed)) for each in self.comparisons
+        )
         output = redact(self.output)[-_OUTPUT_KEPT:]
         return replace(self, comparisons=comparisons, detail=redact(self.detail), output=output)
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A rule's finding, with what it means for the verification and why. `kind` is the rule."""
+
+    kind: str
+    subject: str
+    evidence: str
+    cure: str
+    verdict: Verdict
+    why: str = ""
+    severity: Severity = "note"
+
+    @classmethod
+    def of(cls, finding: Finding, verdict: Verdict, why: str) -> "Judged":
+        return cls(finding.kind, finding.subject, finding.evidence, finding.cure, verdict, why, finding.severity)
+
+    @property
+    def text(self) -> str:
+        lead = {"failed": "It counts: ", "warning": "It does not count: ", "accepted": "Accepted: ", "note": ""}
+        why = f"{lead[self.verdict]}{self.why.rstrip('.')}." if self.why else ""
+        return " ".join(filter(None, (f"{self.evidence}.", self.cure, why)))
+
+    def redacted(self, redact: Callable[[str], str]) -> "Judged":
+        subject, evidence, cure, why = map(redact, (self.subject, self.evidence, self.cure, self.why))
+        return replace(self, subject=subject, evidence=evidence, cure=cure, why=why)
 
 
 @dataclass(frozen=True)
@@ -61,6 +95,8 @@ class StepCost:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
+    """`rules` names those that ran. `started` says how much of the image's own command a check has run."""
+
     format: int = FORMAT
     imgkit: str = __version__
     target: str
@@ -80,6 +116,19 @@ class Report:
     steps: tuple[StepCost, ...] = ()
     stack: Stack | None = None
     identity: Identity | None = None
+    rules: tuple[str, ...] = ()
+    strict: bool = False
+    findings: tuple[Judged, ...] = ()
+    started: Started | None = None
+
+    @property
+    def notes(self) -> list[Judged]:
+        """The findings that are in no result."""
+        return [each for each in self.findings if each.verdict == "note" and each.kind != "entrypoint"]
+
+    @property
+    def checked_something(self) -> bool:
+        return any(result.kind not in (START, RULES) for result in self.results)
 
     @property
     def subject(self) -> Identity:

@@ -4,37 +4,42 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from imgkit.base.credentials import Redactor, secrets_among
-from imgkit.base.findings import Finding
+from imgkit.base.errors import CheckError
 from imgkit.checks.check import Check, Scope
+from imgkit.checks.starting import is_untried, started
 from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings, UnstartableError
 from imgkit.engine.image import Image
 from imgkit.engine.survey import survey
-from imgkit.facts import stack
 from imgkit.facts.asking import Answer, Request, run
-from imgkit.facts.comparison import Comparison
 from imgkit.facts.service import Serve
 from imgkit.guest.probe.run import hold as hold_facts
 from imgkit.guest.probe.run import manifest as manifest_facts
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
-from imgkit.rules import entrypoint
-from imgkit.verify import devices, manifest, service, startup
+from imgkit.rules import entrypoint, registry
+from imgkit.verify import devices, manifest, ruling, service, verdicts
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.gather import gather
-from imgkit.verify.report import Report, Result, Status, now
+from imgkit.verify.report import RULES, START, Judged, Report, Result, Status, now
+
+_UNSTARTED = {
+    "nothing": "never started: it was only read. A `service` check starts it.",
+    "entrypoint": "never started: the entrypoint ran, but only with a check's command. A `service` check starts it.",
+}
 
 
 @dataclass(frozen=True)
 class VerifyOptions:
     """`device` attaches the platform's hardware. Checks have no network unless `network` names one.
 
-    `secrets` are blanked wherever a check prints them.
+    `secrets` are blanked wherever a check prints them. With `strict`, every fault that a rule finds counts.
     """
 
     device: bool = False
     network: str = "none"
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    strict: bool = False
 
 
 def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options: VerifyOptions) -> Report:
@@ -49,15 +54,40 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
         rehearsal=recipe.is_rehearsal or labels.is_rehearsal(image.labels),
         stands_in_for=recipe.settings.stands_in_for.strip(),
         checks_hash=checks_hash(recipe),
+        strict=options.strict,
     )
     try:
-        report = _complete(report, engine, recipe, image, options)
+        report = _with_rules(_complete(report, engine, recipe, image, options), engine, recipe, image)
     except UnstartableError as error:
-        fault = entrypoint.RULE.fault(reference, error.cause, error.advice)
-        report = replace(report, results=(_startup_result(fault),))
+        fault = Judged.of(entrypoint.RULE.fault(reference, error.cause, error.advice), "failed", "")
+        result = verdicts.start_result("entrypoint", "startup", [fault], "")
+        report = replace(report, results=(result,), findings=(fault,))
     redact = Redactor([*options.secrets, *secrets_among(image.env)])
     results = tuple(result.redacted(redact) for result in report.results)
-    return replace(report, results=results, passed=all(result.status != "failed" for result in results), created=now())
+    report = replace(report, results=results, findings=tuple(each.redacted(redact) for each in report.findings))
+    return replace(report, passed=all(result.status != "failed" for result in results), created=now())
+
+
+def _with_rules(report: Report, engine: Engine, recipe: Recipe, image: Image) -> Report:
+    """Adds the start and the rules. The start of a recipe's own entrypoint follows the manifest's results."""
+    results = list(report.results)
+    try:
+        seen, judged = ruling.apply(engine, recipe, image, report.strict)
+    except CheckError as error:
+        return replace(report, results=(*results, Result("rules", RULES, "failed", detail=error.cause)))
+    unstarted = _UNSTARTED[report.started or ""] if is_untried(report.started, image.entrypoint, image.cmd) else ""
+    if recipe.settings.entrypoint:
+        after = sum(result.kind == "manifest" for result in results)
+        results.insert(after, verdicts.start_result("entrypoint", "startup", judged, unstarted))
+    elif image.entrypoint or image.cmd:
+        results.append(verdicts.start_result(START, START, judged, unstarted))
+    return replace(
+        report,
+        results=(*results, *verdicts.rule_results(judged, len(registry.RULES))),
+        rules=tuple(registry.RULES),
+        findings=tuple(judged),
+        stack=replace(seen, patches={patch.name: patch.outcome for patch in report.patches}),
+    )
 
 
 def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, options: VerifyOptions) -> Report:
@@ -76,12 +106,11 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
     asked = {number: check for number, check in enumerate(checks) if number not in results}
     scope = recipe.scope
     held = recipe.settings.hold
-    of_manifest, of_stack = Request(run(manifest_facts.gather), timeout=300), stack.request(scope.known)
+    of_manifest = Request(run(manifest_facts.gather), timeout=300)
     of_holds = Request(run(hold_facts.gather, list(held)), timeout=300) if held else None
-    of_start = startup.request(image) if recipe.settings.entrypoint else None
     proof = devices.request(recipe.platform) if settings.attachment else None
     of_checks = {number: check.request(scope) for number, check in asked.items()}
-    own: list[Request[Any] | None] = [of_manifest, of_stack, of_holds, of_start, proof]
+    own: list[Request[Any] | None] = [of_manifest, of_holds, proof]
     probed = [request for request in of_checks.values() if not isinstance(request.question, Serve)]
     answers = gather(engine, image, [*filter(None, own), *probed], [recipe.settings.python], settings)
     lack = devices.lack(answers[proof]) if proof else lack
@@ -94,29 +123,22 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
         else:
             results[number] = _judge(check, answers[request], scope)
 
-    found, installed = manifest.Manifest.read(answers[of_manifest]), answers[of_stack]
+    found = manifest.Manifest.read(answers[of_manifest])
     listed = manifest.results(recipe, image.arch, found)
     listed += [manifest.hold_result(held, answers[of_holds])] if of_holds else []
-    if of_start:
-        listed.append(_startup_result(entrypoint.fault(startup.facts(engine, image, answers[of_start]))))
     if lack:
         listed.append(Result("hardware", "device", "failed", detail=lack, device=True))
     listed += [results[number] for number in sorted(results)]
     listed += [_unrun(check, "not-rehearsed", "needs the vendor's software") for check in recipe.not_rehearsed]
+    ran = [check for check in asked.values() if not (lack and check.needs_device)]
     return replace(
         report,
         device=options.device and not lack,
         results=tuple(listed),
         patches=found.patches,
         resolved=labels.resolved(image.labels) | found.resolved,
-        stack=None if installed.error else stack.read(installed.facts, image, found.outcomes, scope.known),
+        started=started(ran, image.entrypoint, image.cmd),
     )
-
-
-def _startup_result(fault: Finding | None) -> Result:
-    observed = f"{fault.evidence}. {fault.cure}" if fault else "can start"
-    comparison = Comparison("program", "can start", observed, not fault)
-    return Result("entrypoint", "startup", "failed" if fault else "passed", (comparison,))
 
 
 def _unrun(check: Check, status: Status, why: str) -> Result:

@@ -1,39 +1,39 @@
 """Reads what an image's command needs in order to start. The command does not run."""
 
-import functools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from imgkit.engine.client import Engine
-from imgkit.engine.container import Container, ContainerSettings
-from imgkit.engine.image import Image
-from imgkit.facts.asking import Answer, Request, read
-from imgkit.guest.probe.files import Status
+from imgkit.base.text import brief
+from imgkit.facts.asking import Answer, Command, Request, read
 from imgkit.guest.probe.read import start
+from imgkit.platforms import Platforms
+
+# A vendor's container toolkit puts these in when the container starts.
+_BY_TOOLKITS = ["*/nvidia-smi", "*/nvidia-cuda-mps-*"]
+Ask = Callable[[Sequence[Request[Any]]], list[Answer[Any]]]
 
 
-def request(image: Image) -> Request[start.Start]:
-    return Request(read(start.gather, image.entrypoint + image.cmd, image.workdir))
+def request(argv: Sequence[str], workdir: str, user: str, known: Platforms) -> Request[start.Start]:
+    supplied = [name for each in known.values() for name in each.driver_libraries]
+    supplied += [path for each in known.values() for path in each.run.mounts]
+    return Request(read(start.gather, argv, workdir, user, supplied + _BY_TOOLKITS))
 
 
-def facts(engine: Engine, image: Image, answer: Answer[start.Start]) -> start.Start:
-    """Where the probe could not read the files, for want of Python or of permission, the engine does."""
-    if not answer.error:
-        return answer.facts
-    if not (argv := image.entrypoint + image.cmd):
-        return start.Start()
-    with Container(engine, image, argv, ContainerSettings(confined=True)) as container:
-        return start.follow(_Heads(container), argv, image.env, image.workdir)
+def tried(facts: start.Start, ask: Ask) -> start.Start:
+    """With what each interpreter says of its script or its module."""
+    asked = [Request[None](Command(argv), 60, each.env) for each in facts.trials for argv in each.commands]
+    answers = iter(ask(asked))
+    faults = [[_fault(each, next(answers)) for _ in each.commands] for each in facts.trials]
+    trials = (each._replace(fault=own[0] if all(own) else "") for each, own in zip(facts.trials, faults, strict=True))
+    return facts._replace(trials=tuple(trials))
 
 
-class _Heads:
-    """One request a path brings both its status and its first bytes."""
-
-    def __init__(self, container: Container) -> None:
-        self._head = functools.cache(functools.partial(container.read, keep=start.HEAD_BYTES, hashed=False))
-
-    def status(self, path: str) -> Status | None:
-        found = self._head(path)
-        return Status(found.type, found.mode, found.size) if found else None
-
-    def read(self, path: str, limit: int) -> bytes:
-        found = self._head(path)
-        return found.start[:limit] if found else b""
+def _fault(trial: start.Trial, answer: Answer[None]) -> str:
+    """An interpreter that fails in another way has told nothing."""
+    if answer.error or not answer.exit:
+        return ""
+    if trial.kind == "module":
+        return answer.stderr.rpartition("\n")[2] if answer.exit == start.ABSENT else ""
+    found = re.search(r"(?im)(?:(?:line )?\d+: )?(?:syntax error|unexpected).*", answer.stderr)
+    return brief(found[0]) if found else ""

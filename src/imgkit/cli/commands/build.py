@@ -16,6 +16,7 @@ def build(
     ] = None,
     no_verify: Annotated[bool, typer.Option("--no-verify", help="Tag without running the checks.")] = False,
     device: options.Device = False,
+    strict: options.Strict = False,
     report: options.ReportFile = None,
     junit: options.JunitFile = None,
     html: options.HtmlFile = None,
@@ -43,13 +44,14 @@ def build(
     from imgkit.base.errors import UsageError
     from imgkit.cli import progress, reports
 
-    if no_verify and (report or junit or html or device):
-        raise UsageError("--no-verify makes no report, and runs no device checks")
+    if no_verify and (report or junit or html or device or strict):
+        raise UsageError("--no-verify makes no report, and runs no device checks or rules")
     recipes = options.recipes(targets, every, variables, base, project)
     wanted = api.BuildOptions(
         tags=tuple(tag) if tag else None,
         verify=not no_verify,
         device=device,
+        strict=strict,
         network=network,
         build_args=options.build_args(build_arg),
         arch=options.arch_name(arch),

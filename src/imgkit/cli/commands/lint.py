@@ -1,3 +1,7 @@
+from typing import Annotated
+
+import typer
+
 from imgkit.cli import options, output
 
 app = options.new_command()
@@ -7,12 +11,13 @@ app = options.new_command()
 def lint(
     targets: options.Targets = None,
     every: options.All = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on advice too.")] = False,
     variables: options.Set = None,
     base: options.Base = None,
     project: options.Project = None,
     json: options.Json = False,
 ) -> None:
-    """Find, before a long build, what makes a recipe fragile. Exits 1 if there is anything.
+    """Find, before a long build, what makes a recipe fragile. Exits 1 on anything but advice.
 
     \b
     Example:
@@ -25,4 +30,4 @@ def lint(
         output.print_json(findings)
     else:
         output.say("\n".join(f"{each.place}: {each.rule}: {each.message}" for each in findings) or "No findings.")
-    output.finish([int(bool(findings))])
+    output.finish([int(any(strict or each.exit_code for each in findings))])

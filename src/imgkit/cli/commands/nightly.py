@@ -19,6 +19,7 @@ def nightly(
     html: options.HtmlFile = None,
     junit: options.JunitFile = None,
     device: options.Device = False,
+    strict: options.Strict = False,
     jobs: options.Jobs = 1,
     variables: options.Set = None,
     base: options.Base = None,
@@ -44,6 +45,7 @@ def nightly(
     recipes = options.publishable(targets, every, variables, base, project)
     building = api.BuildOptions(
         device=device,
+        strict=strict,
         network=network,
         build_args=options.build_args(build_arg),
         arch=options.arch_name(arch),

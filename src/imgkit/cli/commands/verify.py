@@ -15,6 +15,7 @@ def verify(
         str | None, typer.Option(metavar="REF", help="The image; by default the target's own tag.")
     ] = None,
     device: options.Device = False,
+    strict: options.Strict = False,
     report: options.ReportFile = None,
     junit: options.JunitFile = None,
     html: options.HtmlFile = None,
@@ -30,7 +31,7 @@ def verify(
     project: options.Project = None,
     json: options.Json = False,
 ) -> None:
-    """Run a target's checks on an image, always afresh.
+    """Run a target's checks afresh on an image, with the start and the rules.
 
     \b
     Example:
@@ -42,7 +43,14 @@ def verify(
 
     recipe = options.recipe(target, variables, base, project)
     result = api.verify(
-        recipe, image, device=device, network=network, context=context, pull=pull, progress=progress.notes()
+        recipe,
+        image,
+        device=device,
+        strict=strict,
+        network=network,
+        context=context,
+        pull=pull,
+        progress=progress.notes(),
     )
     if json:
         output.print_json(result)

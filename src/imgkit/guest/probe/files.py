@@ -24,6 +24,13 @@ class Status(NamedTuple):
     type: str
     mode: int
     size: int
+    uid: int = 0
+    gid: int = 0
+
+
+def _described(found: os.stat_result) -> Status:
+    kind = _TYPES.get(stat.S_IFMT(found.st_mode), "special")
+    return Status(kind, stat.S_IMODE(found.st_mode), found.st_size, found.st_uid, found.st_gid)
 
 
 class Files:
@@ -160,8 +167,7 @@ class Folder(Files):
         self._root = root.rstrip("/")
 
     def _status(self, path: str) -> Status:
-        found = os.lstat(self._root + path)
-        return Status(_TYPES.get(stat.S_IFMT(found.st_mode), "special"), stat.S_IMODE(found.st_mode), found.st_size)
+        return _described(os.lstat(self._root + path))
 
     def _target(self, link: str) -> str:
         return os.readlink(self._root + link)
@@ -188,7 +194,7 @@ class LiveRoot(Folder):
             found = os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return Status(_TYPES.get(stat.S_IFMT(found.st_mode), "special"), stat.S_IMODE(found.st_mode), found.st_size)
+        return _described(found)
 
     def _type(self, path: str) -> str:
         try:

@@ -1,68 +1,280 @@
-"""The programs that the kernel would need to start a command."""
+"""The programs and files that an image's command needs in order to start, as its user finds them."""
 
 from __future__ import annotations
 
+import contextlib
 import posixpath
 import re
-from typing import Mapping, NamedTuple, Protocol, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
+from .. import elf, launching, linking, loader
+from ..accounts import EXECUTE, READ, Account, account
 from ..files import Status
+from ..launching import CWD, Launch
 from ..view import View
 
-HEAD_BYTES = 4096
+_SCRIPT_BYTES = 64 << 10
+_DEEPEST = 8
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _LOADER = re.compile(rb"(/[\w/.+-]*/ld-[\w.-]+)\0")
+_PYTHON = re.compile(r"python[\d.]*t?")
+ABSENT = 44
+# Imports none of the module's packages, so it gives up on one that may arrange its own search.
+_FIND_MODULE = f"""
+import importlib.machinery, importlib.util, os, re, sys
+os.chdir(sys.argv[2])
+name, *parts = sys.argv[1].split(".")
+spec = importlib.util.find_spec(name)
+for part in parts + ["__main__"]:
+    if spec is None or spec.submodule_search_locations is None:
+        break
+    if spec.has_location and re.search(rb"__path__|sys.modules|meta_path", open(spec.origin, "rb").read()):
+        break
+    name += "." + part
+    spec = importlib.machinery.PathFinder.find_spec(part, list(spec.submodule_search_locations))
+if spec is None:
+    sys.stderr.write("\\nNo module named " + name)
+    sys.exit({ABSENT})
+"""
 
 
-class Paths(Protocol):
-    """The part of Files that an engine can give too, in an image without Python."""
+class Denied(NamedTuple):
+    """The user may not `verb` this path."""
 
-    def status(self, path: str) -> Status | None: ...
-    def read(self, path: str, limit: int) -> bytes: ...
+    verb: str
+    path: str
+    status: Status
 
 
 class Program(NamedTuple):
-    """`line` is the first line of a file that is not ELF, and `interpreters` are those that it names."""
+    """`how` is kernel, shell (which runs a file with no #! too) or read, for a file given to an interpreter.
+
+    `line` is the first line of a file that is not ELF, and `interpreters` are those that it names. `lacks` has
+    libraries and symbol versions. With `doubt`, a script may never reach it, or may make it first.
+    """
 
     name: str
-    status: Status | None
+    how: str
+    doubt: bool
+    path: str = ""
+    status: Status | None = None
+    denied: Denied | None = None
     absent_loader: str | None = None
+    lacks: tuple[str, ...] = ()
     line: str | None = None
     interpreters: tuple[Program, ...] = ()
 
 
+class Trial(NamedTuple):
+    """What only the interpreter can tell, and tells without running `subject`. It is sound if any command succeeds.
+
+    `kind` is syntax or module. `fault` is for the host to fill in.
+    """
+
+    kind: str
+    subject: str
+    doubt: bool
+    commands: tuple[tuple[str, ...], ...]
+    env: dict[str, str]
+    fault: str = ""
+
+
 class Start(NamedTuple):
-    """`program` is None for an image with no command. `by_shell` is the one that `sh -c` goes on to run."""
+    """`programs` are in the order in which they start, and there are none for an image with no command."""
 
-    program: Program | None = None
-    by_shell: Program | None = None
-
-
-def gather(view: View, argv: Sequence[str], workdir: str) -> Start:
-    return follow(view.files, argv, view.env, workdir)
+    programs: tuple[Program, ...] = ()
+    trials: tuple[Trial, ...] = ()
+    user: Account = Account()
 
 
-def follow(files: Paths, argv: Sequence[str], env: Mapping[str, str], workdir: str) -> Start:
-    def program(name: str, depth: int = 4) -> Program:
-        folders = [""] if "/" in name else env.get("PATH", _PATH).split(":")
-        paths = (posixpath.join(workdir, folder, name) for folder in folders)
-        path = next((path for path in paths if files.status(path)), None)
-        status = files.status(path) if path else None
-        if not path or not status or status.type != "file":
-            return Program(name, status)
-        head = files.read(path, HEAD_BYTES)
+def gather(view: View, argv: Sequence[str], workdir: str, user: str = "", supplied: Sequence[str] = ()) -> Start:
+    """`supplied` has patterns of the libraries and the paths that the host brings."""
+    following = _Following(view, account(view.files, user) if user else Account(), workdir, supplied)
+    if argv:
+        following.follow(Launch(tuple(argv), view.env, workdir), _DEEPEST)
+    return Start(tuple(following.programs), tuple(following.trials), following.user)
+
+
+class _Following:
+    def __init__(self, view: View, user: Account, workdir: str, supplied: Sequence[str]) -> None:
+        self._view, self._files, self._workdir, self._supplied = view, view.files, workdir, supplied
+        self.user = user
+        self.programs: list[Program] = []
+        self.trials: list[Trial] = []
+
+    def follow(self, launch: Launch, depth: int) -> None:
+        name, *arguments = launch.argv
+        program = self._program(name, launch, "kernel" if launch.by_kernel else "shell") if depth else None
+        if not program:
+            return
+        self.programs.append(program)
+        if not program.status or program.status.type != "file":
+            return
+        base = posixpath.basename(name)
+        if wrapped := launching.unwrapped(launch):
+            self.follow(wrapped, depth - 1)
+        elif base in launching.SHELLS:
+            self._shell(program, arguments, launch, depth)
+        elif _PYTHON.fullmatch(base):
+            self._python(program, arguments, launch)
+        elif program.interpreters and posixpath.basename(program.interpreters[-1].name) in launching.SHELLS:
+            letters = "".join(re.findall(r" -(\w+)", program.line or "")).replace("S", "")
+            self._script(program.interpreters[-1], program, arguments, launch, letters, depth)
+
+    def _shell(self, shell: Program, arguments: list[str], launch: Launch, depth: int) -> None:
+        letters, operands = launching.shell_operands(arguments)
+        if not operands or "s" in letters:
+            return
+        if "c" in letters:
+            self._read(
+                shell, f"{shell.name} -c", operands[0], ("-c", operands[0]), operands[2:], launch, letters, depth
+            )
+        elif script := self._operand(operands[0], launch, also_on_path=True):
+            self._script(shell, script, operands[1:], launch, letters, depth)
+
+    def _script(
+        self, shell: Program, script: Program, arguments: list[str], launch: Launch, letters: str, depth: int
+    ) -> None:
+        if shell.status and script.status and script.status.type == "file":
+            self._read(shell, script.name, self._text(script.path), (script.path,), arguments, launch, letters, depth)
+
+    def _read(
+        self,
+        shell: Program,
+        name: str,
+        text: str,
+        whole: tuple[str, ...],
+        arguments: list[str],
+        launch: Launch,
+        letters: str,
+        depth: int,
+    ) -> None:
+        if len(text) >= _SCRIPT_BYTES or re.search(r"(?m)^\s*alias ", text):
+            return
+        # A script may turn extglob on, which -n would not see.
+        check = (shell.path, "-n", *(("-O", "extglob") if "extglob" in text and "bash" in shell.name else ()))
+        commands = ((*check, *whole), *((*check, "-c", part) for part in launching.stops(text)))
+        self.trials.append(Trial("syntax", name, launch.doubt, commands, {}))
+        read_in = "\n".join(map(self._text, launching.sourced(text)))
+        for each in launching.launches(text, arguments, launch, letters, read_in):
+            self.follow(each, depth - 1)
+
+    def _text(self, path: str) -> str:
+        with contextlib.suppress(OSError):
+            return self._files.read(path, _SCRIPT_BYTES).partition(b"\0")[0].decode("ascii", "replace")
+        return ""
+
+    def _python(self, python: Program, arguments: list[str], launch: Launch) -> None:
+        while arguments and (option := re.fullmatch(r"-[bBdOqsuv]*(?:([mWX])(.*))?", arguments[0])):
+            taken = 2 if option[1] and not option[2] else 1
+            value, arguments = option[2] or "".join(arguments[1:2]), arguments[taken:]
+            if option[0] == "-":
+                return
+            if option[1] == "m":
+                if value and not launch.unknown & {"PATH", "PYTHON", CWD}:
+                    command = (python.path, "-B", "-c", _FIND_MODULE, value, launch.cwd)
+                    changed = {name: each for name, each in launch.env.items() if self._view.env.get(name) != each}
+                    self.trials.append(Trial("module", value, launch.doubt, (command,), changed))
+                return
+        if arguments and not arguments[0].startswith("-"):
+            self._operand(arguments[0], launch)
+
+    def _operand(self, name: str, launch: Launch, also_on_path: bool = False) -> Program | None:
+        path = posixpath.join(launch.cwd, name)
+        if CWD in launch.unknown and not name.startswith("/"):
+            return None
+        status = self._status(path)
+        if not status and also_on_path and "/" not in name:
+            elsewhere = self._program(name, launch, "shell", 0)
+            if not elsewhere or elsewhere.status:
+                return None
+        denied = self._denied(name, launch, READ) if status else None
+        self.programs.append(Program(name, "read", launch.doubt, path, status, denied))
+        return self.programs[-1]
+
+    def _status(self, path: str) -> Status | None:
+        with contextlib.suppress(OSError):  # a loop of links
+            return self._files.status(path)
+        return None
+
+    def _program(self, name: str, launch: Launch, how: str, depth: int = 4) -> Program | None:
+        """None where it cannot be told which file is meant."""
+        if CWD in launch.unknown and "/" in name and not name.startswith("/"):
+            return None
+        folders = [""] if "/" in name else launch.env.get("PATH", _PATH).split(":")
+        first = None
+        for written in (posixpath.join(folder, name) for folder in folders):
+            path = posixpath.join(launch.cwd, written)
+            if status := self._status(path):
+                found = Program(name, how, launch.doubt, path, status, self._denied(written, launch, EXECUTE))
+                if status.type == "file" and not found.denied:
+                    return self._opened(found, written, launch, depth)
+                first = first or found
+            elif linking.matcher(self._supplied)(path):
+                return None
+        if "/" not in name and "PATH" in launch.unknown and self._may_be_elsewhere(name):
+            return None
+        return first or Program(name, how, launch.doubt)
+
+    def _may_be_elsewhere(self, name: str) -> bool:
+        listed = self._files.walk("/", ("/proc", "/sys", "/dev"))
+        return not self._files.names("/") or any(name in names for _, names in listed)
+
+    def _opened(self, program: Program, written: str, launch: Launch, depth: int) -> Program:
+        head = self._files.read(program.path, 4096)
         if head.startswith(b"\x7fELF"):
-            loaders = (found.decode() for found in _LOADER.findall(head)[:1])
-            return Program(name, status, next((each for each in loaders if not files.status(each)), None))
+            loaders = [found.decode() for found in _LOADER.findall(head)[:1]]
+            if absent := next((each for each in loaders if not self._status(each)), None):
+                return program._replace(absent_loader=absent)
+            return program._replace(lacks=self._lacks(program, launch, loaders[0]) if loaders else ())
         line = head.partition(b"\n")[0].decode(errors="replace")
         named = _interpreters(line) if depth and line.startswith("#!") else []
-        return Program(name, status, None, line, tuple(program(each, depth - 1) for each in named))
+        found = (self._program(each, launch, how, depth - 1) for each, how in zip(named, ("kernel", "shell")))
+        denied = self._denied(written, launch, READ)
+        return program._replace(line=line, denied=denied, interpreters=tuple(filter(None, found)))
 
-    if not argv:
-        return Start()
-    is_shell = list(argv[1:2]) == ["-c"] and argv[0].endswith("sh")
-    started = re.match(r"(?:exec )?(/[\w/.+-]+)(?: |$)", "".join(argv[2:3])) if is_shell else None
-    return Start(program(argv[0]), program(started[1]) if started else None)
+    def _lacks(self, program: Program, launch: Launch, own_loader: str) -> tuple[str, ...]:
+        if "LD_" in launch.unknown or ("PATH" in launch.unknown and "/" not in program.name):
+            return ()
+        env = dict(launch.env)
+        if musl := re.search(r"ld-musl-\w+", own_loader):
+            folders = self._files.text(f"/etc/{musl[0]}.path").split() or ["/usr/local/lib"]
+            env["LD_LIBRARY_PATH"] = ":".join([env.get("LD_LIBRARY_PATH", ""), *folders])
+        process = loader.Process(View(self._files, env, self._view.python))
+        order = process.load_all([self._files.real(program.path)])
+        with contextlib.suppress(elf.NotElfError):
+            if not any("$" in folder for each in order for folder in _search_paths(each)):
+                gaps = linking.gaps(process, order, order[:1], self._supplied, ["*"])
+                return (*gaps.libraries, *gaps.versions)
+        return ()
+
+    def _denied(self, written: str, launch: Launch, what: int) -> Denied | None:
+        user = Account() if launch.as_another else self.user
+        path = posixpath.join(launch.cwd, written)
+        # The engine enters the working folder as root, so a relative path needs nothing of the folders above it.
+        entered = () if written.startswith("/") else set(_above(self._files.real(self._workdir)))
+        for folder in self._passed(path) if user.uid else ():
+            status = self._status(folder)
+            if status and folder not in entered and not user.may(EXECUTE, status):
+                return Denied("enter", folder, status)
+        status = self._status(path)
+        if status and not user.may(what, status):
+            return Denied("read" if what == READ else "execute", path, status)
+        return None
+
+    def _passed(self, path: str) -> Iterator[str]:
+        """The folders on the way to a file, as it is written and as its links lead."""
+        for each in (*_above(path), path):
+            yield from _above(self._files.real(each))
+
+
+def _above(path: str) -> list[str]:
+    return [path[: found.start()] for found in re.finditer("/", path) if found.start()]
+
+
+def _search_paths(loaded: loader.Loaded) -> list[str]:
+    """What is left of a $ in these is a token that only the real loader knows."""
+    return [re.sub(r"\$\{?ORIGIN", "", folder) for folder in (*loaded.elf.rpath, *loaded.elf.runpath)]
 
 
 def _interpreters(line: str) -> list[str]:

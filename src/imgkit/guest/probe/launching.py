@@ -1,0 +1,219 @@
+"""What a wrapper or a shell script goes on to run, as far as its words tell."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import shlex
+from typing import Iterator, Mapping, NamedTuple, Sequence
+
+SHELLS = ("sh", "bash", "dash", "ash")
+CWD = "the working folder"
+_EVERYTHING = frozenset(("PATH", "LD_", "PYTHON", CWD))
+# By wrapper, the options that take a value.
+_WRAPPERS = {
+    "tini": ("-p", "-e"),
+    "tini-static": ("-p", "-e"),
+    "docker-init": ("-p", "-e"),
+    "dumb-init": ("-r", "--rewrite"),
+    "catatonit": (),
+    "nohup": (),
+}
+_AS_ANOTHER = ("gosu", "su-exec")
+_OPENS, _CLOSES = ("if", "for", "while", "until", "case", "{"), ("fi", "done", "esac", "}")
+_LEADS = ("then", "else", "elif", "do", "!", "time", "if", "while", "until", "{")
+# These neither make a program nor fail for want of one.
+_HARMLESS = re.compile(
+    r"[:.]|\[\[?|alias|break|case|cd|continue|declare|done|echo|esac|eval|exit|export|false|fi|for|function|hash|kill"
+    r"|let|local|popd|printf|pushd|pwd|read|readonly|return|set|shift|shopt|source|test|trap|true|type|typeset|ulimit"
+    r"|umask|unset|wait|}|cat|date|dirname|grep|id|ls|mkdir|sleep|touch|uname"
+)
+_MAKES = re.compile(r"\b(install|sync|curl|wget|ln|cp|mv|tar|unzip|chmod|make|shift|exec)\b|\bset +--")
+_ARGUMENTS = ("$@", "${@}", "$*")
+_ASSIGNS = re.compile(r"([A-Za-z_]\w*)\+?=")
+
+
+class Launch(NamedTuple):
+    """A command, and how it is started.
+
+    `unknown` has what may have changed before it: variables by their start, and CWD. With `doubt`, it may never be
+    reached, or something before it may make what it needs.
+    """
+
+    argv: tuple[str, ...]
+    env: Mapping[str, str]
+    cwd: str
+    by_kernel: bool = True
+    unknown: frozenset[str] = frozenset()
+    doubt: bool = False
+    as_another: bool = False
+
+
+class _Step(NamedTuple):
+    words: list[str]
+    depth: int
+    before: str
+    after: str
+
+
+def unwrapped(launch: Launch) -> Launch | None:
+    """The command behind an init, `env` or `gosu`."""
+    name, rest = posixpath.basename(launch.argv[0]), list(launch.argv[1:])
+    launch = launch._replace(by_kernel=False)
+    if name in _WRAPPERS:
+        while rest and rest[0].startswith("-"):
+            if rest[0] in ("-h", "-l", "-P", "-V", "--help", "--version"):
+                return None
+            rest = rest[2 if rest[0] in _WRAPPERS[name] else 1 :]
+    elif name in _AS_ANOTHER and rest and not rest[0].startswith("-"):
+        rest, launch = rest[1:], launch._replace(as_another=True)
+    elif name == "env":
+        rest = rest[rest[:1] == ["--"] :]
+        while rest and _ASSIGNS.match(rest[0]):
+            launch = _assigned(launch, rest.pop(0))
+    else:
+        return None
+    return launch._replace(argv=tuple(rest)) if rest and not rest[0].startswith("-") else None
+
+
+def shell_operands(arguments: Sequence[str]) -> tuple[str, list[str]]:
+    """The letters of a shell's options, with l for --login, and what follows them."""
+    letters, rest = "", list(arguments)
+    while rest and rest[0][:1] in ("-", "+"):
+        option = rest.pop(0)
+        if option.startswith("--"):
+            letters += {"--": "", "--login": "l", "--norc": "", "--noprofile": ""}.get(option, "s")
+        else:
+            letters += option[1:]
+            rest = rest[option.endswith(("o", "O")) :]
+    return letters, rest
+
+
+def sourced(text: str) -> list[str]:
+    """The files that a script reads in by an absolute path."""
+    named = (step.words[1] for step in _steps(text) if step.words[0] in (".", "source") and step.words[1:])
+    return [path for path in named if path.startswith("/")]
+
+
+def launches(text: str, arguments: Sequence[str], launch: Launch, letters: str, read_in: str) -> Iterator[Launch]:
+    """The commands that a script cannot do without. `read_in` is the text of the files that it sources."""
+    steps = _steps(text)
+    functions = set(
+        re.findall(r"(?m)^\s*(?:function +)?([\w-]+) *\(\)", text) + re.findall(r"function +([\w-]+)", text)
+    )
+    launch = launch._replace(by_kernel=False, doubt=launch.doubt or bool(_MAKES.search(_uncommented(read_in))))
+    if set(letters) & set("li") or "BASH_ENV" in launch.env:
+        launch = launch._replace(unknown=_EVERYTHING)
+    # It may take its first argument for something else than a program.
+    interprets = any(step.words[0] == "shift" or _sets_arguments(step.words) for step in steps) or any(
+        posixpath.basename(each) in text for each in arguments[:1]
+    )
+    looks = any(re.search(r"\$\{?[1*]", word) for step in steps if step.words[0] != "local" for word in step.words)
+    strict = "e" in letters
+    for number, step in enumerate(steps):
+        words, own = list(step.words), launch
+        while words and _ASSIGNS.match(words[0]):
+            own = _assigned(own, words.pop(0), step.depth > 0)
+        if not words:
+            launch = own
+            continue
+        replaces = words[0] == "exec"
+        words = words[replaces:]
+        if not words:
+            continue
+        if not replaces and (_HARMLESS.fullmatch(words[0]) or words[0] in functions):
+            launch = _after(launch, words, step)
+            if words[0] == "set":
+                strict = any(re.fullmatch(r"-\w*e\w*", word) for word in words) or (strict and "+e" not in words)
+            continue
+        passes = any(word in _ARGUMENTS for word in words)
+        # `if [ $# -eq 0 ]` chooses between the arguments and a default.
+        chosen = passes and "$#" in text and not looks and bool(arguments)
+        led = step.before in ("", ";", "\n") or (step.before == "&&" and not steps[number - 1].words[0].startswith("["))
+        ends = step.after in ("", ";", "\n")
+        needed = replaces or (strict and ends) or all(later.before == "&&" for later in steps[number + 1 :])
+        if needed and led and (ends or step.after == "&&") and (chosen or not step.depth):
+            argv = [each for word in words for each in (arguments if word in _ARGUMENTS else [word])]
+            argv = argv[: next((at for at, word in enumerate(argv) if re.search(r"[$`*?~]", word)), len(argv))]
+            if passes and interprets:
+                argv = argv[: next(at for at, word in enumerate(words) if word in _ARGUMENTS)]
+            is_builtin = not replaces and argv and (_HARMLESS.fullmatch(argv[0]) or argv[0] in ("command", "builtin"))
+            if argv and not argv[0].startswith("-") and not is_builtin:
+                yield own._replace(argv=tuple(argv))
+            if replaces and not step.depth:
+                return
+        if not (replaces and (words[0] in _AS_ANOTHER or ("$#" in text and not looks and arguments and not passes))):
+            launch = launch._replace(doubt=True)
+
+
+def stops(text: str) -> list[str]:
+    """The script up to each of its first lines that may end it. A shell never reads what is below such a line."""
+    ends = re.finditer(r"""(?m)^(?:.*; *)?['"]*(?:exit\b|exec['"]* +[^\s\d<>&]).*$""", text)
+    return [text[: found.end()] for found in ends][:8]
+
+
+def _sets_arguments(words: list[str]) -> bool:
+    operands = (word for before, word in zip(words, words[1:]) if not before.endswith("o"))
+    return words[0] == "set" and any(word == "--" or word[:1] not in "-+" for word in operands)
+
+
+def _after(launch: Launch, words: list[str], step: _Step) -> Launch:
+    """What a command of the shell's own leaves."""
+    if words[0] in (".", "source", "eval"):
+        return launch._replace(unknown=_EVERYTHING)
+    if words[0] == "exit" and words[1:] in ([], ["0"]):
+        return launch._replace(doubt=True)
+    if words[0] in ("cd", "pushd", "popd"):
+        if words[0] == "cd" and len(words) == 2 and not step.depth and re.fullmatch(r"[\w./][\w./-]*", words[1]):
+            return launch._replace(cwd=posixpath.join(launch.cwd, words[1]))
+        return launch._replace(unknown=launch.unknown | {CWD})
+    for word in words[1:] if words[0] in ("export", "declare", "readonly", "unset") else ():
+        launch = _assigned(launch, word, step.depth > 0 or step.before in ("&&", "||"))
+    return launch
+
+
+def _assigned(launch: Launch, word: str, perhaps: bool = False) -> Launch:
+    name, sign, value = word.partition("=")
+    value = re.sub(rf"\$(?:{re.escape(name)}\b|\{{{re.escape(name)}\}})", lambda _: launch.env.get(name, ""), value)
+    if perhaps or not sign or name.endswith("+") or re.search(r"[$`~]", value):
+        return launch._replace(unknown=launch.unknown | {each for each in _EVERYTHING if name.startswith(each)})
+    return launch._replace(env={**launch.env, name: value})
+
+
+def _uncommented(text: str) -> str:
+    return re.sub(r"(?m)(^|[ \t])#.*$", "", text).replace("\\\n", " ")
+
+
+def _steps(text: str) -> list[_Step]:
+    """Its simple commands, without redirections. None at all where it cannot be read."""
+    text = re.sub(r"\b\d(?=[<>])", "", _uncommented(text))
+    text = re.sub(r"(?ms)<<-? *['\"]?(\w+)['\"]?([^\n]*)\n.*?^\s*\1$", r"\2", text)
+    text = re.sub(r"(?<=\w=)\([^()]*\)", "$array", text)
+    for _ in range(3):  # from the innermost
+        text = re.sub(r"\$\(\([^()]*\)\)|\$\([^()]*\)", "$output", text)
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|()<>\n")
+    lexer.whitespace, lexer.commenters, lexer.whitespace_split = " \t", "", True
+    try:
+        tokens = iter([*lexer, "\n"])
+    except ValueError:
+        return []
+    steps, depth, brackets, before = [], 0, 0, ""
+    words: list[str] = []
+    for token in tokens:
+        if not token or token.strip(";&|()<>\n"):
+            words.append(token)
+            continue
+        if re.fullmatch(r"&?[<>]+[&|]?", token):
+            next(tokens, "")
+            continue
+        operator = token.replace("\n", "") or "\n"
+        while words and words[0] in _OPENS + _CLOSES + _LEADS:
+            depth += (words[0] in _OPENS) - (words[0] in _CLOSES)
+            words = words[1:] if words[0] in _LEADS else []
+        depth += words[:1] == ["function"] and "{" in words
+        is_pattern = operator.startswith(")") and not brackets
+        if words and not is_pattern:
+            steps.append(_Step(words, depth + brackets, before, operator))
+        brackets = max(brackets + operator.count("(") - operator.count(")"), 0)
+        before, words = operator, []
+    return steps

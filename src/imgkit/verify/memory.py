@@ -1,0 +1,66 @@
+"""Answers that only an image decides, kept so that it is not read twice."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from imgkit.base import limits
+from imgkit.base.errors import UsageError
+from imgkit.base.files import GUEST, state_folder, write_whole
+from imgkit.facts.asking import Answer, Command, Request
+
+
+class Memory:
+    """`subject` is all that decides the answers beside the questions. A file that cannot be read is a miss."""
+
+    def __init__(self, subject: object) -> None:
+        self._subject, self._folder = subject, state_folder() / "facts"
+
+    def recall(self, request: Request[Any]) -> Answer[Any] | None:
+        path = self._path(request)
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+            fields = json.loads(path.read_bytes())
+            if not fields["error"] and not isinstance(request.question, Command):
+                fields["found"] = request.question.decode(fields["found"])
+            path.touch()
+            return Answer(**fields)
+        return None
+
+    def remember(self, request: Request[Any], answer: Answer[Any]) -> None:
+        with contextlib.suppress(UsageError):
+            write_whole(self._path(request), json.dumps(vars(answer), default=vars))
+
+    def trim(self) -> None:
+        """Forgets what was used longest ago. Another run may be doing the same."""
+        kept = []
+        for path in self._folder.glob("*"):
+            with contextlib.suppress(OSError):
+                kept.append(((found := path.stat()).st_mtime, max(found.st_size, found.st_blksize), path))
+        room = limits.REMEMBERED_FACTS_BYTES
+        for _, size, path in sorted(kept, reverse=True):
+            if (room := room - size) < 0:
+                with contextlib.suppress(OSError):
+                    path.unlink()
+
+    def _path(self, request: Request[Any]) -> Path:
+        question = request.question
+        asked = question.argv if isinstance(question, Command) else [question.call, _code(question.gatherer.__module__)]
+        key = json.dumps([self._subject, _probe(), asked, dict(request.env), request.entrypoint, request.uid])
+        return self._folder / hashlib.sha256(key.encode()).hexdigest()
+
+
+@functools.cache
+def _probe() -> str:
+    """With the code that answers for it in an image without Python."""
+    paths = [*sorted(GUEST.rglob("*.py")), Path(__file__).with_name("bare.py"), GUEST.parent / "engine/files.py"]
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+@functools.cache
+def _code(module: str) -> str:
+    """A gatherer may come from another package."""
+    return hashlib.sha256(Path(sys.modules[module].__file__ or "").read_bytes()).hexdigest()

@@ -1,0 +1,101 @@
+"""Which of the rules' findings fail a verification, and how they show among its results."""
+
+import re
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+
+from imgkit.base.findings import Finding
+from imgkit.facts.comparison import Comparison
+from imgkit.recipe.document import Accepted
+from imgkit.rules import entrypoint
+from imgkit.verify.report import RULES, Judged, Result, Verdict
+
+Sift = Callable[[Sequence[Finding]], Sequence[Finding]]
+_UNUSED = "accept"
+
+
+class UntoldError(Exception):
+    """Says why it cannot be told whose a fault is."""
+
+
+def judge(
+    findings: Sequence[Finding], accepted: Sequence[Accepted], strict: bool, relied_on: Sift, inherited: Sift
+) -> list[Judged]:
+    """`relied_on` and `inherited` choose among faults, and are asked only where that decides something."""
+    verdicts: dict[Finding, tuple[Verdict, str]] = {}
+    for each in findings:
+        if reason := next((entry.why for entry in accepted if _matches(entry, each)), None):
+            verdicts[each] = ("accepted", " ".join(reason.split()))
+        elif each.severity != "fault":
+            verdicts[each] = ("note", "")
+        elif each.kind == entrypoint.RULE.name:
+            verdicts[each] = ("failed", "it is in the start command")
+        elif strict:
+            verdicts[each] = ("failed", "--strict makes every fault count")
+    rest = "the recipe's steps caused it"
+    sieves: list[tuple[Sift, Verdict, str]] = [
+        (relied_on, "failed", "the recipe or the start command relies on it"),
+        (inherited, "warning", "the base has it too, and the recipe does not rely on it"),
+    ]
+    try:
+        for sift, verdict, why in sieves:
+            if undecided := [each for each in findings if each not in verdicts]:
+                verdicts |= dict.fromkeys(sift(undecided), (verdict, why))
+    except UntoldError as error:
+        rest = f"it may be the recipe's: {error}"
+    judged = [Judged.of(each, *verdicts.get(each, ("failed", rest))) for each in findings]
+    for entry in accepted:
+        if not any(_matches(entry, each) for each in findings):
+            cure = "Remove it from `accept`, or correct its subject."
+            judged.append(Judged(_UNUSED, f"{entry.rule} {entry.subject}", "matches no finding", cure, "warning"))
+    return judged
+
+
+def _matches(entry: Accepted, finding: Finding) -> bool:
+    """A subject such as `torchvision 0.24` is matched without its version too."""
+    subjects = (finding.subject, re.sub(r"^(\S+) \d\S*$", r"\1", finding.subject))
+    return entry.rule == finding.kind and any(
+        each == entry.subject or fnmatchcase(each, entry.subject) for each in subjects
+    )
+
+
+def among(faults: Sequence[Finding], earlier: Sequence[Finding]) -> list[Finding]:
+    """Those that say nothing more than an earlier fault of their rule, as a library that now lacks less."""
+    known = [(each.kind, _words(each)) for each in earlier if each.severity == "fault"]
+    told = ((each, _words(each)) for each in faults)
+    return [each for each, own in told if any(kind == each.kind and own <= words for kind, words in known)]
+
+
+def _words(finding: Finding) -> set[tuple[int, str]]:
+    parts = (finding.subject, finding.evidence, " ".join(finding.files + finding.packages))
+    return {(at, word) for at, part in enumerate(parts) for word in re.split(r"[\s,]+", part) if not word.isdigit()}
+
+
+def start_result(name: str, kind: str, judged: Sequence[Judged], unstarted: str) -> Result:
+    comparisons = [_comparison(each, "program", "can start") for each in judged if each.kind == entrypoint.RULE.name]
+    comparisons = comparisons or [Comparison("program", "can start", "can start", True)]
+    if unstarted:
+        comparisons.append(Comparison("the image's own command", "started by a check", unstarted, False, advisory=True))
+    return _result(name, kind, comparisons)
+
+
+def rule_results(judged: Sequence[Judged], rules: int) -> list[Result]:
+    """One for each rule that has a fault, or else one for all of them."""
+    by_rule: dict[str, list[Comparison]] = {}
+    for each in judged:
+        if each.verdict != "note" and each.kind != entrypoint.RULE.name:
+            by_rule.setdefault(each.kind, []).append(_comparison(each, each.subject, "no fault"))
+    unused = by_rule.pop(_UNUSED, [])
+    results = [_result(f"rule {kind}", RULES, comparisons) for kind, comparisons in by_rule.items()]
+    results = results or [_result("rules", RULES, [Comparison(f"{rules} rules", "no fault", "no fault", True)])]
+    return results + [_result(_UNUSED, RULES, unused)] * bool(unused)
+
+
+def _comparison(judged: Judged, subject: str, expected: str) -> Comparison:
+    expected = "a finding" if judged.kind == _UNUSED else expected
+    return Comparison(subject, expected, judged.text, False, advisory=judged.verdict != "failed")
+
+
+def _result(name: str, kind: str, comparisons: list[Comparison]) -> Result:
+    passed = all(each.ok or each.advisory for each in comparisons)
+    return Result(name, kind, "passed" if passed else "failed", tuple(comparisons))

@@ -1,0 +1,221 @@
+"""Which faults count, `accept`, and what is remembered. The images are folders."""
+
+import json
+import os
+from dataclasses import replace
+
+import pytest
+from support.roots import SITE, compiled, deb, wheel
+
+from imgkit import api, platforms
+from imgkit.base import limits
+from imgkit.base.errors import ReleaseError, UsageError
+from imgkit.facts import requests
+from imgkit.facts.asking import Answer, Request, read
+from imgkit.guest.probe.read import package
+from imgkit.release import gate
+from imgkit.release.nightly import Outcome
+from imgkit.render.identity import input_hash
+from imgkit.report import junit, pages, summary
+from imgkit.verify import reliance, verdicts
+from imgkit.verify.fingerprint import checks_hash
+from imgkit.verify.memory import Memory
+from imgkit.verify.report import Report
+
+DEP = ("int dep(void) { return 1; }", "libdep.so.1")
+USES_DEP = "int dep(void); int PyInit_ext(void) { return dep(); }"
+BROKEN = compiled(USES_DEP, "", (DEP,))
+PLUGIN = "/opt/vendor/plugins/libmpi.so"
+KERNELS = wheel("fast-kernels", "1.0", {"kernels/__init__.py": "", "kernels/ext.so": BROKEN})
+ACCEPT = {"rule": "missing-library", "subject": "/opt/vendor/plugins/*", "why": "Only MPI needs it."}
+
+
+@pytest.fixture
+def judged(root, project):
+    def judge(base, added=None, strict=False, command=(), **keys):
+        recipe = project.load(base="debian:13", **keys)
+        image = root({path: each for path, each in (base | (added or {})).items() if each is not None})
+        return verdicts.judge(
+            [each for each in image.findings(command=command) if each.severity == "fault"],
+            recipe.settings.accept,
+            strict,
+            lambda faults: reliance.relied_on(faults, recipe, image.overview(command=command), "amd64", image.answer),
+            lambda faults: verdicts.among(faults, root(base).findings()),
+        )
+
+    return judge
+
+
+def verdict(judged):
+    return " ".join(each.verdict for each in judged)
+
+
+def test_a_fault_of_the_base_warns_unless_all_count(judged):
+    assert verdict(judged({PLUGIN: BROKEN} | KERNELS)) == "warning warning"
+    assert verdict(judged({PLUGIN: BROKEN}, strict=True)) == "failed"
+
+
+@pytest.mark.parametrize(
+    ("base", "step"),
+    [
+        ({}, {PLUGIN: BROKEN}),
+        ({PLUGIN: BROKEN, "/usr/lib/libdep.so.1": compiled(*DEP)}, {"/usr/lib/libdep.so.1": None}),
+        ({PLUGIN: BROKEN, "/usr/lib/libdep.so.1": compiled(*DEP)}, {"/usr/lib/libdep.so.1": compiled("", DEP[1])}),
+        ({PLUGIN: BROKEN}, {PLUGIN: compiled("", "", (DEP, "libmore.so"))}),
+        (wheel("six", "1.16.0"), wheel("six", "1.17.0")),
+    ],
+)
+def test_what_a_step_adds_removes_or_replaces_counts(judged, base, step):
+    [found] = judged(base, step)
+    assert (found.verdict, found.why) == ("failed", "the recipe's steps caused it")
+
+
+def test_a_step_that_cures_half_of_a_fault_has_not_caused_the_rest(judged):
+    base = {PLUGIN: compiled("", "", (DEP, "libmore.so"))}
+    assert verdict(judged(base, {"/usr/lib/libdep.so.1": compiled(*DEP)})) == "warning"
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"hold": ["Fast_Kernels"]},
+        {"steps": [{"pip": ["fast-kernels"]}]},
+        {"steps": [{"patch": {"name": "a", "package": "kernels", "file": "a.py", "find": "a", "replace": "b"}}]},
+        {"checks": [{"package": "fast-kernels"}]},
+        {"checks": [{"python": "kernels.ops"}]},
+        {"checks": [{"python": {"code": "import os, kernels as k"}}]},
+        {"checks": [{"command": "python3 -c 'from kernels import a'"}]},
+        {"checks": [{"elf": "package:kernels/ext.so"}]},
+        {"hold": ["server"]},
+        {"command": ["/opt/venv/bin/server"]},
+    ],
+)
+def test_a_fault_of_the_base_counts_in_what_the_recipe_relies_on(judged, keys):
+    server = wheel("server", "1", {"../../../bin/server": ""}, ["middle[fast]"]) | {"/bin/sh": (b"\x7fELF", 0o755)}
+    server = {path: each for path, each in server.items() if ".." not in path}
+    middle = wheel("middle", "1", requires=["fast-kernels; extra == 'fast'"])
+    base = KERNELS | server | middle | {"/opt/venv/bin/server": ("#!/bin/sh\n", 0o755), PLUGIN: BROKEN}
+    found = {each.subject: each.verdict for each in judged(base, **keys)}
+    assert found == {f"{SITE}/kernels/ext.so": "failed", PLUGIN: "warning"}
+
+
+@pytest.mark.parametrize("marker", ["extra == 'fast'", "sys_platform == 'win32'", "python_version < '3.9'"])
+def test_a_requirement_that_does_not_apply_is_not_relied_on(judged, marker):
+    base = KERNELS | wheel("server", "1", requires=[f"fast-kernels; {marker}"])
+    assert verdict(judged(base, hold=["server"])) == "warning"
+
+
+@pytest.mark.parametrize("folder", ["/usr/lib", "/opt/off-the-path"])
+def test_a_library_that_is_linked_through_another_is_relied_on(judged, folder):
+    low = compiled("", "liblow.so", (DEP,))
+    base = {f"{folder}/liblow.so": low, f"{folder}/libmid.so": compiled("", "libmid.so", ("liblow.so",))}
+    base |= wheel("pkg", "1", {"pkg/ext.so": compiled("", "", ("libmid.so",))})
+    base |= deb("libtop", "1", {"/usr/lib/libtop.so": compiled("", "", ("libmid.so",))})
+    for keys, expected in (
+        ({}, "warning"),
+        ({"hold": ["pkg"]}, "failed"),
+        ({"steps": [{"apt": ["libtop"]}]}, "failed"),
+    ):
+        assert {each.subject: each.verdict for each in judged(base, **keys)}[f"{folder}/liblow.so"] == expected
+
+
+def test_a_fault_in_a_packages_metadata_counts_by_its_name(judged):
+    base = wheel("six", "1.16.0") | wheel("six", "1.17.0") | wheel("server", "1", requires=["six"])
+    assert (verdict(judged(base)), verdict(judged(base, hold=["server"]))) == ("warning", "failed")
+
+
+def test_a_fault_whose_origin_cannot_be_told_counts(root):
+    def untold(_):
+        raise verdicts.UntoldError("no base")
+
+    [found] = verdicts.judge(root({PLUGIN: BROKEN}).findings(), (), False, lambda _: [], untold)
+    assert (found.verdict, found.why) == ("failed", "it may be the recipe's: no base")
+
+
+def test_an_accepted_fault_shows_its_reason_and_an_idle_entry_warns(judged):
+    [found] = judged({}, {PLUGIN: BROKEN}, strict=True, accept=[ACCEPT])
+    assert found.verdict == "accepted"
+    assert found.text.endswith("Accepted: Only MPI needs it.")
+    for wrong in ({"subject": "/opt/other/*"}, {"rule": "missing-symbol"}):
+        fault, idle = judged({}, {PLUGIN: BROKEN}, accept=[ACCEPT | wrong])
+        assert (fault.verdict, idle.verdict, idle.evidence) == ("failed", "warning", "matches no finding")
+
+
+def test_accept_adds_up_through_extends_and_variants_and_changes_no_image(project):
+    def entry(subject):
+        return [ACCEPT | {"subject": subject}]
+
+    project.recipe(name="parent", base="debian:13", accept=entry("a"), variants={"big": {"accept": entry("b")}})
+    project.recipe(extends="parent", accept=entry("c"), variants={"big": {"accept": entry("d")}})
+    assert [each.subject for each in api.load("app:big").settings.accept] == ["a", "b", "c", "d"]
+    assert project.run("show", "app", "--json").json["accept"] == entry("a") + entry("c")
+    plain, accepting = project.load(base="debian:13"), project.load(base="debian:13", accept=[ACCEPT])
+    assert input_hash(plain) == input_hash(accepting)
+    assert checks_hash(plain) != checks_hash(accepting)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"), [({"rule": "missing-libary"}, "Did you mean 'missing-library'"), ({"why": " "}, "'why'")]
+)
+def test_a_wrong_entry_of_accept_is_refused(project, change, words):
+    with pytest.raises(UsageError, match=words):
+        project.load(base="debian:13", accept=[ACCEPT | change])
+
+
+def report_of(recipe, judged):
+    results = (verdicts.start_result("start", "start", judged, ""), *verdicts.rule_results(judged, 1))
+    names = dict.fromkeys(("image", "reference", "arch", "platform"), "a")
+    return Report(target="app", passed=True, checks_hash=checks_hash(recipe), results=results, **names)
+
+
+def test_the_rules_and_the_start_alone_are_no_evidence_for_a_release(project):
+    recipe = project.load(base="debian:13")
+    with pytest.raises(ReleaseError, match="nothing was checked"):
+        gate.judge(recipe, "app", [report_of(recipe, [])], allow_skipped=False)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_every_form_of_a_report_has_the_evidence_and_the_cure(judged, strict):
+    found = judged({PLUGIN: BROKEN}, strict=strict)
+    report = report_of(api.load("app"), found)
+    nightly = summary.markdown([Outcome("app", "published", report=report)])
+    for text in (junit.junit([report]), pages.verification_page([report]), nightly):
+        assert "needs libdep.so.1, which the image does not have. Install that" in text
+    assert "libdep" not in str(found[0].redacted(lambda text: text.replace("libdep", "****")))
+
+
+def test_lint_advises_on_a_command_that_nothing_starts_and_fails_only_if_strict(project):
+    project.recipe(base="debian:13", cmd=["serve"], checks=[{"file": "/a"}])
+    assert [each["rule"] for each in project.run("lint", "--json").json] == ["never-started"]
+    project.run("lint", "--strict", code=1)
+    assert api.lint([project.load(base="debian:13", cmd=["bash"], checks=[{"file": "/a"}])]) == []
+
+
+def test_facts_are_remembered_for_their_image_and_question_alone(root, project):
+    request = requests.native_libraries(platforms.builtin())
+    answer = root(KERNELS).answer(request)
+    Memory("one").remember(request, answer)
+    assert Memory("one").recall(request) == answer
+    assert Memory("two").recall(request) is None
+    assert Memory("one").recall(replace(request, question=replace(request.question, args=([], [], [])))) is None
+
+
+@pytest.mark.parametrize("damage", ["", '{"found": [1', "[]", json.dumps({"error": "", "found": 7})])
+def test_a_damaged_memory_is_a_miss(project, tmp_path, damage):
+    request = Request(read(package.gather, "a"))
+    Memory("one").remember(request, Answer([]))
+    [path] = (tmp_path / "state/imgkit/facts").iterdir()
+    path.write_text(damage)
+    assert Memory("one").recall(request) is None
+
+
+def test_memory_is_bounded_and_forgets_what_was_used_longest_ago(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "REMEMBERED_FACTS_BYTES", 250_000)
+    memory, asked = Memory("one"), [Request(read(package.gather, name)) for name in "abc"]
+    for request in asked:
+        memory.remember(request, Answer([], stdout="x" * 100_000))
+    for path in (tmp_path / "state/imgkit/facts").iterdir():
+        os.utime(path, (0, 0))
+    assert memory.recall(asked[0]) and memory.recall(asked[2])
+    memory.trim()
+    assert [bool(memory.recall(each)) for each in asked] == [True, False, True]
