@@ -10,6 +10,7 @@ from support.roots import SITE, compiled, deb, wheel
 from imgkit import api, platforms
 from imgkit.base import limits
 from imgkit.base.errors import ReleaseError, UsageError
+from imgkit.checks.starting import started
 from imgkit.facts import requests
 from imgkit.facts.asking import Answer, Request, read
 from imgkit.guest.probe.read import package
@@ -189,6 +190,21 @@ def test_lint_advises_on_a_command_that_nothing_starts_and_fails_only_if_strict(
     assert [each["rule"] for each in project.run("lint", "--json").json] == ["never-started"]
     project.run("lint", "--strict", code=1)
     assert api.lint([project.load(base="debian:13", cmd=["bash"], checks=[{"file": "/a"}])]) == []
+
+
+@pytest.mark.parametrize(
+    ("check", "how_far"),
+    [
+        ({"command": "true"}, "nothing"),
+        ({"command": "true", "entrypoint": True}, "entrypoint"),
+        ({"service": {"port": 80, "args": ["a"]}}, "entrypoint"),
+        ({"service": {"port": 80}}, "command"),
+    ],
+)
+def test_only_a_service_with_no_arguments_starts_the_images_own_command(project, check, how_far):
+    recipe = project.load(base="debian:13", entrypoint=["/start"], cmd=["serve"], checks=[check])
+    assert started(recipe.checks, ["/start"], ["serve"]) == how_far
+    assert bool(api.lint([recipe])) == (how_far != "command")
 
 
 def test_facts_are_remembered_for_their_image_and_question_alone(root, project):

@@ -34,6 +34,7 @@ class Test(Generic[F]):
 
     kind: ClassVar[str]
     needs_device: ClassVar[bool] = False
+    runs_entrypoint: ClassVar[bool] = False
 
     @property
     def title(self) -> str:

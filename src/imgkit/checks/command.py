@@ -1,3 +1,4 @@
+import re
 from dataclasses import dataclass
 
 from imgkit.base import patterns

@@ -71,6 +71,7 @@ class ServiceTest(Test[Life]):
     """Start the image as `docker run` would, wait until it is ready, send requests, and stop it."""
 
     kind = "service"
+    runs_entrypoint = True
     shorthand = "port"
     args: tuple[Text, ...] = key("Arguments in place of the image's own command.", ())
     port: int | None = key("The TCP port that it must listen on; by default the only one that it exposes.", None)

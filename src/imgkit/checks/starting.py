@@ -16,7 +16,11 @@ def started(checks: Sequence[Check], entrypoint: Sequence[str], cmd: Sequence[st
         return None
     if any(check.test.starts_image for check in checks):
         return "command"
-    return "entrypoint" if entrypoint and any(check.entrypoint for check in checks) else "nothing"
+    return (
+        "entrypoint"
+        if entrypoint and any(check.entrypoint or check.test.runs_entrypoint for check in checks)
+        else "nothing"
+    )
 
 
 def is_untried(how_far: Started | None, entrypoint: Sequence[str], cmd: Sequence[str]) -> bool:

@@ -25,7 +25,7 @@ from imgkit.verify.report import RULES, START, Judged, Report, Result, Status, n
 
 _UNSTARTED = {
     "nothing": "never started: it was only read. A `service` check starts it.",
-    "entrypoint": "never started: the entrypoint ran, but only with a check's command. A `service` check starts it.",
+    "entrypoint": "never started: the entrypoint ran, but with a check's arguments. A bare `service` check starts it.",
 }
 
 
