@@ -1,6 +1,7 @@
 """What every check has, and what a check kind must provide."""
 
 import math
+import signal
 import time
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
@@ -102,4 +103,12 @@ class Check:
             return [Comparison(self.test.kind, "completes", answer.error, False)]
         scope = replace(scope, deadline=time.monotonic() + self.timeout - answer.seconds)
         nothing = Comparison(self.test.kind, "compares something", "nothing was compared", False)
-        return list(self.asked.judge(answer, scope)) or [nothing]
+        comparisons = list(self.asked.judge(answer, scope)) or [nothing]
+        if answer.exit and not isinstance(self.asked.question(scope), Command):
+            comparisons.append(Comparison("exit", "clean", _crash(answer.exit), False))
+        return comparisons
+
+
+def _crash(code: int) -> str:
+    how = f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"ended with {code}"
+    return f"the process {how} as it exited. Mend the exit handler or the destructor of what it loaded."

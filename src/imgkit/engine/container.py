@@ -184,6 +184,11 @@ class Container:
             fault = f"timed out after {timeout:g} s" if attached.late.is_set() else ""
         return Ran(fault, code, *_outputs(received))
 
+    def may_have_changed(self) -> bool:
+        """Whether its files differ from the image's. The engine does not look into volumes."""
+        with self._engine.asking("compare a container with its image"):
+            return bool(self._api.inspect_container(self._name)["Mounts"] or self._api.diff(self._name))
+
     def read(self, path: str, keep: int, hashed: bool = True) -> FoundFile | None:
         """What is at `path`, through any links, with its first `keep` bytes. Needs nothing of the image."""
         for _ in range(40):

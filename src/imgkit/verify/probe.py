@@ -25,8 +25,13 @@ def argv(python: str, folder: str) -> list[str]:
     return [python, "-I", "-B", "-c", f"{guard}; {start}"]
 
 
-def files(requests: Sequence[Request[Any]], entrypoint: Sequence[str]) -> dict[str, bytes]:
-    """The probe, the module of each gatherer that another package has, and the plan."""
+def files(
+    requests: Sequence[Request[Any]], entrypoint: Sequence[str], contained: bool = False, in_turn: bool = False
+) -> dict[str, bytes]:
+    """The probe, the module of each gatherer that another package has, and the plan.
+
+    Only a `contained` probe looks for traces, and removes them. `in_turn` runs one request at a time.
+    """
     found = {f"{_PACKAGE}/{path.relative_to(GUEST).as_posix()}": path.read_bytes() for path in GUEST.rglob("*.py")}
     listed = []
     for request in requests:
@@ -41,6 +46,7 @@ def files(requests: Sequence[Request[Any]], entrypoint: Sequence[str]) -> dict[s
             found[f"{_PACKAGE}/{inside}.py"] = Path(sys.modules[module].__file__ or "").read_bytes()
         listed.append(entry | {"question": json.loads(request.question.call) | {"module": f"{_PACKAGE}.{inside}"}})
     plan = {"entrypoint": entrypoint, "output_limit": limits.CHECK_OUTPUT_BYTES, "requests": listed}
+    plan |= {"contained": contained, "in_turn": in_turn}
     return found | {"plan.json": json.dumps(plan).encode()}
 
 

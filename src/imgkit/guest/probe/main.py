@@ -1,6 +1,7 @@
 """Gathers facts inside the image, one process a request, and prints a line of JSON for each.
 
-It judges nothing. Whatever a request prints, hangs on or crashes with stays in that request's answer.
+It judges nothing. Whatever a request prints, hangs on or crashes with stays in that request's answer. No answer
+is printed that may rest on what another request left behind: the probe then ends, and the host asks in a new container.
 """
 
 from __future__ import annotations
@@ -13,34 +14,30 @@ import threading
 import time
 from typing import Any, Dict
 
-from . import process
-from .worker import MARK
+from . import process, traces, worker
 
 Json = Dict[str, Any]
-_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-_WORKER = f"import sys; sys.path.append({_FOLDER!r}); from {__package__} import worker; worker.main()"
-_BECOME = "import os, sys; os.setgroups([]); os.setgid(int(sys.argv[1])); os.setuid(int(sys.argv[1])); os.execvp(sys.argv[2], sys.argv[2:])"  # noqa: E501
-_FACTS_BYTES = 64 << 20
+SPOILED = 75
 
 
 def gather(request: Json, plan: Json) -> Json:
     started = time.monotonic()
     is_command = "argv" in request
-    argv = request["argv"] if is_command else [sys.executable, "-B", "-c", _WORKER]
-    env = {**os.environ, **request["env"]}
+    argv = request["argv"] if is_command else [sys.executable, "-B", "-c", worker.START]
+    env = {**process.environment("self"), **request["env"]}
     if request["entrypoint"]:
         argv = plan["entrypoint"] + argv
-    if request["uid"] is not None and request["uid"] != os.getuid():
-        argv = [sys.executable, "-I", "-S", "-c", _BECOME, str(request["uid"]), *argv]
-        env["HOME"] = request["env"].get("HOME", "/tmp")
     if is_command:
         answer = process.run(argv, env, request["timeout"], plan["output_limit"])._asdict()
     else:
-        ran = process.run(argv, env, request["timeout"], _FACTS_BYTES, json.dumps(request["question"]).encode())
+        ran = process.run(argv, env, request["timeout"], worker.FACTS_BYTES, json.dumps(request["question"]).encode())
         answer = ran._asdict()
-        noise, mark, facts = ran.stdout.rpartition(MARK)
-        if mark and not ran.error:
-            answer.update(json.loads(facts.partition("\n")[0]), stdout=noise)
+        noise, mark, facts = ran.stdout.rpartition(worker.MARK)
+        line, whole, _ = facts.partition("\n")
+        if mark and whole:
+            # An exit handler that never ends has not crashed.
+            code = 0 if ran.error or ran.exit == -signal.SIGALRM else ran.exit
+            answer.update({"error": "", **json.loads(line)}, stdout=noise, exit=code)
         elif not ran.error:
             answer["error"] = _death(ran.exit or 0)
         for stream in ("stdout", "stderr"):
@@ -54,27 +51,52 @@ def _death(code: int) -> str:
     return f"the process exited with {code} before it answered"
 
 
-def main() -> None:
-    with open(os.path.join(_FOLDER, "plan.json"), encoding="utf-8") as file:
-        plan = json.load(file)
-    lock = threading.Lock()
+class _Server:
+    def __init__(self, plan: Json) -> None:
+        self._plan, self._lock, self._running = plan, threading.Lock(), 0
+        self._left = len(plan["requests"])
 
-    def serve(queue: list[tuple[int, Json]]) -> None:
+    def serve(self, queue: list[tuple[int, Json]], width: int, watch: traces.Watch) -> None:
+        threads = [threading.Thread(target=self._work, args=(queue, watch)) for _ in queue[:width]]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            while thread.is_alive():
+                thread.join(0.1)
+                with self._lock:  # slow requests are not left to finish in vain
+                    if self._running > 1 and not watch.is_clean():
+                        os._exit(SPOILED)
+
+    def _work(self, queue: list[tuple[int, Json]], watch: traces.Watch) -> None:
         while True:
-            with lock:
+            with self._lock:
                 if not queue:
                     return
                 number, request = queue.pop(0)
-            line = json.dumps({"number": number, **gather(request, plan)})
-            with lock:
+                self._running += 1
+            line = json.dumps({"number": number, **gather(request, self._plan)})
+            with self._lock:
+                self._running -= 1
+                # Those that ended earlier left nothing. So if none runs now, any trace is this request's own.
+                if self._running and not watch.is_clean():
+                    os._exit(SPOILED)
                 print(line, flush=True)
+                self._left -= 1
+                if self._left and not self._running and not watch.restore():
+                    os._exit(SPOILED)
 
-    numbered = list(enumerate(plan["requests"]))
-    together = [pair for pair in numbered if not pair[1]["alone"]]
-    width = min(max(len(os.sched_getaffinity(0)), 2), 8)
-    threads = [threading.Thread(target=serve, args=(together,)) for _ in range(width)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    serve([pair for pair in numbered if pair[1]["alone"]])
+
+def main() -> None:
+    with open(os.path.join(worker.FOLDER, "plan.json"), encoding="utf-8") as file:
+        plan = json.load(file)
+    reading: list[tuple[int, Json]] = []
+    together, alone = reading[:], reading[:]
+    for pair in enumerate(plan["requests"]):
+        request = pair[1]
+        only_reads = request.get("question", {}).get("reads") and not request["entrypoint"]
+        (alone if request["alone"] else reading if only_reads else together).append(pair)
+    server, width = _Server(plan), min(max(len(os.sched_getaffinity(0)), 2), 8)
+    server.serve(reading, width, traces.Watch(()))
+    watch = traces.of_container(worker.FOLDER) if plan["contained"] else traces.Watch(())
+    server.serve(together, 1 if plan["in_turn"] or watch.is_blind else width, watch)
+    server.serve(alone, 1, watch)

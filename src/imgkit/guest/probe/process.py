@@ -20,10 +20,25 @@ class Ran(NamedTuple):
     error: str = ""
 
 
-def run(argv: list[str], env: dict[str, str], timeout: float, limit: int, stdin: bytes = b"") -> Ran:
+def environment(pid: int | str) -> dict[str, str]:
+    """The variables that a process was started with. Python adds LC_CTYPE to its own."""
+    with open(f"/proc/{pid}/environ", "rb") as file:
+        pairs = [os.fsdecode(each).partition("=") for each in file.read().split(b"\0")]
+    return {name: value for name, _, value in pairs if name}
+
+
+def run(
+    argv: list[str], env: dict[str, str], timeout: float, limit: int, stdin: bytes = b"", cwd: str | None = None
+) -> Ran:
     try:
         child = subprocess.Popen(
-            argv, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
         )
     except OSError as error:
         return Ran(error=f"cannot start {argv[0]}: {error.strerror}")

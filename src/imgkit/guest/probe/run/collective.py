@@ -46,7 +46,7 @@ def ask(path: str, symbol: str, folders: list[str]) -> Said:
     from .. import process
 
     env = {**os.environ, "LD_LIBRARY_PATH": ":".join(dict.fromkeys(folders))}
-    ran = process.run([sys.executable, "-I", "-S", "-c", _ASK, path, symbol], env, 60, 1 << 20)
+    ran = process.run([sys.executable, "-I", "-S", "-B", "-c", _ASK, path, symbol], env, 60, 1 << 20)
     with contextlib.suppress(ValueError, TypeError):
         return Said(**json.loads(ran.stdout.strip().rpartition("\n")[2]))
     return Said(fault=ran.error or f"loading it ended the process with {ran.exit}: {ran.stderr[-200:]}")

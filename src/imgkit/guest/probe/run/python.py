@@ -31,6 +31,10 @@ def gather(module: str | None, attributes: Sequence[str], code: str | None) -> M
         try:
             execute(code, "<check>")
         except SystemExit as stop:
-            if stop.code:
+            if stop.code not in (None, 0):
                 raise
+            from ..exits import early_exit
+
+            if cut := early_exit(code, "<check>", stop):
+                raise RuntimeError(cut) from stop
     return ModuleFacts(str(file) if file else None, found)
