@@ -46,15 +46,15 @@ def claims(manifest: Json) -> list[tuple[Json, list[Claim]]]:
 
 def locations(text: str) -> set[str]:
     """The files to hash for the manifest in `text`."""
-    return {claim.location for _, own in _claims_in(text) for claim in own if claim.location}
+    return {claim.location for _, own in claims_in(text) for claim in own if claim.location}
 
 
 def conditions(text: str) -> set[str]:
     """The packages whose version kept a patch out."""
-    return {entry["when"]["package"] for entry, _ in _claims_in(text) if "when" in entry}
+    return {entry["when"]["package"] for entry, _ in claims_in(text) if "when" in entry}
 
 
-def _claims_in(text: str) -> list[tuple[Json, list[Claim]]]:
+def claims_in(text: str) -> list[tuple[Json, list[Claim]]]:
     try:
         return claims(json.loads(text))
     except (ValueError, KeyError, TypeError):  # the host reports it

@@ -7,10 +7,12 @@ from imgkit.facts.asking import Answer
 from imgkit.facts.comparison import Comparison, compare_version
 from imgkit.guest import manifest
 from imgkit.guest.probe.run.hold import Held
+from imgkit.guest.probe.run.launch import Loads
 from imgkit.guest.probe.run.manifest import FileNow, ManifestFacts
 from imgkit.guest.support import Json
 from imgkit.recipe.model import Recipe
 from imgkit.steps import KINDS, Action
+from imgkit.verify import loading
 from imgkit.verify.report import PatchOutcome, Result
 
 
@@ -77,34 +79,37 @@ class Manifest:
         return [Comparison(when["package"], f"not {when['range']}", f"{now}, installed after the patch's step", False)]
 
 
-def results(recipe: Recipe, arch: str, found: Manifest) -> list[Result]:
+def results(recipe: Recipe, arch: str, found: Manifest, loads: Answer[Loads]) -> list[Result]:
     """One result for each entry of the manifest, and a failure for each of the recipe's that it lacks."""
     wanted = _wanted(recipe, arch)
     judged = []
-    for entry, claims in found.entries:
+    for number, (entry, claims) in enumerate(found.entries):
         if "resolved" in entry:  # it tells what was fetched, and vouches for nothing
             continue
         comparisons = found.compare(entry, claims)
         if entry["kind"] != "file" or not comparisons:
             outcome = entry["outcome"] + (f" ({entry['detail']})" if entry.get("detail") else "")
             comparisons.insert(0, Comparison("outcome", "recorded", outcome, True))
+        comparisons += loading.compare(loads, number)
         place = wanted.pop((entry["kind"], entry["name"], entry.get("fingerprint", "")), "")
         judged.append(_result(f"{entry['kind']} {entry['name']}", comparisons, place))
     named = {(entry["kind"], entry["name"]) for entry, _ in found.entries}
     for (kind, name, _), place in wanted.items():
         observed = found.fault or ("another version of it" if (kind, name) in named else "not in the manifest")
         judged.append(_result(f"{kind} {name}", [Comparison("manifest", "the recipe's", observed, False)], place))
+    if doubt := loading.doubt(loads, any(location.endswith(".py") for location in found.files)):
+        judged.append(_result("loaded code", [doubt], ""))
     return judged
 
 
-def hold_result(names: tuple[str, ...], answer: Answer[dict[str, Held]]) -> Result:
+def hold_result(names: tuple[str, ...], answer: Answer[dict[str, Held]], loads: Answer[Loads]) -> Result:
     comparisons = [Comparison("held packages", "unchanged", answer.error, False)] if answer.error else []
     for name in () if answer.error else names:
         if held := answer.facts.get(name):
             comparisons.append(Comparison(name, held["version"], held["change"] or held["version"], not held["change"]))
         else:
             comparisons.append(Comparison(name, "held", "the build never saw it installed", False, advisory=True))
-    return _result("held packages", comparisons, "")
+    return _result("held packages", comparisons + loading.compare(loads, loading.HOLDS), "")
 
 
 def _result(name: str, comparisons: list[Comparison], place: str) -> Result:

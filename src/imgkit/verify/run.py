@@ -18,7 +18,7 @@ from imgkit.guest.probe.run import manifest as manifest_facts
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
 from imgkit.rules import entrypoint, registry
-from imgkit.verify import devices, manifest, ruling, service, verdicts
+from imgkit.verify import devices, loading, manifest, ruling, service, verdicts
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.gather import gather
 from imgkit.verify.report import RULES, START, Judged, Report, Result, Status, now
@@ -110,7 +110,8 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
     of_holds = Request(run(hold_facts.gather, list(held)), timeout=300) if held else None
     proof = devices.request(recipe.platform) if settings.attachment else None
     of_checks = {number: check.request(scope) for number, check in asked.items()}
-    own: list[Request[Any] | None] = [of_manifest, of_holds, proof]
+    of_loads = loading.request(image, held)
+    own: list[Request[Any] | None] = [of_loads, of_manifest, of_holds, proof]
     probed = [request for request in of_checks.values() if not isinstance(request.question, Serve)]
     answers = gather(engine, image, [*filter(None, own), *probed], [recipe.settings.python], settings)
     lack = devices.lack(answers[proof]) if proof else lack
@@ -124,8 +125,9 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
             results[number] = _judge(check, answers[request], scope)
 
     found = manifest.Manifest.read(answers[of_manifest])
-    listed = manifest.results(recipe, image.arch, found)
-    listed += [manifest.hold_result(held, answers[of_holds])] if of_holds else []
+    loads = loading.complete(engine, image, held, recipe.settings.python, answers[of_loads])
+    listed = manifest.results(recipe, image.arch, found, loads)
+    listed += [manifest.hold_result(held, answers[of_holds], loads)] if of_holds else []
     if lack:
         listed.append(Result("hardware", "device", "failed", detail=lack, device=True))
     listed += [results[number] for number in sorted(results)]

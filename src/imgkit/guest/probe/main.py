@@ -36,7 +36,7 @@ def gather(request: Json, plan: Json) -> Json:
         line, whole, _ = facts.partition("\n")
         if mark and whole:
             # An exit handler that never ends has not crashed.
-            code = 0 if ran.error or ran.exit == -signal.SIGALRM else ran.exit
+            code = 0 if ran.error or ran.exit in (-signal.SIGALRM, 128 + signal.SIGALRM) else ran.exit
             answer.update({"error": "", **json.loads(line)}, stdout=noise, exit=code)
         elif not ran.error:
             answer["error"] = _death(ran.exit or 0)
