@@ -74,7 +74,7 @@ class Check:
     timeout: float = key("Seconds until it fails.", 120)
     entrypoint: bool = key("Run through the image's entrypoint, to get its environment.", False)
     env: dict[values.EnvName, Text] = key("Variables for this check alone.", {})
-    uid: int | None = key("Run as this numeric user, in an image that runs as root.", None)
+    uid: int | None = key("Run as this numeric user, as `docker run -u` would.", None)
     arch: values.Arch | None = key("Check on this CPU architecture only.", None)
 
     def __post_init__(self) -> None:

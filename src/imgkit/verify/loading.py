@@ -10,6 +10,7 @@ from imgkit.facts.comparison import Comparison
 from imgkit.guest.probe.run import launch
 from imgkit.guest.probe.run.launch import Loads
 from imgkit.guest.probe.run.loaded import Miss
+from imgkit.recipe.model import Recipe
 from imgkit.verify.gather import gather
 
 HOLDS = -1
@@ -41,12 +42,19 @@ def request(image: Image, held: Sequence[str], may_run: bool = False) -> Request
     return Request(run(launch.gather, image.entrypoint, image.cmd, list(held), may_run), timeout=300)
 
 
-def complete(engine: Engine, image: Image, held: Sequence[str], python: str, answer: Answer[Loads]) -> Answer[Loads]:
-    """An entrypoint that has to run does so in a container of its own, with no network and no device."""
-    if answer.error or not answer.facts.must_run:
-        return answer
-    again = request(image, held, may_run=True)
-    return gather(engine, image, [again], [python], ContainerSettings())[again]
+def complete(
+    engine: Engine, recipe: Recipe, image: Image, asked: Answer[Loads] | None, has_modules: bool
+) -> Answer[Loads]:
+    """An entrypoint that has to run does so in a container of its own, with no network and no device.
+
+    So does that of an image whose modules the recipe knew nothing of, and for which nothing was `asked`.
+    """
+    if asked and (asked.error or not asked.facts.must_run):
+        return asked
+    if not asked and not has_modules:
+        return Answer(Loads([]))
+    again = request(image, recipe.settings.hold, may_run=True)
+    return gather(engine, image, [again], [recipe.settings.python], ContainerSettings())[again]
 
 
 def compare(answer: Answer[Loads], entry: int) -> list[Comparison]:

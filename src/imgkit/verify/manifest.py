@@ -53,6 +53,10 @@ class Manifest:
     def resolved(self) -> dict[str, str]:
         return {entry["name"]: entry["resolved"] for entry, _ in self.entries if "resolved" in entry}
 
+    @property
+    def has_modules(self) -> bool:
+        return any(location.endswith((".py", ".pth")) for location in self.files)
+
     def compare(self, entry: Json, claims: list[manifest.Claim]) -> list[Comparison]:
         expected = f"as {KINDS.own.get(entry['kind'], Action).files_are}"
         comparisons = []
@@ -97,7 +101,7 @@ def results(recipe: Recipe, arch: str, found: Manifest, loads: Answer[Loads]) ->
     for (kind, name, _), place in wanted.items():
         observed = found.fault or ("another version of it" if (kind, name) in named else "not in the manifest")
         judged.append(_result(f"{kind} {name}", [Comparison("manifest", "the recipe's", observed, False)], place))
-    if doubt := loading.doubt(loads, any(location.endswith(".py") for location in found.files)):
+    if doubt := loading.doubt(loads, found.has_modules):
         judged.append(_result("loaded code", [doubt], ""))
     return judged
 

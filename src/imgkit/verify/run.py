@@ -110,7 +110,7 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
     of_holds = Request(run(hold_facts.gather, list(held)), timeout=300) if held else None
     proof = devices.request(recipe.platform) if settings.attachment else None
     of_checks = {number: check.request(scope) for number, check in asked.items()}
-    of_loads = loading.request(image, held)
+    of_loads = loading.request(image, held) if held or any(step.action.asserts for step in recipe.steps) else None
     own: list[Request[Any] | None] = [of_loads, of_manifest, of_holds, proof]
     probed = [request for request in of_checks.values() if not isinstance(request.question, Serve)]
     answers = gather(engine, image, [*filter(None, own), *probed], [recipe.settings.python], settings)
