@@ -159,6 +159,7 @@ def test_sources_that_are_never_imported_fail_nothing(image):
     image.patch("../sources")
     image.shell(f"M=../sources/pkg/m.py; {UNCHECKED}")
     assert image.verdict("python -c pass") == ("", "")
+    assert image.verdict("env -C / python -c pass") == ("", "")
     image.shell("old $SITE")
     fault, warning = image.verdict(RUN)
     assert (fault, "the unpatched copy" in warning) == ("", True)
@@ -185,8 +186,19 @@ def test_a_dist_info_tree_must_be_the_copy_that_is_imported(image):
     (image.site / "tree.pth").write_text(f"{image.work}/tree\n")
     image.entries = [{"kind": "dist_info", "name": "dist", "files": [{"path": f"{image.site}/tree.pth", "sha256": ""}]}]
     assert image.verdict(RUN) == ("", "")
+    image.shell(f"M=tree/pkg/m.py; {UNCHECKED}; echo >> $M; echo 'A = 1' >> $M")
+    assert "old bytecode" in image.verdict(RUN)[0]
     image.shell("old $SITE")
     assert "site-packages/pkg/__init__.py" in image.verdict(RUN)[0]
+
+
+def test_a_name_that_many_trees_have_is_no_copy_but_its_bytecode_counts(image):
+    image.shell("mkdir tools; echo \"print('new')\" > tools/m.py; old a; mv a/pkg a/tools")
+    file = {"path": f"{image.work}/tools/m.py", "sha256": digest(NEW.encode())}
+    image.entries = [{"kind": "file", "name": "tools", "files": [file]}]
+    assert image.verdict("env PYTHONPATH=a python -c pass") == ("", "")
+    image.shell(f"M=tools/m.py; {UNCHECKED}")
+    assert "old bytecode" in image.verdict("python -m tools.m")[0]
 
 
 def test_old_bytecode_of_a_level_that_is_not_in_use_is_a_warning(image):

@@ -14,10 +14,9 @@ from imgkit.recipe.model import Recipe
 from imgkit.verify.gather import gather
 
 HOLDS = -1
-_REMOVE = "Remove that copy, or take it off the path"
 # What Python does with the file that it found, the cure, and whether it is only a warning.
 _CAUSES = {
-    "copy": ("loads {}", f"{_REMOVE}, or make the change in that copy", False),
+    "copy": ("loads {}", "Remove that copy, take it off the path, or make the change there", False),
     "package": ("loads the package {} beside it", "Remove that folder, or make the change in it", False),
     "extension": (
         "loads the extension {} beside it",
@@ -33,7 +32,7 @@ _CAUSES = {
         True,
     ),
     "off-path": ("loads the unpatched copy {}", "If that is the one meant, patch before installing it", True),
-    "held": ("loads a copy in {}", _REMOVE, False),
+    "held": ("loads a copy in {}", "Remove that copy, or take it off the path", False),
     "held-elsewhere": ("has its own copy in {}", "Name that interpreter in `python` to hold its packages", True),
 }
 

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import sys
-from typing import Iterator, NamedTuple
+from typing import Iterator, NamedTuple, Sequence
 
 from ... import manifest
 from ...support import HOME, read_text
@@ -42,7 +42,7 @@ class _Python(NamedTuple):
     env: dict[str, str]
     folder: str
     first: list[str]
-    script: str = ""
+    words: Sequence[str] = ()
     is_started: bool = False
     doubt: str = ""
     is_guess: bool = False
@@ -112,7 +112,7 @@ def _started(name: str, env: dict[str, str], folder: str, options: list[str], ru
         parts = [part for word in words for part in word.split("=", 1)]
         named = [value for option, value in zip(parts, parts[1:]) if option in _FOLDER_OPTIONS]
         first = [*(os.path.join(folder, each) for each in named or [""]), *first]
-    return _Python([name, *options], env, folder, first, script, is_started=True)
+    return _Python([name, *options], env, folder, first, [script or runs, *words], is_started=True)
 
 
 def _ask(python: _Python, subjects: list[Subject], held: list[str], home: str) -> list[Miss]:
@@ -124,7 +124,7 @@ def _ask(python: _Python, subjects: list[Subject], held: list[str], home: str) -
         f"sys.path.append({worker.FOLDER!r}); import {worker.__name__} as worker, {loaded.__name__}; sys.path.pop(); "
         f"sys.path[:0] = {python.first!r}[: None if had else -1]; worker.main()"
     )
-    arguments = [subjects, sys.path, os.getcwd(), python.script, held, home]
+    arguments = [subjects, sys.path, os.getcwd(), python.words, held, home]
     question = {"module": loaded.__name__, "name": "gather", "reads": False, "args": arguments, "kwargs": {}}
     argv = [*python.argv, "-B", "-c", code]
     ran = process.run(argv, python.env, 120, worker.FACTS_BYTES, json.dumps(question).encode(), python.folder)

@@ -10,6 +10,7 @@ import importlib.machinery
 import importlib.util
 import marshal
 import os
+import re
 import sys
 from types import CodeType
 from typing import Iterator, NamedTuple, Sequence
@@ -17,7 +18,7 @@ from typing import Iterator, NamedTuple, Sequence
 from ...support import canonical, digest, find_module, read_text
 from ...tools import hold
 
-# Many trees have these, and nothing imports them.
+# Many trees have these, so one of the same name is no copy.
 _STRAYS = ("setup", "conftest", "test", "tests", "docs", "examples", "benchmarks", "scripts", "tools", "__main__")
 
 
@@ -46,22 +47,21 @@ class Miss(NamedTuple):
 
 
 def gather(
-    subjects: Sequence[list[object]], paths: list[str], working: str, script: str, held: list[str], home: str
+    subjects: Sequence[list[object]], paths: list[str], working: str, words: list[str], held: list[str], home: str
 ) -> list[Miss]:
-    """`paths` is the search path of the recipe's own interpreter, in the folder `working`."""
+    """`paths` is the search path of the recipe's own interpreter, in the folder `working`.
+
+    `words` are what this Python runs, and its arguments.
+    """
     listed = [Subject(*each) for each in subjects]  # type: ignore[arg-type]
     folders = list(dict.fromkeys(os.path.realpath(each) for each in (*sys.path, *(each or working for each in paths))))
     misses = list(_hidden_holds(held, home, paths))
     for subject in listed:
         if subject.kind == "tree":
             misses += _of_tree(subject)
-        elif not (subject.kind == "file" and _is_script(subject.path, script)):
-            misses += _of_file(subject, folders)
-    return list(dict.fromkeys(misses))
-
-
-def _is_script(path: str, script: str) -> bool:
-    return os.path.realpath(path) == script or read_text(path).startswith("#!")
+        elif os.path.realpath(subject.path) not in map(os.path.realpath, words[:1]):  # a script is not looked for
+            misses += _of_file(subject, folders, words)
+    return list({(miss.entry, miss.path, miss.found): miss for miss in misses}.values())
 
 
 def _spec(name: str) -> importlib.machinery.ModuleSpec | None:
@@ -74,8 +74,7 @@ def _spec(name: str) -> importlib.machinery.ModuleSpec | None:
 def _name(path: str, folder: str) -> str:
     parts = os.path.relpath(path[: -len(".py")], folder).split("/")
     parts = parts[:-1] if parts[-1] == "__init__" else parts
-    is_module = parts and all(part.isidentifier() for part in parts) and parts[0] not in _STRAYS
-    return ".".join(parts) if is_module else ""
+    return ".".join(parts) if all(part.isidentifier() for part in parts) else ""
 
 
 def _holder(path: str) -> str:
@@ -86,17 +85,26 @@ def _holder(path: str) -> str:
     return folder
 
 
-def _of_file(subject: Subject, folders: list[str]) -> Iterator[Miss]:
+def _of_file(subject: Subject, folders: list[str], words: list[str]) -> Iterator[Miss]:
     path = os.path.join(os.path.realpath(os.path.dirname(subject.path)), os.path.basename(subject.path))
     holder = _holder(path)
     own = _name(path, holder)
+    # Every file is under /, which is on the path wherever an image has no working folder.
+    top = path.split("/")[1]
+    if holder != "/" and not any(re.search(rf"(?<![\w/.-]){re.escape(top)}[.:]\w", word) for word in words):
+        folders = [folder for folder in folders if folder != "/"]
     names = {subject.name} if subject.name else {_name(path, folder) for folder in folders} - {""}
     if own and not subject.name and _is_mapped(own, holder):
         names.add(own)
     for name in sorted(names):
-        if found := _instead(subject, name, path):
+        found = _instead(subject, name, path)
+        is_program = subject.kind == "file" and "." not in name and read_text(path).startswith("#!")
+        shares_its_name = not subject.name and (is_program or name.partition(".")[0] in _STRAYS)
+        if found and not (shares_its_name and found[0] in ("copy", "frozen")):
             yield Miss(subject.entry, name, subject.path, *found)
-    origin = getattr(_spec(own), "origin", None) if "." in own and own not in names else None
+    origin = (
+        getattr(_spec(own), "origin", None) if own and own not in names and holder != os.path.dirname(path) else None
+    )
     if origin and subject.before not in (None, subject.sha256) and digest(_data(origin)) == subject.before:
         yield Miss(subject.entry, own, subject.path, "off-path", origin)
 
@@ -160,13 +168,15 @@ def _hidden_parent(name: str, path: str) -> tuple[str, str] | None:
     return None
 
 
-def _stale(path: str, source: bytes) -> tuple[str, str] | None:
+def _stale(path: str, source: bytes, by_time: bool = True) -> tuple[str, str] | None:
     if not os.path.isfile(path):
         return None
     for level in sorted((0, 1, 2), key=lambda level: level != sys.flags.optimize):
         cache = importlib.util.cache_from_source(path, optimization=level or "")
         data = _data(cache)
-        if data and _is_trusted(data, path, source) and not _is_compiled_from(data, source, (level,)):
+        if not data or not (by_time or data[4:5] == b"\1"):
+            continue
+        if _is_trusted(data, path, source) and not _is_compiled_from(data, source, (level,)):
             return "bytecode" if level == sys.flags.optimize else "other-level", cache
     return None
 
@@ -213,6 +223,15 @@ def _of_tree(subject: Subject) -> Iterator[Miss]:
         origin = getattr(_spec(name), "origin", None)
         if origin and not os.path.realpath(origin).startswith(os.path.realpath(os.path.join(tree, name))):
             yield Miss(subject.entry, name, os.path.join(subject.path, name), "copy", origin)
+        elif origin:
+            inside = [
+                os.path.join(folder, file) for folder, _, files in os.walk(os.path.join(tree, name)) for file in files
+            ]
+            for path in inside or [origin]:
+                # Bytecode with a time in it would take compiling the whole tree to compare.
+                found = path.endswith(".py") and _stale(path, _data(path) or b"", by_time=False)
+                if found:
+                    yield Miss(subject.entry, _name(path, tree), path, *found)
 
 
 def _hidden_holds(names: list[str], home: str, paths: list[str]) -> Iterator[Miss]:
