@@ -3,15 +3,15 @@
 import re
 
 import pytest
-from support.images import inside, make
+from support.images import docker, inside, make, unique
 
 from imgkit import api
 
 WHO = 'echo "$(id -u) $(id -g) $(id -G) $HOME"'
 # Whatever the order, the second of two that met would fail.
-TRACES = ["mkdir /tmp/made", "mkdir /dev/shm/made", "mkdir /opt/a/b/made", "rm /opt/a/b/old", "mkdir /data/made"]
+TRACES = ["mkdir /tmp/made", "mkdir /dev/shm/made", "mkdir /opt/a/b/made", "rm /opt/a/b/old"]
 SETUP = """
-mkdir -p /opt/a/b /data; echo old > /opt/a/b/old
+mkdir -p /opt/a/b; echo old > /opt/a/b/old
 echo root:x:0:0::/root:/bin/sh > /etc/passwd; echo app:x:1234:77::/home/app:/bin/sh >> /etc/passwd
 echo extra:x:88:app >> /etc/group
 """
@@ -44,6 +44,13 @@ def test_no_check_meets_the_daemon_of_another(project, image):
     script = f"if grep -qs ^daemon /proc/[0-9]*/comm; then exit 1; fi; {start}; sleep 0.2"
     checks = [{"command": script, "name": str(number)} for number in range(3)]
     assert not failures(api.verify(project.load(base=image, checks=checks), image))
+
+
+def test_no_check_sees_what_another_left_in_a_volume(project, image):
+    with_volume = f"imgkit/{unique()}"
+    docker("build", "-t", with_volume, "-", input=f"FROM {image}\nVOLUME /opt/a\n")
+    checks = [{"command": "rm /opt/a/b/old", "name": str(number)} for number in range(2)]
+    assert not failures(api.verify(project.load(base=image, checks=checks), with_volume))
 
 
 def test_no_check_meets_the_server_of_another(project, python):
