@@ -15,7 +15,7 @@ mkdir /opt/lib /opt/py; cd /opt/lib
 echo 'int ncclGetVersion(int *v) { *v = 22703; return 0; }' | gcc -x c - -shared -o /usr/lib/libnccl.so.2
 echo 'int gone(void); int _ZN2ns3runEi(void) { return gone(); }' | gcc -x c - -shared -o undefined.so
 echo 'print("noise {"); value = 1' > /opt/py/noisy.py
-echo text > /opt/plain; chmod 640 /opt/plain
+echo text > /opt/plain; chmod 640 /opt/plain; chgrp 1 /opt/plain
 """
 
 # A check, and what it must observe if it is to fail.

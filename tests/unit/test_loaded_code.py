@@ -212,6 +212,7 @@ def test_old_bytecode_of_a_level_that_is_not_in_use_is_a_warning(image):
     ("lines", "fault", "warning"),
     [
         ("'exit 69'", "", "exited with 69"),
+        ("'[ $IMGKIT_SKIP_DEVICE_CHECK ] || exit 69' 'cd a' 'exec python'", "a/pkg/m.py", ""),
         ("'sleep 999'", "", "still waiting for sleep 999"),
         ("'while :; do :; done'", "", "still waiting"),
         ("'cd a' 'exec sleep 999'", "a/pkg/m.py", ""),

@@ -99,11 +99,10 @@ def follow(argv: Sequence[str], may_run: bool) -> Ending | None:
         if ptrace(_TRACEME, 0, 0, 0):
             raise OSError
 
-    nothing = subprocess.DEVNULL
+    # The entrypoints of the built-in recipes then go on without a device.
+    env, nothing = {**process.environment("self"), "IMGKIT_SKIP_DEVICE_CHECK": "1"}, subprocess.DEVNULL
     try:
-        child = subprocess.Popen(
-            argv, env=process.environment("self"), stdin=nothing, stdout=nothing, stderr=nothing, preexec_fn=be_traced
-        )
+        child = subprocess.Popen(argv, env=env, stdin=nothing, stdout=nothing, stderr=nothing, preexec_fn=be_traced)
     except subprocess.SubprocessError:
         return Ending(None, "this engine lets no process be traced")
     except OSError as error:
