@@ -104,7 +104,7 @@ class Check:
         scope = replace(scope, deadline=time.monotonic() + self.timeout - answer.seconds)
         nothing = Comparison(self.test.kind, "compares something", "nothing was compared", False)
         comparisons = list(self.asked.judge(answer, scope)) or [nothing]
-        if answer.exit and not isinstance(self.asked.question(scope), Command):
+        if answer.exit and isinstance(self.asked.question(scope), Question):
             comparisons.append(Comparison("exit", "clean", _crash(answer.exit), False))
         return comparisons
 

@@ -14,6 +14,7 @@ from imgkit.recipe.model import Recipe
 from imgkit.verify.gather import gather
 
 HOLDS = -1
+NOTHING = Answer(Loads([]))
 # What Python does with the file that it found, the cure, and whether it is only a warning.
 _CAUSES = {
     "copy": ("loads {}", "Remove that copy, take it off the path, or make the change there", False),
@@ -51,7 +52,7 @@ def complete(
     if asked and (asked.error or not asked.facts.must_run):
         return asked
     if not asked and not has_modules:
-        return Answer(Loads([]))
+        return NOTHING
     again = request(image, recipe.settings.hold, may_run=True)
     return gather(engine, image, [again], [recipe.settings.python], ContainerSettings())[again]
 

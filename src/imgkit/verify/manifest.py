@@ -83,7 +83,7 @@ class Manifest:
         return [Comparison(when["package"], f"not {when['range']}", f"{now}, installed after the patch's step", False)]
 
 
-def results(recipe: Recipe, arch: str, found: Manifest, loads: Answer[Loads]) -> list[Result]:
+def results(recipe: Recipe, arch: str, found: Manifest, loads: Answer[Loads] = loading.NOTHING) -> list[Result]:
     """One result for each entry of the manifest, and a failure for each of the recipe's that it lacks."""
     wanted = _wanted(recipe, arch)
     judged = []
