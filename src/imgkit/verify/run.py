@@ -125,7 +125,7 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
             results[number] = _judge(check, answers[request], scope)
 
     found = manifest.Manifest.read(answers[of_manifest])
-    loads = loading.complete(engine, image, held, recipe.settings.python, answers[of_loads])
+    loads = loading.complete(engine, recipe, image, answers[of_loads] if of_loads else None, found.has_modules)
     listed = manifest.results(recipe, image.arch, found, loads)
     listed += [manifest.hold_result(held, answers[of_holds], loads)] if of_holds else []
     if lack:
