@@ -1,8 +1,7 @@
 """A real CUDA toolkit from conda-forge, laid out as in NVIDIA's devel images."""
 
+from support import downloads
 from support.images import docker, make, unique
-from support.offline import downloading
-from support.project import program, run
 
 CUDA = "/usr/local/cuda"
 _PACKAGES = ("cuda-nvcc-impl=13.0", "cuda-cuobjdump=13.0", "cuda-driver-dev_linux-64=13.0")
@@ -10,19 +9,7 @@ _PACKAGES = ("cuda-nvcc-impl=13.0", "cuda-cuobjdump=13.0", "cuda-driver-dev_linu
 
 def make_cuda(folder, debian, **env):
     """Debian with g++, nvcc, the CUDA runtime and the driver's stub. The stub is on no search path."""
-    prefix, toolkit = folder / unique(), f"imgkit/{unique()}"
-    with downloading():
-        run(
-            program("micromamba"),
-            "create",
-            "--quiet",
-            "--yes",
-            "--prefix",
-            prefix,
-            "--channel",
-            "conda-forge",
-            *_PACKAGES,
-        )
+    prefix, toolkit = downloads.conda("nvcc", *_PACKAGES), f"imgkit/{unique()}"
     container = docker("create", debian, "true").strip()
     try:
         docker("cp", prefix, f"{container}:{CUDA}")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import downloads
 from support.images import inside
+from support.offline import downloading
 from support.project import run, snapshot
 
 READ = """
@@ -47,8 +48,9 @@ FAULTS |= {f"{name}-auto": "'list' object has no attribute 'keys'" for name in (
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     packages = downloads.installed("transformers-5", "transformers>=5,<6", "sentencepiece", "protobuf")
-    env = {**os.environ, "PYTHONPATH": str(packages)}
-    run(sys.executable, "-S", Path(__file__).with_name("save_models.py"), folder, env=env)
+    with downloading():
+        env = {**os.environ, "PYTHONPATH": str(packages)}
+        run(sys.executable, "-S", Path(__file__).with_name("save_models.py"), folder, env=env)
     return folder
 
 
