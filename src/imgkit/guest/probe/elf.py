@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import struct
@@ -10,7 +11,7 @@ from typing import Iterator, NamedTuple
 from .files import Data, Files
 from .view import View
 
-_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _SHT_DYNSYM = 1, 2, 3, 11
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _SHT_NOBITS, _SHT_DYNSYM = 1, 2, 3, 8, 11
 _NEEDED, _HASH, _STRTAB, _SYMTAB, _STRSZ, _SONAME, _RPATH, _RUNPATH = 1, 4, 5, 6, 10, 14, 15, 29
 _GNU_HASH, _VERDEF, _VERNEED = 0x6FFFFEF5, 0x6FFFFFFC, 0x6FFFFFFE
 _GLOBAL, _WEAK_VERSION = 1, 2
@@ -108,6 +109,22 @@ class Elf:
             fields = self._unpack(data, at, form)
             yield at, fields
             at = at + fields[-1] if fields[-1] else 0
+
+    @functools.cached_property
+    def sections(self) -> dict[str, tuple[int, int]]:
+        """Where each starts and ends in the file, by name. The loader needs none, so a damaged table gives none."""
+        form = "II16xQQ" if self._wide else "II8xII"
+        damage = (OSError, struct.error, ValueError, IndexError, OverflowError)
+        with contextlib.suppress(*damage), self._files.mapped(self.path) as data:
+            places = (self._sections_at + number * self._section_size for number in range(self._sections))
+            rows = [self._unpack(data, at, form) for at in places]
+            names = rows[self._unpack(data, 62 if self._wide else 50, "H")[0]][2]
+            return {
+                os.fsdecode(data[names + name : names + name + 64].partition(b"\0")[0]): (at, at + size)
+                for name, kind, at, size in rows
+                if kind != _SHT_NOBITS and at + size <= len(data)
+            }
+        return {}
 
     @functools.cached_property
     def symbols(self) -> Symbols:
