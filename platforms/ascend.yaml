@@ -41,3 +41,8 @@ collective:
     - {file: $ASCEND_HOME_PATH/hccl/version.info, pattern: '^version_dir=(\S+)'}
     - {file: /usr/local/Ascend/ascend-toolkit/latest/share/info/hccl/version.info, pattern: '^Version=(\S+)'}
     - {file: /usr/local/Ascend/ascend-toolkit/latest/hccl/version.info, pattern: '^version_dir=(\S+)'}
+signs:
+  driver:
+    files: [libascend_hal.so, libdcmi.so]
+    folders: [/usr/local/Ascend/driver/lib64, /usr/local/Ascend/driver/lib64/driver, /usr/local/dcmi]
+  no_device: [/dev/davinci, 'aclInit.*error code is 50(7000|7008|7899)', No NPUs? (is |are )?available]

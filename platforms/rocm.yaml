@@ -31,3 +31,15 @@ collective:
     - /usr/local/lib*/python3*/*-packages/_rocm_sdk_*/lib
   symbol: ncclGetVersion
   header: rccl/rccl.h
+signs:
+  no_device:
+    - No HIP GPUs|no ROCm-capable device|hipErrorNoDevice
+    - /dev/kfd|ROCk module is NOT loaded|AMDSMI_STATUS_DRIVER_NOT_LOADED
+    - Get GPU arch from rocminfo failed|0 active drivers|Failed to infer device type
+  arch_list: [PYTORCH_ROCM_ARCH, GPU_ARCHS]
+  toolkit_major: ['[/+]rocm-?(\d)', 'libamdhip64\.so\.(\d+)']
+  libraries:
+    - {files: [librccl.so*], functions: [ncclGetVersion]}
+    - {files: [libamdhip64.so*], functions: [hipRuntimeGetVersion]}
+    - {files: [libMIOpen.so*], functions: [miopenGetVersion]}
+    - {files: [librocblas.so*, libhipblas*.so*, librocsolver.so*, librocsparse.so*, libhsa-runtime64.so*]}

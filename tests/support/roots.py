@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import os
+import struct
 import subprocess
 import sys
 import tempfile
@@ -20,9 +21,10 @@ from imgkit.facts.asking import Answer
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe import worker
 from imgkit.guest.probe.files import Folder
-from imgkit.guest.probe.read import collective
+from imgkit.guest.probe.read import collective, shadows
 from imgkit.guest.probe.read import stack as installed
 from imgkit.guest.probe.run import collective as calling
+from imgkit.guest.probe.run import shadows as asking
 from imgkit.guest.probe.view import Python, View
 from imgkit.oci import labels
 from imgkit.rules.inquiry import Inquiry
@@ -32,7 +34,12 @@ from support.project import Project, program, run
 
 SITE = "/opt/venv/lib/python3.12/site-packages"
 SYSTEM_SITE = "/usr/lib/python3/dist-packages"
-PYTHON = Python("3.12.0", (SITE, SYSTEM_SITE), "x86_64-linux-gnu", (".abi3.so", ".so", ".py", ".pyc"))
+PYTHON = Python(
+    "3.12.0",
+    ("/usr/lib/python3.12", SITE, SYSTEM_SITE),
+    "x86_64-linux-gnu",
+    (".cpython-312-x86_64-linux-gnu.so", ".abi3.so", ".so", ".py", ".pyc"),
+)
 
 
 @functools.cache
@@ -51,6 +58,25 @@ def compiled(source, soname="", needs=(), flags=(), version=""):
 
 def nccl(code, soname="libnccl.so.2"):
     return compiled(f"int ncclGetVersion(int *v) {{ *v = {code}; return 0; }}", soname)
+
+
+def ld_cache(*paths):
+    """What ldconfig leaves once these libraries' folders are listed in ld.so.conf."""
+    names, entries, start = b"", b"", 48 + 24 * len(paths)
+    for path in map(os.fsencode, paths):
+        at = start + len(names)
+        entries += struct.pack("iIIIQ", 0x303, at + path.rindex(b"/") + 1, at, 0, 0)
+        names += path + b"\0"
+    header = struct.pack("20sII20x", b"glibc-ld.so.cache1.1", len(paths), len(names))
+    return ld_conf(*map(os.path.dirname, paths)) | {"/etc/ld.so.cache": header + entries + names}
+
+
+def ld_conf(*folders, name="vendor"):
+    return {
+        "/etc/ld.so.conf": "include ld.so.conf.d/*.conf\n",
+        "/etc/ld.so.conf.d/x86_64-linux-gnu.conf": "# Multiarch support\n/usr/lib/x86_64-linux-gnu\n",
+        f"/etc/ld.so.conf.d/{name}.conf": "".join(f"{each}\n" for each in folders),
+    }
 
 
 def link(target):
@@ -106,11 +132,15 @@ class Root:
         call = worker.loads(question.call)
         copies = functools.partial(collective.gather, ask=self._ask)
         calls = {calling.gather: copies, calling.gather_stack: functools.partial(installed.gather, copies_of=copies)}
+        calls[asking.gather] = functools.partial(shadows.gather, ask=self._ask_versions)
         gatherer = question.gatherer if question.reads else calls[question.gatherer]
         return Answer(question.decode(json.loads(json.dumps(gatherer(self.view, *call["args"], **call["kwargs"])))))
 
     def _ask(self, path, symbol, folders):
         return calling.ask(f"{self.folder}{path}", symbol, [f"{self.folder}{each}" for each in folders])
+
+    def _ask_versions(self, path, functions):
+        return asking.ask(f"{self.folder}{path}", functions)
 
     def _try(self, argv):
         """This machine's shell or Python stands for the image's."""

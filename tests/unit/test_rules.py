@@ -1,11 +1,12 @@
 """Every rule speaks on a broken image, and is silent on its sound twin. The facts are gathered from real folders."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from support import faults
+from support.faults import Case, swap, without
 from support.project import ROOT
 from support.roots import SITE, SYSTEM_SITE, compiled, deb, link, nccl, torch, wheel
 
@@ -25,24 +26,6 @@ CUDA = {"/usr/local/cuda/version.json": '{"cuda": {"version": "12.8.1"}}'}
 CANN = "/usr/local/Ascend/ascend-toolkit/latest/x86_64-linux/ascend_toolkit_install.info"
 SH = {"/bin/sh": (b"\x7fELF", 0o755)}
 START = {"command": ["/start"]}
-
-
-class Case(NamedTuple):
-    """The one finding of `broken`, with words of it. `cure` is what makes the sound twin; None removes a file."""
-
-    finding: str
-    words: str
-    broken: dict
-    cure: dict
-    keys: dict | None = None
-
-
-def without(files):
-    return dict.fromkeys(files)
-
-
-def swap(old, new):
-    return without(old) | new
 
 
 def extension(*needs, source=USES_DEP):
@@ -107,6 +90,8 @@ def cases():
 
     yield Case("fault shared-file", "jwt and pyjwt: own", sharing("jwt/a.py", "other"), sharing("jwt/a.py", "one"))
     yield Case("note shared-file", "tests/a.py", sharing("tests/a.py", "other"), sharing("tests/a.py", "one"))
+    stray = "build_backend.py"
+    yield Case("note shared-file", stray, sharing(stray, "other"), sharing(stray, "one"))
     yield Case("note shared-file", "LICENSE", sharing("LICENSE", "other"), sharing("LICENSE", "one"))
     for severity, site in (("fault", SITE), ("note", SYSTEM_SITE)):
         invalid = wheel("six", "dev", site=site)
@@ -120,7 +105,9 @@ def cases():
     yield Case("fault wrong-vendor", "built for cuda 12.8, in an image for rocm", ours, swap(ours, rocm), for_rocm)
     yield Case("fault wrong-vendor", "built for rocm", CUDA | rocm, swap(rocm, ours))
     cublas = wheel("nvidia-cublas-cu12", "12.8")
-    yield Case("fault wrong-vendor", "nvidia-cublas-cu12 12.8", rocm | cublas, swap(cublas, wheel("amd-aiter", "1")))
+    yield Case(
+        "fault wrong-vendor", "nvidia-cublas-cu12 12.8", rocm | cublas, swap(cublas, wheel("cupy-rocm-7-0", "1"))
+    )
     yield Case("note cpu-torch", "in an image for cuda", CUDA | torch("2.9.0"), without(CUDA))
 
     def vision(wanted, file="_C.so"):
@@ -151,7 +138,7 @@ def cases():
     yield Case("fault entrypoint", "/start is not", SH, script("ls\n"), {"command": ["sh", "-c", "exec /start now"]})
 
 
-CASES = list(cases())
+CASES = [*cases(), *faults.cases()]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.finding}: {case.words}")
@@ -189,8 +176,10 @@ def test_every_rule_has_its_own_module_a_test_and_a_line_in_the_manual():
     assert [name for name in RULES.own if f"`{name}`" not in (ROOT / "docs/inspecting.md").read_text()] == []
 
 
-def test_what_several_rules_need_is_gathered_once_and_only_by_reading():
-    assert [each.question.reads for each in Inquiry(RULES.values(), platforms.builtin()).requests] == [True, True]
+def test_what_several_rules_need_is_gathered_once():
+    asked = [each.question.gatherer.__module__ for each in Inquiry(RULES.values(), platforms.builtin()).requests]
+    kinds = ["read.natives", "run.shadows", "read.metadata", "read.compilers"]
+    assert asked == [f"imgkit.guest.probe.{each}" for each in kinds]
 
 
 NAMES = ["liba.so", "libb.so", "libc.so", "libd.so"]

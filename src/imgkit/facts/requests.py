@@ -1,5 +1,6 @@
 """The requests that several rules share. Equal ones are made once."""
 
+from imgkit.facts import packages
 from imgkit.facts.asking import Request, read
 from imgkit.guest.probe.read import metadata, natives
 from imgkit.platforms import Platforms
@@ -9,8 +10,18 @@ def native_libraries(known: Platforms) -> Request[natives.Natives]:
     supplied = [name for each in known.values() for name in each.driver_libraries]
     given = [name for each in known.values() for name in each.driver_symbols]
     vendor_folders = [name for each in known.values() if each.toolkit for name in each.toolkit.folders]
-    return Request(read(natives.gather, supplied, given, vendor_folders), timeout=900)
+    drivers = [each.signs.driver for each in known.values() if each.signs.driver]
+    question = read(
+        natives.gather,
+        supplied,
+        given,
+        vendor_folders,
+        drivers,
+        packages.TORCH_FINDS_WHEELS,
+        packages.OPTIONAL_EXTENSIONS,
+    )
+    return Request(question, timeout=900)
 
 
 def package_metadata(known: Platforms) -> Request[metadata.Metadata]:
-    return Request(read(metadata.gather), timeout=300)
+    return Request(read(metadata.gather, packages.RANGE_TABLES), timeout=300)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -90,6 +90,32 @@ class Collective:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Driver:
+    files: tuple[str, ...] = key("The names by which programs load the host's libraries.")
+    folders: tuple[str, ...] = key("Where the host's are mounted; $MULTIARCH is such as x86_64-linux-gnu.")
+    least_bytes: int = key("A smaller file of such a name is a stub.", 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Library:
+    files: tuple[str, ...] = key("Its file names.")
+    functions: tuple[str, ...] = key("Functions that give its version and need no device, the best first.", ())
+    banner: values.Regex | None = key("Finds its version in the file.", None)
+    built_with: str = key("A function that gives its toolkit's version, as 12080 for 12.8.", "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signs:
+    """What the rules and the `imports` check go by."""
+
+    driver: Driver | None = key("The libraries that an image must not hide.", None)
+    no_device: tuple[values.Regex, ...] = key("What an error says where only the hardware is absent.", ())
+    arch_list: tuple[values.EnvName, ...] = key("Variables that list the GPUs which an image is built for.", ())
+    toolkit_major: tuple[values.Regex, ...] = key("Find the toolkit's major version in names and paths.", ())
+    libraries: tuple[Library, ...] = key("The vendor's libraries that come in wheels too.", ())
+
+
+@dataclass(frozen=True, kw_only=True)
 class Platform:
     name: str
     description: str = key("The hardware.", "")
@@ -101,6 +127,7 @@ class Platform:
     driver_libraries: tuple[str, ...] = key("Libraries that the host's driver supplies at run time.", ())
     driver_symbols: tuple[str, ...] = key("The symbols of those libraries, as patterns.", ())
     collective: Collective | None = key("The collective library.", None)
+    signs: Signs = key(Signs.__doc__ or "", Signs())
 
 
 class Platforms(Mapping[str, Platform]):
@@ -140,7 +167,8 @@ def find(name: str, project: Project, recipe_folders: Sequence[Path], place: Pla
 
 def is_builtin(platform: Platform) -> bool:
     file = _installed().own.get(platform.name)
-    return bool(file and _read(file, platform.name) == platform)
+    # A copy made before there were `signs` is still a copy, and keeps its evidence.
+    return bool(file and platform in (own := _read(file, platform.name), replace(own, signs=Signs())))
 
 
 def builtin() -> Platforms:

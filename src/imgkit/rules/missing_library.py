@@ -1,12 +1,13 @@
-"""A library that something loads needs one that is nowhere in the image, and that no driver brings."""
+"""A library that something loads needs one that is nowhere in the image, or torch one that it cannot find."""
 
 from collections.abc import Iterator
+from posixpath import basename, dirname
 
 from imgkit.base.findings import Finding
 from imgkit.base.text import some
 from imgkit.facts import requests
 from imgkit.facts.overview import Overview
-from imgkit.guest.probe.read.natives import Natives
+from imgkit.guest.probe.read.natives import Natives, Stray
 from imgkit.rules.rule import Rule
 
 
@@ -14,7 +15,26 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
     for file in natives.files:
         if file.libraries:
             evidence = f"needs {some(file.libraries)}, which the image does not have"
+            evidence += f"; {file.loaded_by} loads it" if file.loaded_by else ""
             yield RULE.fault(file.path, evidence, f"Install that, or a build of {file.package or 'it'} without it.")
+    for folder, strays in _by_folder(stopping_torch(image, natives)).items():
+        names = some([basename(each.path) for each in strays])
+        evidence = f"needs {names}, which the image has in {folder}, where the loader does not look"
+        cure = "Add that folder to LD_LIBRARY_PATH, or to /etc/ld.so.conf.d and run ldconfig."
+        if listed_in := strays[0].listed_in:
+            evidence, cure = f"{evidence}: {listed_in} lists it, and the cache is older", "Run ldconfig."
+        yield RULE.fault(strays[0].needer, evidence, cure, packages=["torch"])
+
+
+def stopping_torch(image: Overview, natives: Natives) -> list[Stray]:
+    return [each for each in natives.elsewhere if each.stops_torch]
+
+
+def _by_folder(strays: list[Stray]) -> dict[str, list[Stray]]:
+    found: dict[str, list[Stray]] = {}
+    for each in strays:
+        found.setdefault(dirname(each.path), []).append(each)
+    return found
 
 
 RULE = Rule("missing-library", judge, requests.native_libraries)

@@ -7,6 +7,7 @@ from imgkit.base.text import some
 from imgkit.facts import requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.natives import Natives
+from imgkit.rules.abi_mismatch import is_runtimes
 from imgkit.rules.rule import Rule
 
 
@@ -16,10 +17,15 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
             f"Install the library that {file.package or 'it'} was built against. "
             "`imgkit blame` names the step that changed it."
         )
-        if file.versions:
-            yield RULE.fault(file.path, f"needs the symbol version {some(file.versions)}", cure)
-        elif file.symbols:
-            yield RULE.fault(file.path, f"undefined symbol: {some(file.symbols)}", cure)
+        loaded = f"; {file.loaded_by} loads it" if file.loaded_by else ""
+        if versions := [f"{each.name} in {each.provider}" for each in file.versions if not is_runtimes(each)]:
+            yield RULE.fault(file.path, f"needs the symbol version {some(versions)}{loaded}", cure)
+        elif file.symbols and not file.versions:
+            yield RULE.fault(file.path, f"undefined symbol: {some(file.symbols)}{loaded}", cure)
+    for each in natives.bindings:
+        evidence = f"binds {some(each.functions)} through ctypes, which {some(each.copies, 2)} does not have"
+        cure = f"Install the {each.package or 'binding'} that was released with that library."
+        yield RULE.fault(each.source, evidence, cure, packages=filter(None, [each.package]))
 
 
 RULE = Rule("missing-symbol", judge, requests.native_libraries)

@@ -7,13 +7,14 @@ from imgkit.base.text import some
 from imgkit.facts import requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.natives import Natives
+from imgkit.rules.missing_library import stopping_torch
 from imgkit.rules.rule import Rule
 
 
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
-    if natives.elsewhere:
+    if paths := {each.path for each in {*natives.elsewhere} - {*stopping_torch(image, natives)}}:
         evidence = "off the loader's path, and found only if a package or the entrypoint points there"
-        yield RULE.note(some(sorted(natives.elsewhere), 2), evidence)
+        yield RULE.note(some(sorted(paths), 2), evidence)
 
 
 RULE = Rule("off-path-library", judge, requests.native_libraries)

@@ -12,7 +12,10 @@ from imgkit.guest.probe.read.metadata import Metadata
 from imgkit.rules.rule import Rule
 
 _CODE = re.compile(r"\.(py|so[.\d]*)$")
-_STRAY = re.compile(r"-packages/(tests?|docs?|examples?|benchmarks?|scripts)/")
+# Left in a wheel by mistake, and imported by nothing.
+_STRAY = re.compile(
+    r"-packages/((tests?|docs?|examples?|benchmarks?|scripts)/|(build_\w+|setup|conftest|__init__)\.py)"
+)
 
 
 def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:

@@ -34,6 +34,12 @@ def metadata(view: View, folder: str) -> str:
     return next(filter(None, map(view.files.text, paths)), "").partition("\n\n")[0]
 
 
+def requirements(view: View, folder: str) -> list[str]:
+    """Its Requires-Dist lines. An egg has them in a file of their own, above the sections for extras."""
+    lines = re.findall(r"^Requires-Dist: *(.*?)\s*$", metadata(view, folder), re.MULTILINE)
+    return lines or view.files.text(folder + "/requires.txt").partition("\n[")[0].split()
+
+
 def recorded(view: View, folder: str, containing: str = "") -> dict[str, str]:
     """Each path in RECORD, with its recorded hash."""
     rows = csv.reader(line for line in view.files.text(folder + "/RECORD").splitlines() if containing in line)
@@ -56,6 +62,10 @@ def _installed(view: View, name: str) -> list[Distribution]:
                 if own_name and name in ("", own_name):
                     found.append(Distribution(own_name, header(text, "Version"), posixpath.join(site, entry)))
     return found
+
+
+def in_use(view: View) -> dict[str, Distribution]:
+    return {each.name: each for each in reversed(installed(view))}
 
 
 def versions(view: View) -> dict[str, str]:

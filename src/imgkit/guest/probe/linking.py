@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import functools
 import re
-from typing import Callable, Iterable, NamedTuple
+from typing import Callable, Iterable, Iterator, NamedTuple
 
 from .loader import Loaded, Process
 
@@ -36,15 +36,21 @@ def gaps(
             {name: each.path for name in each.elf.needed if name not in process.by_name and not is_supplied(name)}
         )
     for each in judged:
-        for name, version in each.elf.needed_versions:
-            provider = process.by_name.get(name)
-            if provider and provider.elf.versions and version not in provider.elf.versions:
-                found.versions[f"{version} in {provider.path}"] = each.path
+        for version, provider in absent_versions(process, each):
+            found.versions[f"{version} in {provider.path}"] = each.path
         wanted = set(each.elf.symbols.required)
         for provider in (*process.preloaded, *order):
             wanted = wanted - provider.elf.symbols.defined if wanted else wanted
         found.symbols.update({name: each.path for name in sorted(wanted) if not is_given(name)})
     return found
+
+
+def absent_versions(process: Process, file: Loaded) -> Iterator[tuple[str, Loaded]]:
+    """Each version of symbols that it needs, with the library that should have it and does not."""
+    for name, version in file.elf.needed_versions:
+        provider = process.by_name.get(name)
+        if provider and provider.elf.versions and version not in provider.elf.versions:
+            yield version, provider
 
 
 @functools.lru_cache(maxsize=None)

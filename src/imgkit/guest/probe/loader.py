@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
 import struct
@@ -12,6 +13,7 @@ from . import distributions, elf
 from .view import View
 
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
+_PRELOAD = "/etc/ld.so.preload"
 # These come first whenever their package is imported.
 _FIRST = ("libtorch_global_deps.so", "_C.")
 
@@ -24,6 +26,10 @@ class Loaded(NamedTuple):
     how: str
     rpath: tuple[str, ...]
 
+    @property
+    def runpath(self) -> tuple[str, ...]:
+        return _expanded(self.elf.runpath, self.path)
+
 
 class Process:
     """The libraries of one process. A name that is loaded already is never searched for again."""
@@ -33,16 +39,18 @@ class Process:
         self.by_name: dict[str, Loaded] = {}
         self._by_file: dict[str, Loaded] = {}
         self.missing: dict[str, str] = {}
-        preloads = view.env.get("LD_PRELOAD", "") + " " + view.files.text("/etc/ld.so.preload")
-        for name in re.findall(r"[^:\s]+", preloads):
+        for path, how in preloads(view):
             with contextlib.suppress(elf.NotElfError):
-                for path, _ in list(candidates(view, name))[:1]:
-                    self.load(path, "LD_PRELOAD")
-        self.preloaded = list(self._by_file.values())
+                self.load(path, how)
+        self.preloaded = self.files
+
+    @property
+    def files(self) -> list[Loaded]:
+        return list(self._by_file.values())
 
     def load(self, path: str, how: str = "named") -> list[Loaded]:
         """The file and all that it needs, in the loader's order. Raises NotElfError for the file itself."""
-        order = [self._admit(path, elf.read(self.view, path), how, ())]
+        order = [self._admit(path, elf.read(self.view, path), how, self.view.once(_interpreter_rpath))]
         for each in order:
             for name in each.elf.needed:
                 found = self.by_name.get(name) or self._search(name, each)
@@ -67,7 +75,7 @@ class Process:
         return self._by_file[file.path]
 
     def _search(self, name: str, needer: Loaded) -> Loaded | None:
-        runpath = _expanded(needer.elf.runpath, needer.path)
+        runpath = needer.runpath
         for path, how in candidates(self.view, name, () if runpath else needer.rpath, runpath):
             with contextlib.suppress(elf.NotElfError):
                 if elf.read(self.view, path).machine == needer.elf.machine:
@@ -82,6 +90,53 @@ def _expanded(folders: list[str], path: str) -> tuple[str, ...]:
     )
 
 
+def _interpreter_rpath(view: View) -> tuple[str, ...]:
+    """Every extension inherits it. That is how conda's Python gets conda's libstdc++."""
+    for folder in view.python.path:
+        prefix, _, name = folder.rpartition("/lib/")
+        if view.files.is_file(folder + "/os.py"):
+            with contextlib.suppress(elf.NotElfError):
+                program = elf.read(view, f"{prefix}/bin/{name}")
+                return () if program.runpath else _expanded(program.rpath, program.path)
+    return ()
+
+
+def preloads(view: View) -> list[tuple[str, str]]:
+    """The files that every process loads first, each with the setting behind it."""
+    settings = {"LD_PRELOAD": view.env.get("LD_PRELOAD", ""), _PRELOAD: view.files.text(_PRELOAD)}
+    named = [(name, how) for how, text in settings.items() for name in re.findall(r"[^:\s]+", text)]
+    return [(path, how) for name, how in named for path, _ in list(candidates(view, name))[:1]]
+
+
+def configured(view: View) -> dict[str, str]:
+    """The folders that ldconfig would read, in its order, each with the file that lists it."""
+    return view.once(_configured)
+
+
+def _configured(view: View) -> dict[str, str]:
+    found: dict[str, str] = {}
+    seen = set()
+
+    def read(file: str) -> None:
+        seen.add(view.files.real(file))
+        for line in (line.partition("#")[0].strip() for line in view.files.text(file).splitlines()):
+            if line.startswith("/"):
+                found.setdefault(view.files.real(line), file)
+            for pattern in line.split()[1:] if line.startswith("include") else ():
+                for other in view.files.glob(os.path.join(os.path.dirname(file), pattern)):
+                    if view.files.real(other) not in seen:
+                        read(other)
+
+    read("/etc/ld.so.conf")
+    return found
+
+
+def cause(view: View, path: str, how: str) -> str:
+    """`how`, with the file that put the library's folder in the cache."""
+    file = configured(view).get(view.files.real(os.path.dirname(path)))
+    return f"{how}, from {file}" if file and how == "ld.so.cache" else how
+
+
 def library_path(view: View) -> list[str]:
     return [folder for folder in re.split("[:;]", view.env.get("LD_LIBRARY_PATH", "")) if folder]
 
@@ -91,12 +146,19 @@ def candidates(
 ) -> Iterable[tuple[str, str]]:
     """The files that the loader would try for `name`, each with the rule behind it."""
     searches = (("RPATH", rpath), ("LD_LIBRARY_PATH", library_path(view)), ("RUNPATH", runpath))
-    tried = [(os.path.join(folder, name), how) for how, folders in searches for folder in folders]
-    tried += [(path, "ld.so.cache") for path in cache(view).get(name, [])]
-    tried += [(os.path.join(folder, name), "a default folder") for folder in default_folders(view)]
-    for path, how in [(name, "its path")] if "/" in name else tried:
-        if view.files.is_file(path):
-            yield os.path.join(view.files.real(os.path.dirname(path)), os.path.basename(path)), how
+    cached = [(*os.path.split(path), "ld.so.cache") for path in cache(view).get(name, [])]
+    tried = itertools.chain(
+        ((folder, name, how) for how, folders in searches for folder in folders),
+        cached,
+        ((folder, name, "a default folder") for folder in default_folders(view)),
+    )
+    for folder, file, how in [(*os.path.split(name), "its path")] if "/" in name else tried:
+        if path := view.once(_file_in, folder, file):
+            yield path, how
+
+
+def _file_in(view: View, folder: str, name: str) -> str:
+    return os.path.join(view.files.real(folder), name) if view.files.is_file(os.path.join(folder, name)) else ""
 
 
 def default_folders(view: View) -> list[str]:
@@ -137,6 +199,15 @@ def natives_of(view: View, consumer: str) -> list[str] | None:
     paths = [os.path.join(folder, name) for folder, names in below for name in names if ".so" in name]
     paths = [path for path in [*paths, module.origin or ""] if distributions.is_native(path)]
     return sorted(paths, key=lambda path: ([not os.path.basename(path).startswith(start) for start in _FIRST], path))
+
+
+def torch_first(view: View) -> list[str]:
+    """What `import torch` loads, in order. Its other libraries come through these, or on demand."""
+    torch = view.find_module("torch")
+    patterns = ("lib/libtorch_global_deps.so", "_C.*so")
+    return [
+        path for top in (torch.folders if torch else ()) for each in patterns for path in view.files.glob(each, top)
+    ]
 
 
 def after(view: View, consumers: Iterable[str]) -> Process:

@@ -50,6 +50,15 @@ def _listed(view: View) -> list[tuple[str, Owner]]:
     return [(path, owner) for path, owner in found if distributions.is_native(path)]
 
 
+def of_wheels(view: View) -> dict[str, list[str]]:
+    """The native libraries of each Python distribution, as it lists them."""
+    found: dict[str, list[str]] = {}
+    for path, owner in listed(view):
+        if owner.kind == "wheel":
+            found.setdefault(owner.name, []).append(path)
+    return found
+
+
 def native_files(view: View) -> dict[str, list[Owner]]:
     """The owners of each native library, by its real path. A -dev package's link does not make it one."""
     return view.once(_native_files)

@@ -18,6 +18,15 @@ class Python(NamedTuple):
     multiarch: str
     suffixes: tuple[str, ...]
 
+    @property
+    def machine(self) -> str:
+        return self.multiarch.partition("-")[0]
+
+    @property
+    def minor(self) -> str:
+        """Such as 3.12."""
+        return ".".join(self.version.split(".")[:2])
+
 
 class Module(NamedTuple):
     """A namespace package has no `origin`, and a module of one file no `folders`."""

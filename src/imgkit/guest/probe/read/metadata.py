@@ -1,22 +1,29 @@
-"""Every distribution, with what it asks of torch, and each file that more than one of them claims."""
+"""Every distribution, with what it requires, and each file that more than one of them claims."""
 
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Mapping, NamedTuple
 
 from .. import distributions
 from ..view import View
 
+if TYPE_CHECKING:
+    from ..tables import Enforcer
+
 
 class Package(NamedTuple):
-    """`torch` has its requirements of torch, and `native` says that it has compiled code."""
+    """`native` says that it has compiled code.
+
+    `enforced` has the requirements that it checks at import, where it keeps a table of them that could be read.
+    """
 
     name: str
     version: str
     folder: str
-    torch: list[str]
+    requires: list[str]
     native: bool
+    enforced: list[str] | None
 
 
 class Metadata(NamedTuple):
@@ -24,6 +31,7 @@ class Metadata(NamedTuple):
 
     packages: list[Package]
     shared: dict[str, dict[str, str]]
+    machine: str
 
     def by_name(self) -> dict[str, list[Package]]:
         """The one in use comes first."""
@@ -33,14 +41,28 @@ class Metadata(NamedTuple):
         return found
 
 
-def gather(view: View) -> Metadata:
+def gather(view: View, enforcers: Mapping[str, Enforcer]) -> Metadata:
     listed = []
     claims: dict[str, dict[str, str]] = {}
     for each in distributions.installed(view):
         files = distributions.recorded(view, each.folder)
         for path, recorded in files.items():
             claims.setdefault(path, {})[each.name] = recorded
-        text = distributions.metadata(view, each.folder)
-        wants = re.findall(r"^Requires-Dist: *(torch *[(=<>~!].*)", text, re.MULTILINE)
-        listed.append(Package(*each, wants, any(map(distributions.is_native, files))))
-    return Metadata(listed, {path: owners for path, owners in claims.items() if len(owners) > 1})
+        native = any(distributions.is_native(path) for path in files if ".so" in path)
+        enforced = _enforced(view, enforcers[each.name]) if each.name in enforcers else None
+        listed.append(Package(*each, distributions.requirements(view, each.folder), native, enforced))
+    shared = {path: owners for path, owners in claims.items() if len(owners) > 1}
+    return Metadata(listed, shared, view.python.machine)
+
+
+def _enforced(view: View, enforcer: Enforcer) -> list[str] | None:
+    """The package's own files count before its metadata, since a patch may have loosened them."""
+    table, checker = (view.files.text(view.locate(each) or "") for each in (enforcer.table, enforcer.checker))
+    checker = re.sub("#.*", "", checker)
+    if not table or not checker:
+        return None
+    listed = re.search(r"pkgs_to_check_at_runtime = (\[.*?\]|[^\n]*)", checker, re.DOTALL)
+    names = re.findall(r"[\w.-]+", listed[1]) if listed and enforcer.call in checker else []
+    return [
+        text for name, text in re.findall(r"""^\s*["']([^"']+)["']: *["']([^"']+)["']""", table, re.M) if name in names
+    ]

@@ -5,27 +5,52 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from typing import NamedTuple, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Sequence
 
-from .. import distributions, elf, linking, loader, owners
+from .. import distributions, elf, gpu_code, linking, loader, owners
+from ..gpu_code import GpuCode
 from ..loader import Loaded
 from ..owners import Owner
 from ..view import View
+from . import by_path, drivers, extensions, rdma
+from .by_path import Binding
+from .drivers import Hiding
+from .extensions import Foreign
+from .rdma import Verbs
+
+if TYPE_CHECKING:
+    from ..tables import Driver
 
 _NOT_THE_IMAGE = ("/proc", "/sys", "/dev")
 _IN_SITE = re.compile(r"/(site|dist)-packages/")
 
 
+class Version(NamedTuple):
+    """A version of symbols that the library at `provider` lacks, and the newest of that family which it has."""
+
+    name: str
+    provider: str
+    newest: str
+    how: str
+
+
 class Native(NamedTuple):
-    """What a file lacks, if something loads it. If nothing does, `unused` has the libraries that it would lack."""
+    """What a file lacks, if something loads it. If nothing does, `unused` has the libraries that it would lack.
+
+    `loaded_by` is the Python source that loads it by its path. `numpy_1` says that it was compiled against NumPy 1.
+    """
 
     path: str
     owners: tuple[Owner, ...] = ()
     damaged: str = ""
     libraries: tuple[str, ...] = ()
-    versions: tuple[str, ...] = ()
+    versions: tuple[Version, ...] = ()
     symbols: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()
+    loaded_by: str = ""
+    foreign: Foreign | None = None
+    numpy_1: bool = False
+    gpu_code: GpuCode | None = None
 
     @property
     def package(self) -> str | None:
@@ -33,41 +58,99 @@ class Native(NamedTuple):
         return next((f"{each.name} {each.version}" for each in self.owners), None)
 
 
+class Stray(NamedTuple):
+    """A library off the loader's path, and the file that needs it. `listed_in` is an ld.so.conf that has its folder.
+
+    `stops_torch` says that torch cannot be imported without it, and would not find it by itself.
+    """
+
+    path: str
+    needer: str
+    stops_torch: bool
+    listed_in: str
+
+
 class Natives(NamedTuple):
-    """`elsewhere` has each library that lies off the loader's path, with the file that needs it."""
+    """`torch_code` is the GPU code of torch's own libraries, read only where another file has some."""
 
     files: list[Native]
-    elsewhere: dict[str, str]
+    elsewhere: list[Stray]
+    bindings: list[Binding]
+    hiding: list[Hiding]
+    verbs: list[Verbs]
+    torch_code: GpuCode
 
 
-def gather(view: View, supplied: Sequence[str], given: Sequence[str], vendor_folders: Sequence[str]) -> Natives:
+def gather(
+    view: View,
+    supplied: Sequence[str],
+    given: Sequence[str],
+    vendor_folders: Sequence[str],
+    host_drivers: Sequence[Driver],
+    torch_finds_wheels: Sequence[str],
+    optional: Sequence[str],
+) -> Natives:
     files, by_name = _find(view)
-    is_vendors = linking.matcher(folder + "/*" for folder in vendor_folders)
     owned = owners.native_files(view)
-    # What a program loads itself: an extension module, or a library that the image's author put there.
-    roots = [
-        path
-        for path in files
-        if (_is_extension(view, path) if _IN_SITE.search(path) else not (path in owned or is_vendors(path)))
-        and "/lib-dynload/" not in path
-    ]
     process = _Lenient(view, by_name, linking.matcher(supplied))
-    process.load_all((loader.natives_of(view, "torch") or [])[:2])
+    of_torch = {each.elf.path for each in process.load_all(loader.torch_first(view))}
+    for_torch = set(process.elsewhere) - _found_by_torch(view, process.elsewhere, torch_finds_wheels)
     found: dict[str, Native] = {}
-    for path in roots:
+
+    def judge(root: str) -> None:
         try:
-            order = process.load(path)
+            order = process.load(root)
             for each in order:
                 if each.elf.path not in found:
                     found[each.elf.path] = _judged(process, order, each, supplied, given, files)
         except elf.NotElfError as error:
-            found[path] = Native(path, damaged=str(error))
+            found[root] = Native(root, damaged=str(error))
+
+    is_vendors = linking.matcher(folder + "/*" for folder in vendor_folders)
+    is_optional = linking.matcher(optional)
+    in_packages = {
+        path for path in files if _IN_SITE.search(path) or any(each.kind == "wheel" for each in owned.get(path, ()))
+    }
+    # What a program loads itself: an extension module, or a library that the image's author put there.
+    # Packages come first, so that they do not get what only an unrelated library's search path leads to.
+    for path in sorted(
+        (path for path in files if "/lib-dynload/" not in path), key=lambda path: path not in in_packages
+    ):
+        if path not in in_packages:
+            if not (path in owned or is_vendors(path)):
+                judge(path)
+        elif extensions.is_extension(view, path):
+            foreign = extensions.foreign(view, path)
+            if foreign:
+                found[path] = Native(path, foreign=foreign)
+            elif not (is_optional(path) and process.absent(path)):
+                judge(path)
+    for path in loader.torch_first(view):
+        judge(view.files.real(path))
+    for path in (path for path in files if path in in_packages and path not in found and not is_vendors(path)):
+        source = by_path.loader_of(view, path)
+        if source:
+            judge(path)
+            found[path] = found[path]._replace(loaded_by=source)
+
+    for path in (path for path in in_packages & set(found) if not found[path].foreign):
+        code = gpu_code.read(view, path) if path not in of_torch and _is_loaded_by_python(view, found[path]) else None
+        found[path] = found[path]._replace(
+            numpy_1=extensions.is_for_numpy_1(view, path), gpu_code=code if code and code.modules else None
+        )
     for path in (path for path in files if path not in found):
-        found[path] = Native(path)
-        with contextlib.suppress(elf.NotElfError):
-            absent = (name for name in elf.read(view, path).needed if name not in by_name)
-            found[path] = Native(path, unused=tuple(name for name in absent if not process.is_supplied(name)))
-    return Natives([found[path]._replace(owners=tuple(owned.get(path, ()))) for path in files], process.elsewhere)
+        found[path] = Native(path, unused=process.absent(path))
+    return Natives(
+        [found[path]._replace(owners=tuple(owned.get(path, ()))) for path in files],
+        [
+            Stray(path, needer, path in for_torch, loader.configured(view).get(os.path.dirname(path), ""))
+            for path, needer in process.elsewhere.items()
+        ],
+        by_path.bindings(view, by_name, process.is_supplied),
+        drivers.hiding(view, host_drivers, process.files, by_name, vendor_folders),
+        rdma.verbs(view, by_name),
+        _torch_code(view, of_torch) if any(each.gpu_code for each in found.values()) else GpuCode(),
+    )
 
 
 class _Lenient(loader.Process):
@@ -76,17 +159,39 @@ class _Lenient(loader.Process):
     def __init__(self, view: View, by_name: dict[str, list[str]], is_supplied: linking.Matcher) -> None:
         self._everywhere, self.is_supplied = by_name, is_supplied
         self.elsewhere: dict[str, str] = {}
+        self._named: dict[str, Loaded] = {}
         super().__init__(view)
+
+    def load(self, path: str, how: str = "named") -> list[Loaded]:
+        """A library that is only tried does not take its name from the copy that the loader would find."""
+        name = elf.read(self.view, path).soname
+        is_new = name and name not in self.by_name
+        order = super().load(path, how)
+        if name and is_new and how == "named" and not any(name in each.elf.needed for each in order):
+            self._named.setdefault(name, order[0])
+            self.by_name.pop(name, None)
+        return order
+
+    def absent(self, path: str) -> tuple[str, ...]:
+        """What it links, and neither the image nor the host has."""
+        with contextlib.suppress(elf.NotElfError):
+            needed = elf.read(self.view, path).needed
+            return tuple(name for name in needed if name not in self._everywhere and not self.is_supplied(name))
+        return ()
 
     def _search(self, name: str, needer: Loaded) -> Loaded | None:
         found = super()._search(name, needer)
         if found or self.is_supplied(name):
             return found
-        for path in self._everywhere.get(name, []):
+        if name in self._named:
+            return self.by_name.setdefault(name, self._named[name])
+        # A wheel's copy first, as that is the one which a package would load.
+        for path in sorted(self._everywhere.get(name, []), key=lambda path: not _is_on_python_path(self.view, path)):
             with contextlib.suppress(elf.NotElfError):
-                self.by_name[name] = self._admit(path, elf.read(self.view, path), "elsewhere", ())
-                self.elsewhere[path] = needer.path
-                return self.by_name[name]
+                if elf.read(self.view, path).machine == needer.elf.machine:
+                    self.by_name[name] = self._admit(path, elf.read(self.view, path), "elsewhere", ())
+                    self.elsewhere[path] = needer.path
+                    return self.by_name[name]
         return None
 
 
@@ -110,12 +215,24 @@ def _starts_like_elf(view: View, path: str) -> bool:
     return False
 
 
-def _is_extension(view: View, path: str) -> bool:
-    stem = os.path.basename(path).partition(".")[0]
-    try:
-        return path.endswith(".so") and "PyInit_" + stem in elf.read(view, path).symbols.defined
-    except elf.NotElfError:
-        return True
+def _is_on_python_path(view: View, path: str) -> bool:
+    return extensions.site_of(view, path) is not None
+
+
+def _is_loaded_by_python(view: View, file: Native) -> bool:
+    return bool(file.loaded_by) or extensions.is_extension(view, file.path)
+
+
+def _found_by_torch(view: View, strays: dict[str, str], signs: Sequence[str]) -> set[str]:
+    """Where the loader fails, some builds of torch look through the wheels on Python's path."""
+    source = view.files.text(view.locate("package:torch/__init__.py") or "") if strays else ""
+    return {path for path in strays if _is_on_python_path(view, path) and any(each in source for each in signs)}
+
+
+def _torch_code(view: View, loaded: set[str]) -> GpuCode:
+    """That of its largest library. NVIDIA's and AMD's own, which it may bundle, keep their code in other places too."""
+    own = (gpu_code.read(view, path) for path in sorted(loaded) if os.path.basename(path).startswith("libtorch"))
+    return max(own, key=lambda each: each.modules, default=GpuCode())
 
 
 def _judged(
@@ -141,6 +258,14 @@ def _judged(
     return Native(
         each.elf.path,
         libraries=tuple(name for name in each.elf.needed if name in gaps.libraries),
-        versions=tuple(gaps.versions),
+        versions=tuple(
+            Version(name, by.path, _newest(name, by.elf.versions), loader.cause(process.view, by.path, by.how))
+            for name, by in linking.absent_versions(process, each)
+        ),
         symbols=tuple(linking.demangle(name) for name in sorted(wanted)),
     )
+
+
+def _newest(wanted: str, versions: set[str]) -> str:
+    family = re.compile(re.escape(wanted.partition("_")[0]) + r"_[\d.]+")
+    return max(filter(family.fullmatch, versions), key=lambda name: [*map(int, re.findall(r"\d+", name))], default="")

@@ -1,0 +1,104 @@
+"""What is particular to some Python packages, as rows. The rules that read them name no package."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Enforces:
+    """Its `releases` refuse an import where one of `ranges` is outside its requirement, or one of `floors` below it."""
+
+    ranges: tuple[str, ...] = ()
+    floors: tuple[str, ...] = ()
+    releases: str = ""
+
+
+@dataclass(frozen=True)
+class RangeTable:
+    """Where a package keeps the ranges that it enforces, the file that lists which of them, and the call that does."""
+
+    table: str
+    checker: str
+    call: str = "require_version_core(deps["
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """`variable` overrides `programs`. `places` are patterns, absolute or within Python's path. gcc runs `helpers`."""
+
+    programs: tuple[str, ...]
+    cure: str
+    variable: str = ""
+    places: tuple[str, ...] = ()
+    helpers: tuple[str, ...] = ()
+    headers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Compiles:
+    """Packages that call a compiler at run time, unless one with the results is there. `servers` always do."""
+
+    packages: tuple[str, ...]
+    compiler: str
+    unless: tuple[str, ...] = ()
+    servers: tuple[str, ...] = ()
+
+
+_COMMON = ("tqdm", "regex", "requests", "packaging", "filelock", "numpy", "pyyaml")
+ENFORCES = {
+    "transformers": Enforces((*_COMMON, "tokenizers", "huggingface-hub", "safetensors")),
+    "numba": Enforces(("numpy",), floors=("llvmlite",)),
+    "pydantic": Enforces(("pydantic-core",), releases=">=2.12"),
+    "jax": Enforces(("jaxlib",)),
+    "pandas": Enforces(floors=("numpy",)),
+    "matplotlib": Enforces(floors=("cycler", "python-dateutil", "kiwisolver", "numpy", "pyparsing")),
+}
+RANGE_TABLES = {
+    name: RangeTable(f"package:{name}/dependency_versions_table.py", f"package:{name}/dependency_versions_check.py")
+    for name in ("transformers", "diffusers")
+}
+
+COMPILERS = {
+    "C compiler": Compiler(
+        ("gcc", "clang"),
+        "Install gcc, the C library's headers and Python's; on Debian, gcc, libc6-dev and python3-dev.",
+        variable="CC",
+        helpers=("as", "ld"),
+        headers=("Python.h", "stdlib.h"),
+    ),
+    "nvcc": Compiler(
+        ("nvcc",),
+        "Install the CUDA toolkit's nvcc, or ship the compiled kernels.",
+        places=("$CUDA_HOME/bin/nvcc", "$CUDA_PATH/bin/nvcc", "/usr/local/cuda/bin/nvcc", "nvidia/*/bin/nvcc"),
+    ),
+    "hipcc": Compiler(
+        ("hipcc",),
+        "Install ROCm's hipcc, or ship the compiled kernels.",
+        places=("$ROCM_PATH/bin/hipcc", "$ROCM_HOME/bin/hipcc", "/opt/rocm/bin/hipcc", "_rocm_sdk_*/bin/hipcc"),
+    ),
+}
+COMPILES = (
+    Compiles(("triton", "pytorch-triton", "pytorch-triton-rocm", "triton-rocm"), "C compiler", (), ("vllm", "sglang")),
+    Compiles(("flashinfer-python",), "nvcc", unless=("flashinfer-jit-cache",)),
+    Compiles(("deep-gemm",), "nvcc"),
+    Compiles(("amd-aiter", "aiter"), "hipcc"),
+)
+
+# Extensions that their package tries, and does without: each is for one of several back ends.
+OPTIONAL_EXTENSIONS = (
+    "*/numba/np/ufunc/tbbpool.*",
+    "*/numba/np/ufunc/omppool.*",
+    "*/mpi4py/MPI.mpich.*",
+    "*/mpi4py/MPI.openmpi.*",
+    "*/cupy_backends/cuda/libs/cudnn.*",
+    "*/cupy_backends/cuda/libs/cusparselt.*",
+    "*/cupy_backends/cuda/libs/cutensor.*",
+    "*/cupy_backends/cuda/libs/nccl.*",
+    "*/cupyx/cudnn.*",
+    "*/cupyx/cutensor.*",
+    "*/torchaudio/lib/_torchaudio_sox.*",
+    "*/torio/lib/_torio_ffmpeg*",
+    "*/torchcodec/*",
+)
+
+# Words in torch/__init__.py of the builds that look through the wheels for what the loader does not find.
+TORCH_FINDS_WHEELS = ("_preload_cuda_deps", "_rocm_init")

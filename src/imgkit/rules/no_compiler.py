@@ -1,0 +1,42 @@
+"""A package compiles at run time, and the image lacks the compiler or the headers for that."""
+
+from collections.abc import Iterator
+
+from imgkit.base.findings import Finding
+from imgkit.facts import packages
+from imgkit.facts.asking import Request, read
+from imgkit.facts.overview import Overview
+from imgkit.facts.packages import Compiler
+from imgkit.guest.probe.read import compilers
+from imgkit.guest.probe.read.compilers import Toolchain
+from imgkit.platforms import Platforms
+from imgkit.rules.rule import Rule
+
+
+def asks(known: Platforms) -> Request[dict[str, Toolchain]]:
+    return Request(read(compilers.gather, packages.COMPILERS))
+
+
+def judge(image: Overview, toolchains: dict[str, Toolchain]) -> Iterator[Finding]:
+    installed = image.stack.packages
+    for row in packages.COMPILES:
+        compiler = packages.COMPILERS[row.compiler]
+        name = next((name for name in row.packages if name in installed), None)
+        lacks = _lacks(row.compiler, compiler, toolchains[row.compiler])
+        if name and lacks and not any(each in installed for each in row.unless):
+            # A server for the CPU has the package, and never calls it.
+            servers = [each for each in row.servers if each in installed and "+cpu" not in installed[each]]
+            evidence = f"compiles at run time, and the image has {' and '.join(lacks)}"
+            evidence += f"; {servers[0]} cannot serve without that" if servers else ""
+            finding = RULE.fault if servers else RULE.note
+            yield finding(f"{name} {installed[name]}", evidence, compiler.cure, packages=[name, *servers])
+
+
+def _lacks(title: str, compiler: Compiler, found: Toolchain) -> list[str]:
+    absent = [f"no {name}" for name in found.absent]
+    if found.program:
+        return absent
+    return [f"no {found.named}, which ${compiler.variable} names" if found.named else f"no {title}", *absent]
+
+
+RULE = Rule("no-compiler", judge, asks)

@@ -1,0 +1,60 @@
+"""An installed version is outside what another package requires. Pins are often overridden on purpose."""
+
+import contextlib
+from collections.abc import Iterator
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from imgkit.base.findings import Finding
+from imgkit.facts import packages, requests, requirements
+from imgkit.facts.overview import Overview
+from imgkit.guest.probe.read.metadata import Metadata, Package
+from imgkit.rules.rule import Rule
+
+
+def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
+    in_use = {name: found[0] for name, found in metadata.by_name().items()}
+    markers = requirements.environment(image.stack.python, metadata.machine)
+    for package in in_use.values():
+        stated = list(requirements.applying(package.requires, markers))
+        refused = set()
+        for wanted in _enforced(package, stated, markers):
+            if (found := in_use.get(wanted.name)) and not _is_within(wanted.specifier, found.version):
+                refused.add(wanted.name)
+                yield _finding(package, wanted, found, enforced=True)
+        for wanted in stated:
+            found = in_use.get(wanted.name)
+            # Another torch has its own rule.
+            is_told = wanted.name in (*refused, "torch")
+            if found and not is_told and not requirements.is_met(wanted.specifier, found.version):
+                yield _finding(package, wanted, found, enforced=False)
+
+
+def _enforced(package: Package, stated: list[Requirement], markers: dict[str, str]) -> Iterator[Requirement]:
+    if package.enforced is not None:
+        yield from requirements.applying(package.enforced, markers)
+    elif (row := packages.ENFORCES.get(package.name)) and _is_within(SpecifierSet(row.releases), package.version):
+        yield from (each for each in stated if each.name in row.ranges)
+        for each in (each for each in stated if each.name in row.floors):
+            floors = (str(clause) for clause in each.specifier if clause.operator in (">", ">="))
+            yield Requirement(each.name + ",".join(floors))
+
+
+def _is_within(wanted: SpecifierSet, version: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return wanted.contains(Version(version), prereleases=True)
+    return True
+
+
+def _finding(package: Package, wanted: Requirement, found: Package, enforced: bool) -> Finding:
+    needs = f"{wanted.name}{wanted.specifier}"
+    evidence = f"needs {needs}, and the image has {found.name} {found.version}"
+    evidence += f"; {package.name} checks that when it is imported" if enforced else ""
+    cure = f"Install '{needs}', or a {package.name} that takes this version."
+    finding = RULE.fault if enforced else RULE.note
+    return finding(f"{package.name} {package.version}", evidence, cure, packages=[package.name])
+
+
+RULE = Rule("unmet-requirement", judge, requests.package_metadata)
