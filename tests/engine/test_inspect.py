@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
-from support.images import docker, make, unique
+from support.images import docker, make, results, unique
 
 from imgkit import api
 
@@ -17,6 +17,12 @@ echo 'int gone(void); int g(void) {{ return gone(); }}' | gcc -x c - -shared -o 
 head -c 2000 libabsent.so > libcut.so; rm libabsent.so
 sed -i 's/^Version: .*/Version: dev/' {SITE}/iniconfig-*/METADATA
 printf '#!/bin/sh\\r\\n' > /start; chmod +x /start
+"""
+UNIMPORTABLE = f"""
+cd {SITE}
+echo 'import ctypes; ctypes.CDLL("libcuda.so.1")' >> markupsafe/__init__.py
+echo 'raise ValueError' >> six.py
+mkdir ujson; echo 'import os; os.abort()' > ujson/__init__.py
 """
 
 
@@ -62,6 +68,20 @@ def test_an_entrypoint_that_cannot_start_is_found_without_python(project, tiny):
     assert docker("run", "--rm", "--network", "none", image, check=False).returncode
     [fault] = project.run("inspect", image, "--json", code=1).json["faults"]
     assert "bash is not on" in fault["evidence"]
+
+
+def test_an_import_that_fails_is_a_fault_unless_it_lacks_only_a_driver(project, python):
+    steps = [no_deps("markupsafe==3.0.2", "ujson==5.10.0", "six==1.17.0"), {"run": UNIMPORTABLE}]
+    project.recipe(base=python, steps=steps, checks=[{"imports": {"except": ["ujson"]}}])
+    image = make(project.folder, base=python, steps=steps)
+    found = project.run("inspect", image, "--imports", "--json", code=1).json
+    assert [(each["kind"], each["subject"]) for each in found["faults"]] == [("imports", "import ujson")]
+    assert [each["subject"] for each in found["notes"]] == ["import markupsafe"]
+    result = results(project.run("verify", "app", "--image", image, "--json", code=1).json)["imports"]
+    assert {each["subject"]: each["advisory"] for each in result["comparisons"] if not each["ok"]} == {
+        "markupsafe": True,
+        "six": False,
+    }
 
 
 @pytest.mark.parametrize("image", ["tiny", "debian", "python"])

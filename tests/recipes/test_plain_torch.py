@@ -33,3 +33,12 @@ def test_a_downgraded_nccl_under_torch_is_named_with_its_step(project, torch):
     )
     assert "undefined symbol: nccl" in project.run("inspect", image, code=1).out
     assert project.run("blame", image, "nccl", "--json").json[-1]["instruction"] == "pip nvidia-nccl-cu13==2.28.9"
+
+
+def test_the_wheels_cudnn_behind_an_older_preloaded_one_is_named(project, torch):
+    older = {"packages": ["nvidia-cudnn-cu13==9.13.0.50"], "no_deps": True, "options": ["--target=/opt/old"]}
+    env = {"LD_PRELOAD": "/opt/old/nvidia/cudnn/lib/libcudnn.so.9"}
+    image = make(project.folder, base=torch, steps=[{"pip": older}], env=env)
+    [fault] = project.run("inspect", image, "--json", code=1).json["faults"]
+    assert (fault["kind"], fault["subject"]) == ("shadowed-library", env["LD_PRELOAD"])
+    assert "cudnnGetVersion gives 91300" in fault["evidence"]

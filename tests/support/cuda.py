@@ -7,15 +7,21 @@ CUDA = "/usr/local/cuda"
 _PACKAGES = ("cuda-nvcc-impl=13.0", "cuda-cuobjdump=13.0", "cuda-driver-dev_linux-64=13.0")
 
 
-def make_cuda(folder, debian, **env):
-    """Debian with g++, nvcc, the CUDA runtime and the driver's stub. The stub is on no search path."""
-    prefix, toolkit = downloads.conda("nvcc", *_PACKAGES), f"imgkit/{unique()}"
-    container = docker("create", debian, "true").strip()
+def with_conda(name, base, prefix, packages):
+    """An image with conda-forge's packages at `prefix`. `name` is that of their download."""
+    made, image = downloads.conda(name, *packages), f"imgkit/{unique()}"
+    container = docker("create", base, "true").strip()
     try:
-        docker("cp", prefix, f"{container}:{CUDA}")
-        docker("commit", container, toolkit)
+        docker("cp", made, f"{container}:{prefix}")
+        docker("commit", container, image)
     finally:
         docker("rm", container)
+    return image
+
+
+def make_cuda(folder, debian, **env):
+    """Debian with g++, nvcc, the CUDA runtime and the driver's stub. The stub is on no search path."""
+    toolkit = with_conda("nvcc", debian, CUDA, _PACKAGES)
     script = f"""
     cd {CUDA}
     ln -s targets/x86_64-linux/include include

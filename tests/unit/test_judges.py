@@ -206,6 +206,8 @@ def all_reduce(tensor): tensor.value = tensor.value if os.environ.get("NO_LINK")
 MODULES = {
     **torch("2.9.0", cuda="12.8", files={"torch/__init__.py": TORCH, "torch/distributed.py": DISTRIBUTED}),
     f"{SITE}/vllm/platforms.py": "import os; current_platform = type(os.getenv('CHOSEN', 'Unspecified'), (), {})()",
+    **wheel("sound", "1", {"sound/__init__.py": "", "sound/lib.so": ""}),
+    **wheel("unsound", "1", {"unsound/__init__.py": "1 / 0", "unsound/lib.so": ""}),
     f"{SITE}/noisy.py": 'print("noise {"); value = 1',
     f"{SITE}/hanging.py": "import time; time.sleep(999)",
     f"{SITE}/crashing.py": "import ctypes; ctypes.string_at(0)",
@@ -244,6 +246,8 @@ FROM_PROCESSES = [
     ({"platform": {"devices": 3}}, "2"),
     ({"platform": {"vllm": "CudaPlatform"}}, "Unspecified"),
     ({"platform": "cuda", "env": {"NO_DRIVER": "1"}}, "ZeroDivisionError"),
+    ({"imports": {"except": ["unsound"]}}, None),
+    ({"imports": {}}, "ZeroDivisionError"),
     ({"all_reduce": {}}, None),
     ({"all_reduce": {}, "env": {"NO_LINK": "1"}}, "1, 2"),
     ({"all_reduce": 3}, "2"),

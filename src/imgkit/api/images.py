@@ -27,12 +27,15 @@ def inspect(
     pull: bool = False,
     progress: Progress | None = None,
     project: Project | str | Path | None = None,
+    imports: bool = False,
 ) -> Inspection:
-    """Faults raise nothing: see `faults`."""
-    from imgkit.insight import inspection
+    """Faults raise nothing: see `faults`. `imports` also imports each package that has compiled code."""
+    from imgkit.insight import importing, inspection
 
     engine, [found] = open_images(context, [image], pull, progress)
-    return inspection.inspect(engine, found, image, platforms.known(in_force(project)), python)
+    known = platforms.known(in_force(project))
+    seen = inspection.inspect(engine, found, image, known, python)
+    return importing.with_imports(seen, engine, found, known, python) if imports else seen
 
 
 def diff(

@@ -10,6 +10,7 @@ from imgkit.checks.collective import CollectiveTest
 from imgkit.checks.command import CommandTest
 from imgkit.checks.elf import ElfTest
 from imgkit.checks.file import FileTest
+from imgkit.checks.imports import ImportsTest
 from imgkit.checks.package import PackageTest
 from imgkit.checks.platform import PlatformTest
 from imgkit.checks.python import PythonTest
@@ -21,6 +22,7 @@ _OWN: tuple[type[Test[Any]], ...] = (
     PackageTest,
     FileTest,
     PythonTest,
+    ImportsTest,
     PlatformTest,
     CollectiveTest,
     ElfTest,

@@ -3,7 +3,7 @@
 import math
 import signal
 import time
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 from imgkit.base.errors import Place
@@ -23,6 +23,10 @@ class Scope:
     platform: Platform
     known: Platforms
     deadline: float = math.inf
+    _: KW_ONLY
+    # The Python packages that the recipe names, and the timeout of the check that is asking.
+    packages: frozenset[str] = frozenset()
+    timeout: float = 120
 
     @property
     def seconds_left(self) -> float:
@@ -36,6 +40,8 @@ class Test(Generic[F]):
     kind: ClassVar[str]
     needs_device: ClassVar[bool] = False
     runs_entrypoint: ClassVar[bool] = False
+    # A kind that does many things gives each the check's timeout, and takes this many times that in all.
+    rounds: ClassVar[int] = 1
 
     @property
     def title(self) -> str:
@@ -94,8 +100,9 @@ class Check:
         return self.test.through_entrypoint() if self.entrypoint else self.test
 
     def request(self, scope: Scope) -> Request[Any]:
-        question = self.asked.question(scope)
-        return Request(question, self.timeout, self.env, self.entrypoint, self.uid, alone=self.needs_device)
+        question = self.asked.question(replace(scope, timeout=self.timeout))
+        timeout = self.timeout * self.test.rounds
+        return Request(question, timeout, self.env, self.entrypoint, self.uid, alone=self.needs_device)
 
     def judge(self, answer: Answer[Any], scope: Scope) -> list[Comparison]:
         """A check that could not run, or that compared nothing, fails."""

@@ -51,7 +51,7 @@ class Recipe:
 
     @property
     def scope(self) -> Scope:
-        return Scope(self.platform, platforms.known(self.project, self.platform))
+        return Scope(self.platform, platforms.known(self.project, self.platform), packages=self.named_packages)
 
     @property
     def target(self) -> str:

@@ -12,6 +12,7 @@ app = options.new_command()
 def inspect(
     image: options.ImageName,
     sbom: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a CycloneDX bill of materials.")] = None,
+    imports: Annotated[bool, typer.Option("--imports", help="Also import each package with compiled code.")] = False,
     python: options.Python = None,
     pull: options.Pull = False,
     context: options.Context = None,
@@ -29,7 +30,9 @@ def inspect(
     from imgkit.base.errors import CheckError
     from imgkit.base.files import write_whole
 
-    found = api.inspect(image, python=python, context=context, pull=pull, progress=progress.notes(), project=project)
+    found = api.inspect(
+        image, python=python, context=context, pull=pull, progress=progress.notes(), project=project, imports=imports
+    )
     if json:
         output.print_json(found)
     else:

@@ -1,0 +1,93 @@
+"""Imports packages, each in a process of its own."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, Sequence
+
+from .. import process
+from ..live import Live
+from ..read import importable
+
+_MARK = "\x1eimgkit-import "
+_OUTPUT_BYTES = 16 << 20
+_OF_TORCH = ("libc10", "libc10_cuda", "libc10_hip", "libtorch", "libtorch_cpu", "libtorch_cuda", "libtorch_python")
+# It imports nothing before the module does, since what is loaded first decides which libraries the module gets.
+_IMPORT = f"""
+import sys
+sys.path[:] = [each for each in sys.path if each]
+names, sys.argv[1:] = sys.argv[1:], []
+import os
+pid, channel, errors = os.getpid(), os.dup(1), []
+try:
+    for name in names:
+        __import__(name)
+except BaseException as caught:
+    import dis
+    error = caught
+    while error and len(errors) < 8:
+        last = error.__traceback__
+        while last and last.tb_next:
+            last = last.tb_next
+        place = "%s, line %s" % (last.tb_frame.f_code.co_filename, last.tb_lineno) if last else ""
+        errors.append(["%s: %s" % (type(error).__name__, error), place])
+        # An error that a handler raises stands for the one that it caught. One that it merely ran into does not.
+        raised = last and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+        error = error.__cause__ or (error.__context__ if raised else None)
+if os.getpid() == pid:
+    import json, signal
+    os.write(channel, ({_MARK!r} + json.dumps(errors) + "\\n").encode())
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(5)  # a crash at exit counts, and a thread that never ends does not
+"""
+
+
+class Import(NamedTuple):
+    """`errors` are what it raised and the causes of that, and `place` where the last was. `output` ends a crash."""
+
+    module: str
+    package: str
+    errors: tuple[str, ...] = ()
+    place: str = ""
+    output: str = ""
+
+
+class Imports(NamedTuple):
+    """`attached` are the platforms whose devices the container has."""
+
+    tried: list[Import]
+    attached: list[str]
+
+
+def gather(named: Sequence[str], excepted: Sequence[str], timeout: float, devices: dict[str, list[str]]) -> Imports:
+    view = Live()
+    modules = importable.modules(view, named, excepted)
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
+        tried = list(pool.map(lambda name: _attempt(name, modules[name], timeout), modules))
+    return Imports(tried, [name for name, paths in devices.items() if paths and all(map(view.files.glob, paths))])
+
+
+def _attempt(module: str, package: str, timeout: float) -> Import:
+    found = _import([module], package, timeout)
+    # An extension of torch has no path to torch's libraries, and is imported after it.
+    if package != "torch" and any(f"{name}.so: cannot open" in "".join(found.errors) for name in _OF_TORCH):
+        return _import(["torch", module], package, timeout)
+    return found
+
+
+def _import(names: list[str], package: str, timeout: float) -> Import:
+    ran = process.run([sys.executable, "-B", "-c", _IMPORT, *names], dict(os.environ), timeout, _OUTPUT_BYTES)
+    _, mark, answer = ran.stdout.rpartition(_MARK)
+    errors = json.loads(answer.partition("\n")[0]) if mark and "\n" in answer else None
+    code = ran.exit or 0
+    if errors:
+        return Import(names[-1], package, tuple(text[:2000] for text, _ in errors), errors[-1][1])
+    if errors is not None and (ran.error or code >= 0 or code == -signal.SIGALRM):
+        return Import(names[-1], package)
+    death = f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with {code}"
+    when = "during the import" if errors is None else "at its exit"
+    return Import(names[-1], package, (ran.error or f"the process {death} {when}",), output=ran.stderr.strip()[-500:])
