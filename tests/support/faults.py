@@ -152,6 +152,9 @@ def strays():
     yield Case(fault, "vendor.conf lists it, and the cache is older", broken | ld_conf("/opt/blas"), ld_cache(path))
     stale, right = (torch_that_needs(name, flags=(f"-Wl,-rpath,{each}",)) for each in ("/build", "/opt/blas"))
     yield Case(fault, f"needs {name}", broken | stale, right)
+    for finding, text in [(fault, "echo ready"), ("note off-path-library", ". /opt/set_env.sh")]:
+        start = {"/bin/sh": (b"\x7fELF", 0o755), "/start": (f"#!/bin/sh\n{text}\n", 0o755)}
+        yield Case(finding, "/opt/blas", broken | start, ld_cache(path), {"command": ["/start"]})
     in_wheel = wheel("blas", "1", {f"nvidia/lib/{name}": compiled("", name)})
     searching = torch_that_needs(name, files={"torch/__init__.py": "def _preload_cuda_deps(): ..."})
     on_path = {"$LD_LIBRARY_PATH": f"{SITE}/nvidia/lib"}

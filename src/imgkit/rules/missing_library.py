@@ -27,7 +27,8 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
 
 
 def stopping_torch(image: Overview, natives: Natives) -> list[Stray]:
-    return [each for each in natives.elsewhere if each.stops_torch]
+    """An entrypoint that may set the path leaves them a note."""
+    return [each for each in natives.elsewhere if each.stops_torch and not image.start.sets_paths]
 
 
 def _by_folder(strays: list[Stray]) -> dict[str, list[Stray]]:

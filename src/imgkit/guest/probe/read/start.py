@@ -13,6 +13,7 @@ from ..files import Status
 from ..launching import CWD, Launch
 from ..view import View
 
+_SETS_PATHS = re.compile(r"(?m)LD_LIBRARY_PATH|ldconfig|(^|[;&]|then|do)\s*(source|\.|eval) ")
 _SCRIPT_BYTES = 64 << 10
 _DEEPEST = 8
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -80,11 +81,15 @@ class Trial(NamedTuple):
 
 
 class Start(NamedTuple):
-    """`programs` are in the order in which they start, and there are none for an image with no command."""
+    """`programs` are in the order in which they start, and there are none for an image with no command.
+
+    With `sets_paths`, something on the way may change where the loader looks.
+    """
 
     programs: tuple[Program, ...] = ()
     trials: tuple[Trial, ...] = ()
     user: Account = Account()
+    sets_paths: bool = False
 
 
 def gather(view: View, argv: Sequence[str], workdir: str, user: str = "", supplied: Sequence[str] = ()) -> Start:
@@ -92,18 +97,19 @@ def gather(view: View, argv: Sequence[str], workdir: str, user: str = "", suppli
     following = _Following(view, account(view.files, user) if user else Account(), workdir, supplied)
     if argv:
         following.follow(Launch(tuple(argv), view.env, workdir), _DEEPEST)
-    return Start(tuple(following.programs), tuple(following.trials), following.user)
+    return Start(tuple(following.programs), tuple(following.trials), following.user, following.sets_paths)
 
 
 class _Following:
     def __init__(self, view: View, user: Account, workdir: str, supplied: Sequence[str]) -> None:
         self._view, self._files, self._workdir, self._supplied = view, view.files, workdir, supplied
-        self.user = user
+        self.user, self.sets_paths = user, False
         self.programs: list[Program] = []
         self.trials: list[Trial] = []
 
     def follow(self, launch: Launch, depth: int) -> None:
         name, *arguments = launch.argv
+        self.sets_paths |= launch.env.get("LD_LIBRARY_PATH") != self._view.env.get("LD_LIBRARY_PATH")
         program = self._program(name, launch, "kernel" if launch.by_kernel else "shell") if depth else None
         if not program:
             return
@@ -149,6 +155,7 @@ class _Following:
         letters: str,
         depth: int,
     ) -> None:
+        self.sets_paths |= "l" in letters or bool(_SETS_PATHS.search(text))
         if len(text) >= _SCRIPT_BYTES or re.search(r"(?m)^\s*alias ", text):
             return
         # A script may turn extglob on, which -n would not see.
