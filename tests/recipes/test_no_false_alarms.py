@@ -13,7 +13,7 @@ mkdir -p {CANN}/lib64 {CANN}/x86_64-linux {CANN}/opp {CANN}/runtime {CANN}/compi
 echo version=9.0.0 > {CANN}/x86_64-linux/ascend_toolkit_install.info
 cd {CANN}/lib64
 sp=/opt/conda/lib/python3.11/site-packages
-links() {{ LD_LIBRARY_PATH=$PWD:/opt/conda/lib:$sp/torch/lib ldd -r $sp/torch_npu/lib/*.so $sp/torch_npu/_C*.so; }}
+links() {{ LD_LIBRARY_PATH=$PWD:/opt/conda/lib:$sp/torch/lib ldd -r $(find $sp/torch_npu -name '*.so'); }}
 for name in $(links | awk '/not found/ {{print $1}}' | sort -u); do gcc -shared -xc /dev/null -o $name; done
 links | awk '/undefined symbol/ && $3 !~ /^_?Py/ {{print "void " $3 "(void) {{}}"}}' | sort -u > /tmp/cann.c
 gcc -shared -xc /dev/null -o /tmp/libascend_hal.so

@@ -186,6 +186,10 @@ def loaded_by_path():
         "CDLL('libcore.so') this is no Python",
     ]:
         yield Case("note unused-library", "libdep.so.1", package(text), supplied)
+    conda = {"/opt/conda/lib/libtk.so": needy, "/opt/conda/conda-meta/tk.json": '{"files": ["lib/libtk.so"]}'}
+    yield Case("note unused-library", "libtk.so", conda, supplied)
+    cached = {"/opt/conda/pkgs/tk/lib/libtk.so": needy}
+    yield Case("fault missing-library", "libtk.so", cached, {"/opt/conda/pkgs/urls.txt": ""})
     back_end = wheel("numba", "1", {"numba/np/ufunc/tbbpool.so": module("", ("libdep.so.1",), name="tbbpool")})
     yield Case("note unused-library", "numba 1", back_end, supplied)
     operators = compiled("int gone(void); int op(void) { return gone(); }", "", ("libc10.so",))

@@ -50,6 +50,13 @@ def _listed(view: View) -> list[tuple[str, Owner]]:
     return [(path, owner) for path, owner in found if distributions.is_native(path)]
 
 
+def of_conda(view: View, prefix: str) -> set[str]:
+    """The native libraries that conda installed in an environment."""
+    records = (view.files.text(path) for path in view.files.glob("conda-meta/*.json", prefix))
+    lines = (line for text in records for line in text.split('"') if ".so" in line)
+    return {posixpath.join(prefix, line) for line in lines if distributions.is_native(line)}
+
+
 def of_wheels(view: View) -> dict[str, list[str]]:
     """The native libraries of each Python distribution, as it lists them."""
     found: dict[str, list[str]] = {}

@@ -90,7 +90,7 @@ def gather(
     torch_finds_wheels: Sequence[str],
     optional: Sequence[str],
 ) -> Natives:
-    files, by_name = _find(view)
+    files, by_name, of_conda = _find(view)
     owned = owners.native_files(view)
     process = _Lenient(view, by_name, linking.matcher(supplied))
     of_torch = {each.elf.path for each in process.load_all(loader.torch_first(view))}
@@ -117,7 +117,7 @@ def gather(
         (path for path in files if "/lib-dynload/" not in path), key=lambda path: path not in in_packages
     ):
         if path not in in_packages:
-            if not (path in owned or is_vendors(path)):
+            if not (path in owned or path in of_conda or is_vendors(path)):
                 judge(path)
         elif extensions.is_extension(view, path):
             foreign = extensions.foreign(view, path)
@@ -195,17 +195,27 @@ class _Lenient(loader.Process):
         return None
 
 
-def _find(view: View) -> tuple[list[str], dict[str, list[str]]]:
+def _find(view: View) -> tuple[list[str], dict[str, list[str]], set[str]]:
+    """The libraries, every path by its file name, and what belongs to conda."""
+    of_conda: set[str] = set()
+    caches: tuple[str, ...] = ()
     files: list[str] = []
     by_name: dict[str, list[str]] = {}
     for folder, names in view.files.walk("/", _NOT_THE_IMAGE):
+        if folder.endswith("/conda-meta"):
+            of_conda |= owners.of_conda(view, os.path.dirname(folder))
+        elif folder.endswith("/pkgs") and "urls.txt" in names:
+            caches += (folder + "/",)
+        # Nothing is loaded from conda's cache of unpacked packages.
+        if folder.startswith(caches):
+            continue
         for name in (name for name in names if ".so" in name and distributions.is_native(name)):
             path = os.path.join(folder, name)
             if view.files.is_file(path):
                 by_name.setdefault(name, []).append(path)
                 if not view.files.is_link(path) and _starts_like_elf(view, path):
                     files.append(path)
-    return files, by_name
+    return files, by_name, of_conda
 
 
 def _starts_like_elf(view: View, path: str) -> bool:
