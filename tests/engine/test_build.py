@@ -104,6 +104,13 @@ def test_a_failure_names_the_step_and_its_line_and_shows_the_end_of_its_output(p
     assert not tagged(engine, name)
 
 
+@pytest.mark.store
+def test_a_failure_in_a_very_long_dockerfile_is_named_too(project, tiny):
+    steps = [{"run": "exit 7", "name": "first"}, {"file": {"from": "long", "to": "/long"}}]
+    project.recipe(base=tiny, steps=steps, files={"long": random.Random(1).randbytes(1_000_000)})
+    assert "step 'first' failed: exit code 7" in project.run("build", "app", code=4).err
+
+
 def test_a_failed_pipeline_fails_the_step(project, debian):
     assert (
         "exit code 1" in project.run("build", project.recipe(base=debian, steps=[{"run": "false | cat"}]), code=4).err

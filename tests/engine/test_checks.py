@@ -162,7 +162,7 @@ def test_reports_for_people_and_machines_keep_text_as_text(project, tiny):
     assert "\x1b" not in ran.out
     assert json.loads(Path("r.json").read_text())["format"] == 1
     suite = ElementTree.parse("r.xml").find("testsuite")
-    assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+    assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["4", "1", "1"]
     assert suite.find("testcase").get("name") == hostile
     page = Path("r.html").read_text()
     assert "&lt;script&gt;alert(1)" in page

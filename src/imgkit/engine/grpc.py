@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from h2 import events as frames
+from h2 import frame_buffer
 from h2.config import H2Configuration
 from h2.connection import H2Connection
 from h2.exceptions import H2Error, StreamClosedError
@@ -16,6 +17,9 @@ from imgkit.engine.wire import Wire
 
 OK, NOT_FOUND, UNIMPLEMENTED = 0, 5, 12
 _WINDOW = 1 << 24
+# A failed build's last headers quote the Dockerfile and the failed step, in frames of 16 KiB.
+_HEADER_BYTES = 1 << 26
+frame_buffer.CONTINUATION_BACKLOG = _HEADER_BYTES >> 14
 
 
 class Called(NamedTuple):
@@ -41,7 +45,9 @@ class Channel:
         self._wire = wire
         self._h2 = H2Connection(H2Configuration(client_side=not serves, header_encoding="utf-8"))
         self._h2.initiate_connection()
-        self._h2.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW})
+        self._h2.update_settings(
+            {SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW, SettingCodes.MAX_HEADER_LIST_SIZE: _HEADER_BYTES}
+        )
         self._h2.increment_flow_control_window(_WINDOW)
         self._incoming: dict[int, bytearray] = defaultdict(bytearray)
         self._outgoing: dict[int, bytearray] = defaultdict(bytearray)

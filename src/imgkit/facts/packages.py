@@ -50,11 +50,12 @@ ENFORCES = {
     "pydantic": Enforces(("pydantic-core",), releases=">=2.12"),
     "jax": Enforces(("jaxlib",)),
     "pandas": Enforces(floors=("numpy",)),
-    "matplotlib": Enforces(floors=("cycler", "python-dateutil", "kiwisolver", "numpy", "pyparsing")),
+    "matplotlib": Enforces(floors=("cycler", "python-dateutil", "kiwisolver", "numpy")),
 }
 RANGE_TABLES = {
-    name: RangeTable(f"package:{name}/dependency_versions_table.py", f"package:{name}/dependency_versions_check.py")
-    for name in ("transformers", "diffusers")
+    "transformers": RangeTable(
+        "package:transformers/dependency_versions_table.py", "package:transformers/dependency_versions_check.py"
+    )
 }
 
 COMPILERS = {
