@@ -1,4 +1,5 @@
 import os
+import signal
 
 import hypothesis
 import pytest
@@ -6,6 +7,9 @@ from support.project import Project
 
 _SUPPORT = ("offline", "images", "engines", "plugins", "rendering", "roots", "servers")
 pytest_plugins = [f"support.{name}" for name in _SUPPORT]
+
+# Started in the background, a shell has Ctrl-C ignored, and imgkit would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")

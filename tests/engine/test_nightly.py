@@ -141,7 +141,9 @@ def test_a_registry_that_stops_mid_push_moves_no_tag(project, tiny, registry):
         before = registry.tags("app"), registry.digest("app", "nightly")
         project.recipe(**small(base, unique()))
         broken.append(True)
-        assert "storage is gone" in night(project, host, code=5)["app"]["error"]
+        # The containerd store passes on the registry's status, and not its words.
+        said = "400 Bad Request" if Engine().has_containerd_store() else "storage is gone"
+        assert said in night(project, host, code=5)["app"]["error"]
         assert (registry.tags("app"), registry.digest("app", "nightly")) == before
         broken.clear()
         assert night(project, host)["app"]["status"] == "published"
@@ -149,7 +151,7 @@ def test_a_registry_that_stops_mid_push_moves_no_tag(project, tiny, registry):
 
 def test_a_quiet_layer_outlasts_the_clients_timeout(project, tiny, registry):
     def intercept(request):
-        time.sleep(3 if request.command == "PATCH" else 0)
+        time.sleep(3 if request.data and "/blobs/" in request.path else 0)
 
     engine = Engine()
     with proxy(registry, intercept) as host:

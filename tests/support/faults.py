@@ -69,9 +69,9 @@ def requirements():
         return wheel(name, "1.0", {f"{name}/{file}.py": text for file, text in files.items()})
 
     others = wheel("accelerate", "0.20") | six
-    for name, patch in (("transformers", ["accelerate"]), ("diffusers", ["accelerate>=1", "# no check"])):
-        broken = with_table(name, "accelerate>=1") | others
-        yield Case("fault unmet-requirement", "needs accelerate>=1", broken, with_table(name, *patch))
+    for patch in (["accelerate"], ["accelerate>=1", "# no check"]):
+        broken = with_table("transformers", "accelerate>=1") | others
+        yield Case("fault unmet-requirement", "needs accelerate>=1", broken, with_table("transformers", *patch))
 
 
 def shadows():

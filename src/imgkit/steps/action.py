@@ -122,6 +122,11 @@ class Action(abc.ABC):
         return {}
 
     @property
+    def sets(self) -> tuple[str, ...]:
+        """The variables of the image that it gives a value."""
+        return ()
+
+    @property
     def stages(self) -> tuple[str, ...]:
         """The earlier stages that it takes files from."""
         return ()

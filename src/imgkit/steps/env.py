@@ -30,6 +30,10 @@ class Env(Action):
         """A later step may set a variable again."""
         return ()
 
+    @property
+    def sets(self) -> tuple[str, ...]:
+        return tuple(self.variables)
+
     def render(self, out: Output) -> None:
         for name, value in self.variables.items():
             out.instruction(f"ENV {name}={expanding(value)}")

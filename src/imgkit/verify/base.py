@@ -13,7 +13,6 @@ from imgkit.engine.image import Image
 from imgkit.engine.lower import lower_part
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
-from imgkit.steps.env import Env
 from imgkit.verify.reading import Reading
 
 _Start = tuple[int, Mapping[str, str | None]]
@@ -68,7 +67,7 @@ def _like(image: Image, base: Image) -> Image:
 
 def _variables(recipe: Recipe) -> list[str]:
     actions = (step.action for stage in recipe.lineage(recipe.stages[-1]) for step in stage.steps)
-    return sorted({name for action in actions if isinstance(action, Env) for name in action.variables})
+    return sorted({name for action in actions for name in action.sets})
 
 
 def _recorded(image: Image) -> _Start | None:
