@@ -76,7 +76,7 @@ def test_a_secret_that_the_build_used_is_nowhere(project, python, site):
         base=python,
         secrets={"index": {"env": "MY_INDEX", "as": "PIP_INDEX_URL"}, "token": {"file": "../../token"}},
         steps=[
-            {"run": f"echo {unique()}", "why": "So that the cache has none of the steps below."},
+            {"run": f"echo {unique()} > /new", "why": "So that the cache has none of the steps below."},
             {"pip": ["private"], "secrets": ["index"]},
             {"run": "set -x; cat /run/secrets/token; sha256sum < /run/secrets/token > /used", "secrets": ["token"]},
             {"run": f'test ! -e /run/secrets/token; test -z "$PIP_INDEX_URL"; echo {marker} | tr a-z A-Z > /seen'},

@@ -21,6 +21,7 @@ _REF, _OLD_EXPORTER, _SESSION, _FRONTEND, _ATTRIBUTES, _ENTITLEMENTS, _EXPORTERS
 _VERTEXES, _LOGS = 1, 3
 _DIGEST, _NAME, _CACHED, _STARTED, _COMPLETED, _ERROR = 1, 3, 4, 5, 6, 7
 _MESSAGE = 4
+_EXPORT = "exporting to image"
 _VERTEX = re.compile(r"\[(?:\w+/\S+ )?(?:([a-z][\w.-]*) )? *(\d{1,6})/(\d{1,6})\] ")
 
 
@@ -86,9 +87,12 @@ class Trace:
             return
         for vertex in vertexes:
             if _STARTED in vertex and (digest := vertex.data(_DIGEST)) not in self._started:
-                index = self._started[digest] = self._instruction_of(vertex.data(_NAME)[:200].decode(errors="replace"))
+                name = vertex.data(_NAME)[:200].decode(errors="replace")
+                index = self._started[digest] = self._instruction_of(name)
                 if index is not None:
                     yield Started(index)
+                elif name == _EXPORT:  # the containerd store compresses every layer here, which can take minutes
+                    yield Printed(None, f"{name}\n")
         for log in logs:
             if text := self._lines[log.data(_DIGEST)].feed(log.data(_MESSAGE)):
                 yield Printed(self._started.get(log.data(_DIGEST)), text)
