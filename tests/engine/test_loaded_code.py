@@ -1,5 +1,6 @@
 """What the image's command loads, in a real container. tests/unit/test_loaded_code.py has the cases."""
 
+import pytest
 from support.images import NETWORK, docker, unique
 
 from imgkit import api
@@ -46,9 +47,12 @@ def test_holds_and_patches_fail_in_an_image_that_was_changed_afterwards(project,
     assert "a copy in /opt/first/hidden" in held["import hidden"]
 
 
-def test_an_embedded_module_that_the_user_may_not_read_fails(project, python):
+@pytest.mark.parametrize(
+    "user", [{"user": "1000"}, {"cmd": ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups", "python3"]}]
+)
+def test_an_embedded_module_that_the_user_may_not_read_fails(project, python, user):
     steps = [{"file": {"from": "m.py", "to": f"/app/m{mode}.py", "mode": mode}} for mode in ("0600", "0644")]
-    project.recipe(base=python, user="1000", workdir="/app", steps=steps, files={"m.py": "A = 1"})
+    project.recipe(base=python, workdir="/app", steps=steps, files={"m.py": "A = 1"}, **user)
     [built] = api.build([api.load("app")])
     [failed] = built.report.having("failed")
     assert "may not read /app/m0600.py" in failed.misses[0].observed

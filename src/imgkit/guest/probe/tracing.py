@@ -28,12 +28,16 @@ _SHELL = re.compile(r"(ba|da|a|k|z)?sh")
 
 
 class Program(NamedTuple):
-    """A process just after exec. For a script, `argv` starts with its interpreter."""
+    """A process just after exec. For a script, `argv` starts with its interpreter.
+
+    `ids` has its user and its groups, the primary one first, if that user is not this process's.
+    """
 
     argv: list[str]
     env: dict[str, str]
     folder: str
     is_python: bool
+    ids: tuple[int, ...] = ()
 
     @property
     def is_shell(self) -> bool:
@@ -153,7 +157,10 @@ def _program(pid: int) -> Program:
         with open(f"/proc/{pid}/cmdline", "rb") as file:
             argv = [os.fsdecode(each) for each in file.read().split(b"\0")[:-1]] or [""]
         is_python = bool(_PYTHON.fullmatch(os.path.basename(os.readlink(f"/proc/{pid}/exe"))))
-        return Program(argv, process.environment(pid), os.readlink(f"/proc/{pid}/cwd"), is_python)
+        status = dict(line.partition(":")[::2] for line in read_text(f"/proc/{pid}/status").splitlines())
+        uid, *groups = map(int, [status["Uid"].split()[0], status["Gid"].split()[0], *status["Groups"].split()])
+        ids = () if uid == me[0] else (uid, *groups)
+        return Program(argv, process.environment(pid), os.readlink(f"/proc/{pid}/cwd"), is_python, ids)
     finally:
         os.seteuid(me[0])
         os.setegid(me[1])

@@ -46,6 +46,7 @@ class _Python(NamedTuple):
     is_started: bool = False
     doubt: str = ""
     is_guess: bool = False
+    ids: Sequence[int] = ()
 
 
 def gather(entrypoint: list[str], cmd: list[str], held: list[str], may_run: bool, home: str = HOME) -> Loads:
@@ -75,7 +76,8 @@ def _follow(own: _Python, entrypoint: list[str], cmd: list[str], may_run: bool) 
     program, doubt, is_done = ending
     if program and program.is_python:
         python = _started(program.argv[0], program.env, program.folder, *tracing.PythonCall.parse(program.argv))
-        return _with_own_path(python._replace(doubt=doubt, is_guess=bool(doubt)), tracing.python_text(program))
+        python = python._replace(doubt=doubt, is_guess=bool(doubt), ids=program.ids)
+        return _with_own_path(python, tracing.python_text(program))
     if not program and entrypoint and may_run:
         # An entrypoint that refuses to serve without a device often still runs any other command.
         other = tracing.follow([*entrypoint, sys.executable, "-c", ""], may_run)
@@ -83,7 +85,8 @@ def _follow(own: _Python, entrypoint: list[str], cmd: list[str], may_run: bool) 
     doubt = "" if is_done and (program or not entrypoint) else doubt
     if not program:
         return own._replace(doubt=doubt, is_guess=bool(doubt))
-    return own._replace(argv=[_by_name(program.env)], env=program.env, folder=program.folder, doubt=doubt)
+    python = own._replace(argv=[_by_name(program.env)], env=program.env, folder=program.folder)
+    return python._replace(doubt=doubt, ids=program.ids)
 
 
 def _with_own_path(python: _Python, script: str) -> _Python:
@@ -118,11 +121,16 @@ def _started(name: str, env: dict[str, str], folder: str, options: list[str], ru
 def _ask(python: _Python, subjects: list[Subject], held: list[str], home: str) -> list[Miss]:
     if held and not python.is_started:  # the working folder counts for a hold only where a Python is started in it
         return _ask(python, subjects, [], home) + _ask(python._replace(first=[], is_started=True), [], held, home)
+    become = ""
+    if python.ids:
+        uid, *groups = python.ids
+        become = f"import os; os.setgroups({groups}); os.setgid({groups[0]}); os.setuid({uid}); "
+        become += "sys.path_importer_cache.clear(); "
     # The worker's own imports are made before the application's folder can hide them.
     code = (
         "import sys; had = sys.path[:1] == ['']; del sys.path[:had]; "
         f"sys.path.append({worker.FOLDER!r}); import {worker.__name__} as worker, {loaded.__name__}; sys.path.pop(); "
-        f"sys.path[:0] = {python.first!r}[: None if had else -1]; worker.main()"
+        f"sys.path[:0] = {python.first!r}[: None if had else -1]; {become}worker.main()"
     )
     arguments = [subjects, sys.path, os.getcwd(), python.words, held, home]
     question = {"module": loaded.__name__, "name": "gather", "reads": False, "args": arguments, "kwargs": {}}
