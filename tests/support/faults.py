@@ -154,6 +154,7 @@ def strays():
     yield Case(fault, f"needs {name}", broken | stale, right)
     for finding, text in [(fault, "echo ready"), ("note off-path-library", ". /opt/set_env.sh")]:
         start = {"/bin/sh": (b"\x7fELF", 0o755), "/start": (f"#!/bin/sh\n{text}\n", 0o755)}
+        start["/opt/set_env.sh"] = ""
         yield Case(finding, "/opt/blas", broken | start, ld_cache(path), {"command": ["/start"]})
     in_wheel = wheel("blas", "1", {f"nvidia/lib/{name}": compiled("", name)})
     searching = torch_that_needs(name, files={"torch/__init__.py": "def _preload_cuda_deps(): ..."})

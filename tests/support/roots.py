@@ -142,10 +142,13 @@ class Root:
     def _ask_versions(self, path, functions):
         return asking.ask(f"{self.folder}{path}", functions)
 
-    def _try(self, argv):
+    def _try(self, request):
         """This machine's shell or Python stands for the image's."""
+        argv, path = request.question.argv, request.env.get("PYTHONPATH", "")
+        env = {"PYTHONPATH": ":".join(f"{self.folder}{each}" for each in path.split(":") if each[:1] == "/")}
         own = sys.executable if "python" in argv[0] else program(Path(argv[0]).name)
-        ran = run(own, *(f"{self.folder}{each}" if each[:1] == "/" else each for each in argv[1:]), check=False)
+        words = (f"{self.folder}{each}" if each[:1] == "/" else each for each in argv[1:])
+        ran = run(own, *words, check=False, env=env)
         return Answer(exit=ran.returncode, stderr=ran.stderr)
 
     def overview(self, platform=None, command=(), user="", **more):
@@ -153,7 +156,7 @@ class Root:
         facts = self.answer(stack.request(known)).facts
         image = SimpleNamespace(labels={labels.PLATFORM: platform}, env=self.env, size=0)
         started = self.answer(startup.request(command, "/", user, known)).facts
-        started = startup.tried(started, lambda asked: [self._try(each.question.argv) for each in asked])
+        started = startup.tried(started, lambda asked: [self._try(each) for each in asked])
         seen = stack.read(facts, image, {}, known)
         return Overview(**{"stack": seen, "installed": facts, "start": started, "known": known, "recorded": (), **more})
 

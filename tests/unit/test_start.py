@@ -2,11 +2,12 @@
 
 import os
 import shlex
+import tempfile
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.roots import compiled, link
+from support.roots import Root, compiled, link
 
 from imgkit.guest.probe import launching
 from imgkit.guest.probe.accounts import Account, account
@@ -15,9 +16,11 @@ from imgkit.rules import entrypoint
 
 ELF = (b"\x7fELF", 0o755)
 SYSTEM = {f"/bin/{name}": ELF for name in ("sh", "bash", "env", "tini", "gosu", "python3", "uvicorn")}
+SYSTEM["/etc/passwd"] = "app:x:54321:54321::/home/app:\n"
 # No file of a test is this user's, whoever runs the tests.
 OTHER = "54321:54321"
 PASSES = 'exec "$@"\n'
+DROPS_ROOT = f'if [ "$(id -u)" = 0 ]; then\n  exec gosu app "$@"\nfi\n{PASSES}'
 
 
 def script(text, mode=0o755, shell="sh"):
@@ -70,7 +73,11 @@ fi
         (script(PASSES, 0o644), ["bash", "-eo", "pipefail", "/start"]),
         (script('# starts it\nset -e\nexport A="$B/c"\necho "hi" >&2\nexec tini -- "$@" 2>&1\n'), ["/start"]),
         (script(f". /opt/venv/bin/activate\n{PASSES}"), ["/start"]),
-        (script(f'if [ "$(id -u)" = 0 ]; then\n  exec gosu app "$@"\nfi\n{PASSES}'), ["/start"]),
+        (script(DROPS_ROOT), ["/start"]),
+        (script(f'echo "### Starting ###"  # it\'s a banner\n{PASSES}'), ["/start"]),
+        (script(f"set -e\nA=`echo a b`\nB=${{C:-two more words}}\n{PASSES}"), ["/start"]),
+        (script(f"set -e\nmapfile -t A < /etc/passwd\ndisown -a\n{PASSES}", shell="bash"), ["/start"]),
+        (script(f"set -e\n. /log.sh\nlog up\n{PASSES}") | {"/log.sh": "log() { :; }\n"}, ["/start"]),
         (script(f"cat <<END\nit's up\nEND\n{PASSES}"), ["/start"]),
         (script(NVIDIA_LIKE, shell="bash"), ["/start"]),
     ],
@@ -157,6 +164,125 @@ def test_python_must_find_its_module_or_script(found, arguments, words):
     )
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'set -e\n. "$LIB/log.sh"\nlog up\nexec uvicorn\n',
+        "set -e\n. /run/secrets/env\nexec uvicorn\n",
+        "echo 'print(1)' > /tmp/made.py\nexec python3 /tmp/made.py\n",
+        "export $(cat .env)\nexec python3 -m inner\n",
+        "cd /app && PYTHONPATH=src python3 -m inner\n",
+        "[ -d /workspace ] && cd /workspace\nexec python3 app/src/inner.py\n",
+        "exec bash -lc 'module load cuda && uvicorn'\n",
+    ],
+)
+def test_what_a_script_arranges_for_itself_is_no_fault(found, text):
+    assert "fault" not in found(script(text) | {"/app/src/inner.py": ""}, "/start")
+
+
+SERVERS = {f"/usr/bin/{name}": ("#!/bin/python3\nimport sys\n", 0o755) for name in ("uvicorn", "gunicorn")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "uvicorn {}:app --header server:none",
+        "python3 -m uvicorn --reload {}:app --port $PORT",
+        "gunicorn -b unix:app.sock --workers=2 '{}:create()'",
+    ],
+)
+def test_a_server_must_find_its_applications_module(found, text):
+    files = SERVERS | {"/main.py": "raise SystemExit('never imported')", "/uvicorn.py": ""}
+    assert "import of mian would end with: No module named mian" in found(files, "sh", "-c", text.format("mian"))
+    assert found(files, "sh", "-c", text.format("main")) == ""
+
+
+@pytest.mark.parametrize(
+    "rest", ["--app-dir src", "--port $PORT --app-dir=/src", "--chdir src", "--chdir $HOME", "$OPTIONS", "-c conf.py"]
+)
+def test_a_server_may_be_told_where_its_application_is(found, rest):
+    files = SERVERS | {"/src/main.py": ""}
+    assert "No module named main" in found(files, "sh", "-c", "uvicorn main:app")
+    assert found(files, "sh", "-c", f"uvicorn main:app {rest}") == ""
+    assert found(files | {"/gunicorn.conf.py": ""}, "gunicorn", "main:app") == ""
+
+
+@pytest.mark.parametrize(
+    "command", [["python3", "/main.py"], ["/main.py"], ["python3", "-m", "main"], ["gunicorn", "main:a"]]
+)
+def test_pythons_first_file_must_compile_and_find_its_first_imports(found, command):
+    def of(text, **more):
+        return found(SERVERS | {"/main.py": (f"#!/bin/env python3\n{text}", 0o755)} | more, *command)
+
+    imports = '"""Serves."""\nimport os, pytest\nfrom absent.cli import main\n'
+    assert "No module named absent, which" in of(imports)
+    assert of(imports, **{"/absent/cli.py": ""}) == ""
+    assert "line 2" in of("def main(:\n")
+    assert of("import sys\nsys.path.append('lib')\nimport absent\n") == ""
+    assert of("try:\n    import absent\nexcept ImportError:\n    pass\n") == ""
+    assert of("import paths\nimport absent\n", **{"/paths.py": ""}) == ""
+
+
+@pytest.mark.parametrize(("path", "mode"), [("app", 0o750), ("app/main.py", 0o600), ("needed.py", 0o640)])
+def test_the_user_must_be_able_to_read_the_modules_that_start(path, mode):
+    files = {"/app/__init__.py": "", "/app/main.py": "import needed", "/needed.py": ""}
+    with tempfile.TemporaryDirectory() as folder:  # nobody else may enter those of pytest
+        made = Root(folder, SYSTEM | files)
+        for each in ("", "app", "bin"):
+            (made.folder / each).chmod(0o755)
+
+        def faults(user):
+            overview = made.overview(command=["python3", "-m", "app.main"], user=user)
+            return " ".join(each.evidence for each in entrypoint.judge(overview, None))
+
+        assert faults(OTHER) == ""
+        (made.folder / path).chmod(mode)
+        assert f"/{path}, which has the mode {mode:04o}" in faults(OTHER)
+        assert faults("") == ""
+
+
+@pytest.mark.parametrize("words", [["--port", "$PORT"], ["--port=${PORT:-80}"], ["-b", "0.0.0.0:$PORT"]])
+def test_a_variable_for_the_port_needs_a_shell(found, words):
+    assert "no shell expands it" in found({}, "tini", "--", "uvicorn", *words)
+    assert found({}, "tini", "--", "sh", "-c", " ".join(["uvicorn", *words])) == ""
+    assert found(script('eval "$@"\n'), "tini", "--", "/start", "uvicorn", *words) == ""
+
+
+def test_dash_has_no_source_and_an_environment_must_be_there_to_be_activated(found):
+    files = {"/bin/dash": ELF, "/usr/bin/sh": link("/bin/dash"), "/venv/bin/activate": "", "/venv/bin/serve": ELF}
+    assert "dash, which has no `source`" in found(files, "sh", "-c", "source /venv/bin/activate && serve")
+    assert found(files, "sh", "-c", "source /venv/bin/activate; exec serve") == "fault: serve is not on the PATH"
+    assert found(files, "sh", "-c", ". /venv/bin/activate && serve") == ""
+    assert found(files, "bash", "-c", "source /venv/bin/activate && serve") == ""
+    assert "/vnev/bin/activate is not a file" in found(files, "bash", "-c", "source /vnev/bin/activate && serve")
+
+
+def test_a_shell_must_be_given_a_script_that_it_can_read(found):
+    assert "a shell is given the program python3" in found({}, "bash", "python3", "a.py")
+    assert "has CRLF line endings" in found({"/bin/a": "set -e\r\nuvicorn a:b\r\n"}, "bash", "/bin/a")
+    assert found({"/bin/a": "set -e\nuvicorn a:b\n"}, "bash", "a") == ""
+
+
+def test_env_takes_the_rest_of_a_scripts_first_line_for_one_name(found):
+    assert "python3 -u is not on the PATH" in found(script("", shell="env python3 -u"), "/start")
+    assert found(script("", shell="env -S python3 -u"), "/start") == ""
+
+
+@pytest.mark.parametrize("before", [["gosu", "app"], ["/start"]])
+def test_what_follows_gosu_runs_as_its_user_and_with_that_home(found, root, before):
+    files = script(DROPS_ROOT) | {"/serve": (ELF[0], 0o744)}
+    assert "user 54321 may not execute /serve" in found(files, *before, "/serve")
+    assert found(files | {"/serve": ELF}, *before, "/serve") == ""
+    started = root(SYSTEM | files).overview(command=[*before, "python3", "-m", "a"]).start
+    assert started.trials[-1].env == {"HOME": "/home/app"}
+
+
+def test_gosu_needs_root_and_a_user_that_exists(found):
+    assert "works only for root" in found({}, "gosu", "app", "uvicorn", user="app")
+    assert "finds no user ap " in found({}, "gosu", "ap", "uvicorn")
+    assert found({}, "gosu", "7:7", "uvicorn") == found(script(DROPS_ROOT), "/start", "uvicorn", user="app") == ""
+
+
 def test_a_shell_script_must_parse_in_the_shell_that_it_names(found):
     assert "fault: /start has a syntax error" in found(script(f"if true; then\n{PASSES}"), "/start")
     assert found(script(f"if true; then\n{PASSES}fi\n"), "/start") == ""
@@ -211,7 +337,7 @@ def test_a_program_must_find_its_libraries_but_for_the_drivers(found):
     assert found(files, "/start") == "fault: /start needs libdep.so.1, which the loader does not find"
     assert found(files | {"$LD_LIBRARY_PATH": "/opt/lib"}, "/start") == ""
     assert found(files, "sh", "-c", "export LD_LIBRARY_PATH=/opt/lib:$LD_LIBRARY_PATH; exec /start") == ""
-    assert found(files, "sh", "-c", ". /opt/set_env.sh && exec /start") == ""
+    assert found(files | {"/opt/set_env.sh": ""}, "sh", "-c", ". /opt/set_env.sh && exec /start") == ""
 
 
 WORDS = shlex.split("""if then fi ( ) { ; && || | < > exec cd set -- A=1 . "'" '"' '#' $( absent '\n' '"$@"'""")

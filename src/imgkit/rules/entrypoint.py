@@ -5,17 +5,20 @@ from collections.abc import Iterator
 from imgkit.base.findings import Finding
 from imgkit.base.text import some
 from imgkit.facts.overview import Overview
-from imgkit.guest.probe.accounts import Account
 from imgkit.guest.probe.read.start import Program, Trial
 from imgkit.rules.rule import Rule
 
 _UNLESS = "; that stops the start unless the script before it makes up for it"
+_CURES = {
+    "SyntaxError": "Correct it, or use the Python that it is for.",
+    "PermissionError": "Change its mode or its owner, or correct `user`.",
+}
 
 
 def judge(image: Overview, _: None) -> Iterator[Finding]:
     """Only the first fault, since what comes after it never starts."""
     start = image.start
-    found = [(each.doubt, each.name, _fault(each, start.user)) for each in start.programs]
+    found = [(each.doubt, each.name, _fault(each)) for each in start.programs]
     found += [(each.doubt, each.subject, _failure(each)) for each in start.trials]
     for doubt, subject, fault in sorted(found, key=lambda each: each[0]):
         if fault:
@@ -26,14 +29,21 @@ def judge(image: Overview, _: None) -> Iterator[Finding]:
 def _failure(trial: Trial) -> tuple[str, str] | None:
     if not trial.fault:
         return None
-    if trial.kind == "module":
-        return f"python -m {trial.subject} would end with: {trial.fault}", "Install it, or correct its name."
+    if trial.kind != "syntax":
+        what = {"module": "python -m ", "app": "the server's import of "}.get(trial.kind, "")
+        cure = _CURES.get(trial.fault.partition(" ")[0], "Install it, or correct its name.")
+        return f"{what}{trial.subject} would end with: {trial.fault}", cure
     return f"{trial.subject} has a syntax error: {trial.fault}", "Correct it, or name the shell that it is written for."
 
 
-def _fault(program: Program, user: Account) -> tuple[str, str] | None:
+def _fault(program: Program) -> tuple[str, str] | None:
     """The evidence and the cure."""
     name, status, line, is_read = program.name, program.status, program.line, program.how == "read"
+    if not status and name == "source":
+        return "this image's sh is dash, which has no `source`", "Write `.` for it, or name bash."
+    if not status and " " in name and not is_read:
+        cure = "Give each word its own item in the list. In a #! line, write `env -S`."
+        return f"{name} is not on the PATH, since all of it is taken for one name", cure
     if not status or (status.type != "file" and not is_read):
         where = "a file of the image" if "/" in name or is_read else "on the PATH"
         return f"{name} is not {where}", "Install it, or correct its name."
@@ -42,23 +52,32 @@ def _fault(program: Program, user: Account) -> tuple[str, str] | None:
     if denied := program.denied:
         file = denied.status
         return (
-            f"user {user.uid} may not {denied.verb} {denied.path}, "
+            f"user {denied.uid} may not {denied.verb} {denied.path}, "
             f"which has the mode {file.mode:04o} and the owner {file.uid}:{file.gid}",
-            "Change its mode or its owner, or correct `user`.",
+            _CURES["PermissionError"],
         )
     if program.absent_loader:
         return f"{name} needs the loader {program.absent_loader}", "Build it for this image's C library and CPU."
     if program.lacks:
         cure = "Install that, or put its folder on the loader's path."
         return f"{name} needs {some(program.lacks)}, which the loader does not find", cure
+    if program.literal:
+        cure = "Write the number, or start it with `sh -c 'exec ...'`."
+        return f"{name} gets the text {program.literal} for its port, since no shell expands it", cure
+    if (switch := program.switch) and switch.uid:
+        return f"{name} works only for root, and user {switch.uid} runs it", "Remove it, or remove `user`."
+    if switch and not switch.is_known:
+        return f"{name} finds no user {switch.name} in /etc/passwd", "Add that user, or give its number."
     if line is None:
         return None
-    if not line.startswith("#!"):
+    if is_read and line.startswith("\x7fELF"):
+        return f"a shell is given the program {name} as its script", "Take the shell out of the entrypoint."
+    if not is_read and not line.startswith("#!"):
         cure = "Add that line, with no byte order mark before it."
         return None if program.how == "shell" else (f"{name} does not start with #!", cure)
     if line.endswith("\r"):
         return f"{name} has CRLF line endings", "Save it with LF."
-    for evidence, cure in filter(None, (_fault(each, user) for each in program.interpreters)):
+    for evidence, cure in filter(None, (_fault(each) for each in program.interpreters)):
         return f"{name} starts with {line}, and {evidence}", cure
     return None
 

@@ -39,7 +39,7 @@ def _subjects(recipe: Recipe, image: Overview, arch: str) -> list[str]:
     found.update(name for step in recipe.steps for name in step.action.named_packages.system)
     found.update(name for check in recipe.checks if check.arch in (None, arch) for name in check.test.relies_on)
     found.update(_paths(image.start.programs))
-    found.update(each.subject for each in image.start.trials if each.kind == "module")
+    found.update(each.subject for each in image.start.trials if each.kind in ("module", "app"))
     found.update([copy.path for copy in image.stack.collectives if copy.library in found and copy.loads])
     return sorted(filter(None, found))
 

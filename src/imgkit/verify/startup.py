@@ -6,6 +6,7 @@ from typing import Any
 
 from imgkit.base.text import brief
 from imgkit.facts.asking import Answer, Command, Request, read
+from imgkit.guest.probe import finding
 from imgkit.guest.probe.read import start
 from imgkit.platforms import Platforms
 
@@ -33,7 +34,7 @@ def _fault(trial: start.Trial, answer: Answer[None]) -> str:
     """An interpreter that fails in another way has told nothing."""
     if answer.error or not answer.exit:
         return ""
-    if trial.kind == "module":
-        return answer.stderr.rpartition("\n")[2] if answer.exit == start.ABSENT else ""
+    if trial.kind != "syntax":
+        return answer.stderr.rpartition("\n")[2] if answer.exit == finding.FAULT else ""
     found = re.search(r"(?im)(?:(?:line )?\d+: )?(?:syntax error|unexpected).*", answer.stderr)
     return brief(found[0]) if found else ""

@@ -9,6 +9,7 @@ from typing import Iterator, Mapping, NamedTuple, Sequence
 
 SHELLS = ("sh", "bash", "dash", "ash")
 CWD = "the working folder"
+READS_IN = "."
 _EVERYTHING = frozenset(("PATH", "LD_", "PYTHON", CWD))
 # By wrapper, the options that take a value.
 _WRAPPERS = {
@@ -19,7 +20,7 @@ _WRAPPERS = {
     "catatonit": (),
     "nohup": (),
 }
-_AS_ANOTHER = ("gosu", "su-exec")
+AS_ANOTHER = ("gosu", "su-exec")
 _OPENS, _CLOSES = ("if", "for", "while", "until", "case", "{"), ("fi", "done", "esac", "}")
 _LEADS = ("then", "else", "elif", "do", "!", "time", "if", "while", "until", "{")
 # These neither make a program nor fail for want of one.
@@ -27,7 +28,10 @@ _HARMLESS = re.compile(
     r"[:.]|\[\[?|alias|break|case|cd|continue|declare|done|echo|esac|eval|exit|export|false|fi|for|function|hash|kill"
     r"|let|local|popd|printf|pushd|pwd|read|readonly|return|set|shift|shopt|source|test|trap|true|type|typeset|ulimit"
     r"|umask|unset|wait|}|cat|date|dirname|grep|id|ls|mkdir|sleep|touch|uname"
+    r"|bg|compgen|dirs|disown|enable|fg|getopts|jobs|mapfile|readarray|times|unalias"
 )
+# Any other file that a script reads in may be one that the cluster mounts, as secrets are.
+_SETS_UP = re.compile(r"[\w./-]*/(activate|conda\.sh|set_env\.sh)")
 _MAKES = re.compile(r"\b(install|sync|curl|wget|ln|cp|mv|tar|unzip|chmod|make|shift|exec)\b|\bset +--")
 _ARGUMENTS = ("$@", "${@}", "$*")
 _ASSIGNS = re.compile(r"([A-Za-z_]\w*)\+?=")
@@ -37,7 +41,8 @@ class Launch(NamedTuple):
     """A command, and how it is started.
 
     `unknown` has what may have changed before it: variables by their start, and CWD. With `doubt`, it may never be
-    reached, or something before it may make what it needs.
+    reached, or something before it may make what it needs. `user` is whom root has become. `unread` has the
+    words that follow `argv`, from the first that only a shell can work out.
     """
 
     argv: tuple[str, ...]
@@ -46,7 +51,8 @@ class Launch(NamedTuple):
     by_kernel: bool = True
     unknown: frozenset[str] = frozenset()
     doubt: bool = False
-    as_another: bool = False
+    user: str = ""
+    unread: tuple[str, ...] = ()
 
 
 class _Step(NamedTuple):
@@ -65,8 +71,8 @@ def unwrapped(launch: Launch) -> Launch | None:
             if rest[0] in ("-h", "-l", "-P", "-V", "--help", "--version"):
                 return None
             rest = rest[2 if rest[0] in _WRAPPERS[name] else 1 :]
-    elif name in _AS_ANOTHER and rest and not rest[0].startswith("-"):
-        rest, launch = rest[1:], launch._replace(as_another=True)
+    elif name in AS_ANOTHER and rest and not rest[0].startswith("-"):
+        rest, launch = rest[1:], launch._replace(user=rest[0])
     elif name == "env":
         rest = rest[rest[:1] == ["--"] :]
         while rest and _ASSIGNS.match(rest[0]):
@@ -95,12 +101,16 @@ def sourced(text: str) -> list[str]:
     return [path for path in named if path.startswith("/")]
 
 
-def launches(text: str, arguments: Sequence[str], launch: Launch, letters: str, read_in: str) -> Iterator[Launch]:
+def launches(
+    text: str, arguments: Sequence[str], launch: Launch, letters: str, read_in: str, is_dash: bool = False
+) -> Iterator[Launch]:
     """The commands that a script cannot do without. `read_in` is the text of the files that it sources."""
     steps = _steps(text)
-    functions = set(
-        re.findall(r"(?m)^\s*(?:function +)?([\w-]+) *\(\)", text) + re.findall(r"function +([\w-]+)", text)
-    )
+    both = f"{text}\n{read_in}"
+    functions = {*re.findall(r"(?<![\w:.-])([\w:.-]+) *\(\)", both), *re.findall(r"function +([\w:.-]+)", both)}
+    written = {posixpath.basename(path) for path in re.findall(r""">\s*["']?([\w./-]+)""", text)} - {"null"}
+    # What it reads in from a file that is not known may define any function.
+    may_define = bool(re.search(r"(?m)^\s*(\.|source) ", read_in))
     launch = launch._replace(by_kernel=False, doubt=launch.doubt or bool(_MAKES.search(_uncommented(read_in))))
     if set(letters) & set("li") or "BASH_ENV" in launch.env:
         launch = launch._replace(unknown=_EVERYTHING)
@@ -121,28 +131,47 @@ def launches(text: str, arguments: Sequence[str], launch: Launch, letters: str, 
         words = words[replaces:]
         if not words:
             continue
+        is_tested = step.before == "&&" and steps[number - 1].words[0].startswith(("[", "test"))
+        led = step.before in ("", ";", "\n", "&&") and not is_tested
+        ends = step.after in ("", ";", "\n")
+        needed = replaces or (strict and ends) or all(later.before == "&&" for later in steps[number + 1 :])
+        needed = needed and led and (ends or step.after == "&&")
         if not replaces and (_HARMLESS.fullmatch(words[0]) or words[0] in functions):
-            launch = _after(launch, words, step)
+            if words[0] == "source" and is_dash and "source" not in functions:
+                yield from [own._replace(argv=("source",))] * (needed and not step.depth)
+                continue
+            if words[0] in (".", "source") and words[1:]:
+                if needed and not step.depth and _SETS_UP.fullmatch(words[1]):
+                    yield own._replace(argv=(READS_IN, words[1]))
+                may_define |= not (words[1].endswith("activate") or re.fullmatch(r"/[^$*]*", words[1]))
+            launch = _after(launch, words, step, is_tested)
             if words[0] == "set":
                 strict = any(re.fullmatch(r"-\w*e\w*", word) for word in words) or (strict and "+e" not in words)
             continue
         passes = any(word in _ARGUMENTS for word in words)
         # `if [ $# -eq 0 ]` chooses between the arguments and a default.
         chosen = passes and "$#" in text and not looks and bool(arguments)
-        led = step.before in ("", ";", "\n") or (step.before == "&&" and not steps[number - 1].words[0].startswith("["))
-        ends = step.after in ("", ";", "\n")
-        needed = replaces or (strict and ends) or all(later.before == "&&" for later in steps[number + 1 :])
-        if needed and led and (ends or step.after == "&&") and (chosen or not step.depth):
-            argv = [each for word in words for each in (arguments if word in _ARGUMENTS else [word])]
+        if needed and (chosen or not step.depth):
+            given = [*arguments, *launch.unread]
+            argv = whole = [each for word in words for each in (given if word in _ARGUMENTS else [word])]
             argv = argv[: next((at for at, word in enumerate(argv) if re.search(r"[$`*?~]", word)), len(argv))]
             if passes and interprets:
-                argv = argv[: next(at for at, word in enumerate(words) if word in _ARGUMENTS)]
+                argv, whole = argv[: next(at for at, word in enumerate(words) if word in _ARGUMENTS)], words
             is_builtin = not replaces and argv and (_HARMLESS.fullmatch(argv[0]) or argv[0] in ("command", "builtin"))
             if argv and not argv[0].startswith("-") and not is_builtin:
-                yield own._replace(argv=tuple(argv))
+                # A login shell's profile has functions too, such as `module`.
+                is_defined = may_define or ("l" in letters and number < len(steps) - 1)
+                is_function = is_defined and not replaces and words[0] == argv[0] and "/" not in argv[0]
+                doubt = own.doubt or is_function or bool(written.intersection(map(posixpath.basename, argv[:2])))
+                yield own._replace(argv=tuple(argv), unread=tuple(whole[len(argv) :]), doubt=doubt)
             if replaces and not step.depth:
                 return
-        if not (replaces and (words[0] in _AS_ANOTHER or ("$#" in text and not looks and arguments and not passes))):
+        if replaces and words[0] in AS_ANOTHER and words[1:]:
+            # `if [ "$(id -u)" = 0 ]` leaves what follows to the other user.
+            is_only = sum(each.words.count(words[0]) for each in steps) == 1 and not (looks or launch.user)
+            is_sure = is_only and "$" not in words[1] and re.search(r"\bid -u\b|\$\{?E?UID\b", text)
+            launch = launch._replace(user=words[1]) if is_sure else launch._replace(unknown=launch.unknown | {"PYTHON"})
+        if not (replaces and (words[0] in AS_ANOTHER or ("$#" in text and not looks and arguments and not passes))):
             launch = launch._replace(doubt=True)
 
 
@@ -157,14 +186,15 @@ def _sets_arguments(words: list[str]) -> bool:
     return words[0] == "set" and any(word == "--" or word[:1] not in "-+" for word in operands)
 
 
-def _after(launch: Launch, words: list[str], step: _Step) -> Launch:
-    """What a command of the shell's own leaves."""
+def _after(launch: Launch, words: list[str], step: _Step, is_tested: bool) -> Launch:
+    """What a command of the shell's own leaves. With `is_tested`, a test decides whether it runs."""
     if words[0] in (".", "source", "eval"):
         return launch._replace(unknown=_EVERYTHING)
     if words[0] == "exit" and words[1:] in ([], ["0"]):
         return launch._replace(doubt=True)
     if words[0] in ("cd", "pushd", "popd"):
-        if words[0] == "cd" and len(words) == 2 and not step.depth and re.fullmatch(r"[\w./][\w./-]*", words[1]):
+        is_sure = not step.depth and step.before != "||" and not is_tested
+        if words[0] == "cd" and len(words) == 2 and is_sure and re.fullmatch(r"[\w./][\w./-]*", words[1]):
             return launch._replace(cwd=posixpath.join(launch.cwd, words[1]))
         return launch._replace(unknown=launch.unknown | {CWD})
     for word in words[1:] if words[0] in ("export", "declare", "readonly", "unset") else ():
@@ -174,6 +204,8 @@ def _after(launch: Launch, words: list[str], step: _Step) -> Launch:
 
 def _assigned(launch: Launch, word: str, perhaps: bool = False) -> Launch:
     name, sign, value = word.partition("=")
+    if re.search(r"[$`]", name):  # export $(cat .env)
+        return launch._replace(unknown=launch.unknown | (_EVERYTHING - {CWD}))
     value = re.sub(rf"\$(?:{re.escape(name)}\b|\{{{re.escape(name)}\}})", lambda _: launch.env.get(name, ""), value)
     if perhaps or not sign or name.endswith("+") or re.search(r"[$`~]", value):
         return launch._replace(unknown=launch.unknown | {each for each in _EVERYTHING if name.startswith(each)})
@@ -181,7 +213,8 @@ def _assigned(launch: Launch, word: str, perhaps: bool = False) -> Launch:
 
 
 def _uncommented(text: str) -> str:
-    return re.sub(r"(?m)(^|[ \t])#.*$", "", text).replace("\\\n", " ")
+    quoted_or_comment = r"""(?m)(\\.|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')|(?:^|[ \t])#.*$"""
+    return re.sub(quoted_or_comment, lambda found: found[1] or "", text).replace("\\\n", " ")
 
 
 def _steps(text: str) -> list[_Step]:
@@ -190,7 +223,7 @@ def _steps(text: str) -> list[_Step]:
     text = re.sub(r"(?ms)<<-? *['\"]?(\w+)['\"]?([^\n]*)\n.*?^\s*\1$", r"\2", text)
     text = re.sub(r"(?<=\w=)\([^()]*\)", "$array", text)
     for _ in range(3):  # from the innermost
-        text = re.sub(r"\$\(\([^()]*\)\)|\$\([^()]*\)", "$output", text)
+        text = re.sub(r"\$\(\([^()]*\)\)|\$\([^()]*\)|`[^`\n]*`|\$\{[^{}\n]*[ ;&|][^{}\n]*\}", "$output", text)
     lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|()<>\n")
     lexer.whitespace, lexer.commenters, lexer.whitespace_split = " \t", "", True
     try:

@@ -7,7 +7,7 @@ import posixpath
 import re
 from typing import Iterator, NamedTuple, Sequence
 
-from .. import elf, launching, linking, loader
+from .. import elf, finding, launching, linking, loader
 from ..accounts import EXECUTE, READ, Account, account
 from ..files import Status
 from ..launching import CWD, Launch
@@ -18,40 +18,33 @@ _SCRIPT_BYTES = 64 << 10
 _DEEPEST = 8
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _LOADER = re.compile(rb"(/[\w/.+-]*/ld-[\w.-]+)\0")
+_PORT_VARIABLE = re.compile(r"\0(?:--port[\0=]|(?:--bind[\0=]|-b\0)[\w.]*:)(\$[{\w][^\0]*)")
 _PYTHON = re.compile(r"python[\d.]*t?")
-ABSENT = 44
-# Imports none of the module's packages, so it gives up on one that may arrange its own search.
-_FIND_MODULE = f"""
-import importlib.machinery, importlib.util, os, re, sys
-os.chdir(sys.argv[2])
-name, *parts = sys.argv[1].split(".")
-spec = importlib.util.find_spec(name)
-for part in parts + ["__main__"]:
-    if spec is None or spec.submodule_search_locations is None:
-        break
-    if spec.has_location and re.search(rb"__path__|sys.modules|meta_path", open(spec.origin, "rb").read()):
-        break
-    name += "." + part
-    spec = importlib.machinery.PathFinder.find_spec(part, list(spec.submodule_search_locations))
-if spec is None:
-    sys.stderr.write("\\nNo module named " + name)
-    sys.exit({ABSENT})
-"""
 
 
 class Denied(NamedTuple):
-    """The user may not `verb` this path."""
+    """The user `uid` may not `verb` this path."""
 
     verb: str
     path: str
     status: Status
+    uid: int
+
+
+class Switch(NamedTuple):
+    """The user `uid` asks to become `name`."""
+
+    uid: int
+    name: str
+    is_known: bool
 
 
 class Program(NamedTuple):
     """`how` is kernel, shell (which runs a file with no #! too) or read, for a file given to an interpreter.
 
     `line` is the first line of a file that is not ELF, and `interpreters` are those that it names. `lacks` has
-    libraries and symbol versions. With `doubt`, a script may never reach it, or may make it first.
+    libraries and symbol versions. With `doubt`, a script may never reach it, or may make it first. `switch` is
+    for the like of gosu. `literal` is a variable that it gets for its port, with no shell to expand it.
     """
 
     name: str
@@ -64,12 +57,14 @@ class Program(NamedTuple):
     lacks: tuple[str, ...] = ()
     line: str | None = None
     interpreters: tuple[Program, ...] = ()
+    switch: Switch | None = None
+    literal: str = ""
 
 
 class Trial(NamedTuple):
     """What only the interpreter can tell, and tells without running `subject`. It is sound if any command succeeds.
 
-    `kind` is syntax or module. `fault` is for the host to fill in.
+    `kind` is syntax, script, module, or app for a server's module. `fault` is for the host to fill in.
     """
 
     kind: str
@@ -110,6 +105,9 @@ class _Following:
     def follow(self, launch: Launch, depth: int) -> None:
         name, *arguments = launch.argv
         self.sets_paths |= launch.env.get("LD_LIBRARY_PATH") != self._view.env.get("LD_LIBRARY_PATH")
+        if name == launching.READS_IN:
+            self._operand(arguments[0], launch)
+            return
         program = self._program(name, launch, "kernel" if launch.by_kernel else "shell") if depth else None
         if not program:
             return
@@ -117,15 +115,33 @@ class _Following:
         if not program.status or program.status.type != "file":
             return
         base = posixpath.basename(name)
-        if wrapped := launching.unwrapped(launch):
+        runs = posixpath.basename(program.interpreters[-1].name) if program.interpreters else base
+        wrapped = launching.unwrapped(launch)
+        if not (wrapped or re.fullmatch(r"\w{0,2}sh", runs)) and (
+            literal := _PORT_VARIABLE.search("\0".join(launch.argv))
+        ):
+            self.programs[-1] = program._replace(literal=literal[1])
+        if wrapped:
+            if base in launching.AS_ANOTHER and not program.status.mode & 0o4000:
+                self.programs[-1] = program._replace(switch=self._switch(launch, wrapped.user))
             self.follow(wrapped, depth - 1)
         elif base in launching.SHELLS:
             self._shell(program, arguments, launch, depth)
         elif _PYTHON.fullmatch(base):
             self._python(program, arguments, launch)
-        elif program.interpreters and posixpath.basename(program.interpreters[-1].name) in launching.SHELLS:
+        elif runs in launching.SHELLS:
             letters = "".join(re.findall(r" -(\w+)", program.line or "")).replace("S", "")
             self._script(program.interpreters[-1], program, arguments, launch, letters, depth)
+        elif _PYTHON.fullmatch(runs) and "=" not in (program.line or ""):  # env -S may set its path
+            self._python_script(program.interpreters[-1], program, arguments, launch)
+
+    def _user(self, launch: Launch) -> Account:
+        return account(self._files, launch.user) if launch.user and not self.user.uid else self.user
+
+    def _switch(self, launch: Launch, user: str) -> Switch:
+        name = user.partition(":")[0]
+        listed = re.search(rf"(?m)^{re.escape(name)}:", self._files.text("/etc/passwd"))
+        return Switch(self._user(launch).uid, name, name.isdigit() or not name or bool(listed))
 
     def _shell(self, shell: Program, arguments: list[str], launch: Launch, depth: int) -> None:
         letters, operands = launching.shell_operands(arguments)
@@ -136,6 +152,8 @@ class _Following:
                 shell, f"{shell.name} -c", operands[0], ("-c", operands[0]), operands[2:], launch, letters, depth
             )
         elif script := self._operand(operands[0], launch, also_on_path=True):
+            if script.status and script.status.type == "file":
+                self.programs[-1] = script._replace(line=self._text(script.path).partition("\n")[0][:200])
             self._script(shell, script, operands[1:], launch, letters, depth)
 
     def _script(
@@ -163,7 +181,8 @@ class _Following:
         commands = ((*check, *whole), *((*check, "-c", part) for part in launching.stops(text)))
         self.trials.append(Trial("syntax", name, launch.doubt, commands, {}))
         read_in = "\n".join(map(self._text, launching.sourced(text)))
-        for each in launching.launches(text, arguments, launch, letters, read_in):
+        is_dash = posixpath.basename(self._files.real(shell.path)) == "dash"
+        for each in launching.launches(text, arguments, launch, letters, read_in, is_dash):
             self.follow(each, depth - 1)
 
     def _text(self, path: str) -> str:
@@ -178,24 +197,51 @@ class _Following:
             if option[0] == "-":
                 return
             if option[1] == "m":
-                if value and not launch.unknown & {"PATH", "PYTHON", CWD}:
-                    command = (python.path, "-B", "-c", _FIND_MODULE, value, launch.cwd)
-                    changed = {name: each for name, each in launch.env.items() if self._view.env.get(name) != each}
-                    self.trials.append(Trial("module", value, launch.doubt, (command,), changed))
+                if value:
+                    self._try(python, "module", value, launch)
+                    self._server(python, value, arguments, launch)
                 return
-        if arguments and not arguments[0].startswith("-"):
-            self._operand(arguments[0], launch)
+        if arguments and not arguments[0].startswith("-") and (script := self._operand(arguments[0], launch)):
+            self._python_script(python, script, arguments[1:], launch)
+
+    def _python_script(self, python: Program, script: Program, arguments: list[str], launch: Launch) -> None:
+        if python.status and script.status and script.status.type == "file":
+            self._try(python, "script", script.path, launch)
+            self._server(python, posixpath.basename(script.name), arguments, launch)
+
+    def _server(self, python: Program, name: str, arguments: list[str], launch: Launch) -> None:
+        found = finding.application([*arguments, *launch.unread]) if name in finding.SERVERS else None
+        if not found or launch.env.keys() & finding.SERVER_VARIABLES:
+            return
+        module, folder = found
+        if not any(self._status(posixpath.join(launch.cwd, each, "gunicorn.conf.py")) for each in ("", folder)):
+            self._try(python, "app", module, launch, folder)
+
+    def _try(self, python: Program, kind: str, subject: str, launch: Launch, folder: str = "") -> None:
+        if launch.unknown & {"PATH", "PYTHON", CWD}:
+            return
+        env = {name: each for name, each in launch.env.items() if self._view.env.get(name) != each}
+        if path := launch.env.get("PYTHONPATH"):  # Python makes these absolute before it can change its folder
+            env["PYTHONPATH"] = ":".join(posixpath.join(launch.cwd, each) for each in path.split(":"))
+        if launch.user and not self.user.uid:  # where it finds what was installed for the user
+            env["HOME"] = self._user(launch).home
+        command = finding.command(python.path, kind, subject, launch.cwd, folder, self._user(launch))
+        self.trials.append(Trial(kind, subject, launch.doubt, (command,), env))
 
     def _operand(self, name: str, launch: Launch, also_on_path: bool = False) -> Program | None:
         path = posixpath.join(launch.cwd, name)
         if CWD in launch.unknown and not name.startswith("/"):
             return None
-        status = self._status(path)
+        status, written = self._status(path), name
+        if not status and any(map(linking.matcher(self._supplied), (*_above(path), path))):
+            return None
         if not status and also_on_path and "/" not in name:
             elsewhere = self._program(name, launch, "shell", 0)
-            if not elsewhere or elsewhere.status:
+            if not elsewhere or (elsewhere.status and "PATH" in launch.unknown):
                 return None
-        denied = self._denied(name, launch, READ) if status else None
+            if elsewhere.status:
+                path, written, status = elsewhere.path, elsewhere.path, elsewhere.status
+        denied = self._denied(written, launch, READ) if status else None
         self.programs.append(Program(name, "read", launch.doubt, path, status, denied))
         return self.programs[-1]
 
@@ -256,17 +302,17 @@ class _Following:
         return ()
 
     def _denied(self, written: str, launch: Launch, what: int) -> Denied | None:
-        user = Account() if launch.as_another else self.user
+        user = self._user(launch)
         path = posixpath.join(launch.cwd, written)
         # The engine enters the working folder as root, so a relative path needs nothing of the folders above it.
         entered = () if written.startswith("/") else set(_above(self._files.real(self._workdir)))
         for folder in self._passed(path) if user.uid else ():
             status = self._status(folder)
             if status and folder not in entered and not user.may(EXECUTE, status):
-                return Denied("enter", folder, status)
+                return Denied("enter", folder, status, user.uid)
         status = self._status(path)
         if status and not user.may(what, status):
-            return Denied("read" if what == READ else "execute", path, status)
+            return Denied("read" if what == READ else "execute", path, status, user.uid)
         return None
 
     def _passed(self, path: str) -> Iterator[str]:
@@ -286,5 +332,7 @@ def _search_paths(loaded: loader.Loaded) -> list[str]:
 
 def _interpreters(line: str) -> list[str]:
     first, *rest = line[2:].split() or [""]
+    if first.endswith("/env") and rest[1:] and not rest[0].startswith("-"):  # the kernel passes them as one word
+        return [first, " ".join(rest)]
     named = [word for word in rest if first.endswith("/env") and not word.startswith("-") and "=" not in word]
     return [first, *named[:1]]
