@@ -27,6 +27,7 @@ def failures(report):
     return {each.name: each.misses[0].observed for each in report.results if each.status != "passed"}
 
 
+@pytest.mark.store
 def test_no_check_sees_what_another_left(project, image):
     checks = [{"command": each, "name": f"{each} {turn}"} for each in TRACES for turn in (1, 2)]
     checks += [
