@@ -7,7 +7,8 @@ looks in the engine, and before Docker 27.5 it cannot read a posted context.
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from dataclasses import replace
 
 from imgkit.engine import aliases, grpc, session, stream
 from imgkit.engine.connection import Connection
@@ -22,20 +23,32 @@ _VERTEXES, _LOGS = 1, 3
 _DIGEST, _NAME, _CACHED, _STARTED, _COMPLETED, _ERROR = 1, 3, 4, 5, 6, 7
 _MESSAGE = 4
 _EXPORT = "exporting to image"
+# Two builds that end in the same image race to record it in the containerd store.
+_SAME_AT_ONCE = re.compile(r'image "moby-dangling@\S+": already exists$')
 _VERTEX = re.compile(r"\[(?:\w+/\S+ )?(?:([a-z][\w.-]*) )? *(\d{1,6})/(\d{1,6})\] ")
 
 
 def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
-    trace, name = Trace(request.dockerfile), os.urandom(12).hex()
+    trace = Trace(request.dockerfile)
     with (
         aliases.dockerfile(engine, request) as text,
         session.serving(engine, text.encode(), request.secrets) as session_id,
-        engine.upgraded("/grpc") as wire,
     ):
+        image, fault = yield from _solve(engine, session_id, request, trace)
+        if _SAME_AT_ONCE.search(fault):
+            image, fault = yield from _solve(engine, session_id, replace(request, no_cache=False), trace)
+    yield Failed(trace.failed, fault) if fault else Built(image)
+
+
+def _solve(
+    engine: Connection, session_id: str, request: BuildRequest, trace: "Trace"
+) -> Generator[Event, None, tuple[str, str]]:
+    """Returns the image's ID, and the fault if there is none."""
+    name, image, fault = os.urandom(12).hex(), "", ""
+    with engine.upgraded("/grpc") as wire:
         channel = grpc.Channel(wire)
         solve = channel.call(_CONTROL + "Solve", _solve_request(name, session_id, request))
         running = {solve, channel.call(_CONTROL + "Status", encode({_REF: name}))}
-        image = fault = ""
         for event in channel.events():
             if isinstance(event, grpc.Received) and event.call == solve:
                 image = Message(event.message).mapping(1).get("containerimage.digest", "")
@@ -46,7 +59,7 @@ def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
                 running.remove(event.call)
                 if not running:
                     break
-    yield Failed(trace.failed, fault) if fault else Built(image)
+    return image, fault
 
 
 def _solve_request(name: str, session_id: str, request: BuildRequest) -> bytes:

@@ -1,5 +1,6 @@
 """An engine, and its images."""
 
+import contextlib
 import json
 import re
 import threading
@@ -17,6 +18,8 @@ from imgkit.engine.image import Image
 from imgkit.oci import logins
 from imgkit.oci.identity import Identity
 from imgkit.oci.reference import Reference, allows_http
+
+_TAG_TRIES = 5
 
 
 class Engine(Connection):
@@ -80,6 +83,11 @@ class Engine(Connection):
 
     def tag(self, image: Image, reference: Reference) -> None:
         with self.asking(f"tag {reference}"):
+            # The containerd store moves a tag by deleting and creating it, and another run can come in between.
+            for _ in range(_TAG_TRIES - 1):
+                with contextlib.suppress(APIError):
+                    self.api.tag(image.id, reference.repository, reference.version, force=True)
+                    return
             self.api.tag(image.id, reference.repository, reference.version, force=True)
 
     def layer_sizes(self, image: Image) -> list[int]:
