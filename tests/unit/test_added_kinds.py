@@ -55,6 +55,11 @@ def test_a_faulty_kind_is_refused_with_its_package_and_the_cause(project, monkey
         list(Kinds(group, kinds.own, module._accept))
 
 
+def test_each_of_imgkits_own_kinds_goes_by_the_name_that_it_is_listed_under():
+    assert [kind.kind for kind in checks.KINDS.own.values()] == list(checks.KINDS.own)
+    assert [rule.name for rule in registry.RULES.own.values()] == list(registry.RULES.own)
+
+
 def test_a_platform_must_be_a_file(project):
     site = install(project, "platforms", "mine", "it = 'mine.yaml'")
     env = {"PYTHONPATH": f"{site}{os.pathsep}{os.environ.get('PYTHONPATH', '')}"}

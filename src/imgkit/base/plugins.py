@@ -1,12 +1,37 @@
-"""What other packages add to imgkit, through entry points."""
+"""The kinds of steps, checks, rules and platforms: imgkit's own, and what other packages add through entry points."""
 
 import functools
+import importlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from imgkit.base.errors import UsageError
 
 T = TypeVar("T")
+
+
+class OneModuleEach(Mapping[str, T]):
+    """The kinds of a package, each imported from the module of its name only when it is asked for.
+
+    `attributes` says what each is called in its module.
+    """
+
+    def __init__(self, package: str, attributes: Mapping[str, str]) -> None:
+        self._package, self._attributes = package, attributes
+
+    def __getitem__(self, name: str) -> T:
+        attribute = self._attributes[name]
+        kind: T = getattr(importlib.import_module(f"{self._package}.{name.replace('-', '_')}"), attribute)
+        return kind
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._attributes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._attributes)
+
+    def __len__(self) -> int:
+        return len(self._attributes)
 
 
 class Kinds(Mapping[str, T]):
@@ -23,7 +48,7 @@ class Kinds(Mapping[str, T]):
         return self.own[name] if name in self.own else self._added[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter({**self.own, **self._added})
+        return iter((*self.own, *self._added))
 
     def __len__(self) -> int:
         return len(self.own) + len(self._added)

@@ -3,32 +3,22 @@
 import dataclasses
 from typing import Any
 
-from imgkit.base.plugins import Kinds
-from imgkit.checks.all_reduce import AllReduceTest
+from imgkit.base.plugins import Kinds, OneModuleEach
 from imgkit.checks.check import Check, Test
-from imgkit.checks.collective import CollectiveTest
-from imgkit.checks.command import CommandTest
-from imgkit.checks.elf import ElfTest
-from imgkit.checks.file import FileTest
-from imgkit.checks.imports import ImportsTest
-from imgkit.checks.package import PackageTest
-from imgkit.checks.platform import PlatformTest
-from imgkit.checks.python import PythonTest
-from imgkit.checks.service import ServiceTest
 from imgkit.config.shape import keys_of
 
-_OWN: tuple[type[Test[Any]], ...] = (
-    CommandTest,
-    PackageTest,
-    FileTest,
-    PythonTest,
-    ImportsTest,
-    PlatformTest,
-    CollectiveTest,
-    ElfTest,
-    AllReduceTest,
-    ServiceTest,
-)
+_OWN = {
+    "command": "CommandTest",
+    "package": "PackageTest",
+    "file": "FileTest",
+    "python": "PythonTest",
+    "imports": "ImportsTest",
+    "platform": "PlatformTest",
+    "collective": "CollectiveTest",
+    "elf": "ElfTest",
+    "all_reduce": "AllReduceTest",
+    "service": "ServiceTest",
+}
 
 
 def _accept(name: str, kind: Any) -> type[Test[Any]]:
@@ -49,4 +39,4 @@ def _refuse_unreadable_keys(kind: Any) -> None:
         )
 
 
-KINDS = Kinds("checks", {kind.kind: kind for kind in _OWN}, _accept)
+KINDS = Kinds("checks", OneModuleEach[type[Test[Any]]](__name__, _OWN), _accept)
