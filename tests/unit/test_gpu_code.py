@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -6,7 +8,7 @@ from support.roots import compiled
 
 from imgkit.facts import architectures
 from imgkit.guest.probe import gpu_code
-from imgkit.guest.probe.gpu_code import Code, GpuCode
+from imgkit.guest.probe.gpu_code import Code, GpuCode, Group
 
 
 def summary(reader, data):
@@ -17,7 +19,8 @@ def test_each_target_has_its_own_count_of_modules(root):
     data = fatbin("sm_80", "sm_90a", "compute_90") + bytes(24) + fatbin("sm_80", "sm_100f")
     found = gpu_code.read(root({"/a.so": compiled(with_section(".nv_fatbin", data))}).view, "/a.so")
     code = [("compute_90", "8.7", 1, 72), ("sm_100f", "", 1, 72), ("sm_80", "", 2, 144), ("sm_90a", "", 1, 72)]
-    assert found == GpuCode(2, tuple(Code(*each) for each in code), 0)
+    groups = (Group(("compute_90", "sm_80", "sm_90a"), "8.7", 1), Group(("sm_100f", "sm_80"), "", 1))
+    assert found == GpuCode(2, tuple(Code(*each) for each in code), 0, groups)
     assert architectures.built_for(found) == ["sm_80"]
 
 
@@ -25,7 +28,8 @@ def test_each_target_has_its_own_count_of_modules(root):
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_packed_bundle_reads_as_a_plain_one(version, method):
     plain = bundle("gfx90a:xnack-", "gfx942")
-    expected = GpuCode(2, (Code("gfx90a:xnack-", "", 2, 16), Code("gfx942", "", 2, 16)), 0)
+    code = (Code("gfx90a:xnack-", "", 2, 16), Code("gfx942", "", 2, 16))
+    expected = GpuCode(2, code, 0, (Group(("gfx90a:xnack-", "gfx942"), "", 2),))
     assert summary(gpu_code.amd, plain * 2) == expected
     assert summary(gpu_code.amd, packed(plain, version, method).ljust(4096, b"\0") * 2) == expected
 
@@ -60,6 +64,39 @@ def test_damaged_code_never_claims_more_than_its_bytes_could_hold(data, changes,
         assert found.modules + found.unread <= 2
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_any_bytes_among_sound_modules_give_counts_that_agree(seed):
+    chance = random.Random(seed)
+    parts = [*SOUND, *(packed(bundle("gfx90a", "amdgcnspirv"), version, "zlib") for version in (1, 2, 3))]
+    unread = 0
+    for _ in range(500):
+        data = bytearray(b"".join(chance.choices(parts, k=3)))
+        for _ in range(chance.randrange(1, 6)):
+            at, width = chance.randrange(len(data)), chance.choice([1, 2, 4, 8])
+            data[at : at + width] = chance.choice([chance.randbytes(width), b"\xff" * width, bytes(width), b""])
+        for reader in (gpu_code.nvidia, gpu_code.amd):
+            found = summary(reader, bytes(data))
+            assert sum(each.modules for each in found.groups) == found.modules <= 6
+            assert {name for each in found.groups for name in each.targets} == {each.target for each in found.code}
+            unread += found.unread
+    assert unread > 50
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        lambda: fatbin() * 60_000,
+        lambda: b"".join(fatbin(f"sm_{number}") for number in range(5000)),
+        lambda: fatbin(*(f"sm_{number}" for number in range(5000))),
+    ],
+    ids=["modules", "targets", "targets in one module"],
+)
+def test_more_than_any_library_has_is_unread_and_gives_few_facts(data):
+    found = summary(gpu_code.nvidia, data())
+    assert found.unread
+    assert max(len(found.code), len(found.groups)) <= 1024
+
+
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(DAMAGE, st.sampled_from([0, -200, -400]))
 def test_a_damaged_table_of_sections_gives_its_code_or_none(root, changes, start):
@@ -78,6 +115,7 @@ def test_a_damaged_table_of_sections_gives_its_code_or_none(root, changes, start
         ("compute_86", "sm_86 sm_120", "sm_80"),
         ("compute_90a", "sm_90", "sm_100"),
         ("gfx90a:xnack-", "gfx90a", "gfx942 sm_90"),
+        ("amdgcnspirv", "gfx90a gfx1201", "sm_90"),
         ("gfx11-generic", "gfx1100 gfx1151", "gfx1030 gfx1200"),
     ],
 )

@@ -15,6 +15,7 @@ _GENERIC = {
     "gfx10-3-generic": r"gfx103\d",
     "gfx11-generic": r"gfx11[05]\d",
     "gfx12-generic": r"gfx120\d",
+    "amdgcnspirv": r"gfx\w+",
 }
 
 
@@ -30,6 +31,10 @@ def runs(target: str, gpu: str) -> bool:
     return built <= has and (built[0] == has[0] or (code[1] == "compute" and not code[4]))
 
 
+def is_amd(target: str) -> bool:
+    return target.startswith(("gfx", "amdgcn"))
+
+
 def covers(code: GpuCode, gpu: str) -> bool:
     """Whether any of its modules does. Some are for one GPU alone, and are chosen at run time."""
     return any(runs(each.target, gpu) for each in code.code)
@@ -39,7 +44,7 @@ def built_for(code: GpuCode) -> list[str]:
     """The GPUs that most of its modules are compiled for."""
     counts: dict[str, int] = {}
     for each in code.code:
-        if not each.isa and not each.target.endswith("generic"):
+        if not each.isa and each.target.partition(":")[0] not in _GENERIC:
             counts[_gpu(each.target)] = counts.get(_gpu(each.target), 0) + each.modules
     return in_order(gpu for gpu, count in counts.items() if 2 * count > code.modules)
 

@@ -35,8 +35,8 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
 
 def _absent(code: GpuCode, covered: dict[str, str]) -> tuple[str, ...]:
     """Only its own vendor's GPUs count, and nothing is said of code that could not all be read."""
-    vendors = {each.target.startswith("gfx") for each in code.code}
-    asked = (gpu for gpu in architectures.in_order(covered) if gpu.startswith("gfx") in vendors)
+    vendors = {architectures.is_amd(each.target) for each in code.code}
+    asked = (gpu for gpu in architectures.in_order(covered) if architectures.is_amd(gpu) in vendors)
     return () if code.unread else tuple(gpu for gpu in asked if not architectures.covers(code, gpu))
 
 

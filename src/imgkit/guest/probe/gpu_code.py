@@ -21,7 +21,8 @@ _BUNDLE, _PACKED = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
 _PACKED_HEADERS = {1: (20, ""), 2: (24, "<I"), 3: (32, "<Q")}
 _ZLIB, _ALIGNMENT = 0, 4096
 _MOST_TARGETS, _TABLE_BYTES, _PACKED_BYTES = 1024, 1 << 16, 1 << 18
-_MOST_UNREAD = 10_000
+# The largest real libraries have some thousands of modules. What is past these counts as unread.
+_MOST_UNREAD, _MOST_MODULES, _MOST_ENTRIES = 1_000, 50_000, 500_000
 
 
 class Code(NamedTuple):
@@ -33,6 +34,14 @@ class Code(NamedTuple):
     size: int
 
 
+class Group(NamedTuple):
+    """The modules that have the same targets. `isa` is the version of their PTX. Reports store these three fields."""
+
+    targets: tuple[str, ...]
+    isa: str
+    modules: int
+
+
 class GpuCode(NamedTuple):
     """A module is one compiled source file. `unread` counts those that are damaged, or packed in an unknown way.
 
@@ -42,6 +51,7 @@ class GpuCode(NamedTuple):
     modules: int = 0
     code: tuple[Code, ...] = ()
     unread: int = 0
+    groups: tuple[Group, ...] = ()
 
 
 class _Entry(NamedTuple):
@@ -64,13 +74,22 @@ def read(view: View, path: str) -> GpuCode:
 
 def summary(modules: list[list[_Entry] | None]) -> GpuCode:
     totals: dict[tuple[str, str], list[int]] = {}
+    alike: dict[tuple[tuple[str, ...], str], int] = {}
+    unread = modules.count(None)
     for entries in filter(None, modules):
-        for target in {(each.target, each.isa) for each in entries}:
+        targets = {(each.target, each.isa) for each in entries}
+        if len(totals) + len(targets) > _MOST_TARGETS or len(alike) >= _MOST_TARGETS:
+            unread += 1
+            continue
+        group = (tuple(sorted({name for name, _ in targets})), max(isa for _, isa in targets))
+        alike[group] = alike.get(group, 0) + 1
+        for target in targets:
             totals.setdefault(target, [0, 0])[0] += 1
         for each in entries:
             totals[each.target, each.isa][1] += each.size
     code = tuple(Code(target, isa, count, size) for (target, isa), (count, size) in sorted(totals.items()))
-    return GpuCode(sum(map(bool, modules)), code, modules.count(None))
+    groups = tuple(Group(*group, count) for group, count in sorted(alike.items()))
+    return GpuCode(sum(alike.values()), code, unread, groups)
 
 
 def nvidia(data: Data, start: int, end: int) -> Iterator[list[_Entry] | None]:
@@ -84,8 +103,8 @@ def amd(data: Data, start: int, end: int) -> Iterator[list[_Entry] | None]:
 
 def _modules(data: Data, at: int, end: int, magic: re.Pattern[bytes], reader: Any) -> Iterator[list[_Entry] | None]:
     """The linker pads between modules, so each is searched for. None follows a damaged one: its length is unknown."""
-    unread = 0
-    while unread < _MOST_UNREAD:
+    unread = total = 0
+    for _ in range(_MOST_MODULES):
         found = magic.search(data, at, end)
         at = found.start() if found else -1
         del found  # a match keeps the map from closing
@@ -94,10 +113,12 @@ def _modules(data: Data, at: int, end: int, magic: re.Pattern[bytes], reader: An
         try:
             entries, at = reader(data, at, end)
         except (struct.error, ValueError, OverflowError, KeyError, zlib.error):
-            yield None
-            return
-        unread += entries is None
+            break
+        unread, total = unread + (entries is None), total + len(entries or ())
+        if unread > _MOST_UNREAD or total > _MOST_ENTRIES:
+            break
         yield entries
+    yield None
 
 
 def _container(data: Data, at: int, end: int) -> tuple[list[_Entry], int]:
@@ -105,8 +126,10 @@ def _container(data: Data, at: int, end: int) -> tuple[list[_Entry], int]:
     at, last = at + header, at + header + length
     if header < _CONTAINER.size or last > end:
         raise ValueError
-    entries = []
-    while at < last:
+    entries: list[_Entry] = []
+    for _ in range(_MOST_ENTRIES):
+        if at == last:
+            return entries, last
         kind, _, header, size, _, _, minor, major, number, _, _, flags = _ENTRY.unpack_from(data, at)
         at += header + size
         if header < _ENTRY.size or at > last:
@@ -116,7 +139,7 @@ def _container(data: Data, at: int, end: int) -> tuple[list[_Entry], int]:
             entries.append(_Entry("compute_" + name, f"{major}.{minor}", header + size))
         elif kind == _CUBIN:
             entries.append(_Entry("sm_" + name, "", header + size))
-    return entries, last
+    raise ValueError
 
 
 def _bundle(data: Data, at: int, end: int) -> tuple[list[_Entry] | None, int]:
@@ -146,7 +169,7 @@ def _table(data: bytes) -> tuple[list[_Entry], int]:
         at += 24 + letters
         if at > len(data):
             raise ValueError
-        target = re.search(rb"gfx[\w:+-]+$", data[at - letters : at][-256:])
+        target = re.search(rb"(gfx[\w:+-]+|amdgcnspirv)$", data[at - letters : at][-256:])
         entries += [_Entry(target[0].decode(), "", size)] if target else []
         length = max(length, at, offset + size)
     return entries, length
