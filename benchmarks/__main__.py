@@ -12,10 +12,11 @@ from support import images
 from support.engines import configure_docker
 from support.project import ROOT, Project
 
-from benchmarks import peers, sizes
+from benchmarks import patches, peers, sizes
 from imgkit.engine.client import Engine
 
 ALL = (peers.checks, peers.cold, peers.edit, peers.render, sizes.targets, sizes.log, sizes.plan, sizes.torch, sizes.npu)
+ALL += (patches.anchors, patches.hunks)
 
 
 def main():

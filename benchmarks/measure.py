@@ -58,3 +58,15 @@ def faster(work, ours, peer, theirs, times):
 
 def under(work, value, limit, unit):
     return Row(work, f"{value:.1f} {unit}", "", "", f"under {limit} {unit}", value < limit)
+
+
+def in_line(work, tenth, whole):
+    ratio = whole.seconds / tenth.seconds
+    return Row(
+        work,
+        f"{whole.seconds:.1f} s, {whole.megabytes:.0f} MB",
+        f"a tenth: {tenth.seconds:.1f} s, {tenth.megabytes:.0f} MB",
+        f"{ratio:.1f} times",
+        "in line (at most 11 times), under 150 MB",
+        ratio <= 11 and whole.megabytes < 150,
+    )

@@ -3,20 +3,8 @@
 from support.images import make, unique
 from support.servers import Registry
 
-from benchmarks.measure import Row, imgkit, medians, under
+from benchmarks.measure import imgkit, in_line, medians, under
 from benchmarks.peers import small_recipes
-
-
-def _in_line(work, tenth, whole):
-    ratio = whole.seconds / tenth.seconds
-    return Row(
-        work,
-        f"{whole.seconds:.1f} s, {whole.megabytes:.0f} MB",
-        f"a tenth: {tenth.seconds:.1f} s, {tenth.megabytes:.0f} MB",
-        f"{ratio:.1f} times",
-        "in line (at most 11 times), under 150 MB",
-        ratio <= 11 and whole.megabytes < 150,
-    )
 
 
 def targets(project, images):
@@ -24,7 +12,7 @@ def targets(project, images):
     for count in (100, 1000):
         small_recipes(project, count)
         costs.append(imgkit("render", "--all"))
-    yield _in_line("`render`, 1,000 targets", *costs)
+    yield in_line("`render`, 1,000 targets", *costs)
 
 
 def log(project, images):
@@ -34,7 +22,7 @@ def log(project, images):
         project.recipe(base=images.python, steps=[{"run": f"head -c {size} < <({script})"}])
         # BuildKit cuts a step's output short, so only the classic builder can deliver this much.
         costs.append(imgkit("build", "app", "--no-verify", "--builder", "classic"))
-    yield _in_line("a 1 GB build log", *costs)
+    yield in_line("a 1 GB build log", *costs)
 
 
 def plan(project, images):

@@ -1,5 +1,7 @@
 import contextlib
+import difflib
 import random
+import re
 import shutil
 
 import pytest
@@ -10,6 +12,7 @@ from support.project import commit, git, run, snapshot
 
 from imgkit.guest.support import StepError
 from imgkit.guest.tools import diff
+from imgkit.guest.tools.hunks import apply_hunks
 
 OLD = "".join(f"line {number}\n" for number in range(20))
 NEW = OLD.replace("line 10\n", "第十行\n")
@@ -72,6 +75,37 @@ def test_a_hunk_never_applies_with_fuzz(tmp_path, simple):
     entry = patch(tmp_path, simple)
     assert entry["outcome"] == "failed"
     assert "8 | line seven" in entry["detail"]
+
+
+def _diff(name, old, new):
+    return "".join(difflib.unified_diff(old.splitlines(True), new.splitlines(True), f"a/{name}", f"b/{name}")).encode()
+
+
+def test_a_stale_diff_shows_every_failing_hunk_of_every_file(tmp_path):
+    old = "".join(f"line {number}\n" for number in range(1, 100))
+    new = re.sub(r"line ([2468]0)\n", r"new \1\n", old)
+    drifted = old.replace("line 21\n", "  line 21\n").replace("line 60\n", "new 60\n").replace("line 80\n", "other\n")
+    (tmp_path / "a").write_text("moved\n" * 100 + drifted)
+    (tmp_path / "b").write_text(old)
+    detail = patch(tmp_path, b"".join(_diff(name, old, new) for name in "abc"))["detail"]
+    assert [line for line in detail.splitlines() if " | " not in line] == [
+        "hunk 1 does not fit a near line 17. It expects 'line 21' at line 121. The closest text is:",
+        "hunk 3 does not fit a near line 57. Its change is there already, at line 157.",
+        "hunk 4 does not fit a near line 77. It expects 'line 80' at line 180. The closest text is:",
+        f"{tmp_path}/c does not exist",
+        "In all, the diff does not fit a (hunks 1, 3, 4), c.",
+    ]
+    assert "   180 | other" in detail
+    assert (tmp_path / "b").read_text() == old
+
+
+def test_of_two_places_that_fit_a_hunk_takes_the_nearer(tmp_path):
+    block, gap = "a\nb\nc\nold\nd\ne\nf\n", "".join(f"gap {number}\n" for number in range(30))
+    data = _diff("f", gap + block + gap, gap + block.replace("old", "new") + gap)
+    [change] = diff.parse(data)
+    for before, which in ((10, 0), (1, 1)):
+        text = "x\n" * before + "x\n" * 5 + block + gap + block
+        assert apply_hunks(change.hunks, text, "f")[0].split("c\n")[1 + which].startswith("new")
 
 
 def test_it_applies_in_a_subfolder_of_a_repository_and_gives_the_hash(tmp_path, simple):

@@ -77,6 +77,22 @@ def test_a_miss_fails_with_its_cause_and_changes_nothing(tmp_path, before, edit,
     assert (tmp_path / "a.py").read_text() == before
 
 
+@pytest.mark.parametrize("file", ["a.py", "a.txt"])
+@pytest.mark.parametrize(
+    ("edit", "after"),
+    [
+        ({"replace": "g(f())"}, "    g(f())\n"),
+        ({"insert_before": "g()"}, "    g()\n    f()\n"),
+        ({"insert_after": "g()"}, "    f()\n    g()\n"),
+    ],
+)
+def test_an_edit_in_many_places_is_made_in_each(tmp_path, file, edit, after):
+    (tmp_path / file).write_text("".join(f"if {number}:\n    f()\n" for number in range(300)))
+    for outcome in ("applied", "already-applied"):
+        assert patch(tmp_path, file=file, find="f()", count=300, **edit)["outcome"] == outcome
+        assert (tmp_path / file).read_text() == "".join(f"if {number}:\n{after}" for number in range(300))
+
+
 @pytest.mark.parametrize("comment", ["// T 1000", "x /* T 1000 */", "# or T 1000"])
 def test_new_text_in_a_comment_is_not_the_edit(tmp_path, comment):
     (tmp_path / "a.h").write_text(f"{comment}\n#define WAIT 5\n")

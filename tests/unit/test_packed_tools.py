@@ -94,7 +94,7 @@ def test_each_tool_is_carried_once_just_above_the_first_step_that_uses_it(projec
         {"start", "support", "fetch", "archive"},
         {"patch", "edit", "anchors", "text", "tree", "distributions", "versions"},
         set(),
-        {"diff"},
+        {"diff", "hunks"},
         set(),
     ]
     assert len(carried(text)) == len(set(carried(text)))

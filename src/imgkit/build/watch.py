@@ -131,7 +131,9 @@ class Watch:
         return f"exit code {code[1]}" if code else self._redact(_QUOTED.sub("", message))[-400:].strip()
 
     def _explain(self, failure: Failed, cause: str) -> BuildError:
-        lines = self._tails[failure.instruction].splitlines()[-_TAIL_LINES:]
+        lines = self._tails[failure.instruction].splitlines()
+        if not any(line.startswith("imgkit: patch ") and " failed: " in line for line in lines):  # it shows each hunk
+            lines = lines[-_TAIL_LINES:]
         tail = "".join(f"\n  | {line}" for line in lines)
         hints = [hint for sign, hint in _HINTS.items() if re.search(sign, cause + tail, re.IGNORECASE)]
         advice = "\n".join([*hints[:1], f"The full log is {self._path}"])

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
+import bisect
 import re
-from typing import NamedTuple, Tuple
+from typing import Iterable, NamedTuple, Tuple
 
 from ..support import StepError
 from .text import parse_python
@@ -31,6 +32,22 @@ class Token(NamedTuple):
     start: int
     end: int
     optional: bool = False
+
+
+class Spans:
+    """Spans that are in order and do not overlap, so that one bisection answers for all of them."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        self.spans = list(spans)
+        self.starts = [start for start, _ in self.spans]
+
+    def hold(self, span: Span) -> bool:
+        at = bisect.bisect_right(self.starts, span[0])
+        return at > 0 and span[1] <= self.spans[at - 1][1]
+
+    def touch(self, span: Span) -> bool:
+        at = bisect.bisect_left(self.starts, span[1])
+        return at > 0 and span[0] < self.spans[at - 1][1]
 
 
 def tokens(text: str) -> list[Token]:
@@ -75,14 +92,9 @@ def find_python(text: str, anchor: str) -> list[Span]:
         return spans
     # An anchor may be part of a string. A mention in a comment or a docstring is not the code, though.
     prose = ("long",) if anchor.lstrip().startswith("#") else ("long", "comment")
-    ignored = [token for token in source if token.kind.startswith(prose)]
-    inert = [token for token in source if token.kind != "code"]
-    return [
-        (start, end)
-        for start, end in find_text(text, anchor.strip())
-        if not any(token.start <= start and end <= token.end for token in ignored)
-        and any(token.start < end and start < token.end for token in inert)
-    ]
+    ignored = Spans((token.start, token.end) for token in source if token.kind.startswith(prose))
+    inert = Spans((token.start, token.end) for token in source if token.kind != "code")
+    return [span for span in find_text(text, anchor.strip()) if inert.touch(span) and not ignored.hold(span)]
 
 
 def _match(source: list[Token], index: int, wanted: list[Token]) -> int | None:

@@ -8,25 +8,14 @@ import re
 from typing import NamedTuple
 
 from ..support import StepError
-from .text import closest, decode, encode, line_ending, parse_python
+from .hunks import Hunk, StaleError, apply_hunks
+from .text import check_python, decode, encode
 from .tree import Content, Tree
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _GIT = re.compile(r'diff --git ("(?:\\.|[^"\\])*"|.+?) ("(?:\\.|[^"\\])*"|b/.+|\S+)$')
 _EXTENDED = re.compile(r"(old mode|new mode|new file mode|deleted file mode|(?:rename|copy) (?:from|to)) (.+)")
 _EPOCH = re.compile(r"\t(1970-01-01|1969-12-31) \d\d:\d\d:00(\.0+)? ")
-
-
-class Hunk(NamedTuple):
-    """Each line is a sign and its text, which ends in a newline unless the file's last line has none."""
-
-    old_start: int
-    new_start: int
-    lines: list[tuple[str, str]]
-
-    def reverse(self) -> Hunk:
-        flipped = [({"+": "-", "-": "+"}.get(sign, sign), text) for sign, text in self.lines]
-        return Hunk(self.new_start, self.old_start, flipped)
 
 
 class Change(NamedTuple):
@@ -177,7 +166,7 @@ def apply(changes: list[Change], tree: Tree) -> tuple[Tree | None, list[str]]:
 def _syntax_fault(tree: Tree, name: str) -> SyntaxError | None:
     content = tree.read(name)
     try:
-        parse_python(decode(content.data if content else b""))
+        check_python(decode(content.data if content else b""))
     except SyntaxError as error:
         return error
     return None
@@ -203,62 +192,39 @@ def _decide(changes: list[Change], tree: Tree) -> Tree | None:
 
 
 def _apply_all(changes: list[Change], tree: Tree) -> int:
-    """Returns how many lines the hunks had to move."""
-    moved = 0
+    """Returns how many lines the hunks had to move. The error names all that does not fit."""
+    moved, faults, failing = 0, [], []
     for change in changes:
-        before = tree.read(change.old) if change.old else Content(b"", 0o644)
-        if before is None:
-            raise StepError(f"{tree.path(change.old or '')} does not exist")
-        if change.new and change.new != change.old and tree.read(change.new):
-            raise StepError(f"{change.new} exists already, and the diff creates it")
-        mode = before.mode
-        if change.new_mode and bool(change.new_mode & 0o100) != bool(mode & 0o100):
-            mode = mode | (mode & 0o444) >> 2 if change.new_mode & 0o100 else mode & ~0o111
-        elif change.old == change.new and not change.hunks:
-            raise StepError(f"{change.old} has that mode already")
-        text, distance = _apply_hunks(change.hunks, decode(before.data), change.old or change.new or "")
-        moved += distance
-        if change.new is None and text:
-            raise StepError(f"{change.old} holds more than the diff deletes")
-        if change.old:
-            tree.write(change.old, None)
-        if change.new:
-            tree.write(change.new, Content(encode(text), mode))
+        try:
+            moved += _apply_one(change, tree)
+        except StepError as error:
+            faults.append(str(error))
+            numbers = error.numbers if isinstance(error, StaleError) else []
+            listed = f" (hunk{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))})" if numbers else ""
+            failing.append(f"{change.old or change.new}{listed}")
+    if len(faults) > 1 or (faults and len(numbers) > 1):  # last, since a build shows only the end of a long message
+        faults.append(f"In all, the diff does not fit {', '.join(failing)}.")
+    if faults:
+        raise StepError("\n".join(faults))
     return moved
 
 
-def _apply_hunks(hunks: list[Hunk], text: str, name: str) -> tuple[str, int]:
-    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
-    plain = [line[:-2] + "\n" if line.endswith("\r\n") else line for line in lines]
-    ending = line_ending(text)
-    result: list[str] = []
-    done = moved = shift = 0
-    for number, hunk in enumerate(hunks, 1):
-        old = [line for sign, line in hunk.lines if sign != "+"]
-        expected = max(hunk.old_start - 1, 0)
-        last = len(lines) - len(old)
-        # Like git: a hunk from the first line stays there, and one with no context below ends the file.
-        fits = [
-            start
-            for start in range(done, last + 1)
-            if (hunk.old_start > 1 or start == 0)
-            and (hunk.lines[-1][0] == " " or start == last)
-            and plain[start : start + len(old)] == old
-        ]
-        if not fits:
-            bare = "" if any(sign == " " for sign, _ in hunk.lines) else " It has no context lines; use -U3."
-            raise StepError(
-                f"hunk {number} does not fit {name} near line {hunk.old_start}.{bare} " + closest(text, "".join(old))
-            )
-        start = min(fits, key=lambda start: (abs(start - expected - shift), -start))
-        moved += abs(start - expected)
-        shift = start - expected
-        result += lines[done:start]
-        done = start
-        for sign, line in hunk.lines:
-            if sign == "+":
-                result.append(line.replace("\n", ending))
-            else:
-                result += lines[done : done + 1] if sign == " " else []
-                done += 1
-    return "".join(result + lines[done:]), moved
+def _apply_one(change: Change, tree: Tree) -> int:
+    before = tree.read(change.old) if change.old else Content(b"", 0o644)
+    if before is None:
+        raise StepError(f"{tree.path(change.old or '')} does not exist")
+    if change.new and change.new != change.old and tree.read(change.new):
+        raise StepError(f"{change.new} exists already, and the diff creates it")
+    mode = before.mode
+    if change.new_mode and bool(change.new_mode & 0o100) != bool(mode & 0o100):
+        mode = mode | (mode & 0o444) >> 2 if change.new_mode & 0o100 else mode & ~0o111
+    elif change.old == change.new and not change.hunks:
+        raise StepError(f"{change.old} has that mode already")
+    text, moved = apply_hunks(change.hunks, decode(before.data), change.old or change.new or "")
+    if change.new is None and text:
+        raise StepError(f"{change.old} holds more than the diff deletes")
+    if change.old:
+        tree.write(change.old, None)
+    if change.new:
+        tree.write(change.new, Content(encode(text), mode))
+    return moved

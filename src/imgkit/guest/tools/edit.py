@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import bisect
 import re
 import textwrap
 
 from ..support import Json, StepError
 from . import anchors
-from .anchors import Span
-from .text import closest, decode, encode, likeness, line_ending, parse_python
+from .anchors import Span, Spans
+from .text import check_python, closest, decode, encode, likeness, line_ending
 from .tree import Content, Tree
 
 _MODES = ("replace", "insert_before", "insert_after")
 _COMMENT = re.compile(r"(?:^|\s)(?://|/\*|#(?!\s*(?:define|include|if|elif|pragma|undef|!)))")
+_CODE_LINE = re.compile(r"^[ \t]*(?=[^\s#])", re.MULTILINE)
 _ALIKE = 0.75
 
 
@@ -53,10 +55,11 @@ class Edit:
         found = [span for span in self._find(text, self.anchor) if low <= span[0] and span[1] <= high]
         results = self._results(text)
         if self._find(self.new, self.anchor):  # the new text holds the anchor itself
-            found = [span for span in found if not any(a <= span[0] and span[1] <= b for a, b in results)]
+            made = Spans(results)
+            found = [span for span in found if not made.hold(span)]
         if self.mode == "replace":
-            return found, sum(low <= span[0] < high and not self._is_mention(text, span) for span in results)
-        pending = [span for span in found if not self._beside(text, span, results)]
+            return found, len(self._in_code(text, [span for span in results if low <= span[0] < high]))
+        pending = self._with_nothing_beside(text, found, results)
         return pending, len(found) - len(pending)
 
     def _results(self, text: str) -> list[Span]:
@@ -68,45 +71,47 @@ class Edit:
         lines = [re.escape(line.strip()) for line in self.new.split("\n") if line.strip()]
         return [match.span() for match in re.finditer(r"\s*\n\s*".join(lines), text)]
 
-    def _is_mention(self, text: str, span: Span) -> bool:
-        """Whether the new text stands in a comment, or is code that a string quotes."""
+    def _in_code(self, text: str, results: list[Span]) -> list[Span]:
+        """Leaves out new text that stands in a comment, or is code that a string quotes."""
         if not self.python:
-            return bool(_COMMENT.search(text[_lines(text, span)[0] : span[0]]))
-        holders = [token.kind for token in anchors.tokens(text) if token.start < span[0] and span[1] <= token.end]
-        return any(kind == "comment" or re.search(r"[(=]", self.new) for kind in holders)
+            return [span for span in results if not _COMMENT.search(text[_lines(text, span)[0] : span[0]])]
+        is_code = re.search(r"[(=]", self.new)
+        quoting = Spans((t.start + 1, t.end) for t in anchors.tokens(text) if is_code or t.kind == "comment")
+        return [span for span in results if not quoting.hold(span)]
 
     def _anchor_drifted(self, text: str) -> bool:
         """Whether other lines are nearer to the anchor than the new text is, which may then be there by chance."""
         if self.mode != "replace":
             return False
         low, high = self._scope(text)
-        for start, end in self._results(text):
-            text = text[:start] + " " * (end - start) + text[end:]
+        text = _spliced(text, [(start, end, " " * (end - start)) for start, end in self._results(text)])
         return likeness(text[low:high], self.anchor) > max(_ALIKE, likeness(self.new, self.anchor))
 
-    def _beside(self, text: str, span: Span, results: list[Span]) -> bool:
-        """Whether the inserted text stands, as whole lines, next to the anchor's lines."""
-        first, last = _lines(text, span)
+    def _with_nothing_beside(self, text: str, found: list[Span], results: list[Span]) -> list[Span]:
+        """The anchors that do not have the inserted text, as whole lines, next to their own lines."""
+        before = self.mode == "insert_before"
+        edges, indents = [], []  # of each result: the end that would face its anchor
         for start, end in results:
             top, bottom = _lines(text, (start, end))
-            if text[top:start].strip() or text[end:bottom].partition("#")[0].strip():
-                continue
-            if self.python and _indent(text, top) != _indent(self._inserted(text, span).lstrip("\n"), 0):
-                continue
-            low, high = (bottom, first) if self.mode == "insert_before" else (last, top)
-            if low <= high and not text[low:high].strip():
-                return True
-        return False
+            if not text[top:start].strip() and not text[end:bottom].partition("#")[0].strip():
+                edges.append(bottom if before else top)
+                indents.append(_indent(text, top))
+        pending = []
+        for span in found:
+            first, last = _lines(text, span)
+            low, high = _blank_before(text, first) if before else _blank_after(text, last)
+            beside = indents[bisect.bisect_left(edges, low) : bisect.bisect_right(edges, high)]
+            if not beside or (self.python and _indent(self._inserted(text, span).lstrip("\n"), 0) not in beside):
+                pending.append(span)
+        return pending
 
     def _edit(self, text: str, spans: list[Span]) -> str:
         faults = []
         for fitted in self._layouts(text, spans[0]):
-            result = text
-            for span in reversed(spans):
-                result = self._replace(result, span, fitted) if self.mode == "replace" else self._insert(result, span)
+            result = self._replace(text, spans, fitted) if self.mode == "replace" else self._insert(text, spans)
             try:
                 if self.python:
-                    parse_python(result)
+                    check_python(result)
             except SyntaxError as error:
                 faults.append(f"{self.file} would not compile afterwards: {error}")
                 continue
@@ -123,27 +128,29 @@ class Edit:
         typed_with_indentation = "\n" in anchor and text[span[0] : span[1]].replace("\r\n", "\n") == anchor
         return [False, True] if typed_with_indentation else [True, False]
 
-    def _replace(self, text: str, span: Span, fitted: bool) -> str:
-        new = self.new
-        if fitted:
-            new = self._indented(_indent(text, _lines(text, span)[0]))
-        new = new.strip() if self.python else new
-        return text[: span[0]] + new.replace("\n", line_ending(text)) + text[span[1] :]
+    def _replace(self, text: str, spans: list[Span], fitted: bool) -> str:
+        ending, changes = line_ending(text), []
+        for span in spans:
+            new = self._indented(_indent(text, _lines(text, span)[0])) if fitted else self.new
+            changes.append((*span, (new.strip() if self.python else new).replace("\n", ending)))
+        return _spliced(text, changes)
 
-    def _insert(self, text: str, span: Span) -> str:
-        first, last = _lines(text, span)
-        at, ending = first if self.mode == "insert_before" else last, line_ending(text)
-        new = self._inserted(text, span).replace("\n", ending)
-        if at == len(text) and not text.endswith("\n"):
-            new = ending + new[: -len(ending)]
-        return text[:at] + new + text[at:]
+    def _insert(self, text: str, spans: list[Span]) -> str:
+        ending, changes = line_ending(text), []
+        for span in spans:
+            at = _lines(text, span)[0 if self.mode == "insert_before" else 1]
+            new = self._inserted(text, span).replace("\n", ending)
+            if at == len(text) and not text.endswith("\n"):
+                new = ending + new[: -len(ending)]
+            changes.append((at, at, new))
+        return _spliced(text, changes)
 
     def _inserted(self, text: str, span: Span) -> str:
         """The new lines, as they belong beside the anchor at `span`."""
         first, last = _lines(text, span)
         indent = _indent(text, first)
         code = [token.value for token in anchors.tokens(text[first:last]) if token.kind != "comment"]
-        below = re.compile(r"^[ \t]*(?=[^\s#])", re.MULTILINE).search(text, last)
+        below = _CODE_LINE.search(text, last)
         if self.mode == "insert_after" and below and code and code[-1] in (":", "{", "(", "["):  # it opens a block
             indent = max(indent, below[0], key=len)
         new = self._indented(indent)
@@ -160,7 +167,8 @@ class Edit:
     def _explain(self, text: str, pending: list[Span], done: int) -> str:
         where = f"{self.within} in {self.file}" if self.within else self.file
         if pending:
-            lines = ", ".join(str(text.count("\n", 0, start) + 1) for start, _ in pending)
+            ends = [match.start() for match in re.finditer("\n", text)]
+            lines = ", ".join(str(bisect.bisect_left(ends, start) + 1) for start, _ in pending)
             return (
                 f"the anchor occurs {len(pending)} time(s) in {where}, not {self.wanted}: line {lines}. "
                 "Set 'count', or narrow it with 'within' or more text."
@@ -174,10 +182,33 @@ class Edit:
         )
 
 
+def _spliced(text: str, changes: list[tuple[int, int, str]]) -> str:
+    """Each change is a span, and what takes its place. They are in order."""
+    parts, done = [], 0
+    for start, end, new in changes:
+        parts += [text[done:start], new]
+        done = end
+    return "".join(parts) + text[done:]
+
+
 def _lines(text: str, span: Span) -> Span:
     """`span`, grown to whole lines."""
     start = text.rfind("\n", 0, span[0]) + 1 or int(text.startswith("\ufeff"))
     return start, text.find("\n", max(span[0], span[1] - 1)) + 1 or len(text)
+
+
+def _blank_before(text: str, end: int) -> Span:
+    start = end
+    while start and text[start - 1].isspace():
+        start -= 1
+    return start, end
+
+
+def _blank_after(text: str, start: int) -> Span:
+    end = start
+    while text[end : end + 1].isspace():
+        end += 1
+    return start, end
 
 
 def _indent(text: str, start: int) -> str:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import difflib
 import warnings
+from typing import Iterator
 
 
 def decode(data: bytes) -> str:
@@ -20,16 +22,26 @@ def line_ending(text: str) -> str:
     return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
 
 
-def parse_python(text: str) -> ast.Module:
+def check_python(text: str) -> None:
     """Raises SyntaxError for all that the compiler would refuse."""
+    with _quiet_compiler():
+        compile(encode(text), "<patched>", "exec", dont_inherit=True)
+
+
+def parse_python(text: str) -> ast.Module:
+    check_python(text)
+    with _quiet_compiler():
+        return ast.parse(encode(text))
+
+
+@contextlib.contextmanager
+def _quiet_compiler() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            module = ast.parse(encode(text))
-            compile(module, "<patched>", "exec", dont_inherit=True)
+            yield
         except ValueError as error:
             raise SyntaxError(str(error)) from None
-    return module
 
 
 def likeness(text: str, wanted: str) -> float:
@@ -41,8 +53,11 @@ def closest(text: str, wanted: str, first_line: int = 1) -> str:
     """The lines of `text` that look most like `wanted`, numbered, for a message."""
     lines = text.split("\n")
     _, start, end = _nearest(lines, wanted)
-    shown = enumerate(lines[start:end], start + first_line)
-    return "The closest text is:\n" + "\n".join(f"{number:6} | {line.rstrip()[:200]}" for number, line in shown)
+    return "The closest text is:\n" + numbered(lines[start:end], start + first_line)
+
+
+def numbered(lines: list[str], first_line: int) -> str:
+    return "\n".join(f"{number:6} | {line.rstrip()[:200]}" for number, line in enumerate(lines, first_line))
 
 
 def _nearest(lines: list[str], wanted: str) -> tuple[float, int, int]:
