@@ -10,6 +10,8 @@ from imgkit.base.errors import ReleaseError
 
 OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 OCI_INDEX = "application/vnd.oci.image.index.v1+json"
+DOCKER_MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
+DOCKER_INDEX = "application/vnd.docker.distribution.manifest.list.v2+json"
 
 
 def digest_of(data: bytes) -> str:
@@ -40,6 +42,12 @@ class Manifest:
     @property
     def is_index(self) -> bool:
         return "manifests" in self.fields
+
+    @property
+    def has_files(self) -> bool:
+        """Whether an engine could unpack any of its layers."""
+        kinds = (layer.get("mediaType", "") for layer in self.fields.get("layers", ()))
+        return any(not kind.endswith("json") for kind in kinds)
 
     @property
     def images(self) -> dict[str, str]:

@@ -69,12 +69,16 @@ class Registries:
             manifest = self.manifest(reference.at(top.images[arch])) if arch in top.images else None
         if not top or not manifest:
             return None
+        return self.describe(reference, manifest, None if top is manifest else top.digest)
+
+    def describe(self, reference: Reference, manifest: Manifest, index: str | None = None) -> RemoteImage:
+        """The image that has this manifest, in the repository of `reference`."""
         if "config" not in manifest.fields:
             raise ReleaseError(f"{reference} is not an image in a format that imgkit reads")
         config_digest = manifest.fields["config"]["digest"]
         config = json_object(self.blob(reference, config_digest))
         labels = (config.get("config") or {}).get("Labels") or {}
-        identity = Identity(config_digest, manifest.digest, None if top is manifest else top.digest)
+        identity = Identity(config_digest, manifest.digest, index)
         return RemoteImage(reference.at(manifest.digest), manifest, config.get("architecture", ""), labels, identity)
 
     def blob(self, reference: Reference, digest: str) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any
 from imgkit.base import serial
 from imgkit.base.errors import ReleaseError
 from imgkit.oci import labels
+from imgkit.oci.index import Contents
 from imgkit.oci.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries, RemoteImage
@@ -40,7 +41,9 @@ def store_report(registries: Registries, image: RemoteImage, report: Report) -> 
     attach(registries, image, REPORT, serial.dumps(report).encode(), annotations)
 
 
-def attach(registries: Registries, image: RemoteImage, kind: str, data: bytes, annotations: Mapping[str, str]) -> None:
+def attach(
+    registries: Registries, image: RemoteImage | Contents, kind: str, data: bytes, annotations: Mapping[str, str]
+) -> None:
     artifact = Manifest.of(
         OCI_MANIFEST,
         artifactType=kind,

@@ -2,23 +2,33 @@
 
 import json
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from imgkit.base import ordering
 from imgkit.base.errors import ReleaseError, UsageError
-from imgkit.engine.image import Image
 from imgkit.insight.changes import Change, compare
+from imgkit.oci import index
+from imgkit.oci.index import Contents
 from imgkit.oci.reference import TAG, Reference
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
 from imgkit.release import evidence, gate
 from imgkit.release import source as sources
 from imgkit.release.options import ReleaseOptions
-from imgkit.release.pushing import push
-from imgkit.release.source import Local
+from imgkit.release.source import Candidate, Sources
 from imgkit.verify.report import Report
 
 FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Released:
+    """One architecture's image in a release. `digest` is its manifest's."""
+
+    arch: str
+    digest: str | None
+    source: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,33 +47,35 @@ class Release:
     previous: str | None = None
     changes: tuple[Change, ...] = ()
     source: str = ""
+    images: tuple[Released, ...] = ()
 
 
 def release(recipe: Recipe, options: ReleaseOptions) -> Release:
     repository = _destination(options)
     gate.refuse_rehearsal(recipe, {})
     registries = Registries()
-    source = sources.find(recipe, options, registries)
-    image = source.image if isinstance(source, Local) else source
-    gate.refuse_rehearsal(recipe, image.labels)
-    reports = sources.reports(source, recipe.target, registries)
-    name = str(source.reference) if isinstance(source, RemoteImage) else options.image or recipe.tag
-    report = gate.judge(recipe, name, reports, options.allow_skipped)
-    if not options.image:
-        gate.refuse_stale(recipe, image.labels)
+    found = sources.find(recipe, options, registries)
+    cases = [_Case(recipe, options, candidate, registries) for candidate in found.candidates]
+    reports = [case.judge() for case in cases]
+    if not options.images:
+        gate.refuse_stale(recipe, found.candidates[0].image.labels)
 
     versioned = repository.tagged(options.version)
-    existing = _same_or_absent(registries, versioned, image)
+    existing = _same_or_absent(registries, versioned, found)
     kept = _kept(registries, repository, options)
-    previous, changes = _since_previous(registries, repository, options.version, report)
-    published = existing or (source if isinstance(source, RemoteImage) else None)
+    previous, changes = _since_previous(registries, repository, options.version, reports[0])
+    published = existing or sources.foreseen(found, repository)
     if not options.dry_run:
-        published = existing or _upload(source, repository, registries)
+        published = existing or sources.upload(found, repository, registries)
         # These bytes may have been there before, and failed on another machine.
-        report = gate.judge(recipe, name, reports + evidence.reports(registries, published), options.allow_skipped)
-        _record(registries, published, recipe, report, options)
+        reports = [case.judge(case.among(published)) for case in cases]
+        for case, report in zip(cases, reports, strict=True):
+            evidence.store_report(registries, case.among(published), report)
+            _record(registries, case.among(published), recipe, [report], options)
+        if published.manifest.is_index:
+            _record(registries, published, recipe, reports, options)
         # A long upload leaves time for another release to take the version, or to move a tag.
-        if not _same_or_absent(registries, versioned, image):
+        if not _same_or_absent(registries, versioned, found):
             registries.set_tag(versioned, published.manifest)
         kept = _kept(registries, repository, options)
         for tag in (tag for tag in options.also if tag not in kept):
@@ -77,11 +89,37 @@ def release(recipe: Recipe, options: ReleaseOptions) -> Release:
         already_released=bool(existing),
         tags=tuple(str(repository.tagged(tag)) for tag in (options.version, *options.also) if tag not in kept),
         kept=kept,
-        skipped=tuple(result.name for result in report.having("skipped")),
+        skipped=_skipped(reports),
         previous=previous,
         changes=changes,
-        source=f"the engine's {source.image.id[7:19]}" if isinstance(source, Local) else name,
+        source=", ".join(candidate.origin for candidate in found.candidates),
+        images=tuple(case.released(published) for case in cases),
     )
+
+
+class _Case:
+    """One image before the gate."""
+
+    def __init__(self, recipe: Recipe, options: ReleaseOptions, candidate: Candidate, registries: Registries) -> None:
+        self._recipe, self._options, self._candidate, self._registries = recipe, options, candidate, registries
+        gate.refuse_rehearsal(recipe, candidate.image.labels)
+        self._reports = sources.reports(candidate, recipe.target, registries)
+
+    def judge(self, copy: RemoteImage | None = None) -> Report:
+        """The report that its release rests on, counting those beside `copy` too."""
+        reports = self._reports + (evidence.reports(self._registries, copy) if copy else [])
+        return gate.judge(self._recipe, self._candidate.name, reports, self._options.allow_skipped)
+
+    def among(self, published: Contents) -> RemoteImage:
+        return next(each for each in published.images if each.identity.is_same(self._candidate.image.identity))
+
+    def released(self, published: Contents | None) -> Released:
+        digest = self.among(published).manifest.digest if published else None
+        return Released(self._candidate.image.arch, digest, self._candidate.origin)
+
+
+def _skipped(reports: Sequence[Report]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(result.name for report in reports for result in report.having("skipped")))
 
 
 def _destination(options: ReleaseOptions) -> Reference:
@@ -98,15 +136,17 @@ def _destination(options: ReleaseOptions) -> Reference:
     return repository
 
 
-def _same_or_absent(registries: Registries, tag: Reference, image: Image | RemoteImage) -> RemoteImage | None:
-    if not (manifest := registries.manifest(tag)):
+def _same_or_absent(registries: Registries, tag: Reference, found: Sources) -> Contents | None:
+    """The same is these images and no other, however they were compressed or listed."""
+    if not (there := index.read(registries, tag)):
         return None
-    found = registries.image(tag.at(manifest.digest), image.arch)
-    if not found or not found.identity.is_same(image.identity):
+    same = [[each.identity.is_same(own.image.identity) for each in there.images] for own in found.candidates]
+    if not all(map(any, (*same, *zip(*same, strict=True)))):
         raise ReleaseError(
-            f"refused: {tag} already names other bytes, {manifest.digest}", advice="Release under a new version."
+            f"refused: {tag} already names other bytes, {there.manifest.digest}", advice="Release under a new version."
         )
-    return found
+    index.refuse_mislabelled(there)
+    return there
 
 
 def _kept(registries: Registries, repository: Reference, options: ReleaseOptions) -> dict[str, str]:
@@ -126,19 +166,15 @@ def _kept(registries: Registries, repository: Reference, options: ReleaseOptions
     return kept
 
 
-def _upload(source: Local | RemoteImage, repository: Reference, registries: Registries) -> RemoteImage:
-    if isinstance(source, Local):  # an engine can push to a tag only
-        candidate = repository.tagged(f"candidate-{source.image.identity.key[7:19]}")
-        return push(source.engine, source.image, candidate, registries)
-    registries.copy(source.reference, source.manifest, repository)
-    return replace(source, reference=repository.at(source.manifest.digest))
-
-
 def _record(
-    registries: Registries, image: RemoteImage, recipe: Recipe, report: Report, options: ReleaseOptions
+    registries: Registries,
+    image: RemoteImage | Contents,
+    recipe: Recipe,
+    reports: Sequence[Report],
+    options: ReleaseOptions,
 ) -> None:
-    evidence.store_report(registries, image, report)
-    skipped = [result.name for result in report.having("skipped")]
+    """Each image has a record of its own, and an index has one for them all."""
+    report, skipped = max(reports, key=lambda each: each.created), _skipped(reports)
     record = {
         "format": FORMAT,
         "target": recipe.target,

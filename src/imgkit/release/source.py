@@ -1,4 +1,4 @@
-"""The image that a release starts from, and every report of it that can be found."""
+"""The images that a release starts from, and every report of them that can be found."""
 
 import contextlib
 from dataclasses import dataclass
@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from imgkit.base.errors import EngineError, ReleaseError
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
-from imgkit.lock.upstream import host_arch
+from imgkit.oci import index
+from imgkit.oci.index import Contents
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
 from imgkit.release import evidence
 from imgkit.release.options import ReleaseOptions
+from imgkit.release.pushing import push
 from imgkit.verify import store
 from imgkit.verify.report import Report
 
@@ -22,44 +24,116 @@ class Local:
     image: Image
 
 
-def find(recipe: Recipe, options: ReleaseOptions, registries: Registries) -> Local | RemoteImage:
-    """The registry's image, unless only the engine has it.
+@dataclass(frozen=True)
+class Candidate:
+    """One architecture's image. `name` is how a command would name it."""
+
+    name: str
+    held: Local | RemoteImage
+
+    @property
+    def image(self) -> Image | RemoteImage:
+        return self.held.image if isinstance(self.held, Local) else self.held
+
+    @property
+    def origin(self) -> str:
+        return f"the engine's {self.held.image.id[7:19]}" if isinstance(self.held, Local) else self.name
+
+
+@dataclass(frozen=True)
+class Sources:
+    """`parts` has what each name stands for, and `candidates` every image in them that could be run."""
+
+    parts: tuple[Local | Contents, ...]
+    candidates: tuple[Candidate, ...]
+
+
+def find(recipe: Recipe, options: ReleaseOptions, registries: Registries) -> Sources:
+    parts = {name: _find(name, recipe, options, registries) for name in options.images or (recipe.tag,)}
+    candidates, owners = [], dict[str, str]()
+    for name, part in parts.items():
+        if isinstance(part, Local):
+            candidates.append(Candidate(name, part))
+        else:
+            candidates += [Candidate(str(image.reference), image) for image in part.images]
+        for arch in _architectures(part):
+            if owners.setdefault(arch, name) != name:
+                raise ReleaseError(
+                    f"refused: {owners[arch]} and {name} both have an image for {arch}",
+                    advice="Give one --image for each architecture.",
+                )
+    return Sources(tuple(parts.values()), tuple(candidates))
+
+
+def _architectures(part: Local | Contents) -> list[str]:
+    return [part.image.arch] if isinstance(part, Local) else [image.arch for image in part.images]
+
+
+def _find(name: str, recipe: Recipe, options: ReleaseOptions, registries: Registries) -> Local | Contents:
+    """What the registry has, unless only the engine has it.
 
     A name with no host is Docker Hub's only if the engine lacks it, or has pulled or pushed it under that name.
     """
-    name, arch = options.image or recipe.tag, options.arch
-    reference = Reference.parse(name)
-    source: Local | RemoteImage | None = None
+    reference, arch = Reference.parse(name), options.arch
+    part: Local | Contents | None = None
     if reference.digest or reference.has_host:
-        source = registries.image(reference, arch or host_arch())
-    if not source and not reference.digest:
-        source = _local(recipe, options, required=reference.is_own or "/" not in name)
+        part = index.read(registries, reference)
+    if not part and not reference.digest:
+        part = _local(name, recipe, options, required=reference.is_own or "/" not in name)
         on_hub = not reference.has_host and not reference.is_own and "/" in name
-        if on_hub and (not source or source.image.may_be_in(reference)):
-            source = registries.image(reference, arch or host_arch()) or source
-    if not source:
+        if on_hub and (not part or part.image.may_be_in(reference)):
+            part = index.read(registries, reference) or part
+    if not part or not (found := _architectures(part)):
         raise ReleaseError(f"refused: there is no image {name}", advice="Build it first, or name another with --image.")
-    if arch not in (None, found := (source.image if isinstance(source, Local) else source).arch):
-        raise ReleaseError(f"refused: {name} is for {found}, not {arch}")
-    return source
+    if arch not in (None, *found):
+        raise ReleaseError(f"refused: {name} is for {' and '.join(found)}, not {arch}")
+    if isinstance(part, Contents):
+        part = part.only([image for image in part.images if arch in (None, image.arch)])
+        index.refuse_mislabelled(part)
+    return part
 
 
-def _local(recipe: Recipe, options: ReleaseOptions, required: bool) -> Local | None:
+def _local(name: str, recipe: Recipe, options: ReleaseOptions, required: bool) -> Local | None:
     """A machine that only releases from a registry needs no engine."""
     with contextlib.suppress(*(() if required else (EngineError,))):
         engine = Engine(options.context or recipe.settings.context)
-        if image := engine.find(options.image or recipe.tag, options.arch):
+        if image := engine.find(name, options.arch):
             return Local(engine, image)
     return None
 
 
-def reports(source: Local | RemoteImage, target: str, registries: Registries) -> list[Report]:
+def upload(sources: Sources, repository: Reference, registries: Registries) -> Contents:
+    """To the repository, under no tag of a release."""
+    parts = [_pushed(part, repository, registries) if isinstance(part, Local) else part for part in sources.parts]
+    return index.copy(registries, index.join(parts, repository), repository)
+
+
+def foreseen(sources: Sources, repository: Reference) -> Contents | None:
+    """What `upload` would give. An engine's image has no certain digest until it is pushed."""
+    parts = [part for part in sources.parts if isinstance(part, Contents)]
+    return index.join(parts, repository) if len(parts) == len(sources.parts) else None
+
+
+def _pushed(local: Local, repository: Reference, registries: Registries) -> Contents:
+    """An engine can push to a tag only, and may push other architectures that it keeps under the same name."""
+    tag = repository.tagged(f"candidate-{local.image.identity.key[7:19]}")
+    image = push(local.engine, local.image, tag, registries)
+    if not (contents := index.read(registries, repository.at(image.identity.index or image.manifest.digest))):
+        raise ReleaseError(f"after the push, {tag} is gone", advice="Run this again.")
+    return contents.only([image])
+
+
+def reports(candidate: Candidate, target: str, registries: Registries) -> list[Report]:
     """From this machine, and from each registry that is known to hold the image."""
-    image = source.image if isinstance(source, Local) else source
-    found = [report for report in store.reports(image.identity) if report.arch == image.arch]
-    for copy in _pushed_copies(source.image, registries) if isinstance(source, Local) else [source]:
+    found = [report for report in store.reports(candidate.image.identity) if report.arch == candidate.image.arch]
+    for copy in copies(candidate, registries):
         found += evidence.reports(registries, copy) + _under_an_index(copy, target, registries)
     return found
+
+
+def copies(candidate: Candidate, registries: Registries) -> list[RemoteImage]:
+    held = candidate.held
+    return _pushed_copies(held.image, registries) if isinstance(held, Local) else [held]
 
 
 def _pushed_copies(image: Image, registries: Registries) -> list[RemoteImage]:

@@ -13,7 +13,8 @@ def release(
     repository: Annotated[str, typer.Option("--to", metavar="REPOSITORY", help="Where the release goes.")],
     version: Annotated[str, typer.Option(metavar="V", help="Its tag, which never moves.")],
     image: Annotated[
-        str | None, typer.Option(metavar="REF", help="The image; by default the target's own tag.")
+        list[str] | None,
+        typer.Option(metavar="REF", help="The image, or one for each architecture; by default the target's own tag."),
     ] = None,
     also: Annotated[list[str] | None, typer.Option(metavar="TAG", help="A moving tag, such as latest or 1.2.")] = None,
     allow_skipped: Annotated[
@@ -33,13 +34,14 @@ def release(
     \b
     Example:
       imgkit release rocm-vllm --to registry.example.com/team/vllm --version 1.2.3 --also latest
+      imgkit release app --image team/app:nightly --image team/app:nightly-arm64 --to team/app --version 1.2.3
     """
     from imgkit import api
 
     wanted = api.ReleaseOptions(
         repository=repository,
         version=version,
-        image=image,
+        image=tuple(image or ()),
         also=tuple(also or ()),
         allow_skipped=allow_skipped,
         allow_older=allow_older,
@@ -51,7 +53,7 @@ def release(
     if json:
         output.print_json(done)
         return
-    rows = [("from", done.source)]
+    rows = [("from", each.source + (f" ({each.arch})" if len(done.images) > 1 else "")) for each in done.images]
     rows += [("would tag" if dry_run else "tagged", tag) for tag in done.tags]
     rows += [("kept", f"{tag} at the newer {newer}; --allow-older moves it") for tag, newer in done.kept.items()]
     rows += [("skipped", name) for name in done.skipped]
