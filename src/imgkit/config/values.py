@@ -85,6 +85,7 @@ Distribution = Annotated[str, Pattern(r"[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?", "a 
 Sha256 = Annotated[str, Pattern(r"[0-9a-fA-F]{64}", "a SHA-256 of 64 hex digits")]
 Commit = Annotated[str, Pattern(r"[0-9a-f]{40}|[0-9a-f]{64}", "a full commit hash")]
 Mode = Annotated[str, Pattern(r"[0-7]{3,4}", "an octal mode such as 0755")]
+User = Annotated[str, Pattern(r"\w[\w.-]*(?::\w[\w.-]*)?", "a user such as app or 1000:1000")]
 Operand = Annotated[str, Pattern(r"[^-\s].*", "a name; it is empty or starts like an option")]
 Regex = Annotated[Text, _regex]
 Version = Annotated[str, _version]

@@ -7,7 +7,7 @@ from imgkit.checks.check import Check
 from imgkit.config.embedded import RecipeFile, RecipeTree
 from imgkit.config.json_value import Json
 from imgkit.config.shape import keys_of
-from imgkit.recipe.document import Command, Entrypoint
+from imgkit.recipe.document import Command, Entrypoint, HealthCommand
 from imgkit.recipe.model import Recipe
 from imgkit.steps import Step
 
@@ -34,9 +34,11 @@ def describe(recipe: Recipe) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, RecipeFile | RecipeTree):
         return value.name
+    if value == HealthCommand(()):
+        return "none"
     if isinstance(value, Json):
         return value.data
-    if isinstance(value, Entrypoint | Command):
+    if isinstance(value, Entrypoint | Command | HealthCommand):
         return _plain(getattr(value, "file", None) or value.argv)
     if isinstance(value, tuple):
         return [_plain(item) for item in value]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-from imgkit.base.errors import suggest
+from imgkit.base.errors import UsageError, suggest
 from imgkit.config import values
 from imgkit.config.embedded import RecipeFile, RecipeTree
 from imgkit.config.nodes import Node
@@ -14,7 +14,13 @@ from imgkit.steps.file import SCRIPT_ADVICE, File
 FORMAT = 1
 ENTRYPOINT_PATH = "/usr/local/bin/imgkit-entrypoint"
 Port = Annotated[str, Pattern(r"\d{1,5}(?:-\d{1,5})?(?:/(?:tcp|udp))?", "a port such as 8000 or 53/udp")]
-User = Annotated[str, Pattern(r"\w[\w.-]*(?::\w[\w.-]*)?", "a user such as app or 1000:1000")]
+Volume = Annotated[values.AbsolutePath, Pattern(r"/[^\\$\"':]+", "a folder other than /, free of \\ $ : and quotes")]
+Duration = Annotated[str, Pattern(r"(?:\d{1,6}(?:ms|s|m|h))+", "a time with its unit, such as 30s or 1m30s")]
+_SIGNALS = (
+    "ABRT|ALRM|BUS|CHLD|CONT|FPE|HUP|ILL|INT|IO|KILL|PIPE|PROF|PWR|QUIT|SEGV|STOP|SYS|TERM|TRAP|TSTP|TTIN|TTOU|URG|USR1"
+    r"|USR2|VTALRM|WINCH|XCPU|XFSZ|RTMIN(?:\+(?:[1-9]|1[0-5]))?|RTMAX(?:-(?:[1-9]|1[0-4]))?"
+)
+Signal = Annotated[str, Pattern(rf"(?:SIG)?(?:{_SIGNALS})|[1-9]|[1-5]\d|6[0-4]", "a signal such as SIGINT")]
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,45 @@ class Command:
         if not isinstance(node.value, list):
             raise node.mismatch(what, "a list", "Write one argument an item, like [serve, --port, 8000].")
         return cls(decode_value(tuple[Text, ...], node, context, what))
+
+
+@dataclass(frozen=True)
+class HealthCommand:
+    """A shell command, or an exec-form list. `none` gives no words."""
+
+    argv: tuple[str, ...]
+
+    schema: ClassVar[dict[str, Any]] = {"type": ["string", "array", "boolean"]}
+
+    @classmethod
+    def from_node(cls, node: Node, context: Context, what: str) -> "HealthCommand":
+        words = decode_value(tuple[Text, ...], node, context, what)
+        if not "".join(words).strip():
+            raise UsageError("the healthcheck has no command", place=node.place, advice="`none` turns the base's off.")
+        if isinstance(node.value, list):
+            return cls(words)
+        return cls(() if words[0].lower() == "none" else ("/bin/sh", "-c", words[0]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Healthcheck:
+    """How the engine tells that a running container is healthy."""
+
+    shorthand = "run"
+    run: HealthCommand = key("A shell command or a list, which exits 0 when healthy. `none` turns the base's off.")
+    interval: Duration | None = key("The time between two runs.", None)
+    timeout: Duration | None = key("The time that one run may take.", None)
+    start_period: Duration | None = key("The time after the start in which failures do not count.", None)
+    retries: int | None = key("How many failures in a row make the container unhealthy.", None)
+
+    def __post_init__(self) -> None:
+        if self.flags and not self.run.argv:
+            raise InvalidError("a healthcheck of 'none' takes no other key", at="run")
+
+    @property
+    def flags(self) -> list[str]:
+        given = {"interval": self.interval, "timeout": self.timeout, "start-period": self.start_period}
+        return [f"--{name}={value}" for name, value in (given | {"retries": self.retries}).items() if value]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,11 +140,14 @@ class Settings:
     secrets: dict[values.Slug, Secret] = key("Secrets that steps can ask for.", {})
     hold: tuple[values.Distribution, ...] = key("Packages that no step may change once installed.", ())
     accept: tuple[Accepted, ...] = key("Faults that rules find, and that are known to do no harm.", ())
-    user: User | None = key("The user that the image runs as. Steps run as root.", None)
+    user: values.User | None = key("The user that the image runs as. Steps run as root, or as their own.", None)
     workdir: values.AbsolutePath | None = key("The image's working folder.", None)
     entrypoint: Entrypoint | None = key("A file of the recipe, or an exec-form list.", None)
     cmd: Command | None = key("Default arguments, as a list.", None)
     expose: tuple[Port, ...] = key("Ports that the image listens on.", ())
+    volumes: tuple[Volume, ...] = key("Folders that the engine gives a volume.", ())
+    healthcheck: Healthcheck | None = key(Healthcheck.__doc__ or "", None)
+    stop_signal: Signal | None = key("The signal that asks the container to stop; by default SIGTERM.", None)
     context: str | None = key("The Docker context that builds it.", None)
     verify_context: str | None = key("The Docker context that has the hardware to verify it.", None)
     stands_in_for: Text = key("Marks a rehearsal, and says what it replaces.", "")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from imgkit.base.errors import Place
 from imgkit.engine.dockerfile import Dockerfile, Instruction, Origin
@@ -12,7 +12,7 @@ from imgkit.guest.tools.hold import CHANGES, STATE
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe, Stage
 from imgkit.recipe.pins import Pins
-from imgkit.render import identity, templates, tools
+from imgkit.render import identity, surroundings, templates, tools
 from imgkit.render.flavour import Flavour
 from imgkit.render.holding import Holding
 from imgkit.steps import Step, shell
@@ -39,10 +39,11 @@ def tools_of(recipe: Recipe) -> set[str]:
 
 @dataclass
 class _Given:
-    """What a stage has so far: its tools, and the names that its last watch was told of."""
+    """What a stage has so far: its tools, the names that its last watch was told of, and whether a user's step ran."""
 
     tools: set[str] = field(default_factory=set)
     judged: list[str] | None = None
+    user_ran: bool = False
 
 
 class _Rendering:
@@ -80,7 +81,7 @@ class _Rendering:
 
     def enter(self, stage: Stage) -> str:
         parent = self._given[stage.parent] if stage.parent else _Given()
-        self._stage, self._given[stage.name] = stage, _Given(set(parent.tools), parent.judged)
+        self._stage, self._given[stage.name] = stage, replace(parent, tools=set(parent.tools))
         return self.begin(f"from {stage.base or stage.parent}", stage.place)
 
     def step(self, step: Step) -> str:
@@ -125,13 +126,15 @@ class _Rendering:
             shell.instructions(tools.unpack(new), ": 'imgkit tools'") + "\n",
         ]
 
-    def watch(self, title: str, names: list[str]) -> str:
+    def watch(self, title: str, names: list[str], as_user: bool = False) -> str:
         """The command that looks at the packages after the step `title`, once the stage has the tool."""
         given = self._given[self._stage.name]
         if tools.HOLD not in given.tools:
             return ""
         given.judged = names
-        command = f"cd {HOME} && {self.python} -B hold.py {word(title)} {words(names)}".rstrip()
+        given.user_ran |= as_user
+        home = f'PYTHONUSERBASE="$(cat {surroundings.USER_BASE})" ' if given.user_ran else ""
+        command = f"cd {HOME} && {home}{self.python} -B hold.py {word(title)} {words(names)}".rstrip()
         return f"if command -v {self.python} > /dev/null; then {command}; fi"
 
     def has_records(self, stage: Stage) -> bool:
@@ -179,11 +182,27 @@ class _StepOutput:
         if step.arch:
             opening += f' \\\n && {{ [ "$(uname -m)" = {_MACHINES[step.arch]} ] || exit 0; }}'
         flags, setup = [], ""
+        if self.mounts and (step.action.downloads or step.cache):
+            flags = rendering.fill("mounts.j2", step=step, caches=caches if step.action.downloads else ()).split()
         if step.action.downloads and (step.secrets or rendering.flavour != Flavour()):
-            flags = rendering.fill("mounts.j2", step=step, caches=caches).split() if self.mounts else []
             setup = rendering.fill("downloads.j2", step=step, wanted=caches, caches=caches if self.mounts else ())
-        script = "\n".join([*commands, rendering.watch(title, rendering.holding.names)])
-        self._lines.append(shell.instructions(script, opening, flags, setup))
+        setup += surroundings.enter(step, self.mounts)
+        commands += (surroundings.leave(step, self.mounts),)
+        watch = rendering.watch(title, rendering.holding.names, bool(step.other_user))
+        if not step.other_user:
+            self._lines.append(shell.instructions("\n".join([*commands, watch]), opening, flags, setup))
+            return
+        lends = bool(watch or step.action.recorded)
+        self._lines += [
+            shell.instructions(surroundings.hand_over(step, lends), opening),
+            f"USER {step.user}",
+            shell.instructions(
+                "\n".join([surroundings.NOTE_USER_BASE if watch else "", *commands]), opening, flags, setup
+            ),
+            "USER 0:0",
+            # The watch comes first, since it goes by the time at which its own notes last changed.
+            shell.instructions(f"{watch}\n{surroundings.TAKE_BACK}", opening) if lends else "",
+        ]
 
     def instruction(self, text: str) -> None:
         self._lines.append(text)

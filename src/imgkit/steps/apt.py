@@ -7,6 +7,7 @@ from imgkit.config import values
 from imgkit.config.shape import InvalidError, key
 from imgkit.guest.support import canonical
 from imgkit.steps.action import Action, Entry, Output, Packages, few
+from imgkit.steps.apt_repository import Repository
 from imgkit.steps.quoting import words
 
 
@@ -18,6 +19,7 @@ class Apt(Action):
     shorthand = "packages"
     downloads = True
     packages: tuple[values.Operand, ...] = key("The packages, each optionally with =version.")
+    repositories: tuple[Repository, ...] = key("Repositories to add first. They stay in the image.", ())
 
     def __post_init__(self) -> None:
         if not self.packages:
@@ -39,6 +41,9 @@ class Apt(Action):
         return Packages(system=names, installs=frozenset(map(canonical, python)))
 
     def render(self, out: Output) -> None:
+        # In a RUN of their own, since the site's mirrors are applied to the sources that a RUN starts with.
+        if self.repositories:
+            out.run(*(each.commands() for each in self.repositories))
         cache = " -o Dir::Cache::Archives=/var/cache/imgkit-apt" if out.mounts else ""
         out.run(
             "apt-get update",

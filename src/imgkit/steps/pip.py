@@ -1,6 +1,7 @@
 """The `pip` step."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from imgkit.config import values
 from imgkit.config.shape import InvalidError, key
@@ -9,11 +10,12 @@ from imgkit.steps.quoting import word, words
 
 # An image's system Python is there to be installed into; the first says so to pips new enough to ask.
 _VARIABLES = "PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1"
+_BORROWED_UV = "/tmp/imgkit-uv"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pip(Action):
-    """Install Python packages with the image's pip."""
+    """Install Python packages with the image's pip, or with uv."""
 
     kind = "pip"
     shorthand = "packages"
@@ -25,6 +27,7 @@ class Pip(Action):
     no_deps: bool = key("Install no dependencies.", False)
     no_build_isolation: bool = key("Build with the packages that are installed.", False)
     options: tuple[str, ...] = key("More arguments for pip install, one an item.", ())
+    installer: Literal["pip", "uv"] = key("With uv, the image's own, or else one that pip fetches for the step.", "pip")
 
     def __post_init__(self) -> None:
         if not self.packages and not self.requirements:
@@ -44,12 +47,33 @@ class Pip(Action):
         alone = self.no_deps or "--no-deps" in self.options
         return Packages(installs=requirement_names(self.packages), replaces="named" if alone else "any")
 
+    @property
+    def tools(self) -> tuple[str, ...]:
+        return ("uv",) if self.installer == "uv" else ()
+
     def render(self, out: Output) -> None:
+        pip = f"{_VARIABLES}\n  {out.python} -m pip install"
+        if self.installer == "pip":
+            out.run(f"{pip} {self._arguments(out, '--index-url', '--extra-index-url')}", caches=["pip", "ccache"])
+            return
+        borrow = f"{pip} -q {'' if out.mounts else '--no-cache-dir '}--target {_BORROWED_UV} uv"
+        # By its path, uv takes the interpreter as it is, whether or not it is that of a virtual environment.
+        uv = f'PATH="$PATH:{_BORROWED_UV}/bin" uv pip install --python "$(command -v {out.python})"'
+        out.run(
+            f"{{ command -v uv > /dev/null || {borrow}; }}",
+            f'settings=$({out.tool("uv")}) && eval "$settings"',
+            f'{uv} --break-system-packages "$@"\n  {self._arguments(out, "--default-index", "--index")}',
+            f"rm -rf {_BORROWED_UV}",
+            caches=["pip", "uv", "ccache"],
+        )
+
+    def _arguments(self, out: Output, index: str, extra_index: str) -> str:
+        """Both installers take these. Under the flags given, an index replaces the site's and an extra one is added."""
         flags = {"--no-cache-dir": not out.mounts, "--no-deps": self.no_deps}
         flags["--no-build-isolation"] = self.no_build_isolation
-        command = [out.python, "-m pip install", *(flag for flag, is_on in flags.items() if is_on)]
-        command += [f"--index-url {word(self.index)}"] if self.index else []
-        command += [f"--extra-index-url {word(index)}" for index in self.extra_index]
-        command += [f"-r {word(file)}" for file in self.requirements]
-        command += filter(None, [words(self.options + self.packages)])
-        out.run(f"{_VARIABLES}\n  {' '.join(command)}", caches=["pip", "ccache"])
+        arguments = [flag for flag, is_on in flags.items() if is_on]
+        arguments += [f"{index} {word(self.index)}"] if self.index else []
+        arguments += [f"{extra_index} {word(each)}" for each in self.extra_index]
+        arguments += [f"-r {word(file)}" for file in self.requirements]
+        arguments += filter(None, [words(self.options + self.packages)])
+        return " ".join(arguments)

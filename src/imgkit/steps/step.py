@@ -1,12 +1,16 @@
 """A step: one kind, and the keys that go beside any kind."""
 
+import re
 from dataclasses import dataclass
+from typing import Annotated
 
 from imgkit.base.errors import Place
 from imgkit.config import values
-from imgkit.config.shape import InvalidError, Text, key
+from imgkit.config.shape import InvalidError, Pattern, Text, key
 from imgkit.steps.action import Action
 from imgkit.steps.patch import Patch
+
+CacheFolder = Annotated[values.AbsolutePath, Pattern(r"(?:/[\w.+@-]+)+/?", "a folder of letters, digits and . + @ - _")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,8 +21,14 @@ class Step:
     why: Text = key("A comment for the Dockerfile.", "")
     arch: values.Arch | None = key("Run on this CPU architecture only.", None)
     secrets: tuple[values.Slug, ...] = key("The recipe's secrets that this step may read.", ())
+    workdir: values.AbsolutePath | None = key("The folder that this step runs in. It is made if it is missing.", None)
+    user: values.User | None = key("The user that this step runs as; by default root.", None)
+    cache: tuple[CacheFolder, ...] = key("Folders that are kept between builds, and stay out of the image.", ())
 
     def __post_init__(self) -> None:
+        for name in ("workdir", "user", "cache"):
+            if getattr(self, name) and not self.action.runs:
+                raise InvalidError(f"'{self.action.kind}' runs no command, so it has no use for '{name}'", at=name)
         if self.arch and not self.action.runs:
             raise InvalidError(f"a Dockerfile cannot make '{self.action.kind}' depend on the CPU", at="arch")
         if self.secrets and not self.action.downloads:
@@ -27,6 +37,11 @@ class Step:
     @property
     def title(self) -> str:
         return self.name or self.action.title
+
+    @property
+    def other_user(self) -> str | None:
+        """Its user, unless that is root."""
+        return None if re.fullmatch(r"(?:root|0)(?::(?:root|0))?", self.user or "") else self.user
 
     @property
     def reason(self) -> str:
