@@ -1,6 +1,5 @@
 """Builds one target."""
 
-import contextlib
 import itertools
 import time
 from dataclasses import replace
@@ -11,7 +10,6 @@ from imgkit.base.progress import Progress
 from imgkit.build import memory, site, watch
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.prepare import Prepared, prepare
-from imgkit.engine import builders
 from imgkit.engine.client import Engine, Engines
 from imgkit.engine.image import Image
 from imgkit.oci import labels
@@ -80,10 +78,7 @@ class _Job:
         log = watch.new_log(recipe.target)
         self.result = replace(self.result, log=str(log))
         watcher = watch.Watch(recipe.target, prepared.request, log, self._progress)
-        with contextlib.closing(builders.build(engine, prepared.builder, prepared.request)) as events:
-            made = watcher.follow(events)
-        if not (image := engine.find(made, prepared.request.arch) if made else None):
-            raise engine.lost("build", "its answer ended before the image was made")
+        image = watcher.build(engine, prepared.builder)
         if prepared.base and image.layers[: len(prepared.base.layers)] != prepared.base.layers:
             raise BuildError(f"{recipe.base} became another image during the build", advice="Run this again.")
         lineage = {stage.name for stage in recipe.lineage(recipe.stages[-1])}

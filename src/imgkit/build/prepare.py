@@ -23,7 +23,7 @@ from imgkit.engine.image import Image
 from imgkit.lock import gitrefs
 from imgkit.oci import labels
 from imgkit.oci.reference import Reference
-from imgkit.recipe.model import Recipe
+from imgkit.recipe.model import Point, Recipe
 from imgkit.recipe.pins import Pins, tracking
 from imgkit.render.flavour import Flavour
 from imgkit.render.renderer import render
@@ -42,7 +42,9 @@ class Prepared:
     base: Image | None
 
 
-def prepare(engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, progress: Progress) -> Prepared:
+def prepare(
+    engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, progress: Progress, until: Point | None = None
+) -> Prepared:
     site = sites.load()
     builder = builders.choose(engine, options.builder)
     secrets = secrets_for(recipe, site, builder)
@@ -57,8 +59,10 @@ def prepare(engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, p
         apt_mirrors=site.apt_mirrors,
         ca_bundle=bool(site.ca_bundle),
         nonce="" if all(pins.commit(*each) for each in recipe.tracked) else uuid.uuid4().hex,
+        until=until,
     )
-    stamp = _labels(recipe, bases, pins, arguments)
+    # An image that is removed after its use must be nobody else's.
+    stamp = {labels.PARTIAL: uuid.uuid4().hex} if until else _labels(recipe, bases, pins, arguments)
     dockerfile = render(recipe, pins, replace(flavour, labels=stamp))
     _refuse_what_cannot_work(recipe, dockerfile, bases)
     decisive = [dockerfile.input, [image.identity.key for image in bases.values()], pins.refs, arguments, arch]

@@ -14,8 +14,11 @@ from imgkit.base.credentials import Redactor
 from imgkit.base.errors import BuildError, UsageError
 from imgkit.base.files import state_folder
 from imgkit.base.progress import Progress
+from imgkit.engine import builders
+from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import Origin
 from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
+from imgkit.engine.image import Image
 from imgkit.verify.report import StepCost
 
 _TAIL_CHARACTERS = 8000
@@ -71,14 +74,21 @@ def _unwritable(path: Path, error: OSError) -> UsageError:
 class Watch:
     def __init__(self, target: str, request: BuildRequest, log: Path, progress: Progress) -> None:
         self._target, self._path, self._progress = target, log, progress
-        self._instructions = request.dockerfile.instructions
+        self._request, self._instructions = request, request.dockerfile.instructions
         self._redact = Redactor(value.decode(errors="replace") for value in request.secrets.values())
         self._origins = list(dict.fromkeys(each.origin for each in self._instructions))
         self._spent: dict[Origin, _Spent] = {}
         self._started: dict[int, float] = {}
         self._tails: dict[int | None, str] = defaultdict(str)
 
-    def follow(self, events: Iterable[Event]) -> str | None:
+    def build(self, engine: Engine, builder: builders.Builder) -> Image:
+        with contextlib.closing(builders.build(engine, builder, self._request)) as events:
+            made = self._follow(events)
+        if not (image := engine.find(made, self._request.arch) if made else None):
+            raise engine.lost("build", "its answer ended before the image was made")
+        return image
+
+    def _follow(self, events: Iterable[Event]) -> str | None:
         """The image's ID; None if the events stop before any end."""
         image = None
         log = self._path.open("w", encoding="utf-8")

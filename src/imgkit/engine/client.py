@@ -90,6 +90,11 @@ class Engine(Connection):
                     return
             self.api.tag(image.id, reference.repository, reference.version, force=True)
 
+    def remove(self, image: Image) -> None:
+        """If it can be. The images under it stay, since they are the classic builder's cache."""
+        with contextlib.suppress(OSError):
+            self.api.remove_image(image.id, noprune=True)
+
     def layer_sizes(self, image: Image) -> list[int]:
         """What each instruction added, oldest first."""
         return [entry["Size"] for entry in self._history(image)]

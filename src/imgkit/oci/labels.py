@@ -13,6 +13,7 @@ RESOLVED = "imgkit.resolved"
 ARGUMENTS = "imgkit.arguments"
 BASE = "imgkit.base"
 OVERRIDES = "imgkit.overrides"
+PARTIAL = "imgkit.partial"
 
 
 def is_rehearsal(labels: Mapping[str, str]) -> bool:

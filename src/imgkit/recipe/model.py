@@ -1,7 +1,7 @@
 """A resolved recipe: one variant, with its vars expanded and its files read."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from imgkit import platforms
@@ -27,6 +27,14 @@ class Stage:
     parent: str | None
     steps: tuple[Step, ...]
     place: Place
+
+
+@dataclass(frozen=True)
+class Point:
+    """The place in a stage that comes after so many of its steps."""
+
+    stage: str
+    steps: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +111,24 @@ class Recipe:
 
     def stage(self, name: str) -> Stage:
         return next(stage for stage in self.stages if stage.name == name)
+
+    def before(self, step: Step) -> Point:
+        places = ((stage, number, each) for stage in self.stages for number, each in enumerate(stage.steps))
+        return next(Point(stage.name, number) for stage, number, each in places if each is step)
+
+    def after(self, step: Step) -> Point:
+        point = self.before(step)
+        return Point(point.stage, point.steps + 1)
+
+    def above(self, step: Step) -> list[Step]:
+        """The steps that lead to it, in its own stage and in those which that continues."""
+        point = self.before(step)
+        own, *parents = self.lineage(self.stage(point.stage))
+        return [*(each for stage in reversed(parents) for each in stage.steps), *own.steps[: point.steps]]
+
+    def stages_until(self, point: Point) -> tuple[Stage, ...]:
+        last = self.stage(point.stage)
+        return (*self.stages[: self.stages.index(last)], replace(last, steps=last.steps[: point.steps]))
 
     def lineage(self, stage: Stage) -> Iterator[Stage]:
         """`stage`, then the stages that it continues."""

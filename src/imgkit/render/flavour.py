@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from imgkit.recipe.model import Point
+
 CA_SECRET = "imgkit-site-ca"
 
 
@@ -10,7 +12,7 @@ CA_SECRET = "imgkit-site-ca"
 class Flavour:
     """`variables` and `secret_variables` (name to secret) are the site's, for the steps that download.
 
-    `nonce` keeps the fetch of a ref whose commit is unknown out of the cache.
+    `nonce` keeps the fetch of a ref whose commit is unknown out of the cache. With `until`, the Dockerfile ends there.
     """
 
     mounts: bool = False
@@ -20,3 +22,4 @@ class Flavour:
     ca_bundle: bool = False
     nonce: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
+    until: Point | None = None

@@ -1,0 +1,29 @@
+"""The image as it is at one point of a recipe. The steps above that point are a whole build's, and share its cache."""
+
+import contextlib
+from collections.abc import Iterator
+
+from imgkit.base.progress import Progress
+from imgkit.build import watch
+from imgkit.build.options import BuildOptions
+from imgkit.build.prepare import prepare
+from imgkit.engine.client import Engine
+from imgkit.engine.image import Image
+from imgkit.recipe.model import Point, Recipe
+from imgkit.recipe.pins import Pins
+
+Partial = contextlib.AbstractContextManager[Image]
+
+
+@contextlib.contextmanager
+def built(
+    engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, until: Point, progress: Progress
+) -> Iterator[Image]:
+    """It has no tag and no manifest, and is removed afterwards."""
+    prepared = prepare(engine, recipe, pins, options, progress, until)
+    watcher = watch.Watch(recipe.target, prepared.request, watch.new_log(recipe.target), progress)
+    image = watcher.build(engine, prepared.builder)
+    try:
+        yield image
+    finally:
+        engine.remove(image)
