@@ -87,6 +87,14 @@ class Registries:
             raise ReleaseError(f"{reference.registry} gave other bytes for the blob {digest}")
         return data
 
+    def chunks(self, reference: Reference, digest: str) -> Iterator[bytes]:
+        """A blob as it arrives. The caller checks it against its digest."""
+        with self._ask("GET", reference, f"blobs/{digest}", stream=True) as response:
+            try:
+                yield from response.iter_content(1 << 20)
+            except requests.RequestException as error:
+                raise self._transports[reference.registry].lost(error) from None
+
     def tags(self, reference: Reference) -> Iterator[str]:
         path: str | None = "tags/list"
         while path and (response := self._ask("GET", reference, path)).ok:
@@ -129,14 +137,8 @@ class Registries:
             mount = {"mount": digest, "from": source.path} if source.registry == destination.registry else {}
             if location := self._start_upload(destination, digest, mount):
                 # Through a file, since an upload may have to be sent again with a fresh token.
-                with (
-                    tempfile.TemporaryFile() as file,
-                    self._ask("GET", source, f"blobs/{digest}", stream=True) as response,
-                ):
-                    try:
-                        file.writelines(response.iter_content(1 << 20))
-                    except requests.RequestException as error:
-                        raise self._transports[source.registry].lost(error) from None
+                with tempfile.TemporaryFile() as file:
+                    file.writelines(self.chunks(source, digest))
                     self._finish_upload(destination, location, digest, file)
         self.put_manifest(destination.at(manifest.digest), manifest)
 

@@ -11,11 +11,13 @@ import os
 import posixpath
 import re
 import stat
-from typing import IO, Iterator, NamedTuple, Union
+from typing import IO, Callable, Iterator, NamedTuple, TypeVar, Union
 
+T = TypeVar("T")
 Data = Union[bytes, mmap.mmap]
 _TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 _MOST_LINKS = 40
+_WINDOW, _OVERLAP = 16 << 20, 4096
 
 
 class Status(NamedTuple):
@@ -31,6 +33,23 @@ class Status(NamedTuple):
 def _described(found: os.stat_result) -> Status:
     kind = _TYPES.get(stat.S_IFMT(found.st_mode), "special")
     return Status(kind, stat.S_IMODE(found.st_mode), found.st_size, found.st_uid, found.st_gid)
+
+
+def release(data: Data) -> None:
+    """Pages that were read count as this process's memory until it lets go of them."""
+    if isinstance(data, mmap.mmap):
+        data.madvise(mmap.MADV_DONTNEED)
+
+
+def search(data: Data, pattern: str) -> list[str]:
+    """For `scan`: the first match, of at most 4 KiB, and then its groups. Empty if there is none."""
+    compiled = re.compile(pattern.encode())
+    for at in range(0, len(data), _WINDOW):
+        found = compiled.search(data, at, at + _WINDOW + _OVERLAP)
+        if found and found.start() < at + _WINDOW:
+            return [each.decode("latin-1") for each in (found[0], *found.groups(b""))]
+        release(data)
+    return []
 
 
 class Files:
@@ -151,6 +170,27 @@ class Files:
         with contextlib.suppress(OSError), io.TextIOWrapper(self.open(path), "utf-8-sig", "replace") as file:
             return file.read()
         return ""
+
+    def is_elf(self, path: str) -> bool:
+        """Raises OSError if it cannot be read."""
+        return self.read(path, 4) == b"\x7fELF"
+
+    def sha256(self, path: str) -> str:
+        import hashlib  # which loads OpenSSL
+
+        hasher = hashlib.sha256()
+        with self.open(path) as file:
+            for block in iter(lambda: file.read(1 << 20), b""):
+                hasher.update(block)
+        return hasher.hexdigest()
+
+    def scan(self, path: str, reader: Callable[..., T], *arguments: str) -> T:
+        """What `reader(data, *arguments)` makes of a file's bytes. It may depend on nothing else.
+
+        Layers keep no large file, but they do keep what the readers in `layers/keeping.py` made of each.
+        """
+        with self.mapped(path) as data:
+            return reader(data, *arguments)
 
     @contextlib.contextmanager
     def mapped(self, path: str) -> Iterator[Data]:

@@ -10,7 +10,7 @@ import zlib
 from typing import Any, Iterator, NamedTuple
 
 from . import elf
-from .files import Data
+from .files import Data, release
 from .view import View
 
 _CONTAINER, _ENTRY = struct.Struct("<IHHQ"), struct.Struct("<HHIQIIHHIIIQ")
@@ -62,13 +62,20 @@ class _Entry(NamedTuple):
 
 def read(view: View, path: str) -> GpuCode:
     """Empty for a file with no GPU code, and for one that is no library."""
+    with contextlib.suppress(OSError):
+        if view.files.is_elf(path):
+            return view.files.scan(path, scan)
+    return GpuCode()
+
+
+def scan(data: Data) -> GpuCode:
+    """Layers keep this for every ELF file, so it may depend on nothing but the bytes."""
     modules: list[list[_Entry] | None] = []
-    with contextlib.suppress(elf.NotElfError, OSError):
-        sections = elf.read(view, path).sections
-        for name, reader in ((".nv_fatbin", nvidia), (".hip_fatbin", amd)):
-            if name in sections:
-                with view.files.mapped(path) as data:
-                    modules += reader(data, *sections[name])
+    sections = elf.sections(data)
+    for name, reader in ((".nv_fatbin", nvidia), (".hip_fatbin", amd)):
+        for module in reader(data, *sections[name]) if name in sections else ():
+            modules.append(module)
+            release(data)
     return summary(modules)
 
 

@@ -8,6 +8,7 @@ import re
 from typing import TYPE_CHECKING, Callable, NamedTuple, Sequence
 
 from .. import elf, linking, loader, owners, vendor
+from ..files import search
 from ..owners import Owner
 from ..vendor import Stated
 from ..view import View
@@ -124,11 +125,8 @@ def _describe(view: View, path: str, library: Collective, said: Said | None) -> 
 
 
 def _banner(view: View, path: str, pattern: str) -> str | None:
-    with contextlib.suppress(OSError, ValueError), view.files.mapped(path) as data:
-        found = re.search(pattern.encode(), data)
-        version = found.group(1).decode() if found else None
-        del found  # a match keeps the map from closing
-        return version
+    with contextlib.suppress(OSError, ValueError):
+        return next(iter(view.files.scan(path, search, pattern)[1:]), None)
     return None
 
 

@@ -8,8 +8,10 @@ import re
 from typing import NamedTuple
 
 from .. import distributions, elf, owners
+from ..files import Data
 from ..view import View
 
+TAKES_A_C_API = "PyCapsule_GetPointer"
 _TAGGED = re.compile(r"[^.]+\.((?:cpython|pypy)[^.]*)\.so")
 _NUMPY_TABLE, _NUMPY_CHECK = b"_ARRAY_API", b"module compiled against ABI version"
 _NUMPY_1, _NUMPY_2 = b"numpy.core.", b"numpy._core"
@@ -71,13 +73,14 @@ def _suits(python: str, abi: str, ours: int) -> bool:
 
 
 def is_for_numpy_1(view: View, path: str) -> bool:
-    """NumPy's headers compile in the name of the module that has its C API, and NumPy 2 renamed that."""
     with contextlib.suppress(elf.NotElfError, OSError):
-        file = elf.read(view, path)
-        if not site_of(view, path) or "PyCapsule_GetPointer" not in file.symbols.required:
-            return False
-        with view.files.mapped(path) as data:
-            start, end = file.sections.get(".rodata", (0, len(data)))
-            has = (data.find(text, start, end) >= 0 for text in (_NUMPY_CHECK, _NUMPY_TABLE, _NUMPY_1))
-            return all(has) and data.find(_NUMPY_2, start, end) < 0
+        if site_of(view, path) and TAKES_A_C_API in elf.read(view, path).symbols.required:
+            return view.files.scan(path, names_numpy_1)
     return False
+
+
+def names_numpy_1(data: Data) -> bool:
+    """NumPy's headers compile in the name of the module that has its C API, and NumPy 2 renamed that."""
+    start, end = elf.sections(data).get(".rodata", (0, len(data)))
+    has = (data.find(text, start, end) >= 0 for text in (_NUMPY_CHECK, _NUMPY_TABLE, _NUMPY_1))
+    return all(has) and data.find(_NUMPY_2, start, end) < 0

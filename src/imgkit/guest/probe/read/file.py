@@ -24,16 +24,6 @@ def gather(view: View, location: str, hashed: bool, text_limit: int) -> FileFact
     if not path or not status:
         return FileFacts("broken link" if path and files.is_link(path) else "absent")
     is_file = status.type == "file"
-    sha256 = _sha256(view, path) if is_file and hashed else None
+    sha256 = files.sha256(path) if is_file and hashed else None
     text = files.read(path, text_limit).decode("utf-8", "replace") if is_file and text_limit else ""
     return FileFacts(status.type, status.mode, files.may_execute(path), status.size, sha256, text)
-
-
-def _sha256(view: View, path: str) -> str:
-    import hashlib  # which loads OpenSSL
-
-    hasher = hashlib.sha256()
-    with view.files.open(path) as file:
-        for block in iter(lambda: file.read(1 << 20), b""):
-            hasher.update(block)
-    return hasher.hexdigest()

@@ -221,7 +221,7 @@ def _find(view: View) -> tuple[list[str], dict[str, list[str]], set[str]]:
 def _starts_like_elf(view: View, path: str) -> bool:
     """A linker script is named like a library too."""
     with contextlib.suppress(OSError):
-        return view.files.read(path, 4) == b"\x7fELF"
+        return view.files.is_elf(path)
     return False
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import posixpath
-import re
 from typing import TYPE_CHECKING, Callable, NamedTuple, Sequence
 
 from .. import distributions, elf, linking, loader, owners
+from ..files import search
 from ..owners import Owner
 from ..view import View
 from . import extensions
@@ -141,9 +141,6 @@ def _said(
 
 
 def _banner(view: View, path: str, pattern: str) -> str:
-    with contextlib.suppress(OSError, ValueError), view.files.mapped(path) as data:
-        found = re.search(pattern.encode(), data)
-        text = found[0].decode("latin-1") if found else ""
-        del found  # a match keeps the map from closing
-        return text
+    with contextlib.suppress(OSError, ValueError):
+        return next(iter(view.files.scan(path, search, pattern)), "")
     return ""
