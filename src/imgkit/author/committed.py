@@ -7,9 +7,10 @@ from typing import Literal
 
 from imgkit.base.errors import UsageError
 from imgkit.base.files import write_whole
+from imgkit.config import snapshot
 from imgkit.config.project import GENERATED
 from imgkit.lock import lockfile
-from imgkit.recipe.model import DEFAULT, Recipe
+from imgkit.recipe.model import Recipe
 from imgkit.render.renderer import render
 
 
@@ -21,14 +22,12 @@ class Rendered:
 
 
 def path_of(recipe: Recipe) -> Path:
-    return (
-        recipe.project.images
-        / recipe.name
-        / ("Dockerfile" if recipe.variant == DEFAULT else f"Dockerfile.{recipe.variant}")
-    )
+    return recipe.project.root / recipe.committed_as
 
 
 def text_of(recipe: Recipe) -> str:
+    if context := recipe.build_context:
+        snapshot.listed(context)  # refuses a source that is missing
     return render(recipe, lockfile.pins(recipe)).text
 
 

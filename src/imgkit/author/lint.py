@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from imgkit.author.strays import strays
 from imgkit.base.errors import Place
 from imgkit.base.findings import Finding
 from imgkit.checks.starting import is_untried, started
@@ -16,7 +17,7 @@ _Found = tuple[str, Place, str]
 def lint(recipes: Sequence[Recipe]) -> list[Finding]:
     """What several variants share is found once. Advice has the exit code 0."""
     rules = (_unpinned, _unexplained, _unchecked, _undone)
-    advice = (_unstarted,)
+    advice = (_unstarted, strays)
     found = (
         Finding("note", rule, str(place), message, place=str(place), exit_code=int(each in rules))
         for recipe in recipes

@@ -28,6 +28,9 @@ def bake_file(
         made_here = {base: names.get(base if ":" in base else base + ":latest") for base in recipe.bases}
         target = {
             "dockerfile-inline": _literal(render(recipe, lockfile.pins(recipe), Flavour(mounts=True)).text),
+            "context": _literal(os.path.relpath(recipe.context_top, recipe.project.here))
+            if recipe.build_context
+            else "",
             # The target's own tag is for an image that has passed.
             "tags": [f"{recipe.tag}-unverified"],
             "args": {name: _literal(value) for name, value in changed(recipe, arguments).items()},

@@ -15,6 +15,7 @@ from imgkit.base.progress import Progress
 from imgkit.build import site as sites
 from imgkit.build.arguments import changed, is_proxy
 from imgkit.build.options import BuildOptions
+from imgkit.config import snapshot
 from imgkit.engine import builders
 from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import Dockerfile
@@ -49,6 +50,7 @@ def prepare(
     builder = builders.choose(engine, options.builder)
     secrets = secrets_for(recipe, site, builder)
     arch = options.arch or engine.arch
+    files = snapshot.take(context) if (context := recipe.build_context) else None
     bases = {name: _base(engine, recipe, pins.base(name), arch, options.pull, progress) for name in recipe.bases}
     pins = _with_refs(recipe, pins)
     arguments = changed(recipe, options.build_args)
@@ -63,7 +65,7 @@ def prepare(
     )
     # An image that is removed after its use must be nobody else's.
     stamp = {labels.PARTIAL: uuid.uuid4().hex} if until else _labels(recipe, bases, pins, arguments)
-    dockerfile = render(recipe, pins, replace(flavour, labels=stamp))
+    dockerfile = render(recipe, pins, replace(flavour, labels=stamp), files.digest if files else "")
     _refuse_what_cannot_work(recipe, dockerfile, bases)
     decisive = [dockerfile.input, [image.identity.key for image in bases.values()], pins.refs, arguments, arch]
     proxies = {name: value for name, value in options.build_args.items() if is_proxy(name)}
@@ -75,6 +77,7 @@ def prepare(
         secrets,
         options.network or site.network,
         options.no_cache,
+        files,
     )
     key = hashlib.sha256(json.dumps([*decisive, asdict(flavour)], sort_keys=True).encode()).hexdigest()
     return Prepared(builder, request, key, bases.get(recipe.base))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from imgkit.base.errors import UsageError
+from imgkit.cli import output
 
 if TYPE_CHECKING:
     from imgkit.api import Recipe
@@ -89,7 +90,10 @@ def recipes(
 
     if bool(targets) == every:
         raise UsageError("give either a TARGET or --all", advice="`imgkit list` shows the targets.")
-    return api.load_many(targets or None, variables=pairs("--set", variables), base=base, project=project)
+    found = api.load_many(targets or None, variables=pairs("--set", variables), base=base, project=project)
+    for line in dict.fromkeys(line for each in found for line in each.left_out):
+        output.tell(line)
+    return found
 
 
 def recipe(target: str, variables: Sequence[str] | None, base: str | None, project: Path | None) -> "Recipe":

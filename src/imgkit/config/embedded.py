@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from imgkit.base import limits
 from imgkit.base.errors import Place, UsageError, suggest
 from imgkit.base.files import BUILTIN_RECIPES
+from imgkit.config import ignore
 from imgkit.config.nodes import Node
 from imgkit.config.shape import Context, decode_value, refuse_unless_one_line
 
@@ -62,16 +63,43 @@ class RecipeTree:
         top = _locate(name, node.place)
         if not top.is_dir():
             return cls(name, False, (_read(name, top, context, node.place),))
-        files = []
+        files, lists = [], _ignore_files(top, context, node.place)
+
+        def is_taken(path: Path, may_enter: bool = False) -> bool:
+            for home, listed in lists.items():
+                inner = path.relative_to(home).as_posix()
+                if (line := listed.listing(inner)) and not (may_enter and listed.may_keep_below(inner)):
+                    context.left_out.append(
+                        f"{node.place}: left out {name}/{path.relative_to(top)}, as {line.place} says"
+                    )
+                    return False
+            return True
+
         for folder, folders, names in os.walk(top):
-            folders[:] = set(folders) - _LITTER
-            for entry in (set(names) - _LITTER) | {sub for sub in folders if Path(folder, sub).is_symlink()}:
+            folders[:] = [sub for sub in sorted(set(folders) - _LITTER) if is_taken(Path(folder, sub), may_enter=True)]
+            links = {sub for sub in folders if Path(folder, sub).is_symlink()}
+            for entry in (entry for entry in sorted((set(names) - _LITTER) | links) if is_taken(Path(folder, entry))):
                 inner = Path(folder, entry).relative_to(top).as_posix()
                 refuse_unless_one_line(inner, f"a file name in {name}", node.place)
                 files.append(_read(inner, _locate(f"{name}/{inner}", node.place), context, node.place))
         if not files:
-            raise UsageError(f"the folder {name} holds no files", place=node.place)
+            but = f" but those that {ignore.NAME} lists" if any(top.iterdir()) and lists else ""
+            raise UsageError(f"the folder {name} holds no files{but}", place=node.place)
         return cls(name, True, tuple(sorted(files, key=lambda file: file.name)))
+
+
+def _ignore_files(top: Path, context: Context, place: Place) -> dict[Path, ignore.Ignore]:
+    """Those from the project's folder down to `top`, each without the lines that would leave out `top` itself."""
+    recipe = Path(place.file).parent
+    root = context.project_root or recipe.resolve()
+    homes = [home for home in (top, *top.parents) if home == top or home.is_relative_to(root)]
+    return {
+        home: ignore.Ignore.read(file, os.path.normpath(recipe / os.path.relpath(file, recipe.resolve()))).inside(
+            os.path.relpath(top, home)
+        )
+        for home in homes
+        if (file := home / ignore.NAME).is_file()
+    }
 
 
 def _locate(name: str, place: Place) -> Path:
@@ -99,7 +127,7 @@ def _read(name: str, path: Path, context: Context, place: Place) -> RecipeFile:
             f"with {name}, the recipe embeds more than {limits.EMBEDDED_BYTES:,} bytes "
             f"or {limits.EMBEDDED_FILES:,} files",
             place=place,
-            advice="Fetch large files with a `source` step.",
+            advice="Take large files with `copy: {local: PATH, to: ...}`, or fetch them with a `source` step.",
         )
     try:
         return RecipeFile(name, path.read_bytes())

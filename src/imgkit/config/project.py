@@ -43,6 +43,11 @@ class Project:
         root = next(keeps_it, None) or next(filter(_is_project, above), None)
         return replace(self, root=root) if root else self
 
+    def root_for(self, recipe: Path) -> Path:
+        """The folder whose files a recipe may use. For one that lies elsewhere, that is its own."""
+        folder = recipe.parent.resolve()
+        return self.root if folder.is_relative_to(self.root) else folder
+
     @property
     def recipes(self) -> Path:
         return self.root / "recipes"

@@ -7,6 +7,7 @@ import re
 import types
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, cast, get_args, get_origin
 
 from imgkit.base import limits
@@ -48,11 +49,14 @@ class Pattern(NamedTuple):
 
 @dataclass
 class Context:
-    """What decoding one target needs."""
+    """What decoding one target needs. `left_out` gathers what a .dockerignore kept out of embedded folders."""
 
     variables: Variables = dataclasses.field(default_factory=lambda: Variables({}))
     embedded_bytes: int = 0
     embedded_files: int = 0
+    project_root: Path | None = None
+    build_context: Path | None = None
+    left_out: list[str] = dataclasses.field(default_factory=list)
 
 
 def key(doc: str, default: Any = MISSING, *, name: str = "") -> Any:

@@ -29,7 +29,7 @@ def dockerfile(engine: Connection, request: BuildRequest) -> Iterator[str]:
         for name, image in bases.items():
             engine.api.tag(image.id, REPOSITORY, tags[name])
         yield re.sub(
-            r"(?m)(?<=^FROM )\S+",
+            r"(?m)(?:(?<=^FROM )|(?<=^COPY --from=))\S+",
             lambda found: f"{REPOSITORY}:{tags[found[0]]}" if found[0] in tags else found[0],
             request.dockerfile.text,
         )

@@ -32,7 +32,7 @@ def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
     trace = Trace(request.dockerfile)
     with (
         aliases.dockerfile(engine, request) as text,
-        session.serving(engine, text.encode(), request.secrets) as session_id,
+        session.serving(engine, text.encode(), request.secrets, request.files) as session_id,
     ):
         image, fault = yield from _solve(engine, session_id, request, trace)
         if _SAME_AT_ONCE.search(fault):

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from imgkit.engine import stream
+from imgkit.engine import stream, upload
 from imgkit.engine.connection import Connection
 from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
-from imgkit.oci.tars import tar_of
 
 _HEADER = re.compile(r"(?:Step \d+/\d+ :|(?:\[\d+/\d+\] )?STEP \d+/\d+:) ([A-Z]+) ")
 _CHATTER = re.compile(r" ?--+> |(?: ---> )?Remov\w+ intermediate container |Successfully built |(?:\[.*\] )?COMMIT")
@@ -21,6 +20,7 @@ def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
     # helper. The bases have been pulled by now, so none is needed.
     query = {
         "version": 1,
+        "dockerfile": upload.DOCKERFILE,
         "buildargs": json.dumps(dict(request.arguments)),
         "networkmode": request.network,
         "platform": f"linux/{request.arch}" if request.arch != engine.arch else None,
@@ -28,7 +28,7 @@ def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
         "rm": 1,
         "forcerm": 1,
     }
-    context = tar_of({"Dockerfile": request.dockerfile.text.encode()})
+    context = upload.tar(request.dockerfile.text.encode(), request.files)
     chunks = engine.chunks("POST", "/build", params=query, data=context, headers={"Content-Type": "application/x-tar"})
     return decode(stream.objects(chunks), request.dockerfile)
 

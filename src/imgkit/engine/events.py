@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from imgkit.config.snapshot import Snapshot
 from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.image import Image
 
 
 @dataclass(frozen=True)
 class BuildRequest:
-    """`bases` has the engine's image for each name that a FROM gives."""
+    """`bases` has the engine's image for each one that the Dockerfile names, and `files` is the context."""
 
     dockerfile: Dockerfile
     arch: str
@@ -19,6 +20,7 @@ class BuildRequest:
     secrets: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     network: str | None = None
     no_cache: bool = False
+    files: Snapshot | None = field(default=None, repr=False)
 
 
 class Started(NamedTuple):

@@ -1,8 +1,8 @@
 """gRPC over a connection to the engine that has left HTTP/1. gRPC's own library cannot take over a connection."""
 
 import contextlib
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -17,6 +17,7 @@ from imgkit.engine.wire import Wire
 
 OK, NOT_FOUND, UNIMPLEMENTED = 0, 5, 12
 _WINDOW = 1 << 24
+_BATCH = 1 << 18
 # A failed build's last headers quote the Dockerfile and the failed step, in frames of 16 KiB.
 _HEADER_BYTES = 1 << 26
 frame_buffer.CONTINUATION_BACKLOG = _HEADER_BYTES >> 14
@@ -51,6 +52,7 @@ class Channel:
         self._h2.increment_flow_control_window(_WINDOW)
         self._incoming: dict[int, bytearray] = defaultdict(bytearray)
         self._outgoing: dict[int, bytearray] = defaultdict(bytearray)
+        self._streams: dict[int, deque[Iterator[bytes]]] = defaultdict(deque)
         self._endings: dict[int, int | None] = {}
 
     def call(self, method: str, request: bytes) -> int:
@@ -63,6 +65,10 @@ class Channel:
 
     def send(self, call: int, message: bytes) -> None:
         self._outgoing[call] += b"\0" + len(message).to_bytes(4, "big") + message
+
+    def stream(self, call: int, messages: Iterator[bytes]) -> None:
+        """Sends them after those of earlier streams. Each is taken only when the other side has room for it."""
+        self._streams[call].append(messages)
 
     def end(self, call: int, status: int | None = OK) -> None:
         """Only the serving side gives a status."""
@@ -101,17 +107,32 @@ class Channel:
                 yield Received(event.stream_id, message)
 
     def _flush(self) -> None:
-        for call, pending in list(self._outgoing.items()):
+        # Short answers go first, so that a large file cannot keep a health check waiting.
+        for call in sorted({*self._outgoing, *self._streams}, key=lambda call: (call in self._streams, call)):
             with contextlib.suppress(StreamClosedError):  # the other side has cancelled this call
-                while size := min(len(pending), self._room(call)):
-                    self._h2.send_data(call, bytes(pending[:size]))
-                    del pending[:size]
-                if pending:
+                if not self._drain(call):
                     continue
                 if call in self._endings:
                     self._send_end(call, self._endings.pop(call))
             del self._outgoing[call]
+            self._streams.pop(call, None)
         self._wire.send(self._h2.data_to_send())
+
+    def _drain(self, call: int) -> bool:
+        """Whether all has gone."""
+        pending, streams = self._outgoing[call], self._streams.get(call)
+        while True:
+            while streams and len(pending) < _BATCH:
+                if (message := next(streams[0], None)) is None:
+                    streams.popleft()
+                else:
+                    self.send(call, message)
+            while size := min(len(pending), self._room(call)):
+                self._h2.send_data(call, bytes(pending[:size]))
+                del pending[:size]
+            if pending or not streams:
+                return not pending
+            self._wire.send(self._h2.data_to_send())
 
     def _send_end(self, call: int, status: int | None) -> None:
         if status is None:
@@ -124,5 +145,8 @@ class Channel:
 
 
 def _named(event: frames.RequestReceived | frames.ResponseReceived | frames.TrailersReceived) -> dict[str, str]:
-    headers: Mapping[str | bytes, str | bytes] = dict(event.headers)
-    return {str(name): str(value) for name, value in headers.items()}
+    """The values of a header that comes several times are joined, a line each."""
+    values: dict[str, list[str]] = defaultdict(list)
+    for name, value in event.headers:
+        values[str(name)].append(str(value))
+    return {name: "\n".join(each) for name, each in values.items()}

@@ -1,76 +1,94 @@
-"""A BuildKit session: the connection on which the engine asks for a build's Dockerfile and secrets."""
+"""A BuildKit session: the connection on which the engine asks for a build's Dockerfile, context and secrets."""
 
 import contextlib
 import os
 import threading
-import time
 from collections.abc import Iterator, Mapping
 
-from imgkit.engine import grpc
+from imgkit.base.errors import BuildError
+from imgkit.config import ignore
+from imgkit.config.snapshot import Snapshot
+from imgkit.engine import filesync, grpc
 from imgkit.engine.connection import Connection
 from imgkit.engine.protobuf import Message, encode
 
 _HEALTH = "/grpc.health.v1.Health/Check"
 _FILES = "/moby.filesync.v1.FileSync/DiffCopy"
 _SECRET = "/moby.buildkit.secrets.v1.Secrets/GetSecret"
-# From fsutil's wire.proto and stat.proto.
-_STAT, _REQUEST, _DATA, _FINISH = range(4)
-_PACKET_TYPE, _PACKET_STAT, _PACKET_ID, _PACKET_DATA = range(1, 5)
-_PATH, _MODE, _SIZE, _MODIFIED = 1, 2, 5, 6
-_PACKET_BYTES = 1 << 18
 
 
 @contextlib.contextmanager
-def serving(engine: Connection, dockerfile: bytes, secrets: Mapping[str, bytes]) -> Iterator[str]:
-    """The session's ID."""
+def serving(
+    engine: Connection, dockerfile: bytes, secrets: Mapping[str, bytes], files: Snapshot | None = None
+) -> Iterator[str]:
+    """The session's ID. Raises BuildError at its end if a file of the context was not what it had been."""
     name = os.urandom(12).hex()
-    told = [("Uuid", name), ("Name", "imgkit"), ("Sharedkey", name)]
+    # Under the shared key, the engine keeps its copy of the context for the next build.
+    told = [("Uuid", name), ("Name", "imgkit"), ("Sharedkey", files.key if files else name)]
     told += [("Grpc-Method", method) for method in (_HEALTH, _FILES, _SECRET)]
     with engine.upgraded("/session", [(f"X-Docker-Expose-Session-{key}", value) for key, value in told]) as wire:
-        server = _Server(grpc.Channel(wire, serves=True), dockerfile, secrets)
-        thread = threading.Thread(target=server.run, daemon=True)
+        server = _Server(grpc.Channel(wire, serves=True), dockerfile, secrets, files)
+
+        def serve() -> None:
+            try:
+                server.run()
+            finally:
+                wire.hang_up()
+
+        thread = threading.Thread(target=serve, daemon=True)
         thread.start()
         try:
             yield name
         finally:
             wire.hang_up()
             thread.join()
+    if server.fault:
+        raise server.fault
 
 
 class _Server:
-    def __init__(self, channel: grpc.Channel, dockerfile: bytes, secrets: Mapping[str, bytes]) -> None:
-        self._channel, self._dockerfile, self._secrets = channel, dockerfile, secrets
+    def __init__(
+        self, channel: grpc.Channel, dockerfile: bytes, secrets: Mapping[str, bytes], files: Snapshot | None
+    ) -> None:
+        self._channel, self._dockerfile, self._secrets, self._files = channel, dockerfile, secrets, files
         self._methods: dict[int, str] = {}
+        self._offered: dict[int, list[filesync.Offered]] = {}
+        self.fault: BuildError | None = None
 
     def run(self) -> None:
-        with contextlib.suppress(OSError):  # the build's own connection tells that the engine is lost
-            for event in self._channel.events():
-                if isinstance(event, grpc.Called):
-                    self._begin(event.call, event.headers)
-                elif isinstance(event, grpc.Received):
-                    self._answer(event.call, Message(event.message))
+        try:
+            with contextlib.suppress(OSError):  # the build's own connection tells that the engine is lost
+                for event in self._channel.events():
+                    if isinstance(event, grpc.Called):
+                        self._begin(event.call, event.headers)
+                    elif isinstance(event, grpc.Received):
+                        self._answer(event.call, Message(event.message))
+        except BuildError as error:
+            self.fault = error
 
     def _begin(self, call: int, headers: dict[str, str]) -> None:
         method = self._methods[call] = headers[":path"]
         if method == _FILES:
-            if headers.get("dir-name") == "dockerfile":
-                stat = encode(
-                    {_PATH: "Dockerfile", _MODE: 0o644, _SIZE: len(self._dockerfile), _MODIFIED: time.time_ns()}
-                )
-                self._channel.send(call, encode({_PACKET_TYPE: _STAT, _PACKET_STAT: stat}))
-            self._channel.send(call, encode({_PACKET_TYPE: _STAT}))
+            self._offered[call] = self._offer(headers)
+            self._channel.stream(call, filesync.listing(self._offered[call]))
         elif method not in (_HEALTH, _SECRET):
             self._channel.end(call, grpc.UNIMPLEMENTED)
 
+    def _offer(self, headers: dict[str, str]) -> list[filesync.Offered]:
+        """The snapshot has been filtered already, so the engine's own patterns have nothing left to do."""
+        if headers.get("dir-name") == "dockerfile":
+            return [filesync.of_text("Dockerfile", self._dockerfile)]
+        if not (files := self._files):
+            return []
+        wants_all = headers.get("followpaths") != ignore.NAME
+        return [filesync.of_item(files, item) for item in files.items if wants_all or item.path == ignore.NAME]
+
     def _answer(self, call: int, request: Message) -> None:
         method = self._methods.get(call)
-        if method == _FILES and request.integer(_PACKET_TYPE) == _REQUEST:
-            # The last part is empty, which marks the file's end.
-            for start in range(0, len(self._dockerfile) + _PACKET_BYTES, _PACKET_BYTES):
-                part = self._dockerfile[start : start + _PACKET_BYTES]
-                self._channel.send(call, encode({_PACKET_TYPE: _DATA, _PACKET_ID: 0, _PACKET_DATA: part}))
+        if method == _FILES and (number := filesync.wanted(request)) is not None:
+            self._channel.stream(call, filesync.content(number, self._offered[call][number]))
         elif method == _FILES:
-            self._reply(call, encode({_PACKET_TYPE: _FINISH}))
+            self._reply(call, filesync.FINISHED)
         elif method == _HEALTH:
             self._reply(call, encode({1: 1}))  # serving
         elif method == _SECRET and request.text(1) in self._secrets:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import json
 import posixpath
 from typing import Iterator, NamedTuple
@@ -95,6 +96,9 @@ def _follow(file: Json, copy: Json, label: str) -> Json:
     """A file of another stage, as the copy leaves it: moved, or left behind."""
     source, path = posixpath.normpath(copy["from"]), file["path"]
     kept = {key: value for key, value in file.items() if key != "imported_as"}
+    depth = source.count("/") + 1
+    if fnmatch.fnmatchcase(start := "/".join(path.split("/")[:depth]), source.replace("[^", "[!")):
+        source = start
     if path == source:
         moved = posixpath.join(copy["to"], posixpath.basename(path)) if copy["into_folder"] else copy["to"]
     elif path.startswith(source.rstrip("/") + "/"):

@@ -6,6 +6,7 @@ from typing import Any, cast
 from imgkit.checks.check import Check
 from imgkit.config.embedded import RecipeFile, RecipeTree
 from imgkit.config.json_value import Json
+from imgkit.config.local import LocalPath
 from imgkit.config.shape import keys_of
 from imgkit.recipe.document import Command, Entrypoint, HealthCommand
 from imgkit.recipe.model import Recipe
@@ -32,7 +33,7 @@ def describe(recipe: Recipe) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, RecipeFile | RecipeTree):
+    if isinstance(value, RecipeFile | RecipeTree | LocalPath):
         return value.name
     if value == HealthCommand(()):
         return "none"

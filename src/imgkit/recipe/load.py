@@ -75,7 +75,8 @@ def resolve(source: RecipeSource, variant: str, overrides: Overrides) -> Recipe:
     written = source.settings(variant)
     declared = written.get("vars", Node(None, top)).mapping("'vars'")
     changed = {name: Node(value, Place("--set")) for name, value in overrides.vars.items() if name in declared}
-    context = Context(Variables(declared | changed))
+    root = source.project.root_for(source.path)
+    context = Context(Variables(declared | changed), project_root=root, build_context=root)
     if overrides.base:
         written["base"] = Node(overrides.base, Place("--base"))
     settings = decode(Settings, Node(written, top), context, "a recipe", vars=context.variables.values())
@@ -110,6 +111,8 @@ def resolve(source: RecipeSource, variant: str, overrides: Overrides) -> Recipe:
         overrides={name: overrides.vars[name] for name in changed}
         | ({"--base": overrides.base} if overrides.base else {}),
         choices=context.variables.choices(),
+        context_top=root,
+        left_out=tuple(dict.fromkeys(context.left_out)),
     )
     reader.refuse_idle_drops()
     consistency.check(recipe)

@@ -1,5 +1,6 @@
 """A resolved recipe: one variant, with its vars expanded and its files read."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from imgkit import platforms
 from imgkit.base.errors import Place
 from imgkit.checks.check import Check, Scope
+from imgkit.config import ignore
+from imgkit.config.local import BuildContext
 from imgkit.config.project import Project
 from imgkit.guest.support import canonical
 from imgkit.platforms import Platform
@@ -51,6 +54,8 @@ class Recipe:
     not_rehearsed: tuple[Check, ...]
     overrides: Mapping[str, str]
     choices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    context_top: Path
+    left_out: tuple[str, ...] = ()
 
     @property
     def overridden(self) -> bool:
@@ -68,6 +73,15 @@ class Recipe:
     @property
     def tag(self) -> str:
         return f"imgkit/{self.name}:{'latest' if self.variant == DEFAULT else self.variant}"
+
+    @property
+    def committed_as(self) -> str:
+        """Its rendered Dockerfile, from the project's folder."""
+        return f"images/{self.name}/Dockerfile" + ("" if self.variant == DEFAULT else f".{self.variant}")
+
+    @property
+    def context_from_project(self) -> str:
+        return os.path.relpath(self.context_top, self.project.root)
 
     @property
     def is_rehearsal(self) -> bool:
@@ -89,7 +103,15 @@ class Recipe:
 
     @property
     def bases(self) -> list[str]:
-        return sorted({stage.base for stage in self.stages if stage.base and stage.base != "scratch"})
+        """The images that it starts from, or copies from."""
+        copied = {image for step in self.steps for image in step.action.images}
+        return sorted(({stage.base for stage in self.stages if stage.base} | copied) - {"scratch"})
+
+    @property
+    def build_context(self) -> BuildContext | None:
+        """None if it takes no file through one."""
+        sources, top = tuple(each for step in self.steps for each in step.action.local_paths), self.context_top
+        return BuildContext(top, self.project.shown(top), top / ignore.NAME, sources) if sources else None
 
     @property
     def base(self) -> str:

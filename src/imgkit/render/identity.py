@@ -16,9 +16,16 @@ _COUNTED_ELSEWHERE = ("base", "from_stage", "env", "secrets", "description", "st
 _IN_ANY_ORDER = ("args", "expose", "hold")
 
 
-def input_hash(recipe: Recipe) -> str:
-    """Comments, a step's `name` and `why`, places and keys at their defaults do not count."""
+def input_hash(recipe: Recipe, content: str | None = None) -> str:
+    """Comments, a step's `name` and `why`, places and keys at their defaults do not count.
+
+    `content` is the digest of the build context's snapshot. By default one is taken now.
+    """
     settings = recipe.settings
+    if content is None and (context := recipe.build_context):
+        from imgkit.config import snapshot
+
+        content = snapshot.take(context).digest
     meaning = {
         "labels": own_labels(recipe, {}),
         "settings": meaning_of(settings, _NOT_IN_THE_IMAGE + _COUNTED_ELSEWHERE + _IN_ANY_ORDER),
@@ -29,6 +36,7 @@ def input_hash(recipe: Recipe) -> str:
             [stage.name, stage.base, stage.parent, [_step(recipe, step) for step in stage.steps]]
             for stage in recipe.stages
         ],
+        **({"content": content} if content else {}),
     }
     return "sha256:" + hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from imgkit.base.errors import Place
+from imgkit.config.local import LocalPath
 from imgkit.engine.dockerfile import Dockerfile, Instruction, Origin
 from imgkit.guest import manifest
 from imgkit.guest.support import HOME, RECORDS
@@ -12,7 +13,7 @@ from imgkit.guest.tools.hold import CHANGES, STATE
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe, Stage
 from imgkit.recipe.pins import Pins
-from imgkit.render import identity, surroundings, templates, tools
+from imgkit.render import identity, lending, surroundings, templates, tools
 from imgkit.render.flavour import Flavour
 from imgkit.render.holding import Holding
 from imgkit.steps import Step, shell
@@ -25,8 +26,9 @@ _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 _CHANGES = f"{HOME}/{CHANGES}"
 
 
-def render(recipe: Recipe, pins: Pins | None = None, flavour: Flavour | None = None) -> Dockerfile:
-    rendering = _Rendering(recipe, pins or Pins(), flavour or Flavour())
+def render(recipe: Recipe, pins: Pins | None = None, flavour: Flavour | None = None, content: str = "") -> Dockerfile:
+    """`content` is the digest of the context that it will be built with. A file that is kept cannot know that."""
+    rendering = _Rendering(recipe, pins or Pins(), flavour or Flavour(), content)
     text = rendering.fill("Dockerfile.j2")
     return Dockerfile(re.sub(r"\n\0\d+(?=\n)", "", text), tuple(rendering.instructions(text)), rendering.input)
 
@@ -49,10 +51,10 @@ class _Given:
 class _Rendering:
     """The frame sees this as `out`."""
 
-    def __init__(self, recipe: Recipe, pins: Pins, flavour: Flavour) -> None:
+    def __init__(self, recipe: Recipe, pins: Pins, flavour: Flavour, content: str) -> None:
         self.recipe, self.pins, self.flavour = recipe, pins, flavour
         self.python = word(recipe.settings.python)
-        self.input = identity.input_hash(recipe)
+        self.input = identity.input_hash(recipe, content)
         self.labels = identity.own_labels(recipe, flavour.labels) | {labels.INPUT: self.input}
         self.holding = Holding(recipe)
         self._origins: list[tuple[str, Origin]] = []
@@ -88,7 +90,7 @@ class _Rendering:
         action, settings = step.action, self.recipe.settings
         lines = [self.begin(step.title, step.place)]
         # Variables at the top of a stage are part of how its base is found.
-        if action.runs or action.stages:
+        if action.runs or action.stages or action.images or action.local_paths:
             lines += self._start_watching()
         lines += self._unpack(action.tools)
         self.holding.reach(action.named_packages.installs)
@@ -173,7 +175,8 @@ class _StepOutput:
     def __init__(self, rendering: _Rendering, step: Step, lines: list[str]) -> None:
         self._rendering, self._step, self._lines = rendering, step, lines
         self.python, self.mounts, self.nonce = rendering.python, rendering.flavour.mounts, rendering.flavour.nonce
-        self.commit = rendering.pins.commit
+        self.commit, self.pinned = rendering.pins.commit, rendering.pins.base
+        self._lent: list[lending.Loan] = []
 
     def run(self, *commands: str, caches: Sequence[str] = ()) -> None:
         rendering, step = self._rendering, self._step
@@ -186,6 +189,12 @@ class _StepOutput:
             flags = rendering.fill("mounts.j2", step=step, caches=caches if step.action.downloads else ()).split()
         if step.action.downloads and (step.secrets or rendering.flavour != Flavour()):
             setup = rendering.fill("downloads.j2", step=step, wanted=caches, caches=caches if self.mounts else ())
+        if self._lent and self.mounts:
+            flags += [loan.mount for loan in self._lent]
+        elif self._lent:
+            self._lines += [loan.copy for loan in self._lent]
+            commands += (lending.CLEAN_UP,)
+        self._lent = []
         setup += surroundings.enter(step, self.mounts)
         commands += (surroundings.leave(step, self.mounts),)
         watch = rendering.watch(title, rendering.holding.names, bool(step.other_user))
@@ -203,6 +212,10 @@ class _StepOutput:
             # The watch comes first, since it goes by the time at which its own notes last changed.
             shell.instructions(f"{watch}\n{surroundings.TAKE_BACK}", opening) if lends else "",
         ]
+
+    def lend(self, local: LocalPath) -> str:
+        self._lent.append(lending.loan(local, len(self._lent) + 1, self._step.other_user))
+        return self._lent[-1].word
 
     def instruction(self, text: str) -> None:
         self._lines.append(text)

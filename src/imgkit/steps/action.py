@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from imgkit.config.embedded import RecipeFile
+from imgkit.config.local import LocalPath
 from imgkit.guest.support import canonical
 
 
@@ -63,6 +64,12 @@ class Output(Protocol):
 
     def commit(self, url: str, ref: str | None) -> str | None:
         """The commit that a tracked ref is pinned to."""
+
+    def pinned(self, image: str) -> str:
+        """One of the step's `images`, with the digest that it is pinned to."""
+
+    def lend(self, local: LocalPath) -> str:
+        """Gives the next `run` one of the step's `local_paths`, and returns the shell word for it there."""
 
     def has_records(self, stage: str) -> bool:
         """Whether that stage has entries for the manifest."""
@@ -132,6 +139,16 @@ class Action(abc.ABC):
         return ()
 
     @property
+    def images(self) -> tuple[str, ...]:
+        """The images that it takes files from."""
+        return ()
+
+    @property
+    def local_paths(self) -> tuple[LocalPath, ...]:
+        """What it takes from the build context."""
+        return ()
+
+    @property
     def tracked(self) -> tuple[tuple[str, str], ...]:
         """The git repositories and refs that it follows."""
         return ()
@@ -150,6 +167,8 @@ def meaning_of(value: Any, without: Iterable[str] = ()) -> Any:
     """`value` as JSON data. A key at its default is left out, so that a new key changes no older recipe's hash."""
     if isinstance(value, RecipeFile):
         return hashlib.sha256(value.data).hexdigest()
+    if isinstance(value, LocalPath):
+        return value.path
     if isinstance(value, dict):
         return [[name, meaning_of(item)] for name, item in value.items()]
     if isinstance(value, tuple):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from imgkit.config import values
+from imgkit.config.local import LocalPath
 from imgkit.config.shape import InvalidError, key
 from imgkit.steps.action import Action, Entry, Output, Packages, few, requirement_names
 from imgkit.steps.quoting import word, words
@@ -22,6 +23,7 @@ class Pip(Action):
     downloads = True
     packages: tuple[values.Operand, ...] = key("Requirements, or paths in the image.", ())
     requirements: tuple[values.AbsolutePath, ...] = key("Requirements files in the image.", ())
+    local: tuple[LocalPath, ...] = key("Wheels, archives or source folders of the project; * and ? match.", ())
     index: str | None = key("The index to use in place of pip's own.", None)
     extra_index: tuple[str, ...] = key("More indexes.", ())
     no_deps: bool = key("Install no dependencies.", False)
@@ -30,12 +32,12 @@ class Pip(Action):
     installer: Literal["pip", "uv"] = key("With uv, the image's own, or else one that pip fetches for the step.", "pip")
 
     def __post_init__(self) -> None:
-        if not self.packages and not self.requirements:
-            raise InvalidError("'pip' needs packages or requirements")
+        if not self.packages and not self.requirements and not self.local:
+            raise InvalidError("'pip' needs packages, requirements or local")
 
     @property
     def title(self) -> str:
-        return f"pip {few(self.packages + self.requirements)}"
+        return f"pip {few(self.packages + self.requirements + tuple(each.path for each in self.local))}"
 
     @property
     def asserts(self) -> tuple[Entry, ...]:
@@ -45,7 +47,12 @@ class Pip(Action):
     @property
     def named_packages(self) -> Packages:
         alone = self.no_deps or "--no-deps" in self.options
-        return Packages(installs=requirement_names(self.packages), replaces="named" if alone else "any")
+        wheels = [each.path for each in self.local if each.path.endswith(".whl")]
+        return Packages(installs=requirement_names([*self.packages, *wheels]), replaces="named" if alone else "any")
+
+    @property
+    def local_paths(self) -> tuple[LocalPath, ...]:
+        return self.local
 
     @property
     def tools(self) -> tuple[str, ...]:
@@ -76,4 +83,4 @@ class Pip(Action):
         arguments += [f"{extra_index} {word(each)}" for each in self.extra_index]
         arguments += [f"-r {word(file)}" for file in self.requirements]
         arguments += filter(None, [words(self.options + self.packages)])
-        return " ".join(arguments)
+        return " ".join([*arguments, *map(out.lend, self.local)])

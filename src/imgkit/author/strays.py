@@ -1,0 +1,86 @@
+"""Files that would get into an image, or into its committed Dockerfile, and probably should not."""
+
+import contextlib
+import dataclasses
+import posixpath
+import re
+import stat
+from collections.abc import Iterator
+
+from imgkit.base import limits
+from imgkit.base.credentials import holds_credential
+from imgkit.base.errors import Place
+from imgkit.config import ignore, snapshot
+from imgkit.config.embedded import RecipeFile, RecipeTree
+from imgkit.config.local import BuildContext
+from imgkit.recipe.model import Recipe
+
+_BY_NAME = re.compile(
+    r"(?:^|/)(?:\.env(?:\.(?:local|secrets?|prod(?:uction)?)(?:\.local)?)?|\.netrc|\.git-credentials|\.pypirc|\.pgpass"
+    r"|id_(?:rsa|dsa|ecdsa|ed25519)|\.aws/credentials|\.kube/config|\.docker/config\.json)$"
+)
+# A context can be large, so only the files in which people keep settings are read.
+_SETTINGS = re.compile(r"(?:^|/)\.[^/]*$|\.(?:env|pem|key|json|ya?ml|toml|ini|cfg|conf|txt|sh)$|^\.git/config$")
+_SAMPLE = re.compile(r"[./_-](?:example|sample|template|dist)\b")
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|\s)+[\w+/:,-]{9}")
+_READ_BYTES = 64 * limits.KIB
+
+
+def strays(recipe: Recipe) -> Iterator[tuple[str, Place, str]]:
+    for step in recipe.steps:
+        for name, data in _embedded(step.action):
+            if cause := _secret(name, data):
+                cure = f"Use `secrets`, or list it in {ignore.NAME} if it only came along with its folder."
+                yield "likely-secret", step.place, f"{name} {cause}, and the Dockerfile would hold it. {cure}"
+    if context := recipe.build_context:
+        yield from _in_context(context)
+
+
+def _embedded(value: object) -> Iterator[tuple[str, bytes]]:
+    if isinstance(value, RecipeTree) and value.is_folder:
+        yield from ((posixpath.join(value.name, file.name), file.data) for file in value.files)
+    elif isinstance(value, RecipeFile):
+        yield value.name, value.data
+    elif isinstance(value, tuple) or dataclasses.is_dataclass(value):
+        for item in value if isinstance(value, tuple) else vars(value).values():
+            yield from _embedded(item)
+
+
+def _in_context(context: BuildContext) -> Iterator[tuple[str, Place, str]]:
+    found = snapshot.listed(context)
+
+    def place_of(path: str) -> Place:
+        holders = (each for each in context.sources if re.match(rf"(?:{_regex(each.path)})(?:/|$)", path))
+        return next(holders, context.sources[0]).place
+
+    for path, status in sorted(found.items()):
+        if stat.S_ISREG(status.st_mode) and (_BY_NAME.search(path) or _SETTINGS.search(path)):
+            data = b""
+            with contextlib.suppress(OSError), open(context.top / path, "rb") as file:  # a build will say so
+                data = file.read(_READ_BYTES)
+            if cause := _secret(path, data):
+                cure = f"List it in {context.ignore_file.name}, and give the build what it needs as a secret."
+                yield "likely-secret", place_of(path), f"{path} {cause}, and the build would get it. {cure}"
+    if ".git" in found:
+        effect = "so any use of git changes the image, and `plan` finds it out of date in every new checkout"
+        yield (
+            "git-in-context",
+            place_of(".git"),
+            f"the build gets .git, {effect}. List it in {context.ignore_file.name}.",
+        )
+
+
+def _regex(source: str) -> str:
+    with contextlib.suppress(ValueError):
+        return ".*" if source == "." else ignore.translate(source)
+    return re.escape(source)
+
+
+def _secret(name: str, data: bytes) -> str:
+    """Why the file is taken for a secret, without a word of what it holds."""
+    text = data.decode(errors="replace")
+    if _PRIVATE_KEY.search(text):
+        return "holds a private key"
+    if holds_credential(text) and not _SAMPLE.search(name):
+        return "holds a token or a password"
+    return "is where passwords are usually kept" if _BY_NAME.search(name) and text.strip() else ""
