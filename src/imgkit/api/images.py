@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from imgkit import platforms
 from imgkit.api.recipes import in_force
+from imgkit.base.errors import UsageError
 from imgkit.base.progress import Progress
 from imgkit.config.project import Project
 
@@ -28,14 +29,25 @@ def inspect(
     progress: Progress | None = None,
     project: Project | str | Path | None = None,
     imports: bool = False,
+    source: str | None = None,
+    arch: str | None = None,
 ) -> Inspection:
-    """Faults raise nothing: see `faults`. `imports` also imports each package that has compiled code."""
-    from imgkit.insight import importing, inspection
+    """Faults raise nothing: see `faults`. `imports` also imports each package that has compiled code, in the engine.
 
-    engine, [found] = open_images(context, [image], pull, progress)
+    `image` is a reference, an archive or an OCI layout. `source` is engine or registry, for a reference.
+    """
+    from imgkit.insight import importing, inspection
+    from imgkit.layers.opening import open_image
+
+    if imports and source == "registry":
+        raise UsageError("--imports runs the image's code in the engine, and --from registry leaves the engine out")
+    source = source or ("engine" if imports else None)
+    opened = open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress)
     known = platforms.known(in_force(project))
-    seen = inspection.inspect(engine, found, image, known, python)
-    return importing.with_imports(seen, engine, found, known, python) if imports else seen
+    seen = inspection.inspect(opened, known, python)
+    return (
+        importing.with_imports(seen, opened.engine, opened.image, known, python) if imports and opened.engine else seen
+    )
 
 
 def diff(
@@ -47,12 +59,18 @@ def diff(
     pull: bool = False,
     progress: Progress | None = None,
     project: Project | str | Path | None = None,
+    source: str | None = None,
+    arch: str | None = None,
 ) -> list[Change]:
     from imgkit.insight import changes, inspection
+    from imgkit.layers.opening import open_image
 
-    engine, found = open_images(context, [before, after], pull, progress)
+    found = [
+        open_image(each, source=source, arch=arch, context=context, pull=pull, progress=progress)
+        for each in (before, after)
+    ]
     known = platforms.known(in_force(project))
-    return changes.compare(*(inspection.stack_of(engine, each, known, python) for each in found))
+    return changes.compare(*(inspection.stack_of(each, known, python) for each in found))
 
 
 def blame(

@@ -1,5 +1,6 @@
 """Where imgkit's own files are, and how it writes them."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -18,6 +19,18 @@ GUEST = _PACKAGE / "guest"
 def state_folder() -> Path:
     """Logs and the reports of past verifications."""
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "imgkit"
+
+
+def trim(folder: Path, room: int) -> None:
+    """Removes the files that were used longest ago, down to `room` bytes. Another run may be doing the same."""
+    kept = []
+    for path in folder.glob("*"):
+        with contextlib.suppress(OSError):
+            kept.append(((found := path.stat()).st_mtime, max(found.st_size, found.st_blksize), path))
+    for _, size, path in sorted(kept, reverse=True):
+        if (room := room - size) < 0:
+            with contextlib.suppress(OSError):
+                path.unlink()
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

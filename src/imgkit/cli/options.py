@@ -20,6 +20,11 @@ class Architecture(str, Enum):
     arm64 = "arm64"
 
 
+class Source(str, Enum):
+    engine = "engine"
+    registry = "registry"
+
+
 def new_command() -> typer.Typer:
     return typer.Typer(add_completion=False, rich_markup_mode=None, no_args_is_help=True)
 
@@ -43,6 +48,14 @@ Project = Annotated[
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one of the recipe's vars.")]
 Base = Annotated[str | None, typer.Option(metavar="IMAGE", help="Use this base image.")]
 ImageName = Annotated[str, typer.Argument(metavar="IMAGE", help="Any image; it is pulled if the engine lacks it.")]
+AnyImage = Annotated[
+    str, typer.Argument(metavar="IMAGE", help="A reference, an archive from `docker save`, or an OCI layout.")
+]
+From = Annotated[
+    Source | None,
+    typer.Option("--from", help="Where to read a reference; by default the engine if it has it, else the registry."),
+]
+ImageArch = Annotated[Architecture | None, typer.Option(help="Which image of an index; by default this host's.")]
 Pull = Annotated[bool, typer.Option("--pull", help="Take the registry's image, even if the engine has that name.")]
 Python = Annotated[str | None, typer.Option(metavar="PATH", help="The image's interpreter; by default python3.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -81,6 +94,10 @@ def build_args(given: Sequence[str] | None) -> dict[str, str]:
 
 def arch_name(arch: Architecture | None) -> str | None:
     return arch.value if arch else None
+
+
+def source_name(source: Source | None) -> str | None:
+    return source.value if source else None
 
 
 def recipes(

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from docker.errors import APIError, NotFound
-from docker.utils import decode_json_header
 
 from imgkit.base.errors import CheckError
 from imgkit.engine.attached import STDERR, Attached, frames
@@ -200,19 +199,6 @@ class Container:
                     return _describe(tar, member, keep, hashed)
             path = posixpath.join(posixpath.dirname(path), member.linkname)
         return None
-
-    def stat(self, path: str) -> dict[str, Any] | None:
-        """The engine's `mode`, `size` and `linkTarget` of a path. Unlike `archive`, it packs no folder."""
-        with self._engine.asking(f"read {path}"):
-            answer = self._api.head(self._api._url("/containers/{0}/archive", self._name), params={"path": path})
-            if answer.status_code == 404:
-                return None
-            if not answer.ok:  # the answer has no body, so the cause is asked for
-                with self.archive(path) as tar:
-                    if not tar:
-                        return None
-                self._api._raise_for_status(answer)
-        return dict(decode_json_header(answer.headers["X-Docker-Container-Path-Stat"]))
 
     @contextlib.contextmanager
     def archive(self, path: str) -> Iterator[tarfile.TarFile | None]:

@@ -35,13 +35,13 @@ def complete(engine: Connection, image: Image, arch: str) -> Image | None:
             return None
 
 
-def manifest(engine: Connection, image: Image) -> Manifest | None:
-    """None for an image of another store."""
-    if not image.identity.manifest:
-        return None
-    with engine.asking(f"read {image.id[:19]}"), contextlib.suppress(APIError), engine.upgraded("/grpc") as wire:
-        return _Store(grpc.Channel(wire)).manifest(image.identity.manifest)
-    return None
+def documents(engine: Connection, image: Image) -> tuple[Manifest | None, bytes]:
+    """Its manifest and its config. None and nothing for an image of another store."""
+    if image.identity.manifest:
+        with engine.asking(f"read {image.id[:19]}"), contextlib.suppress(APIError), engine.upgraded("/grpc") as wire:
+            store = _Store(grpc.Channel(wire))
+            return store.manifest(image.identity.manifest), store.read(image.identity.config or "")
+    return None, b""
 
 
 class _Store:
@@ -52,7 +52,7 @@ class _Store:
         top = manifest = self.manifest(image.id)
         while manifest and manifest.is_index:
             manifest = self.manifest(manifest.images.get(arch, ""))
-        if not top or not manifest or not (data := self._read(digest := manifest.fields["config"]["digest"])):
+        if not top or not manifest or not (data := self.read(digest := manifest.fields["config"]["digest"])):
             return None
         config, sources = json.loads(data), self._sources(digest) or set()
         # BuildKit marks the config of any base with that base's name, local or not. Only a transfer marks a layer,
@@ -69,10 +69,10 @@ class _Store:
         )
 
     def manifest(self, digest: str) -> Manifest | None:
-        data = self._read(digest)
+        data = self.read(digest)
         return Manifest(OCI_MANIFEST, data) if data else None
 
-    def _read(self, digest: str) -> bytes:
+    def read(self, digest: str) -> bytes:
         return b"".join(part.data(_DATA) for part in self._ask("Read", digest))
 
     def _sources(self, digest: str) -> set[tuple[str, str]] | None:

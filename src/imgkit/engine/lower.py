@@ -21,7 +21,7 @@ def lower_part(engine: Engine, image: Image, count: int, env: Mapping[str, str])
     settings = {"Env": [f"{name}={value}" for name, value in env.items()], "Labels": {LABEL: os.urandom(8).hex()}}
     rootfs = {"type": "layers", "diff_ids": image.layers[:count]}
     config = json.dumps({"architecture": image.arch, "os": "linux", "config": settings, "rootfs": rootfs}).encode()
-    if stored := containerd.manifest(engine, image):
+    if stored := containerd.documents(engine, image)[0]:
         described = {"mediaType": "application/vnd.oci.image.config.v1+json", "digest": digest_of(config)}
         manifest = Manifest.of(
             OCI_MANIFEST, config=described | {"size": len(config)}, layers=stored.fields["layers"][:count]

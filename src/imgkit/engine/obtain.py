@@ -7,13 +7,13 @@ from imgkit.engine.image import Image
 from imgkit.oci.reference import Reference
 
 
-def obtain(engine: Engine, name: str, pull: bool, progress: Progress) -> Image:
+def obtain(engine: Engine, name: str, pull: bool, progress: Progress, arch: str | None = None) -> Image:
     """The engine's, unless it has none or `pull` is set. Says which, and warns if the registry's is another."""
     reference = Reference.parse(name)
     if reference.is_own or reference.digest:
-        return engine.image(name)
-    if pull or not (image := engine.find(name)):
-        image = engine.pull(reference)
+        return engine.image(name, arch)
+    if pull or not (image := engine.find(name, arch)) or arch not in (None, image.arch):
+        image = engine.pull(reference, arch)
         progress.note(f"{name} was pulled, and is {image.id[7:19]}")
         return image
     progress.note(f"{name} is the engine's {image.id[7:19]}")

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
@@ -13,6 +13,7 @@ from imgkit.guest.probe.worker import TABLE
 
 F = TypeVar("F")
 P = ParamSpec("P")
+CANNOT_RUN = "cannot run: "
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,16 @@ class Question(Generic[F]):
     reads: bool
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
+    otherwise: Callable[..., F] | None = None
+
+    @property
+    def reader(self) -> Callable[..., F] | None:
+        """What answers it from a View, where no process can run."""
+        return self.gatherer if self.reads else self.otherwise
+
+    def or_read(self, gatherer: Callable[..., F]) -> "Question[F]":
+        """Where no process can run, `gatherer` gets a View and the same arguments, and tells what reading can."""
+        return dataclasses.replace(self, otherwise=gatherer)
 
     @property
     def call(self) -> str:
@@ -78,7 +89,10 @@ class Request(Generic[F]):
 
 @dataclass(frozen=True)
 class Answer(Generic[F]):
-    """`error` says why nothing was found."""
+    """`error` says why nothing was found, and `only_read` why it was found in the layers, with no process.
+
+    `unread` then has what the image's Python would have done at its start, and reading could not follow.
+    """
 
     found: F | None = None
     error: str = ""
@@ -86,6 +100,8 @@ class Answer(Generic[F]):
     stdout: str = ""
     stderr: str = ""
     seconds: float = 0
+    only_read: str = ""
+    unread: Sequence[str] = ()
 
     @property
     def facts(self) -> F:

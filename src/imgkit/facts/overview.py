@@ -20,7 +20,7 @@ class Recorded:
 
 @dataclass(frozen=True, kw_only=True)
 class Overview:
-    """`stack` is what was made of `installed`. `unread` says why no rule's own facts could be gathered."""
+    """`stack` is what was made of `installed`. `unread` says what only a process could have told, and why none ran."""
 
     stack: Stack
     installed: Installed

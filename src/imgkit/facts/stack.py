@@ -10,6 +10,7 @@ from imgkit.base.text import size_text
 from imgkit.facts import collectives, vendor
 from imgkit.facts.asking import Request, run
 from imgkit.facts.collectives import Copy
+from imgkit.guest.probe.read import stack as installed
 from imgkit.guest.probe.read.collective import Copies
 from imgkit.guest.probe.read.stack import Installed
 from imgkit.guest.probe.run.collective import gather_stack
@@ -58,7 +59,7 @@ class Stack:
 def request(known: Mapping[str, Platform]) -> Request[Installed]:
     toolkits = {name: each.toolkit.version for name, each in known.items() if each.toolkit}
     libraries = [each.collective for each in known.values() if each.collective]
-    return Request(run(gather_stack, toolkits, libraries), timeout=300)
+    return Request(run(gather_stack, toolkits, libraries).or_read(installed.gather), timeout=300)
 
 
 def read(facts: Installed, image: "Image", patches: Mapping[str, str], known: Mapping[str, Platform]) -> Stack:

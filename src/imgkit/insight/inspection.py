@@ -1,4 +1,4 @@
-"""Gathers an image's stack and judges it. The container has no network and no privileges."""
+"""Gathers an image's stack and judges it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,19 +6,18 @@ from typing import Any
 
 from imgkit.base.errors import CheckError
 from imgkit.base.findings import Finding
-from imgkit.engine.client import Engine
-from imgkit.engine.image import Image
 from imgkit.facts import requests, stack
-from imgkit.facts.asking import Request, run
+from imgkit.facts.asking import Request, read
 from imgkit.facts.overview import Overview, Recorded
-from imgkit.guest.probe.run import manifest as manifest_facts
+from imgkit.guest.probe.read import manifest as manifest_facts
+from imgkit.layers.opened import Opened
 from imgkit.platforms import Platforms
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
 from imgkit.verify.examination import UnreadableError, examine
 from imgkit.verify.gather import Gathered
 from imgkit.verify.manifest import Manifest
-from imgkit.verify.reading import PYTHONS, Reading
+from imgkit.verify.reading import AnyReading, reading_of
 from imgkit.verify.report import PatchOutcome
 
 FORMAT = 1
@@ -45,14 +44,12 @@ class Inspection:
     libraries: tuple[Library, ...]
 
 
-def _reading(engine: Engine, image: Image, python: str | None) -> Reading:
-    return Reading(engine, image, [python] if python else PYTHONS)
-
-
-def _examine(reading: Reading, known: Platforms, more: Sequence[Request[Any]]) -> tuple[Overview, Manifest, Gathered]:
-    of_manifest = Request(run(manifest_facts.gather), timeout=300)
+def _examine(
+    reading: AnyReading, known: Platforms, more: Sequence[Request[Any]], start: bool = True
+) -> tuple[Overview, Manifest, Gathered]:
+    of_manifest = Request(read(manifest_facts.gather), timeout=300)
     try:
-        overview, answers = examine(reading, known, [*more, of_manifest])
+        overview, answers = examine(reading, known, [*more, of_manifest], start)
     except UnreadableError as error:
         raise CheckError(error.cause, advice="--python names another interpreter.") from None
     recorded = Manifest.read(answers[of_manifest])
@@ -64,20 +61,20 @@ def _examine(reading: Reading, known: Platforms, more: Sequence[Request[Any]]) -
     return replace(overview, stack=seen, recorded=entries), recorded, answers
 
 
-def stack_of(engine: Engine, image: Image, known: Platforms, python: str | None = None) -> stack.Stack:
-    return _examine(_reading(engine, replace(image, entrypoint=[], cmd=[]), python), known, [])[0].stack
+def stack_of(opened: Opened, known: Platforms, python: str | None = None) -> stack.Stack:
+    return _examine(reading_of(opened, python), known, [], start=False)[0].stack
 
 
-def inspect(engine: Engine, image: Image, reference: str, known: Platforms, python: str | None = None) -> Inspection:
+def inspect(opened: Opened, known: Platforms, python: str | None = None) -> Inspection:
     inquiry = Inquiry(RULES.values(), known)
     of_natives = inquiry.add(requests.native_libraries(known))
-    overview, recorded, answers = _examine(_reading(engine, image, python), known, inquiry.requests)
+    overview, recorded, answers = _examine(reading_of(opened, python), known, inquiry.requests)
     natives, seen = answers[of_natives], overview.stack
     findings = inquiry.findings(overview, answers.__getitem__)
     return Inspection(
-        image=image.id,
-        reference=reference,
-        arch=image.arch,
+        image=opened.image.id,
+        reference=opened.name,
+        arch=opened.image.arch,
         stack=seen,
         faults=tuple(each for each in findings if each.severity == "fault"),
         notes=tuple(each for each in findings if each.severity == "note"),

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from imgkit.base.errors import CheckError
 from imgkit.base.findings import Finding
-from imgkit.facts.asking import Answer, Request
+from imgkit.facts.asking import CANNOT_RUN, Answer, Request
 from imgkit.facts.overview import Overview
 from imgkit.platforms import Platforms
 from imgkit.rules.rule import Rule
@@ -25,12 +25,12 @@ class Inquiry:
         return self.requests[self.requests.index(request)]
 
     def findings(self, image: Overview, answer_to: Callable[[Request[Any]], Answer[Any]]) -> list[Finding]:
-        """A rule that lacks its facts is an error, unless the overview says why it does."""
+        """A rule that lacks its facts is an error, unless they need a process and the overview says that none ran."""
         found: list[Finding] = []
         for rule, request in self._asked:
             answer = answer_to(request) if request else Answer[None]()
             if not answer.error:
                 found += rule.judge(image, answer.facts)
-            elif not image.unread:
+            elif not (image.unread and answer.error.startswith(CANNOT_RUN)):
                 raise CheckError(f"the image cannot be read for the rule {rule.name}: {answer.error}")
         return found

@@ -1,4 +1,4 @@
-"""The image has no Python to run the probe, so most rules saw nothing."""
+"""The image was read from its layers, and some things only a running process can tell."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from imgkit.rules.rule import Rule
 
 def judge(image: Overview, _: None) -> Iterator[Finding]:
     if image.unread:
-        yield RULE.note("native libraries and packages", image.unread)
+        yield RULE.note("what only running it can tell", image.unread)
 
 
 RULE = Rule("not-inspected", judge)

@@ -10,7 +10,7 @@ from imgkit.base.findings import Finding
 from imgkit.facts import requirements
 from imgkit.facts.asking import Request, run
 from imgkit.facts.overview import Overview
-from imgkit.guest.probe.read.shadows import Copy, Shadow, Shadows
+from imgkit.guest.probe.read.shadows import Copy, Shadow, Shadows, gather
 from imgkit.guest.probe.run import shadows
 from imgkit.platforms import Platforms
 from imgkit.rules.rule import Rule
@@ -19,7 +19,8 @@ _Numbers = tuple[int, ...]
 
 
 def asks(known: Platforms) -> Request[Shadows]:
-    return Request(run(shadows.gather, [row for each in known.values() for row in each.signs.libraries]), timeout=600)
+    libraries = [row for each in known.values() for row in each.signs.libraries]
+    return Request(run(shadows.gather, libraries).or_read(gather), timeout=600)
 
 
 def judge(image: Overview, facts: Shadows) -> Iterator[Finding]:

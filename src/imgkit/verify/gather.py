@@ -35,26 +35,32 @@ class _NoProbeError(Exception):
 
 
 def gather(
-    engine: Engine, image: Image, requests: Sequence[Request[Any]], pythons: Sequence[str], settings: ContainerSettings
+    engine: Engine,
+    image: Image,
+    requests: Sequence[Request[Any]],
+    pythons: Sequence[str],
+    settings: ContainerSettings,
+    lack: str = "",
 ) -> Gathered:
+    """`lack` says why none of `pythons` can run the probe, where that is known already."""
     found: Answers = {}
     for uid in dict.fromkeys(request.uid for request in requests):
         # Only the engine knows the groups and the HOME that `docker run -u` gives.
         own = settings if uid is None else replace(settings, user=str(uid))
-        found |= _as_one_user(Lanes(engine, image, own), [each for each in requests if each.uid == uid], pythons)
+        found |= _as_one_user(Lanes(engine, image, own), [each for each in requests if each.uid == uid], pythons, lack)
     return Gathered(requests, [bare.fill_in(engine, image, each, found[id(each)]) for each in requests])
 
 
-def _as_one_user(lanes: Lanes, requests: list[Request[Any]], pythons: Sequence[str]) -> Answers:
-    reason = f"the image has no {' or '.join(pythons)}"
-    for python in pythons:
+def _as_one_user(lanes: Lanes, requests: list[Request[Any]], pythons: Sequence[str], lack: str) -> Answers:
+    reason = lack or f"the image has no {' or '.join(pythons)}"
+    for python in () if lack else pythons:
         try:
             return _with_probe(lanes, requests, python)
         except NoSuchProgramError:
             continue
         except _NoProbeError as error:
             reason = str(error)
-    return bare.gather(lanes, requests, reason)
+    return bare.gather(lanes, requests, pythons, reason)
 
 
 def _with_probe(lanes: Lanes, requests: list[Request[Any]], python: str) -> Answers:

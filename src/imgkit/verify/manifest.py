@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from imgkit.facts.asking import Answer
 from imgkit.facts.comparison import Comparison, compare_version
 from imgkit.guest import manifest
+from imgkit.guest.probe.read.manifest import FileNow, ManifestFacts
 from imgkit.guest.probe.run.hold import Held
 from imgkit.guest.probe.run.launch import Loads
-from imgkit.guest.probe.run.manifest import FileNow, ManifestFacts
 from imgkit.guest.support import Json
 from imgkit.recipe.model import Recipe
 from imgkit.steps import KINDS, Action

@@ -10,7 +10,7 @@ from typing import Any
 
 from imgkit.base import limits
 from imgkit.base.errors import UsageError
-from imgkit.base.files import GUEST, state_folder, write_whole
+from imgkit.base.files import GUEST, state_folder, trim, write_whole
 from imgkit.facts.asking import Answer, Command, Request
 
 
@@ -35,16 +35,7 @@ class Memory:
             write_whole(self._path(request), json.dumps(vars(answer), default=vars))
 
     def trim(self) -> None:
-        """Forgets what was used longest ago. Another run may be doing the same."""
-        kept = []
-        for path in self._folder.glob("*"):
-            with contextlib.suppress(OSError):
-                kept.append(((found := path.stat()).st_mtime, max(found.st_size, found.st_blksize), path))
-        room = limits.REMEMBERED_FACTS_BYTES
-        for _, size, path in sorted(kept, reverse=True):
-            if (room := room - size) < 0:
-                with contextlib.suppress(OSError):
-                    path.unlink()
+        trim(self._folder, limits.REMEMBERED_FACTS_BYTES)
 
     def _path(self, request: Request[Any]) -> Path:
         question = request.question
@@ -56,7 +47,8 @@ class Memory:
 @functools.cache
 def _probe() -> str:
     """With the code that answers for it in an image without Python."""
-    paths = [*sorted(GUEST.rglob("*.py")), Path(__file__).with_name("bare.py"), GUEST.parent / "engine/files.py"]
+    paths = [*sorted(GUEST.rglob("*.py")), *sorted(GUEST.parent.glob("layers/*.py"))]
+    paths += map(Path(__file__).with_name, ("bare.py", "outside.py"))
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
 
 

@@ -12,7 +12,7 @@ from imgkit.recipe.model import Recipe
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
 from imgkit.verify import base, reliance, verdicts
-from imgkit.verify.examination import examine, examine_copy
+from imgkit.verify.examination import examine
 from imgkit.verify.reading import PYTHONS, Reading
 from imgkit.verify.report import Judged
 
@@ -27,8 +27,6 @@ def apply(engine: Engine, recipe: Recipe, image: Image, strict: bool) -> tuple[S
     overview, answers = examine(reading, known, inquiry.requests)
 
     def relied_on(faults: Sequence[Finding]) -> list[Finding]:
-        if overview.unread:
-            return []
         try:
             return reliance.relied_on(faults, recipe, overview, image.arch, lambda each: reading.ask([each])[each])
         except LookupError as error:
@@ -50,6 +48,4 @@ def _of_base(reading: Reading | None, image: Overview, faults: Sequence[Finding]
     kinds = {each.kind for each in faults}
     inquiry = Inquiry((rule for rule in RULES.values() if rule.name in kinds), image.known)
     overview, answers = examine(reading, image.known, inquiry.requests)
-    if image.installed.python and not overview.installed.python:
-        overview, answers = examine_copy(reading, overview, inquiry.requests)
     return inquiry.findings(overview, answers.__getitem__)

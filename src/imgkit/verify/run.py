@@ -11,10 +11,10 @@ from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings, UnstartableError
 from imgkit.engine.image import Image
 from imgkit.engine.survey import survey
-from imgkit.facts.asking import Answer, Request, run
+from imgkit.facts.asking import Answer, Request, read, run
 from imgkit.facts.service import Serve
+from imgkit.guest.probe.read import manifest as manifest_facts
 from imgkit.guest.probe.run import hold as hold_facts
-from imgkit.guest.probe.run import manifest as manifest_facts
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
 from imgkit.rules import entrypoint, registry
@@ -106,7 +106,7 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
     asked = {number: check for number, check in enumerate(checks) if number not in results}
     scope = recipe.scope
     held = recipe.settings.hold
-    of_manifest = Request(run(manifest_facts.gather), timeout=300)
+    of_manifest = Request(read(manifest_facts.gather), timeout=300)
     of_holds = Request(run(hold_facts.gather, list(held)), timeout=300) if held else None
     proof = devices.request(recipe.platform) if settings.attachment else None
     of_checks = {number: check.request(scope) for number, check in asked.items()}

@@ -12,6 +12,8 @@ def diff(
     before: Annotated[str, typer.Argument(metavar="A", help="The earlier image.")],
     after: Annotated[str, typer.Argument(metavar="B", help="The later image.")],
     python: options.Python = None,
+    source: options.From = None,
+    arch: options.ImageArch = None,
     pull: options.Pull = False,
     context: options.Context = None,
     project: options.Project = None,
@@ -26,7 +28,15 @@ def diff(
     from imgkit import api
 
     changes = api.diff(
-        before, after, python=python, context=context, pull=pull, progress=progress.notes(), project=project
+        before,
+        after,
+        python=python,
+        context=context,
+        pull=pull,
+        progress=progress.notes(),
+        project=project,
+        source=options.source_name(source),
+        arch=options.arch_name(arch),
     )
     if json:
         output.print_json(changes)

@@ -10,10 +10,12 @@ app = options.new_command()
 
 @app.command()
 def inspect(
-    image: options.ImageName,
+    image: options.AnyImage,
     sbom: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a CycloneDX bill of materials.")] = None,
     imports: Annotated[bool, typer.Option("--imports", help="Also import each package with compiled code.")] = False,
     python: options.Python = None,
+    source: options.From = None,
+    arch: options.ImageArch = None,
     pull: options.Pull = False,
     context: options.Context = None,
     project: options.Project = None,
@@ -31,7 +33,15 @@ def inspect(
     from imgkit.base.files import write_whole
 
     found = api.inspect(
-        image, python=python, context=context, pull=pull, progress=progress.notes(), project=project, imports=imports
+        image,
+        python=python,
+        context=context,
+        pull=pull,
+        progress=progress.notes(),
+        project=project,
+        imports=imports,
+        source=options.source_name(source),
+        arch=options.arch_name(arch),
     )
     if json:
         output.print_json(found)

@@ -24,12 +24,16 @@ class Account(NamedTuple):
 
 
 def account(files: Files, user: str) -> Account:
+    return listed(files.text("/etc/passwd"), files.text("/etc/group"), user)
+
+
+def listed(passwd: str, group_file: str, user: str) -> Account:
     """A USER that names its group has no other groups. A name that the image lacks is the engine's to refuse."""
     name, _, group = user.partition(":")
     name = name or "0"
-    own = next((row for row in _rows(files, "/etc/passwd") if name in (row[0], row[2]) and row[3].isdigit()), None)
+    own = next((row for row in _rows(passwd) if name in (row[0], row[2]) and row[3].isdigit()), None)
     uid = int(own[2]) if own else int(name) if name.isdigit() else 0
-    groups = _rows(files, "/etc/group") if uid else []
+    groups = _rows(group_file) if uid else []
     if group:
         numbers = [group] if group.isdigit() else [row[2] for row in groups if row[0] == group][:1]
     else:
@@ -37,6 +41,6 @@ def account(files: Files, user: str) -> Account:
     return Account(uid, tuple(map(int, numbers)) or (0,), (own[5] if own else "") or "/")
 
 
-def _rows(files: Files, path: str) -> list[list[str]]:
-    rows = (line.strip().split(":") + [""] * 6 for line in files.text(path).splitlines())
+def _rows(text: str) -> list[list[str]]:
+    rows = (line.strip().split(":") + [""] * 6 for line in text.splitlines())
     return [row for row in rows if row[2].isdigit()]

@@ -46,7 +46,7 @@ def is_extension(view: View, path: str) -> bool:
 def foreign(view: View, path: str) -> Foreign | None:
     folder, name = posixpath.split(path)
     stem, tagged = name.partition(".")[0], _TAGGED.fullmatch(name)
-    if not site_of(view, path):
+    if not view.python.version or not site_of(view, path):
         return None
     if tagged and name[len(stem) :] not in view.python.suffixes:
         others = (posixpath.join(folder, stem + suffix) for suffix in view.python.suffixes)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import TypedDict
 
 from ... import manifest
-from ...support import digest_file
 from .. import distributions
-from ..live import Live
+from ..view import View
 
 
 class FileNow(TypedDict, total=False):
@@ -27,14 +26,13 @@ class ManifestFacts(TypedDict):
     versions: dict[str, str]
 
 
-def gather() -> ManifestFacts:
-    view = Live()
+def gather(view: View) -> ManifestFacts:
     text = view.files.text(manifest.PATH)
     files: dict[str, FileNow] = {}
     for location in manifest.locations(text):
         path = view.locate(location)
         try:
-            files[location] = {"path": path, "sha256": digest_file(path or "")}
+            files[location] = {"path": path, "sha256": view.files.sha256(path) if path else None}
         except PermissionError:
             files[location] = {"path": view.files.real(path or ""), "unreadable": True}
         except OSError:

@@ -1,0 +1,137 @@
+"""A layer's bytes on their way in: checked against their digest and unpacked, in a thread beside the reader's."""
+
+import bz2
+import contextlib
+import hashlib
+import io
+import lzma
+import queue
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, cast
+
+import zstandard
+from isal import igzip, isal_zlib
+
+from imgkit.base import limits
+from imgkit.base.text import size_text
+from imgkit.layers.entries import DamagedError
+from imgkit.oci.tars import ChunkReader
+
+_CHUNK, _AHEAD = limits.MIB, 8
+_ISAL_ERROR = cast(type[Exception], isal_zlib.error)  # its stub declares an instance
+_BAD_BYTES = (EOFError, OSError, _ISAL_ERROR, zstandard.ZstdError, lzma.LZMAError)
+
+
+@dataclass(frozen=True)
+class Blob:
+    """`size` is that of its `chunks`. One with no `digest` goes by the digest of what it unpacks to."""
+
+    digest: str | None
+    size: int
+    chunks: Iterable[bytes]
+
+
+class Unpacking:
+    """A blob's tar stream. It ends only if the blob is what it claims to be, and then has its `digest`.
+
+    `arrived` is told of each chunk's size, and may raise to stop the reading.
+    """
+
+    def __init__(self, blob: Blob, arrived: Callable[[int], None]) -> None:
+        self._blob, self._arrived, self._hasher = blob, arrived, hashlib.sha256()
+        self._most = limits.LAYER_BYTES + limits.LAYER_EXPANSION * blob.size
+
+    @property
+    def digest(self) -> str:
+        return "sha256:" + self._hasher.hexdigest()
+
+    def admit(self, size: int) -> None:
+        if size > self._most:
+            raise DamagedError(f"its {size_text(self._blob.size)} unpack to more than {size_text(self._most)}")
+
+    def __iter__(self) -> Iterator[bytes]:
+        total = 0
+        for chunk in unpacked(self._packed()):
+            self.admit(total := total + len(chunk))
+            if not self._blob.digest:
+                self._hasher.update(chunk)
+            yield chunk
+        if self._blob.digest not in (None, self.digest):
+            raise DamagedError(f"its bytes have another digest, {self.digest[:19]}")
+
+    def _packed(self) -> Iterator[bytes]:
+        total = 0
+        for chunk in self._blob.chunks:
+            if (total := total + len(chunk)) > self._blob.size:
+                raise DamagedError(f"it is longer than the {self._blob.size:,} bytes that its manifest says")
+            if self._blob.digest:
+                self._hasher.update(chunk)
+            self._arrived(len(chunk))
+            yield chunk
+
+
+def unpacked(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """By its first bytes, as an engine does it, since a layer labelled gzip may be plain tar."""
+    chunks, start = iter(chunks), b""
+    while len(start) < 10 and (chunk := next(chunks, None)) is not None:
+        start += chunk
+    whole = (chunk for part in ([start], chunks) for chunk in part)
+    if not (opener := _opener(start)):
+        yield from whole
+        return
+    try:
+        with opener(io.BufferedReader(ChunkReader(whole))) as file:
+            yield from iter(lambda: file.read(_CHUNK), b"")
+    except _BAD_BYTES as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise DamagedError(f"it cannot be unpacked: {error}") from None
+    for _ in whole:  # the digest is of every byte
+        pass
+
+
+def is_packed(start: bytes) -> bool:
+    return _opener(start) is not None
+
+
+def _opener(start: bytes) -> Callable[[Any], Any] | None:
+    if start.startswith(b"\x1f\x8b\x08"):
+        return igzip.open
+    if start.startswith(b"\x28\xb5\x2f\xfd") or start[1:4] == b"\x2a\x4d\x18":  # a frame, or one to skip
+        return lambda file: zstandard.ZstdDecompressor().stream_reader(file, _CHUNK, read_across_frames=True)
+    if start.startswith(b"BZh") and start[4:10] == b"1AY&SY":
+        return bz2.open
+    return lzma.open if start.startswith(b"\xfd7zXZ\0") else None
+
+
+@contextlib.contextmanager
+def ahead(chunks: Iterable[bytes]) -> Iterator[Iterator[bytes]]:
+    """The same chunks, made by another thread meanwhile. Hashing and inflating let go of the interpreter's lock."""
+    made: queue.Queue[bytes | BaseException | None] = queue.Queue(_AHEAD)
+    left = threading.Event()
+
+    def make() -> None:
+        try:
+            for chunk in chunks:
+                made.put(chunk)
+                if left.is_set():
+                    return
+            made.put(None)
+        except BaseException as error:
+            made.put(error)
+
+    def take() -> Iterator[bytes]:
+        while (chunk := made.get()) is not None:
+            if isinstance(chunk, BaseException):
+                raise chunk
+            yield chunk
+
+    threading.Thread(target=make, daemon=True).start()
+    try:
+        yield take()
+    finally:
+        left.set()
+        while not made.empty():
+            made.get()

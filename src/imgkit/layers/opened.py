@@ -1,0 +1,206 @@
+"""An image that is open for reading from outside. No layer is read until something needs it."""
+
+import contextlib
+import io
+import json
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from typing import IO, Any, TypeVar
+
+from imgkit.base.errors import ImgkitError, UsageError
+from imgkit.base.progress import Progress
+from imgkit.engine.client import Engine
+from imgkit.engine.image import Image
+from imgkit.layers import cache, scanning
+from imgkit.layers.blobs import Blob, Unpacking
+from imgkit.layers.entries import DamagedError, Entry
+from imgkit.layers.layer import Layer, UnkeptError
+from imgkit.layers.meter import Meter
+from imgkit.layers.source import MISSHAPEN, Source
+from imgkit.layers.tree import Tree
+
+T = TypeVar("T")
+_WIDTH, _TRIALS = 4, 4
+
+
+@dataclass(frozen=True)
+class Step:
+    """`number` counts the entries of the image's history from 1."""
+
+    number: int
+    instruction: str
+    layer: Layer
+
+
+class Opened:
+    """`engine` is the one that holds the image, if that is where it is read. Only there can anything run.
+
+    `image.size` is that of the stored layers where there is no engine; the layers themselves tell the unpacked size.
+    """
+
+    def __init__(
+        self, name: str, image: Image, source: Source, engine: Engine | None = None, progress: Progress | None = None
+    ) -> None:
+        self.name, self.image, self.engine = name, image, engine
+        self._source, self._progress = source, progress or Progress()
+        self._layers: dict[str, Layer] = {}
+        self._fetched: dict[str, IO[bytes]] = {}
+        self._wishes: dict[str, set[str]] | None = None
+
+    @property
+    def stored_sizes(self) -> list[int] | None:
+        """Of each layer as a registry or an archive has it, where that is known."""
+        sizes = self._source.sizes
+        return [sizes[digest] for digest in self._source.digests] if sizes else None
+
+    def config(self) -> dict[str, Any]:
+        """The OCI config. An engine on the older store gives it only with the layers, so ask for those first."""
+        digest = (self.image.identity.config or "").removeprefix("sha256:")
+        with self._reading(self.name):
+            if self.engine and digest and (file := cache.file(digest)):
+                with file:
+                    return dict(json.load(file))
+            body = self._source.config()
+            if self.engine and digest:
+                cache.keep_file(digest, io.BytesIO(body))
+            return dict(json.loads(body))
+
+    def layers(self, count: int | None = None) -> list[Layer]:
+        """The lowest first; by default all."""
+        digests = self._source.digests[:count]
+        for digest in dict.fromkeys(digests):
+            if found := self._layers.get(digest) or cache.layer(digest):
+                self._layers[digest] = found
+        if wanted := [digest for digest in dict.fromkeys(digests) if digest not in self._layers]:
+            self._stream(wanted, self._scan, "reading")
+        return [self._layers[digest] for digest in digests]
+
+    def steps(self) -> list[Step]:
+        """The entries of the history that made a layer."""
+        layers = self.layers()
+        with self._reading(self.name):
+            history = enumerate(self.config().get("history") or (), 1)
+            made = [
+                (number, str(each.get("created_by", ""))) for number, each in history if not each.get("empty_layer")
+            ]
+        if len(made) != len(layers):  # a squashed or hand-made image
+            made = [(number, f"layer {number}") for number in range(1, len(layers) + 1)]
+        return [Step(*entry, layer) for entry, layer in zip(made, layers, strict=True)]
+
+    def tree(self, count: int | None = None) -> Tree:
+        """The files after so many layers; by default all. `tree(0)` is empty, to `add` them to one by one."""
+        tree = Tree(self._fetch, self.image.workdir, self.image.user)
+        for layer in self.layers(count):
+            tree.add(layer)
+        return tree
+
+    def settled(self, job: Callable[[], T]) -> T:
+        """What `job` gives once it has read every file that it wants. It must be safe to run again.
+
+        Outside this, a tree fetches a layer again for each file that was not kept. Here such a file fails to open,
+        the result is thrown away, and one pass fetches all that the run wanted.
+        """
+        for _ in range(_TRIALS):
+            wishes: dict[str, set[str]] = {}
+            self._wishes = wishes
+            try:
+                found = job()
+                if not wishes:
+                    return found
+            except Exception:
+                if not wishes:
+                    raise
+            finally:
+                self._wishes = None
+            self._extract(wishes)
+        return job()
+
+    def _fetch(self, layer: Layer, entry: Entry) -> IO[bytes]:
+        if entry.sha256 not in self._fetched and (file := cache.file(entry.sha256)):
+            return file
+        if entry.sha256 not in self._fetched:
+            if self._wishes is not None:
+                self._wishes.setdefault(layer.digest, set()).add(entry.sha256)
+                raise UnkeptError(0, "it was not read", entry.path)
+            self._extract({layer.digest: {entry.sha256}})
+            return self._fetch(layer, entry)
+        file = open(os.dup(self._fetched[entry.sha256].fileno()), "rb")  # noqa: SIM115
+        file.seek(0)
+        return file
+
+    def _scan(self, blob: Unpacking, wanted: Sequence[str]) -> None:
+        layer = scanning.scan(blob)
+        if layer.digest in wanted:
+            cache.keep_layer(layer)
+            self._layers[layer.digest] = layer
+
+    def _extract(self, wishes: Mapping[str, set[str]]) -> None:
+        files = ((entry, wanted) for digest, wanted in wishes.items() for entry in self._layers[digest].entries)
+        paths = {entry.path for entry, wanted in files if entry.sha256 in wanted}
+
+        def keep(sha256: str, file: IO[bytes]) -> None:
+            if not cache.keep_file(sha256, file):
+                self._fetched[sha256] = open(os.dup(file.fileno()), "rb")  # noqa: SIM115
+
+        self._stream(list(wishes), lambda blob, _: scanning.extract(blob, paths, keep), f"reading {min(paths)} from")
+
+    def _stream(self, wanted: Sequence[str], read: Callable[[Unpacking, Sequence[str]], None], verb: str) -> None:
+        cache.tidy()
+        meter = Meter(
+            self._progress, self.name, verb, len(wanted), sum(self._source.sizes.get(each, 0) for each in wanted)
+        )
+        stopped, seen = threading.Event(), set()
+
+        def arrived(size: int) -> None:
+            if stopped.is_set():
+                raise InterruptedError
+            meter.add(size)
+
+        def one(blob: Blob) -> None:
+            with self._reading(
+                f"the layer {blob.digest[:19]} of {self.name}" if blob.digest else f"a layer of {self.name}"
+            ):
+                read(unpacking := Unpacking(blob, arrived), wanted)
+            seen.add(unpacking.digest)
+
+        with self._reading(self.name):
+            if self._source.side_by_side:
+                _side_by_side(one, list(self._source.blobs(wanted)), stopped)
+            else:
+                for blob in self._source.blobs(wanted):
+                    one(blob)
+            if absent := [digest for digest in wanted if digest not in seen]:
+                raise DamagedError(f"it has no layer with the digest {absent[0][:19]}")
+
+    @contextlib.contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
+        with reading(what, self._source.error):
+            yield
+
+
+@contextlib.contextmanager
+def reading(what: str, error: type[ImgkitError]) -> Iterator[None]:
+    """Turns whatever is wrong with an image's bytes into `error`."""
+    try:
+        yield
+    except DamagedError as cause:
+        raise error(f"cannot read {what}: {cause}") from None
+    except OSError as cause:
+        advice = "" if cause.filename else "Its largest library must fit in $TMPDIR."
+        raise UsageError(f"cannot read {what}: {cause.strerror or cause}", advice=advice) from None
+    except MISSHAPEN as cause:
+        raise error(f"cannot read {what}: its manifest or its config is not valid ({cause!r:.200})") from None
+
+
+def _side_by_side(work: Callable[[Any], None], items: list[Any], stopped: threading.Event) -> None:
+    """The first failure stops the rest."""
+    pool = ThreadPoolExecutor(_WIDTH)
+    try:
+        for future in as_completed([pool.submit(work, each) for each in items]):
+            future.result()
+    finally:
+        stopped.set()
+        pool.shutdown(wait=False, cancel_futures=True)
