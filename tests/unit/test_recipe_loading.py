@@ -213,10 +213,77 @@ def test_a_drop_that_drops_nothing_is_refused(project):
         project.load(extends="rocm-vllm", drop={"patches": ["import-cylce"]})
 
 
-def test_extends_has_one_level(project):
-    project.recipe(name="middle", extends="rocm-vllm")
-    with pytest.raises(UsageError, match="only one level"):
-        project.load(extends="middle")
+def test_a_companys_base_and_a_built_in_recipe_combine(project):
+    drop = {"patches": ["import-cycle"]}
+    project.recipe(name="company", extends="rocm-vllm", base="mirror", drop=drop, steps=[{"run": "a"}, {"run": "b"}])
+    project.recipe(name="team", extends="company", base="team", hold=["six"], env={"TEAM": "1"})
+    own = project.load(extends="team", drop={"steps": ["run a"], "hold": ["torch"]}, steps=[{"run": "c"}])
+    built_in = api.load("rocm-vllm")
+    kept = [step.title for step in built_in.steps if step.title != "patch import-cycle"]
+    assert [step.title for step in own.steps] == [*kept, "run b", "env TEAM", "run c"]
+    assert set(own.settings.hold) == {*built_in.settings.hold, "six"} - {"torch"}
+    assert (own.base, api.load("app:rehearsal").base) == ("team", api.load("rocm-vllm:rehearsal").base)
+
+
+def test_a_variant_that_a_recipe_chose_stays_chosen_further_up(project):
+    project.recipe(name="a", base="x", steps=[{"run": "a", "only": ["rehearsal"]}], variants={"rehearsal": {}})
+    project.recipe(name="b", extends="a")
+    project.recipe(name="c", extends="b:rehearsal")
+    own = project.load(extends="c")
+    assert (own.variants, own.is_rehearsal, len(own.steps)) == (("default",), True, 1)
+
+
+def test_extends_goes_to_any_depth(project):
+    project.recipe(name="r0", base="x")
+    for number in range(1, 200):
+        project.recipe(name=f"r{number}", extends=f"r{number - 1}", steps=[{"run": f"echo {number}"}])
+    assert len(api.load("r199").steps) == 199
+
+
+@pytest.mark.parametrize(("last", "cycle"), [("a", "a b a"), ("b", "b b"), ("../app", "app a b app")])
+def test_a_cycle_of_extends_is_named(project, last, cycle):
+    project.recipe(name="a", extends="b")
+    project.recipe(name="b", extends=last)
+    with pytest.raises(UsageError, match="without end") as raised:
+        project.load(extends="a")
+    assert re.findall(r"(\w+)/recipe.yaml", raised.value.cause) == cycle.split()
+
+
+def test_lint_shows_every_error_once_and_in_order(project):
+    project.recipe("""
+        base: x
+        descripton: a
+        vars: {a: "${{ b }}"}
+        user: "${{ a }}"
+        expose: [http, 80, ftp]
+        platform: rcom
+        steps:
+          - pipp: [six]
+          - pip: {packages: ["${{ a }}"], no_deps: maybe}
+            arch: sparc
+          - file: {form: a, to: /a}
+          - {run: a, only: [nothing]}
+        checks:
+          - package: {name: six, version: ">>1"}
+        variants: {one: {}, two: {stop_signal: SIGNOPE}}
+    """)
+    project.recipe("base: [", name="broken")
+    ran = project.run("lint", code=2)
+    assert list(map(int, re.findall(r"app/recipe.yaml:(\d+): ", ran.err))) == [2, 3, 5, 5, 6, 8, 9, 10, 11, 12, 14, 15]
+    assert "broken/recipe.yaml" in ran.err
+    assert ran.err.endswith("\n13 errors.\n")
+
+
+def test_a_misspelt_base_is_one_error(project):
+    with pytest.raises(UsageError, match="Did you mean 'base'") as raised:
+        project.load("bsae: x")
+    assert len(raised.value.errors) == 1
+
+
+def test_errors_past_the_limit_are_not_looked_for(project):
+    with pytest.raises(UsageError, match="More than 50 errors") as raised:
+        project.load(base="x", steps=[{f"kind{number}": "a"} for number in range(5000)])
+    assert len(raised.value.errors) == 50
 
 
 def test_a_local_recipe_can_extend_the_built_in_one_that_it_hides(project):

@@ -30,7 +30,8 @@ def load(
     base: str | None = None,
     project: Project | str | Path | None = None,
 ) -> Recipe:
-    return load_many([target], variables=variables, base=base, project=project)[0]
+    """Raises UsageError for a matrix or a pattern that stands for several targets."""
+    return loading.load(str(target), in_force(project), loading.Overrides(variables or {}, base))
 
 
 def load_many(
@@ -42,7 +43,7 @@ def load_many(
 ) -> list[Recipe]:
     """With no targets, every variant of the project's recipes, or of the built-in ones if it has none."""
     project, overrides = in_force(project), loading.Overrides(variables or {}, base)
-    named = loading.all_targets(project, overrides) if targets is None else list(map(str, targets))
+    named = loading.all_targets(project) if targets is None else list(map(str, targets))
     return loading.load_many(named, project, overrides)
 
 

@@ -7,8 +7,8 @@ from imgkit.base.errors import ImgkitError
 from imgkit.base.files import BUILTIN_RECIPES
 from imgkit.config.project import Project
 from imgkit.recipe import catalogue, layers
-from imgkit.recipe.load import Overrides, resolve, usable_variants
-from imgkit.recipe.model import Recipe
+from imgkit.recipe.load import Overrides, is_usable, resolve
+from imgkit.recipe.model import DEFAULT, Recipe
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,11 @@ def listing(project: Project) -> Listing:
         try:
             source = layers.read(path, project)
             found.targets.extend(
-                [_listed(resolve(source, variant, Overrides())) for variant in usable_variants(source)]
+                [
+                    _listed(resolve(source, variant, Overrides()))
+                    for variant in source.variants
+                    if is_usable(source, variant)
+                ]
             )
         except ImgkitError as error:
             found.errors.append(error)
@@ -50,7 +54,8 @@ def names(project: Project) -> list[str]:
     found = []
     for name, path in catalogue.everything(project).items():
         with contextlib.suppress(ImgkitError):
-            found += [name, *(f"{name}:{variant}" for variant in layers.read(path, project).variants[1:])]
+            variants = layers.read(path, project).variants
+            found += [name, *(f"{name}:{variant}" for variant in variants if variant != DEFAULT)]
     return found
 
 

@@ -27,7 +27,7 @@ def scaffold(project: Project, name: str, extends: str | None, base: str | None,
     if existing := catalogue.recipe_in(folder):
         raise UsageError(f"{existing} exists already", advice="Choose another name.")
     if extends:
-        load.load(extends, project)
+        load.load_many([extends], project)
     if extends and ("/" in extends or Path(extends).is_file()):
         extends = os.path.relpath(extends, folder)
     environment = jinja2.Environment(

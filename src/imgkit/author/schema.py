@@ -11,6 +11,7 @@ from imgkit.checks.check import Check
 from imgkit.config.shape import is_required, keys_of
 from imgkit.config.variables import TABLE_KEYS
 from imgkit.recipe.document import FORMAT, SELECTORS, STRUCTURE, Drop, Settings, StageSettings
+from imgkit.recipe.matrix import EXCLUDE, Filter
 
 Schema = dict[str, Any]
 # imgkit keeps the text of 7.20 and no, which an editor reads as a number and a boolean.
@@ -31,6 +32,8 @@ def recipe_schema() -> Schema:
         "steps": step_list,
         "checks": _list({"$ref": "#/definitions/check"}),
         "variants": _mapping(_closed(settings)),
+        "matrix": _of(Filter) | {"properties": {EXCLUDE: _list(_of(Filter))}},
+        "tag": _TEXT,
     }
     described = {name: structure[name] | {"description": text} for name, text in STRUCTURE.items()}
     return {
@@ -58,7 +61,8 @@ def _table() -> Schema:
 
 
 def _selectors() -> Schema:
-    return {name: _of(tuple[str, ...]) | {"description": text} for name, text in SELECTORS.items()}
+    either = {"anyOf": [_of(tuple[str, ...]), _of(Filter)]}
+    return {name: either | {"description": text} for name, text in SELECTORS.items()}
 
 
 def _properties(cls: Any) -> Schema:

@@ -35,7 +35,7 @@ def _targets(incomplete: str) -> list[str]:
     return [target for target in api.target_names() if target.startswith(incomplete)]
 
 
-_TARGET_HELP = "NAME, NAME:VARIANT, or the path of a recipe."
+_TARGET_HELP = "NAME, NAME:VARIANT, or the path of a recipe. In a name or a variant, * matches."
 Target = Annotated[str, typer.Argument(metavar="TARGET", help=_TARGET_HELP, autocompletion=_targets)]
 OptionalTarget = Annotated[str | None, typer.Argument(metavar="[TARGET]", help=_TARGET_HELP, autocompletion=_targets)]
 Targets = Annotated[list[str] | None, typer.Argument(metavar="TARGET...", help=_TARGET_HELP, autocompletion=_targets)]
@@ -114,12 +114,17 @@ def recipes(
 
 
 def recipe(target: str, variables: Sequence[str] | None, base: str | None, project: Path | None) -> "Recipe":
-    return recipes([target], False, variables, base, project)[0]
+    from imgkit import api
+
+    return api.load(target, variables=pairs("--set", variables), base=base, project=project)
 
 
 def publishable(
     targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None, project: Path | None
 ) -> "list[Recipe]":
-    """The named targets, or else all but the rehearsals."""
+    """The named targets, or else all. A rehearsal counts only where it is named, and not by a wildcard."""
     found = recipes(targets, every or not targets, variables, base, project)
-    return [each for each in found if targets or not each.is_rehearsal]
+    exact = [target for target in targets or () if not set(target) & set("*?[")]
+    named = found if exact == targets else recipes(exact, False, None, base, project) if exact else []
+    spared = {each.target for each in named}
+    return [each for each in found if each.target in spared or not each.is_rehearsal]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from imgkit.base import limits
-from imgkit.base.errors import Place, UsageError, suggest
+from imgkit.base.errors import LimitError, Place, UsageError, suggest
 from imgkit.base.files import BUILTIN_RECIPES
 from imgkit.config import ignore
 from imgkit.config.nodes import Node
@@ -123,7 +123,7 @@ def _read(name: str, path: Path, context: Context, place: Place) -> RecipeFile:
     context.embedded_bytes += path.stat().st_size
     context.embedded_files += 1
     if context.embedded_bytes > limits.EMBEDDED_BYTES or context.embedded_files > limits.EMBEDDED_FILES:
-        raise UsageError(
+        raise LimitError(
             f"with {name}, the recipe embeds more than {limits.EMBEDDED_BYTES:,} bytes "
             f"or {limits.EMBEDDED_FILES:,} files",
             place=place,

@@ -5,14 +5,14 @@ import functools
 import math
 import re
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import MISSING, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from imgkit.base import limits
 from imgkit.base.credentials import refuse_credential
-from imgkit.base.errors import Place, UsageError, suggest
+from imgkit.base.errors import Faults, Place, UsageError, suggest
 from imgkit.config.nodes import Node
 from imgkit.config.variables import Variables
 
@@ -78,27 +78,49 @@ def is_required(field: dataclasses.Field[Any]) -> bool:
 
 def decode(cls: type[T], node: Node, context: Context, what: str, **given: Any) -> T:
     """Build the dataclass `cls`. `given` fills the fields that are not read from `node`."""
-    fields = keys_of(cast(Any, cls))
     shorthand = getattr(cls, "shorthand", "")
-    written = {shorthand: node} if shorthand and not isinstance(node.value, dict) else node.mapping(what)
-    refuse_unknown(written, fields, what)
+    if shorthand and not isinstance(node.value, dict):
+        node = Node({shorthand: node}, node.place)
+    given = decode_fields(cls, node, context, what, **given)
+    try:
+        return cls(**given)
+    except InvalidError as error:
+        raise UsageError(str(error), place=node.mapping(what).get(error.at, node).place, advice=error.advice) from None
+
+
+def decode_fields(cls: type, node: Node, context: Context, what: str, **given: Any) -> dict[str, Any]:
+    """The arguments for `cls`. Every key is read before any mistake is raised."""
+    fields, written, faults = keys_of(cls), node.mapping(what), Faults()
+    with faults:
+        refuse_unknown(written, fields, what)
+    misspelt = bool(faults.count)
     for name, field in fields.items():
         if field.name in given:
             continue
         if name in written:
-            given[field.name] = decode_value(field.type, written[name], context, f"'{name}'")
-        elif is_required(field):
-            raise UsageError(f"{what} needs '{name}'", place=node.place, advice=field.metadata["doc"])
-    try:
-        return cls(**given)
-    except InvalidError as error:
-        raise UsageError(str(error), place=written.get(error.at, node).place, advice=error.advice) from None
+            with faults:
+                given[field.name] = decode_value(field.type, written[name], context, f"'{name}'")
+        elif is_required(field) and not misspelt:
+            faults.add(UsageError(f"{what} needs '{name}'", place=node.place, advice=field.metadata["doc"]))
+    faults.raise_any()
+    return given
 
 
 def refuse_unknown(written: dict[str, Node], known: Any, what: str) -> None:
-    for name, child in written.items():
+    def refuse(name: str) -> None:
         if name not in known:
-            raise UsageError(f"{what} has no key '{name}'", place=child.place, advice=suggest(name, known))
+            raise UsageError(f"{what} has no key '{name}'", place=written[name].place, advice=suggest(name, known))
+
+    _each(refuse, written)
+
+
+def _each(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    done, faults = [], Faults()
+    for item in items:
+        with faults:
+            done.append(work(item))
+    faults.raise_any()
+    return done
 
 
 def decode_value(hint: Any, node: Node, context: Context, what: str) -> Any:
@@ -106,14 +128,17 @@ def decode_value(hint: Any, node: Node, context: Context, what: str) -> Any:
     if origin in (Union, types.UnionType):
         return decode_value(arguments[0], node, context, what)  # X | None: leaving the key out gives None
     if origin is tuple:
-        return tuple(decode_value(arguments[0], item, context, f"an item of {what}") for item in node.items(what))
+        return tuple(
+            _each(lambda item: decode_value(arguments[0], item, context, f"an item of {what}"), node.items(what))
+        )
     if origin is dict:
-        return {
-            decode_value(arguments[0], Node(name, child.place), context, f"a key of {what}"): decode_value(
-                arguments[1], child, context, f"'{name}'"
-            )
-            for name, child in node.mapping(what).items()
-        }
+        written = node.mapping(what)
+
+        def pair(name: str) -> tuple[Any, Any]:
+            own = decode_value(arguments[0], Node(name, written[name].place), context, f"a key of {what}")
+            return own, decode_value(arguments[1], written[name], context, f"'{name}'")
+
+        return dict(_each(pair, written))
     if hasattr(hint, "from_node"):
         return hint.from_node(node, context, what)
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from imgkit.base import limits
 from imgkit.base.credentials import refuse_credential
-from imgkit.base.errors import Place, UsageError, suggest
+from imgkit.base.errors import Faults, LimitError, Place, UsageError, suggest
 from imgkit.config.nodes import Node
 
 _REFERENCE = re.compile(r"\$\{\{(?:\s*(?:(?P<name>[\w-]+)(?P<quote>\s*\|\s*quote)?|'(?P<literal>[^']*)')\s*\}\})?")
@@ -58,17 +58,25 @@ class Variables:
 
     def __init__(self, nodes: Mapping[str, Node]) -> None:
         self._nodes = nodes
-        self._tables = {name: _Table.read(name, node) for name, node in nodes.items() if isinstance(node.value, dict)}
+        self._tables: dict[str, _Table] = {}
         self._values: dict[str, str] = {}
+        # Wherever a broken var is used, the error is the same one.
+        self._broken: dict[str, UsageError] = {}
+        for name, node in nodes.items():
+            try:
+                self._tables |= {name: _Table.read(name, node)} if isinstance(node.value, dict) else {}
+            except UsageError as error:
+                self._broken[name] = error
         self._open: list[str] = []
         self._added = 0
 
     def values(self) -> dict[str, str]:
         """Every var that has a value."""
-        values = {}
+        values, faults = {}, Faults()
         for name, node in self._nodes.items():
-            with contextlib.suppress(NoCaseError):
-                values[name] = self._value(name, node.place)
+            with faults, contextlib.suppress(NoCaseError):
+                values[name] = self.value(name, node.place)
+        faults.raise_any()
         return values
 
     def choices(self) -> dict[str, tuple[str, ...]]:
@@ -88,15 +96,17 @@ class Variables:
                     place=place,
                     advice="Write ${{ name }} or ${{ name | quote }}; ${{ '${{' }} gives the characters.",
                 )
-            value = self._value(found["name"], place)
+            value = self.value(found["name"], place)
             self._added += len(value)
             if self._added > limits.EXPANDED_BYTES:
-                raise UsageError(f"vars expand to more than {limits.EXPANDED_BYTES:,} bytes", place=place)
+                raise LimitError(f"vars expand to more than {limits.EXPANDED_BYTES:,} bytes", place=place)
             return shlex.quote(value) if found["quote"] else value
 
         return _REFERENCE.sub(substitute, text)
 
-    def _value(self, name: str, place: Place) -> str:
+    def value(self, name: str, place: Place) -> str:
+        if name in self._broken:
+            raise self._broken[name].with_traceback(None)
         if name not in self._values:
             if name not in self._nodes:
                 raise UsageError(f"no var is named '{name}'", place=place, advice=suggest(name, self._nodes))
@@ -106,15 +116,19 @@ class Variables:
             self._open.append(name)
             try:
                 node = self._choose(name) if name in self._tables else self._nodes[name]
-                self._values[name] = self.expand(node.text(f"var '{name}'"), node.place)
+                value = self.expand(node.text(f"var '{name}'"), node.place)
+                refuse_credential(value, node.place, name)
+            except UsageError as error:
+                self._broken[name] = error
+                raise
             finally:
                 self._open.pop()
-            refuse_credential(self._values[name], node.place, name)
+            self._values[name] = value
         return self._values[name]
 
     def _choose(self, name: str) -> Node:
         table = self._tables[name]
-        value = self._value(table.by, self._nodes[name].place)
+        value = self.value(table.by, self._nodes[name].place)
         if chosen := table.cases.get(value, table.otherwise):
             return chosen
         raise NoCaseError(

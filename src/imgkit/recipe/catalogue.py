@@ -44,11 +44,15 @@ def find(
     if "/" not in name and name not in ("", ".", ".."):
         siblings = [start.resolve().parent / name] if extended_by else []
         folders = [*siblings, project.shown(project.recipes) / name, BUILTIN_RECIPES / name, *folders]
-    for folder in folders:
-        file = folder if os.path.isfile(folder) else recipe_in(folder)
-        # A local recipe may extend the built-in one that it hides.
-        if name and file and not (extended_by and file.samefile(extended_by)):
-            return file, variant or None
+    itself = None
+    for folder in folders if name else ():
+        if file := folder if os.path.isfile(folder) else recipe_in(folder):
+            # A local recipe may extend the built-in one that it hides.
+            if not (extended_by and file.samefile(extended_by)):
+                return file, variant or None
+            itself = file
+    if itself:
+        return itself, variant or None
     if "/" in name or name.endswith((".yaml", ".yml")) or name == ".":
         raise UsageError(f"there is no recipe at {start / name}", place=place)
     raise UsageError(f"no recipe is named '{name}'", place=place, advice=suggest(name, everything(project)))

@@ -1,24 +1,25 @@
 """The rules that span a whole recipe: names are unique, and whatever is named exists."""
 
-from imgkit.base.errors import Place, UsageError, suggest
+from imgkit.base.errors import Faults, Place, UsageError, suggest
 from imgkit.config.shape import InvalidError
 from imgkit.recipe.model import Recipe
 
 
-def check(recipe: Recipe) -> None:
-    _stages(recipe)
-    _unique([(step.patch.name, step.place) for step in recipe.steps if step.patch], "patch")
-    _unique([(check.name, check.place) for check in recipe.checks if check.name], "check")
+def check(recipe: Recipe, faults: Faults) -> None:
+    with faults:
+        _stages(recipe)
+    _unique([(step.patch.name, step.place) for step in recipe.steps if step.patch], "patch", faults)
+    _unique([(check.name, check.place) for check in recipe.checks if check.name], "check", faults)
     scope = recipe.scope
     for each in recipe.checks:
         try:
             each.test.validate(scope)
         except InvalidError as error:
-            raise UsageError(str(error), place=each.place, advice=error.advice) from None
+            faults.add(UsageError(str(error), place=each.place, advice=error.advice))
     for step in recipe.steps:
         for name in set(step.secrets) - recipe.settings.secrets.keys():
             advice = suggest(name, recipe.settings.secrets)
-            raise UsageError(f"no secret is named '{name}'", place=step.place, advice=advice)
+            faults.add(UsageError(f"no secret is named '{name}'", place=step.place, advice=advice))
 
 
 def _stages(recipe: Recipe) -> None:
@@ -44,9 +45,9 @@ def _stages(recipe: Recipe) -> None:
             )
 
 
-def _unique(named: list[tuple[str, Place]], noun: str) -> None:
+def _unique(named: list[tuple[str, Place]], noun: str, faults: Faults) -> None:
     first: dict[str, Place] = {}
     for name, place in named:
         if name in first:
-            raise UsageError(f"another {noun} is named '{name}', at {first[name]}", place=place)
-        first[name] = place
+            faults.add(UsageError(f"another {noun} is named '{name}', at {first[name]}", place=place))
+        first.setdefault(name, place)

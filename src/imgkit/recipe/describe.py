@@ -22,6 +22,7 @@ def describe(recipe: Recipe) -> dict[str, Any]:
     return {
         "name": recipe.name,
         "variant": recipe.variant,
+        **({"matrix": dict(recipe.cell.values), "tag": recipe.cell.tag} if recipe.cell else {}),
         "platform": recipe.platform.name,
         **_plain(recipe.settings),
         **({"choices": _plain(recipe.choices)} if recipe.choices else {}),

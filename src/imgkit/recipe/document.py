@@ -197,5 +197,7 @@ STRUCTURE = {
     "steps": "What to do, in order.",
     "checks": "What must be true of the finished image.",
     "variants": "Other forms of the image, by name.",
+    "matrix": "Vars, each with its values. Every combination is a variant, but for those under `exclude`.",
+    "tag": "Names each cell of the matrix in image tags; by default its values, joined by -.",
 }
-SELECTORS = {"only": "Use it in these variants only.", "except": "Leave it out of these variants."}
+SELECTORS = {"only": "Use it in these variants only; * matches.", "except": "Leave it out of these variants."}

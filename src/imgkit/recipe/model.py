@@ -14,6 +14,7 @@ from imgkit.config.project import Project
 from imgkit.guest.support import canonical
 from imgkit.platforms import Platform
 from imgkit.recipe.document import Settings
+from imgkit.recipe.matrix import Cell
 from imgkit.steps import Patch, Step
 
 DEFAULT = "default"
@@ -45,6 +46,7 @@ class Recipe:
     name: str
     variant: str
     variants: tuple[str, ...]
+    cell: Cell | None = None
     path: Path
     project: Project
     settings: Settings
@@ -72,7 +74,8 @@ class Recipe:
 
     @property
     def tag(self) -> str:
-        return f"imgkit/{self.name}:{'latest' if self.variant == DEFAULT else self.variant}"
+        own = self.cell.tag if self.cell else "latest" if self.variant == DEFAULT else self.variant
+        return f"imgkit/{self.name}:{own}"
 
     @property
     def committed_as(self) -> str:
