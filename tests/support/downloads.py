@@ -58,3 +58,14 @@ def conda(name, *packages):
             run(program("micromamba"), "create", "-qy", "--prefix", folder, "--channel", "conda-forge", *packages)
             done.touch()
     return folder
+
+
+def extracted(arch, package):
+    """A tar archive of Debian's package for that architecture. Nothing in it is run."""
+    archive = CACHE / f"{package}-{arch}.tar"
+    with _alone(archive):
+        if not archive.exists():
+            flags = ("--variant=extract", "--skip=check/qemu", f"--architectures={arch}", f"--include={package}")
+            run(program("mmdebstrap"), "--quiet", *flags, "trixie", draft := f"{archive}.draft.tar")
+            os.rename(draft, archive)
+    return archive

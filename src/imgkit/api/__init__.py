@@ -17,7 +17,7 @@ from imgkit.api.building import (
 from imgkit.api.documents import html, junit, nightly_html, nightly_summary, sbom
 from imgkit.api.images import blame, diff, inspect
 from imgkit.api.recipes import init, lint, list_targets, load, load_many, new_patch, schema, show, target_names
-from imgkit.api.releasing import attach, lock, nightly, plan, release
+from imgkit.api.releasing import attach, lock, nightly, plan, public_key, release
 from imgkit.base.errors import BuildError, CheckError, EngineError, ImgkitError, ReleaseError, UsageError
 from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions, BuildResult
@@ -64,6 +64,7 @@ __all__ = [
     "nightly_html",
     "nightly_summary",
     "plan",
+    "public_key",
     "release",
     "render",
     "run_command",

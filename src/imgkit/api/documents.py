@@ -39,6 +39,6 @@ def nightly_summary(outcomes: Sequence[Outcome]) -> str:
 
 def sbom(inspection: Inspection) -> dict[str, Any]:
     """A CycloneDX bill of materials."""
-    from imgkit.report.sbom import cyclonedx
+    from imgkit.insight.sbom import of_inspection
 
-    return cyclonedx(inspection)
+    return of_inspection(inspection)

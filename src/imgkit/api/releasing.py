@@ -53,6 +53,7 @@ def nightly(
     max_age: str | None = None,
     locked: bool = False,
     jobs: int = 1,
+    sign: str | None = None,
     progress: Progress | None = None,
 ) -> list[Outcome]:
     """One outcome a recipe. A target that fails has `error` and `exit_code` set, and the others go on."""
@@ -60,14 +61,24 @@ def nightly(
     from imgkit.release.plan import PlanOptions, parse_age
 
     planning = PlanOptions(prefix, parse_age(max_age), locked)
-    return rebuilding.nightly(recipes, planning, options or BuildOptions(), jobs, progress or Progress())
+    return rebuilding.nightly(recipes, planning, options or BuildOptions(), jobs, progress or Progress(), sign)
 
 
-def attach(report: Report) -> str:
-    """Store a report in the registry that its image came from. Returns that image, by digest."""
-    from imgkit.release import evidence
+def attach(report: Report, *, sign: str | None = None) -> str:
+    """Store a report in the registry that its image came from. Returns that image, by digest.
 
-    return str(evidence.attach_report(Reference.parse(report.reference), report))
+    With `sign`, a key of cosign's, the report is attested. An image that passed is signed too, with its SBOM.
+    """
+    from imgkit.release import vouching
+
+    return str(vouching.attach(Reference.parse(report.reference), report, sign))
+
+
+def public_key(key: str) -> str:
+    """The public half of a key of cosign's, as PEM. Raises UsageError where that key cannot sign."""
+    from imgkit.release.cosign import Signer
+
+    return Signer(key).public_key.pem.decode()
 
 
 def release(recipe: Recipe, options: ReleaseOptions) -> Release:

@@ -76,6 +76,10 @@ HtmlFile = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="W
 Prefix = Annotated[
     str, typer.Option("--to", metavar="PREFIX", envvar="IMGKIT_PREFIX", help="Images are PREFIX/NAME[-VARIANT].")
 ]
+Sign = Annotated[
+    str | None,
+    typer.Option(metavar="KEY", help="Sign the image, and attest its report and SBOM, with this key of cosign's."),
+]
 MaxAge = Annotated[str | None, typer.Option(metavar="AGE", help="Rebuild an image older than this, such as 7d or 36h.")]
 Locked = Annotated[bool, typer.Option("--locked", help="Keep to the lock files instead of following tags and refs.")]
 

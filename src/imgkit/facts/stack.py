@@ -25,7 +25,10 @@ _ENGINES = re.compile(r"vllm.*|sglang|tensorrt-llm|lmdeploy|transformers|deep-ep
 
 @dataclass(frozen=True)
 class Stack:
-    """`toolkit` is a name and a version. `patches` has each one's outcome."""
+    """`toolkit` is a name and a version. `patches` has each one's outcome.
+
+    `os_id` and `os_version` are os-release's, and `system_sources` has dpkg's Source of each package that has one.
+    """
 
     os: str = ""
     python: str = ""
@@ -38,6 +41,9 @@ class Stack:
     patches: dict[str, str] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
     size: int = 0
+    os_id: str = ""
+    os_version: str = ""
+    system_sources: dict[str, str] = field(default_factory=dict)
 
     def versions_of(self, library: str) -> list[str]:
         """Those of a collective library's copies."""
@@ -83,9 +89,9 @@ def read(facts: Installed, image: "Image", patches: Mapping[str, str], known: Ma
     ]
     name = next((name for name in signs if name and name != "cpu"), "cpu")
     toolkit = known[name].toolkit if name in toolkits else None
-    system = re.search(r"^PRETTY_NAME=\"?([^\"\n]*)", facts.os, re.MULTILINE)
+    system = {key: value.strip().strip("\"'") for key, value in re.findall(r"^(\w+)=(.*)", facts.os, re.MULTILINE)}
     return Stack(
-        os=system[1] if system else "",
+        os=system.get("PRETTY_NAME", ""),
         python=facts.python,
         platform=name,
         toolkit={toolkit.name: toolkits[name]} if toolkit else {},
@@ -96,6 +102,9 @@ def read(facts: Installed, image: "Image", patches: Mapping[str, str], known: Ma
         patches=dict(patches),
         env={variable: hide(variable, value) for variable, value in image.env.items()},
         size=image.size,
+        os_id=system.get("ID", ""),
+        os_version=system.get("VERSION_ID", ""),
+        system_sources=facts.system_sources,
     )
 
 

@@ -20,18 +20,6 @@ _EMPTY = b"{}"
 _ATTEMPTS = 5
 
 
-def attach_report(reference: Reference, report: Report) -> Reference:
-    """Store the report beside the image that `reference` names in its registry."""
-    registries = Registries()
-    image = None if reference.is_own else registries.image(reference, report.arch)
-    if not image or not report.subject.is_same(image.identity):
-        raise ReleaseError(
-            f"no registry has the verified image as {reference}", advice="Push it, and name it by its digest."
-        )
-    store_report(registries, image, report)
-    return image.reference
-
-
 def store_report(registries: Registries, image: RemoteImage, report: Report) -> None:
     annotations = {
         labels.OCI + "created": report.created,

@@ -16,7 +16,8 @@ from imgkit.lock.upstream import Upstream
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries
 from imgkit.recipe.model import Recipe
-from imgkit.release import evidence, plan
+from imgkit.release import evidence, plan, vouching
+from imgkit.release.cosign import Signer
 from imgkit.release.pushing import push
 from imgkit.verify.report import Report
 
@@ -40,17 +41,23 @@ class Outcome:
 
 
 def nightly(
-    recipes: Sequence[Recipe], planning: plan.PlanOptions, building: BuildOptions, jobs: int, progress: Progress
+    recipes: Sequence[Recipe],
+    planning: plan.PlanOptions,
+    building: BuildOptions,
+    jobs: int,
+    progress: Progress,
+    key: str | None,
 ) -> list[Outcome]:
     refuse_bad_options(recipes, building)
     plan.refuse_shared_repositories(recipes, planning.prefix)
+    signer = None if key is None else Signer(key)
     engines, upstream = Engines(), Upstream(Registries())
     planning = replace(planning, build_args=building.build_args)
 
     def one(recipe: Recipe, _bases: list[Outcome]) -> Outcome:
         night = _Night(recipe, engines, upstream, progress)
         try:
-            night.run(planning, building)
+            night.run(planning, building, signer)
         except ImgkitError as error:
             night.note(error=str(error), exit_code=error.exit_code)
         progress.finish(recipe.target, night.outcome.status, night.outcome.status != "failed")
@@ -67,7 +74,7 @@ class _Night:
     def note(self, **facts: Any) -> None:
         self.outcome = replace(self.outcome, **facts)
 
-    def run(self, planning: plan.PlanOptions, building: BuildOptions) -> None:
+    def run(self, planning: plan.PlanOptions, building: BuildOptions, signer: Signer | None) -> None:
         recipe, registries = self._recipe, self._upstream.registries
         engine = self._engines.get(building.context or recipe.settings.context)
         arch = building.arch or engine.arch
@@ -93,7 +100,7 @@ class _Night:
         moving = repository.tagged(plan.for_arch("nightly", arch))
         self._progress.step(recipe.target, f"push {dated}")
         pushed = push(engine, engine.image(built.image, arch), dated, registries)
-        evidence.store_report(registries, pushed, built.report)
+        vouching.store_report(registries, pushed, built.report, signer)
         registries.set_tag(moving, pushed.manifest)
         self.note(status="published", image=str(pushed.reference), tags=(str(dated), str(moving)))
 

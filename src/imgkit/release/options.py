@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class ReleaseOptions:
-    """`also` has the moving tags. `image` is one name or one for each architecture; by default the target's tag."""
+    """`also` has the moving tags. `image` is one name or one for each architecture; by default the target's tag.
+
+    `sign` is cosign's private key. With `require_signed`, only reports that one of those public keys attested count.
+    """
 
     repository: str
     version: str
@@ -16,7 +19,17 @@ class ReleaseOptions:
     dry_run: bool = False
     arch: str | None = None
     context: str | None = None
+    sign: str | None = None
+    require_signed: str | tuple[str, ...] | None = None
 
     @property
     def images(self) -> tuple[str, ...]:
-        return (self.image,) if isinstance(self.image, str) and self.image else tuple(self.image or ())
+        return _several(self.image or None)
+
+    @property
+    def public_keys(self) -> tuple[str, ...]:
+        return _several(self.require_signed)
+
+
+def _several(given: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())

@@ -13,22 +13,15 @@ from imgkit.oci.index import Contents
 from imgkit.oci.reference import TAG, Reference
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
-from imgkit.release import evidence, gate
+from imgkit.release import evidence, gate, vouching
 from imgkit.release import source as sources
+from imgkit.release.case import Case, Released
+from imgkit.release.cosign import PublicKey, Signer
 from imgkit.release.options import ReleaseOptions
-from imgkit.release.source import Candidate, Sources
+from imgkit.release.source import Sources
 from imgkit.verify.report import Report
 
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Released:
-    """One architecture's image in a release. `digest` is its manifest's."""
-
-    arch: str
-    digest: str | None
-    source: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,14 +41,16 @@ class Release:
     changes: tuple[Change, ...] = ()
     source: str = ""
     images: tuple[Released, ...] = ()
+    signed: bool = False
 
 
 def release(recipe: Recipe, options: ReleaseOptions) -> Release:
     repository = _destination(options)
     gate.refuse_rehearsal(recipe, {})
-    registries = Registries()
+    registries, signer = Registries(), None if options.sign is None else Signer(options.sign)
+    keys = [PublicKey.named(name) for name in options.public_keys]
     found = sources.find(recipe, options, registries)
-    cases = [_Case(recipe, options, candidate, registries) for candidate in found.candidates]
+    cases = [Case(recipe, options, candidate, keys, registries) for candidate in found.candidates]
     reports = [case.judge() for case in cases]
     if not options.images:
         gate.refuse_stale(recipe, found.candidates[0].image.labels)
@@ -70,10 +65,13 @@ def release(recipe: Recipe, options: ReleaseOptions) -> Release:
         # These bytes may have been there before, and failed on another machine.
         reports = [case.judge(case.among(published)) for case in cases]
         for case, report in zip(cases, reports, strict=True):
-            evidence.store_report(registries, case.among(published), report)
+            case.store(published, report, signer)
             _record(registries, case.among(published), recipe, [report], options)
         if published.manifest.is_index:
             _record(registries, published, recipe, reports, options)
+            if signer:
+                images = (case.among(published) for case in cases)
+                vouching.sign(registries, published, list(zip(images, reports, strict=True)), signer)
         # A long upload leaves time for another release to take the version, or to move a tag.
         if not _same_or_absent(registries, versioned, found):
             registries.set_tag(versioned, published.manifest)
@@ -94,28 +92,8 @@ def release(recipe: Recipe, options: ReleaseOptions) -> Release:
         changes=changes,
         source=", ".join(candidate.origin for candidate in found.candidates),
         images=tuple(case.released(published) for case in cases),
+        signed=bool(signer) and not options.dry_run,
     )
-
-
-class _Case:
-    """One image before the gate."""
-
-    def __init__(self, recipe: Recipe, options: ReleaseOptions, candidate: Candidate, registries: Registries) -> None:
-        self._recipe, self._options, self._candidate, self._registries = recipe, options, candidate, registries
-        gate.refuse_rehearsal(recipe, candidate.image.labels)
-        self._reports = sources.reports(candidate, recipe.target, registries)
-
-    def judge(self, copy: RemoteImage | None = None) -> Report:
-        """The report that its release rests on, counting those beside `copy` too."""
-        reports = self._reports + (evidence.reports(self._registries, copy) if copy else [])
-        return gate.judge(self._recipe, self._candidate.name, reports, self._options.allow_skipped)
-
-    def among(self, published: Contents) -> RemoteImage:
-        return next(each for each in published.images if each.identity.is_same(self._candidate.image.identity))
-
-    def released(self, published: Contents | None) -> Released:
-        digest = self.among(published).manifest.digest if published else None
-        return Released(self._candidate.image.arch, digest, self._candidate.origin)
 
 
 def _skipped(reports: Sequence[Report]) -> tuple[str, ...]:

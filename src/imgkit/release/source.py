@@ -30,6 +30,7 @@ class Candidate:
 
     name: str
     held: Local | RemoteImage
+    shares_an_index: bool = False
 
     @property
     def image(self) -> Image | RemoteImage:
@@ -55,7 +56,7 @@ def find(recipe: Recipe, options: ReleaseOptions, registries: Registries) -> Sou
         if isinstance(part, Local):
             candidates.append(Candidate(name, part))
         else:
-            candidates += [Candidate(str(image.reference), image) for image in part.images]
+            candidates += [Candidate(str(image.reference), image, len(part.images) > 1) for image in part.images]
         for arch in _architectures(part):
             if owners.setdefault(arch, name) != name:
                 raise ReleaseError(

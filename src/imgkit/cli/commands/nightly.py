@@ -20,6 +20,7 @@ def nightly(
     junit: options.JunitFile = None,
     device: options.Device = False,
     strict: options.Strict = False,
+    sign: options.Sign = None,
     jobs: options.Jobs = 1,
     variables: options.Set = None,
     base: options.Base = None,
@@ -53,7 +54,9 @@ def nightly(
         context=context,
     )
     with progress.showing(len(recipes), quiet) as shown:
-        outcomes = api.nightly(recipes, prefix, building, max_age=max_age, locked=locked, jobs=jobs, progress=shown)
+        outcomes = api.nightly(
+            recipes, prefix, building, max_age=max_age, locked=locked, jobs=jobs, sign=sign, progress=shown
+        )
     if json:
         output.print_json(outcomes)
     else:

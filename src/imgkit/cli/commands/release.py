@@ -22,6 +22,11 @@ def release(
     ] = False,
     allow_older: Annotated[bool, typer.Option("--allow-older", help="Move tags back to an older version.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Judge and report, but write nothing.")] = False,
+    sign: options.Sign = None,
+    require_signed: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PUBLIC_KEY", help="Count only the reports that this key attested; can be repeated."),
+    ] = None,
     variables: options.Set = None,
     base: options.Base = None,
     arch: options.Arch = None,
@@ -48,6 +53,8 @@ def release(
         dry_run=dry_run,
         arch=options.arch_name(arch),
         context=context,
+        sign=sign,
+        require_signed=tuple(require_signed or ()),
     )
     done = api.release(options.recipe(target, variables, base, project), wanted)
     if json:
@@ -55,6 +62,7 @@ def release(
         return
     rows = [("from", each.source + (f" ({each.arch})" if len(done.images) > 1 else "")) for each in done.images]
     rows += [("would tag" if dry_run else "tagged", tag) for tag in done.tags]
+    rows += [("signed", f"with {sign}")] if done.signed else []
     rows += [("kept", f"{tag} at the newer {newer}; --allow-older moves it") for tag, newer in done.kept.items()]
     rows += [("skipped", name) for name in done.skipped]
     output.table(rows + ([("digest", f"{done.repository}@{done.digest}")] if done.digest else []))

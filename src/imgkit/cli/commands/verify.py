@@ -23,6 +23,7 @@ def verify(
         bool | None,
         typer.Option("--attach/--no-attach", help="Store the report beside the image; by default if REF has a digest."),
     ] = None,
+    sign: options.Sign = None,
     network: Annotated[str, typer.Option(metavar="NAME", help="The network of the checks.")] = "none",
     variables: options.Set = None,
     base: options.Base = None,
@@ -38,10 +39,15 @@ def verify(
       imgkit verify rocm-vllm --device --junit checks.xml
     """
     from imgkit import api
-    from imgkit.base.errors import ReleaseError
+    from imgkit.base.errors import ReleaseError, UsageError
     from imgkit.cli import reports
 
     recipe = options.recipe(target, variables, base, project)
+    if sign is not None:
+        if attach is False or not image:
+            raise UsageError("--sign stores the report in a registry, so it needs --image and rules out --no-attach")
+        api.public_key(sign)  # a wrong password is not to be found after hours on the hardware
+        attach = True
     result = api.verify(
         recipe,
         image,
@@ -59,7 +65,7 @@ def verify(
     reports.write([result], False, report, junit, html)
     if attach or (attach is None and "@" in result.reference):
         try:
-            output.tell(f"The report is stored beside {api.attach(result)}")
+            output.tell(f"The report is {'signed and ' if sign else ''}stored beside {api.attach(result, sign=sign)}")
         except ReleaseError as error:
             if attach:
                 raise

@@ -28,9 +28,18 @@ def _system_packages(view: View) -> dict[str, str]:
 
 
 def dpkg_versions(status: str) -> dict[str, str]:
+    return _dpkg_field(status, "Version")
+
+
+def dpkg_sources(status: str) -> dict[str, str]:
+    """As dpkg has them: `glibc`, `bash (5.2-2)` where the version differs, and none where the package is its own."""
+    return {name: source for name, source in _dpkg_field(status, "Source").items() if source}
+
+
+def _dpkg_field(status: str, field: str) -> dict[str, str]:
     header = distributions.header
     installed = [entry for entry in status.split("\n\n") if header(entry, "Status").endswith(" installed")]
-    return {header(entry, "Package"): header(entry, "Version") for entry in installed}
+    return {header(entry, "Package"): header(entry, field) for entry in installed}
 
 
 def listed(view: View) -> list[tuple[str, Owner]]:

@@ -23,6 +23,7 @@ class Installed(NamedTuple):
     python: str
     packages: dict[str, str]
     system_packages: dict[str, str]
+    system_sources: dict[str, str]
     torch: dict[str, str] | None
     toolkits: dict[str, list[Stated]]
     collectives: dict[str, Copies]
@@ -40,6 +41,7 @@ def gather(
         python=view.python.version,
         packages=distributions.versions(view),
         system_packages=owners.system_packages(view),
+        system_sources=owners.dpkg_sources(view.files.text(owners.DPKG_STATUS)),
         torch=vendor.torch_build(view),
         toolkits={name: list(filter(None, found)) for name, found in stated.items() if any(found)},
         collectives={each.name: copies_of(view, each) for each in libraries if collective.paths_of(view, each)},

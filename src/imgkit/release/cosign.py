@@ -1,0 +1,129 @@
+"""Makes and checks signatures with the `cosign` program. It is given files only, and asks no registry or log.
+
+`cosign verify-attestation` passes over a bundle that it fails to download, and that one may hold a failed report.
+"""
+
+import base64
+import json
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from imgkit.base.credentials import Redactor
+from imgkit.base.errors import UsageError
+from imgkit.oci.manifest import digest_of
+
+BUNDLE = "application/vnd.dev.sigstore.bundle.v0.3+json"
+_IN_TOTO = "application/vnd.in-toto+json"
+_INSTALL = "Signing needs cosign 3 on the PATH: https://github.com/sigstore/cosign/releases"
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """An in-toto statement and what is said to be its signature."""
+
+    statement: bytes
+    signature: bytes
+    key_hint: str = ""
+
+    @classmethod
+    def opened(cls, bundle: bytes) -> "Envelope":
+        """Raises ValueError for anything but a Sigstore bundle with one signed statement."""
+        try:
+            fields = json.loads(bundle)
+            signed, hint = fields["dsseEnvelope"], fields["verificationMaterial"].get("publicKey", {}).get("hint", "")
+            [signature] = signed["signatures"]
+            return cls(base64.b64decode(signed["payload"]), base64.b64decode(signature["sig"]), str(hint))
+        except (LookupError, TypeError, AttributeError) as error:
+            raise ValueError(f"not a Sigstore bundle: {error}") from None
+
+    @property
+    def bundle(self) -> bytes:
+        """Written afresh, so that cosign cannot read another statement in it than imgkit did."""
+        payload, signature = (base64.b64encode(each).decode() for each in (self.statement, self.signature))
+        signed = {"payload": payload, "payloadType": _IN_TOTO, "signatures": [{"sig": signature}]}
+        material = {"publicKey": {"hint": self.key_hint}}
+        return json.dumps({"mediaType": BUNDLE, "verificationMaterial": material, "dsseEnvelope": signed}).encode()
+
+
+@dataclass(frozen=True)
+class PublicKey:
+    """`name` is a file or whatever else cosign takes for --key, unless `pem` has the key itself."""
+
+    name: str
+    pem: bytes = b""
+
+    @classmethod
+    def named(cls, name: str) -> "PublicKey":
+        """It is tried at once, or a wrong name would pass for a lack of signed reports."""
+        if not name:  # cosign would take that for keyless signing
+            raise UsageError("--require-signed needs a public key, and was given an empty name")
+        key = cls(name)
+        key.has_signed(Envelope(b"{}", b"none"), digest_of(b""))
+        return key
+
+    def has_signed(self, envelope: Envelope, digest: str) -> bool:
+        """For the subject with this digest. Only cosign's own verdict is a no; any other failure is raised."""
+        algorithm, _, value = digest.partition(":")
+        with tempfile.TemporaryDirectory() as folder:
+            files = _written(folder, {"bundle": envelope.bundle} | ({"key": self.pem} if self.pem else {}))
+            flags = {"key": self.name, "digest": value, "digestAlg": algorithm, "insecure-ignore-tlog": "true"}
+            done = _run("verify-blob-attestation", flags | files)
+        if done.returncode and not _complaint(done).startswith("failed to verify signature"):
+            raise UsageError(
+                f"cosign cannot check a signature with {self.name}: {_complaint(done)}",
+                advice="Give the public key, such as cosign.pub, and use cosign 3.",
+            )
+        return not done.returncode
+
+
+class Signer:
+    """It is made before any work, so that a wrong key or password is found while nothing is written."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+        self.public_key = PublicKey(key, self._ask("public-key", {}))
+
+    def sign(self, statement: bytes) -> Envelope:
+        # With a signing config, even one that names no service, cosign asks Sigstore's servers for their keys.
+        flags = {"use-signing-config": "false", "tlog-upload": "false", "yes": "true"}
+        with tempfile.TemporaryDirectory() as folder:
+            files = _written(folder, {"statement": statement, "bundle": b""})
+            self._ask("attest-blob", flags | files)
+            try:
+                return Envelope.opened(Path(files["bundle"]).read_bytes())
+            except ValueError:
+                raise UsageError("this cosign writes no Sigstore bundle", advice=_INSTALL) from None
+
+    def _ask(self, command: str, flags: Mapping[str, str]) -> bytes:
+        if (done := _run(command, {"key": self._key, **flags})).returncode:
+            raise UsageError(
+                f"cosign cannot sign with {self._key}: {_complaint(done)}",
+                advice="Give the private key, with its password in COSIGN_PASSWORD, and use cosign 3.",
+            )
+        return done.stdout
+
+
+def _written(folder: str, files: Mapping[str, bytes]) -> dict[str, str]:
+    try:
+        for name, data in files.items():
+            Path(folder, name).write_bytes(data)
+    except OSError as error:
+        raise UsageError(f"cannot write a file for cosign in {folder}: {error.strerror}") from None
+    return {name: str(Path(folder, name)) for name in files}
+
+
+def _run(command: str, flags: Mapping[str, str]) -> "subprocess.CompletedProcess[bytes]":
+    argv = ["cosign", command, *(f"--{name}={value}" for name, value in flags.items())]
+    try:
+        return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
+    except OSError as error:
+        raise UsageError(f"cannot run cosign: {error.strerror}", advice=_INSTALL) from None
+
+
+def _complaint(done: "subprocess.CompletedProcess[bytes]") -> str:
+    said = done.stderr.decode(errors="replace")
+    errors = [line.removeprefix("Error: ") for line in said.splitlines() if line.startswith("Error: ")]
+    return Redactor()(errors[0] if errors else said.strip()[-300:] or f"it ended with {done.returncode}")
