@@ -59,14 +59,17 @@ def open_archive(path: Path, name: str, arch: str | None) -> tuple[Described, So
             raise DamagedError(f"its {name} has more than {limits.IMAGE_DOCUMENT_BYTES // limits.MIB} MiB")
         return b"".join(member(name).chunks())
 
+    def has(digest: str) -> bool:
+        return bool(members(_blob(digest)))
+
     def part(digest: str) -> bytes:
         if digest_of(data := document(_blob(digest)[1:])) != digest:
             raise DamagedError(f"its part {digest[:19]} has other bytes than that digest says")
         return data
 
     if as_stored := bool(members("/index.json")):
-        top = _in_index(json.loads(document("index.json")), name, lambda digest: bool(members(_blob(digest))))
-        found = describe(top if isinstance(top, Manifest) else Manifest(OCI_INDEX, part(top)), arch, part, part)
+        top = _in_index(json.loads(document("index.json")), name, has)
+        found = describe(top if isinstance(top, Manifest) else Manifest(OCI_INDEX, part(top)), arch, part, part, has)
         places = {digest: _blob(digest)[1:] for digest, _ in found.layers}
     elif members("/manifest.json"):
         listed = _one([(each.get("RepoTags") or [], each) for each in json.loads(document("manifest.json"))], name)

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -41,8 +42,13 @@ def keep_file(sha256: str, content: IO[bytes]) -> bool:
     return _keep(sha256, content)
 
 
-def tidy() -> None:
-    trim(_folder(), limits.REMEMBERED_LAYERS_BYTES)
+@contextlib.contextmanager
+def growing() -> Iterator[None]:
+    """Afterwards it is cut back to its bound."""
+    try:
+        yield
+    finally:
+        trim(_folder(), limits.REMEMBERED_LAYERS_BYTES)
 
 
 def _folder() -> Path:

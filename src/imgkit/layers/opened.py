@@ -4,12 +4,13 @@ import contextlib
 import io
 import json
 import os
+import queue
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from typing import IO, Any, TypeVar
 
+from imgkit.base import limits
 from imgkit.base.errors import ImgkitError, UsageError
 from imgkit.base.progress import Progress
 from imgkit.engine.client import Engine
@@ -72,8 +73,9 @@ class Opened:
         """The lowest first; by default all."""
         digests = self._source.digests[:count]
         for digest in dict.fromkeys(digests):
-            if found := self._layers.get(digest) or cache.layer(digest):
-                self._layers[digest] = found
+            if digest not in self._layers and (found := cache.layer(digest)):
+                with self._reading(self.name):
+                    self._hold(found)
         if wanted := [digest for digest in dict.fromkeys(digests) if digest not in self._layers]:
             self._stream(wanted, self._scan, "reading")
         return [self._layers[digest] for digest in digests]
@@ -135,7 +137,12 @@ class Opened:
         layer = scanning.scan(blob)
         if layer.digest in wanted:
             cache.keep_layer(layer)
-            self._layers[layer.digest] = layer
+            self._hold(layer)
+
+    def _hold(self, layer: Layer) -> None:
+        self._layers[layer.digest] = layer
+        if sum(len(each.entries) for each in list(self._layers.values())) > limits.IMAGE_ENTRIES:
+            raise DamagedError(f"the image's layers have more than {limits.IMAGE_ENTRIES:,} entries")
 
     def _extract(self, wishes: Mapping[str, set[str]]) -> None:
         files = ((entry, wanted) for digest, wanted in wishes.items() for entry in self._layers[digest].entries)
@@ -148,7 +155,6 @@ class Opened:
         self._stream(list(wishes), lambda blob, _: scanning.extract(blob, paths, keep), f"reading {min(paths)} from")
 
     def _stream(self, wanted: Sequence[str], read: Callable[[Unpacking, Sequence[str]], None], verb: str) -> None:
-        cache.tidy()
         meter = Meter(
             self._progress, self.name, verb, len(wanted), sum(self._source.sizes.get(each, 0) for each in wanted)
         )
@@ -166,7 +172,7 @@ class Opened:
                 read(unpacking := Unpacking(blob, arrived), wanted)
             seen.add(unpacking.digest)
 
-        with self._reading(self.name):
+        with self._reading(self.name), cache.growing():
             if self._source.side_by_side:
                 _side_by_side(one, list(self._source.blobs(wanted)), stopped)
             else:
@@ -195,12 +201,25 @@ def reading(what: str, error: type[ImgkitError]) -> Iterator[None]:
         raise error(f"cannot read {what}: its manifest or its config is not valid ({cause!r:.200})") from None
 
 
-def _side_by_side(work: Callable[[Any], None], items: list[Any], stopped: threading.Event) -> None:
-    """The first failure stops the rest."""
-    pool = ThreadPoolExecutor(_WIDTH)
+def _side_by_side(work: Callable[[Blob], None], blobs: list[Blob], stopped: threading.Event) -> None:
+    """The first failure stops the rest. Nothing waits for them, since one may hang on a silent registry."""
+    ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+    waiting = iter(blobs)
+
+    def lane() -> None:
+        try:
+            for blob in waiting:
+                work(blob)
+            ended.put(None)
+        except BaseException as error:
+            ended.put(error)
+
+    lanes = [threading.Thread(target=lane, daemon=True) for _ in blobs[:_WIDTH]]
     try:
-        for future in as_completed([pool.submit(work, each) for each in items]):
-            future.result()
+        for each in lanes:
+            each.start()
+        for _ in lanes:
+            if error := ended.get():
+                raise error
     finally:
         stopped.set()
-        pool.shutdown(wait=False, cancel_futures=True)

@@ -90,16 +90,20 @@ class Described:
 
 
 def describe(
-    top: Manifest, arch: str | None, manifest: Callable[[str], bytes], blob: Callable[[str], bytes]
+    top: Manifest,
+    arch: str | None,
+    manifest: Callable[[str], bytes],
+    blob: Callable[[str], bytes],
+    has: Callable[[str], bool] = bool,
 ) -> Described:
     """Goes from an index to the image for `arch`: by default this host's, or else the only one.
 
-    `manifest` and `blob` check what they give against its digest.
+    `manifest` and `blob` check what they give against its digest. An archive `has` only the images that were pulled.
     """
     found = top
     for _ in range(_MOST_INDEXES):
         if found.is_index:
-            found = Manifest(OCI_MANIFEST, manifest(_chosen(found, arch)))
+            found = Manifest(OCI_MANIFEST, manifest(_chosen(found, arch, has)))
     if "config" not in found.fields or not found.fields["config"].get("mediaType", "json").endswith("json"):
         raise DamagedError("it is not an image in a format that imgkit reads")
     digest = found.fields["config"]["digest"]
@@ -108,9 +112,9 @@ def describe(
     return Described(identity, blob(digest), layers)
 
 
-def _chosen(index: Manifest, arch: str | None) -> str:
+def _chosen(index: Manifest, arch: str | None, has: Callable[[str], bool]) -> str:
     listed: Iterable[dict[str, Any]] = index.fields["manifests"]
-    images = {name: digest for name, digest in index.images.items() if name != "unknown"}
+    images = {name: digest for name, digest in index.images.items() if name != "unknown" and has(digest)}
     unnamed = [each["digest"] for each in listed if not each.get("platform")]
     host = _ARCHITECTURES.get(platform.machine(), platform.machine())
     if (arch or host) in images:
@@ -118,8 +122,8 @@ def _chosen(index: Manifest, arch: str | None) -> str:
     elif len(only := unnamed or ([] if arch else list(images.values()))) == 1:
         digest = only[0]
     else:
-        has = f"; --arch chooses among {', '.join(sorted(images))}" if images else ""
-        raise DamagedError(f"it has no Linux image for {arch or host}{has}")
+        choice = f"; --arch chooses among {', '.join(sorted(images))}" if images else ""
+        raise DamagedError(f"it has no Linux image for {arch or host}{choice}")
     if not DIGEST.fullmatch(digest):
         raise ValueError(f"{digest!r:.80} is no digest")
     return digest

@@ -41,7 +41,7 @@ class Streamed:
     def blobs(self, wanted: Collection[str]) -> Iterator[Blob]:
         stream = tar.Stream(self.chunks())
         for entry in tar.members(stream):
-            if entry.type != "file" or not entry.size or entry.path.endswith(("/VERSION", "/oci-layout")):
+            if entry.type != "file" or entry.path.endswith(("/VERSION", "/oci-layout")):
                 continue
             start = stream.read(min(entry.size, 512))
             if is_document(start) and entry.size <= limits.IMAGE_DOCUMENT_BYTES:

@@ -1,0 +1,294 @@
+"""Layers as files: the tar reader, how layers lie over each other, and what is kept of them."""
+
+import bz2
+import contextlib
+import gzip
+import hashlib
+import io
+import lzma
+import random
+import tarfile
+import time
+from pathlib import Path
+
+import pytest
+import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
+from support.layers import FOLDER, Hard, Made, tar
+from support.roots import compiled, link
+
+from imgkit.base import limits
+from imgkit.base.errors import UsageError
+from imgkit.base.files import state_folder
+from imgkit.guest.probe import elf
+from imgkit.guest.probe.files import search
+from imgkit.layers import scanning
+from imgkit.layers import tar as reader
+from imgkit.layers.entries import DamagedError
+from imgkit.layers.opening import open_image
+
+pytestmark = pytest.mark.usefixtures("project")
+NAMES = st.lists(st.text("ab é.", min_size=1, max_size=60).filter(lambda name: name.strip(".")), min_size=1, max_size=4)
+CONTENTS = st.dictionaries(
+    NAMES.map(lambda parts: "/" + "/".join(parts)),
+    st.tuples(
+        st.binary(max_size=1100) | st.just(FOLDER) | NAMES.map("/".join).map(link),
+        st.integers(0, 0o7777),
+        st.sampled_from([0, 1000, 1 << 31]),
+    ),
+    max_size=4,
+)
+SAMPLE = {
+    "/a": FOLDER,
+    "/a/" + "long" * 40: "text",
+    "/b": link("c" * 120),
+    "/é": (b"x" * 600, 0o600, 1 << 30),
+    "/z": "",
+}
+
+
+def opened(*layers, **keys):
+    return open_image(Made(*layers, **keys).write(Path("image")))
+
+
+def paths(tree):
+    return sorted(each.entry.path for each in tree)
+
+
+def members(data, step=700):
+    stream = reader.Stream(data[at : at + step] for at in range(0, len(data), step))
+    return [(entry, stream.read(entry.size)) for entry in reader.members(stream)]
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """One item for each time that a layer streams past."""
+    seen, real = [], scanning._members
+    monkeypatch.setattr(scanning, "_members", lambda blob: seen.append(blob) or real(blob))
+    return seen
+
+
+@given(CONTENTS, st.sampled_from([tarfile.PAX_FORMAT, tarfile.GNU_FORMAT]), st.integers(1, 2000))
+def test_the_tar_reader_reads_what_tarfile_reads(contents, form, step):
+    data = tar(contents, form)
+    with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+        theirs = [
+            (
+                "/" + each.name,
+                each.mode,
+                each.uid,
+                each.linkname,
+                archive.extractfile(each).read() if each.isfile() else b"",
+            )
+            for each in archive
+        ]
+    assert [(each.path, each.mode, each.uid, each.link, body) for each, body in members(data, step)] == theirs
+
+
+def test_a_name_that_ustar_splits_is_whole_and_none_leaves_the_root():
+    contents = {"/" + "a" * 90 + "/" + "b" * 90: "", "../../up": "", "./x//y/.": FOLDER}
+    assert [each.path for each, _ in members(tar(contents, tarfile.USTAR_FORMAT))] == [
+        *list(contents)[:1],
+        "/up",
+        "/x/y",
+    ]
+
+
+def test_a_damaged_header_is_not_taken_for_the_end():
+    data = bytearray(tar({"/a": "", "/b": "", "/c": ""}))
+    data[512] ^= 1
+    with pytest.raises(DamagedError, match="damaged header"):
+        members(bytes(data))
+
+
+@pytest.mark.parametrize("form", [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT])
+def test_any_bytes_in_a_tar_stream_are_read_or_refused(form):
+    whole, chance, read = tar(SAMPLE, form).rstrip(b"\0") + bytes(1024), random.Random(1), 0
+    for _ in range(1500):
+        data = bytearray(whole[: chance.choice([len(whole)] * 9 + [chance.randrange(1, len(whole))])])
+        for _ in range(3):
+            at = chance.randrange(len(data)) // 512 * 512
+            place = min(at + chance.choice([0, 1, 3, 100, 124, 134, 156, 157, 257, 345]), len(data) - 1)
+            data[place] = chance.choice(b"\0\x80\xff079 -=\nxgLKS125/")
+            if data[at + 257 : at + 262] == b"ustar":  # or hardly any would get past the checksum
+                data[at + 148 : at + 156] = b"%06o\0 " % (
+                    sum(data[at : at + 148]) + 256 + sum(data[at + 156 : at + 512])
+                )
+        with contextlib.suppress(DamagedError):
+            read += all(each.path[0] == "/" and len(body) == each.size for each, body in members(bytes(data)))
+    assert 100 < read < 1400
+
+
+def in_parts(pack):
+    return lambda data: pack(data[:700]) + pack(data[700:])
+
+
+PACKINGS = {
+    "plain, labelled gzip": bytes,
+    "gzip of two members": in_parts(gzip.compress),
+    "zstd of two frames": in_parts(zstandard.compress),
+    "zstd after a frame to skip": lambda data: b"\x50\x2a\x4d\x18\1\0\0\0x" + zstandard.compress(data),
+    "bzip2": bz2.compress,
+    "xz": lzma.compress,
+}
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+def test_a_layer_is_unpacked_by_its_first_bytes(packing):
+    [entry] = opened({"/a": ("x" * 2000, 0o4750, 7)}, pack=PACKINGS[packing]).layers()[0].entries
+    assert entry[:6] == ("/a", "file", 0o4750, 7, 7, 2000)
+    assert entry.sha256 == hashlib.sha256(b"x" * 2000).hexdigest()
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+def test_a_layer_with_any_byte_changed_is_refused_and_not_remembered(packing):
+    made, chance = Made(SAMPLE, pack=PACKINGS[packing]), random.Random(2)
+    folder, [whole] = made.write(Path("image")), made.packed
+    blob = Path(folder, "blobs/sha256", hashlib.sha256(whole).hexdigest())
+    for at in [0, len(whole) - 1, *(chance.randrange(len(whole)) for _ in range(12))]:
+        for changed in (whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :], whole[:at], whole + b"more"):
+            blob.write_bytes(changed)
+            with pytest.raises(UsageError, match="cannot read the layer sha256:"):
+                open_image(folder).layers()
+    assert not list(state_folder().glob("layers/*"))
+
+
+def test_whiteouts_act_on_the_layers_below_and_never_on_their_own():
+    lower = {"/a/old": "", "/a/deep/old": "", "/b/gone/x": "", "/b/stays": "", "/c": "old"}
+    upper = {"/a/new": "", "/a/.wh..wh..opq": "", "/b/.wh.gone": "", "/c": "new", "/.wh.c": "", "/.wh..wh.plnk/1": ""}
+    image = opened(lower, upper)
+    assert paths(image.tree()) == ["/a", "/a/new", "/b", "/b/stays", "/c"]
+    tree = image.tree(1)
+    assert tree.is_file("/b/gone/x")
+    gone = [each.entry.path for each in tree.add(image.layers()[1]) if each.entry.type == "file"]
+    assert sorted(gone) == ["/a/deep/old", "/a/old", "/b/gone/x", "/c"]
+    assert (tree.is_file("/b/gone/x"), tree.at("/c").layer, tree.at("/b/stays").layer) == (False, 1, 0)
+
+
+def test_a_folder_keeps_what_is_below_it_unless_something_else_takes_its_place():
+    tree = opened({"/a/x": "", "/b/x": "", "/c": ""}, {"/a": (FOLDER, 0o700), "/b": link("a"), "/c/x": ""}).tree()
+    assert paths(tree) == ["/a", "/a/x", "/b", "/c", "/c/x"]
+    assert (tree.status("/a").mode, tree.real("/b/x")) == (0o700, "/a/x")
+
+
+def test_a_path_goes_through_a_link_only_of_its_own_layer():
+    tree = opened(
+        {"/usr/lib": FOLDER, "/lib": link("usr/lib"), "/lib/a": "", "/bin": link("usr")}, {"/bin/b": ""}
+    ).tree()
+    assert paths(tree) == ["/bin", "/bin/b", "/lib", "/usr", "/usr/lib", "/usr/lib/a"]
+
+
+def test_a_hard_link_keeps_its_bytes_when_the_first_name_goes():
+    image = opened({"/a": ("text", 0o755), "/b": Hard("a"), "/c": Hard("b")}, {"/d": Hard("c"), "/a": "other"})
+    tree = image.tree()
+    assert [tree.text(name) for name in ("/a", "/b", "/c", "/d")] == ["other", "text", "text", "text"]
+    assert (tree.status("/d").mode, image.layers()[0].size) == (0o755, 4)
+
+
+def test_no_link_leads_out_of_the_image_or_round_for_ever():
+    links = {"/up": link("../../.."), "/a": link("/up/etc/passwd"), "/loop": link("loop")}
+    tree = opened({"/etc/passwd": "the image's", **links}).tree()
+    assert (tree.text("/a"), tree.is_file("/loop")) == ("the image's", False)
+
+
+def test_the_images_user_decides_what_may_be_executed():
+    files = {"/etc/passwd": "app:x:7:7::/:", "/own": ("", 0o700, 7), "/roots": ("", 0o700)}
+    tree = opened(files, User="app").tree()
+    assert (tree.may_execute("/own"), tree.may_execute("/roots")) == (True, False)
+
+
+def test_a_library_is_known_by_its_tables_with_no_second_pass(passes):
+    library = compiled("int f;", "libnccl.so.2", ("libm.so.6",)) + bytes(5 << 20) + b"NCCL version 2.30.7\0"
+    tree = opened({"/libnccl.so.2": library, "/small.so": compiled("int g;")}).tree()
+    file = elf.Elf(tree, "/libnccl.so.2")
+    assert (file.soname, file.needed, file.symbols.defined) == ("libnccl.so.2", ["libm.so.6"], {"f"})
+    assert tree.scan("/libnccl.so.2", search, r"NCCL version (\d+\.\d+\.\d+)")[1] == "2.30.7"
+    assert (elf.Elf(tree, "/small.so").symbols.defined, len(passes)) == ({"g"}, 1)
+    assert sum(each.stat().st_size for each in state_folder().glob("layers/*")) < 10_000
+    assert (tree.scan("/libnccl.so.2", search, "NCCL (v)"), len(passes)) == (["NCCL v", "v"], 2)
+
+
+def test_files_that_were_not_kept_are_fetched_in_one_pass_and_never_taken_for_empty(passes):
+    layers = ({"/a": "/b", "/b": "found", "/c": "too"}, {"/other": ""})
+    for expected in (4, 4):
+        image = opened(*layers)
+        tree = image.tree()
+        assert image.settled(lambda tree=tree: (tree.text(tree.text("/a")), tree.read("/c"))) == ("found", b"too")
+        assert len(passes) == expected, "two to scan, one for /a and /c, and one for what /a names"
+
+
+def test_a_chain_of_files_longer_than_the_trials_is_followed_to_its_end():
+    image = opened({f"/{number}": f"/{number + 1}" for number in range(8)} | {"/8": "end"})
+    tree = image.tree()
+
+    def follow(path="/0"):
+        return follow(text) if (text := tree.text(path)).startswith("/") else text
+
+    assert image.settled(follow) == "end"
+
+
+def test_only_a_new_layer_is_read(passes):
+    opened({"/a": ""}, {"/b": ""}).layers()
+    assert (paths(opened({"/a": ""}, {"/c": ""}, {"/a": ""}).tree()), len(passes)) == (["/a", "/c"], 3)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-20], lambda data: data[:-30] + bytes(22) + data[-8:]]
+)
+def test_a_damaged_cache_file_is_read_again(damage):
+    opened({"/a.py": "text"}).layers()
+    [file] = state_folder().glob("layers/*")
+    file.write_bytes(damage(file.read_bytes()))
+    assert opened({"/a.py": "text"}).tree().text("/a.py") == "text"
+
+
+def test_damage_that_shows_only_later_is_an_error_and_a_rerun_succeeds():
+    opened({"/a.py": "text"}).layers()
+    [file] = state_folder().glob("layers/*")
+    file.write_bytes(file.read_bytes().replace(b"text", b"test"))
+    with pytest.raises(UsageError, match="was damaged"):
+        opened({"/a.py": "text"}).tree().text("/a.py")
+    assert opened({"/a.py": "text"}).tree().text("/a.py") == "text"
+
+
+def test_the_cache_forgets_what_was_used_longest_ago_and_an_open_layer_outlives_that(monkeypatch, passes):
+    layers = [{"/a.py": random.Random(number).randbytes(20_000)} for number in range(4)]
+    monkeypatch.setattr(limits, "REMEMBERED_LAYERS_BYTES", 50_000)
+    trees = []
+    for number in (0, 1, 0, 2, 0, 3, 0):
+        trees.append(opened(layers[number]).tree())
+        time.sleep(0.01)  # the clock of a file's time is coarse
+    assert (len(passes), len(list(state_folder().glob("layers/*")))) == (4, 2)
+    assert trees[1].read("/a.py") == layers[1]["/a.py"]
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(monkeypatch, project):
+    monkeypatch.setenv("XDG_STATE_HOME", str(project.write("a-file", "")))
+    assert opened({"/a": "not kept"}).tree().text("/a") == "not kept"
+
+
+def declaring(size):
+    info = tarfile.TarInfo("huge")
+    info.size = size
+    return info.tobuf(tarfile.GNU_FORMAT)
+
+
+@pytest.mark.parametrize(
+    ("layer", "limit", "cause"),
+    [
+        (declaring(1 << 40), {}, "unpack to more than 4.3 GB"),
+        (bytes(9 << 20), {"LAYER_BYTES": 1 << 20}, "unpack to more than"),
+        ({f"/{number}": "" for number in range(11)}, {"LAYER_ENTRIES": 10}, "more than 10 entries"),
+        ({f"/{number}": "" for number in range(11)}, {"IMAGE_ENTRIES": 10}, "layers have more than 10 entries"),
+        ({"/a" * 300: ""}, {}, "200 folders"),
+        ({"/" + "a" * (2 << 20): ""}, {}, "extended header of more than 1 MiB"),
+        (b"not a tar" * 100, {}, "not a tar archive"),
+    ],
+    ids=["declared", "zeros", "entries", "all entries", "depth", "header", "no tar"],
+)
+def test_a_layer_past_a_limit_is_refused(monkeypatch, layer, limit, cause):
+    for name, value in limit.items():
+        monkeypatch.setattr(limits, name, value)
+    with pytest.raises(UsageError, match=cause):
+        opened(layer).layers()
