@@ -15,6 +15,10 @@ from support.servers import Handler, serving
 from imgkit import api
 
 ADD_USER = {"run": "useradd --create-home --uid 1234 app"}
+# After each instruction the classic builder compares every file of the image, which is slow with Python in it.
+on_python = pytest.mark.parametrize(
+    "builder", ["buildkit", pytest.param("classic", marks=pytest.mark.large)], indirect=True
+)
 
 
 def build(project, **keys):
@@ -85,6 +89,7 @@ def test_the_image_has_its_healthcheck_volumes_and_stop_signal(project, tiny, bu
     assert json.loads(docker("inspect", turned_off))[0]["Config"]["Healthcheck"] == {"Test": ["NONE"]}
 
 
+@on_python
 def test_a_steps_user_and_folder_are_its_own_and_it_is_still_recorded(project, python, builder):
     edit = {"name": "edit", "root": "/srv/my app", "file": "a.txt", "find": "old", "replace": "new"}
     steps = [
@@ -101,6 +106,7 @@ def test_a_steps_user_and_folder_are_its_own_and_it_is_still_recorded(project, p
     assert inside(result.image, "sh", "-c", script) == "app /home/app /srv/my app\nroot /\nnew\napp\n"
 
 
+@on_python
 def test_hold_sees_what_a_user_installs_under_its_home(project, python, builder, site, index):
     site(pip_index=f"{index}/site")
     keys = {"base": python, "user": "app", "hold": ["core"]}
@@ -120,7 +126,8 @@ def test_a_cache_outlives_the_step_where_it_can_and_stays_out_of_the_image(proje
     folder = f"/var/{unique()}/cache"
     fill = {"run": f"touch {folder}/a {folder}/.b", "cache": [folder], "user": user}
     look = {"run": f"ls {folder} > /tmp/seen", "cache": [folder], "user": user}
-    image = built(project, base=tiny, steps=[{"run": "chmod 1777 /tmp"}, fill, look])
+    recorded = {"file": {"from": "recipe.yaml", "to": "/tmp/"}, "user": user}
+    image = built(project, base=tiny, steps=[{"run": "chmod 1777 /tmp"}, fill, look, recorded])
     seen = inside(image, "sh", "-c", f"cat /tmp/seen; ls -A {folder} 2> /dev/null || true")
     assert seen == ("a\n" if builder == "buildkit" else "")
 
@@ -136,6 +143,7 @@ def test_uv_is_fetched_for_the_step_and_stays_out_of_the_image(project, python):
     assert inside(image, "sh", "-c", script).strip() == "uv"
 
 
+@on_python
 def test_uv_takes_its_indexes_from_the_site_the_image_and_the_step(project, with_uv, builder, site, index):
     site(pip_index=f"{index}/site")
     steps = [

@@ -10,6 +10,7 @@ from imgkit.api.building import (
     doctor,
     render,
     run_command,
+    shell,
     tools,
     verify,
     write_dockerfiles,
@@ -17,7 +18,7 @@ from imgkit.api.building import (
 from imgkit.api.documents import html, junit, nightly_html, nightly_summary, sbom
 from imgkit.api.images import blame, diff, inspect
 from imgkit.api.recipes import init, lint, list_targets, load, load_many, new_patch, schema, show, target_names
-from imgkit.api.releasing import attach, lock, nightly, plan, public_key, release
+from imgkit.api.releasing import attach, lock, nightly, plan, public_key, release, release_cells
 from imgkit.base.errors import BuildError, CheckError, EngineError, ImgkitError, ReleaseError, UsageError
 from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions, BuildResult
@@ -66,10 +67,12 @@ __all__ = [
     "plan",
     "public_key",
     "release",
+    "release_cells",
     "render",
     "run_command",
     "sbom",
     "schema",
+    "shell",
     "show",
     "target_names",
     "tools",

@@ -17,9 +17,12 @@ from imgkit.recipe.model import Recipe
 from imgkit.verify.report import PatchOutcome, Report
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
     from imgkit.author.committed import Rendered
     from imgkit.base.findings import Finding
     from imgkit.build.running import RunCommand
+    from imgkit.build.shell import Shell
     from imgkit.render.tools import Tool
 
 
@@ -118,6 +121,20 @@ def check_patches(
         raise UsageError("give either --tree or --image")
     engine, [found] = open_images(context or recipe.settings.context, [image], pull, progress)
     return patch_check.on_image(recipe, engine, found, build_args or {})
+
+
+def shell(
+    recipe: Recipe,
+    at: str | None = None,
+    options: BuildOptions | None = None,
+    *,
+    terminal: bool = False,
+    progress: Progress | None = None,
+) -> AbstractContextManager[Shell]:
+    """Builds up to the step `at`, and gives the command for a shell there. The image lasts for the `with` block."""
+    from imgkit.build.shell import opened
+
+    return opened(recipe, at, options or BuildOptions(), terminal, progress or Progress())
 
 
 def run_command(recipe: Recipe, options: RunOptions | None = None) -> RunCommand:

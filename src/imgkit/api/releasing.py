@@ -86,3 +86,10 @@ def release(recipe: Recipe, options: ReleaseOptions) -> Release:
     from imgkit.release import promote
 
     return promote.release(recipe, options)
+
+
+def release_cells(recipes: Sequence[Recipe], options: ReleaseOptions) -> list[Release]:
+    """Cells of one matrix, under one version. If one is refused, none is released."""
+    from imgkit.release import cells
+
+    return cells.release(recipes, options)

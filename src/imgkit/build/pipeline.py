@@ -7,7 +7,7 @@ from dataclasses import replace
 from imgkit import __version__
 from imgkit.base.errors import BuildError, CheckError, ImgkitError
 from imgkit.base.progress import Progress
-from imgkit.build import memory, site, watch
+from imgkit.build import failure, memory, site, watch
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.prepare import Prepared, prepare
 from imgkit.engine.client import Engine, Engines
@@ -52,6 +52,7 @@ class _Job:
         self.result = replace(self.result, reused=bool(image))
         if not (earlier and image):
             image, earlier = self._build(engine, prepared)
+        failure.forget(recipe)
         self.result = replace(self.result, image=image.id)
         held = {engine: image}
         if options.verify:
@@ -78,7 +79,16 @@ class _Job:
         log = watch.new_log(recipe.target)
         self.result = replace(self.result, log=str(log))
         watcher = watch.Watch(recipe.target, prepared.request, log, self._progress)
-        image = watcher.build(engine, prepared.builder)
+        try:
+            image = watcher.build(engine, prepared.builder)
+        except watch.FailedStepError as error:
+            if error.origin.step is not None:
+                failure.remember(recipe, error.origin.step)
+                command = failure.shell_command(
+                    recipe, prepared.request.dockerfile.numbers[error.origin], self._options
+                )
+                error.advice += f"\nTo open a shell before that step: {command}"
+            raise
         if prepared.base and image.layers[: len(prepared.base.layers)] != prepared.base.layers:
             raise BuildError(f"{recipe.base} became another image during the build", advice="Run this again.")
         lineage = {stage.name for stage in recipe.lineage(recipe.stages[-1])}

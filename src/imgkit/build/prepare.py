@@ -56,6 +56,7 @@ def prepare(
     arguments = changed(recipe, options.build_args)
     flavour = Flavour(
         mounts=builder == "buildkit",
+        traces=True,
         variables=site.variables,
         secret_variables={name: f"imgkit-site-{name}" for name in site.secret_env},
         apt_mirrors=site.apt_mirrors,

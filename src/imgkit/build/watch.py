@@ -45,6 +45,12 @@ _HINTS = {
 }
 
 
+class FailedStepError(BuildError):
+    def __init__(self, origin: Origin, cause: str, advice: str) -> None:
+        super().__init__(cause, place=origin.place, advice=advice)
+        self.origin = origin
+
+
 @dataclass
 class _Spent:
     seconds: float = 0
@@ -76,7 +82,7 @@ class Watch:
         self._target, self._path, self._progress = target, log, progress
         self._request, self._instructions = request, request.dockerfile.instructions
         self._redact = Redactor(value.decode(errors="replace") for value in request.secrets.values())
-        self._origins = list(dict.fromkeys(each.origin for each in self._instructions))
+        self._numbers = request.dockerfile.numbers
         self._spent: dict[Origin, _Spent] = {}
         self._started: dict[int, float] = {}
         self._tails: dict[int | None, str] = defaultdict(str)
@@ -127,7 +133,7 @@ class Watch:
             self._started[event.instruction] = time.monotonic()
             if origin not in self._spent:
                 self._spent[origin] = _Spent()
-                title = f"[{self._origins.index(origin) + 1}/{len(self._origins)}] {origin.title}"
+                title = f"[{self._numbers[origin]}/{len(self._numbers)}] {origin.title}"
                 self._write(log, f"=== {title} ({origin.place})\n")
                 self._progress.step(self._target, title)
         elif event.instruction in self._started:
@@ -150,7 +156,7 @@ class Watch:
         if failure.instruction is None:
             return BuildError(f"the build of {self._target} failed: {cause}{tail}", advice=advice)
         origin = self._instructions[failure.instruction].origin
-        return BuildError(f"step '{origin.title}' failed: {cause}{tail}", place=origin.place, advice=advice)
+        return FailedStepError(origin, f"step '{origin.title}' failed: {cause}{tail}", advice)
 
     def costs(self, lineage: set[str], layer_sizes: list[int]) -> tuple[StepCost, ...]:
         """Each instruction but FROM leaves one entry in the history of the stages that the image continues."""

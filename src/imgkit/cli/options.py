@@ -123,12 +123,16 @@ def recipe(target: str, variables: Sequence[str] | None, base: str | None, proje
     return api.load(target, variables=pairs("--set", variables), base=base, project=project)
 
 
+def is_pattern(target: str) -> bool:
+    return any(sign in target for sign in "*?[")
+
+
 def publishable(
     targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None, project: Path | None
 ) -> "list[Recipe]":
     """The named targets, or else all. A rehearsal counts only where it is named, and not by a wildcard."""
     found = recipes(targets, every or not targets, variables, base, project)
-    exact = [target for target in targets or () if not set(target) & set("*?[")]
+    exact = [target for target in targets or () if not is_pattern(target)]
     named = found if exact == targets else recipes(exact, False, None, base, project) if exact else []
     spared = {each.target for each in named}
     return [each for each in found if each.target in spared or not each.is_rehearsal]

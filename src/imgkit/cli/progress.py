@@ -12,6 +12,8 @@ from typing import Any
 from imgkit.base.progress import Progress
 from imgkit.cli.output import clean
 
+_ROWS = 20
+
 
 class _Plain(Progress):
     def __init__(self, several: bool, quiet: bool) -> None:
@@ -76,8 +78,12 @@ class _Live(Progress):
         from rich.text import Text
 
         rows = list(self._rows.items())
+        # A matrix may have more cells than the terminal has lines.
+        done = [target for target, row in rows if row.ended is not None and row.ok]
+        hidden = set(done[: max(len(rows) - _ROWS, 0)])
+        rows = [(target, row) for target, row in rows if target not in hidden]
         width = max((len(target) for target, _ in rows), default=0)
-        lines = []
+        lines = [Text(f"{len(hidden)} more are done", "green")] if hidden else []
         for target, row in rows:
             minutes, seconds = divmod(int((row.ended or time.monotonic()) - row.started), 60)
             colour = "" if row.ended is None else "green" if row.ok else "red"

@@ -7,11 +7,12 @@ from imgkit.base.errors import Place
 
 
 class Origin(NamedTuple):
-    """`number` tells apart two steps that look alike."""
+    """`number` tells apart two steps that look alike. `step` is the index among the recipe's steps, if it is one."""
 
     number: int
     title: str
     place: Place
+    step: int | None = None
 
 
 class Instruction(NamedTuple):
@@ -27,3 +28,9 @@ class Dockerfile:
     text: str
     instructions: tuple[Instruction, ...]
     input: str
+
+    @property
+    def numbers(self) -> dict[Origin, int]:
+        """What a build's progress calls each part of the recipe."""
+        origins = dict.fromkeys(each.origin for each in self.instructions)
+        return {origin: number for number, origin in enumerate(origins, 1)}

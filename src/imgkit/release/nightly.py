@@ -18,6 +18,7 @@ from imgkit.oci.registry import Registries
 from imgkit.recipe.model import Recipe
 from imgkit.release import evidence, plan, vouching
 from imgkit.release.cosign import Signer
+from imgkit.release.naming import Places
 from imgkit.release.pushing import push
 from imgkit.verify.report import Report
 
@@ -49,7 +50,7 @@ def nightly(
     key: str | None,
 ) -> list[Outcome]:
     refuse_bad_options(recipes, building)
-    plan.refuse_shared_repositories(recipes, planning.prefix)
+    places = Places(recipes, planning.prefix)
     signer = None if key is None else Signer(key)
     engines, upstream = Engines(), Upstream(Registries())
     planning = replace(planning, build_args=building.build_args)
@@ -57,7 +58,7 @@ def nightly(
     def one(recipe: Recipe, _bases: list[Outcome]) -> Outcome:
         night = _Night(recipe, engines, upstream, progress)
         try:
-            night.run(planning, building, signer)
+            night.run(planning, places, building, signer)
         except ImgkitError as error:
             night.note(error=str(error), exit_code=error.exit_code)
         progress.finish(recipe.target, night.outcome.status, night.outcome.status != "failed")
@@ -74,11 +75,11 @@ class _Night:
     def note(self, **facts: Any) -> None:
         self.outcome = replace(self.outcome, **facts)
 
-    def run(self, planning: plan.PlanOptions, building: BuildOptions, signer: Signer | None) -> None:
+    def run(self, planning: plan.PlanOptions, places: Places, building: BuildOptions, signer: Signer | None) -> None:
         recipe, registries = self._recipe, self._upstream.registries
         engine = self._engines.get(building.context or recipe.settings.context)
         arch = building.arch or engine.arch
-        found = plan.examine(recipe, planning, arch, self._upstream)
+        found = plan.examine(recipe, planning, places, arch, self._upstream)
         self.note(reasons=tuple(found.reasons), image=str(found.last.reference) if found.last else None)
         if not found.reasons:
             self.note(status="unchanged")
@@ -93,11 +94,9 @@ class _Night:
             self._compare(earlier[-1], built.report)
         if built.error or not built.report or not built.image:
             return
-        repository = plan.repository(planning.prefix, recipe.name, recipe.variant)
         day = datetime.now(timezone.utc).strftime("%Y%m%d")
         # With its ID in it, a second run on one day moves no dated tag.
-        dated = repository.tagged(plan.for_arch(f"nightly-{day}-{built.report.subject.key[7:15]}", arch))
-        moving = repository.tagged(plan.for_arch("nightly", arch))
+        dated, moving = places.of(recipe).tag(arch, day, built.report.subject.key[7:15]), places.of(recipe).tag(arch)
         self._progress.step(recipe.target, f"push {dated}")
         pushed = push(engine, engine.image(built.image, arch), dated, registries)
         vouching.store_report(registries, pushed, built.report, signer)

@@ -13,9 +13,10 @@ from imgkit.lock.upstream import Upstream
 from imgkit.oci import labels
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries, RemoteImage
-from imgkit.recipe.model import DEFAULT, Recipe
+from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins, tracking
 from imgkit.release import evidence
+from imgkit.release.naming import Places
 from imgkit.render.identity import was_built_from
 from imgkit.verify.fingerprint import checks_hash
 
@@ -34,7 +35,7 @@ class PlanOptions:
 
 @dataclass(frozen=True)
 class Decision:
-    """With neither `reasons` nor `error`, the last image is current."""
+    """With neither `reasons` nor `error`, the last image is current. That is `tag` in `repository`."""
 
     target: str
     arch: str
@@ -42,6 +43,7 @@ class Decision:
     reasons: tuple[str, ...] = ()
     error: str = ""
     exit_code: int = 0
+    tag: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,30 +65,15 @@ def parse_age(text: str | None) -> timedelta | None:
     return timedelta(**{_UNITS[found[2] or "d"]: float(found[1])})
 
 
-def repository(prefix: str, name: str, variant: str) -> Reference:
-    return Reference.parse(f"{prefix.rstrip('/')}/{name}" + ("" if variant in (DEFAULT, "latest") else f"-{variant}"))
-
-
-def for_arch(tag: str, arch: str) -> str:
-    return tag if arch == "amd64" else f"{tag}-{arch}"
-
-
-def refuse_shared_repositories(recipes: Sequence[Recipe], prefix: str) -> None:
-    owners: dict[Reference, str] = {}
-    for recipe in recipes:
-        place = repository(prefix, recipe.name, recipe.variant)
-        if owners.setdefault(place, recipe.target) != recipe.target:
-            raise UsageError(f"{owners[place]} and {recipe.target} would both publish to {place}", advice="Rename one.")
-
-
 def plan(recipes: Sequence[Recipe], options: PlanOptions, arch: str) -> list[Decision]:
-    refuse_shared_repositories(recipes, options.prefix)
+    places = Places(recipes, options.prefix)
     upstream = Upstream(Registries())
     decisions = []
     for recipe in recipes:
-        decision = Decision(recipe.target, arch, str(repository(options.prefix, recipe.name, recipe.variant)))
+        nightly = places.of(recipe).tag(arch)
+        decision = Decision(recipe.target, arch, str(nightly.repository), tag=nightly.version)
         try:
-            decisions.append(replace(decision, reasons=tuple(examine(recipe, options, arch, upstream).reasons)))
+            decisions.append(replace(decision, reasons=tuple(examine(recipe, options, places, arch, upstream).reasons)))
         except ImgkitError as error:
             decisions.append(replace(decision, error=str(error), exit_code=error.exit_code))
     return _with_dependants(recipes, decisions)
@@ -104,8 +91,8 @@ def _with_dependants(recipes: Sequence[Recipe], decisions: list[Decision]) -> li
             return decisions
 
 
-def examine(recipe: Recipe, options: PlanOptions, arch: str, upstream: Upstream) -> Findings:
-    registries, nightly = upstream.registries, for_arch("nightly", arch)
+def examine(recipe: Recipe, options: PlanOptions, places: Places, arch: str, upstream: Upstream) -> Findings:
+    registries = upstream.registries
     locked = lockfile.pins(recipe) if options.locked else Pins()
     own_bases, reasons = {}, []
     bases = {}
@@ -114,13 +101,13 @@ def examine(recipe: Recipe, options: PlanOptions, arch: str, upstream: Upstream)
         if not base.is_own:
             bases[name] = upstream.base(locked.base(name)).digest
             continue
-        published = repository(options.prefix, base.path.rpartition("/")[2], base.version).tagged(nightly)
+        published = places.of_base(base).tag(arch)
         if image := registries.image(published, arch):
             own_bases[name] = image
         else:
             reasons.append(f"its base {name} is not published as {published}")
     refs = {tracking(*each): locked.commit(*each) or upstream.commit(*each) for each in recipe.tracked}
-    last = registries.image(repository(options.prefix, recipe.name, recipe.variant).tagged(nightly), arch)
+    last = registries.image(places.of(recipe).tag(arch), arch)
     if not last:
         return Findings(["it was never built"], Pins(bases, refs), None, own_bases, False)
 

@@ -13,7 +13,7 @@ from imgkit.oci.index import Contents
 from imgkit.oci.reference import TAG, Reference
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
-from imgkit.release import evidence, gate, vouching
+from imgkit.release import evidence, gate, naming, vouching
 from imgkit.release import source as sources
 from imgkit.release.case import Case, Released
 from imgkit.release.cosign import PublicKey, Signer
@@ -45,6 +45,7 @@ class Release:
 
 
 def release(recipe: Recipe, options: ReleaseOptions) -> Release:
+    options = naming.for_cell(recipe, options)
     repository = _destination(options)
     gate.refuse_rehearsal(recipe, {})
     registries, signer = Registries(), None if options.sign is None else Signer(options.sign)
@@ -58,7 +59,7 @@ def release(recipe: Recipe, options: ReleaseOptions) -> Release:
     versioned = repository.tagged(options.version)
     existing = _same_or_absent(registries, versioned, found)
     kept = _kept(registries, repository, options)
-    previous, changes = _since_previous(registries, repository, options.version, reports[0])
+    previous, changes = _since_previous(registries, repository, recipe, options.version, reports[0])
     published = existing or sources.foreseen(found, repository)
     if not options.dry_run:
         published = existing or sources.upload(found, repository, registries)
@@ -166,16 +167,14 @@ def _record(
 
 
 def _since_previous(
-    registries: Registries, repository: Reference, version: str, report: Report
+    registries: Registries, repository: Reference, recipe: Recipe, version: str, report: Report
 ) -> tuple[str | None, tuple[Change, ...]]:
-    older = [
-        tag
-        for tag in registries.tags(repository)
-        if re.match(r"v?\d", tag) and ordering.compare(tag, version, "tag") < 0
-    ]
-    for tag in sorted(older, key=ordering.tag_key, reverse=True)[:5]:
+    for tag in naming.before(recipe, version, registries.tags(repository))[:5]:
         image = registries.image(repository.tagged(tag), report.arch)
         if image and image.arch == report.arch and tag in evidence.released_as(registries, image.reference):
-            stacks = [each.stack for each in evidence.reports(registries, image) if each.stack]
+            reports = evidence.reports(registries, image)
+            if reports and not any(naming.is_same_variant(recipe, each.target) for each in reports):
+                continue
+            stacks = [each.stack for each in reports if each.stack]
             return tag, tuple(compare(stacks[-1], report.stack) if stacks and report.stack else ())
     return None, ()

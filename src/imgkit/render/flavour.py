@@ -16,6 +16,7 @@ class Flavour:
     """
 
     mounts: bool = False
+    traces: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)
     secret_variables: Mapping[str, str] = field(default_factory=dict)
     apt_mirrors: Mapping[str, str] = field(default_factory=dict)

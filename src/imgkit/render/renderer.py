@@ -58,6 +58,7 @@ class _Rendering:
         self.labels = identity.own_labels(recipe, flavour.labels) | {labels.INPUT: self.input}
         self.holding = Holding(recipe)
         self._origins: list[tuple[str, Origin]] = []
+        self._indexes = {id(step): index for index, step in enumerate(recipe.steps)}
         self._given: dict[str, _Given] = {}
         self._stage = recipe.stages[0]
 
@@ -75,9 +76,9 @@ class _Rendering:
             else:
                 yield Instruction(keyword, stage, origin)
 
-    def begin(self, title: str, place: Place | None = None) -> str:
+    def begin(self, title: str, place: Place | None = None, step: int | None = None) -> str:
         """The instructions below belong to `title`."""
-        origin = Origin(len(self._origins), title, place or Place(str(self.recipe.path)))
+        origin = Origin(len(self._origins), title, place or Place(str(self.recipe.path)), step)
         self._origins.append((self._stage.name, origin))
         return f"{_MARK}{origin.number}"
 
@@ -88,7 +89,7 @@ class _Rendering:
 
     def step(self, step: Step) -> str:
         action, settings = step.action, self.recipe.settings
-        lines = [self.begin(step.title, step.place)]
+        lines = [self.begin(step.title, step.place, self._indexes[id(step)])]
         # Variables at the top of a stage are part of how its base is found.
         if action.runs or action.stages or action.images or action.local_paths:
             lines += self._start_watching()
@@ -176,6 +177,7 @@ class _StepOutput:
         self._rendering, self._step, self._lines = rendering, step, lines
         self.python, self.mounts, self.nonce = rendering.python, rendering.flavour.mounts, rendering.flavour.nonce
         self.commit, self.pinned = rendering.pins.commit, rendering.pins.base
+        self.traces = rendering.flavour.traces
         self._lent: list[lending.Loan] = []
 
     def run(self, *commands: str, caches: Sequence[str] = ()) -> None:

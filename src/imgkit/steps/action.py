@@ -47,6 +47,10 @@ class Output(Protocol):
         """Whether the caches that `run` asks for are mounted."""
 
     @property
+    def traces(self) -> bool:
+        """Whether it may add what helps to explain a failure. A Dockerfile that people review has none of that."""
+
+    @property
     def nonce(self) -> str:
         """Text that differs in each build, where the commit of a tracked ref is unknown."""
 

@@ -1,13 +1,16 @@
 """The `run` step."""
 
+import functools
 import re
 from dataclasses import dataclass
 
+from imgkit.base.files import GUEST
 from imgkit.config.shape import InvalidError, Text, key
 from imgkit.steps import shell
 from imgkit.steps.action import Action, Entry, Output, Packages, requirement_names
 
 _SCRIPT = "/tmp/imgkit-step"
+_TRACER = f"{_SCRIPT}-trace"
 _PIP_INSTALL = re.compile(r"#.*|\bpip3? +install\b((?:\\\n|[^\n;&|])+)")
 _TAKE_A_VALUE = {"-r", "--requirement", "-c", "--constraint", "-t", "--target", "-f", "--find-links", ">", ">>"}
 
@@ -58,10 +61,21 @@ class Run(Action):
 
     def render(self, out: Output) -> None:
         in_a_shell = f"if command -v bash > /dev/null; then bash -eo pipefail {_SCRIPT}; else sh -e {_SCRIPT}; fi"
+        script = self.script.removesuffix("\n")
+        # A script's own ERR trap would fire in more places under the tracer's `set -E`.
+        traced = out.traces and "\n" in script and not self.has_interpreter and not re.search(r"trap\b.*\bERR", script)
         out.run(
-            shell.write(_SCRIPT, self.script.removesuffix("\n") + "\n"),
+            shell.write(_TRACER, _tracer()) if traced else "",
+            # On the first line, so that every line keeps its number.
+            shell.write(_SCRIPT, f". {_TRACER}; {script}\n" if traced else f"{script}\n"),
             "" if out.mounts else "export PIP_NO_CACHE_DIR=1",
             f"chmod +x {_SCRIPT} && {_SCRIPT}" if self.has_interpreter else in_a_shell,
-            f"rm -f {_SCRIPT}",
+            f"rm -f {_SCRIPT}" + (f" {_TRACER}" if traced else ""),
             caches=["pip", "ccache"],
         )
+
+
+@functools.cache
+def _tracer() -> str:
+    """Without its comments, so that a change to them reruns nobody's step."""
+    return re.sub(r"(?m)^ *#.*\n", "", (GUEST / "trace.sh").read_text(encoding="utf-8"))

@@ -56,16 +56,22 @@ def release(
         sign=sign,
         require_signed=tuple(require_signed or ()),
     )
-    done = api.release(options.recipe(target, variables, base, project), wanted)
+    recipes = options.publishable([target], False, variables, base, project)
+    # A pattern gives a list, however many cells it matches today.
+    is_one = len(recipes) == 1 and (not recipes[0].cell or (":" in target and not options.is_pattern(target)))
+    released = [api.release(recipes[0], wanted)] if is_one else api.release_cells(recipes, wanted)
     if json:
-        output.print_json(done)
+        output.print_json(released[0] if is_one else released)
         return
-    rows = [("from", each.source + (f" ({each.arch})" if len(done.images) > 1 else "")) for each in done.images]
-    rows += [("would tag" if dry_run else "tagged", tag) for tag in done.tags]
-    rows += [("signed", f"with {sign}")] if done.signed else []
-    rows += [("kept", f"{tag} at the newer {newer}; --allow-older moves it") for tag, newer in done.kept.items()]
-    rows += [("skipped", name) for name in done.skipped]
-    output.table(rows + ([("digest", f"{done.repository}@{done.digest}")] if done.digest else []))
-    if done.changes:
-        output.say(f"\nSince {done.previous}:")
-        output.table((each.kind, each.section, each.name, each.text) for each in done.changes)
+    for done in released:
+        if not is_one:
+            output.say(("" if done is released[0] else "\n") + done.target)
+        rows = [("from", each.source + (f" ({each.arch})" if len(done.images) > 1 else "")) for each in done.images]
+        rows += [("would tag" if done.dry_run else "tagged", tag) for tag in done.tags]
+        rows += [("signed", f"with {sign}")] if done.signed else []
+        rows += [("kept", f"{tag} at the newer {newer}; --allow-older moves it") for tag, newer in done.kept.items()]
+        rows += [("skipped", name) for name in done.skipped]
+        output.table(rows + ([("digest", f"{done.repository}@{done.digest}")] if done.digest else []))
+        if done.changes:
+            output.say(f"\nSince {done.previous}:")
+            output.table((each.kind, each.section, each.name, each.text) for each in done.changes)

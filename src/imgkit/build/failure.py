@@ -1,0 +1,66 @@
+"""Which step of a target failed last, and the command that opens a shell before it."""
+
+import contextlib
+import json
+import shlex
+from pathlib import Path
+
+from imgkit.base.errors import UsageError
+from imgkit.base.files import state_folder, write_whole
+from imgkit.build.arguments import changed
+from imgkit.build.options import BuildOptions
+from imgkit.recipe import catalogue
+from imgkit.recipe.model import DEFAULT, Recipe
+from imgkit.steps import Step
+
+
+def _file(recipe: Recipe) -> Path:
+    return state_folder() / "logs" / recipe.target.replace(":", "@") / "failed.json"
+
+
+def remember(recipe: Recipe, index: int) -> None:
+    with contextlib.suppress(UsageError, OSError):
+        write_whole(_file(recipe), json.dumps([str(recipe.path.resolve()), index, recipe.steps[index].title]))
+
+
+def forget(recipe: Recipe) -> None:
+    with contextlib.suppress(OSError):
+        _file(recipe).unlink()
+
+
+def last(recipe: Recipe) -> Step | None:
+    """The recipe may have been edited since: it is the nearest step of that title, or else the one in its place."""
+    try:
+        path, position, title = json.loads(_file(recipe).read_bytes())
+    except (OSError, ValueError, TypeError):
+        return None
+    if path != str(recipe.path.resolve()):
+        return None
+    same = [number for number, step in enumerate(recipe.steps) if step.title == title]
+    number = min(same, key=lambda each: abs(each - position), default=position)
+    return recipe.steps[number] if number < len(recipe.steps) else None
+
+
+def shell_command(recipe: Recipe, number: int, options: BuildOptions) -> str:
+    """With all that made this build what it was, so that the steps above come from the cache."""
+    words = ["imgkit", "shell", _as_target(recipe), "--at", str(number)]
+    for name, value in recipe.overrides.items():
+        words += ["--set", f"{name}={value}"] if name in recipe.settings.vars else [name, value]
+    flags = {
+        "--network": options.network,
+        "--arch": options.arch,
+        "--builder": options.builder,
+        "--context": options.context,
+    }
+    for name, value in changed(recipe, options.build_args).items():
+        words += ["--build-arg", f"{name}={value}"]
+    return shlex.join([*words, *(word for flag, value in flags.items() if value for word in (flag, value))])
+
+
+def _as_target(recipe: Recipe) -> str:
+    project = recipe.project
+    with contextlib.suppress(UsageError):
+        is_here = project.here is None or project.here.is_relative_to(project.root)
+        if is_here and catalogue.find(recipe.name, project)[0].samefile(recipe.path):
+            return recipe.target
+    return str(recipe.path) + ("" if recipe.variant == DEFAULT else f":{recipe.variant}")
