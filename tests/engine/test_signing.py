@@ -10,6 +10,7 @@ from support.signing import cosign
 
 from imgkit import api
 from imgkit.base import serial
+from imgkit.oci import artifacts
 from imgkit.oci.manifest import digest_of
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries
@@ -104,7 +105,7 @@ def test_a_tampered_report_is_refused(nightlies, keys):
         attestations.store(Registries(), image, replace(signed, envelope=Envelope(statement, signature)))
     for junk in (b"[]", b'{"predicateType": "%s"}' % attestations.REPORT.encode()):
         attestations.store(Registries(), image, replace(signed, envelope=replace(signed.envelope, statement=junk)))
-    evidence.attach(Registries(), image, attestations.BUNDLE, b"\xff", {})
+    artifacts.attach(Registries(), image.reference, image.manifest, attestations.BUNDLE, b"\xff", {})
     refused(nightlies, image.reference, "has no report", require_signed=ours.public)
     assert cosign("verify-attestation", ours, image.reference, "--type", attestations.REPORT, check=False).returncode
     attest(image, ours, nightlies.reports["amd64"])
@@ -181,6 +182,5 @@ def test_every_release_stores_the_bill_of_materials_of_each_image(nightlies):
     registries = Registries()
     for each in done.images:
         image = Reference.parse(f"{done.repository}@{each.digest}")
-        [entry] = evidence.listed(registries, image, vouching.SBOM)
-        [layer] = registries.manifest(image.at(entry["digest"])).fields["layers"]
-        assert json.loads(registries.blob(image, layer["digest"]))["metadata"]["component"]["version"] == each.digest
+        [entry] = artifacts.listed(registries, image, vouching.SBOM)
+        assert json.loads(artifacts.read(registries, entry))["metadata"]["component"]["version"] == each.digest

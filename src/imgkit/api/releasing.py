@@ -34,6 +34,7 @@ def plan(
     locked: bool = False,
     build_args: Mapping[str, str] | None = None,
     arch: str | None = None,
+    progress: Progress | None = None,
 ) -> list[Decision]:
     """One decision a recipe. It needs no engine, so `arch` is by default this host's."""
     from imgkit.build.arguments import refuse_bad_arguments
@@ -42,7 +43,7 @@ def plan(
 
     refuse_bad_arguments(recipes, build_args or {})
     options = planning.PlanOptions(prefix, planning.parse_age(max_age), locked, build_args or {})
-    return planning.plan(recipes, options, arch or host_arch())
+    return planning.plan(recipes, options, arch or host_arch(), progress)
 
 
 def nightly(
@@ -64,14 +65,17 @@ def nightly(
     return rebuilding.nightly(recipes, planning, options or BuildOptions(), jobs, progress or Progress(), sign)
 
 
-def attach(report: Report, *, sign: str | None = None) -> str:
+def attach(
+    report: Report, *, sign: str | None = None, context: str | None = None, progress: Progress | None = None
+) -> str:
     """Store a report in the registry that its image came from. Returns that image, by digest.
 
     With `sign`, a key of cosign's, the report is attested. An image that passed is signed too, with its SBOM.
     """
+    from imgkit.engine.registries import registries_of
     from imgkit.release import vouching
 
-    return str(vouching.attach(Reference.parse(report.reference), report, sign))
+    return str(vouching.attach(registries_of(context, progress), Reference.parse(report.reference), report, sign))
 
 
 def public_key(key: str) -> str:
@@ -81,15 +85,17 @@ def public_key(key: str) -> str:
     return Signer(key).public_key.pem.decode()
 
 
-def release(recipe: Recipe, options: ReleaseOptions) -> Release:
+def release(recipe: Recipe, options: ReleaseOptions, *, progress: Progress | None = None) -> Release:
     """Raises ReleaseError for a refusal."""
     from imgkit.release import promote
 
-    return promote.release(recipe, options)
+    return promote.release(recipe, options, progress)
 
 
-def release_cells(recipes: Sequence[Recipe], options: ReleaseOptions) -> list[Release]:
+def release_cells(
+    recipes: Sequence[Recipe], options: ReleaseOptions, *, progress: Progress | None = None
+) -> list[Release]:
     """Cells of one matrix, under one version. If one is refused, none is released."""
     from imgkit.release import cells
 
-    return cells.release(recipes, options)
+    return cells.release(recipes, options, progress)

@@ -12,10 +12,10 @@ from imgkit.build.prepare import secrets_for
 from imgkit.config.project import Project
 from imgkit.engine import builders
 from imgkit.engine.client import Engine
+from imgkit.engine.registries import registries_of
 from imgkit.lock.upstream import Upstream
 from imgkit.oci import logins
 from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
 from imgkit.platforms import hardware
 from imgkit.recipe.model import Recipe
 
@@ -99,7 +99,7 @@ def _bases(recipe: Recipe, engine: Engine | None) -> Iterator[Finding]:
                 yield _finding("note", "base", f"{name} has to be built first")
             else:
                 yield _finding(
-                    "ok", "base", f"{name} can be pulled, as {Upstream(Registries()).base(name).digest[:19]}"
+                    "ok", "base", f"{name} can be pulled, as {Upstream(registries_of(engine)).digest(name)[:19]}"
                 )
         except ImgkitError as error:
             yield _finding("fault", "base", f"{name}: {error}", 1)

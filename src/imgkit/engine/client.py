@@ -95,6 +95,10 @@ class Engine(Connection):
         with contextlib.suppress(OSError):
             self.api.remove_image(image.id, noprune=True)
 
+    def untag(self, reference: Reference) -> None:
+        with self.asking(f"remove the tag {reference}"), contextlib.suppress(APIError):
+            self.api.remove_image(str(reference), noprune=True)
+
     def layer_sizes(self, image: Image) -> list[int]:
         """What each instruction added, oldest first."""
         return [entry["Size"] for entry in self._history(image)]

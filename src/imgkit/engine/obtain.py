@@ -17,15 +17,15 @@ def obtain(engine: Engine, name: str, pull: bool, progress: Progress, arch: str 
         progress.note(f"{name} was pulled, and is {image.id[7:19]}")
         return image
     progress.note(f"{name} is the engine's {image.id[7:19]}")
-    if image.may_be_in(reference) and (moved := _other_digest(reference, image)):
+    if image.may_be_in(reference) and (moved := _other_digest(engine, reference, image)):
         progress.note(f"warning: in its registry, {name} is now another image, {moved[:19]}; --pull takes that one")
     return image
 
 
-def _other_digest(reference: Reference, image: Image) -> str | None:
-    from imgkit.oci.registry import Registries
+def _other_digest(engine: Engine, reference: Reference, image: Image) -> str | None:
+    from imgkit.engine.registries import registries_of
 
-    registries = Registries(brief=True)
+    registries = registries_of(engine, brief=True).pulling()
     try:
         digest = registries.digest(reference)
         if not digest or digest in (image.digest_in(reference), *image.identity.digests):

@@ -52,7 +52,7 @@ def open_image(
     if reference.is_own:  # anyone may publish under that name
         raise UsageError(f"no registry is asked for {name}, which only an engine can have")
     with reading(name, ReleaseError):
-        opened = _opened(name, *_in_registry(reference, arch), arch, progress)
+        opened = _opened(name, *_in_registry(reference, arch, context, progress), arch, progress)
     progress.note(f"{name} is its registry's {opened.image.id[7:19]}")
     return opened
 
@@ -78,10 +78,12 @@ def _opened(name: str, found: Described, source: Source, arch: str | None, progr
     return Opened(name, image, source, None, progress)
 
 
-def _in_registry(reference: Reference, arch: str | None) -> tuple[Described, Source]:
-    from imgkit.oci.registry import Registries
+def _in_registry(
+    reference: Reference, arch: str | None, context: str | None, progress: Progress
+) -> tuple[Described, Source]:
+    from imgkit.engine.registries import registries_of
 
-    registries = Registries()
+    registries = registries_of(context, progress).pulling()
 
     def manifest(digest: str) -> bytes:
         if not (found := registries.manifest(reference.at(digest))):

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from imgkit.base.errors import ReleaseError
+from imgkit.engine.registries import registries_of
 from imgkit.lock import lockfile
 from imgkit.lock.upstream import Upstream
-from imgkit.oci.registry import Registries
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import tracking
 
@@ -26,7 +26,7 @@ class Pinned:
 
 def refresh(recipes: Sequence[Recipe], update: bool) -> list[Pinned]:
     """Pins what is not pinned, and with `update` everything again."""
-    upstream = Upstream(Registries())
+    upstream = Upstream(registries_of(None))
     results = []
     for recipe in recipes:
         held = lockfile.read(recipe.project, recipe.name)

@@ -1,18 +1,30 @@
 """Manifests, blobs and tags in registries. Whatever is read is checked against its digest."""
 
+import contextlib
+import copy
+import functools
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, TypeVar
+from urllib.parse import urlsplit
 
 import requests
 
 from imgkit.base.errors import ReleaseError
+from imgkit.base.progress import Progress
+from imgkit.oci import refusals
 from imgkit.oci.identity import Identity
-from imgkit.oci.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of, json_object
-from imgkit.oci.reference import Reference
+from imgkit.oci.manifest import EMPTY, OCI_INDEX, OCI_MANIFEST, Manifest, digest_of, json_object
+from imgkit.oci.reference import HUB, Reference
+from imgkit.oci.refusals import DeniedError, HiddenError, RegistryError
 from imgkit.oci.transport import Transport
+from imgkit.oci.trust import EngineSettings
 
+_T = TypeVar("_T")
+_Content = Callable[[], bytes | IO[bytes]]
+_PAGE = 1000  # the most that Amazon's registry takes
+_NO_SUCH_API = (400, 401, 403, 405, 406, 501)
 _DOCKER = "application/vnd.docker.distribution.manifest"
 _ACCEPT = {"Accept": f"{OCI_MANIFEST}, {OCI_INDEX}, {_DOCKER}.v2+json, {_DOCKER}.list.v2+json"}
 
@@ -31,36 +43,86 @@ class RemoteImage:
 class Registries:
     """With `brief`, a registry gets one short try. That is for what is only a warning."""
 
-    def __init__(self, *, brief: bool = False) -> None:
-        self._brief = brief
+    def __init__(
+        self,
+        settings: Callable[[], EngineSettings] = EngineSettings,
+        progress: Progress | None = None,
+        *,
+        brief: bool = False,
+    ) -> None:
+        self.progress = progress or Progress()
+        self._settings = functools.cache(settings)
+        self._brief, self._mirrored = brief, False
         self._transports: dict[str, Transport] = {}
-        self._without_referrers: set[str] = set()
+        self._manifests: dict[Reference, Manifest] = {}
+        self._dead_mirrors: set[str] = set()
+        # What each registry has shown, by taking a manifest that has a subject or by listing some.
+        self._has_referrers: dict[str, bool] = {}
+
+    def pulling(self) -> "Registries":
+        """Reads as a pull does: Docker Hub's images come from the engine's mirrors first, which may be behind."""
+        view = copy.copy(self)
+        view._mirrored = True
+        return view
+
+    def _transport(self, registry: str, mirror: str = "") -> Transport:
+        return self._transports.setdefault(mirror or registry, Transport(registry, self._settings, self._brief, mirror))
+
+    def _patiently(self, action: Callable[[], _T]) -> _T:
+        return action() if self._brief else refusals.patiently(action, self.progress)
 
     def _ask(self, method: str, reference: Reference, path: str, **options: Any) -> requests.Response:
-        if reference.registry not in self._transports:
-            self._transports[reference.registry] = Transport(reference.registry, self._brief)
-        response = self._transports[reference.registry].request(method, reference.path, path, **options)
-        if (
-            response.status_code == 404
-            and method != "HEAD"
-            and not path.startswith(("manifests/", "referrers/", "tags/"))
-        ):
-            raise ReleaseError(f"{reference.repository} has no {path.partition('?')[0]}")
+        return self._patiently(lambda: self._ask_once(method, reference, path, **options))
+
+    def _ask_once(self, method: str, reference: Reference, path: str, **options: Any) -> requests.Response:
+        """Only a read may get a 404, and not that of a blob."""
+        is_pull = self._mirrored and reference.registry == HUB and path.startswith(("manifests/", "blobs/sha256"))
+        for mirror in self._settings().mirrors if is_pull and method != "PUT" else ():
+            if mirror not in self._dead_mirrors:
+                transport = self._transport(urlsplit(mirror).netloc, mirror)
+                try:
+                    if (response := transport.request(method, reference.path, path, **options)).ok:
+                        return response
+                except RegistryError as error:
+                    self.progress.note(f"the mirror {error.cause}" if error.status else error.cause)
+                    self._dead_mirrors.update(() if error.status else (mirror,))
+        transport = self._transport(reference.registry)
+        response = transport.request(method, reference.path, path, **options)
+        if not response.ok and (method not in ("GET", "HEAD") or (method == "GET" and path.startswith("blobs/"))):
+            lacks = f"{reference.repository} has no {path}" if method == "GET" else ""
+            cause = "; ".join(filter(None, (lacks, transport.refusal(reference.path, response).cause)))
+            raise RegistryError(cause, status=404, advice="" if lacks else "If the repository is new, create it there.")
         return response
 
+    def _look_up(self, method: str, reference: Reference) -> requests.Response | None:
+        """Some registries deny a tag that does not exist. That is believed only if their list of tags agrees."""
+        try:
+            response = self._ask(method, reference, f"manifests/{reference.version}", headers=_ACCEPT)
+        except DeniedError:
+            if reference.digest or self._mirrored or reference.version in self.tags(reference, vouched=True):
+                raise
+            return None
+        return response if response.ok else None
+
     def manifest(self, reference: Reference) -> Manifest | None:
-        response = self._ask("GET", reference, f"manifests/{reference.version}", headers=_ACCEPT)
-        if not response.ok:
+        """One that is named by its digest is fetched once, since each GET may count against a pull limit."""
+        if known := self._manifests.get(reference._replace(tag=None)):
+            return known
+        if not (response := self._look_up("GET", reference)):
             return None
         found = Manifest(response.headers.get("Content-Type", OCI_MANIFEST).partition(";")[0], response.content)
         if reference.digest not in (None, found.digest):
             raise ReleaseError(f"{reference.registry} gave other bytes for {reference}")
+        self._manifests[reference.at(found.digest)] = found
         return found
 
     def digest(self, reference: Reference) -> str | None:
         """By HEAD, which no pull limit counts."""
-        response = self._ask("HEAD", reference, f"manifests/{reference.version}", headers=_ACCEPT)
-        return response.headers.get("Docker-Content-Digest") if response.ok else None
+        if not (response := self._look_up("HEAD", reference)):
+            return None
+        if (told := response.headers.get("Docker-Content-Digest", "")).startswith("sha256:"):
+            return told
+        return found.digest if (found := self.manifest(reference)) else None
 
     def image(self, reference: Reference, arch: str) -> RemoteImage | None:
         """`arch` chooses among the images of an index. No layer is downloaded."""
@@ -93,61 +155,139 @@ class Registries:
             try:
                 yield from response.iter_content(1 << 20)
             except requests.RequestException as error:
-                raise self._transports[reference.registry].lost(error) from None
+                raise self._transport(reference.registry).lost(error) from None
 
-    def tags(self, reference: Reference) -> Iterator[str]:
-        path: str | None = "tags/list"
-        while path and (response := self._ask("GET", reference, path)).ok:
-            yield from json_object(response.content).get("tags") or ()
-            path = response.links.get("next", {}).get("url")
+    def tags(self, reference: Reference, *, vouched: bool = False) -> list[str]:
+        """All of them. With `vouched`, a 404 means none only if the registry says that the repository is unknown."""
+        found: dict[str, None] = {}
+        path: str | None = f"tags/list?n={_PAGE}"
+        while path:
+            try:
+                response = self._ask("GET", reference, path)
+                if not response.ok and (found or (vouched and "NAME_UNKNOWN" not in response.text)):
+                    raise DeniedError(f"{reference.registry} does not list the tags of {reference.path}", status=404)
+            except DeniedError as error:
+                if not self._patiently(lambda: self._transport(reference.registry).admits(reference.path)):
+                    raise
+                advice = "Check the name, and that your login may read the repository and list its tags."
+                raise HiddenError(error.cause, status=error.status, advice=advice) from None
+            page = (json_object(response.content).get("tags") or []) if response.ok else []
+            is_new = any(tag not in found for tag in page)
+            found.update(dict.fromkeys(page))
+            # The link to the next page is optional.
+            after = f"tags/list?n={_PAGE}&last={page[-1]}" if len(page) == _PAGE and is_new else None
+            path = response.links.get("next", {}).get("url", after) if is_new or not page else None
+        return list(found)
 
     def referrers(self, reference: Reference) -> list[dict[str, Any]] | None:
-        """None for a registry without the referrers API."""
+        """None for a registry without the referrers API, which says so in many ways besides 404."""
         found: list[dict[str, Any]] = []
         path: str | None = f"referrers/{reference.digest}"
         while path:
-            if reference.registry in self._without_referrers or not (response := self._ask("GET", reference, path)).ok:
-                self._without_referrers.add(reference.registry)
+            try:
+                response = self._ask("GET", reference, path, headers={"Accept": OCI_INDEX})
+            except RegistryError as error:
+                has_api = self._has_referrers.get(reference.registry)
+                if has_api or error.status not in _NO_SUCH_API:
+                    raise
+                if has_api is None and isinstance(error, DeniedError) and error.is_about_login:
+                    advice = (
+                        "Evidence that it keeps may be out of sight. `imgkit verify --attach` shows if it keeps any."
+                    )
+                    raise HiddenError(error.cause, status=error.status, advice=advice) from None
+                return None
+            if not response.ok and found:
+                raise ReleaseError(f"{reference.registry} broke off its list of what is stored beside {reference}")
+            if not response.ok or "html" in response.headers.get("Content-Type", ""):
                 return None
             found += json_object(response.content).get("manifests") or ()
+            if found:
+                self._has_referrers[reference.registry] = True
             path = response.links.get("next", {}).get("url")
         return found
 
-    def put_manifest(self, reference: Reference, manifest: Manifest) -> None:
+    def put_manifest(self, reference: Reference, manifest: Manifest) -> bool:
+        """Whether the registry says that it will list the manifest among the referrers of its subject."""
+        is_listed = "OCI-Subject" in self._patiently(lambda: self._put_once(reference, manifest)).headers
+        if "subject" in manifest.fields:
+            self._has_referrers[reference.registry] = is_listed or self._has_referrers.get(reference.registry, False)
+        return is_listed
+
+    def _put_once(self, reference: Reference, manifest: Manifest) -> requests.Response:
         headers = {"Content-Type": manifest.media_type}
-        if not self._ask("PUT", reference, f"manifests/{reference.version}", headers=headers, data=manifest.body).ok:
-            raise ReleaseError(f"{reference.registry} has no repository {reference.path}", advice="Create it there.")
+        return self._ask_once("PUT", reference, f"manifests/{reference.version}", headers=headers, data=manifest.body)
+
+    def swap_tag(self, reference: Reference, old: str | None, manifest: Manifest) -> bool:
+        """Points the tag at `manifest`, unless it has ceased to name `old`. Says whether it wrote.
+
+        No registry does that in one step. The look comes right before each try, so that no wait lies between them.
+        """
+
+        def swap() -> bool:
+            if self.digest(reference) != old:
+                return False
+            self._put_once(reference, manifest)
+            return True
+
+        try:
+            return self._patiently(swap)
+        except RegistryError as error:
+            if not old or not error.is_refusal:
+                raise
+            advice = f"If its tags are immutable, make an exception for '{reference.tag}'."
+            raise RegistryError(f"cannot move {reference}: {error.cause}", status=error.status, advice=advice) from None
 
     def set_tag(self, reference: Reference, manifest: Manifest) -> None:
         """Point the tag at `manifest`, and ask the registry whether it does."""
-        self.put_manifest(reference, manifest)
-        found = self.manifest(reference)
-        if not found or found.digest != manifest.digest:
-            raise ReleaseError(
-                f"{reference} should name {manifest.digest}, and names {found.digest if found else 'nothing'}"
-            )
+        if (found := self.digest(reference)) != manifest.digest:
+            self.swap_tag(reference, found, manifest)
+            found = self.digest(reference)
+        if found != manifest.digest:
+            raise ReleaseError(f"{reference} should name {manifest.digest}, and names {found or 'nothing'}")
+
+    def refuse_unwritable(self, reference: Reference) -> None:
+        """Raises what the registry says to an upload, of the two bytes that its artifacts need anyway."""
+        self._patiently(lambda: self._send_blob(reference, digest_of(EMPTY), lambda: EMPTY))
 
     def put_blob(self, reference: Reference, data: bytes) -> None:
-        if location := self._start_upload(reference, digest_of(data)):
-            self._finish_upload(reference, location, digest_of(data), data)
+        self._upload(reference, digest_of(data), lambda: data)
 
     def copy(self, source: Reference, manifest: Manifest, destination: Reference) -> None:
         """The manifest and its blobs, under its digest and no tag."""
         for digest in (each["digest"] for each in (manifest.fields["config"], *manifest.fields["layers"])):
             mount = {"mount": digest, "from": source.path} if source.registry == destination.registry else {}
-            if location := self._start_upload(destination, digest, mount):
-                # Through a file, since an upload may have to be sent again with a fresh token.
-                with tempfile.TemporaryFile() as file:
-                    file.writelines(self.chunks(source, digest))
-                    self._finish_upload(destination, location, digest, file)
+            # Through a file, since an upload may have to be sent again.
+            with tempfile.TemporaryFile() as file:
+                download = functools.cache(functools.partial(self._download, source, digest, file))
+                self._upload(destination, digest, download, **mount)
         self.put_manifest(destination.at(manifest.digest), manifest)
 
-    def _start_upload(self, reference: Reference, digest: str, query: dict[str, str] | None = None) -> str | None:
-        if self._ask("HEAD", reference, f"blobs/{digest}").ok:
-            return None
-        response = self._ask("POST", reference, "blobs/uploads/", params=query)
-        return None if response.status_code == 201 else response.headers["Location"]
+    def _download(self, reference: Reference, digest: str, file: IO[bytes]) -> IO[bytes]:
+        file.seek(0)
+        file.truncate()
+        file.writelines(self.chunks(reference, digest))
+        return file
 
-    def _finish_upload(self, reference: Reference, location: str, digest: str, data: bytes | IO[bytes]) -> None:
+    def _upload(self, reference: Reference, digest: str, content: _Content, **mount: str) -> None:
+        def upload() -> None:
+            """From the start, since a registry may forget an upload that has failed."""
+            with contextlib.suppress(DeniedError):  # if that is meant, the upload is denied too
+                if self._ask_once("HEAD", reference, f"blobs/{digest}").ok:
+                    return
+            self._send_blob(reference, digest, content, **mount)
+
+        self._patiently(upload)
+
+    def _send_blob(self, reference: Reference, digest: str, content: _Content, **mount: str) -> None:
+        started = self._ask_once("POST", reference, "blobs/uploads/", params=mount)
+        if started.status_code == 201:
+            return
+        if not (location := started.headers.get("Location")):
+            raise RegistryError(
+                f"{reference.registry} accepted an upload to {reference.path}, and gave no Location to send it to",
+                status=started.status_code,
+                advice="A proxy in front of the registry may be dropping that header.",
+                tries=2,
+            )
         headers = {"Content-Type": "application/octet-stream"}
-        self._ask("PUT", reference, location, params={"digest": digest}, headers=headers, data=data)
+        self._ask_once("PUT", reference, location, params={"digest": digest}, headers=headers, data=content())

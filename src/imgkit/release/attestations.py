@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from imgkit.base.errors import ReleaseError
+from imgkit.oci import artifacts
 from imgkit.oci.index import Contents
 from imgkit.oci.registry import Registries, RemoteImage
-from imgkit.release import evidence
 from imgkit.release.cosign import BUNDLE, Envelope, PublicKey, Signer
 from imgkit.verify.report import Report
 
@@ -46,7 +46,9 @@ def attest(registries: Registries, image: RemoteImage | Contents, signer: Signer
 
 def store(registries: Registries, image: RemoteImage | Contents, attestation: Attestation) -> None:
     annotations = {"dev.sigstore.bundle.content": "dsse-envelope", _KIND: attestation.kind}
-    evidence.attach(registries, image, BUNDLE, attestation.envelope.bundle, annotations)
+    is_failure = attestation.kind == REPORT and not attestation.predicate.get("passed")
+    bundle = attestation.envelope.bundle
+    artifacts.attach(registries, image.reference, image.manifest, BUNDLE, bundle, annotations, vital=is_failure)
 
 
 def trusted(
@@ -71,13 +73,11 @@ def reports(attested: Sequence[Attestation], image: RemoteImage) -> list[Report]
 
 
 def _claimed(registries: Registries, image: RemoteImage | Contents, kind: str) -> Iterator[Attestation]:
-    for entry in evidence.listed(registries, image.reference, BUNDLE):
-        if entry["annotations"].get(_KIND, kind) != kind:
+    for artifact in artifacts.listed(registries, image.reference, BUNDLE):
+        if artifact.annotations.get(_KIND, kind) != kind:
             continue
-        if not (artifact := registries.manifest(image.reference.at(entry["digest"]))):
-            raise ReleaseError(f"the attestation {entry['digest']} beside {image.reference} is listed, and is gone")
         try:
-            envelope = Envelope.opened(registries.blob(image.reference, artifact.fields["layers"][0]["digest"]))
+            envelope = Envelope.opened(artifacts.read(registries, artifact))
             statement = json.loads(envelope.statement)
             if statement["predicateType"] == kind:
                 yield Attestation(image.manifest.digest, kind, statement.get("predicate", {}), envelope)

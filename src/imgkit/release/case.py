@@ -1,13 +1,17 @@
 """One image before the gate: which of its reports count, and what is stored beside it once it has passed."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from imgkit.base.errors import ReleaseError
+from imgkit.oci import artifacts
 from imgkit.oci.index import Contents
+from imgkit.oci.reference import Reference
+from imgkit.oci.refusals import RegistryError
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
-from imgkit.release import attestations, evidence, gate, vouching
+from imgkit.release import attestations, evidence, gate, records, vouching
 from imgkit.release import source as sources
 from imgkit.release.attestations import Attestation
 from imgkit.release.cosign import PublicKey, Signer
@@ -39,11 +43,14 @@ class Case:
         self._recipe, self._options, self._candidate, self._registries = recipe, options, candidate, registries
         self._keys = keys
         self._attested: list[Attestation] = []
+        self.from_record = False
         gate.refuse_rehearsal(recipe, candidate.image.labels)
+
+    def _reports(self) -> list[Report]:
+        candidate, options, registries = self._candidate, self._options, self._registries
         if self._keys:
-            self._reports = [each for copy in sources.copies(candidate, registries) for each in self._beside(copy)]
-        else:
-            self._reports = sources.reports(candidate, recipe.target, registries)
+            return [each for copy in sources.copies(candidate, options, registries) for each in self._beside(copy)]
+        return sources.reports(candidate, self._recipe.target, options, registries)
 
     def _beside(self, copy: RemoteImage) -> list[Report]:
         if not self._keys:
@@ -54,11 +61,34 @@ class Case:
 
     def judge(self, copy: RemoteImage | None = None) -> Report:
         """The report that its release rests on, counting those beside `copy` too."""
-        reports = self._reports + (self._beside(copy) if copy else [])
+        reports = self._reports() + (self._beside(copy) if copy else [])
         try:
-            return gate.judge(self._recipe, self._candidate.name, reports, self._options.allow_skipped)
+            return self._ruling(reports)
         except ReleaseError as error:
             raise self._explained(error) from None
+
+    def _ruling(self, reports: list[Report]) -> Report:
+        """By today's checks, or else by those that this version was released with. A failure of either counts."""
+        name, allow_skipped = self._candidate.name, self._options.allow_skipped
+        try:
+            return gate.judge(self._recipe, name, reports, allow_skipped)
+        except gate.UnprovenError:
+            # Nobody signs a record. So where only signed reports count, it serves a rollback, and excuses no check.
+            if (self._keys and not self._options.allow_older) or not (earlier := self._earlier_release()):
+                raise
+        (there, record), self.from_record = earlier, True
+        allow_skipped |= bool(record.allowed_skipped) and not self._keys
+        return gate.judge(self._recipe, name, reports + self._beside(there), allow_skipped, record.checks_hash)
+
+    def _earlier_release(self) -> tuple[RemoteImage, records.Record] | None:
+        """If the version names this very image already."""
+        image, version = self._candidate.image, self._options.version
+        with contextlib.suppress(RegistryError):  # which leaves the refusal as it was
+            there = self._registries.image(Reference.parse(self._options.repository).tagged(version), image.arch)
+            if there and there.identity.is_same(image.identity):
+                record = records.latest(self._registries, artifacts.listed(self._registries, there.reference), version)
+                return (there, record) if record and record.target == self._recipe.target else None
+        return None
 
     def _explained(self, error: ReleaseError) -> ReleaseError:
         candidate, cause, advice = self._candidate, error.cause, [error.advice]

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from imgkit.base.errors import ReleaseError, UsageError
+from imgkit.base.progress import Progress
 from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
 from imgkit.release import naming, promote
 from imgkit.release.options import ReleaseOptions
 
 
-def release(recipes: Sequence[Recipe], options: ReleaseOptions) -> list[promote.Release]:
+def release(
+    recipes: Sequence[Recipe], options: ReleaseOptions, progress: Progress | None = None
+) -> list[promote.Release]:
     """Every cell is judged before any tag is set. Each adds its own tag to those in `options`, the image's too."""
     _refuse_what_would_collide(recipes, options)
     wanted = [(recipe, _with_ending(options, naming.ending(recipe))) for recipe in recipes]
@@ -22,7 +25,7 @@ def release(recipes: Sequence[Recipe], options: ReleaseOptions) -> list[promote.
             refusals.append(f"{recipe.target}: {error}")
     if refusals:
         raise ReleaseError("\n".join(refusals), advice="No cell was released.")
-    return tried if options.dry_run else [promote.release(recipe, own) for recipe, own in wanted]
+    return tried if options.dry_run else [promote.release(recipe, own, progress) for recipe, own in wanted]
 
 
 def _with_ending(options: ReleaseOptions, ending: str) -> ReleaseOptions:

@@ -1,5 +1,6 @@
 """Rebuilds what the plan names, and publishes what passes."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
@@ -11,10 +12,11 @@ from imgkit.build import pipeline
 from imgkit.build.many import in_order, refuse_bad_options
 from imgkit.build.options import BuildOptions
 from imgkit.engine.client import Engines
+from imgkit.engine.registries import registries_of
 from imgkit.insight.changes import Change, compare
 from imgkit.lock.upstream import Upstream
 from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.oci.refusals import HiddenError
 from imgkit.recipe.model import Recipe
 from imgkit.release import evidence, plan, vouching
 from imgkit.release.cosign import Signer
@@ -52,7 +54,7 @@ def nightly(
     refuse_bad_options(recipes, building)
     places = Places(recipes, planning.prefix)
     signer = None if key is None else Signer(key)
-    engines, upstream = Engines(), Upstream(Registries())
+    engines, upstream = Engines(), Upstream(registries_of(building.context, progress))
     planning = replace(planning, build_args=building.build_args)
 
     def one(recipe: Recipe, _bases: list[Outcome]) -> Outcome:
@@ -84,14 +86,17 @@ class _Night:
         if not found.reasons:
             self.note(status="unchanged")
             return
+        if not found.last:  # or a login that may not push would be found out only after the build
+            registries.refuse_unwritable(places.of(recipe).repository)
         for name, base in found.own_bases.items():
             engine.tag(engine.image(str(base.reference), arch), Reference.parse(name))
         # An image that is merely old would come out of the cache as it went in.
         building = replace(building, tags=(), verify=True, no_cache=building.no_cache or found.too_old)
         built = pipeline.build(self._engines, recipe, found.pins, building, self._progress)
         self.note(report=built.report, error=built.error, exit_code=built.exit_code)
-        if built.report and found.last and (earlier := evidence.reports(registries, found.last)):
-            self._compare(earlier[-1], built.report)
+        with contextlib.suppress(HiddenError):
+            if built.report and found.last and (earlier := evidence.reports(registries, found.last)):
+                self._compare(earlier[-1], built.report)
         if built.error or not built.report or not built.image:
             return
         day = datetime.now(timezone.utc).strftime("%Y%m%d")

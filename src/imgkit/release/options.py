@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# How the tags of evidence, of nightlies and of uploads begin.
+NOT_A_VERSION = ("sha256-", "nightly", "candidate-")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReleaseOptions:

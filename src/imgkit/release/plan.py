@@ -7,11 +7,14 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 
 from imgkit.base.errors import ImgkitError, ReleaseError, UsageError
+from imgkit.base.progress import Progress
 from imgkit.build.arguments import changed
+from imgkit.engine.registries import registries_of
 from imgkit.lock import lockfile
 from imgkit.lock.upstream import Upstream
-from imgkit.oci import labels
+from imgkit.oci import artifacts, labels
 from imgkit.oci.reference import Reference
+from imgkit.oci.refusals import HiddenError
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins, tracking
@@ -65,9 +68,11 @@ def parse_age(text: str | None) -> timedelta | None:
     return timedelta(**{_UNITS[found[2] or "d"]: float(found[1])})
 
 
-def plan(recipes: Sequence[Recipe], options: PlanOptions, arch: str) -> list[Decision]:
+def plan(
+    recipes: Sequence[Recipe], options: PlanOptions, arch: str, progress: Progress | None = None
+) -> list[Decision]:
     places = Places(recipes, options.prefix)
-    upstream = Upstream(Registries())
+    upstream = Upstream(registries_of(None, progress))
     decisions = []
     for recipe in recipes:
         nightly = places.of(recipe).tag(arch)
@@ -99,15 +104,15 @@ def examine(recipe: Recipe, options: PlanOptions, places: Places, arch: str, ups
     for name in recipe.bases:
         base = Reference.parse(name)
         if not base.is_own:
-            bases[name] = upstream.base(locked.base(name)).digest
+            bases[name] = upstream.digest(locked.base(name))
             continue
         published = places.of_base(base).tag(arch)
-        if image := registries.image(published, arch):
+        if image := _published(registries, published, arch):
             own_bases[name] = image
         else:
             reasons.append(f"its base {name} is not published as {published}")
     refs = {tracking(*each): locked.commit(*each) or upstream.commit(*each) for each in recipe.tracked}
-    last = registries.image(places.of(recipe).tag(arch), arch)
+    last = _published(registries, places.of(recipe).tag(arch), arch)
     if not last:
         return Findings(["it was never built"], Pins(bases, refs), None, own_bases, False)
 
@@ -138,8 +143,19 @@ def examine(recipe: Recipe, options: PlanOptions, places: Places, arch: str, ups
     return Findings(reasons, Pins(bases, refs), last, own_bases, too_old)
 
 
+def _published(registries: Registries, reference: Reference, arch: str) -> RemoteImage | None:
+    try:
+        return registries.image(reference, arch)
+    except HiddenError as error:  # at worst, it is built for nothing
+        registries.progress.note(f"{reference.repository} is taken to be new, since {error.cause}")
+        return None
+
+
 def _has_passed(registries: Registries, image: RemoteImage, checks: str) -> bool:
-    notes = [entry["annotations"] for entry in evidence.listed(registries, image.reference, evidence.REPORT)]
+    try:
+        notes = [each.annotations for each in artifacts.listed(registries, image.reference, evidence.REPORT)]
+    except HiddenError:
+        return False
     return any(note.get(evidence.CHECKS) == checks and note.get(evidence.PASSED) == "true" for note in notes)
 
 

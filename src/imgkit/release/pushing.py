@@ -1,17 +1,47 @@
 """Takes an image from an engine to a registry."""
 
+import contextlib
+import re
+
 from imgkit.base.errors import ReleaseError
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.oci.reference import Reference
+from imgkit.oci.refusals import RegistryError, patiently
 from imgkit.oci.registry import Registries, RemoteImage
+
+# How engines pass on a registry's "later".
+_BUSY = re.compile(
+    r"(?i)too ?many ?requests|bad gateway|service unavailable|gateway time-?out|(?:status|HTTP):? (?:429|50[234])"
+)
+_TRIES = 3
 
 
 def push(engine: Engine, image: Image, reference: Reference, registries: Registries) -> RemoteImage:
     """The engine's word is not taken for it: the registry must have these very bytes under the tag."""
     engine.tag(image, reference)
-    engine.push(reference)
+    with contextlib.suppress(ReleaseError):  # where tags are immutable, a rerun could not push it again
+        if (pushed := registries.image(reference, image.arch)) and pushed.identity.is_same(image.identity):
+            return pushed
+    try:
+        patiently(lambda: _push(engine, reference, registries), registries.progress)
+    except ReleaseError:
+        # A later release would take the name for a place where reports may be.
+        if image.tags and str(reference) not in image.tags:
+            engine.untag(reference)
+        raise
     pushed = registries.image(reference, image.arch)
     if not pushed or not pushed.identity.is_same(image.identity):
         raise ReleaseError(f"after the push, {reference} is not the image {image.id[:19]}", advice="Run this again.")
     return pushed
+
+
+def _push(engine: Engine, reference: Reference, registries: Registries) -> None:
+    try:
+        engine.push(reference)
+    except ReleaseError as failure:
+        try:  # The containerd store passes on the registry's status, and not its words.
+            registries.refuse_unwritable(reference)
+        except RegistryError as refusal:
+            raise ReleaseError(f"{failure.cause}\n{refusal.cause}", advice=refusal.advice) from None
+        raise RegistryError(failure.cause, tries=_TRIES if _BUSY.search(failure.cause) else 1) from None

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from imgkit.base.errors import EngineError, ReleaseError
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
-from imgkit.oci import index
+from imgkit.oci import artifacts, index
 from imgkit.oci.index import Contents
 from imgkit.oci.reference import Reference
+from imgkit.oci.refusals import DeniedError, HiddenError, RegistryError
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
 from imgkit.release import evidence
@@ -78,7 +79,11 @@ def _find(name: str, recipe: Recipe, options: ReleaseOptions, registries: Regist
     reference, arch = Reference.parse(name), options.arch
     part: Local | Contents | None = None
     if reference.digest or reference.has_host:
-        part = index.read(registries, reference)
+        try:
+            part = index.read(registries, reference)
+        except HiddenError:  # `copies` asks again, if it is the engine's
+            if not (part := _local(name, recipe, options, required=False)):
+                raise
     if not part and not reference.digest:
         part = _local(name, recipe, options, required=reference.is_own or "/" not in name)
         on_hub = not reference.has_host and not reference.is_own and "/" in name
@@ -124,28 +129,47 @@ def _pushed(local: Local, repository: Reference, registries: Registries) -> Cont
     return contents.only([image])
 
 
-def reports(candidate: Candidate, target: str, registries: Registries) -> list[Report]:
+def reports(candidate: Candidate, target: str, options: ReleaseOptions, registries: Registries) -> list[Report]:
     """From this machine, and from each registry that is known to hold the image."""
     found = [report for report in store.reports(candidate.image.identity) if report.arch == candidate.image.arch]
-    for copy in copies(candidate, registries):
+    for copy in copies(candidate, options, registries):
         found += evidence.reports(registries, copy) + _under_an_index(copy, target, registries)
     return found
 
 
-def copies(candidate: Candidate, registries: Registries) -> list[RemoteImage]:
-    held = candidate.held
-    return _pushed_copies(held.image, registries) if isinstance(held, Local) else [held]
-
-
-def _pushed_copies(image: Image, registries: Registries) -> list[RemoteImage]:
-    """Other machines store their reports beside these. The engine also remembers registries that are gone."""
-    copies = {}
+def copies(candidate: Candidate, options: ReleaseOptions, registries: Registries) -> list[RemoteImage]:
+    """Other machines store their reports beside these."""
+    if not isinstance(candidate.held, Local):
+        return [candidate.held]
+    image, found = candidate.held.image, {}
+    destination = Reference.parse(options.repository).repository
     for reference in map(Reference.parse, image.digests + image.tags):  # Podman notes no digest of what it has pushed
-        with contextlib.suppress(ReleaseError):
-            copy = registries.image(reference, image.arch) if image.may_be_in(reference) else None
-            if copy and copy.identity.is_same(image.identity):
-                copies[copy.reference] = copy
-    return list(copies.values())
+        try:
+            copy = _pushed_copy(reference, image, registries) if image.may_be_in(reference) else None
+        except RegistryError as error:
+            # The engine also remembers registries that are gone. The destination is read again after the upload.
+            if not error.status or (isinstance(error, DeniedError) and reference.repository == destination):
+                continue
+            raise ReleaseError(
+                f"refused: the engine knows this image as {reference}, where a failed report may be: {error.cause}",
+                advice=f"{error.advice} If it was never pushed there, `docker rmi` that name.".strip(),
+            ) from None
+        if copy and copy.identity.is_same(image.identity):
+            found[copy.reference] = copy
+    return list(found.values())
+
+
+def _pushed_copy(reference: Reference, image: Image, registries: Registries) -> RemoteImage | None:
+    try:
+        copy = registries.image(reference, image.arch)
+    except DeniedError:
+        # No list says which digests there are. The containerd store gives one for a name that was never pushed.
+        if not reference.digest or artifacts.listed(registries, reference):
+            raise
+        return None
+    if copy:
+        artifacts.listed(registries, copy.reference)  # raises if what is beside it is withheld
+    return copy
 
 
 def _under_an_index(image: RemoteImage, target: str, registries: Registries) -> list[Report]:

@@ -7,6 +7,7 @@ from typing import Any
 from imgkit.base import serial
 from imgkit.base.errors import ReleaseError
 from imgkit.insight import sbom
+from imgkit.oci import artifacts
 from imgkit.oci.index import Contents
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries, RemoteImage
@@ -17,9 +18,8 @@ from imgkit.verify.report import Report
 SBOM = "application/vnd.cyclonedx+json"
 
 
-def attach(reference: Reference, report: Report, key: str | None) -> Reference:
+def attach(registries: Registries, reference: Reference, report: Report, key: str | None) -> Reference:
     """Store the report beside the image that `reference` names in its registry."""
-    registries = Registries()
     image = None if reference.is_own else registries.image(reference, report.arch)
     if not image or not report.subject.is_same(image.identity):
         raise ReleaseError(
@@ -36,7 +36,7 @@ def store_report(registries: Registries, image: RemoteImage, report: Report, sig
 
 
 def store_sbom(registries: Registries, image: RemoteImage, report: Report) -> None:
-    evidence.attach(registries, image, SBOM, json.dumps(_sbom(image, report)).encode(), {})
+    artifacts.attach(registries, image.reference, image.manifest, SBOM, json.dumps(_sbom(image, report)).encode(), {})
 
 
 def sign(

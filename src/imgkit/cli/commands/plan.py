@@ -1,4 +1,4 @@
-from imgkit.cli import options, output
+from imgkit.cli import options, output, progress
 
 app = options.new_command()
 
@@ -32,6 +32,7 @@ def plan(
         locked=locked,
         build_args=options.build_args(build_arg),
         arch=options.arch_name(arch),
+        progress=progress.notes(),
     )
     if json:
         output.print_json({"include": [each for each in decisions if each.reasons or each.error]})

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output
+from imgkit.cli import options, output, progress
 
 app = options.new_command()
 
@@ -59,7 +59,12 @@ def release(
     recipes = options.publishable([target], False, variables, base, project)
     # A pattern gives a list, however many cells it matches today.
     is_one = len(recipes) == 1 and (not recipes[0].cell or (":" in target and not options.is_pattern(target)))
-    released = [api.release(recipes[0], wanted)] if is_one else api.release_cells(recipes, wanted)
+    notes = progress.notes()
+    released = (
+        [api.release(recipes[0], wanted, progress=notes)]
+        if is_one
+        else api.release_cells(recipes, wanted, progress=notes)
+    )
     if json:
         output.print_json(released[0] if is_one else released)
         return
@@ -67,6 +72,7 @@ def release(
         if not is_one:
             output.say(("" if done is released[0] else "\n") + done.target)
         rows = [("from", each.source + (f" ({each.arch})" if len(done.images) > 1 else "")) for each in done.images]
+        rows += [("checks", f"those that {done.version} was released with")] if done.from_record else []
         rows += [("would tag" if done.dry_run else "tagged", tag) for tag in done.tags]
         rows += [("signed", f"with {sign}")] if done.signed else []
         rows += [("kept", f"{tag} at the newer {newer}; --allow-older moves it") for tag, newer in done.kept.items()]

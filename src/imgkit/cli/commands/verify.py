@@ -65,7 +65,10 @@ def verify(
     reports.write([result], False, report, junit, html)
     if attach or (attach is None and "@" in result.reference):
         try:
-            output.tell(f"The report is {'signed and ' if sign else ''}stored beside {api.attach(result, sign=sign)}")
+            stored = api.attach(
+                result, sign=sign, context=context or recipe.settings.context, progress=progress.notes()
+            )
+            output.tell(f"The report is {'signed and ' if sign else ''}stored beside {stored}")
         except ReleaseError as error:
             if attach:
                 raise

@@ -1,0 +1,32 @@
+"""Registries, reached as an engine would reach them."""
+
+from typing import TYPE_CHECKING
+
+from imgkit.base.errors import EngineError
+from imgkit.base.progress import Progress
+from imgkit.oci.registry import Registries
+from imgkit.oci.trust import EngineSettings
+
+if TYPE_CHECKING:
+    from imgkit.engine.client import Engine
+
+
+def registries_of(
+    engine: "Engine | str | None", progress: Progress | None = None, *, brief: bool = False
+) -> Registries:
+    """`engine` may be the name of a context. It is asked only when its settings matter, and need not exist."""
+
+    def settings() -> EngineSettings:
+        from imgkit.engine.client import Engine
+
+        try:
+            config = (engine if isinstance(engine, Engine) else Engine(engine)).info().get("RegistryConfig") or {}
+        except EngineError:
+            return EngineSettings()
+        return EngineSettings(
+            tuple(name for name, each in (config.get("IndexConfigs") or {}).items() if not each.get("Secure", True)),
+            tuple(config.get("InsecureRegistryCIDRs") or ()),
+            tuple(config.get("Mirrors") or ()),
+        )
+
+    return Registries(settings, progress, brief=brief)

@@ -1,0 +1,71 @@
+"""Gives a version's tag to one of the releases that want it, on registries that cannot compare and set.
+
+Each release first stores a claim, then reads all claims, and then looks at the tag. So of two releases, at least one
+sees the other. One that sees none goes ahead. One that sees another cannot tell whether that is still running, so it
+lets it have a turn first.
+"""
+
+import time
+
+from imgkit.base.errors import ReleaseError
+from imgkit.oci import artifacts
+from imgkit.oci.manifest import EMPTY, Manifest
+from imgkit.oci.reference import Reference
+from imgkit.oci.refusals import RegistryError
+from imgkit.oci.registry import Registries
+
+TURN_SECONDS = 2.0
+_VERSION = "application/vnd.imgkit.version.v1+json"
+_CLAIM = "application/vnd.imgkit.claim.v1+json"
+_FOR = "imgkit.claim.for"
+_LOOKS_A_TURN = 4
+
+
+def taken(tag: Reference, digest: str) -> ReleaseError:
+    return ReleaseError(f"refused: {tag} already names other bytes, {digest}", advice="Release under a new version.")
+
+
+def take(registries: Registries, tag: Reference, manifest: Manifest) -> None:
+    """Returns once the tag names `manifest`."""
+    # Claims are kept beside an artifact that every release of this version computes alike.
+    anchor, _ = artifacts.put(registries, tag, _VERSION, EMPTY, annotations={_FOR: tag.version})
+    artifacts.attach(registries, tag, anchor, _CLAIM, EMPTY, {_FOR: manifest.digest}, raced=True)
+
+    def rivals() -> set[str]:
+        claims = artifacts.listed(registries, tag.at(anchor.digest), _CLAIM)
+        return {claim.annotations.get(_FOR, "") for claim in claims} - {manifest.digest}
+
+    if others := rivals():
+        registries.progress.note(f"another release has claimed {tag} for {min(others)[:19]}; waiting for it")
+        _await_turn(registries, tag, 1 + sum(other < manifest.digest for other in others))
+    started = time.monotonic()
+    wrote = _write(registries, tag, manifest)
+    seconds = time.monotonic() - started
+    if wrote and others:
+        time.sleep(TURN_SECONDS)  # for a write that is under way to land
+    if not (found := registries.digest(tag)):
+        raise ReleaseError(f"{tag} should name {manifest.digest}, and names nothing")
+    if found != manifest.digest:
+        raise taken(tag, found)
+    if wrote and seconds > TURN_SECONDS and (others := rivals()):
+        raise ReleaseError(
+            f"{tag} now names {manifest.digest}, and may have named {', '.join(sorted(others))} before",
+            advice=f"Setting it took {seconds:.0f} s, and another release wanted it too. If that one succeeded, "
+            "somebody may have pulled its image: release both under new versions.",
+        )
+
+
+def _await_turn(registries: Registries, tag: Reference, turns: int) -> None:
+    for _ in range(turns * _LOOKS_A_TURN):
+        if registries.digest(tag):
+            return
+        time.sleep(TURN_SECONDS / _LOOKS_A_TURN)
+
+
+def _write(registries: Registries, tag: Reference, manifest: Manifest) -> bool:
+    try:
+        return registries.swap_tag(tag, None, manifest)
+    except RegistryError as error:
+        if error.is_refusal and registries.digest(tag):  # its tags are immutable, and another release came first
+            return False
+        raise
