@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from support.images import docker, make, observed, results, unique
 from support.project import Project
+from support.roots import compiled, wheel
 
 from imgkit import api
 
@@ -63,9 +64,12 @@ def test_each_check(verdicts, number):
     assert_verdict(verdicts[str(number)], CASES[number][1])
 
 
-def test_without_python_commands_and_files_are_checked_as_the_images_user(project, tiny):
-    steps = [{"run": "echo a > /own; chmod 700 /own; ln -s own /link"}]
-    image = make(project.folder, base=tiny, user="1000", steps=steps, entrypoint=["vllm", "serve"])
+def test_without_python_commands_files_libraries_and_packages_are_checked_as_the_images_user(project, tiny):
+    files = wheel("six", "1.17.0") | {"/lib/liba.so": compiled("int f;")}
+    files = {f"root{path}": each for path, each in files.items()}
+    files["root/lib/libneedy.so"] = compiled("", needs=("libabsent.so",))
+    steps = [{"run": "echo a > /own; chmod 700 /own; ln -s own /link"}, {"file": {"from": "root", "to": "/"}}]
+    image = make(project.folder, base=tiny, user="1000", steps=steps, files=files, entrypoint=["vllm", "serve"])
     cases = [
         ({"command": {"run": "id -u", "stdout": "^1000$"}}, None),
         ({"command": "cat /own"}, "1"),
@@ -73,7 +77,12 @@ def test_without_python_commands_and_files_are_checked_as_the_images_user(projec
         ({"file": {"path": "/link", "contains": "a"}}, None),
         ({"file": {"path": "/own", "executable": True}}, "0700"),
         ({"file": "/own/below"}, "absent"),
-        ({"package": "six"}, "the image has no python3"),
+        ({"package": {"name": "six", "version": "1.17.0"}}, None),
+        ({"package": {"name": "six", "absent": True}}, "six 1.17.0"),
+        ({"package": "jwt"}, "not installed"),
+        ({"elf": {"path": "/lib/liba.so", "exports": ["f"]}}, None),
+        ({"elf": {"path": "/lib/libneedy.so", "resolves": True}}, "libabsent.so"),
+        ({"python": {"import": "six"}}, "the image has no python3"),
     ]
     found = verify_all(project.folder, image, cases)
     for number, (_, expected) in enumerate(cases):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
-from support.images import docker, make, results, unique
+from support.images import assert_read_alike, docker, make, results, unique
 
 from imgkit import api
 
@@ -60,6 +60,15 @@ def test_each_fault_comes_with_its_evidence_and_its_cure(project, broken):
         assert expected[each["kind"]] in f"{each['subject']} {each['evidence']}"
         assert each["cure"]
         assert each["cure"] in shown
+
+
+@pytest.mark.store
+def test_its_layers_tell_the_same_in_the_engine_and_in_an_archive(project, broken):
+    assert_read_alike(broken)
+    docker("save", "--output", "broken.tar", broken)
+    inside, outside = api.inspect(broken), api.inspect("broken.tar")
+    assert (outside.faults, outside.libraries, outside.patches) == (inside.faults, inside.libraries, inside.patches)
+    assert [each.kind for each in outside.notes if each not in inside.notes] == ["not-inspected"]
 
 
 def test_an_entrypoint_that_cannot_start_is_found_without_python(project, tiny):

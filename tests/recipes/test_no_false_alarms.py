@@ -2,7 +2,7 @@
 
 import pytest
 from support.cuda import with_conda
-from support.images import make
+from support.images import assert_read_alike, make
 
 pytestmark = pytest.mark.large
 VENV = {"PATH": "/opt/venv/bin:$PATH"}
@@ -25,6 +25,7 @@ rm /tmp/libascend_hal.so
 def inspected(project, image):
     found = project.run("inspect", image, "--imports", "--json").json
     assert found["faults"] == []
+    assert_read_alike(image)
     return found
 
 

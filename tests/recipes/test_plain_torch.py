@@ -1,5 +1,5 @@
 import pytest
-from support.images import make
+from support.images import assert_read_alike, make
 
 pytestmark = pytest.mark.large
 
@@ -15,6 +15,15 @@ def test_a_plain_pip_install_torch_is_sound(project, torch):
     assert [(each["version"], each["loads"]) for each in stack["collectives"]] == [
         ("2.30.7", "torch loads it, by RPATH")
     ]
+
+
+def test_it_is_sound_from_a_registry_with_no_engine_too(project, torch, registry):
+    name = registry.publish(torch, "torch:1")
+    stack = project.run("inspect", name, "--json", env={"DOCKER_HOST": f"unix://{project.folder}/none"}).json["stack"]
+    assert [(each["version"], each["loads"]) for each in stack["collectives"]] == [
+        ("2.30.7", "torch loads it, by RPATH")
+    ]
+    assert_read_alike(torch)
 
 
 def test_the_platform_check_reads_a_real_cuda_torch(project, torch):

@@ -1,13 +1,21 @@
 """The engine under test, and the images that many tests start from."""
 
+import json
 import os
 import uuid
+from dataclasses import replace
 
 import pytest
 
-from imgkit import api
+from imgkit import api, platforms
 from imgkit.engine.client import Engine
 from imgkit.engine.container import Container
+from imgkit.facts import stack
+from imgkit.facts.asking import Request
+from imgkit.layers.opening import in_engine
+from imgkit.rules.inquiry import Inquiry
+from imgkit.rules.registry import RULES
+from imgkit.verify.reading import PYTHONS, OutsideReading, reading_of
 from support.project import Project, run
 
 NETWORK = os.environ.get("IMGKIT_NETWORK", "default")
@@ -55,6 +63,18 @@ def make_torch_npu(folder, python):
     options = ["--target=/opt/npu", "--python-version=3.11", "--only-binary=:all:", "--platform=manylinux_2_28_x86_64"]
     steps = [{"pip": {"packages": ["torch-npu==2.7.1.post4"], "no_deps": True, "options": options}}]
     return make(folder, f"test-torch-npu-{_WORKER}", base=python, steps=steps)
+
+
+def assert_read_alike(image):
+    """The image's layers tell what the probe inside it tells, as far as reading can."""
+    engine, known = Engine(), platforms.builtin()
+    opened = in_engine(engine, engine.find(image))
+    asked = [each for each in Inquiry(RULES.values(), known).requests if each.question.reads]
+    asked.append(Request(replace(question := stack.request(known).question, gatherer=question.reader, reads=True)))
+    inside, outside = (each.ask(asked).answers for each in (reading_of(opened), OutsideReading(opened, PYTHONS)))
+    assert not any(each.only_read for each in inside)
+    for theirs, ours in zip(inside, outside, strict=True):
+        assert json.loads(json.dumps(ours.facts)) == json.loads(json.dumps(theirs.facts))
 
 
 def results(report):

@@ -26,10 +26,12 @@ from imgkit.guest.probe.read import stack as installed
 from imgkit.guest.probe.run import collective as calling
 from imgkit.guest.probe.run import shadows as asking
 from imgkit.guest.probe.view import Python, View
+from imgkit.layers.opening import open_image
 from imgkit.oci import labels
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
 from imgkit.verify import probe, startup
+from support.layers import Made
 from support.project import Project, program, run
 
 SITE = "/opt/venv/lib/python3.12/site-packages"
@@ -163,7 +165,21 @@ class Root:
     def findings(self, **keys):
         """What all the rules find."""
         image = self.overview(**keys)
-        return Inquiry(RULES.values(), image.known).findings(image, self.answer)
+        inquiry = Inquiry(RULES.values(), image.known)
+        self._assert_read_alike([stack.request(image.known), *inquiry.requests])
+        return inquiry.findings(image, self.answer)
+
+    def _assert_read_alike(self, requests):
+        """As a layer, the same files give the same facts."""
+        data = subprocess.check_output(["tar", "-C", self.folder, "-c", "."])
+        opened = open_image(Made(data, pack=bytes).write(Path(f"{self.folder}.image")))
+        questions, tree = [each.question for each in requests if each.question.reader], opened.tree()
+
+        def facts(files):
+            view = View(files, self.env, self.view.python)
+            return [each.reader(view, *each.args, **each.kwargs) for each in questions]
+
+        assert opened.settled(lambda: facts(tree)) == facts(self.view.files)
 
 
 def load_checks(folder, checks, platform="cpu", files=None):

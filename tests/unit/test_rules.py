@@ -12,7 +12,7 @@ from support.roots import SITE, SYSTEM_SITE, compiled, deb, link, nccl, torch, w
 
 from imgkit import platforms
 from imgkit.base.errors import CheckError
-from imgkit.facts.asking import Answer
+from imgkit.facts.asking import CANNOT_RUN, Answer
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.overview import Recorded
 from imgkit.rules.inquiry import Inquiry
@@ -165,7 +165,7 @@ def test_facts_that_could_not_be_gathered_are_never_a_silent_pass(root):
     inquiry = Inquiry(RULES.values(), image.known)
     with pytest.raises(CheckError, match="damaged-library: timed out"):
         inquiry.findings(image, lambda _: Answer(error="timed out"))
-    [found] = inquiry.findings(replace(image, unread="no python3"), lambda _: Answer(error="no python3"))
+    [found] = inquiry.findings(replace(image, unread="no python3"), lambda _: Answer(error=CANNOT_RUN))
     assert (found.severity, found.kind, found.evidence) == ("note", "not-inspected", "no python3")
 
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from imgkit.base.errors import ImgkitError
 from imgkit.facts.asking import CANNOT_RUN, Answer, Question, Request
 from imgkit.guest.probe.accounts import account
 from imgkit.layers.opened import Opened
@@ -36,7 +37,9 @@ class FromLayers:
         try:
             view = views[key] = views.get(key) or self._view(tree, request.env)
             found = question.reader(view, *question.args, **question.kwargs)
-        except (OSError, ValueError, LookupError, SyntaxError, RecursionError, MemoryError) as error:
+        except ImgkitError:
+            raise
+        except Exception as error:  # as in the probe, a gatherer's failure is its answer
             return Answer(error=f"{type(error).__name__}: {error}")
         return Answer(found, only_read=self._reason, unread=tuple(view.unread))
 

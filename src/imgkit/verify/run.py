@@ -5,6 +5,7 @@ from typing import Any
 
 from imgkit.base.credentials import Redactor, secrets_among
 from imgkit.base.errors import CheckError
+from imgkit.base.text import some
 from imgkit.checks.check import Check, Scope
 from imgkit.checks.starting import is_untried, started
 from imgkit.engine.client import Engine
@@ -12,6 +13,7 @@ from imgkit.engine.container import ContainerSettings, UnstartableError
 from imgkit.engine.image import Image
 from imgkit.engine.survey import survey
 from imgkit.facts.asking import Answer, Request, read, run
+from imgkit.facts.comparison import Comparison
 from imgkit.facts.service import Serve
 from imgkit.guest.probe.read import manifest as manifest_facts
 from imgkit.guest.probe.run import hold as hold_facts
@@ -149,6 +151,9 @@ def _unrun(check: Check, status: Status, why: str) -> Result:
 
 def _judge(check: Check, answer: Answer[Any], scope: Scope) -> Result:
     comparisons = check.judge(answer, scope)
+    if answer.unread and check.test.kind != "file":
+        guess = f"worked out from files, given {some(answer.unread)}"
+        comparisons = [*comparisons, Comparison("where packages are", "told by Python", guess, False, advisory=True)]
     passed = all(comparison.ok or comparison.advisory for comparison in comparisons)
     output = "" if passed else "\n".join(filter(None, (answer.stdout.strip(), answer.stderr.strip())))
     return Result(
