@@ -51,3 +51,49 @@ signs:
     - {files: [libnvJitLink.so*], functions: [nvJitLinkVersion]}
     - {files: [libnvshmem_host.so*], functions: [nvshmemx_vendor_get_version_info]}
     - {files: [libcupti.so*], functions: [cuptiGetVersion]}
+gpus:
+  targets: 'sm_\d{2,3}'
+  code: sm_|compute_
+  products:
+    data-centre:
+      sm_37: [K80]
+      sm_52: [M40, M60]
+      sm_60: [P100]
+      sm_61: [P4, P40]
+      sm_70: [V100, V100S]
+      sm_75: [T4, T4G]
+      sm_80: [A100, A800, A30]
+      sm_86: [A10, A10G, A40, A16, A2]
+      sm_89: [L4, L40, L40S, L20]
+      sm_90: [H100, H200, H800, H20, GH200]
+      sm_100: [B200, B100, GB200]
+      sm_103: [B300, GB300]
+    workstation:
+      sm_75: [Quadro RTX 4000, Quadro RTX 5000, Quadro RTX 6000, Quadro RTX 8000]
+      sm_86: [RTX A2000, RTX A4000, RTX A4500, RTX A5000, RTX A6000]
+      sm_89: [RTX 2000 Ada, RTX 4000 Ada, RTX 5000 Ada, RTX 6000 Ada]
+      sm_120: [RTX PRO 4000, RTX PRO 4500, RTX PRO 5000, RTX PRO 6000]
+      sm_121: [GB10]
+    consumer:
+      sm_61: [GTX 1060, GTX 1070, GTX 1080]
+      sm_75: [GTX 1650, GTX 1660, RTX 2060, RTX 2070, RTX 2080]
+      sm_86: [RTX 3050, RTX 3060, RTX 3070, RTX 3080, RTX 3090]
+      sm_89: [RTX 4050, RTX 4060, RTX 4070, RTX 4080, RTX 4090]
+      sm_120: [RTX 5050, RTX 5060, RTX 5070, RTX 5080, RTX 5090]
+  arm64: [T4G, GH200, GB200, GB300, GB10]
+  brands: {data-centre: [nvidia, tesla], workstation: [nvidiartx, quadrortx, quadro, nvidia], consumer: [geforce]}
+  runtime: 'libcu(?:dart|blas|blasLt)(?:-\w+)?\.so\.(\d{1,3})\b'
+  own: ["*-packages/nvidia/*", "*/libcublas*", "*/libcuda.so*", "*/libcudart*", "*/libcudnn*", "*/libcudss*",
+        "*/libcufft*", "*/libcufile*", "*/libcupti*", "*/libcurand*", "*/libcusolver*", "*/libcusparse*",
+        "*/libcutensor*", "*/libnccl[.-]*", "*/libnpp*", "*/libnvblas*", "*/libnvcomp*", "*/libnvidia-*",
+        "*/libnvinfer*", "*/libnvJitLink*", "*/libnvjpeg*", "*/libnvperf*", "*/libnvrtc*", "*/libnvshmem*",
+        "*/nvshmem_*.so*", "*/libcheckpoint.so", "*/libpcsamplingutil.so", "*/nsight-*"]
+  oldest: {11: sm_35, 12: sm_50, 13: sm_75}
+  # From the CUDA toolkit's release notes. The first branch of a major version runs all of its minor versions.
+  drivers: {410: 10.0, 418: 10.1, 440: 10.2, 450: 11.0, 455: 11.1, 460: 11.2, 465: 11.3, 470: 11.4, 495: 11.5,
+            510: 11.6, 515: 11.7, 520: 11.8, 525: 12.0, 530: 12.1, 535: 12.2, 545: 12.3, 550: 12.4, 555: 12.5,
+            560: 12.6, 565: 12.7, 570: 12.8, 575: 12.9, 580: 13.0, 590: 13.1, 595: 13.2, 610: 13.3, 615: 13.4}
+  ptx: {6.3: 10.0, 6.4: 10.1, 6.5: 10.2, 7.0: 11.0, 7.1: 11.1, 7.2: 11.2, 7.3: 11.3, 7.4: 11.4, 7.5: 11.5, 7.6: 11.6,
+        7.7: 11.7, 7.8: 11.8, 8.0: 12.0, 8.1: 12.1, 8.2: 12.2, 8.3: 12.3, 8.4: 12.4, 8.5: 12.5, 8.6: 12.7, 8.7: 12.8,
+        8.8: 12.9, 9.0: 13.0, 9.1: 13.1, 9.2: 13.2, 9.3: 13.3, 9.4: 13.4, 9.5: 13.5}
+  compat: /usr/local/cuda/compat/libcuda.so.*.*

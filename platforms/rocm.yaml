@@ -43,3 +43,31 @@ signs:
     - {files: [libamdhip64.so*], functions: [hipRuntimeGetVersion]}
     - {files: [libMIOpen.so*], functions: [miopenGetVersion]}
     - {files: [librocblas.so*, libhipblas*.so*, librocsolver.so*, librocsparse.so*, libhsa-runtime64.so*]}
+gpus:
+  targets: 'gfx\d{1,2}[\da-f]{2}'
+  code: gfx|amdgcn
+  products:
+    data-centre:
+      gfx906: [MI50, MI60]
+      gfx908: [MI100]
+      gfx90a: [MI210, MI250, MI250X]
+      gfx942: [MI300X, MI300A, MI308X, MI325X]
+      gfx950: [MI350X, MI355X]
+    workstation:
+      gfx1030: [W6800, V620]
+      gfx1100: [W7800, W7900]
+      gfx1101: [W7700, V710]
+      gfx1201: [R9700]
+    consumer:
+      gfx1030: [RX 6800, RX 6900, RX 6950]
+      gfx1031: [RX 6700, RX 6750]
+      gfx1032: [RX 6600]
+      gfx1100: [RX 7900]
+      gfx1101: [RX 7700, RX 7800]
+      gfx1102: [RX 7600]
+      gfx1151: [8060S]
+      gfx1200: [RX 9060]
+      gfx1201: [RX 9070]
+  runtime: 'libamdhip64(?:-\w+)?\.so\.(\d{1,3})\b'
+  own: ["*/libamdhip64*", "*/libhip[a-z]*", "*/libMIOpen*", "*/librccl*", "*/libroc[a-z]*", "*/rocblas/*", "*/hipblaslt/*"]
+  kernel_folders: ["*/rocblas/library", "*/rocblas/*/library", "*/hipblaslt/library"]

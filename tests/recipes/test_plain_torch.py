@@ -51,3 +51,13 @@ def test_the_wheels_cudnn_behind_an_older_preloaded_one_is_named(project, torch)
     [fault] = project.run("inspect", image, "--json", code=1).json["faults"]
     assert (fault["kind"], fault["subject"]) == ("shadowed-library", env["LD_PRELOAD"])
     assert "cudnnGetVersion gives 91300" in fault["evidence"]
+
+
+def test_its_fit_is_told_from_a_registry_with_no_engine(project, torch, registry):
+    image = registry.publish(torch, "torch:2.14.1")
+    hosts = {("H100", "580"): 0, ("T4", "580"): 0, ("H100", "535"): 1, ("V100", "580"): 1}
+    for (gpu, driver), code in hosts.items():
+        flags = ("--gpu", gpu, "--driver", driver, "--json")
+        found = project.run("fit", image, *flags, code=code, env={"DOCKER_HOST": "unix:///nonexistent"}).json
+        assert found["verdict"] == ("fits", "will-not-run")[code]
+        assert {each["package"] for each in found["reasons"]} <= {"torch 2.14.1"}

@@ -7,6 +7,10 @@ CUDA = "/usr/local/cuda"
 _PACKAGES = ("cuda-nvcc-impl=13.0", "cuda-cuobjdump=13.0", "cuda-driver-dev_linux-64=13.0")
 
 
+def toolkit():
+    return downloads.conda("nvcc", *_PACKAGES)
+
+
 def with_conda(name, base, prefix, packages):
     """An image with conda-forge's packages at `prefix`. `name` is that of their download."""
     made, image = downloads.conda(name, *packages), f"imgkit/{unique()}"

@@ -7,14 +7,14 @@ import zlib
 import zstandard
 
 
-def fatbin(*targets):
+def fatbin(*targets, isa="8.7"):
     """One module."""
-    entries = b""
+    entries, (major, minor) = b"", map(int, isa.split("."))
     for target in targets:
         kind, number, suffix = re.fullmatch(r"(sm|compute)_(\d+)([af]?)", target).groups()
         flags = {"": 0, "a": 0x100000, "f": 0x200000}[suffix]
         entries += struct.pack(
-            "<HHIQIIHHIIIQ16x", 1 + (kind == "sm"), 0x101, 64, 8, 0, 0, 7, 8, int(number), 0, 0, flags
+            "<HHIQIIHHIIIQ16x", 1 + (kind == "sm"), 0x101, 64, 8, 0, 0, minor, major, int(number), 0, 0, flags
         )
         entries += bytes(8)
     return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries

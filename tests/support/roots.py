@@ -136,7 +136,8 @@ class Root:
         calls = {calling.gather: copies, calling.gather_stack: functools.partial(installed.gather, copies_of=copies)}
         calls[asking.gather] = functools.partial(shadows.gather, ask=self._ask_versions)
         gatherer = question.gatherer if question.reads else calls[question.gatherer]
-        return Answer(question.decode(json.loads(json.dumps(gatherer(self.view, *call["args"], **call["kwargs"])))))
+        facts = gatherer(self.view, *call["args"], **call["kwargs"])
+        return Answer(question.decode(json.loads(json.dumps(facts, default=vars))))
 
     def _ask(self, path, symbol, folders):
         return calling.ask(f"{self.folder}{path}", symbol, [f"{self.folder}{each}" for each in folders])

@@ -16,6 +16,7 @@ from imgkit.api.building import (
     write_dockerfiles,
 )
 from imgkit.api.documents import html, junit, nightly_html, nightly_summary, sbom
+from imgkit.api.fitting import fit
 from imgkit.api.images import blame, diff, inspect
 from imgkit.api.recipes import init, lint, list_targets, load, load_many, new_patch, schema, show, target_names
 from imgkit.api.releasing import attach, lock, nightly, plan, public_key, release, release_cells
@@ -51,6 +52,7 @@ __all__ = [
     "check_patches",
     "diff",
     "doctor",
+    "fit",
     "html",
     "init",
     "inspect",

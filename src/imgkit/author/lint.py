@@ -57,7 +57,7 @@ def _unexplained(recipe: Recipe) -> Iterator[_Found]:
 
 
 def _unchecked(recipe: Recipe) -> Iterator[_Found]:
-    if not recipe.checks:
+    if not (recipe.checks or recipe.settings.runs_on):
         yield "no-checks", Place(str(recipe.path)), f"{recipe.target} has no checks, so any image passes."
 
 

@@ -18,7 +18,7 @@ from imgkit.cli.options import Project
 COMMANDS = (
     *("init", "list", "show", "lint", "schema", "doctor"),
     *("render", "build", "verify", "patch", "run", "shell", "bake"),
-    *("inspect", "diff", "blame"),
+    *("inspect", "fit", "diff", "blame"),
     *("lock", "plan", "nightly", "release"),
 )
 

@@ -1,8 +1,10 @@
 """Finds a platform's devices and mounts on the engine's host, which need not be this one."""
 
+import contextlib
 import re
+import socket
 
-from imgkit.base.errors import EngineError
+from imgkit.base.errors import EngineError, UsageError
 from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
 from imgkit.engine.image import Image
@@ -22,6 +24,27 @@ def survey(engine: Engine, image: Image, platform: Platform) -> hardware.Attachm
     present = _devices(engine, image, devices) if devices else {}
     present |= {path: 0 for path in wanted if path not in devices and _exists(engine, image, path)}
     return hardware.attach(platform.run, present)
+
+
+def gpu_drivers(engine: Engine, image: Image | None) -> str:
+    """What the host's kernel says of its GPUs. Another machine is asked through a container of `image`."""
+    facts = engine.info()
+    if "microsoft" in facts["KernelVersion"].lower():  # WSL gets its GPUs from Windows
+        return hardware.HIDDEN
+    if facts["Name"] == socket.gethostname():
+        return hardware.driver_files_here()
+    if image:
+        argv = ["sh", "-c", f"LC_ALL=C cat {' '.join(hardware.DRIVER_FILES)} 2>&1"]
+        settings = ContainerSettings(user="0", confined=True)
+        with contextlib.suppress(NoSuchProgramError), Container(engine, image, argv, settings) as container:
+            container.start()
+            code, said, _ = container.finish(60)
+            if code in (0, 1):  # cat gives 1 for the files of a vendor that the host lacks
+                return said
+    raise UsageError(
+        f"{facts['Name']} is another machine, and its engine needs the image, with sh and cat, to look for its GPUs",
+        advice="Give --pull, or describe the host with --gpu and --driver.",
+    )
 
 
 def _devices(engine: Engine, image: Image, patterns: list[str]) -> dict[str, int]:

@@ -35,6 +35,11 @@ def is_amd(target: str) -> bool:
     return target.startswith(("gfx", "amdgcn"))
 
 
+def is_named_for_one(path: str) -> bool:
+    """A file that is named for its GPU is chosen at run time."""
+    return bool(re.search(r"(sm_?\d\d|gfx\d)[^/]*(/[^/]*)?$", path))
+
+
 def covers(code: GpuCode, gpu: str) -> bool:
     """Whether any of its modules does. Some are for one GPU alone, and are chosen at run time."""
     return any(runs(each.target, gpu) for each in code.code)
@@ -45,7 +50,7 @@ def built_for(code: GpuCode) -> list[str]:
     counts: dict[str, int] = {}
     for each in code.code:
         if not each.isa and each.target.partition(":")[0] not in _GENERIC:
-            counts[_gpu(each.target)] = counts.get(_gpu(each.target), 0) + each.modules
+            counts[gpu_of(each.target)] = counts.get(gpu_of(each.target), 0) + each.modules
     return in_order(gpu for gpu, count in counts.items() if 2 * count > code.modules)
 
 
@@ -57,8 +62,8 @@ def listed(text: str) -> list[str]:
 
 
 def in_order(targets: Iterable[str]) -> list[str]:
-    return sorted(set(targets), key=lambda name: (name[0], len(_gpu(name)), name))
+    return sorted(set(targets), key=lambda name: (name[0], len(gpu_of(name)), name))
 
 
-def _gpu(target: str) -> str:
+def gpu_of(target: str) -> str:
     return target.partition(":")[0] if target.startswith("gfx") else target.rstrip("af")

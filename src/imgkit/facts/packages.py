@@ -103,3 +103,46 @@ OPTIONAL_EXTENSIONS = (
 
 # Words in torch/__init__.py of the builds that look through the wheels for what the loader does not find.
 TORCH_FINDS_WHEELS = ("_preload_cuda_deps", "_rocm_init")
+
+SERVERS = ("vllm", "sglang")
+# Kernels that a server chooses among by the GPU that it finds, and can do without.
+BACK_ENDS = (
+    *("flash-attn*", "flash-mla", "flashinfer-*", "deep-ep", "deep-gemm", "sgl-deep-*", "xformers", "sageattention"),
+    *("pplx-kernels", "nixl*", "lmcache", "mooncake-*", "bitsandbytes", "torchao", "torchcodec", "cupy-*", "amd-aiter"),
+)
+# The files that their package cannot do without, whatever other GPU code it has.
+CORE_KERNELS = ("*/libtorch_cuda.so", "*/libtorch_hip.so", "*/_C.*so", "*/_C_stable_libtorch.*so", "*/rocblas/*library")
+
+
+@dataclass(frozen=True)
+class Writes:
+    """Where a package writes: in the first of `places` whose variable is set. With `needed_by`, the start does."""
+
+    packages: tuple[str, ...]
+    places: tuple[str, ...]
+    needed_by: tuple[str, ...] = ()
+
+
+WRITES = (
+    Writes(("vllm",), ("$VLLM_CACHE_ROOT", "$XDG_CACHE_HOME/vllm", "~/.cache/vllm"), ("vllm",)),
+    Writes(
+        ("triton", "pytorch-triton", "pytorch-triton-rocm", "triton-rocm"),
+        ("$TRITON_CACHE_DIR", "$TRITON_HOME/.triton/cache", "~/.triton/cache"),
+        SERVERS,
+    ),
+    Writes(("flashinfer-python",), ("$FLASHINFER_WORKSPACE_BASE/.cache/flashinfer", "~/.cache/flashinfer"), SERVERS),
+    Writes(("torch",), ("$TORCHINDUCTOR_CACHE_DIR", "$TMPDIR", "/tmp"), SERVERS),
+    Writes(("huggingface-hub",), ("$HF_HUB_CACHE", "$HF_HOME", "$XDG_CACHE_HOME/huggingface", "~/.cache/huggingface")),
+)
+
+
+@dataclass(frozen=True)
+class AsksName:
+    """Its `releases` fail for a user with no name. Those `at_import` do as soon as one of `needed_by` is imported."""
+
+    releases: str
+    needed_by: tuple[str, ...]
+    at_import: str
+
+
+ASKS_NAME = {"torch": AsksName(">=2.0,<2.13", (*SERVERS, "torchvision"), ">=2.8")}

@@ -13,6 +13,7 @@ from imgkit.base.plugins import Kinds
 from imgkit.config import nodes, values
 from imgkit.config.project import Project
 from imgkit.config.shape import Context, InvalidError, decode, key, one_of
+from imgkit.platforms.gpus import Gpus
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +129,7 @@ class Platform:
     driver_symbols: tuple[str, ...] = key("The symbols of those libraries, as patterns.", ())
     collective: Collective | None = key("The collective library.", None)
     signs: Signs = key(Signs.__doc__ or "", Signs())
+    gpus: Gpus | None = key(Gpus.__doc__ or "", None)
 
 
 class Platforms(Mapping[str, Platform]):
@@ -167,8 +169,8 @@ def find(name: str, project: Project, recipe_folders: Sequence[Path], place: Pla
 
 def is_builtin(platform: Platform) -> bool:
     file = _installed().own.get(platform.name)
-    # A copy made before there were `signs` is still a copy, and keeps its evidence.
-    return bool(file and platform in (own := _read(file, platform.name), replace(own, signs=Signs())))
+    # A copy made before there were `signs` and `gpus` is still a copy, and keeps its evidence.
+    return bool(file and platform in (own := _read(file, platform.name), replace(own, signs=Signs(), gpus=None)))
 
 
 def builtin() -> Platforms:

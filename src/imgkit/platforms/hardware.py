@@ -6,10 +6,18 @@ import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from imgkit.platforms import Platform, RunSettings
 
 CDI_GPUS = "nvidia.com/gpu=all"
+# Where the kernel's drivers of NVIDIA and AMD describe themselves and their GPUs, and what a refusal to read them says.
+DRIVER_FILES = (
+    "/proc/driver/nvidia/version",
+    "/proc/driver/nvidia/gpus/*/information",
+    "/sys/class/kfd/kfd/topology/nodes/*/properties",
+)
+HIDDEN = "Operation not permitted"
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,16 @@ def attach(run: RunSettings, present: Mapping[str, int]) -> Attachment:
     }
     groups = (*run.groups, *map(str, sorted(owners)))
     return Attachment(run, devices, mounts + matching(*run.optional_mounts), groups, missing)
+
+
+def driver_files_here() -> str:
+    texts = []
+    for path in (path for pattern in DRIVER_FILES for path in sorted(glob.glob(pattern))):
+        try:
+            texts.append(Path(path).read_text(errors="replace"))
+        except OSError:
+            texts.append(HIDDEN)
+    return "\n".join(texts)
 
 
 def on_this_host(run: RunSettings) -> Attachment:

@@ -16,6 +16,11 @@ def check(recipe: Recipe, faults: Faults) -> None:
             each.test.validate(scope)
         except InvalidError as error:
             faults.add(UsageError(str(error), place=each.place, advice=error.advice))
+    for entry in recipe.settings.runs_on:
+        try:
+            entry.host(scope.known)
+        except InvalidError as error:
+            faults.add(UsageError(str(error), place=entry.place, advice=error.advice))
     for step in recipe.steps:
         for name in set(step.secrets) - recipe.settings.secrets.keys():
             advice = suggest(name, recipe.settings.secrets)

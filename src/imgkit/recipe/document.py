@@ -1,15 +1,19 @@
 """The keys of a recipe file, before variants and `extends` are resolved."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from imgkit.base.errors import UsageError, suggest
+from imgkit.base.errors import Place, UsageError, suggest
 from imgkit.config import values
 from imgkit.config.embedded import RecipeFile, RecipeTree
 from imgkit.config.nodes import Node
-from imgkit.config.shape import Context, InvalidError, Pattern, Text, decode_value, key, one_of
+from imgkit.config.shape import Context, InvalidError, Pattern, Text, decode, decode_value, key, one_of
 from imgkit.oci.reference import ImageName
 from imgkit.steps.file import SCRIPT_ADVICE, File
+
+if TYPE_CHECKING:
+    from imgkit.fit.host import Host
+    from imgkit.platforms import Platforms
 
 FORMAT = 1
 ENTRYPOINT_PATH = "/usr/local/bin/imgkit-entrypoint"
@@ -125,6 +129,30 @@ class Accepted:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RunsOn:
+    """A host that the image must fit."""
+
+    place: Place
+    gpu: str | None = key("A product such as H100, or a target such as sm_90 or gfx942.", None)
+    driver: str | None = key("The version of NVIDIA's driver, or its branch.", None)
+    uid: int | None = key("The user that the cluster runs it as.", None)
+    arch: values.Arch | None = key("Check the image of this CPU architecture only.", None)
+
+    def __post_init__(self) -> None:
+        if (self.gpu, self.driver, self.uid) == (None, None, None):
+            raise InvalidError("a host needs 'gpu', 'driver' or 'uid'")
+
+    @classmethod
+    def from_node(cls, node: Node, context: Context, what: str) -> "RunsOn":
+        return decode(cls, node, context, what, place=node.place)
+
+    def host(self, known: "Platforms") -> "Host":
+        from imgkit.fit.host import describe
+
+        return describe(known, self.gpu, self.driver, self.uid, None)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """The keys that a variant, or a recipe that extends another, can override."""
 
@@ -140,6 +168,7 @@ class Settings:
     secrets: dict[values.Slug, Secret] = key("Secrets that steps can ask for.", {})
     hold: tuple[values.Distribution, ...] = key("Packages that no step may change once installed.", ())
     accept: tuple[Accepted, ...] = key("Faults that rules find, and that are known to do no harm.", ())
+    runs_on: tuple[RunsOn, ...] = key("The hosts that the image must fit. Each is a check, with no hardware.", ())
     user: values.User | None = key("The user that the image runs as. Steps run as root, or as their own.", None)
     workdir: values.AbsolutePath | None = key("The image's working folder.", None)
     entrypoint: Entrypoint | None = key("A file of the recipe, or an exec-form list.", None)

@@ -1,6 +1,5 @@
 """An extension has no code for a GPU that torch, or the image's own list of architectures, covers."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -12,9 +11,6 @@ from imgkit.guest.probe.gpu_code import GpuCode
 from imgkit.guest.probe.read.natives import Native, Natives
 from imgkit.rules.rule import Rule
 
-# A file that is named for its GPU is chosen at run time.
-_FOR_ONE = re.compile(r"(sm_?\d\d|gfx\d)[^/]*(/[^/]*)?$")
-
 
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
     covered = dict.fromkeys(architectures.built_for(natives.torch_code), "torch")
@@ -22,7 +18,8 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
         covered |= dict.fromkeys(architectures.listed(image.stack.env.get(variable, "")), variable)
     alike: dict[tuple[str, tuple[str, ...]], list[Native]] = defaultdict(list)
     for file in natives.files:
-        if file.gpu_code and not _FOR_ONE.search(file.path) and (absent := _absent(file.gpu_code, covered)):
+        is_chosen = architectures.is_named_for_one(file.path)
+        if file.gpu_code and not is_chosen and (absent := _absent(file.gpu_code, covered)):
             alike[file.package or file.path, absent].append(file)
     for (owner, absent), files in alike.items():
         paths = [file.path for file in files]

@@ -25,6 +25,8 @@ def checks_hash(recipe: Recipe) -> str:
     }
     if recipe.settings.accept:
         asserted["accept"] = sorted({(each.rule, each.subject) for each in recipe.settings.accept})
+    if recipe.settings.runs_on:
+        asserted["runs_on"] = [_essence(each) for each in recipe.settings.runs_on]
     return hashlib.sha256(json.dumps(asserted, sort_keys=True).encode()).hexdigest()
 
 

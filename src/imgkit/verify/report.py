@@ -10,6 +10,7 @@ from imgkit.base import serial
 from imgkit.base.findings import Finding, Severity
 from imgkit.checks.starting import Started
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.needs import Needs
 from imgkit.facts.stack import Stack
 from imgkit.oci.identity import Identity
 
@@ -120,6 +121,7 @@ class Report:
     strict: bool = False
     findings: tuple[Judged, ...] = ()
     started: Started | None = None
+    needs: Needs | None = None
 
     @property
     def notes(self) -> list[Judged]:

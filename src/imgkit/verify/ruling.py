@@ -1,29 +1,42 @@
 """Puts the rules to an image that is being verified."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from imgkit.base.errors import CheckError
 from imgkit.base.findings import Finding
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
+from imgkit.facts import needs
+from imgkit.facts.needs import Needs
 from imgkit.facts.overview import Overview
 from imgkit.facts.stack import Stack
 from imgkit.recipe.model import Recipe
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
-from imgkit.verify import base, reliance, verdicts
+from imgkit.verify import base, hosts, reliance, verdicts
 from imgkit.verify.examination import examine
 from imgkit.verify.reading import PYTHONS, Reading
-from imgkit.verify.report import Judged
+from imgkit.verify.report import Judged, Result
 
 
-def apply(engine: Engine, recipe: Recipe, image: Image, strict: bool) -> tuple[Stack, list[Judged]]:
+class Ruled(NamedTuple):
+    """`hosts` are the results of the recipe's `runs_on`."""
+
+    stack: Stack
+    findings: list[Judged]
+    needs: Needs | None
+    hosts: list[Result]
+
+
+def apply(engine: Engine, recipe: Recipe, image: Image, strict: bool) -> Ruled:
     """Raises CheckError if a rule lacks its facts. The manifest is left out, since it has results of its own."""
     known = recipe.scope.known
     # The recipe's own interpreter may be one that its steps made, which the base lacks.
     pythons = list(dict.fromkeys([recipe.settings.python, *PYTHONS]))
     reading = Reading(engine, image, pythons[:1], remembers=True)
     inquiry = Inquiry(RULES.values(), known)
+    of_needs = inquiry.add(needs.request(image.env, image.user, known))
     overview, answers = examine(reading, known, inquiry.requests)
 
     def relied_on(faults: Sequence[Finding]) -> list[Finding]:
@@ -39,7 +52,11 @@ def apply(engine: Engine, recipe: Recipe, image: Image, strict: bool) -> tuple[S
             raise verdicts.UntoldError(f"{error.cause}; pull the base, and verify again") from None
 
     findings = inquiry.findings(overview, answers.__getitem__)
-    return overview.stack, verdicts.judge(findings, recipe.settings.accept, strict, relied_on, inherited)
+    accepted = recipe.settings.accept
+    needed = hosts.needs_of(overview, image.arch, answers[of_needs], accepted)
+    results, used = hosts.results(recipe, overview, image.arch, needed, answers[of_needs].error)
+    judged = verdicts.judge(findings, accepted, strict, relied_on, inherited, used)
+    return Ruled(overview.stack, judged, needed, results)
 
 
 def _of_base(reading: Reading | None, image: Overview, faults: Sequence[Finding]) -> list[Finding]:

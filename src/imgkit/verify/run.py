@@ -67,6 +67,7 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
     redact = Redactor([*options.secrets, *secrets_among(image.env)])
     results = tuple(result.redacted(redact) for result in report.results)
     report = replace(report, results=results, findings=tuple(each.redacted(redact) for each in report.findings))
+    report = replace(report, needs=report.needs and report.needs.redacted(redact))
     return replace(report, passed=all(result.status != "failed" for result in results), created=now())
 
 
@@ -74,7 +75,7 @@ def _with_rules(report: Report, engine: Engine, recipe: Recipe, image: Image) ->
     """Adds the start and the rules. The start of a recipe's own entrypoint follows the manifest's results."""
     results = list(report.results)
     try:
-        seen, judged = ruling.apply(engine, recipe, image, report.strict)
+        seen, judged, needs, hosts = ruling.apply(engine, recipe, image, report.strict)
     except CheckError as error:
         return replace(report, results=(*results, Result("rules", RULES, "failed", detail=error.cause)))
     unstarted = _UNSTARTED[report.started or ""] if is_untried(report.started, image.entrypoint, image.cmd) else ""
@@ -85,7 +86,8 @@ def _with_rules(report: Report, engine: Engine, recipe: Recipe, image: Image) ->
         results.append(verdicts.start_result(START, START, judged, unstarted))
     return replace(
         report,
-        results=(*results, *verdicts.rule_results(judged, len(registry.RULES))),
+        needs=needs,
+        results=(*results, *hosts, *verdicts.rule_results(judged, len(registry.RULES))),
         rules=tuple(registry.RULES),
         findings=tuple(judged),
         stack=replace(seen, patches={patch.name: patch.outcome for patch in report.patches}),

@@ -1,7 +1,7 @@
 """Which of the rules' findings fail a verification, and how they show among its results."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from fnmatch import fnmatchcase
 
 from imgkit.base.findings import Finding
@@ -19,12 +19,20 @@ class UntoldError(Exception):
 
 
 def judge(
-    findings: Sequence[Finding], accepted: Sequence[Accepted], strict: bool, relied_on: Sift, inherited: Sift
+    findings: Sequence[Finding],
+    accepted: Sequence[Accepted],
+    strict: bool,
+    relied_on: Sift,
+    inherited: Sift,
+    used: Container[Accepted] = (),
 ) -> list[Judged]:
-    """`relied_on` and `inherited` choose among faults, and are asked only where that decides something."""
+    """`relied_on` and `inherited` choose among faults, and are asked only where that decides something.
+
+    `used` are the accepted entries that match something other than a finding.
+    """
     verdicts: dict[Finding, tuple[Verdict, str]] = {}
     for each in findings:
-        if reason := next((entry.why for entry in accepted if _matches(entry, each)), None):
+        if reason := next((entry.why for entry in accepted if matches(entry, each.kind, each.subject)), None):
             verdicts[each] = ("accepted", " ".join(reason.split()))
         elif each.severity != "fault":
             verdicts[each] = ("note", "")
@@ -45,18 +53,16 @@ def judge(
         rest = f"it may be the recipe's: {error}"
     judged = [Judged.of(each, *verdicts.get(each, ("failed", rest))) for each in findings]
     for entry in accepted:
-        if not any(_matches(entry, each) for each in findings):
+        if entry not in used and not any(matches(entry, each.kind, each.subject) for each in findings):
             cure = "Remove it from `accept`, or correct its subject."
             judged.append(Judged(_UNUSED, f"{entry.rule} {entry.subject}", "matches no finding", cure, "warning"))
     return judged
 
 
-def _matches(entry: Accepted, finding: Finding) -> bool:
+def matches(entry: Accepted, kind: str, subject: str) -> bool:
     """A subject such as `torchvision 0.24` is matched without its version too."""
-    subjects = (finding.subject, re.sub(r"^(\S+) \d\S*$", r"\1", finding.subject))
-    return entry.rule == finding.kind and any(
-        each == entry.subject or fnmatchcase(each, entry.subject) for each in subjects
-    )
+    subjects = (subject, re.sub(r"^(\S+) \d\S*$", r"\1", subject))
+    return entry.rule == kind and any(each == entry.subject or fnmatchcase(each, entry.subject) for each in subjects)
 
 
 def among(faults: Sequence[Finding], earlier: Sequence[Finding]) -> list[Finding]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from .files import Files, Status
 
-READ, EXECUTE = 4, 1
+READ, WRITE, EXECUTE = 4, 2, 1
+RIGHTS = {"read": READ, "execute": EXECUTE, "enter": EXECUTE, "write in": WRITE}
 
 
 class Account(NamedTuple):
@@ -39,6 +40,16 @@ def listed(passwd: str, group_file: str, user: str) -> Account:
     else:
         numbers = [own[3], *(row[2] for row in groups if own[0] in row[3].split(","))] if own else []
     return Account(uid, tuple(map(int, numbers)) or (0,), (own[5] if own else "") or "/")
+
+
+def everyone(files: Files) -> list[Account]:
+    """Each that /etc/passwd has, as `docker run -u NUMBER` gives it."""
+    groups: dict[str, list[int]] = {}
+    for row in _rows(files.text("/etc/group")):
+        for member in row[3].split(","):
+            groups.setdefault(member, []).append(int(row[2]))
+    rows = (row for row in _rows(files.text("/etc/passwd")) if row[3].isdigit())
+    return [Account(int(row[2]), (int(row[3]), *groups.get(row[0], ())), row[5] or "/") for row in rows]
 
 
 def _rows(text: str) -> list[list[str]]:

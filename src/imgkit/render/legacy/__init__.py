@@ -28,7 +28,7 @@ _HOME = "/usr/share/imgkit"
 _PATCH = "name root package strip file within find count replace insert_before insert_after when switch installed_as"
 _KEYS = {
     "settings": "description vars base from_stage platform python env labels args secrets hold user workdir entrypoint"
-    " cmd expose context verify_context stands_in_for accept",
+    " cmd expose context verify_context stands_in_for accept runs_on",
     "step": "action place name why arch secrets",
     "apt": "packages",
     "pip": "packages requirements index extra_index no_deps no_build_isolation options",

@@ -90,7 +90,7 @@ def gather(
     torch_finds_wheels: Sequence[str],
     optional: Sequence[str],
 ) -> Natives:
-    files, by_name, of_conda = _find(view)
+    files, by_name, of_conda, _, _ = find(view)
     owned = owners.native_files(view)
     process = _Lenient(view, by_name, linking.matcher(supplied))
     of_torch = {each.elf.path for each in process.load_all(loader.torch_first(view))}
@@ -195,8 +195,19 @@ class _Lenient(loader.Process):
         return None
 
 
-def _find(view: View) -> tuple[list[str], dict[str, list[str]], set[str]]:
-    """The libraries, every path by its file name, and what belongs to conda."""
+class Found(NamedTuple):
+    """`by_name` has every path of a library by its file name, and `plain` the files that may be programs."""
+
+    libraries: list[str]
+    by_name: dict[str, list[str]]
+    of_conda: set[str]
+    plain: list[str]
+    folders: list[str]
+
+
+def find(view: View) -> Found:
+    plain: list[str] = []
+    folders = []
     of_conda: set[str] = set()
     caches: tuple[str, ...] = ()
     files: list[str] = []
@@ -209,13 +220,15 @@ def _find(view: View) -> tuple[list[str], dict[str, list[str]], set[str]]:
         # Nothing is loaded from conda's cache of unpacked packages.
         if folder.startswith(caches):
             continue
+        folders.append(folder)
+        plain += (os.path.join(folder, name) for name in names if "." not in name or name.endswith((".bin", ".out")))
         for name in (name for name in names if ".so" in name and distributions.is_native(name)):
             path = os.path.join(folder, name)
             if view.files.is_file(path):
                 by_name.setdefault(name, []).append(path)
                 if not view.files.is_link(path) and _starts_like_elf(view, path):
                     files.append(path)
-    return files, by_name, of_conda
+    return Found(files, by_name, of_conda, plain, folders)
 
 
 def _starts_like_elf(view: View, path: str) -> bool:

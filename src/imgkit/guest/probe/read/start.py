@@ -8,18 +8,27 @@ import re
 from typing import Iterator, NamedTuple, Sequence
 
 from .. import elf, finding, launching, linking, loader
-from ..accounts import EXECUTE, READ, Account, account
+from ..accounts import EXECUTE, READ, RIGHTS, Account, account
 from ..files import Status
 from ..launching import CWD, Launch
 from ..view import View
 
 _SETS_PATHS = re.compile(r"(?m)LD_LIBRARY_PATH|ldconfig|(^|[;&]|then|do)\s*(source|\.|eval) ")
+_SETS_USER = re.compile(r"\b(HOME|USER|LOGNAME|XDG_CACHE_HOME)=|/etc/passwd|nss_wrapper|useradd|fixuid")
 _SCRIPT_BYTES = 64 << 10
 _DEEPEST = 8
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _LOADER = re.compile(rb"(/[\w/.+-]*/ld-[\w.-]+)\0")
 _PORT_VARIABLE = re.compile(r"\0(?:--port[\0=]|(?:--bind[\0=]|-b\0)[\w.]*:)(\$[{\w][^\0]*)")
 _PYTHON = re.compile(r"python[\d.]*t?")
+
+
+class Gate(NamedTuple):
+    """Whoever starts a program must be allowed to `verb` this path, and not everyone is."""
+
+    verb: str
+    path: str
+    status: Status
 
 
 class Denied(NamedTuple):
@@ -44,7 +53,8 @@ class Program(NamedTuple):
 
     `line` is the first line of a file that is not ELF, and `interpreters` are those that it names. `lacks` has
     libraries and symbol versions. With `doubt`, a script may never reach it, or may make it first. `switch` is
-    for the like of gosu. `literal` is a variable that it gets for its port, with no shell to expand it.
+    for the like of gosu. `literal` is a variable that it gets for its port, with no shell to expand it. `machine` is
+    the number by which an ELF file names its CPU.
     """
 
     name: str
@@ -59,6 +69,8 @@ class Program(NamedTuple):
     interpreters: tuple[Program, ...] = ()
     switch: Switch | None = None
     literal: str = ""
+    gates: tuple[Gate, ...] = ()
+    machine: int = 0
 
 
 class Trial(NamedTuple):
@@ -78,13 +90,15 @@ class Trial(NamedTuple):
 class Start(NamedTuple):
     """`programs` are in the order in which they start, and there are none for an image with no command.
 
-    With `sets_paths`, something on the way may change where the loader looks.
+    With `sets_paths`, something on the way may change where the loader looks. With `sets_user`, it may give the user
+    a home or a name.
     """
 
     programs: tuple[Program, ...] = ()
     trials: tuple[Trial, ...] = ()
     user: Account = Account()
     sets_paths: bool = False
+    sets_user: bool = False
 
 
 def gather(view: View, argv: Sequence[str], workdir: str, user: str = "", supplied: Sequence[str] = ()) -> Start:
@@ -92,19 +106,21 @@ def gather(view: View, argv: Sequence[str], workdir: str, user: str = "", suppli
     following = _Following(view, account(view.files, user) if user else Account(), workdir, supplied)
     if argv:
         following.follow(Launch(tuple(argv), view.env, workdir), _DEEPEST)
-    return Start(tuple(following.programs), tuple(following.trials), following.user, following.sets_paths)
+    programs, trials = tuple(following.programs), tuple(following.trials)
+    return Start(programs, trials, following.user, following.sets_paths, following.sets_user)
 
 
 class _Following:
     def __init__(self, view: View, user: Account, workdir: str, supplied: Sequence[str]) -> None:
         self._view, self._files, self._workdir, self._supplied = view, view.files, workdir, supplied
-        self.user, self.sets_paths = user, False
+        self.user, self.sets_paths, self.sets_user = user, False, False
         self.programs: list[Program] = []
         self.trials: list[Trial] = []
 
     def follow(self, launch: Launch, depth: int) -> None:
         name, *arguments = launch.argv
         self.sets_paths |= launch.env.get("LD_LIBRARY_PATH") != self._view.env.get("LD_LIBRARY_PATH")
+        self.sets_user |= any(launch.env.get(each) != self._view.env.get(each) for each in ("HOME", "USER"))
         if name == launching.READS_IN:
             self._operand(arguments[0], launch)
             return
@@ -174,6 +190,7 @@ class _Following:
         depth: int,
     ) -> None:
         self.sets_paths |= "l" in letters or bool(_SETS_PATHS.search(text))
+        self.sets_user |= bool(_SETS_USER.search(text))
         if len(text) >= _SCRIPT_BYTES or re.search(r"(?m)^\s*alias ", text):
             return
         # A script may turn extglob on, which -n would not see.
@@ -241,8 +258,8 @@ class _Following:
                 return None
             if elsewhere.status:
                 path, written, status = elsewhere.path, elsewhere.path, elsewhere.status
-        denied = self._denied(written, launch, READ) if status else None
-        self.programs.append(Program(name, "read", launch.doubt, path, status, denied))
+        program = Program(name, "read", launch.doubt, path, status)
+        self.programs.append(self._gated(program, written, launch, READ) if status else program)
         return self.programs[-1]
 
     def _status(self, path: str) -> Status | None:
@@ -259,7 +276,7 @@ class _Following:
         for written in (posixpath.join(folder, name) for folder in folders):
             path = posixpath.join(launch.cwd, written)
             if status := self._status(path):
-                found = Program(name, how, launch.doubt, path, status, self._denied(written, launch, EXECUTE))
+                found = self._gated(Program(name, how, launch.doubt, path, status), written, launch, EXECUTE)
                 if status.type == "file" and not found.denied:
                     return self._opened(found, written, launch, depth)
                 first = first or found
@@ -276,6 +293,7 @@ class _Following:
     def _opened(self, program: Program, written: str, launch: Launch, depth: int) -> Program:
         head = self._files.read(program.path, 4096)
         if head.startswith(b"\x7fELF"):
+            program = program._replace(machine=int.from_bytes(head[18:20], "big" if head[5:6] == b"\2" else "little"))
             loaders = [found.decode() for found in _LOADER.findall(head)[:1]]
             if absent := next((each for each in loaders if not self._status(each)), None):
                 return program._replace(absent_loader=absent)
@@ -283,8 +301,7 @@ class _Following:
         line = head.partition(b"\n")[0].decode(errors="replace")
         named = _interpreters(line) if depth and line.startswith("#!") else []
         found = (self._program(each, launch, how, depth - 1) for each, how in zip(named, ("kernel", "shell")))
-        denied = self._denied(written, launch, READ)
-        return program._replace(line=line, denied=denied, interpreters=tuple(filter(None, found)))
+        return self._gated(program, written, launch, READ)._replace(line=line, interpreters=tuple(filter(None, found)))
 
     def _lacks(self, program: Program, launch: Launch, own_loader: str) -> tuple[str, ...]:
         if "LD_" in launch.unknown or ("PATH" in launch.unknown and "/" not in program.name):
@@ -301,19 +318,17 @@ class _Following:
                 return (*gaps.libraries, *gaps.versions)
         return ()
 
-    def _denied(self, written: str, launch: Launch, what: int) -> Denied | None:
+    def _gated(self, program: Program, written: str, launch: Launch, what: int) -> Program:
         user = self._user(launch)
         path = posixpath.join(launch.cwd, written)
         # The engine enters the working folder as root, so a relative path needs nothing of the folders above it.
         entered = () if written.startswith("/") else set(_above(self._files.real(self._workdir)))
-        for folder in self._passed(path) if user.uid else ():
-            status = self._status(folder)
-            if status and folder not in entered and not user.may(EXECUTE, status):
-                return Denied("enter", folder, status, user.uid)
-        status = self._status(path)
-        if status and not user.may(what, status):
-            return Denied("read" if what == READ else "execute", path, status, user.uid)
-        return None
+        asked = [("enter", folder) for folder in dict.fromkeys(self._passed(path)) if folder not in entered]
+        asked.append(("read" if what == READ else "execute", path))
+        found = (Gate(verb, each, status) for verb, each in asked if (status := self._status(each)))
+        gates = [each for each in found if ~each.status.mode & 0o111 * RIGHTS[each.verb]]
+        denied = (Denied(*each, user.uid) for each in gates if not user.may(RIGHTS[each.verb], each.status))
+        return program._replace(denied=next(denied, None), gates=tuple(dict.fromkeys((*program.gates, *gates))))
 
     def _passed(self, path: str) -> Iterator[str]:
         """The folders on the way to a file, as it is written and as its links lead."""

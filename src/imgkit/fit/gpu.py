@@ -1,0 +1,132 @@
+"""Will the image work with this GPU and this driver?"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from imgkit.facts import packages
+from imgkit.facts.needs import Needs
+from imgkit.facts.stack import Stack
+from imgkit.fit import drivers, kernels, requirements, runtime
+from imgkit.fit.host import Gpu
+from imgkit.fit.kernels import Question
+from imgkit.fit.reason import UNREAD, Reason
+from imgkit.guest.probe.read.gpus import Binary
+from imgkit.platforms import Platform
+from imgkit.platforms.gpus import major
+
+_VENDOR, _OVERRIDE = "wrong-vendor", "HSA_OVERRIDE_GFX_VERSION"
+_ASIDE = "Only the features that need this package will fail."
+
+
+def platforms_of(stack: Stack, needs: Needs) -> list[str]:
+    """Whose hardware it is for, the most telling sign first."""
+    signs = [stack.torch.platform] if stack.torch else []
+    signs += [each.platform for each in needs.contents.binaries if each.groups or each.runtime]
+    return [name for name in dict.fromkeys([*signs, stack.platform]) if name != "cpu"]
+
+
+def judge(stack: Stack, needs: Needs, platform: Platform, gpu: Gpu | None, driver: str | None) -> Iterator[Reason]:
+    table = platform.gpus
+    if driver and not (table and table.drivers):
+        evidence = f"imgkit does not know which drivers of {platform.name} suit which toolkit"
+        yield Reason(
+            "unknown", UNREAD, f"driver {driver}", evidence, "Leave the driver out, and see the vendor's table."
+        )
+        driver = None
+    if not table:
+        return
+    own = [each for each in needs.contents.binaries if each.platform == platform.name]
+    env = stack.env
+    yield from _vendor(stack, needs, platform, own, gpu)
+    if gpu and (override := _override(env.get(_OVERRIDE, ""), gpu)):
+        yield override[1]
+        gpu = override[0]
+    if table.brands:
+        yield from requirements.judge(env, table, gpu, driver)
+    copies = [each for each in needs.contents.drivers if each.platform == platform.name]
+    loaded = drivers.loaded(copies, env, gpu, driver)
+    yield from loaded.reasons
+    asked = Question(table, gpu, loaded.version, platform.signs.arch_list)
+    reasons = list(_packages(stack, platform, own, asked))
+    if compat := loaded.compat:
+        lifted = set(_packages(stack, platform, own, replace(asked, driver=compat.version)))
+        reasons = [
+            each if each in lifted or each.verdict == "fits" else drivers.doubted(compat, each) for each in reasons
+        ]
+    yield from reasons
+
+
+def _vendor(stack: Stack, needs: Needs, platform: Platform, own: Sequence[Binary], gpu: Gpu | None) -> Iterator[Reason]:
+    torch, where = stack.torch, str(gpu or "a GPU")
+    if torch and torch.platform != platform.name:
+        cure = f"Install a torch that is built for {platform.name}."
+        is_aside = torch.platform == "cpu" and any(each.groups and not each.is_vendors for each in own)
+        evidence = f"is built for {torch.platform}, and cannot use {where}"
+        yield Reason("fits" if is_aside else "will-not-run", _VENDOR, "torch", evidence, cure, f"torch {torch.version}")
+    elif torch:
+        if gpu and not any(kernels.has_code(each) for each in own if each.family == "torch"):
+            evidence = "has no GPU code where imgkit can read it"
+            yield Reason("unknown", UNREAD, "torch", evidence, "Try it on the GPU.", f"torch {torch.version}")
+    elif not own:
+        other = next((each for each in needs.contents.binaries if each.groups or each.runtime), None)
+        if other or stack.platform not in ("cpu", platform.name):
+            subject, package, name = (
+                (other.path, other.package, other.platform) if other else ("the image", "", stack.platform)
+            )
+            evidence = f"is for {name}, and nothing in the image is for {where}"
+            yield Reason("will-not-run", _VENDOR, subject, evidence, f"Use an image for {platform.name}.", package)
+        else:
+            evidence = f"has no GPU code and no runtime that imgkit can read, so it may not use {where} at all"
+            yield Reason("unknown", UNREAD, "the image", evidence, "Try it on the GPU.")
+    elif gpu and platform.gpus and not platform.gpus.oldest and not any(map(kernels.has_code, own)):
+        evidence = "is or needs the GPU's runtime, and the image has no GPU code that imgkit can read"
+        yield Reason("unknown", UNREAD, own[0].path, evidence, "Try it on the GPU.", own[0].package)
+
+
+def _override(value: str, gpu: Gpu) -> tuple[Gpu, Reason] | None:
+    """AMD's runtime takes every GPU for the one in this variable, which works only within a generation."""
+    found = re.fullmatch(r"(\d{1,2})\.(\d)\.(\d{1,2})", value)
+    target = f"gfx{found[1]}{found[2]}{int(found[3]):x}" if found else gpu.target
+    if target == gpu.target or not gpu.target.startswith("gfx"):
+        return None
+    evidence = f"is {value}, so {gpu} is given the code for {target}"
+    if target[:-2] != gpu.target[:-2]:
+        return gpu, Reason("will-not-run", "gpu-override", _OVERRIDE, f"{evidence}, of another generation", "Unset it.")
+    note = Reason("fits", "gpu-override", _OVERRIDE, evidence, "AMD does not promise that this works.")
+    return replace(gpu, target=target, name=f"{gpu.name} as {target}"), note
+
+
+def _packages(stack: Stack, platform: Platform, own: Sequence[Binary], asked: Question) -> Iterator[Reason]:
+    torch = stack.torch if stack.torch and stack.torch.platform == platform.name else None
+    of_torch = str(major(torch.toolkit)) if torch and torch.toolkit else ""
+    families: dict[str, list[Binary]] = {"torch": []} if torch else {}
+    for file in own:
+        families.setdefault(file.family, []).append(file)
+    if torch and not families["torch"]:
+        families["torch"] = [Binary("torch", platform.name, "torch", f"torch {torch.version}", runtime=of_torch)]
+    vendors = families.pop(platform.name, [])
+    yield from kernels.judge(vendors, asked)
+
+    present = {each.runtime for each in vendors if each.runtime}
+    usual = of_torch or min(present, key=int, default="")
+    # What has kernels decides. Where nothing has, the packages that link the runtime do, or the runtime itself.
+    main = {name for name, files in families.items() if name == "torch" or any(map(kernels.has_code, files))}
+    has_server = any(name in stack.packages for name in packages.SERVERS)
+    told: set[tuple[str, str]] = set()
+    for name, files in families.items() or [(platform.name, vendors)] * bool(vendors):
+        reasons = list(kernels.judge(files, asked)) if families else []
+        if asked.table.drivers:
+            toolkit = platform.toolkit.name if platform.toolkit else platform.name
+            of_runtime = runtime.judge(*runtime.deciding(files, asked, present, usual), toolkit, asked)
+            # That a toolkit will not do is said of the first package that needs it.
+            reasons += (each for each in of_runtime if (each.kind, each.evidence) not in told)
+        package = files[0].package.partition(" ")[0]
+        is_back_end = has_server and any(fnmatchcase(package, each) for each in packages.BACK_ENDS)
+        if is_back_end or (main and name not in main):
+            for each in reasons:
+                yield each if each.verdict == "fits" else replace(each, verdict="fits", cure=_ASIDE)
+        else:
+            told |= {(each.kind, each.evidence) for each in reasons}
+            yield from reasons

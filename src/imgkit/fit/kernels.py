@@ -1,0 +1,150 @@
+"""Has each package code for a GPU, and can the driver compile what it has only as PTX?"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from imgkit.base.text import some
+from imgkit.facts import architectures, packages
+from imgkit.fit.host import Gpu
+from imgkit.fit.reason import UNREAD, Reason, Verdict, unless
+from imgkit.guest.probe.gpu_code import Group
+from imgkit.guest.probe.read.gpus import Binary
+from imgkit.platforms.gpus import Gpus, numbers
+
+_MISSING, _PTX = "missing-architecture", "ptx-too-new"
+_ONE_GPU = re.compile(r"\d[af]$")
+# Code in fewer modules than this share of the ordinary ones is an exception, and cannot carry a library.
+_FEW = 0.1
+
+
+@dataclass(frozen=True)
+class Question:
+    """With no `gpu`, any that the code is for. `lists` are the variables that name the GPUs of a build."""
+
+    table: Gpus
+    gpu: Gpu | None
+    driver: str | None
+    lists: tuple[str, ...] = ()
+
+    def usable(self, group: Group) -> list[str]:
+        return [each for each in group.targets if not self.gpu or architectures.runs(each, self.gpu.target)]
+
+    def is_compiled(self, group: Group) -> bool:
+        """Whether it needs no PTX."""
+        return any(not each.startswith("compute_") for each in self.usable(group))
+
+
+def judge(family: Sequence[Binary], asked: Question) -> Iterator[Reason]:
+    """A file without code for the GPU is only a note where the package has other files for it, and so must choose."""
+    files = list(filter(has_code, family))
+    lacks = {each: reason for each in files if (reason := _lack(each, asked))}
+    core = [each for each in files if any(fnmatchcase(each.path, pattern) for pattern in packages.CORE_KERNELS)]
+    serving = [each for each in core or files if each not in lacks]
+    by_design = bool(core) or any(asked.is_compiled(group) for each in serving for group in each.groups)
+    deciding = [each for each in core or files if each in lacks and not (serving and (by_design or _is_for_few(each)))]
+    if deciding:
+        # One of them may do, so a file that cannot be judged leaves it open.
+        open_ = [each for each in deciding if lacks[each].verdict == "unknown" and not serving]
+        yield from _merged([lacks[each] for each in open_ or deciding])
+        return
+    chosen = "The package has other code for it, so only the features that need this will fail."
+    yield from _merged([replace(each, verdict="fits", cure=chosen) for each in lacks.values()])
+    yield from _merged([note for each in files if each not in lacks and (note := _by_ptx(each, asked))])
+
+
+def has_code(file: Binary) -> bool:
+    return bool(file.groups or file.unread)
+
+
+def serves(file: Binary, asked: Question) -> bool:
+    return any(map(asked.usable, file.groups))
+
+
+def _ordinary(file: Binary) -> Group:
+    """The modules that are compiled for the build's whole list of GPUs. Others are for some, and chosen at run time."""
+    general = [each for each in file.groups if not all(map(_ONE_GPU.search, each.targets))]
+    return max(general or file.groups, key=lambda each: each.modules * max(len(_gpus(each)), 1))
+
+
+def _gpus(group: Group) -> set[str]:
+    return {architectures.gpu_of(each) for each in group.targets if not each.startswith("compute_")}
+
+
+def _is_for_few(file: Binary) -> bool:
+    targets = [name for each in file.groups for name in each.targets]
+    return architectures.is_named_for_one(file.path) or all(map(_ONE_GPU.search, targets))
+
+
+def _lack(file: Binary, asked: Question) -> Reason | None:
+    if not file.groups:
+        return _unread(file)
+    main = _ordinary(file)
+    if asked.usable(main):
+        too_new = None if asked.is_compiled(main) else _ptx(file, main, asked)
+        return too_new if too_new and too_new.verdict != "fits" else None
+    others = [each for each in file.groups if asked.usable(each)]
+    count = sum(each.modules for each in others)
+    # A library may have a set of modules for each GPU.
+    if len(_gpus(main)) == 1 and any(asked.is_compiled(each) and not _gpus(each) & _gpus(main) for each in others):
+        return None
+    if file.unread:
+        return _unread(file)
+    has = some(architectures.in_order(name for each in file.groups for name in each.targets), 12)
+    total = sum(each.modules for each in file.groups)
+    evidence = f"has code for {has}, and none that runs on {asked.gpu}"
+    verdict: Verdict = "unknown" if count >= _FEW * main.modules else "will-not-run"
+    if count:
+        evidence = f"has code that runs on {asked.gpu} in only {count} of its {total} compiled files"
+    return Reason(verdict, _MISSING, file.path, evidence, _rebuild(file, asked), file.package)
+
+
+def _unread(file: Binary) -> Reason:
+    evidence = "has GPU code that is damaged, or packed in a way that imgkit cannot read"
+    return Reason("unknown", UNREAD, file.path, evidence, "Try it on the GPU.", file.package)
+
+
+def _rebuild(file: Binary, asked: Question) -> str:
+    if file.is_vendors or not asked.gpu:
+        return f"Install a build of it for {asked.gpu.target if asked.gpu else 'the GPU'}."
+    value = re.sub(r"sm_(\d+)(\d)", r"\1.\2", asked.gpu.target)
+    where = f", as with {value} in {asked.lists[0]}" if asked.lists and "-packages/" in file.path else ""
+    return f"Install a build for {asked.gpu.target}, or compile it for that{where}."
+
+
+def _ptx(file: Binary, group: Group, asked: Question) -> Reason:
+    """Its verdict is `fits` where the driver can compile it, or no driver is asked about."""
+    table = asked.table
+    toolkit = next((each for isa, each in table.ptx.items() if numbers(isa) >= numbers(group.isa)), None)
+    least = toolkit and table.driver_for(toolkit)
+    needed = f"driver {least} or later" if least else f"a driver after {max(table.drivers, key=int, default=0)}"
+    verdict = unless(table.has(asked.driver, toolkit)) if asked.driver else "fits"
+    evidence = f"has only PTX {group.isa}{f' for {asked.gpu}' if asked.gpu else ''}, and compiling that takes {needed}"
+    cure = f"Use such a driver, or compile it for {asked.gpu.target if asked.gpu else 'the GPU'}."
+    return Reason(verdict, _PTX, file.path, evidence, cure, file.package)
+
+
+def _by_ptx(file: Binary, asked: Question) -> Reason | None:
+    """Of a file that serves the GPU."""
+    groups = [each for each in file.groups if asked.usable(each) and not asked.is_compiled(each)]
+    if not groups:
+        return None
+    reason = _ptx(file, max(groups, key=lambda each: numbers(each.isa)), asked)
+    if _ordinary(file) in groups:
+        cure = "The driver compiles it at its first use, which can take minutes."
+        return replace(reason, verdict="fits", kind="ptx", cure=cure)
+    if asked.driver and reason.verdict == "fits":
+        return None
+    evidence = reason.evidence.replace("has only", "has some kernels only as")
+    return replace(reason, verdict="fits", evidence=evidence, cure="On an older one, the features that need them fail.")
+
+
+def _merged(reasons: Sequence[Reason]) -> Iterator[Reason]:
+    """One for all the files of which the same is said."""
+    alike: dict[Reason, list[str]] = {}
+    for each in reasons:
+        alike.setdefault(replace(each, subject=""), []).append(each.subject)
+    for reason, (first, *rest) in alike.items():
+        also = f". So it is with {some([path.rpartition('/')[2] for path in rest], 3)}" if rest else ""
+        yield replace(reason, subject=first, evidence=reason.evidence + also)

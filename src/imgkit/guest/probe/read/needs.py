@@ -1,0 +1,26 @@
+"""What an image asks of the host that runs it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Mapping, Sequence
+
+from ..view import View
+from . import gpus, users
+from .gpus import Binary, DriverCopy
+from .users import Users
+
+if TYPE_CHECKING:
+    from ..tables import Vendor
+
+
+@dataclass(frozen=True)
+class Contents:
+    binaries: tuple[Binary, ...]
+    drivers: tuple[DriverCopy, ...]
+    users: Users
+
+
+def gather(view: View, vendors: Mapping[str, Vendor], user: str, home: str, caches: Sequence[str]) -> Contents:
+    binaries, copies = gpus.gather(view, vendors)
+    return Contents(tuple(binaries), tuple(copies), users.gather(view, user, home, caches))

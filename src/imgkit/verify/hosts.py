@@ -1,0 +1,53 @@
+"""What an image needs of a host, and the results of a recipe's `runs_on`."""
+
+from collections.abc import Sequence
+
+from imgkit.facts import needs
+from imgkit.facts.asking import Answer
+from imgkit.facts.comparison import Comparison
+from imgkit.facts.needs import Needs, Stop
+from imgkit.facts.overview import Overview
+from imgkit.fit.judge import judge, unread
+from imgkit.guest.probe.read.needs import Contents
+from imgkit.recipe.document import Accepted
+from imgkit.recipe.model import Recipe
+from imgkit.rules import entrypoint
+from imgkit.verify import verdicts
+from imgkit.verify.report import Result, Status
+
+_KIND = "runs_on"
+
+
+def needs_of(image: Overview, arch: str, answer: Answer[Contents], accepted: Sequence[Accepted] = ()) -> Needs | None:
+    """None for an image that could not be read."""
+    if answer.error:
+        return None
+    stop = None
+    for fault in (each for each in entrypoint.judge(image, None) if each.severity == "fault"):
+        why = next((each.why for each in accepted if verdicts.matches(each, fault.kind, fault.subject)), "")
+        stop = Stop(fault.subject, fault.evidence, fault.cure, needs.is_personal(image.start), " ".join(why.split()))
+    return needs.of(arch, answer.facts, image.start, stop)
+
+
+def results(
+    recipe: Recipe, image: Overview, arch: str, needed: Needs | None, error: str
+) -> tuple[list[Result], set[Accepted]]:
+    """With the entries of `accept` that they used. What cannot be told fails, as a check that could not run does."""
+    found, used = [], set()
+    for entry in (each for each in recipe.settings.runs_on if each.arch in (None, arch)):
+        host = entry.host(image.known)
+        reasons = judge(image.stack, needed, host, image.known) if needed else [unread(error)]
+        comparisons = []
+        for each in reasons:
+            accepted = [own for own in recipe.settings.accept if verdicts.matches(own, each.kind, each.subject)]
+            used.update(accepted)
+            if each.verdict != "fits":
+                why = "".join(f" Accepted: {' '.join(own.why.split())}" for own in accepted[:1])
+                observed = f"{each.verdict}: {each.evidence}. {each.cure}".strip() + why
+                comparisons.append(Comparison(each.title, "fits", observed, False, advisory=bool(accepted)))
+        passed = all(each.advisory for each in comparisons)
+        notes = sum(each.verdict == "fits" for each in reasons)
+        fits = Comparison(str(host), "fits", "fits" + f", with {notes} note{'s' * (notes > 1)}" * bool(notes), True)
+        status: Status = "passed" if passed else "failed"
+        found.append(Result(f"runs on {host}", _KIND, status, tuple(comparisons or [fits]), place=str(entry.place)))
+    return found, used
