@@ -14,7 +14,6 @@ from imgkit.base import serial
 from imgkit.platforms import hardware
 from imgkit.release import gate
 
-NO_ENGINE = {"DOCKER_HOST": "unix:///nonexistent"}
 KERNELS = module(with_section(".nv_fatbin", fatbin("sm_80")))
 REQUIRE = "cuda>=12.8 brand=tesla,driver>=535,driver<536 brand=nvidia,driver>=535,driver<536"
 
@@ -25,59 +24,54 @@ def recipe(project, base, name=None, **keys):
         {"file": {"from": "libk.so", "to": "/app/libk.so"}},
         {"run": "mkdir -m 750 /private && ln -s /bin/busybox /private/sleep && echo app:x:7:7::/tmp: > /etc/passwd"},
     ]
-    settings = {"base": base, "steps": steps, "env": {"NVIDIA_REQUIRE_CUDA": REQUIRE}, "cmd": ["/private/sleep", "1"]}
+    settings = {"base": base, "steps": steps, "env": {"NVIDIA_REQUIRE_CUDA": REQUIRE}, "cmd": ["/private/sleep", "0"]}
     return project.recipe(name=name or unique(), files={"libk.so": KERNELS}, **settings | keys)
 
 
-def answers(project, image, *flags, **options):
-    hosts = (["--gpu", "A100", "--driver", "580"], ["--gpu", "H100", "--driver", "550", "--uid", "7"])
-    return [
-        project.run("fit", image, *host, *flags, "--json", code=code, **options).json for code, host in enumerate(hosts)
-    ]
+def answers(image, **keys):
+    return api.fit(image, gpu="A100", driver="580", **keys), api.fit(image, gpu="H100", driver="550", uid=7, **keys)
 
 
-def test_every_way_of_reading_an_image_gives_one_answer_and_a_report_reads_no_layer(project, tiny, registry, tmp_path):
+def test_every_way_of_reading_gives_one_answer_and_a_report_reads_no_layer(project, tiny, registry, monkeypatch):
     name = recipe(project, tiny, runs_on=[{"gpu": "A100", "driver": "580.65", "uid": 1000}])
     [built] = api.build([api.load(name)])
     assert built.report.passed and built.report.checked_something
     tag = built.tags[0]
     pushed = registry.publish(tag, "app:1")
-    layers = [each["digest"] for each in registry.ask("GET", "app/manifests/1").json()["layers"]]
-    asked = []
+    layers = tuple(each["digest"] for each in registry.ask("GET", "app/manifests/1").json()["layers"])
 
     def through_registry(state):
-        env = NO_ENGINE | {"XDG_STATE_HOME": str(tmp_path / state), "XDG_CACHE_HOME": str(tmp_path / state)}
-        asked.clear()
-        with proxy(registry, lambda request: asked.append(request.path)) as host:
-            return answers(project, f"{host}/app:1", env=env)
+        asked = []
+        with monkeypatch.context() as patch, proxy(registry, lambda request: asked.append(request.path)) as host:
+            patch.setenv("DOCKER_HOST", "unix:///nonexistent")
+            for variable in ("XDG_STATE_HOME", "XDG_CACHE_HOME"):
+                patch.setenv(variable, str(project.folder / state))
+            return answers(f"{host}/app:1"), any(path.endswith(layers) for path in asked)
 
-    found = {"local report": answers(project, tag), "engine": answers(project, tag, "--reread")}
-    # As imgkit 0.1 stored it.
-    old = json.loads(serial.dumps(built.report)) | {"reference": pushed}
-    api.attach(api.Report.from_json({key: value for key, value in old.items() if key != "needs"}))
-    found["layers"] = through_registry("first")
-    assert any(path.endswith(layers[0]) for path in asked)
-    api.attach(api.Report.from_json(old | {"created": "9999"}))
-    found["stored report"] = through_registry("second")
-    assert not any(path.endswith(tuple(layers)) for path in asked)
+    found = {"local report": answers(tag), "engine": answers(tag, reread=True)}
+    written = json.loads(serial.dumps(built.report)) | {"reference": pushed}
+    api.attach(api.Report.from_json({key: value for key, value in written.items() if key != "needs"}))
+    found["layers"], has_read = through_registry("an older report")
+    assert has_read
+    api.attach(api.Report.from_json(written))
+    found["stored report"], has_read = through_registry("a report with needs")
+    assert not has_read
 
     for way, (fits, refused) in found.items():
-        assert (fits["verdict"], fits["reasons"], refused["verdict"]) == ("fits", [], "will-not-run"), way
-        assert fits["read_from"] == ("report" if "report" in way else "image")
-        assert (refused["reasons"], refused["needs"]) == (found["engine"][1]["reasons"], found["engine"][1]["needs"])
-    assert [(each["kind"], each["subject"]) for each in refused["reasons"][:3]] == [
+        assert (fits.verdict, fits.reasons, refused.verdict) == ("fits", (), "will-not-run"), way
+        assert fits.read_from == ("report" if "report" in way else "image")
+        assert (refused.reasons, refused.needs) == (found["engine"][1].reasons, found["engine"][1].needs)
+    assert [(each.kind, each.subject) for each in refused.reasons[:3]] == [
         ("nvidia-require", "NVIDIA_REQUIRE_CUDA"),
         ("missing-architecture", "/app/libk.so"),
         ("entrypoint", "/private"),
     ]
-    started = [
-        docker("run", "--rm", "--network", "none", "-u", uid, tag, check=False).returncode for uid in ("1000", "7")
-    ]
-    assert started[0] == 0 != started[1]
+    for uid, starts in {"1000": True, "7": False}.items():
+        assert (docker("run", "--rm", "--network", "none", "-u", uid, tag, check=False).returncode == 0) == starts
     shown = " ".join(project.run("fit", tag).out.split())
     assert "gpu sm_80: A100, A800, A30 gpu sm_86" in shown and "sm_90" not in shown
-    assert project.run("fit", tag, "--arch", "arm64", code=1).out.count("exec format error") == 1
-    assert project.run("fit", pushed, "--arch", "arm64", "--json", code=1).json["verdict"] == "will-not-run"
+    other = project.run("fit", pushed, "--arch", "arm64", "--json", code=1).json
+    assert (other["verdict"], other["reasons"][0]["kind"]) == ("will-not-run", "cpu-architecture")
 
 
 def test_a_host_that_the_image_does_not_fit_fails_the_build_unless_it_is_accepted(project, tiny):
@@ -94,10 +88,9 @@ def test_a_host_that_the_image_does_not_fit_fails_the_build_unless_it_is_accepte
     accept = [{"rule": "missing-architecture", "subject": "/app/*", "why": "Only for Ampere."}]
     [accepted] = api.build([api.load(recipe(project, tiny, name, runs_on=hosts, accept=accept))])
     assert accepted.report.passed and not accepted.report.findings
+    fewer = api.load(recipe(project, tiny, name, runs_on=hosts[:1], accept=accept))
     with pytest.raises(api.ReleaseError, match="other checks"):
-        gate.judge(
-            api.load(recipe(project, tiny, name, runs_on=hosts[:1], accept=accept)), name, [accepted.report], False
-        )
+        gate.judge(fewer, name, [accepted.report], False)
 
 
 def test_the_engines_host_is_asked_here_or_through_a_container(project, tiny, tmp_path, monkeypatch):

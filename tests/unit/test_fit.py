@@ -334,6 +334,10 @@ def test_facts_read_for_the_images_user_tell_whether_any_other_can_start_it(root
     image = laid_out(root, program, {"/srv": (0o700, 0, 0)}, command=["/srv/bin/serve"], user="app")
     image.says(NO, "user 1000 may not enter /srv")
     image.says(FITS, uid=0)
+    linked = laid_out(
+        root, program | {"/own/serve": link("/srv/bin/serve")}, {"/own": (0o700, 0, 0)}, command=["/own/serve"]
+    )
+    linked.says(NO, "may not enter /own", uid=2000)
     laid_out(root, {}, command=["/absent"]).says(NO, "is not a file of the image", uid=2000)
     gosu = laid_out(
         root, program | {"/bin/gosu": (compiled(""), 0o755)}, command=["/bin/gosu", "app", "/srv/bin/serve"]

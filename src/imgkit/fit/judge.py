@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from imgkit.base.text import some
 from imgkit.facts import architectures
 from imgkit.facts.needs import Needs
 from imgkit.facts.stack import Stack
@@ -23,6 +24,14 @@ class Summary:
     uid: int
     gpus: dict[str, tuple[str, ...]]
     driver: str | None
+
+    def rows(self) -> list[tuple[str, str]]:
+        rows = [("cpu", self.arch), ("user", str(self.uid)), ("platform", self.platform)]
+        if self.platform == "cpu":
+            return rows
+        rows += [("gpu", f"{target}: {some(names, 6)}") for target, names in self.gpus.items()]
+        rows += [("gpu", "none is known to fit")] * (not self.gpus)
+        return [*rows, ("driver", f"{self.driver} or later" if self.driver else "unknown")]
 
 
 def judge(stack: Stack, needs: Needs, host: Host, known: Platforms) -> list[Reason]:

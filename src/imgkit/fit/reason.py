@@ -24,6 +24,10 @@ class Reason:
     def title(self) -> str:
         return f"{self.subject} ({self.package})" if self.package and self.package != self.subject else self.subject
 
+    @property
+    def text(self) -> str:
+        return f"{self.evidence}. {self.cure}".strip()
+
 
 def verdict_of(reasons: Iterable[Reason]) -> Verdict:
     found = {each.verdict for each in reasons}

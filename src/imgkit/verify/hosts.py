@@ -43,7 +43,7 @@ def results(
             used.update(accepted)
             if each.verdict != "fits":
                 why = "".join(f" Accepted: {' '.join(own.why.split())}" for own in accepted[:1])
-                observed = f"{each.verdict}: {each.evidence}. {each.cure}".strip() + why
+                observed = f"{each.verdict}: {each.text}{why}"
                 comparisons.append(Comparison(each.title, "fits", observed, False, advisory=bool(accepted)))
         passed = all(each.advisory for each in comparisons)
         notes = sum(each.verdict == "fits" for each in reasons)

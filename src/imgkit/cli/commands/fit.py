@@ -1,11 +1,8 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from imgkit.cli import options, output, progress
-
-if TYPE_CHECKING:
-    from imgkit.api.fitting import Fit
 
 app = options.new_command()
 
@@ -58,23 +55,13 @@ def fit(
     if json:
         output.print_json(found)
     else:
-        _show(found)
+        asked = str(found.host)
+        output.table(found.needs.rows() if found.needs and not asked else ())
+        said = found.reasons + found.notes
+        output.table(
+            ("note" if each.verdict == "fits" else each.verdict, f"{each.title}\n{each.text}") for each in said
+        )
+        if asked:
+            by = ", by its stored report" if found.read_from == "report" else ""
+            output.say("\n" * bool(said) + f"{found.verdict}: {found.reference} on {asked}{by}")
     output.finish([int(found.verdict != "fits")])
-
-
-def _show(found: "Fit") -> None:
-    if not str(found.host) and (needs := found.needs):
-        rows = [("cpu", needs.arch), ("user", str(needs.uid)), ("platform", needs.platform)]
-        if needs.platform != "cpu":
-            rows += [("gpu", f"{target}: {', '.join(names)}") for target, names in needs.gpus.items()]
-            rows += [("gpu", "none is known to fit; --gpu says why")] * (not needs.gpus)
-            rows += [("driver", f"{needs.driver} or later" if needs.driver else "unknown")]
-        output.table(rows)
-    output.table(
-        ("note" if each.verdict == "fits" else each.verdict, f"{each.title}\n{each.evidence}. {each.cure}".strip())
-        for each in found.reasons + found.notes
-    )
-    if str(found.host):
-        lead = "\n" if found.reasons or found.notes else ""
-        by = ", by its stored report" if found.read_from == "report" else ""
-        output.say(f"{lead}{found.verdict}: {found.reference} on {found.host}{by}")

@@ -332,8 +332,9 @@ class _Following:
 
     def _passed(self, path: str) -> Iterator[str]:
         """The folders on the way to a file, as it is written and as its links lead."""
-        for each in (*_above(path), path):
-            yield from _above(self._files.real(each))
+        for folder in _above(path):
+            yield from _above(self._files.real(folder) + "/")
+        yield from _above(self._files.real(path))
 
 
 def _above(path: str) -> list[str]:
