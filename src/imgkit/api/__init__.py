@@ -15,9 +15,9 @@ from imgkit.api.building import (
     verify,
     write_dockerfiles,
 )
-from imgkit.api.documents import html, junit, nightly_html, nightly_summary, sbom
+from imgkit.api.documents import html, junit, nightly_html, nightly_summary, sbom, size_html
 from imgkit.api.fitting import fit
-from imgkit.api.images import blame, diff, inspect
+from imgkit.api.images import blame, diff, inspect, size
 from imgkit.api.recipes import init, lint, list_targets, load, load_many, new_patch, schema, show, target_names
 from imgkit.api.releasing import attach, lock, nightly, plan, public_key, release, release_cells
 from imgkit.base.errors import BuildError, CheckError, EngineError, ImgkitError, ReleaseError, UsageError
@@ -25,6 +25,7 @@ from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.running import RunOptions
 from imgkit.config.project import Project
+from imgkit.facts.size import Size
 from imgkit.recipe.model import Recipe
 from imgkit.release.options import ReleaseOptions
 from imgkit.verify.report import Report, Result
@@ -44,6 +45,7 @@ __all__ = [
     "Report",
     "Result",
     "RunOptions",
+    "Size",
     "UsageError",
     "attach",
     "bake",
@@ -76,6 +78,8 @@ __all__ = [
     "schema",
     "shell",
     "show",
+    "size",
+    "size_html",
     "target_names",
     "tools",
     "verify",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from imgkit.verify.report import Report
 
 if TYPE_CHECKING:
+    from imgkit.facts.size import Size
     from imgkit.insight.inspection import Inspection
     from imgkit.release.nightly import Outcome
 
@@ -22,6 +23,12 @@ def html(reports: Sequence[Report]) -> str:
     from imgkit.report import pages
 
     return pages.verification_page(reports)
+
+
+def size_html(image: str, size: Size) -> str:
+    from imgkit.report import pages
+
+    return pages.size_page(image, size)
 
 
 def nightly_html(outcomes: Sequence[Outcome]) -> str:

@@ -15,8 +15,9 @@ from imgkit.config.project import Project
 if TYPE_CHECKING:
     from imgkit.engine.client import Engine
     from imgkit.engine.image import Image
-    from imgkit.insight.blame import Event
+    from imgkit.facts.size import Size
     from imgkit.insight.changes import Change
+    from imgkit.insight.history import Event
     from imgkit.insight.inspection import Inspection
 
 
@@ -61,16 +62,22 @@ def diff(
     project: Project | str | Path | None = None,
     source: str | None = None,
     arch: str | None = None,
+    files: bool = True,
+    under: str | None = None,
 ) -> list[Change]:
-    from imgkit.insight import changes, inspection
+    """Without `files`, files and GPU code are left out. With `under`, there is only each file below that path."""
+    from imgkit.insight import comparing
     from imgkit.layers.opening import open_image
 
-    found = [
+    if under is not None and not files:
+        raise UsageError("--under lists files, and --no-files leaves them out")
+    old, new = (
         open_image(each, source=source, arch=arch, context=context, pull=pull, progress=progress)
         for each in (before, after)
-    ]
-    known = platforms.known(in_force(project))
-    return changes.compare(*(inspection.stack_of(each, known, python) for each in found))
+    )
+    if under is not None:
+        return comparing.compare_under(old, new, under)
+    return comparing.compare(old, new, platforms.known(in_force(project)), python, files)
 
 
 def blame(
@@ -81,11 +88,30 @@ def blame(
     pull: bool = False,
     progress: Progress | None = None,
     project: Project | str | Path | None = None,
+    source: str | None = None,
+    arch: str | None = None,
 ) -> list[Event]:
+    """`package` may also be a collective library or a path."""
     from imgkit.insight import blame as blaming
+    from imgkit.layers.opening import open_image
 
-    engine, [found] = open_images(context, [image], pull, progress)
-    return blaming.blame(engine.save(found), package, platforms.known(in_force(project)))
+    opened = open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress)
+    return blaming.blame(opened, package, platforms.known(in_force(project)))
+
+
+def size(
+    image: str,
+    *,
+    source: str | None = None,
+    arch: str | None = None,
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+) -> Size:
+    from imgkit.layers.opening import open_image
+    from imgkit.size.measuring import measure
+
+    return measure(open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress))
 
 
 def open_images(

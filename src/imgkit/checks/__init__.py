@@ -18,6 +18,7 @@ _OWN = {
     "elf": "ElfTest",
     "all_reduce": "AllReduceTest",
     "service": "ServiceTest",
+    "size": "SizeTest",
 }
 
 

@@ -47,7 +47,6 @@ Project = Annotated[
 ]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one of the recipe's vars.")]
 Base = Annotated[str | None, typer.Option(metavar="IMAGE", help="Use this base image.")]
-ImageName = Annotated[str, typer.Argument(metavar="IMAGE", help="Any image; it is pulled if the engine lacks it.")]
 AnyImage = Annotated[
     str, typer.Argument(metavar="IMAGE", help="A reference, an archive from `docker save`, or an OCI layout.")
 ]

@@ -7,10 +7,23 @@ from typing import Any
 from imgkit.oci.identity import Identity
 from imgkit.oci.reference import Reference
 
+_MORE = {
+    "ExposedPorts": "ports",
+    "Volumes": "volumes",
+    "StopSignal": "stop signal",
+    "StopTimeout": "stop timeout",
+    "Healthcheck": "healthcheck",
+    "Shell": "shell",
+    "OnBuild": "onbuild",
+}
+
 
 @dataclass(frozen=True)
 class Image:
-    """`id` is what this engine calls it. `digests` name it in the repositories that it was pulled from or pushed to."""
+    """`id` is what this engine calls it. `digests` name it in the repositories that it was pulled from or pushed to.
+
+    `more` has the settings that imgkit only shows, as the config has them.
+    """
 
     id: str
     identity: Identity
@@ -21,6 +34,7 @@ class Image:
     entrypoint: list[str]
     cmd: list[str]
     workdir: str
+    more: dict[str, Any]
     layers: list[str]
     size: int
     tags: list[str]
@@ -64,4 +78,5 @@ def settings_in(config: Mapping[str, Any]) -> dict[str, Any]:
         "entrypoint": config.get("Entrypoint") or [],
         "cmd": config.get("Cmd") or [],
         "workdir": config.get("WorkingDir") or "/",
+        "more": {name: config[key] for key, name in _MORE.items() if config.get(key)},
     }

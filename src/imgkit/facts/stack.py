@@ -1,11 +1,12 @@
 """An image's software stack. Each report holds one, so that two images can be compared without pulling them."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from imgkit.base.credentials import hide
+from imgkit.base.credentials import Redactor, hide
 from imgkit.base.text import size_text
 from imgkit.facts import collectives, vendor
 from imgkit.facts.asking import Request, run
@@ -25,7 +26,7 @@ _ENGINES = re.compile(r"vllm.*|sglang|tensorrt-llm|lmdeploy|transformers|deep-ep
 
 @dataclass(frozen=True)
 class Stack:
-    """`toolkit` is a name and a version. `patches` has each one's outcome.
+    """`toolkit` is a name and a version. `patches` has each one's outcome, and `config` how the image starts.
 
     `os_id` and `os_version` are os-release's, and `system_sources` has dpkg's Source of each package that has one.
     """
@@ -44,6 +45,7 @@ class Stack:
     os_id: str = ""
     os_version: str = ""
     system_sources: dict[str, str] = field(default_factory=dict)
+    config: dict[str, str] = field(default_factory=dict)
 
     def versions_of(self, library: str) -> list[str]:
         """Those of a collective library's copies."""
@@ -105,7 +107,25 @@ def read(facts: Installed, image: "Image", patches: Mapping[str, str], known: Ma
         os_id=system.get("ID", ""),
         os_version=system.get("VERSION_ID", ""),
         system_sources=facts.system_sources,
+        config=_config(image),
     )
+
+
+def _config(image: "Image") -> dict[str, str]:
+    own = {"architecture": image.arch, "user": image.user or "root", "workdir": image.workdir}
+    settings = {**own, "entrypoint": image.entrypoint, "cmd": image.cmd, **image.more}
+    return {name: Redactor()(_shown(value)) for name, value in settings.items() if value}
+
+
+def _shown(value: object) -> str:
+    """Ports and volumes are the keys of a table. Of a health check, the times are in nanoseconds."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if "Test" not in value:
+        return ", ".join(sorted(value))
+    numbers = {name: each for name, each in sorted(value.items()) if each and isinstance(each, int)}
+    options = (f"{name}={each}" if name == "Retries" else f"{name}={each / 1e9:g}s" for name, each in numbers.items())
+    return " ".join((_shown(value["Test"]), *options))
 
 
 def _copies(found: Mapping[str, Copies], known: Mapping[str, Platform]) -> list[Copy]:

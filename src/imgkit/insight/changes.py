@@ -1,8 +1,8 @@
 """What changed from one stack to another."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from imgkit import platforms
@@ -21,19 +21,23 @@ class Change:
     name: str
     before: str | None
     after: str | None
+    detail: str = ""
 
     @property
     def text(self) -> str:
-        return " -> ".join(side for side in (self.before, self.after) if side is not None)
+        return self.detail or " -> ".join(side for side in (self.before, self.after) if side is not None)
 
 
-def compare(old: Stack, new: Stack) -> list[Change]:
-    """Downgrades first, then the stack, packages, patches, ENV and size."""
+def compare(old: Stack, new: Stack, more: Iterable[Change] = ()) -> list[Change]:
+    """Downgrades first, then the stack, packages, patches, the config, ENV, `more` and size."""
+    if not (old.config and new.config):  # an earlier imgkit's report has none
+        old, new = replace(old, config={}), replace(new, config={})
     before, after = _sections(old), _sections(new)
     vendors = _vendors_schemes(old, new)
     changes = [
-        change for section in before for change in _differences(section, before[section], after[section], vendors)
+        change for section in before for change in differences(section, before[section], after[section], vendors)
     ]
+    changes += more
     if size_text(old.size) != size_text(new.size):
         changes.append(Change("changed", "size", "image", size_text(old.size), size_text(new.size)))
     return sorted(changes, key=lambda change: change.kind != "downgraded")
@@ -50,6 +54,7 @@ def _sections(stack: Stack) -> dict[str, Mapping[str, str]]:
         "package": stack.packages,
         "system package": stack.system_packages,
         "patch": stack.patches,
+        "config": stack.config,
         "env": stack.env,
     }
 
@@ -64,8 +69,8 @@ def _vendors_schemes(*stacks: Stack) -> dict[str, ordering.Scheme]:
     return schemes | {copy.path: schemes[copy.library] for copy in copies}
 
 
-def _differences(
-    section: str, old: Mapping[str, str], new: Mapping[str, str], vendors: Mapping[str, ordering.Scheme]
+def differences(
+    section: str, old: Mapping[str, str], new: Mapping[str, str], vendors: Mapping[str, ordering.Scheme] = {}
 ) -> Iterator[Change]:
     for name in sorted({*old, *new}):
         before, after = old.get(name), new.get(name)

@@ -61,8 +61,8 @@ def _examine(
     return replace(overview, stack=seen, recorded=entries), recorded, answers
 
 
-def stack_of(opened: Opened, known: Platforms, python: str | None = None) -> stack.Stack:
-    return _examine(reading_of(opened, python), known, [], start=False)[0].stack
+def stack_of(opened: Opened, known: Platforms, python: str | None = None, outside: bool = False) -> stack.Stack:
+    return _examine(reading_of(opened, python, outside), known, [], start=False)[0].stack
 
 
 def inspect(opened: Opened, known: Platforms, python: str | None = None) -> Inspection:

@@ -34,6 +34,7 @@ _ENDINGS = (
     "/etc/passwd",
     "/etc/group",
     "/var/lib/dpkg/status",
+    "/lib/apk/db/installed",
 )
 _WITHIN = re.compile(r"\.(dist|egg)-info/[^/]+$|/conda-meta/.*\.json$|^/etc/ld[.-]|^/usr/share/imgkit/")
 _PYTHON = re.compile(r"(?:lib)?python(\d\.\d+)[a-z]*(?:\.so[\d.]*)?")

@@ -7,6 +7,8 @@ import jinja2
 
 from imgkit.base.files import TEMPLATES
 from imgkit.base.text import size_text
+from imgkit.facts.size import Size
+from imgkit.report import treemap
 from imgkit.verify.report import Report
 
 if TYPE_CHECKING:
@@ -21,8 +23,14 @@ def nightly_page(outcomes: Sequence["Outcome"]) -> str:
     return _page("Nightly run", [each.report for each in outcomes if each.report], outcomes)
 
 
-def _page(title: str, reports: Sequence[Report], outcomes: Sequence["Outcome"]) -> str:
+def size_page(image: str, size: Size) -> str:
+    return _page(image, (), (), size)
+
+
+def _page(title: str, reports: Sequence[Report], outcomes: Sequence["Outcome"], size: Size | None = None) -> str:
     loader = jinja2.FileSystemLoader(TEMPLATES)
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["size"] = size_text
-    return environment.get_template("report.html.j2").render(title=title, reports=reports, outcomes=outcomes) + "\n"
+    environment.filters.update(size=size_text, tiles=treemap.tiles)
+    environment.globals.update(map_width=treemap.WIDTH, map_height=treemap.HEIGHT)
+    template = environment.get_template("report.html.j2")
+    return template.render(title=title, reports=reports, outcomes=outcomes, size=size) + "\n"

@@ -88,7 +88,11 @@ class OutsideReading:
 AnyReading = Reading | OutsideReading
 
 
-def reading_of(opened: "Opened", python: str | None = None) -> AnyReading:
-    """The probe answers where an engine has the image and the image has Python. Else its layers do."""
+def reading_of(opened: "Opened", python: str | None = None, outside: bool = False) -> AnyReading:
+    """The probe answers where an engine has the image, it has Python, and `outside` is off. Else its layers do."""
     pythons = [python] if python else PYTHONS
-    return Reading(opened.engine, opened.image, pythons) if opened.engine else OutsideReading(opened, pythons)
+    return (
+        Reading(opened.engine, opened.image, pythons)
+        if opened.engine and not outside
+        else OutsideReading(opened, pythons)
+    )

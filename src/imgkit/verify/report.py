@@ -11,6 +11,7 @@ from imgkit.base.findings import Finding, Severity
 from imgkit.checks.starting import Started
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.needs import Needs
+from imgkit.facts.size import Size
 from imgkit.facts.stack import Stack
 from imgkit.oci.identity import Identity
 
@@ -122,6 +123,7 @@ class Report:
     findings: tuple[Judged, ...] = ()
     started: Started | None = None
     needs: Needs | None = None
+    size: Size | None = None
 
     @property
     def notes(self) -> list[Judged]:

@@ -1,5 +1,6 @@
 """Verifies an image against a recipe."""
 
+import time
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from imgkit.engine.survey import survey
 from imgkit.facts.asking import Answer, Request, read, run
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.service import Serve
+from imgkit.facts.size import Measure, Size
 from imgkit.guest.probe.read import manifest as manifest_facts
 from imgkit.guest.probe.run import hold as hold_facts
 from imgkit.oci import labels
@@ -25,6 +27,7 @@ from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.gather import gather
 from imgkit.verify.report import RULES, START, Judged, Report, Result, Status, now
 
+_SIZES_KEPT = 40
 _UNSTARTED = {
     "nothing": "never started: it was only read. A `service` check starts it.",
     "entrypoint": "never started: the entrypoint ran, but with a check's arguments. A bare `service` check starts it.",
@@ -66,6 +69,7 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
         report = replace(report, results=(result,), findings=(fault,))
     redact = Redactor([*options.secrets, *secrets_among(image.env)])
     results = tuple(result.redacted(redact) for result in report.results)
+    report = replace(report, size=report.size and report.size.redacted(redact))
     report = replace(report, results=results, findings=tuple(each.redacted(redact) for each in report.findings))
     report = replace(report, needs=report.needs and report.needs.redacted(redact))
     return replace(report, passed=all(result.status != "failed" for result in results), created=now())
@@ -116,15 +120,20 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
     of_checks = {number: check.request(scope) for number, check in asked.items()}
     of_loads = loading.request(image, held) if held or any(step.action.asserts for step in recipe.steps) else None
     own: list[Request[Any] | None] = [of_loads, of_manifest, of_holds, proof]
-    probed = [request for request in of_checks.values() if not isinstance(request.question, Serve)]
+    probed = [request for request in of_checks.values() if not isinstance(request.question, Serve | Measure)]
     answers = gather(engine, image, [*filter(None, own), *probed], [recipe.settings.python], settings)
     lack = devices.lack(answers[proof]) if proof else lack
+    measured = (
+        _measure(engine, image) if any(isinstance(each.question, Measure) for each in of_checks.values()) else Answer()
+    )
     for number, check in asked.items():
         request = of_checks[number]
         if lack and check.needs_device:
             results[number] = _unrun(check, "failed", lack)
         elif isinstance(request.question, Serve):
             results[number] = _judge(check, service.answer(engine, image, request, settings), scope)
+        elif isinstance(request.question, Measure):
+            results[number] = _judge(check, measured, scope)
         else:
             results[number] = _judge(check, answers[request], scope)
 
@@ -144,7 +153,18 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
         patches=found.patches,
         resolved=labels.resolved(image.labels) | found.resolved,
         started=started(ran, image.entrypoint, image.cmd),
+        size=measured.found and measured.found.largest(_SIZES_KEPT),
     )
+
+
+def _measure(engine: Engine, image: Image) -> Answer[Size]:
+    """From the layers, since each store counts an image's size in its own way."""
+    from imgkit.layers.opening import in_engine
+    from imgkit.size.measuring import measure
+
+    begun = time.monotonic()
+    size = measure(in_engine(engine, image))
+    return Answer(size, seconds=time.monotonic() - begun)
 
 
 def _unrun(check: Check, status: Status, why: str) -> Result:

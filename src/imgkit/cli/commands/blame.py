@@ -9,24 +9,36 @@ app = options.new_command()
 
 @app.command()
 def blame(
-    image: options.ImageName,
+    image: options.AnyImage,
     package: Annotated[
-        str, typer.Argument(metavar="PACKAGE", help="A Python or Debian package, or nccl, rccl, hccl or ixccl.")
+        str, typer.Argument(metavar="WHAT", help="A package; nccl, rccl, hccl or ixccl; or a path, in which * matches.")
     ],
+    source: options.From = None,
+    arch: options.ImageArch = None,
     pull: options.Pull = False,
     context: options.Context = None,
     project: options.Project = None,
     json: options.Json = False,
 ) -> None:
-    """Name each step that installed, changed or removed a package or a collective library.
+    """Name each step that installed, changed or removed a package, a collective library or a path.
 
     \b
-    Example:
+    Examples:
       imgkit blame team/app:nightly nccl
+      imgkit blame team/app:nightly /root/weights.tar
     """
     from imgkit import api
 
-    events = api.blame(image, package, context=context, pull=pull, progress=progress.notes(), project=project)
+    events = api.blame(
+        image,
+        package,
+        context=context,
+        pull=pull,
+        progress=progress.notes(),
+        project=project,
+        source=options.source_name(source),
+        arch=options.arch_name(arch),
+    )
     if json:
         output.print_json(events)
         return
@@ -35,7 +47,7 @@ def blame(
             f"step {each.step}",
             each.action,
             each.version or "",
-            f"{each.instruction[:200]}\nin {each.where} {each.detail}".rstrip(),
+            f"{each.instruction[:200]}\n{each.where}" + (f": {each.detail}" if each.detail else ""),
         )
         for each in events
     ]

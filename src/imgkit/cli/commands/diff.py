@@ -11,6 +11,12 @@ app = options.new_command()
 def diff(
     before: Annotated[str, typer.Argument(metavar="A", help="The earlier image.")],
     after: Annotated[str, typer.Argument(metavar="B", help="The later image.")],
+    under: Annotated[
+        str | None, typer.Option(metavar="PATH", help="List each file that changed below this path, and nothing else.")
+    ] = None,
+    files: Annotated[
+        bool, typer.Option("--files/--no-files", help="Compare files and GPU code too, which reads every layer.")
+    ] = True,
     python: options.Python = None,
     source: options.From = None,
     arch: options.ImageArch = None,
@@ -19,17 +25,20 @@ def diff(
     project: options.Project = None,
     json: options.Json = False,
 ) -> None:
-    """Show what changed in the stack from one image to another, downgrades first.
+    """Show what changed from one image to another: packages, config, GPU code and files. Downgrades come first.
 
     \b
-    Example:
+    Examples:
       imgkit diff team/app:1.2.3 team/app:nightly
+      imgkit diff team/app:1.2.3 team/app:nightly --under /app
     """
     from imgkit import api
 
     changes = api.diff(
         before,
         after,
+        under=under,
+        files=files,
         python=python,
         context=context,
         pull=pull,
@@ -40,7 +49,9 @@ def diff(
     )
     if json:
         output.print_json(changes)
+    elif changes:
+        output.table((each.kind, each.section, each.name, each.text) for each in changes)
+    elif under:
+        output.say(f"Nothing differs under {under}.")
     else:
-        output.table(
-            [(each.kind, each.section, each.name, each.text) for each in changes] or [("The stacks are the same.",)]
-        )
+        output.say("The images are the same." if files else "The stacks are the same. Files were not compared.")

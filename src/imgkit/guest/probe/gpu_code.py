@@ -162,7 +162,10 @@ def _bundle(data: Data, at: int, end: int) -> tuple[list[_Entry] | None, int]:
         raise ValueError
     packed = data[at + header : min(at + _PACKED_BYTES, at + length if form else end)]
     table = zlib.decompressobj().decompress(packed, _TABLE_BYTES) if method == _ZLIB else _unzstd(packed)
-    return None if table is None else _table(table)[0], at + length
+    if table is None:
+        return None, at + length
+    entries, unpacked = _table(table)  # each has its share of the packed bytes
+    return [each._replace(size=each.size * length // unpacked) for each in entries], at + length
 
 
 def _table(data: bytes) -> tuple[list[_Entry], int]:

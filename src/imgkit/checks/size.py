@@ -1,0 +1,63 @@
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated
+
+from imgkit.base.text import size_text
+from imgkit.checks.check import Scope, Test
+from imgkit.config.shape import InvalidError, Pattern, key
+from imgkit.facts.asking import Answer
+from imgkit.facts.comparison import Comparison
+from imgkit.facts.size import Measure, Size
+
+_AMOUNT = r"(\d{1,15}(?:\.\d{1,15})?) ?(?:([kKMGT])(i?))?B"
+Amount = Annotated[str, Pattern(_AMOUNT, "a size with its unit, such as 12GB, 500 MB or 1.5GiB")]
+_NAMED = 3
+
+
+def _bytes_in(amount: str) -> int:
+    [(number, prefix, binary)] = re.findall(_AMOUNT, amount)
+    power = "KMGT".index(prefix.upper()) + 1 if prefix else 0
+    return int(Decimal(number) * (1024 if binary else 1000) ** power)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SizeTest(Test[Size]):
+    """The image, each of its steps, and what it wastes stay within a number of unpacked bytes."""
+
+    kind = "size"
+    shorthand = "max"
+    max: Amount | None = key("The most that the files of all layers may add up to, such as 12GB.", None)
+    max_step: Amount | None = key("The most that any one step may add.", None)
+    max_waste: Amount | None = key("The most waste that `imgkit size` may find.", None)
+
+    def __post_init__(self) -> None:
+        if not (self.max or self.max_step or self.max_waste):
+            raise InvalidError("a size check needs 'max', 'max_step' or 'max_waste'")
+
+    def question(self, scope: Scope) -> Measure:
+        return Measure()
+
+    def judge(self, answer: Answer[Size], scope: Scope) -> list[Comparison]:
+        size, comparisons = answer.facts, []
+        if self.max:
+            largest = ", ".join(f"{part.name} ({size_text(part.bytes)})" for part in size.parts[:_NAMED])
+            why = f"Its largest parts are {largest}. {size_text(size.wasted)} is waste, which `imgkit size` lists."
+            comparisons.append(_compare("image", self.max, size.bytes, why))
+        if self.max_step:
+            steps = sorted(size.steps, key=lambda step: -step.bytes)
+            over = [step for step in steps if step.bytes > _bytes_in(self.max_step)]
+            comparisons += [
+                _compare(f"step {step.step}", self.max_step, step.bytes, f"It is: {step.instruction[:200]}")
+                for step in over
+            ] or [_compare("largest step", self.max_step, steps[0].bytes if steps else 0, "")]
+        if self.max_waste:
+            listed = (f"{each.subject}: {size_text(each.bytes)}. {each.cure}" for each in size.waste[:_NAMED])
+            comparisons.append(_compare("waste", self.max_waste, size.wasted, " ".join(listed)))
+        return comparisons
+
+
+def _compare(subject: str, limit: str, found: int, why: str) -> Comparison:
+    over = found - _bytes_in(limit)
+    observed = size_text(found) + (f", which is {over:,} byte{'s' * (over > 1)} too many. {why}" if over > 0 else "")
+    return Comparison(subject, f"at most {limit}", observed, over <= 0)

@@ -1,0 +1,44 @@
+"""An image's steps played one after another, for `blame`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from imgkit.layers.entries import Entry
+from imgkit.layers.opened import Opened
+from imgkit.layers.tree import Tree
+from imgkit.oci.history import brief
+
+
+@dataclass(frozen=True)
+class Event:
+    """`version` is that after the step, and None where the step removed it."""
+
+    step: int
+    instruction: str
+    action: str
+    version: str | None
+    where: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Just after a step. `gone` has what it removed or replaced. `tree` goes on changing with the next."""
+
+    step: int
+    instruction: str
+    tree: Tree
+    added: dict[str, Entry]
+    gone: dict[str, Entry]
+
+    def event(self, action: str, version: str | None, where: str, detail: str = "") -> Event:
+        return Event(self.step, brief(self.instruction), action, version, where, detail)
+
+
+def replay(opened: Opened) -> Iterator[Moment]:
+    tree = opened.tree(0)
+    for layer, step in enumerate(opened.steps()):
+        gone = {each.entry.path: each.entry for each in tree.add(step.layer) if each.layer < layer}
+        written = (each.path for each in step.layer.entries if each.type not in ("whiteout", "opaque"))
+        added = {path: placed.entry for path in written if (placed := tree.at(path))}
+        yield Moment(step.number, step.instruction, tree, added, gone)

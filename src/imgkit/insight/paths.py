@@ -1,0 +1,82 @@
+"""Which step added, changed or removed a file or a folder, also where a later step deleted it."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+
+from imgkit.base.text import size_text, some
+from imgkit.insight.file_changes import describe, differences, state
+from imgkit.insight.history import Event, Moment, replay
+from imgkit.layers.entries import Entry
+from imgkit.layers.opened import Opened
+
+
+def blame(opened: Opened, wanted: str) -> list[Event]:
+    """`wanted` is an absolute path, or a name in any folder. It may have the wildcards of a shell."""
+    subjects = _subjects(opened, "/" + posixpath.normpath(wanted).lstrip("/") if "/" in wanted else wanted)
+    events = []
+    known: dict[str, Entry] = {}
+    for moment in replay(opened):
+        inside: dict[str, set[str]] = {}
+        for path in (*moment.added, *moment.gone):
+            if subject := _outermost(path, subjects):
+                inside.setdefault(subject, set()).add(path)
+        for subject, below in sorted(inside.items()):
+            placed = moment.tree.at(subject)
+            if event := _event(moment, subject, known.pop(subject, None), placed and placed.entry, below - {subject}):
+                events.append(event)
+            known |= {subject: placed.entry} if placed else {}
+    return events
+
+
+def _subjects(opened: Opened, wanted: str) -> set[str]:
+    """The real paths that it names at any time: a link, and also where that leads."""
+    is_pattern = "/" not in wanted or re.search(r"[*?[]", wanted)
+    matches = re.compile(translate(wanted)).match
+    found = set()
+    for moment in replay(opened):
+        tree = moment.tree
+        if "/" not in wanted:
+            named = [path for path in moment.added if matches(posixpath.basename(path))]
+        else:
+            named = [wanted, *(tree.glob(wanted) if is_pattern else ())]
+        for path in named:
+            folder, name = posixpath.split(path)
+            found |= {each for each in (posixpath.join(tree.real(folder), name), tree.real(path)) if tree.at(each)}
+    return found
+
+
+def _outermost(path: str, subjects: set[str]) -> str | None:
+    found = "/" if "/" in subjects else None
+    while path and found != "/":
+        found = path if path in subjects else found
+        path = path.rpartition("/")[0]
+    return found
+
+
+def _event(moment: Moment, path: str, old: Entry | None, new: Entry | None, below: set[str]) -> Event | None:
+    written, removed = (_files(side[each] for each in below if each in side) for side in (moment.added, moment.gone))
+    removed = [each for each in removed if each.path not in moment.added]
+    if not new:
+        size = sum(each.size for each in (old, *removed) if each)
+        kept = f"its {size_text(size)} stay in the layers below" if size else ""
+        return moment.event("removed", None, path, kept) if old else None
+    details = [f"wrote {_counted(path, written)}"] if written else []
+    details += [f"removed {_counted(path, removed)}"] if removed else []
+    if not old:
+        return moment.event("installed", state(new), path, "; ".join(details) or describe(new))
+    if own := differences(old, new):
+        details.insert(0, own)
+    elif path in moment.gone and new.type != "folder":
+        details.append("written again with the same bytes")
+    return moment.event("changed", state(new), path, "; ".join(details)) if details else None
+
+
+def _files(entries: Iterable[Entry]) -> list[Entry]:
+    return sorted((each for each in entries if each.type != "folder"), key=lambda each: (-each.size, each.path))
+
+
+def _counted(folder: str, files: list[Entry]) -> str:
+    names = some([each.path[len(folder) :].lstrip("/") for each in files], 2)
+    return f"{names} ({size_text(sum(each.size for each in files))})"

@@ -1,0 +1,56 @@
+"""Each stored file of each layer once, however many hard links it has, and what became of it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from imgkit.layers.entries import Entry
+from imgkit.layers.opened import Opened
+from imgkit.layers.tree import Placed, Tree
+
+Fate = Literal["deleted", "replaced", "rewritten"]
+
+
+@dataclass(eq=False, slots=True)
+class Content:
+    """`paths` reach it in the finished image. Where none does, `fate` says what the layer `hider` did to it."""
+
+    entry: Entry
+    layer: int
+    paths: list[str] = field(default_factory=list)
+    fate: Fate = "deleted"
+    hider: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.entry.size
+
+    @property
+    def path(self) -> str:
+        return self.paths[0] if self.paths else self.entry.path
+
+
+def contents(opened: Opened) -> tuple[Tree, list[Content]]:
+    """With the finished tree. Empty files are left out."""
+    tree = opened.tree(0)
+    seen: list[tuple[Placed, Fate | None, int]] = []
+    for number, layer in enumerate(opened.layers()):
+        seen += [(gone, _fate(gone.entry, tree), number) for gone in tree.add(layer) if gone.entry.size]
+    seen += [(placed, None, 0) for placed in tree if placed.entry.size]
+    found: list[Content] = []
+    holders: dict[str, Content] = {}
+    # In this order, a hard link comes after the file that it shares, and before any that takes that file's place.
+    for (entry, layer_number), fate, hider in sorted(seen, key=lambda each: (each[0].layer, bool(each[0].entry.link))):
+        if not entry.link:
+            found.append(Content(entry, layer_number))
+            holders[entry.path] = found[-1]
+        if content := holders.get(entry.link or entry.path):
+            if not fate:
+                content.paths.append(entry.path)
+            elif hider >= content.hider:
+                content.fate, content.hider = fate, hider
+    return tree, found
+
+
+def _fate(gone: Entry, tree: Tree) -> Fate:
+    now = tree.at(gone.path)
+    return "deleted" if not now else "rewritten" if now.entry.sha256 == gone.sha256 else "replaced"

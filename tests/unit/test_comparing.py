@@ -1,0 +1,178 @@
+from pathlib import Path
+
+import pytest
+from support.gpu_code import fatbin, with_section
+from support.layouts import Hard, Owned, deleted
+from support.roots import SITE, compiled, deb, wheel
+
+from imgkit import api
+from imgkit.facts.stack import Stack
+from imgkit.insight import changes
+
+APP = {"/app/main.py": "one", "/app/util.py": "two", "/etc/app.conf": "a"}
+
+
+def rows(*images, **options):
+    return [(each.kind, each.section, each.name, each.text) for each in api.diff(*images, **options)]
+
+
+def events(image, name):
+    return [(each.step, each.action, each.where, each.detail) for each in api.blame(image, name)]
+
+
+@pytest.mark.parametrize(
+    ("config", "change"),
+    [
+        ({"User": "1000"}, ("changed", "config", "user", "root -> 1000")),
+        ({"WorkingDir": "/app"}, ("changed", "config", "workdir", "/ -> /app")),
+        ({"Cmd": ["serve", "a b"]}, ("changed", "config", "cmd", '["sh"] -> ["serve", "a b"]')),
+        (
+            {"Entrypoint": ["get", "https://me:pw@a.example"]},
+            ("added", "config", "entrypoint", '["get", "https://****@a.example"]'),
+        ),
+        ({"ExposedPorts": {"80/tcp": {}, "53/udp": {}}}, ("added", "config", "ports", "53/udp, 80/tcp")),
+        ({"Volumes": {"/models": {}}}, ("added", "config", "volumes", "/models")),
+        ({"StopSignal": "SIGINT"}, ("added", "config", "stop signal", "SIGINT")),
+        ({"Shell": ["bash", "-c"]}, ("added", "config", "shell", '["bash", "-c"]')),
+        ({"OnBuild": ["RUN a"]}, ("added", "config", "onbuild", '["RUN a"]')),
+        (
+            {"Healthcheck": {"Test": ["CMD", "true"], "Interval": 30 * 10**9, "Retries": 3}},
+            ("added", "config", "healthcheck", '["CMD", "true"] Interval=30s Retries=3'),
+        ),
+        ({"Labels": {"api_key": "abc"}}, ("added", "label", "api_key", "****")),
+    ],
+)
+def test_diff_sees_each_setting(layout, config, change):
+    assert rows(layout(APP, Cmd=["sh"]), layout(APP, **{"Cmd": ["sh"], **config})) == [change]
+
+
+def test_a_report_from_before_stacks_had_a_config_shows_no_change_of_it():
+    assert changes.compare(Stack(), Stack(config={"user": "root"})) == []
+
+
+def test_the_same_files_in_other_layers_are_no_change(project, layout):
+    again = layout({"/app/main.py": "old", "/gone": "a"}, APP | deleted("/gone"), {"/app": Owned(None, mode=0o755)})
+    assert project.run("diff", layout(APP), again).out == "The images are the same.\n"
+    assert rows(layout({"/a": "x", "/b": "x"}), layout({"/a": "x", "/b": Hard("/a")})) == []
+
+
+@pytest.mark.parametrize(
+    ("later", "change"),
+    [
+        ({"/app/main.py": "uno"}, ("changed", "/app/main.py", "contents (0.0 kB -> 0.0 kB)")),
+        ({"/app/main.py": Owned("one", 7, 0o755)}, ("changed", "/app/main.py", "mode 644 -> 755, owner 0:0 -> 7:0")),
+        ({"/app": Owned(None, 7, 0o755)}, ("changed", "/app", "owner 0:0 -> 7:0")),
+        ({"/data": Owned(None, 7, 0o700)}, ("added", "/data", "folder, mode 700, owner 7:0")),
+        ({"/etc/app.conf": Path("b")}, ("changed", "/etc/app.conf", "0.0 kB, mode 644, owner 0:0 -> link to b")),
+        (deleted("/app"), ("removed", "/app", "2 removed (0.0 kB): main.py, util.py")),
+        (
+            {"/app/new.py": "new", "/app/util.py": "dos"},
+            ("changed", "/app", "1 changed, 1 added (0.0 kB -> 0.0 kB): util.py, new.py"),
+        ),
+    ],
+)
+def test_diff_shows_changed_files_by_folder(layout, later, change):
+    assert rows(layout(APP), layout(APP, later)) == [(change[0], "files", *change[1:])]
+
+
+def test_files_that_a_new_version_explains_do_not_bury_one_that_was_edited(layout):
+    def image(version, text):
+        files = wheel("big", version, {f"big/{number}.py": version for number in range(30)})
+        files |= wheel("six", "1", {"six.py": "sound"}) | {f"{SITE}/six.py": text}
+        return layout(files | {f"/app/__pycache__/{name}.cpython-312.pyc": version for name in "ab"})
+
+    found = {
+        each.name: each.text for each in api.diff(image("1", "sound"), image("2", "edits")) if each.section == "files"
+    }
+    assert list(found) == [f"{SITE}/six.py", "of changed packages", "bytecode"]
+    assert found["of changed packages"].startswith("30 changed, 1 added, 1 removed")
+    assert found["of changed packages"].endswith(": big")
+
+
+def test_under_lists_each_file_and_no_files_lists_none(project, layout):
+    link = {"/srv": Path("app")}
+    old, new = layout(APP | link), layout(APP | link, {"/app/a": "", "/app/b/c": "", "/application": ""})
+    assert [each["name"] for each in project.run("diff", old, new, "--under", "/srv", "--json").json] == [
+        "/app/a",
+        "/app/b/c",
+    ]
+    assert "neither image has /ap" in project.run("diff", old, new, "--under", "/ap", code=2).err
+    assert rows(old, new, files=False) == []
+
+
+def test_diff_names_the_gpu_targets_that_a_package_lost(layout):
+    def image(*targets):
+        return layout(wheel("ops", "1", {"ops/_C.so": compiled(with_section(".nv_fatbin", fatbin(*targets)))}))
+
+    [change] = [
+        each for each in api.diff(image("sm_70", "sm_90"), image("sm_90", "sm_120")) if each.section == "gpu code"
+    ]
+    assert (change.name, change.before, change.after) == ("ops", "sm_70 sm_90", "sm_90 sm_120")
+    assert change.text == "loses sm_70; gains sm_120"
+
+
+@pytest.mark.parametrize(
+    "asked", ["/root/weights.tar", "//root/./weights.tar", "/root/*.tar", "weights.tar", "./weights.tar"]
+)
+def test_blame_finds_a_file_that_a_later_step_deleted(layout, asked):
+    image = layout({"/root/other": ""}, {"/root/weights.tar": bytes(5000)}, deleted("/root"), WorkingDir="/root")
+    assert events(image, asked) == [
+        (2, "installed", "/root/weights.tar", "5.0 kB, mode 644, owner 0:0"),
+        (3, "removed", "/root/weights.tar", "its 5.0 kB stay in the layers below"),
+    ]
+    assert not events(image, "/root/weights")
+
+
+def test_blame_says_what_each_step_did_to_a_file(layout):
+    image = layout({"/a": "one"}, {"/b": ""}, {"/a": Owned("one", 7)}, {"/a": Owned("one", 7)}, {"/a": Owned("two", 7)})
+    assert [(step, detail) for step, _, _, detail in events(image, "/a")[1:]] == [
+        (3, "owner 0:0 -> 7:0"),
+        (4, "written again with the same bytes"),
+        (5, "contents (0.0 kB -> 0.0 kB)"),
+    ]
+
+
+def test_blame_sums_up_a_folder_by_step(layout):
+    again = {"/app": Owned(None, mode=0o755)}
+    image = layout(APP, again, {"/app/b/c": bytes(2000), "/application": ""} | deleted("/app/util.py"), deleted("/app"))
+    assert events(image, "/app/") == [
+        (1, "installed", "/app", "wrote main.py, util.py (0.0 kB)"),
+        (3, "changed", "/app", "wrote b/c (2.0 kB); removed util.py (0.0 kB)"),
+        (4, "removed", "/app", "its 2.0 kB stay in the layers below"),
+    ]
+
+
+def test_blame_follows_links_to_what_they_ever_named(layout):
+    first = {"/usr/lib/a.so.1": "1", "/usr/lib/a.so.2": "2", "/usr/lib/a.so": Path("a.so.1"), "/lib": Path("usr/lib")}
+    image = layout(first, {"/usr/lib/a.so": Path("a.so.2")})
+    assert [each[:3] for each in events(image, "/lib/a.so")] == [
+        *[(1, "installed", f"/usr/lib/a.so{end}") for end in ("", ".1", ".2")],
+        (2, "changed", "/usr/lib/a.so"),
+    ]
+
+
+def test_blame_follows_a_package_and_the_files_that_it_lists(layout):
+    image = layout(
+        wheel("Six", "1.17.0", {"six.py": "a"}) | deb("six", "2:1", {"/usr/bin/six": ""}),
+        deleted(f"{SITE}/Six-1.17.0.dist-info") | wheel("Six", "1.16.0", {"six.py": "b"}),
+        wheel("six-more", "1", {"more.py": ""}),
+        {f"{SITE}/six.py": "edited", "/usr/bin/six": "edited"},
+        deleted("/opt"),
+    )
+    assert events(image, "six") == [
+        (1, "installed", SITE, ""),
+        (1, "installed", "dpkg", ""),
+        (2, "downgraded", SITE, ""),
+        (4, "changed", SITE, "six.py"),
+        (4, "changed", "dpkg", "/usr/bin/six"),
+        (5, "removed", SITE, ""),
+    ]
+
+
+def test_blame_reads_a_collective_librarys_version_from_its_bytes(layout):
+    def nccl(text):
+        return {"/lib/libnccl.so.2": compiled(f'const char banner[] = "{text}";')}
+
+    layers = nccl("NCCL version 2.30.7+cuda13.0"), nccl("NCCL version 2.28.9+cuda13.0"), nccl("none"), deleted("/lib")
+    found = [(each.action, each.version and each.version[:7]) for each in api.blame(layout(*layers), "nccl")]
+    assert found == [("installed", "2.30.7"), ("downgraded", "2.28.9"), ("changed", "sha256:"), ("removed", None)]
