@@ -183,6 +183,11 @@ class Container:
             fault = f"timed out after {timeout:g} s" if attached.late.is_set() else ""
         return Ran(fault, code, *_outputs(received))
 
+    def export(self) -> Iterator[bytes]:
+        """All its files, as a tar stream."""
+        with self._engine.asking("export a container's files"):
+            yield from self._engine.chunks("GET", f"/containers/{self._name}/export")
+
     def may_have_changed(self) -> bool:
         """Whether its files differ from the image's. The engine does not look into volumes."""
         with self._engine.asking("compare a container with its image"):

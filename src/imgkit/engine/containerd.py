@@ -7,10 +7,12 @@ repository's digest for every tag, even one that no registry has seen.
 import contextlib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from docker.errors import APIError
 
+from imgkit.base.errors import EngineError
 from imgkit.engine import grpc
 from imgkit.engine.connection import Connection
 from imgkit.engine.image import Image, settings_in
@@ -44,6 +46,24 @@ def documents(engine: Connection, image: Image) -> tuple[Manifest | None, bytes]
     return None, b""
 
 
+class AbsentLayerError(EngineError):
+    """The store can run the image, and has a layer of it only unpacked."""
+
+
+def chunks(engine: Connection, digest: str) -> Iterator[bytes]:
+    """One layer, as a registry has it. The engine's export would give every layer of the image."""
+    with engine.asking(f"read the layer {digest[:19]}"), engine.upgraded("/grpc") as wire:
+        empty = True
+        for part in _Store(grpc.Channel(wire)).answers("Read", digest):
+            empty = False
+            yield part.data(_DATA)
+    if empty:
+        raise AbsentLayerError(
+            f"the engine has the layer {digest[:19]} only unpacked, and cannot give it",
+            advice="Read the image from its registry, with --from registry.",
+        )
+
+
 class _Store:
     def __init__(self, channel: grpc.Channel) -> None:
         self._channel, self._events = channel, channel.events()
@@ -73,11 +93,11 @@ class _Store:
         return Manifest(OCI_MANIFEST, data) if data else None
 
     def read(self, digest: str) -> bytes:
-        return b"".join(part.data(_DATA) for part in self._ask("Read", digest))
+        return b"".join(part.data(_DATA) for part in self.answers("Read", digest))
 
     def _sources(self, digest: str) -> set[tuple[str, str]] | None:
         """The hosts and paths that the store has pulled this blob from, or pushed it to. None if it lacks the blob."""
-        if not (answers := self._ask("Info", digest)):
+        if not (answers := list(self.answers("Info", digest))):
             return None
         return {
             (name.removeprefix(_SOURCE), path)
@@ -86,15 +106,17 @@ class _Store:
             if name.startswith(_SOURCE)
         }
 
-    def _ask(self, method: str, digest: str) -> list[Message]:
+    def answers(self, method: str, digest: str) -> Iterator[Message]:
         """Nothing, for what the store lacks."""
-        call, answers = self._channel.call(_CONTENT + method, encode({_DIGEST: digest})), []
+        call, has_begun = self._channel.call(_CONTENT + method, encode({_DIGEST: digest})), False
         for event in self._events:
             if isinstance(event, grpc.Received):
-                answers.append(Message(event.message))
+                has_begun = True
+                yield Message(event.message)
             elif isinstance(event, grpc.Ended) and event.call == call:
-                return answers if event.status == grpc.OK else []
-        return []
+                if has_begun and event.status != grpc.OK:
+                    raise ConnectionError(event.error)
+                return
 
 
 def _source_of(reference: Reference) -> tuple[str, str]:

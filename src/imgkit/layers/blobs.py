@@ -26,11 +26,15 @@ _BAD_BYTES = (EOFError, OSError, _ISAL_ERROR, zstandard.ZstdError, lzma.LZMAErro
 
 @dataclass(frozen=True)
 class Blob:
-    """`size` is that of its `chunks`. One with no `digest` goes by the digest of what it unpacks to."""
+    """`size` is that of its `chunks`. One with no `digest` goes by the digest of what it unpacks to.
+
+    Unless it is `checked`, its digest is only a name.
+    """
 
     digest: str | None
     size: int
     chunks: Iterable[bytes]
+    checked: bool = True
 
 
 class Unpacking:
@@ -45,7 +49,7 @@ class Unpacking:
 
     @property
     def digest(self) -> str:
-        return "sha256:" + self._hasher.hexdigest()
+        return "sha256:" + self._hasher.hexdigest() if self._blob.checked else str(self._blob.digest)
 
     def admit(self, size: int) -> None:
         if size > self._most:

@@ -1,8 +1,12 @@
 """Finds the image that a user names: in the engine, in a registry, or on disk."""
 
+import sys
+from collections.abc import Iterator
+
 from imgkit.base.errors import EngineError, ReleaseError, UsageError
 from imgkit.base.progress import Progress
 from imgkit.engine.client import Engine
+from imgkit.engine.container import Container, ContainerSettings
 from imgkit.engine.image import Image
 from imgkit.engine.obtain import obtain
 from imgkit.layers.archives import on_disk, open_archive
@@ -11,6 +15,7 @@ from imgkit.layers.entries import DamagedError
 from imgkit.layers.opened import Opened, reading
 from imgkit.layers.source import Addressed, Described, Source, describe
 from imgkit.layers.streams import Streamed
+from imgkit.oci.manifest import digest_of
 from imgkit.oci.reference import Reference
 
 SOURCES = ("engine", "registry")
@@ -58,17 +63,27 @@ def open_image(
 
 
 def in_engine(engine: Engine, image: Image, name: str = "", progress: Progress | None = None) -> Opened:
-    """The containerd store exports layers as a registry has them, and any other store unpacked."""
+    """The containerd store gives any one layer. Any other store gives only an export of them all."""
     from imgkit.engine import containerd
 
+    source: Source = Streamed(lambda: engine.save(image), image.layers, image.identity.config, EngineError, False)
     stored, config = containerd.documents(engine, image)
-    listed = stored.fields["layers"][: len(image.layers)] if stored else []
-    digests = [each["digest"] for each in listed] if stored else image.layers
-    sizes = {each["digest"]: each["size"] for each in listed}
-    export = Streamed(
-        lambda: engine.save(image), digests, image.identity.config, EngineError, bool(stored), config, sizes
-    )
-    return Opened(name or image.id[:19], image, export, engine, progress)
+    if stored:
+        listed = [(each["digest"], each["size"]) for each in stored.fields["layers"] or ()]
+        source = Addressed.of(config, listed, lambda digest: containerd.chunks(engine, digest), EngineError)
+    return Opened(name or image.id[:19], image, source, engine, progress)
+
+
+def as_one_layer(engine: Engine, image: Image) -> Opened:
+    """The files of a container that is never started, for an image whose layers the engine cannot give."""
+
+    def export() -> Iterator[bytes]:
+        with Container(engine, image, ["sh"], ContainerSettings()) as container:
+            yield from container.export()
+
+    digest = digest_of(" ".join(image.layers).encode())
+    source = Addressed(b"{}", [digest], {digest: 0}, lambda _: Blob(digest, sys.maxsize, export(), False), EngineError)
+    return Opened(image.id[:19], image, source, engine)
 
 
 def _opened(name: str, found: Described, source: Source, arch: str | None, progress: Progress) -> Opened:
@@ -93,9 +108,6 @@ def _in_registry(
     if not (top := registries.manifest(reference)):
         raise ReleaseError(f"{reference.registry} has no image {reference}", advice="Check the name and the tag.")
     found = describe(top, arch, manifest, lambda digest: registries.blob(reference, digest))
-    sizes = dict(found.layers)
-
-    def blob(digest: str) -> Blob:
-        return Blob(digest, sizes[digest], registries.chunks(reference, digest))
-
-    return found, Addressed(found.config, [digest for digest, _ in found.layers], sizes, blob, ReleaseError)
+    return found, Addressed.of(
+        found.config, found.layers, lambda digest: registries.chunks(reference, digest), ReleaseError
+    )

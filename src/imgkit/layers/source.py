@@ -45,7 +45,7 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class Addressed:
-    """A place that gives any blob by its digest: a registry, a folder or an archive that is not compressed."""
+    """A place that gives any blob by its digest: a registry, the containerd store, a folder or a plain archive."""
 
     body: bytes
     digests: Sequence[str]
@@ -53,6 +53,19 @@ class Addressed:
     blob: Callable[[str], Blob]
     error: type[ImgkitError]
     side_by_side: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        config: bytes,
+        layers: list[tuple[str, int]],
+        chunks: Callable[[str], Iterable[bytes]],
+        error: type[ImgkitError],
+    ) -> "Addressed":
+        sizes = dict(layers)
+        return cls(
+            config, [digest for digest, _ in layers], sizes, lambda each: Blob(each, sizes[each], chunks(each)), error
+        )
 
     def config(self) -> bytes:
         return self.body

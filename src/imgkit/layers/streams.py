@@ -1,4 +1,4 @@
-"""An image that comes as one tar stream: an engine's export, or a compressed archive."""
+"""An image that comes as one tar stream: the older store's export, or a compressed archive."""
 
 import itertools
 import re

@@ -32,10 +32,14 @@ def gather(lanes: Lanes, requests: list[Request[Any]], pythons: Sequence[str], r
         if getattr(each.question, "gatherer", None) is not file_facts.gather:
             found[id(each)] = Answer(error=CANNOT_RUN + reason)
     if reads := [each for each in reads if id(each) not in found]:
-        from imgkit.layers.opening import in_engine
+        from imgkit.engine.containerd import AbsentLayerError
+        from imgkit.layers.opening import as_one_layer, in_engine
         from imgkit.verify.outside import FromLayers
 
-        answers = FromLayers(in_engine(lanes.engine, image), pythons, reason).answers(reads)
+        try:
+            answers = FromLayers(in_engine(lanes.engine, image), pythons, reason).answers(reads)
+        except AbsentLayerError:
+            answers = FromLayers(as_one_layer(lanes.engine, image), pythons, reason).answers(reads)
         found |= zip(map(id, reads), answers, strict=True)
     return found
 
