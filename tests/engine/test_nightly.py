@@ -209,3 +209,28 @@ def test_a_build_pulls_the_locked_base_with_the_users_login_and_ignores_other_he
     ran = project.run("build", "app", "--json")
     assert f"pull {base}@" in ran.err
     assert ran.json[0]["report"]["resolved"][base] in Path("images/app/lock.json").read_text()
+
+
+def test_cells_share_a_repository_and_set_leaves_their_nightlies_alone(project, tiny, registry):
+    base, repository = move(project, registry, tiny, "base:1"), f"{registry.host}/app"
+    keys = {"matrix": {"size": ["slim", "full"]}, "vars": {"level": "1"}, "env": {"LEVEL": "${{ level }}"}}
+    project.recipe(**small(base, "${{ size }}", **keys, variants={"rehearsal": {}}))
+    first = night(project, registry.host, "app:*")
+    assert {target: each["tags"][1] for target, each in first.items()} == {
+        "app:slim": f"{repository}:nightly-slim",
+        "app:full": f"{repository}:nightly-full",
+    }
+    other = night(project, registry.host, "app:slim", "--set", "level=2")["app:slim"]
+    assert other["tags"][1] == f"{repository}:nightly-level-2-slim"
+    assert first["app:slim"]["image"].endswith(registry.digest("app", "nightly-slim"))
+    assert reasons(project, registry.host) == {}
+
+    release = ("release", "--to", repository, "--json", "--version")
+    refused = project.run(*release, "1.0", "app", "--image", f"{repository}:nightly-level-2", code=5)
+    assert "app:full: refused" in refused.err
+    assert not [tag for tag in registry.tags("app") if tag.startswith("1.0")]
+    project.run(*release, "1.0", "app", "--image", f"{repository}:nightly")
+    assert first["app:full"]["image"].endswith(registry.digest("app", "1.0-full"))
+    newer = project.run(*release, "1.1", "app:slim", "--image", other["tags"][1]).json
+    assert (newer["version"], newer["previous"]) == ("1.1-slim", "1.0-slim")
+    assert [each["name"] for each in newer["changes"]] == ["LEVEL"]

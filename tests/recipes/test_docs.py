@@ -7,6 +7,7 @@ A block under a line that ends in "`path`:" is a file to write. An `sh` block is
 import os
 import re
 import shlex
+import shutil
 import sys
 
 import pytest
@@ -34,9 +35,9 @@ def online_pip():
     return f'pip() {{ env {own} pip "$@"; }}\n'
 
 
-def follow(project, page):
+def follow(project, page, registry="localhost:5000"):
     output, ran = "", 0
-    for path, language, text in BLOCK.findall((ROOT / page).read_text()):
+    for path, language, text in BLOCK.findall((ROOT / page).read_text().replace("localhost:5000", registry)):
         if path:
             project.write(path, text)
         elif language == "sh":
@@ -59,6 +60,14 @@ def test_the_readme(project):
 @pytest.mark.parametrize("guide", ["add-packages", "new-vllm", "new-vendor", "plugin"])
 def test_a_guide(project, guide):
     follow(project, f"docs/guides/{guide}.md")
+
+
+def test_the_matrix_example(project, registry):
+    shutil.copytree(ROOT / "examples/matrix", project.folder, dirs_exist_ok=True)
+    follow(project, "examples/matrix/README.md", registry.host)
+    cells = [f"urllib{version}-{edition}" for version in ("1.26.20", "2.5.0") for edition in ("slim", "debug")]
+    digests = {registry.digest("client", f"{tag}-{cell}") for cell in cells for tag in ("1.0.0", "latest")}
+    assert len(digests - {None}) == len(cells)
 
 
 def test_the_apis_example(project):
