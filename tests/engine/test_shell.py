@@ -15,7 +15,7 @@ SCRIPT = "echo one > /tmp/during\n\n  test -e /missing\necho never"
 def failing(project, base):
     steps = [
         {"run": "chmod 1777 /tmp; mkdir /work; echo ${{ word }} > /work/above"},
-        {"run": SCRIPT, "name": "compile", "user": "1234", "workdir": "/work"},
+        {"run": SCRIPT, "name": "compile", "user": "1234:1234", "workdir": "/work"},
         {"run": "touch /below"},
     ]
     return project.recipe(name=unique(), base=base, vars={"word": "a"}, args={"LEVEL": "1"}, steps=steps)

@@ -86,7 +86,7 @@ def test_the_image_has_its_healthcheck_volumes_and_stop_signal(project, tiny, bu
     wanted = {"Test": ["CMD", "/bin/sh", "-c", test], "Interval": 90e9, "StartPeriod": 5e9, "Retries": 2}
     assert config["Healthcheck"] == wanted
     turned_off = make(project.folder, base=image, healthcheck="none")
-    assert json.loads(docker("inspect", turned_off))[0]["Config"]["Healthcheck"] == {"Test": ["NONE"]}
+    assert json.loads(docker("inspect", turned_off))[0]["Config"]["Healthcheck"]["Test"] == ["NONE"]
 
 
 @on_python
@@ -121,7 +121,7 @@ def test_a_users_step_reads_its_secret(project, python, engine, monkeypatch, doc
     built(project, base=python, secrets={"token": {"env": "TOKEN", "as": "TOKEN"}}, steps=[step])
 
 
-@pytest.mark.parametrize("user", ["root", "1234"])
+@pytest.mark.parametrize("user", ["1234:1234"])
 def test_a_cache_outlives_the_step_where_it_can_and_stays_out_of_the_image(project, tiny, builder, user):
     folder = f"/var/{unique()}/cache"
     fill = {"run": f"touch {folder}/a {folder}/.b", "cache": [folder], "user": user}

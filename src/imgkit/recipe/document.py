@@ -20,11 +20,18 @@ ENTRYPOINT_PATH = "/usr/local/bin/imgkit-entrypoint"
 Port = Annotated[str, Pattern(r"\d{1,5}(?:-\d{1,5})?(?:/(?:tcp|udp))?", "a port such as 8000 or 53/udp")]
 Volume = Annotated[values.AbsolutePath, Pattern(r"/[^\\$\"':]+", "a folder other than /, free of \\ $ : and quotes")]
 Duration = Annotated[str, Pattern(r"(?:\d{1,6}(?:ms|s|m|h))+", "a time with its unit, such as 30s or 1m30s")]
-_SIGNALS = (
-    "ABRT|ALRM|BUS|CHLD|CONT|FPE|HUP|ILL|INT|IO|KILL|PIPE|PROF|PWR|QUIT|SEGV|STOP|SYS|TERM|TRAP|TSTP|TTIN|TTOU|URG|USR1"
-    r"|USR2|VTALRM|WINCH|XCPU|XFSZ|RTMIN(?:\+(?:[1-9]|1[0-5]))?|RTMAX(?:-(?:[1-9]|1[0-4]))?"
-)
-Signal = Annotated[str, Pattern(rf"(?:SIG)?(?:{_SIGNALS})|[1-9]|[1-5]\d|6[0-4]", "a signal such as SIGINT")]
+
+
+def _signal(text: str) -> None:
+    from imgkit.facts.service import SIGNALS
+
+    real_time = [*(f"RTMIN+{number}" for number in range(1, 16)), *(f"RTMAX-{number}" for number in range(1, 15))]
+    names = [f"SIG{name}" for name in (*SIGNALS, "RTMIN", "RTMAX", *real_time)]
+    if "SIG" + text.upper().removeprefix("SIG") not in names and text not in map(str, range(1, 65)):
+        raise InvalidError(f"'{text}' is not a signal", advice=suggest(text, names))
+
+
+Signal = Annotated[str, _signal]
 
 
 @dataclass(frozen=True)
