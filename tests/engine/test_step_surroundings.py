@@ -121,9 +121,8 @@ def test_a_users_step_reads_its_secret(project, python, engine, monkeypatch, doc
     built(project, base=python, secrets={"token": {"env": "TOKEN", "as": "TOKEN"}}, steps=[step])
 
 
-@pytest.mark.parametrize("user", ["1234:1234"])
-def test_a_cache_outlives_the_step_where_it_can_and_stays_out_of_the_image(project, tiny, builder, user):
-    folder = f"/var/{unique()}/cache"
+def test_a_cache_outlives_the_step_where_it_can_and_stays_out_of_the_image(project, tiny, builder):
+    folder, user = f"/var/{unique()}/cache", "1234:1234"
     fill = {"run": f"touch {folder}/a {folder}/.b", "cache": [folder], "user": user}
     look = {"run": f"ls {folder} > /tmp/seen", "cache": [folder], "user": user}
     recorded = {"file": {"from": "recipe.yaml", "to": "/tmp/"}, "user": user}

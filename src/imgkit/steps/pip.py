@@ -11,6 +11,7 @@ from imgkit.steps.quoting import word, words
 
 # An image's system Python is there to be installed into; the first says so to pips new enough to ask.
 _VARIABLES = "PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1"
+# Holds a uv that was fetched for the step, and the lock files that uv leaves behind.
 _BORROWED_UV = "/tmp/imgkit-uv"
 
 
@@ -69,6 +70,7 @@ class Pip(Action):
         out.run(
             f"{{ command -v uv > /dev/null || {borrow}; }}",
             f'settings=$({out.tool("uv")}) && eval "$settings"',
+            f"mkdir -p {_BORROWED_UV} && export TMPDIR={_BORROWED_UV}",
             f'{uv} --break-system-packages "$@"\n  {self._arguments(out, "--default-index", "--index")}',
             f"rm -rf {_BORROWED_UV}",
             caches=["pip", "uv", "ccache"],
