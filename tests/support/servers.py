@@ -107,7 +107,7 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Length": str(len(body)), **dict(headers)}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.write(b"" if self.command == "HEAD" else body)
         return True
 
     def body(self):
@@ -120,23 +120,30 @@ class Handler(BaseHTTPRequestHandler):
         return data
 
 
-def proxy(registry, intercept):
-    """Passes each request on to the registry, unless `intercept(request)` says that it has dealt with it."""
+def proxy(registry, *intercepts, context=None):
+    """Passes each request on to the registry, unless an `intercept(request)` says that it has dealt with it.
+
+    `request.passed()` asks the registry, and gives the status, body and headers that `request.reply` takes.
+    """
 
     class Passing(Handler):
         def forward(self):
             self.data = self.body()
-            if not intercept(self):
-                connection = http.client.HTTPConnection(registry.host)
-                headers = {name: value for name, value in self.headers.items() if name != "Transfer-Encoding"}
-                connection.request(self.command, self.path, self.data, headers)
-                answer = connection.getresponse()
-                kept = [pair for pair in answer.getheaders() if pair[0] != "Transfer-Encoding"]
-                self.reply(answer.status, answer.read(), kept)
+            if not any(intercept(self) for intercept in intercepts):
+                self.reply(*self.passed())
+
+        def passed(self):
+            connection = http.client.HTTPConnection(registry.host)
+            headers = {name: value for name, value in self.headers.items() if name != "Transfer-Encoding"}
+            connection.request(self.command, self.path, self.data, headers | {"X-Forwarded-Proto": scheme})
+            answer = connection.getresponse()
+            kept = {name: value for name, value in answer.getheaders() if name != "Transfer-Encoding"}
+            return answer.status, answer.read(), kept
 
         do_GET = do_HEAD = do_PUT = do_POST = do_PATCH = forward
 
-    return serving(Passing)
+    scheme = "https" if context else "http"
+    return serving(Passing, context)
 
 
 @pytest.fixture

@@ -19,7 +19,17 @@ from imgkit.api.documents import html, junit, nightly_html, nightly_summary, sbo
 from imgkit.api.fitting import fit
 from imgkit.api.images import blame, diff, inspect, size
 from imgkit.api.recipes import init, lint, list_targets, load, load_many, new_patch, schema, show, target_names
-from imgkit.api.releasing import attach, lock, nightly, plan, public_key, release, release_cells
+from imgkit.api.releasing import (
+    attach,
+    lock,
+    nightly,
+    plan,
+    public_key,
+    release,
+    release_cells,
+    releases,
+    stored_reports,
+)
 from imgkit.base.errors import BuildError, CheckError, EngineError, ImgkitError, ReleaseError, UsageError
 from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions, BuildResult
@@ -72,6 +82,7 @@ __all__ = [
     "public_key",
     "release",
     "release_cells",
+    "releases",
     "render",
     "run_command",
     "sbom",
@@ -80,6 +91,7 @@ __all__ = [
     "show",
     "size",
     "size_html",
+    "stored_reports",
     "target_names",
     "tools",
     "verify",

@@ -14,6 +14,7 @@ from imgkit.verify.report import Report
 
 if TYPE_CHECKING:
     from imgkit.lock.locking import Pinned
+    from imgkit.release.listing import Listing
     from imgkit.release.nightly import Outcome
     from imgkit.release.plan import Decision
     from imgkit.release.promote import Release
@@ -99,3 +100,21 @@ def release_cells(
     from imgkit.release import cells
 
     return cells.release(recipes, options, progress)
+
+
+def releases(repository: str, *, limit: int | None = 20, page: int = 1, progress: Progress | None = None) -> Listing:
+    """Its versions and nightlies, the newest first: `limit` of each on a page, or all of them with None."""
+    from imgkit.engine.registries import registries_of
+    from imgkit.release import listing
+
+    return listing.releases(registries_of(None, progress), repository, limit, page)
+
+
+def stored_reports(
+    repository: str, version: str, *, arch: str | None = None, progress: Progress | None = None
+) -> list[Report]:
+    """The report that counts for each image of that version, or of any other tag."""
+    from imgkit.engine.registries import registries_of
+    from imgkit.release import listing
+
+    return listing.stored_reports(registries_of(None, progress), repository, version, arch)

@@ -19,7 +19,7 @@ COMMANDS = (
     *("init", "list", "show", "lint", "schema", "doctor"),
     *("render", "build", "verify", "patch", "run", "shell", "bake"),
     *("inspect", "fit", "size", "diff", "blame"),
-    *("lock", "plan", "nightly", "release"),
+    *("lock", "plan", "nightly", "release", "releases"),
 )
 
 

@@ -36,21 +36,25 @@ def store(registries: Registries, image: RemoteImage | Contents, record: Record,
     artifacts.attach(registries, image.reference, image.manifest, RELEASE, data, annotations)
 
 
-def version_in(artifact: Artifact) -> str:
+def _version(artifact: Artifact) -> str:
     return artifact.annotations.get(_VERSION, "")
 
 
 def versions(registries: Registries, image: Reference) -> dict[str, set[str]]:
     """What it was to be released as, each with its moving tags. The version's tag may have gone to another image."""
+    return versions_in(artifacts.listed(registries, image, RELEASE))
+
+
+def versions_in(beside: Sequence[Artifact]) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {}
-    for artifact in artifacts.listed(registries, image, RELEASE):
-        found.setdefault(version_in(artifact), set()).update(artifact.annotations.get(_ALSO, "").split())
+    for artifact in (each for each in beside if each.kind == RELEASE):
+        found.setdefault(_version(artifact), set()).update(artifact.annotations.get(_ALSO, "").split())
     return found
 
 
 def latest(registries: Registries, beside: Sequence[Artifact], version: str) -> Record | None:
     """A version that was released again after a new verification has several."""
-    own = [_read(registries, each) for each in beside if each.kind == RELEASE and version_in(each) == version]
+    own = [_read(registries, each) for each in beside if each.kind == RELEASE and _version(each) == version]
     return max(own, key=lambda record: record.verified, default=None)
 
 
