@@ -71,11 +71,6 @@ def site(project, monkeypatch):
     return lambda **keys: project.write("site.yaml", json.dumps({"network": "host", **keys}))
 
 
-@pytest.fixture(scope="module")
-def with_uv(python, workshop):
-    return make(workshop, base=python, steps=[{"pip": ["uv"]}])
-
-
 def test_the_image_has_its_healthcheck_volumes_and_stop_signal(project, tiny, builder):
     test = 'test -d "/models/$NAME" \\'
     healthcheck = {"run": test, "interval": "1m30s", "start_period": "5s", "retries": 2}

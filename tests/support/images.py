@@ -114,6 +114,11 @@ def tiny(python, workshop):
 
 
 @pytest.fixture(scope="session")
+def with_uv(python, workshop):
+    return make(workshop, base=python, steps=[{"pip": ["uv"]}])
+
+
+@pytest.fixture(scope="session")
 def torch_npu(python, workshop):
     return make_torch_npu(workshop, python)
 

@@ -42,10 +42,11 @@ def write_dockerfiles(recipes: Sequence[Recipe], *, check: bool = False, prune: 
 
 def tools(recipe: Recipe | None = None) -> list[Tool]:
     """The source of the tools that Dockerfiles carry packed; with a recipe, of those that its own does."""
+    from imgkit.lock import lockfile
     from imgkit.render import renderer
     from imgkit.render import tools as packing
 
-    return packing.listing(renderer.tools_of(recipe) if recipe else packing.everything())
+    return packing.listing(renderer.tools_of(recipe, lockfile.pins(recipe)) if recipe else packing.everything())
 
 
 def bake(
@@ -87,16 +88,23 @@ def verify(
     context: str | None = None,
     pull: bool = False,
     progress: Progress | None = None,
+    locked: bool = False,
 ) -> Report:
-    """Failed checks raise nothing: see `passed`. The report is kept for `release`."""
+    """Failed checks raise nothing: see `passed`. The report is kept for `release`.
+
+    With `locked`, the image's Python packages must be those of the lock file.
+    """
     from imgkit.build.site import known_secrets
+    from imgkit.lock import lockfile
     from imgkit.verify import run, store
 
     name = image or recipe.tag
     engine, [found] = open_images(
         context or recipe.settings.verify_context or recipe.settings.context, [name], pull, progress
     )
-    report = run.verify(engine, recipe, found, name, run.VerifyOptions(device, network, known_secrets(recipe), strict))
+    packages = lockfile.packages_for(recipe, lockfile.pins(recipe), found.arch, required=True) if locked else ()
+    options = run.VerifyOptions(device, network, known_secrets(recipe), strict, packages)
+    report = run.verify(engine, recipe, found, name, options)
     store.save(report)
     return report
 

@@ -13,18 +13,30 @@ from imgkit.release.options import ReleaseOptions
 from imgkit.verify.report import Report
 
 if TYPE_CHECKING:
-    from imgkit.lock.locking import Pinned
     from imgkit.release.listing import Listing
+    from imgkit.release.locking import Pinned
     from imgkit.release.nightly import Outcome
     from imgkit.release.plan import Decision
     from imgkit.release.promote import Release
 
 
-def lock(recipes: Sequence[Recipe], *, update: bool = False) -> list[Pinned]:
-    """Writes the lock files. A target that cannot be pinned has `error` set."""
-    from imgkit.lock import locking
+def lock(
+    recipes: Sequence[Recipe],
+    *,
+    update: bool = False,
+    packages: bool | None = None,
+    update_packages: Sequence[str] = (),
+    options: BuildOptions | None = None,
+    progress: Progress | None = None,
+) -> list[Pinned]:
+    """Writes the lock files. A target that cannot be pinned has `error` and `exit_code` set.
 
-    return locking.refresh(recipes, update)
+    `packages` turns a target's package pins on or off. They are found by building, with `options`.
+    """
+    from imgkit.release import locking
+
+    wanted = locking.LockOptions(update, packages, tuple(update_packages), options or BuildOptions())
+    return locking.refresh(recipes, wanted, progress or Progress())
 
 
 def plan(

@@ -1,5 +1,6 @@
 """What makes a recipe fragile, found without building it."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from imgkit.author.strays import strays
@@ -10,6 +11,7 @@ from imgkit.guest.support import canonical
 from imgkit.lock import lockfile
 from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
+from imgkit.steps.action import few
 
 _Found = tuple[str, Place, str]
 
@@ -17,7 +19,7 @@ _Found = tuple[str, Place, str]
 def lint(recipes: Sequence[Recipe]) -> list[Finding]:
     """What several variants share is found once. Advice has the exit code 0."""
     rules = (_unpinned, _unexplained, _unchecked, _undone)
-    advice = (_unstarted, strays)
+    advice = (_unstarted, _unlocked, strays)
     found = (
         Finding("note", rule, str(place), message, place=str(place), exit_code=int(each in rules))
         for recipe in recipes
@@ -44,6 +46,21 @@ def _unpinned(recipe: Recipe) -> Iterator[_Found]:
                 stage.place,
                 f"{stage.base} is whatever is newest. Name a version, or run `imgkit lock`.",
             )
+
+
+def _unlocked(recipe: Recipe) -> Iterator[_Found]:
+    entry = lockfile.entry_of(recipe)
+    for step in recipe.steps if not entry.packages else ():
+        if step.is_lockable and (loose := [each for command in step.action.pip_commands for each in command.loose]):
+            cure = "Run `imgkit lock --packages`, or say `lock: false` if the step pins all that it installs."
+            yield "unpinned-packages", step.place, f"the index decides what {few(loose)} installs. {cure}"
+    for step in recipe.steps:
+        for url in (each for command in step.action.pip_commands for each in command.operands):
+            if "git+" in url and not re.search(r"@(?:[0-9a-f]{40}|\$)", url):
+                yield "unpinned-packages", step.place, f"{url} can move, and no lock pins it. End it in @COMMIT."
+    for arch in lockfile.stale_packages(recipe, entry) if not recipe.overridden else ():
+        message = f"{recipe.target} cannot be built on {arch}. Run `imgkit lock --packages --arch {arch}`."
+        yield "stale-lock", Place(str(recipe.path)), message
 
 
 def _unexplained(recipe: Recipe) -> Iterator[_Found]:

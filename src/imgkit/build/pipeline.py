@@ -15,7 +15,7 @@ from imgkit.engine.image import Image
 from imgkit.oci import labels
 from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
-from imgkit.recipe.pins import Pins
+from imgkit.recipe.pins import Pins, StepPins
 from imgkit.rules.registry import RULES
 from imgkit.verify import store
 from imgkit.verify.fingerprint import checks_hash
@@ -61,7 +61,7 @@ class _Job:
                 judge = self._engines.get(recipe.settings.verify_context)
                 held[judge] = self._copy(image, engine, judge)
             name, device = tags[0] if tags else held[judge].id, options.device or judge is not engine
-            report = self._verify(judge, held[judge], name, device, earlier.steps)
+            report = self._verify(judge, held[judge], name, device, earlier.steps, prepared.packages)
             self.result = replace(self.result, report=report)
             if not report.passed:
                 raise CheckError(
@@ -104,7 +104,15 @@ class _Job:
         self._progress.step(self._recipe.target, f"copy to {engine.name}")
         return engine.receive(maker, image)
 
-    def _verify(self, engine: Engine, image: Image, name: str, device: bool, steps: tuple[StepCost, ...]) -> Report:
+    def _verify(
+        self,
+        engine: Engine,
+        image: Image,
+        name: str,
+        device: bool,
+        steps: tuple[StepCost, ...],
+        packages: tuple[StepPins, ...],
+    ) -> Report:
         recipe = self._recipe
         asserted = checks_hash(recipe)
         last = next((report for report in store.reports(image.identity) if report.checks_hash == asserted), None)
@@ -115,9 +123,11 @@ class _Job:
             and (last.device, last.target, last.imgkit, last.rules) == now
             and last.strict >= strict
         ):
-            return replace(last, image=image.id, identity=image.identity, reference=name, steps=steps)
+            return replace(
+                last, image=image.id, identity=image.identity, reference=name, steps=steps, packages=packages
+            )
         self._progress.step(recipe.target, "verify")
-        options = VerifyOptions(device=device, secrets=site.known_secrets(recipe), strict=strict)
+        options = VerifyOptions(device=device, secrets=site.known_secrets(recipe), strict=strict, packages=packages)
         report = replace(verify(engine, recipe, image, name, options), steps=steps)
         store.save(report)
         return report

@@ -21,11 +21,11 @@ from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import BuildRequest
 from imgkit.engine.image import Image
-from imgkit.lock import gitrefs
+from imgkit.lock import gitrefs, lockfile
 from imgkit.oci import labels
 from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Point, Recipe
-from imgkit.recipe.pins import Pins, tracking
+from imgkit.recipe.pins import Pins, StepPins, tracking
 from imgkit.render.flavour import Flavour
 from imgkit.render.renderer import render
 from imgkit.verify.base import record as base_record
@@ -41,6 +41,7 @@ class Prepared:
     request: BuildRequest
     key: str
     base: Image | None
+    packages: tuple[StepPins, ...]
 
 
 def prepare(
@@ -51,6 +52,9 @@ def prepare(
     secrets = secrets_for(recipe, site, builder)
     arch = options.arch or engine.arch
     files = snapshot.take(context) if (context := recipe.build_context) else None
+    # With this architecture's alone, another's new pins rerun no step here.
+    packages = lockfile.packages_for(recipe, pins, arch)
+    pins = replace(pins, packages={arch: packages} if packages else {})
     bases = {name: _base(engine, recipe, pins.base(name), arch, options.pull, progress) for name in recipe.bases}
     pins = _with_refs(recipe, pins)
     arguments = changed(recipe, options.build_args)
@@ -69,6 +73,7 @@ def prepare(
     dockerfile = render(recipe, pins, replace(flavour, labels=stamp), files.digest if files else "")
     _refuse_what_cannot_work(recipe, dockerfile, bases)
     decisive = [dockerfile.input, [image.identity.key for image in bases.values()], pins.refs, arguments, arch]
+    decisive += [each.versions for each in packages]
     proxies = {name: value for name, value in options.build_args.items() if is_proxy(name)}
     request = BuildRequest(
         dockerfile,
@@ -81,7 +86,7 @@ def prepare(
         files,
     )
     key = hashlib.sha256(json.dumps([*decisive, asdict(flavour)], sort_keys=True).encode()).hexdigest()
-    return Prepared(builder, request, key, bases.get(recipe.base))
+    return Prepared(builder, request, key, bases.get(recipe.base), packages)
 
 
 def secrets_for(recipe: Recipe, site: sites.Site, builder: builders.Builder) -> dict[str, bytes]:

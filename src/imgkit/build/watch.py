@@ -34,6 +34,9 @@ _HINTS = {
     r"CERTIFICATE_VERIFY_FAILED|certificate verification failed": (
         "If a proxy signs your traffic, set `ca_bundle` in the site's settings."
     ),
+    r"The user requested \(constraint\)|imgkit-pins": (
+        "If the step's packages are locked, a pin may no longer fit. Run `imgkit lock --packages`."
+    ),
     r"uninstall-no-record-file|distutils installed project": (
         "pip cannot replace a package that apt installed. Install it first with `options: [--ignore-installed]`."
     ),

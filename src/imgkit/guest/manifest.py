@@ -11,6 +11,7 @@ from .support import HOME, Json
 
 PATH = HOME + "/manifest.json"
 FORMAT = 1
+PACKAGES = "packages"
 
 
 class Claim(NamedTuple):
@@ -48,6 +49,12 @@ def claims(manifest: Json) -> list[tuple[Json, list[Claim]]]:
 def locations(text: str) -> set[str]:
     """The files to hash for the manifest in `text`."""
     return {claim.location for _, own in claims_in(text) for claim in own if claim.location}
+
+
+def sites(text: str) -> set[str]:
+    """The folders that hold the packages which steps have pinned."""
+    paths = (claim.path for entry, own in claims_in(text) if entry["kind"] == PACKAGES for claim in own)
+    return {posixpath.dirname(path) for path in paths if path.startswith("/")}
 
 
 def conditions(text: str) -> set[str]:

@@ -1,19 +1,23 @@
-"""The lock file, images/NAME/lock.json: a digest for each base tag and a commit for each tracked git ref."""
+"""The lock file, images/NAME/lock.json: digests of base tags, commits of git refs, and versions of Python packages."""
 
+import itertools
 import json
 import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import get_args
 
 from imgkit.base import serial
 from imgkit.base.errors import Place, UsageError
 from imgkit.base.files import write_whole
+from imgkit.config import values
 from imgkit.config.project import Project
 from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
-from imgkit.recipe.pins import Pins, tracking
+from imgkit.recipe.pins import Pins, StepPins, tracking
 
-FORMAT = 1
+# A lock with packages has a format of its own, since an imgkit that reads only the first would build without them.
+_PLAIN, _WITH_PACKAGES = 1, 2
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class LockedBase:
 class Entry:
     bases: dict[str, LockedBase] = field(default_factory=dict)
     refs: dict[str, str] = field(default_factory=dict)
+    packages: dict[str, tuple[StepPins, ...]] = field(default_factory=dict)
 
     @property
     def pins(self) -> Pins:
@@ -38,7 +43,6 @@ class Entry:
 class Lock:
     recipe: str
     variants: dict[str, Entry] = field(default_factory=dict)
-    format: int = FORMAT
 
 
 def path_of(project: Project, name: str) -> Path:
@@ -56,15 +60,15 @@ def read(project: Project, name: str) -> Lock:
     file = str(project.shown(path))
     try:
         data = json.loads(path.read_bytes())
-        if isinstance(data, dict) and data.get("format") != FORMAT:
-            raise UsageError(
-                f"this imgkit reads lock format {FORMAT} only", place=Place(file), advice="Upgrade imgkit."
-            )
+        if isinstance(data, dict) and data.get("format") not in (_PLAIN, _WITH_PACKAGES):
+            cause = f"this imgkit reads lock formats {_PLAIN} and {_WITH_PACKAGES} only"
+            raise UsageError(cause, place=Place(file), advice="Upgrade imgkit.")
         lock = serial.restore(Lock, data)
         for entry in lock.variants.values():
             for pin in (*entry.pins.bases.values(), *entry.refs.values()):
                 if not re.fullmatch(r"(sha256:)?[0-9a-f]{40,64}", pin):
                     raise ValueError(f"{pin!r} is neither a digest nor a commit")
+            _refuse_bad_packages(entry.packages)
     except FileNotFoundError:
         return Lock(name)
     except (OSError, ValueError, RecursionError) as error:
@@ -77,8 +81,25 @@ def read(project: Project, name: str) -> Lock:
     return lock
 
 
+def _refuse_bad_packages(packages: dict[str, tuple[StepPins, ...]]) -> None:
+    for arch in packages.keys() - get_args(values.Arch):
+        raise ValueError(f"{arch!r} is no architecture")
+    for pin in (pin for steps in packages.values() for step in steps for pin in step.versions.items()):
+        if not re.fullmatch(r"[a-z0-9-]+==\d[\w.!+-]*", text := "==".join(pin), re.ASCII):
+            raise ValueError(f"{text!r} is not a package's lower-case name and its version")
+
+
 def write(project: Project, lock: Lock) -> None:
-    write_whole(path_of(project, lock.recipe), json.dumps(asdict(lock), indent=2, sort_keys=True) + "\n")
+    data = asdict(lock)
+    for entry in data["variants"].values():
+        if not entry["packages"]:
+            del entry["packages"]
+    data["format"] = _WITH_PACKAGES if any(entry.packages for entry in lock.variants.values()) else _PLAIN
+    write_whole(path_of(project, lock.recipe), json.dumps(data, indent=2, sort_keys=True) + "\n")
+
+
+def entry_of(recipe: Recipe) -> Entry:
+    return read(recipe.project, recipe.name).variants.get(recipe.variant, Entry())
 
 
 def pins(recipe: Recipe) -> Pins:
@@ -87,15 +108,52 @@ def pins(recipe: Recipe) -> Pins:
         return Pins()
     bases, refs = pinnable(recipe)
     wanted, held = {*bases, *refs}, {*entry.bases, *entry.refs}
-    if wanted != held and not recipe.overridden:
-        changes = [f"it lacks {name}" for name in sorted(wanted - held)]
-        changes += [f"the recipe no longer uses {name}" for name in sorted(held - wanted)]
-        raise UsageError(
-            f"the lock is stale for {recipe.target}: {'; '.join(changes)}",
-            place=Place(str(recipe.project.shown(path_of(recipe.project, recipe.name)))),
-            advice=f"Run `imgkit lock {recipe.target}`.",
-        )
+    changes = [f"it lacks {name}" for name in sorted(wanted - held)]
+    changes += [f"the recipe no longer uses {name}" for name in sorted(held - wanted)]
+    if changes and not recipe.overridden:
+        raise _stale(recipe, changes, "")
+    stale = stale_packages(recipe, entry)
+    # Only a machine of another architecture can mend that one's pins, so they do not stop the work on this one.
+    if stale and stale.keys() == entry.packages.keys() and not recipe.overridden:
+        raise _stale(recipe, next(iter(stale.values())), " --packages")
+    packages = {
+        arch: _above_any_change(recipe, arch, steps)
+        for arch, steps in entry.packages.items()
+        if recipe.overridden or arch not in stale
+    }
     return Pins(
         {name: entry.bases[name].digest for name in bases if name in held},
         {name: entry.refs[name] for name in refs if name in held},
+        {} if changes else packages,
+    )
+
+
+def _above_any_change(recipe: Recipe, arch: str, steps: tuple[StepPins, ...]) -> tuple[StepPins, ...]:
+    """What a step installs depends on what the steps above it did."""
+    held = {each.key: each for each in steps}
+    return tuple(held[key] for key in itertools.takewhile(held.__contains__, recipe.installers(arch)))
+
+
+def stale_packages(recipe: Recipe, entry: Entry) -> dict[str, list[str]]:
+    """For each architecture whose pins are not for exactly the recipe's steps, how they differ."""
+    found = {}
+    for arch, steps in entry.packages.items():
+        wanted, held = recipe.installers(arch), {each.key: each for each in steps}
+        found[arch] = [f"it has no packages for '{wanted[key].public_title}'" for key in wanted if key not in held]
+        found[arch] = found[arch] or [f"the step '{held[key].step}' is gone" for key in held if key not in wanted]
+    return {arch: changes for arch, changes in found.items() if changes}
+
+
+def packages_for(recipe: Recipe, pinned: Pins, arch: str, required: bool = False) -> tuple[StepPins, ...]:
+    """A target whose packages are locked on one architecture is not built without pins on another."""
+    if arch not in pinned.packages and (pinned.packages or required):
+        raise _stale(recipe, [f"it has no packages for today's steps on {arch}"], f" --packages --arch {arch}")
+    return pinned.packages.get(arch, ())
+
+
+def _stale(recipe: Recipe, changes: list[str], flags: str) -> UsageError:
+    return UsageError(
+        f"the lock is stale for {recipe.target}: {'; '.join(changes)}",
+        place=Place(str(recipe.project.shown(path_of(recipe.project, recipe.name)))),
+        advice=f"Run `imgkit lock {recipe.target}{flags}`.",
     )

@@ -1,6 +1,7 @@
 """A resolved recipe: one variant, with its vars expanded and its files read."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from imgkit.platforms import Platform
 from imgkit.recipe.document import Settings
 from imgkit.recipe.matrix import Cell
 from imgkit.steps import Patch, Step
+from imgkit.steps.action import fingerprint
 
 DEFAULT = "default"
 REHEARSAL = "rehearsal"
@@ -136,6 +138,20 @@ class Recipe:
 
     def stage(self, name: str) -> Stage:
         return next(stage for stage in self.stages if stage.name == name)
+
+    def installers(self, arch: str | None = None) -> dict[str, Step]:
+        """The steps whose packages can be locked, under the keys that a lock knows them by.
+
+        A key stands for what the step asks of pip, so it outlasts a new name, a move and the rest of a script.
+        """
+        found: dict[str, Step] = {}
+        seen: Counter[str] = Counter()
+        for stage in self.stages:
+            for step in (step for step in stage.steps if step.is_lockable):
+                asked = [[each.verb, each.arguments] for each in step.action.pip_commands]
+                seen[same := fingerprint(stage.name, step.arch, asked)] += 1
+                found[fingerprint(same, seen[same])] = step
+        return {key: step for key, step in found.items() if not arch or step.arch in (None, arch)}
 
     def before(self, step: Step) -> Point:
         places = ((stage, number, each) for stage in self.stages for number, each in enumerate(stage.steps))

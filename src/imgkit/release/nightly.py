@@ -11,6 +11,7 @@ from imgkit.base.progress import Progress
 from imgkit.build import pipeline
 from imgkit.build.many import in_order, refuse_bad_options
 from imgkit.build.options import BuildOptions
+from imgkit.build.packages import Resolver
 from imgkit.engine.client import Engines
 from imgkit.engine.registries import registries_of
 from imgkit.insight.changes import Change, compare
@@ -90,9 +91,13 @@ class _Night:
             registries.refuse_unwritable(places.of(recipe).repository)
         for name, base in found.own_bases.items():
             engine.tag(engine.image(str(base.reference), arch), Reference.parse(name))
+        pins = found.pins
+        if found.resolves:
+            resolver = Resolver(engine, recipe, pins, replace(building, no_cache=False), self._progress)
+            pins = replace(pins, packages={arch: resolver.resolve()})
         # An image that is merely old would come out of the cache as it went in.
         building = replace(building, tags=(), verify=True, no_cache=building.no_cache or found.too_old)
-        built = pipeline.build(self._engines, recipe, found.pins, building, self._progress)
+        built = pipeline.build(self._engines, recipe, pins, building, self._progress)
         self.note(report=built.report, error=built.error, exit_code=built.exit_code)
         with contextlib.suppress(HiddenError):
             if built.report and found.last and (earlier := evidence.reports(registries, found.last)):

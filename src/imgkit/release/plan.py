@@ -18,7 +18,7 @@ from imgkit.oci.refusals import HiddenError
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins, tracking
-from imgkit.release import evidence
+from imgkit.release import evidence, packages
 from imgkit.release.naming import Places
 from imgkit.render.identity import was_built_from
 from imgkit.verify.fingerprint import checks_hash
@@ -51,13 +51,17 @@ class Decision:
 
 @dataclass(frozen=True)
 class Findings:
-    """`own_bases` has the last nightly image of each base that is another target."""
+    """`own_bases` has the last nightly image of each base that is another target.
+
+    With `resolves`, today's versions of the Python packages are still to be added to `pins`.
+    """
 
     reasons: list[str]
     pins: Pins
     last: RemoteImage | None
     own_bases: dict[str, RemoteImage]
     too_old: bool
+    resolves: bool
 
 
 def parse_age(text: str | None) -> timedelta | None:
@@ -99,6 +103,8 @@ def _with_dependants(recipes: Sequence[Recipe], decisions: list[Decision]) -> li
 def examine(recipe: Recipe, options: PlanOptions, places: Places, arch: str, upstream: Upstream) -> Findings:
     registries = upstream.registries
     locked = lockfile.pins(recipe) if options.locked else Pins()
+    pinned = lockfile.packages_for(recipe, locked, arch)
+    followed = {} if options.locked else lockfile.entry_of(recipe).packages
     own_bases, reasons = {}, []
     bases = {}
     for name in recipe.bases:
@@ -113,8 +119,9 @@ def examine(recipe: Recipe, options: PlanOptions, places: Places, arch: str, ups
             reasons.append(f"its base {name} is not published as {published}")
     refs = {tracking(*each): locked.commit(*each) or upstream.commit(*each) for each in recipe.tracked}
     last = _published(registries, places.of(recipe).tag(arch), arch)
+    pins = Pins(bases, refs, locked.packages)
     if not last:
-        return Findings(["it was never built"], Pins(bases, refs), None, own_bases, False)
+        return Findings(["it was never built"], pins, None, own_bases, False, bool(followed))
 
     was = labels.resolved(last.labels)
     if not was_built_from(recipe, last.labels):
@@ -136,11 +143,14 @@ def examine(recipe: Recipe, options: PlanOptions, places: Places, arch: str, ups
         for name, commit in refs.items()
         if was.get(name, commit) != commit
     ]
+    if pinned or followed:
+        reports = [each.packages for each in evidence.reports(registries, last) if each.packages]
+        reasons += packages.reasons(recipe, arch, reports, pinned, followed.get(arch, ()))
     too_old = options.max_age is not None and _age(last) > options.max_age
     reasons += (
         [f"the last image, of {last.labels.get(labels.OCI + 'created')}, is older than --max-age"] if too_old else []
     )
-    return Findings(reasons, Pins(bases, refs), last, own_bases, too_old)
+    return Findings(reasons, pins, last, own_bases, too_old, bool(followed))
 
 
 def _published(registries: Registries, reference: Reference, arch: str) -> RemoteImage | None:

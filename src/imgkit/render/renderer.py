@@ -10,19 +10,20 @@ from imgkit.engine.dockerfile import Dockerfile, Instruction, Origin
 from imgkit.guest import manifest
 from imgkit.guest.support import HOME, RECORDS
 from imgkit.guest.tools.hold import CHANGES, STATE
+from imgkit.guest.tools.pins import FILE as CONSTRAINTS
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe, Stage
 from imgkit.recipe.pins import Pins
 from imgkit.render import identity, lending, surroundings, templates, tools
 from imgkit.render.flavour import Flavour
 from imgkit.render.holding import Holding
+from imgkit.render.pinning import TOOL, Pinning
 from imgkit.steps import Step, shell
 from imgkit.steps.quoting import comment, literal, word, words
 
 # No recipe can hold a NUL, so it can mark where each part of the text comes from.
 _MARK = "\0"
 _KEYWORD = re.compile(r"^(?:([A-Z]+) |\0(\d+)\n)", re.MULTILINE)
-_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 _CHANGES = f"{HOME}/{CHANGES}"
 
 
@@ -33,9 +34,9 @@ def render(recipe: Recipe, pins: Pins | None = None, flavour: Flavour | None = N
     return Dockerfile(re.sub(r"\n\0\d+(?=\n)", "", text), tuple(rendering.instructions(text)), rendering.input)
 
 
-def tools_of(recipe: Recipe) -> set[str]:
+def tools_of(recipe: Recipe, pins: Pins) -> set[str]:
     """The modules that its Dockerfile carries."""
-    used = tools.closure(tool for step in recipe.steps for tool in step.action.tools)
+    used = tools.closure([tool for step in recipe.steps for tool in step.action.tools] + [TOOL] * bool(pins.packages))
     return used | ({tools.HOLD} if recipe.settings.hold else set())
 
 
@@ -57,6 +58,8 @@ class _Rendering:
         self.input = identity.input_hash(recipe, content)
         self.labels = identity.own_labels(recipe, flavour.labels) | {labels.INPUT: self.input}
         self.holding = Holding(recipe)
+        pinnings = (Pinning(step, key, pins) for key, step in recipe.installers().items())
+        self.pinnings = {id(each.step): each for each in pinnings if each.has_pins}
         self._origins: list[tuple[str, Origin]] = []
         self._indexes = {id(step): index for index, step in enumerate(recipe.steps)}
         self._given: dict[str, _Given] = {}
@@ -93,12 +96,12 @@ class _Rendering:
         # Variables at the top of a stage are part of how its base is found.
         if action.runs or action.stages or action.images or action.local_paths:
             lines += self._start_watching()
-        lines += self._unpack(action.tools)
+        lines += self._unpack([*action.tools, TOOL] if id(step) in self.pinnings else action.tools)
         self.holding.reach(action.named_packages.installs)
         lines += [comment(step.title + (f" ({step.arch} only)" if step.arch else "")), comment(step.reason)]
         if step.secrets and not self.flavour.mounts:
             lines.append(f"# `imgkit build` mounts these secrets here: {', '.join(step.secrets)}.")
-        if step.arch and action.recorded:
+        if step.arch and self.is_recorded(step):
             lines.append(f"RUN mkdir -p {HOME} && touch {RECORDS}")
         lines += [
             f"ARG {name}={literal(value)}" for name, value in action.arguments.items() if name not in settings.args
@@ -140,10 +143,13 @@ class _Rendering:
         command = f"cd {HOME} && {home}{self.python} -B hold.py {word(title)} {words(names)}".rstrip()
         return f"if command -v {self.python} > /dev/null; then {command}; fi"
 
+    def is_recorded(self, step: Step) -> bool:
+        return step.action.recorded or id(step) in self.pinnings
+
     def has_records(self, stage: Stage) -> bool:
-        actions = [step.action for each in self.recipe.lineage(stage) for step in each.steps]
-        copied = (self.recipe.stage(name) for action in actions for name in action.stages)
-        return any(action.recorded for action in actions) or any(map(self.has_records, copied))
+        steps = [step for each in self.recipe.lineage(stage) for step in each.steps]
+        copied = (self.recipe.stage(name) for step in steps for name in step.action.stages)
+        return any(map(self.is_recorded, steps)) or any(map(self.has_records, copied))
 
     def closing(self) -> str:
         """The entrypoint, the manifest, and a last word on held packages."""
@@ -179,13 +185,15 @@ class _StepOutput:
         self.commit, self.pinned = rendering.pins.commit, rendering.pins.base
         self.traces = rendering.flavour.traces
         self._lent: list[lending.Loan] = []
+        self._pinning = rendering.pinnings.get(id(step))
+        self.constraints = CONSTRAINTS if self._pinning else None
 
     def run(self, *commands: str, caches: Sequence[str] = ()) -> None:
         rendering, step = self._rendering, self._step
         title = step.action.title[:200].replace("\n", " ")
         opening = f": {word(title)}"
         if step.arch:
-            opening += f' \\\n && {{ [ "$(uname -m)" = {_MACHINES[step.arch]} ] || exit 0; }}'
+            opening += f' \\\n && {{ [ "$(uname -m)" = {surroundings.MACHINES[step.arch]} ] || exit 0; }}'
         flags, setup = [], ""
         if self.mounts and (step.action.downloads or step.cache):
             flags = rendering.fill("mounts.j2", step=step, caches=caches if step.action.downloads else ()).split()
@@ -199,11 +207,13 @@ class _StepOutput:
         self._lent = []
         setup += surroundings.enter(step, self.mounts)
         commands += (surroundings.leave(step, self.mounts),)
+        if self._pinning:
+            commands = (self._pinning.before, *commands, self.tool(TOOL, **self._pinning.values))
         watch = rendering.watch(title, rendering.holding.names, bool(step.other_user))
         if not step.other_user:
             self._lines.append(shell.instructions("\n".join([*commands, watch]), opening, flags, setup))
             return
-        lends = bool(watch or step.action.recorded)
+        lends = bool(watch or rendering.is_recorded(step))
         self._lines += [
             shell.instructions(surroundings.hand_over(step, lends), opening),
             f"USER {step.user}",

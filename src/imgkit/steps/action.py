@@ -4,14 +4,13 @@ import abc
 import dataclasses
 import hashlib
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from imgkit.config.embedded import RecipeFile
 from imgkit.config.local import LocalPath
-from imgkit.guest.support import canonical
+from imgkit.steps.pip_commands import PipCommand
 
 
 class Entry(NamedTuple):
@@ -54,6 +53,10 @@ class Output(Protocol):
     def nonce(self) -> str:
         """Text that differs in each build, where the commit of a tracked ref is unknown."""
 
+    @property
+    def constraints(self) -> str | None:
+        """The file that has the step's package pins during its `run`, if it has any."""
+
     def run(self, *commands: str, caches: Sequence[str] = ()) -> None:
         """Adds the step's RUN, with its secrets, its `arch` and the watch on held packages."""
 
@@ -87,6 +90,8 @@ class Action(abc.ABC):
     downloads: ClassVar[bool] = False
     # It does its work in a RUN, so it needs a shell and can depend on the CPU.
     runs: ClassVar[bool] = True
+    # It passes `Output.constraints` on to pip and uv, so that the packages which it installs can be locked.
+    takes_constraints: ClassVar[bool] = False
     # A report says that its files are "as recorded".
     files_are: ClassVar[str] = "recorded"
 
@@ -126,6 +131,11 @@ class Action(abc.ABC):
     @property
     def named_packages(self) -> Packages:
         return Packages()
+
+    @property
+    def pip_commands(self) -> tuple[PipCommand, ...]:
+        """Those that it is known to run."""
+        return ()
 
     @property
     def arguments(self) -> Mapping[str, str]:
@@ -194,17 +204,6 @@ def _named(item: Any) -> Any:
 
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
-
-
-def requirement_names(requirements: Iterable[str]) -> frozenset[str]:
-    """The packages of pip's operands. A folder or a URL names none, and a wheel's file does."""
-    names = set()
-    for text in requirements:
-        text = text.strip("'\"")
-        wheel = re.search(r"(?:^|/)(\w+)-[^/]*\.whl$", text)
-        if found := re.match(r"([A-Za-z0-9][\w.-]*)(?:$|[\s\[<>=!~;@])", wheel[1] if wheel else text):
-            names.add(canonical(found[1]))
-    return frozenset(names)
 
 
 def few(words: Sequence[str]) -> str:

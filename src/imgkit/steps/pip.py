@@ -6,7 +6,8 @@ from typing import Literal
 from imgkit.config import values
 from imgkit.config.local import LocalPath
 from imgkit.config.shape import InvalidError, key
-from imgkit.steps.action import Action, Entry, Output, Packages, few, requirement_names
+from imgkit.steps.action import Action, Entry, Output, Packages, few
+from imgkit.steps.pip_commands import PipCommand, requirement_names
 from imgkit.steps.quoting import word, words
 
 # An image's system Python is there to be installed into; the first says so to pips new enough to ask.
@@ -22,6 +23,7 @@ class Pip(Action):
     kind = "pip"
     shorthand = "packages"
     downloads = True
+    takes_constraints = True
     packages: tuple[values.Operand, ...] = key("Requirements, or paths in the image.", ())
     requirements: tuple[values.AbsolutePath, ...] = key("Requirements files in the image.", ())
     local: tuple[LocalPath, ...] = key("Wheels, archives or source folders of the project; * and ? match.", ())
@@ -56,6 +58,14 @@ class Pip(Action):
         return self.local
 
     @property
+    def pip_commands(self) -> tuple[PipCommand, ...]:
+        arguments = [f"--index-url={self.index}"] if self.index else []
+        arguments += [f"--extra-index-url={each}" for each in self.extra_index]
+        arguments += [f"--requirement={file}" for file in self.requirements] + ["--no-deps"] * self.no_deps
+        local = [f"./{each.path}" for each in self.local]
+        return (PipCommand("install", (*arguments, *self.options, *self.packages, *local)),)
+
+    @property
     def tools(self) -> tuple[str, ...]:
         return ("uv",) if self.installer == "uv" else ()
 
@@ -83,6 +93,8 @@ class Pip(Action):
         arguments = [flag for flag, is_on in flags.items() if is_on]
         arguments += [f"{index} {word(self.index)}"] if self.index else []
         arguments += [f"{extra_index} {word(each)}" for each in self.extra_index]
+        # Unlike PIP_CONSTRAINT, the flag leaves alone what pip installs only to compile a package.
+        arguments += [f"-c {out.constraints}"] if out.constraints else []
         arguments += [f"-r {word(file)}" for file in self.requirements]
         arguments += filter(None, [words(self.options + self.packages)])
         return " ".join([*arguments, *map(out.lend, self.local)])

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from imgkit.base.files import GUEST
 from imgkit.config.shape import InvalidError, Text, key
 from imgkit.steps import shell
-from imgkit.steps.action import Action, Entry, Output, Packages, requirement_names
+from imgkit.steps.action import Action, Entry, Output, Packages
+from imgkit.steps.pip_commands import PipCommand, in_script
 
 _SCRIPT = "/tmp/imgkit-step"
 _TRACER = f"{_SCRIPT}-trace"
-_PIP_INSTALL = re.compile(r"#.*|\bpip3? +install\b((?:\\\n|[^\n;&|])+)")
-_TAKE_A_VALUE = {"-r", "--requirement", "-c", "--constraint", "-t", "--target", "-f", "--find-links", ">", ">>"}
+_CONSTRAINTS = ("PIP_CONSTRAINT", "UV_CONSTRAINT")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,7 @@ class Run(Action):
     kind = "run"
     shorthand = "script"
     downloads = True
+    takes_constraints = True
     script: Text = key("The script.")
 
     def __post_init__(self) -> None:
@@ -47,17 +48,15 @@ class Run(Action):
 
     @property
     def named_packages(self) -> Packages:
-        installs = [arguments.split() for arguments in _PIP_INSTALL.findall(self.script) if arguments]
+        installs = [each for each in self.pip_commands if each.verb == "install" and each.arguments]
         if not installs:
             return Packages()
-        operands = (
-            operand
-            for arguments in installs
-            for before, operand in zip(["", *arguments], arguments, strict=False)
-            if before not in _TAKE_A_VALUE
-        )
-        alone = all("--no-deps" in arguments for arguments in installs)
-        return Packages(installs=requirement_names(operands), replaces="named" if alone else "any")
+        names = frozenset(name for each in installs for name in each.names)
+        return Packages(installs=names, replaces="named" if all(each.is_alone for each in installs) else "any")
+
+    @property
+    def pip_commands(self) -> tuple[PipCommand, ...]:
+        return in_script(self.script)
 
     def render(self, out: Output) -> None:
         in_a_shell = f"if command -v bash > /dev/null; then bash -eo pipefail {_SCRIPT}; else sh -e {_SCRIPT}; fi"
@@ -68,6 +67,8 @@ class Run(Action):
             shell.write(_TRACER, _tracer()) if traced else "",
             # On the first line, so that every line keeps its number.
             shell.write(_SCRIPT, f". {_TRACER}; {script}\n" if traced else f"{script}\n"),
+            # A base may have constraints of its own, as NVIDIA's do.
+            *(f'export {name}="${{{name}:+${name} }}{out.constraints}"' for name in _CONSTRAINTS if out.constraints),
             "" if out.mounts else "export PIP_NO_CACHE_DIR=1",
             f"chmod +x {_SCRIPT} && {_SCRIPT}" if self.has_interpreter else in_a_shell,
             f"rm -f {_SCRIPT}" + (f" {_TRACER}" if traced else ""),

@@ -24,8 +24,11 @@ class Step:
     workdir: values.AbsolutePath | None = key("The folder that this step runs in. It is made if it is missing.", None)
     user: values.User | None = key("The user that this step runs as; by default root.", None)
     cache: tuple[CacheFolder, ...] = key("Folders that are kept between builds, and stay out of the image.", ())
+    lock: bool | None = key("Whether `lock --packages` pins what it installs; by default if it runs pip.", None)
 
     def __post_init__(self) -> None:
+        if self.lock is not None and not self.action.takes_constraints:
+            raise InvalidError(f"a '{self.action.kind}' step has no Python packages to lock", at="lock")
         for name in ("workdir", "user", "cache"):
             if getattr(self, name) and not self.action.runs:
                 raise InvalidError(f"'{self.action.kind}' runs no command, so it has no use for '{name}'", at=name)
@@ -37,6 +40,15 @@ class Step:
     @property
     def title(self) -> str:
         return self.name or self.action.title
+
+    @property
+    def public_title(self) -> str:
+        """For files that are shared more widely than the names of a team's servers."""
+        return re.sub(r"\w+://\S*", "URL", self.title)
+
+    @property
+    def is_lockable(self) -> bool:
+        return any(each.resolves for each in self.action.pip_commands) if self.lock is None else self.lock
 
     @property
     def other_user(self) -> str | None:

@@ -24,6 +24,7 @@ class Manifest:
     files: dict[str, FileNow] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     fault: str = ""
+    sites: dict[str, dict[str, list[str]]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, answer: Answer[ManifestFacts]) -> "Manifest":
@@ -33,7 +34,8 @@ class Manifest:
             data = json.loads(answer.facts["text"])
             if data["format"] != manifest.FORMAT:
                 return cls(fault=f"the manifest has format {data['format']}; upgrade imgkit")
-            return cls(manifest.claims(data), answer.facts["files"], answer.facts.get("versions", {}))
+            facts = answer.facts
+            return cls(manifest.claims(data), facts["files"], facts.get("versions", {}), sites=facts.get("sites", {}))
         except (ValueError, KeyError, TypeError) as error:
             return cls(fault=f"{manifest.PATH} cannot be read: {error!r}")
 
@@ -89,6 +91,8 @@ def results(recipe: Recipe, arch: str, found: Manifest, loads: Answer[Loads] = l
     judged = []
     for number, (entry, claims) in enumerate(found.entries):
         if "resolved" in entry:  # it tells what was fetched, and vouches for nothing
+            continue
+        if entry["kind"] == manifest.PACKAGES:  # see verify/locked.py
             continue
         comparisons = found.compare(entry, claims)
         if entry["kind"] != "file" or not comparisons:

@@ -14,6 +14,7 @@ from imgkit.facts.needs import Needs
 from imgkit.facts.size import Size
 from imgkit.facts.stack import Stack
 from imgkit.oci.identity import Identity
+from imgkit.recipe.pins import StepPins
 
 FORMAT = 1
 _OUTPUT_KEPT = 4000
@@ -97,7 +98,10 @@ class StepCost:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """`rules` names those that ran. `started` says how much of the image's own command a check has run."""
+    """`rules` names those that ran. `started` says how much of the image's own command a check has run.
+
+    `packages` has the pins that the image was held to.
+    """
 
     format: int = FORMAT
     imgkit: str = __version__
@@ -124,6 +128,7 @@ class Report:
     started: Started | None = None
     needs: Needs | None = None
     size: Size | None = None
+    packages: tuple[StepPins, ...] = ()
 
     @property
     def notes(self) -> list[Judged]:

@@ -21,8 +21,9 @@ from imgkit.guest.probe.read import manifest as manifest_facts
 from imgkit.guest.probe.run import hold as hold_facts
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
+from imgkit.recipe.pins import StepPins
 from imgkit.rules import entrypoint, registry
-from imgkit.verify import devices, loading, manifest, ruling, service, verdicts
+from imgkit.verify import devices, loading, locked, manifest, ruling, service, verdicts
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.gather import gather
 from imgkit.verify.report import RULES, START, Judged, Report, Result, Status, now
@@ -39,12 +40,14 @@ class VerifyOptions:
     """`device` attaches the platform's hardware. Checks have no network unless `network` names one.
 
     `secrets` are blanked wherever a check prints them. With `strict`, every fault that a rule finds counts.
+    `packages` are the pins that the image must have been built with.
     """
 
     device: bool = False
     network: str = "none"
     secrets: tuple[str, ...] = field(default=(), repr=False)
     strict: bool = False
+    packages: tuple[StepPins, ...] = ()
 
 
 def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options: VerifyOptions) -> Report:
@@ -60,6 +63,7 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
         stands_in_for=recipe.settings.stands_in_for.strip(),
         checks_hash=checks_hash(recipe),
         strict=options.strict,
+        packages=options.packages,
     )
     try:
         report = _with_rules(_complete(report, engine, recipe, image, options), engine, recipe, image)
@@ -140,6 +144,7 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
     found = manifest.Manifest.read(answers[of_manifest])
     loads = loading.complete(engine, recipe, image, answers[of_loads] if of_loads else None, found.has_modules)
     listed = manifest.results(recipe, image.arch, found, loads)
+    listed += locked.results(recipe, image.arch, found, options.packages)
     listed += [manifest.hold_result(held, answers[of_holds], loads)] if of_holds else []
     if lack:
         listed.append(Result("hardware", "device", "failed", detail=lack, device=True))

@@ -64,6 +64,14 @@ def _installed(view: View, name: str) -> list[Distribution]:
     return found
 
 
+def versions_in(entries: list[str]) -> dict[str, list[str]]:
+    """Of the packages in a folder with these entries, by the names that pip and uv give their metadata."""
+    found: dict[str, list[str]] = {}
+    for named in filter(None, map(re.compile(r"(.+)-([^-]+)\.dist-info").fullmatch, entries)):
+        found.setdefault(canonical(named[1]), []).append(named[2])
+    return found
+
+
 def in_use(view: View) -> dict[str, Distribution]:
     return {each.name: each for each in reversed(installed(view))}
 

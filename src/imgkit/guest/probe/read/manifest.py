@@ -19,11 +19,15 @@ class FileNow(TypedDict, total=False):
 
 
 class ManifestFacts(TypedDict):
-    """`versions` has the packages whose version kept a patch out."""
+    """`versions` has the packages whose version kept a patch out.
+
+    `sites` has the versions of each package in each folder that a pinned step installed into.
+    """
 
     text: str
     files: dict[str, FileNow]
     versions: dict[str, str]
+    sites: dict[str, dict[str, list[str]]]
 
 
 def gather(view: View) -> ManifestFacts:
@@ -39,4 +43,5 @@ def gather(view: View) -> ManifestFacts:
             files[location] = {"path": path, "sha256": None}
     conditions = manifest.conditions(text)
     versions = {name: each.version for name in conditions for each in distributions.installed(view, name)[:1]}
-    return {"text": text, "files": files, "versions": versions}
+    sites = {site: distributions.versions_in(view.files.names(site)) for site in manifest.sites(text)}
+    return {"text": text, "files": files, "versions": versions, "sites": sites}
