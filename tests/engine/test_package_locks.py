@@ -47,7 +47,7 @@ def test_a_lock_pins_dependencies_leaves_the_base_alone_and_moves_only_when_aske
     index.publish("vendor", "1.0+rocm")
     base = make(project.folder.parent, base=python, steps=[{"pip": ["vendor==1.0+rocm"]}])
     steps = [{"pip": ["tool"]}, {"run": f"echo {unique()} > /slow"}, {"pip": ["web"]}]
-    project.recipe(base=base, steps=steps, hold=["vendor", "web"], **CHECKED)
+    project.recipe(base=base, steps=steps, hold=["vendor", "web"], labels={"test": (own := unique())}, **CHECKED)
     assert lock() == dict.fromkeys(("tool", "web", "core"), ("pinned", "1.0"))
 
     index.publish("core", "2.0")
@@ -58,25 +58,14 @@ def test_a_lock_pins_dependencies_leaves_the_base_alone_and_moves_only_when_aske
     assert [(each.subject, each.observed) for each in proof.comparisons[1:]] == [("core", "1.0"), ("web", "1.0")]
     assert {state for state, _ in lock().values()} == {"kept"}
 
-    assert project.run("lock", "--update").out.split() == [
-        "moved",
-        "app",
-        "core",
-        "1.0",
-        "->",
-        "2.0",
-        "kept",
-        "app",
-        "2",
-        "packages",
-    ]
+    assert " ".join(project.run("lock", "--update").out.split()) == "moved app core 1.0 -> 2.0 kept app 2 packages"
     second = built()
     assert versions(second.image, "core") == ["2.0"]
     assert [step.cached for step in second.report.steps[1:4]] == [True, True, False]
     assert api.verify(api.load("app"), first.image).passed
     older = results(project.run("verify", "app", "--image", first.image, "--locked", "--json", code=1).json)
     assert observed(older["packages of pip web"]) == "built with 1.0"
-    assert not docker("images", "-q", "--filter", "label=imgkit.target=app", "--filter", "label=imgkit.partial")
+    assert not docker("images", "-q", "--filter", f"label=test={own}", "--filter", "label=imgkit.partial")
 
 
 def test_an_edited_step_keeps_the_pins_that_still_fit(project, python, index):

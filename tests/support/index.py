@@ -6,6 +6,7 @@ import io
 import json
 import re
 import zipfile
+from urllib.parse import unquote
 
 import pytest
 
@@ -39,7 +40,7 @@ class Index:
     def answer(self, request):
         if self.login and request.headers["Authorization"] != "Basic " + base64.b64encode(self.login.encode()).decode():
             return request.reply(401, headers={"WWW-Authenticate": "Basic"})
-        name, file = request.path.split("/")[-2:]
+        name, file = unquote(request.path).split("/")[-2:]
         if file:
             return request.reply(200, self._files[file][0])
         own = [each for each in self._files if re.sub("[_.]", "-", each.split("-")[0]).lower() == name]

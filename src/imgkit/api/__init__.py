@@ -6,7 +6,6 @@ Nothing here prints or exits. An expected failure raises an ImgkitError, whose `
 from imgkit.api.building import (
     bake,
     build,
-    check_patches,
     doctor,
     render,
     run_command,
@@ -18,7 +17,8 @@ from imgkit.api.building import (
 from imgkit.api.documents import html, junit, nightly_html, nightly_summary, sbom, size_html
 from imgkit.api.fitting import fit
 from imgkit.api.images import blame, diff, inspect, size
-from imgkit.api.recipes import init, lint, list_targets, load, load_many, new_patch, schema, show, target_names
+from imgkit.api.patches import check_patches, new_patch, refresh_patch
+from imgkit.api.recipes import init, lint, list_targets, load, load_many, schema, show, target_names
 from imgkit.api.releasing import (
     attach,
     lock,
@@ -80,6 +80,7 @@ __all__ = [
     "nightly_summary",
     "plan",
     "public_key",
+    "refresh_patch",
     "release",
     "release_cells",
     "releases",

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from imgkit.api.images import open_images
 from imgkit.api.recipes import in_force
-from imgkit.base.errors import UsageError
 from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.running import RunOptions
 from imgkit.config.project import Project
 from imgkit.recipe.model import Recipe
-from imgkit.verify.report import PatchOutcome, Report
+from imgkit.verify.report import Report
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
@@ -107,28 +106,6 @@ def verify(
     report = run.verify(engine, recipe, found, name, options)
     store.save(report)
     return report
-
-
-def check_patches(
-    recipe: Recipe,
-    *,
-    tree: Path | None = None,
-    image: str | None = None,
-    build_args: Mapping[str, str] | None = None,
-    context: str | None = None,
-    pull: bool = False,
-    progress: Progress | None = None,
-) -> list[PatchOutcome]:
-    from imgkit.build.arguments import refuse_bad_arguments
-    from imgkit.verify import patch_check
-
-    refuse_bad_arguments([recipe], build_args or {})
-    if tree and not image:
-        return patch_check.on_tree(recipe, tree, build_args or {})
-    if tree or not image:
-        raise UsageError("give either --tree or --image")
-    engine, [found] = open_images(context or recipe.settings.context, [image], pull, progress)
-    return patch_check.on_image(recipe, engine, found, build_args or {})
 
 
 def shell(

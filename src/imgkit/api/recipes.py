@@ -12,7 +12,6 @@ from imgkit.recipe.model import Recipe
 
 if TYPE_CHECKING:
     from imgkit.author.listing import Listing
-    from imgkit.author.new_patch import NewPatch
     from imgkit.base.findings import Finding
 
 
@@ -85,22 +84,6 @@ def init(
     from imgkit.author.scaffold import scaffold
 
     return scaffold(in_force(project), name, extends, base, platform)
-
-
-def new_patch(
-    recipe: Recipe,
-    name: str,
-    tree: Path,
-    *,
-    original: Path | None = None,
-    root: str | None = None,
-    package: str | None = None,
-    why: str = "",
-) -> NewPatch:
-    """Writes the edits in `tree` as a diff, and adds its step to the recipe's file."""
-    from imgkit.author import new_patch as patching
-
-    return patching.new_patch(recipe, name, tree, original=original, root=root, package=package, why=why)
 
 
 def lint(recipes: Sequence[Recipe]) -> list[Finding]:

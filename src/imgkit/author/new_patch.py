@@ -2,42 +2,44 @@
 
 import json
 import re
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from imgkit.author import git
 from imgkit.base.errors import ImgkitError, UsageError
 from imgkit.base.files import BUILTIN_RECIPES, write_whole
 from imgkit.guest.support import StepError
 from imgkit.guest.tools import diff
 from imgkit.recipe import load
 from imgkit.recipe.model import DEFAULT, Recipe
+from imgkit.verify.patch_check import InImage
 
-_DIFF = (
-    "diff",
-    "--no-color",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-renames",
-    "--src-prefix=a/",
-    "--dst-prefix=b/",
-    "-U5",
-)
+_DIFF = (*git.DIFF, "--no-renames", "--src-prefix=a/", "--dst-prefix=b/", "-U5")
 _LITTER = re.compile(rb"\Adiff --git .*(/__pycache__/|/\.git/)")
 
 
 @dataclass(frozen=True)
 class NewPatch:
+    """With no `diff` yet, `files` were copied from an image into `tree`, to be edited there."""
+
     recipe: Path
-    diff: Path
+    diff: Path | None
     files: tuple[str, ...]
+    tree: Path
 
 
 def new_patch(
-    recipe: Recipe, name: str, tree: Path, *, original: Path | None, root: str | None, package: str | None, why: str
+    recipe: Recipe,
+    name: str,
+    tree: Path,
+    *,
+    original: Path | InImage | None,
+    root: str | None,
+    package: str | None,
+    why: str,
 ) -> NewPatch:
     if recipe.path.is_relative_to(BUILTIN_RECIPES):
         raise UsageError(
@@ -46,12 +48,24 @@ def new_patch(
     path = recipe.path.parent / "patches" / f"{name}.diff"
     if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII) or path.exists():
         raise UsageError(f"'{name}' is taken, or is not a name of letters, digits and . _ -")
-    data = _edits(tree, original)
+    location = _location(recipe, root, package)
+    if original is None or isinstance(original, Path):
+        data = _edits(tree, original)
+    else:
+        from imgkit.author import image_source
+
+        theirs = image_source.text_files(recipe, original, location.get("root"), location.get("package"))
+        if not tree.exists():
+            image_source.copy(theirs, tree)
+            return NewPatch(recipe.path, None, tuple(theirs), tree)
+        data = image_source.edits(theirs, tree)
+    if not data:
+        raise UsageError(f"nothing in {tree} is edited")
     try:
         files = tuple(dict.fromkeys(change.new or change.old or "" for change in diff.parse(data)))
     except StepError as error:
         raise UsageError(f"the edits cannot be a patch: {error}") from None
-    keys = {"name": name, "why": why, **_location(recipe, root, package), "diff": f"patches/{name}.diff"}
+    keys = {"name": name, "why": why, **location, "diff": f"patches/{name}.diff"}
     step = ["- patch:", *(f"    {key}: {_scalar(value)}" for key, value in keys.items() if value)]
     step += [] if recipe.variant == DEFAULT else [f"  only: [{recipe.variant}]"]
     before = recipe.path.read_bytes()
@@ -63,7 +77,7 @@ def new_patch(
         write_whole(recipe.path, before)
         path.unlink(missing_ok=True)
         raise
-    return NewPatch(recipe.path, path, files)
+    return NewPatch(recipe.path, path, files, tree)
 
 
 def _location(recipe: Recipe, root: str | None, package: str | None) -> dict[str, str]:
@@ -80,31 +94,18 @@ def _edits(tree: Path, original: Path | None) -> bytes:
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder")
     if original:
-        data = _git(tree, *_DIFF, "--no-index", "--", str(original.resolve()), ".")
+        data = git.run(tree, *_DIFF, "--no-index", "--", str(original.resolve()), ".")
         # git names each side by the path that it was given.
         start = rb"(?:%s|\.)/" % re.escape(bytes(original.resolve()).lstrip(b"/"))
         header = re.compile(rb"^(?:diff --git|---|\+\+\+) \"?[ab]/.*", re.MULTILINE)
         data = header.sub(lambda line: re.sub(rb"(?<=[ \"][ab]/)" + start, b"", line[0]), data)
     else:
-        if _git(tree, "rev-parse", "--is-inside-work-tree", check=False).strip() != b"true":
+        if git.run(tree, "rev-parse", "--is-inside-work-tree", worst=128).strip() != b"true":
             raise UsageError(f"{tree} is not a git checkout", advice="Name the unedited tree with --original.")
-        new = _git(tree, "ls-files", "--others", "--exclude-standard", "-z").split(b"\0")[:-1]
-        data = _git(tree, *_DIFF, "--relative", "HEAD")
-        data += b"".join(_git(tree, *_DIFF, "--no-index", "--", "/dev/null", name) for name in new)
-    data = b"".join(part for part in re.split(rb"(?m)^(?=diff --git )", data) if not _LITTER.match(part))
-    if not data:
-        raise UsageError(f"nothing in {tree} is edited")
-    return data
-
-
-def _git(folder: Path, *arguments: str | bytes, check: bool = True) -> bytes:
-    try:
-        done = subprocess.run(["git", "-c", "core.quotePath=false", *arguments], cwd=folder, capture_output=True)
-    except OSError as error:
-        raise UsageError(f"cannot run git: {error.strerror}") from None
-    if check and done.returncode > 1:  # 1 says that there are differences
-        raise UsageError(f"git failed in {folder}: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
+        new = git.run(tree, "ls-files", "--others", "--exclude-standard", "-z").split(b"\0")[:-1]
+        data = git.run(tree, *_DIFF, "--relative", "HEAD")
+        data += b"".join(git.run(tree, *_DIFF, "--no-index", "--", "/dev/null", name) for name in new)
+    return b"".join(part for part in re.split(rb"(?m)^(?=diff --git )", data) if not _LITTER.match(part))
 
 
 def _scalar(text: str) -> str:

@@ -27,7 +27,7 @@ class RecipeFile:
     @classmethod
     def from_node(cls, node: Node, context: Context, what: str) -> "RecipeFile":
         name = decode_value(str, node, context, what)
-        return _read(name, _locate(name, node.place), context, node.place)
+        return _read(name, locate(name, node.place), context, node.place)
 
     @property
     def is_script(self) -> bool:
@@ -60,7 +60,7 @@ class RecipeTree:
     @classmethod
     def from_node(cls, node: Node, context: Context, what: str) -> "RecipeTree":
         name = decode_value(str, node, context, what)
-        top = _locate(name, node.place)
+        top = locate(name, node.place)
         if not top.is_dir():
             return cls(name, False, (_read(name, top, context, node.place),))
         files, lists = [], _ignore_files(top, context, node.place)
@@ -81,7 +81,7 @@ class RecipeTree:
             for entry in (entry for entry in sorted((set(names) - _LITTER) | links) if is_taken(Path(folder, entry))):
                 inner = Path(folder, entry).relative_to(top).as_posix()
                 refuse_unless_one_line(inner, f"a file name in {name}", node.place)
-                files.append(_read(inner, _locate(f"{name}/{inner}", node.place), context, node.place))
+                files.append(_read(inner, locate(f"{name}/{inner}", node.place), context, node.place))
         if not files:
             but = f" but those that {ignore.NAME} lists" if any(top.iterdir()) and lists else ""
             raise UsageError(f"the folder {name} holds no files{but}", place=node.place)
@@ -102,7 +102,7 @@ def _ignore_files(top: Path, context: Context, place: Place) -> dict[Path, ignor
     }
 
 
-def _locate(name: str, place: Place) -> Path:
+def locate(name: str, place: Place) -> Path:
     folder = BUILTIN_RECIPES if name.startswith(_BUILTIN) else Path(place.file).parent
     folder = folder.resolve()
     # Recipes in one catalogue may share files. Nothing else on the host may end up in an image.

@@ -40,7 +40,7 @@ class Patcher:
     def _outcome(self, spec: Json, diff: bytes | None) -> Json:
         if "switch" in spec and not self._is_on(spec["switch"]):
             return {"outcome": TURNED_OFF, "detail": f"by {spec['switch']}"}
-        root = self._root(spec)
+        root = self.root(spec)
         if "when" in spec:
             name, wanted = versions.split_condition(spec["when"])
             version = self._version(name, root, "package" in spec)
@@ -68,7 +68,7 @@ class Patcher:
             raise StepError(f"the build argument {switch} must be 1 or 0, not '{value}'")
         return value in ("1", "true", "yes", "on")
 
-    def _root(self, spec: Json) -> str | None:
+    def root(self, spec: Json) -> str | None:
         if "root" in spec:
             return self.folder or str(spec["root"])
         if not self.folder:
@@ -116,13 +116,19 @@ def _work_out(spec: Json, data: bytes | None, tree: Tree) -> tuple[Tree | None, 
         return Edit(spec).apply(tree)
     from . import diff
 
-    changes = diff.parse(data, spec.get("strip"), spec.get("file"))
-    prefix = spec.get("package", "").replace(".", "/") + "/"
-    if "package" in spec and not os.path.isdir(os.path.join(tree.root, prefix)):
-        # A diff from the project's repository names the package's folder too.
-        inner = re.compile("^(src/)?" + re.escape(prefix))
-        changes = [c._replace(old=c.old and inner.sub("", c.old), new=c.new and inner.sub("", c.new)) for c in changes]
+    changes = [
+        each._replace(old=each.old and inner(spec, tree, each.old), new=each.new and inner(spec, tree, each.new))
+        for each in diff.parse(data, spec.get("strip"), spec.get("file"))
+    ]
     return diff.apply(changes, tree)
+
+
+def inner(spec: Json, tree: Tree, name: str) -> str:
+    """A diff from the project's repository names the package's folder too."""
+    prefix = spec.get("package", "").replace(".", "/") + "/"
+    if "package" not in spec or os.path.isdir(os.path.join(tree.root, prefix)):
+        return name
+    return re.sub("^(src/)?" + re.escape(prefix), "", name)
 
 
 def _declared_version(name: str, folder: str) -> str | None:

@@ -1,0 +1,106 @@
+"""Trying, making and refreshing patches."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from imgkit.api.images import open_images
+from imgkit.base.errors import UsageError
+from imgkit.base.progress import Progress
+from imgkit.build.options import BuildOptions
+from imgkit.recipe.model import Recipe
+
+if TYPE_CHECKING:
+    from imgkit.author.new_patch import NewPatch
+    from imgkit.author.refresh_patch import Refreshed
+    from imgkit.verify.patch_check import InImage, InTree
+    from imgkit.verify.report import PatchOutcome
+
+
+def check_patches(
+    recipe: Recipe,
+    *,
+    tree: Path | None = None,
+    image: str | None = None,
+    build_args: Mapping[str, str] | None = None,
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+) -> list[PatchOutcome]:
+    from imgkit.build.arguments import refuse_bad_arguments
+    from imgkit.verify import patch_check
+
+    refuse_bad_arguments([recipe], build_args or {})
+    return patch_check.outcomes(recipe, _either(recipe, tree, image, context, pull, progress), build_args or {})
+
+
+def new_patch(
+    recipe: Recipe,
+    name: str,
+    tree: Path | None = None,
+    *,
+    original: Path | None = None,
+    image: str | None = None,
+    root: str | None = None,
+    package: str | None = None,
+    why: str = "",
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+) -> NewPatch:
+    """Writes the edits in `tree` as a diff, and adds its step to the recipe's file.
+
+    With `image`, and no `tree` there yet, it only copies the image's files to that folder.
+    """
+    from imgkit.author import new_patch as patching
+
+    if (image and original) or not (tree or image):
+        raise UsageError("give --tree, and at most one of --original and --image; or give only --image")
+    tree = tree or recipe.project.shown(recipe.project.root / f"{name}.edit")
+    before = _in_image(recipe, image, context, pull, progress) if image else original
+    return patching.new_patch(recipe, name, tree, original=before, root=root, package=package, why=why)
+
+
+def refresh_patch(
+    recipe: Recipe,
+    name: str,
+    *,
+    tree: Path | None = None,
+    image: str | None = None,
+    original: Path | None = None,
+    options: BuildOptions | None = None,
+    progress: Progress | None = None,
+) -> Refreshed:
+    """Rewrites a patch's diff for the source in `tree`, in `image`, or else in a build up to the patch.
+
+    A conflict raises nothing: see `conflicts`.
+    """
+    from imgkit.author import refresh_patch as refreshing
+    from imgkit.build.arguments import refuse_bad_arguments
+
+    options = options or BuildOptions()
+    refuse_bad_arguments([recipe], options.build_args)
+    step = refreshing.step_of(recipe, name)
+    where = _either(recipe, tree, image, options.context, options.pull, progress) if tree or image else None
+    return refreshing.refresh(recipe, step, where, original, options, progress or Progress())
+
+
+def _either(
+    recipe: Recipe, tree: Path | None, image: str | None, context: str | None, pull: bool, progress: Progress | None
+) -> InTree | InImage:
+    from imgkit.verify.patch_check import InTree
+
+    if tree and not image:
+        return InTree(tree)
+    if tree or not image:
+        raise UsageError("give either --tree or --image")
+    return _in_image(recipe, image, context, pull, progress)
+
+
+def _in_image(recipe: Recipe, image: str, context: str | None, pull: bool, progress: Progress | None) -> InImage:
+    from imgkit.verify.patch_check import InImage
+
+    engine, [found] = open_images(context or recipe.settings.context, [image], pull, progress)
+    return InImage(engine, found)
