@@ -27,11 +27,12 @@ CHECKED = {"base": "x:1", "checks": [{"command": "true"}]}
 )
 def test_lint(project, keys, rules):
     project.recipe(**CHECKED | keys)
-    assert [each["rule"] for each in project.run("lint", "--json", code=int(bool(rules))).json] == rules
+    found = project.run("lint", "--json", code=int(bool(rules))).json
+    assert [each["rule"] for each in found if each["exit_code"]] == rules
 
 
 def test_the_built_in_recipes_have_no_findings_but_advice(project):
-    assert {each["rule"] for each in project.run("lint", "--json").json} <= {"never-started"}
+    assert {each["rule"] for each in project.run("lint", "--json").json} <= {"never-started", "unpinned-packages"}
 
 
 def test_the_schema_takes_the_built_in_recipes_and_refuses_what_the_loader_refuses(project):
