@@ -50,6 +50,18 @@ def installed(name, *arguments):
     return folder
 
 
+def wheels(name, python, *requirements):
+    """The files that `requirements` need, for that version of Python on this CPU."""
+    folder = CACHE / f"{name}-wheels-{python}"
+    with _alone(folder):
+        if not folder.exists():
+            shutil.rmtree(draft := f"{folder}.draft", ignore_errors=True)
+            target = ["--python-version", python, "--only-binary=:all:"]
+            run(sys.executable, "-m", "pip", "download", "-q", *target, "--dest", draft, *requirements)
+            os.rename(draft, folder)
+    return sorted(folder.iterdir())
+
+
 def conda(name, *packages):
     """A prefix with conda-forge's packages."""
     folder = CACHE / f"conda-{name}"
