@@ -76,7 +76,10 @@ def test_a_local_wheel_is_installed_and_with_buildkit_is_in_no_layer(project, en
     steps = [{"pip": {"local": "../../my wheels/kernels-*.whl", "options": ["--no-index"]}}]
     result = build(project, project.recipe(name=unique(), base=python, steps=steps), network=NETWORK)
     assert not result.error
-    assert inside(result.image, "sh", "-c", "python3 -c 'import kernels; print(kernels.NAME)'; ls /tmp") == "kernels\n"
+    assert (
+        inside(result.image, "sh", "-c", "python3 -c 'import kernels; print(kernels.NAME)'; find /tmp -type f")
+        == "kernels\n"
+    )
     own = engine.instructions(engine.find(result.image))[len(engine.instructions(engine.find(python))) :]
     assert any("COPY" in each for each in own) == (builder == "classic")
 

@@ -11,7 +11,7 @@ import shutil
 import sys
 
 import pytest
-from support.images import docker
+from support.images import docker, inside
 from support.offline import CLOSED, downloading, through
 from support.project import ROOT, copy_checkout, run, with_imgkit
 
@@ -68,6 +68,16 @@ def test_the_matrix_example(project, registry):
     cells = [f"urllib{version}-{edition}" for version in ("1.26.20", "2.5.0") for edition in ("slim", "debug")]
     digests = {registry.digest("client", f"{tag}-{cell}") for cell in cells for tag in ("1.0.0", "latest")}
     assert len(digests - {None}) == len(cells)
+
+
+def test_the_example_that_keeps_its_dockerfile(project, registry, monkeypatch):
+    example = ROOT / "examples/dockerfile"
+    shutil.copytree(example, project.folder, dirs_exist_ok=True)
+    monkeypatch.setenv("REGISTRY", registry.host)
+    follow(project, "examples/dockerfile/README.md")
+    assert (project.folder / "Dockerfile").read_text() == (example / "Dockerfile").read_text()
+    assert "1.0.0" in registry.tags("greeter")
+    assert inside("imgkit/greeter", "sh", "-c", "command -v python3 gcc; cat /srv/*") == "Hello again.\n"
 
 
 def test_the_apis_example(project):

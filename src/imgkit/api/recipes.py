@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from imgkit.base.progress import Progress
 from imgkit.config.project import Project
 from imgkit.recipe import load as loading
 from imgkit.recipe.model import Recipe
@@ -79,11 +80,33 @@ def init(
     base: str | None = None,
     platform: str | None = None,
     project: Project | str | Path | None = None,
+    image: str | None = None,
+    dockerfile: str | Path | None = None,
+    build_context: str | Path | None = None,
+    target: str | None = None,
+    build_args: Mapping[str, str] | None = None,
+    build: bool = True,
+    network: str | None = None,
+    progress: Progress | None = None,
 ) -> Path:
-    """Writes a new recipe, and returns its file."""
-    from imgkit.author.scaffold import scaffold
+    """Writes a new recipe, and returns its file. With `image` or `dockerfile`, its checks hold what that has today."""
+    from imgkit.api.images import inspect
+    from imgkit.author.scaffold import Start, scaffold
 
-    return scaffold(in_force(project), name, extends, base, platform)
+    start = Start(
+        extends=extends,
+        base=base,
+        platform=platform,
+        image=image,
+        dockerfile=Path(dockerfile) if dockerfile else None,
+        build_context=Path(build_context) if build_context else None,
+        target=target,
+        build_args=build_args or {},
+        build=build,
+        network=network,
+    )
+    home = in_force(project)
+    return scaffold(home, name, start, lambda made: inspect(made, project=home).stack, progress or Progress())
 
 
 def lint(recipes: Sequence[Recipe]) -> list[Finding]:

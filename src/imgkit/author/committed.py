@@ -1,5 +1,6 @@
 """The Dockerfiles under images/: writes them, and tells which are stale."""
 
+import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +8,8 @@ from typing import Literal
 
 from imgkit.base.errors import UsageError
 from imgkit.base.files import write_whole
-from imgkit.config import snapshot
-from imgkit.config.project import GENERATED
+from imgkit.config import ignore, snapshot
+from imgkit.config.project import GENERATED, is_generated
 from imgkit.lock import lockfile
 from imgkit.recipe.model import Recipe
 from imgkit.render.renderer import render
@@ -31,29 +32,39 @@ def text_of(recipe: Recipe) -> str:
     return render(recipe, lockfile.pins(recipe)).text
 
 
+def _files_of(recipe: Recipe) -> dict[Path, bytes]:
+    """Docker looks for a Dockerfile's own ignore file beside it, so the rendered one needs a copy."""
+    path = path_of(recipe)
+    files = {path: text_of(recipe).encode()}
+    if (context := recipe.build_context) and context.has_own_ignore_file:
+        head = f"{GENERATED}from {context.ignore_file.name}.\n".encode()
+        files[path.with_name(path.name + ignore.NAME)] = head + _read(context.ignore_file).removeprefix(codecs.BOM_UTF8)
+    return files
+
+
 def refresh(recipes: Sequence[Recipe], *, check: bool = False, prune: bool = False) -> list[Rendered]:
     """With `check` nothing is written. `prune` takes in the generated files that no recipe gives any more."""
-    texts = [(recipe, text_of(recipe), _read(path_of(recipe))) for recipe in recipes]
-    for recipe, _, old in texts:
-        if old and not check and not old.startswith(GENERATED):
+    texts = [(recipe, file, text, _read(file)) for recipe in recipes for file, text in _files_of(recipe).items()]
+    for recipe, file, _, old in texts:
+        if old and not check and not is_generated(old):
             raise UsageError(
-                f"{recipe.project.shown(path_of(recipe))} was not written by imgkit",
+                f"{recipe.project.shown(file)} was not written by imgkit",
                 advice="Move it away, or use --stdout.",
             )
     results = []
-    for recipe, text, old in texts:
-        path = recipe.project.shown(path_of(recipe))
-        if old == text.encode():
+    for recipe, file, text, old in texts:
+        path = recipe.project.shown(file)
+        if old == text:
             results.append(Rendered(recipe.target, path, "current"))
         elif check:
             results.append(Rendered(recipe.target, path, "stale" if old else "missing"))
         else:
-            write_whole(path_of(recipe), text)
+            write_whole(file, text)
             results.append(Rendered(recipe.target, path, "written"))
     projects = {recipe.project for recipe in recipes if prune}
     generated = {path: project for project in projects for path in project.images.glob("*/Dockerfile*")}
-    for path in sorted(generated.keys() - set(map(path_of, recipes))):
-        if _read(path).startswith(GENERATED):
+    for path in sorted(generated.keys() - {file for _, file, _, _ in texts}):
+        if is_generated(_read(path)):
             results.append(Rendered("", generated[path].shown(path), "orphaned" if check else "removed"))
             if not check:
                 path.unlink()

@@ -35,17 +35,11 @@ def _unpinned(recipe: Recipe) -> Iterator[_Found]:
         for url, ref in step.action.tracked:
             if not pins.commit(url, ref):
                 yield "unpinned-source", step.place, f"{ref} of {url} can move. Give `commit`, or run `imgkit lock`."
-    for stage in recipe.stages:
-        if (
-            stage.base in recipe.bases
-            and (base := Reference.parse(pins.base(stage.base))).version == "latest"
-            and not base.is_own
-        ):
-            yield (
-                "unpinned-base",
-                stage.place,
-                f"{stage.base} is whatever is newest. Name a version, or run `imgkit lock`.",
-            )
+    named = [(stage.base, stage.place) for stage in recipe.stages if stage.base in recipe.bases]
+    named += [(image, step.place) for step in recipe.steps for image in step.action.images]
+    for name, place in [*named, *(recipe.own.images.items() if recipe.own else ())]:
+        if (base := Reference.parse(pins.base(name))).version == "latest" and not base.is_own:
+            yield "unpinned-base", place, f"{name} is whatever is newest. Name a version, or run `imgkit lock`."
 
 
 def _unlocked(recipe: Recipe) -> Iterator[_Found]:

@@ -41,7 +41,7 @@ def recipe_schema() -> Schema:
         "title": "An imgkit recipe",
         **_closed(described | settings),
         "patternProperties": {"^x-": {}},
-        "anyOf": [{"required": ["base"]}, {"required": ["extends"]}],
+        "anyOf": [{"required": [name]} for name in ("base", "dockerfile", "extends", "checks")],
         "definitions": {"step": _entry(steps.Step, steps.KINDS), "check": _entry(Check, kinds.KINDS)},
     }
 

@@ -14,11 +14,18 @@ def is_proxy(argument: str) -> bool:
 
 def changed(recipe: Recipe, given: Mapping[str, str]) -> dict[str, str]:
     """Those among `given` that make this recipe's image another one."""
-    return {name: value for name, value in given.items() if recipe.build_args.get(name, value) != value}
+    defaults = _defaults(recipe)
+    return {name: value for name, value in given.items() if defaults.get(name, value) != value}
+
+
+def _defaults(recipe: Recipe) -> dict[str, str | None]:
+    """The default of a Dockerfile's ARG can differ from stage to stage, so any value counts as another one."""
+    own = {name: recipe.own.args.get(name) for name in recipe.own.arguments if not is_proxy(name)} if recipe.own else {}
+    return {**own, **recipe.build_args}
 
 
 def refuse_bad_arguments(recipes: Sequence[Recipe], arguments: Mapping[str, str]) -> None:
-    place, known = Place("--build-arg"), {name for recipe in recipes for name in recipe.build_args}
+    place, known = Place("--build-arg"), {name for recipe in recipes for name in _defaults(recipe)}
     for name, value in arguments.items():
         refuse_unless_one_line(value, name, place)
         if not is_proxy(name):

@@ -7,6 +7,7 @@ from typing import Any
 
 from imgkit.base.errors import UsageError
 from imgkit.build.arguments import changed, refuse_bad_arguments
+from imgkit.config import ignore
 from imgkit.lock import lockfile
 from imgkit.recipe.model import Recipe
 from imgkit.render.flavour import Flavour
@@ -24,18 +25,14 @@ def bake_file(
         )
     targets = {}
     for recipe in recipes:
-        used = sorted({name for step in recipe.steps for name in step.secrets})
         made_here = {base: names.get(base if ":" in base else base + ":latest") for base in recipe.bases}
         target = {
-            "dockerfile-inline": _literal(render(recipe, lockfile.pins(recipe), Flavour(mounts=True)).text),
-            "context": _literal(os.path.relpath(recipe.context_top, recipe.project.here))
-            if recipe.build_context
-            else "",
+            **{key: _literal(value) for key, value in _input(recipe, changed(recipe, arguments)).items()},
             # The target's own tag is for an image that has passed.
             "tags": [f"{recipe.tag}-unverified"],
             "args": {name: _literal(value) for name, value in changed(recipe, arguments).items()},
             "contexts": {base.removesuffix(":latest"): f"target:{name}" for base, name in made_here.items() if name},
-            "secret": [_literal(_secret(recipe, name)) for name in used],
+            "secret": [_literal(_secret(recipe, *each)) for each in recipe.secret_ids.items()],
             "platforms": [f"linux/{arch}"] if arch else [],
             "network": network,
         }
@@ -43,10 +40,27 @@ def bake_file(
     return {"group": {"default": {"targets": list(targets)}}, "target": targets}
 
 
-def _secret(recipe: Recipe, name: str) -> str:
+def _input(recipe: Recipe, arguments: Mapping[str, str]) -> dict[str, str]:
+    """The Dockerfile and its context. Paths start at the current folder, as they do for bake."""
+    pins, context, recipe = lockfile.pins(recipe), recipe.build_context, recipe.on(None, arguments)
+    where = {"context": os.path.relpath(context.top, recipe.project.here)} if context else {}
+    if not context or not context.has_own_ignore_file:
+        return {"dockerfile-inline": render(recipe, pins, Flavour(mounts=True)).text, **where}
+    # Only a Dockerfile that is a file can have an ignore file beside it.
+    file = recipe.project.root / recipe.committed_as
+    is_there = file.is_file() and file.with_name(file.name + ignore.NAME).is_file()
+    if not is_there or file.read_text() != render(recipe, pins).text or any(step.secrets for step in recipe.steps):
+        raise UsageError(
+            f"for {context.ignore_file.name} to apply, bake needs this very image in {recipe.committed_as}",
+            advice=f"Run `imgkit render {recipe.target}`. For other bases, or steps with secrets, use {ignore.NAME}.",
+        )
+    return {"dockerfile": os.path.relpath(file, context.top), **where}
+
+
+def _secret(recipe: Recipe, mounted_as: str, name: str) -> str:
     secret = recipe.settings.secrets[name]
     source = f"src={recipe.path.parent / os.path.expanduser(secret.file)}" if secret.file else f"env={secret.env}"
-    return f"id={name},{source}"
+    return f"id={mounted_as},{source}"
 
 
 def _literal(text: str) -> str:

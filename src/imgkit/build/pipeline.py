@@ -91,7 +91,7 @@ class _Job:
             raise
         if prepared.base and image.layers[: len(prepared.base.layers)] != prepared.base.layers:
             raise BuildError(f"{recipe.base} became another image during the build", advice="Run this again.")
-        lineage = {stage.name for stage in recipe.lineage(recipe.stages[-1])}
+        lineage = recipe.stages_under(recipe.stages[-1])
         remembered = memory.Remembered(image.identity, watcher.costs(lineage, engine.layer_sizes(image)))
         memory.remember(prepared.key, remembered)
         return image, remembered

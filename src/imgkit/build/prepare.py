@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import re
 import threading
 import uuid
 from collections import defaultdict
@@ -18,7 +19,7 @@ from imgkit.build.options import BuildOptions
 from imgkit.config import snapshot
 from imgkit.engine import builders
 from imgkit.engine.client import Engine
-from imgkit.engine.dockerfile import Dockerfile
+from imgkit.engine.dockerfile import LAYERED, Dockerfile
 from imgkit.engine.events import BuildRequest
 from imgkit.engine.image import Image
 from imgkit.lock import gitrefs, lockfile
@@ -55,9 +56,13 @@ def prepare(
     # With this architecture's alone, another's new pins rerun no step here.
     packages = lockfile.packages_for(recipe, pins, arch)
     pins = replace(pins, packages={arch: packages} if packages else {})
-    bases = {name: _base(engine, recipe, pins.base(name), arch, options.pull, progress) for name in recipe.bases}
-    pins = _with_refs(recipe, pins)
     arguments = changed(recipe, options.build_args)
+    recipe = recipe.on((arch, engine.arch), arguments)
+    bases = {
+        name: _base(engine, recipe, pins.base(name), recipe.arch_of(name, arch), options.pull, progress)
+        for name in recipe.bases
+    }
+    pins = _with_refs(recipe, pins)
     flavour = Flavour(
         mounts=builder == "buildkit",
         traces=True,
@@ -147,13 +152,21 @@ def _labels(recipe: Recipe, bases: dict[str, Image], pins: Pins, arguments: dict
 
 
 def _refuse_what_cannot_work(recipe: Recipe, dockerfile: Dockerfile, bases: dict[str, Image]) -> None:
+    context = recipe.build_context
+    if recipe.own and not (context and any(source.path == "." for source in context.sources)):
+        for name, place in recipe.own.images.items():
+            if any(re.match(r"(?i)(COPY|ADD) (?!.*--from=)", trigger) for trigger in bases[name].triggers):
+                raise UsageError(
+                    f"an ONBUILD of {name} copies files of the context, and imgkit sends only those that are named",
+                    place=place,
+                    advice="Name the whole context below that FROM, with: RUN --mount=target=/context true",
+                )
     for stage in recipe.stages:
-        lineage = list(recipe.lineage(stage))
-        name = lineage[-1].base or ""
+        name, under = recipe.base_of(stage), recipe.stages_under(stage)
         if not (base := bases.get(name)):
             continue
-        own = [each.keyword for each in dockerfile.instructions if each.stage in {one.name for one in lineage}]
-        added = sum(keyword in ("RUN", "COPY", "WORKDIR") for keyword in own)
+        own = [each for each in dockerfile.instructions if each.stage in under]
+        added = sum(each.keyword in LAYERED for each in own)
         if len(base.layers) + added > limits.IMAGE_LAYERS:
             raise UsageError(
                 f"{name} has {len(base.layers)} layers and the recipe adds {added}; "
@@ -167,7 +180,8 @@ def _refuse_what_cannot_work(recipe: Recipe, dockerfile: Dockerfile, bases: dict
                 place=stage.place,
                 advice="Rename the argument, or use `vars:`, which nothing can shadow.",
             )
-        if "RUN" in own and not base.runs_as_root and not recipe.settings.user:
+        has_steps = any(each.keyword == "RUN" for each in own if each.stage in {one.name for one in recipe.stages})
+        if has_steps and not base.runs_as_root and not recipe.user:
             raise UsageError(
                 f"{name} runs as '{base.user}', and steps need root",
                 place=stage.place,

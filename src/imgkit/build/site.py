@@ -57,8 +57,10 @@ def load() -> Site:
 def secret_readers(recipe: Recipe, site: Site) -> dict[str, Callable[[], bytes]]:
     """A way to read each secret that a build of `recipe` mounts: its own, and the site's."""
     declared, place = recipe.settings.secrets, Place(str(recipe.path))
-    used = sorted({name for step in recipe.steps for name in step.secrets})
-    readers = {name: partial(_read_secret, name, declared[name], recipe.path.parent, place) for name in used}
+    readers = {
+        mounted_as: partial(_read_secret, name, declared[name], recipe.path.parent, place)
+        for mounted_as, name in recipe.secret_ids.items()
+    }
     if any(step.action.downloads for step in recipe.steps):
         own = {f"imgkit-site-{name}": secret for name, secret in site.secret_env.items()}
         own |= {CA_SECRET: Secret(file=site.ca_bundle)} if site.ca_bundle else {}

@@ -26,7 +26,13 @@ _TAIL_LINES = 25
 _LOGS_KEPT = 10
 _EXIT = re.compile(r"(?:non-zero code|exit code|exit status):? (\d+)\s*$")
 _QUOTED = re.compile(r'\A.*?(executor failed running \[.*\]|process ".*" did not complete successfully): ', re.DOTALL)
+_PARSE_ERROR = re.compile(r"(?i)dockerfile parse error (?:on )?line (\d+): ")
 _HINTS = {
+    r"could not fetch \S*docker/dockerfile": "Mend that line, upgrade the engine, or name a mirror under `# syntax`.",
+    r"requires BuildKit|unknown flag: (mount|link|chmod)|unknown instruction: EOF": (
+        "This needs BuildKit, and a heredoc needs Docker 23 or a `# syntax=docker/dockerfile:1` line."
+    ),
+    r"secret \S+:? not found": "Declare it under the recipe's `secrets`, with its ID in lower case as its name.",
     r"no space left on device": "The engine's disk is full. Free some with `docker system prune`, then run this again.",
     r"Temporary failure (resolving|in name resolution)|Could not resolve host|network bridge not found": (
         "The build cannot reach the network. Try --network host, or set a proxy in the site's settings."
@@ -106,6 +112,7 @@ class Watch:
                 if isinstance(event, Built):
                     image = event.image
                 elif isinstance(event, Failed):
+                    event = self._located(event)
                     cause = self._cause(event.message)
                     self._write(log, f"=== failed: {cause}\n")
                     raise self._explain(event, cause)
@@ -143,6 +150,13 @@ class Watch:
             self._spent[origin].seconds += time.monotonic() - self._started.pop(event.instruction)
             self._spent[origin].cached &= event.cached or instruction.keyword == "FROM"
             self._tails.pop(event.instruction, None)
+
+    def _located(self, failure: Failed) -> Failed:
+        """The engine counts the lines of the rendered Dockerfile, which nobody wrote."""
+        if failure.instruction is not None or not (found := _PARSE_ERROR.search(failure.message)):
+            return failure
+        above = [index for index, each in enumerate(self._instructions) if each.line <= int(found[1])]
+        return Failed(above[-1], failure.message[found.end() :]) if above else failure
 
     def _cause(self, message: str) -> str:
         """The builder's own message quotes the whole instruction, with every file that it embeds."""

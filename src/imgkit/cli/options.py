@@ -111,15 +111,28 @@ def recipes(
     if bool(targets) == every:
         raise UsageError("give either a TARGET or --all", advice="`imgkit list` shows the targets.")
     found = api.load_many(targets or None, variables=pairs("--set", variables), base=base, project=project)
+    _tell_what_was_left_out(found)
+    return found
+
+
+def buildable(
+    targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None, project: Path | None
+) -> "list[Recipe]":
+    """The named targets, or else all but those that have only checks."""
+    return [each for each in recipes(targets, every, variables, base, project) if targets or not each.only_checks]
+
+
+def _tell_what_was_left_out(found: "Sequence[Recipe]") -> None:
     for line in dict.fromkeys(line for each in found for line in each.left_out):
         output.tell(line)
-    return found
 
 
 def recipe(target: str, variables: Sequence[str] | None, base: str | None, project: Path | None) -> "Recipe":
     from imgkit import api
 
-    return api.load(target, variables=pairs("--set", variables), base=base, project=project)
+    found = api.load(target, variables=pairs("--set", variables), base=base, project=project)
+    _tell_what_was_left_out([found])
+    return found
 
 
 def is_pattern(target: str) -> bool:
@@ -130,7 +143,7 @@ def publishable(
     targets: Sequence[str] | None, every: bool, variables: Sequence[str] | None, base: str | None, project: Path | None
 ) -> "list[Recipe]":
     """The named targets, or else all. A rehearsal counts only where it is named, and not by a wildcard."""
-    found = recipes(targets, every or not targets, variables, base, project)
+    found = buildable(targets, every or not targets, variables, base, project)
     exact = [target for target in targets or () if not is_pattern(target)]
     named = found if exact == targets else recipes(exact, False, None, base, project) if exact else []
     spared = {each.target for each in named}

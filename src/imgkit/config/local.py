@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from imgkit.base.errors import Place, UsageError
+from imgkit.config import ignore
 from imgkit.config.nodes import Node
 from imgkit.config.shape import Context, decode_value
 
@@ -46,6 +47,11 @@ class BuildContext:
     shown: Path
     ignore_file: Path
     sources: tuple[LocalPath, ...]
+
+    @property
+    def has_own_ignore_file(self) -> bool:
+        """One that belongs to the Dockerfile, in place of the context's."""
+        return self.ignore_file != self.top / ignore.NAME
 
 
 def inside(top: Path, name: str, place: Place) -> Path:

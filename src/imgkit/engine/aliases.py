@@ -8,16 +8,19 @@ import contextlib
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from docker.errors import APIError
 
 from imgkit.engine.connection import Connection
+from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import BuildRequest
 
 # Nothing can listen on port 0, and no proxy is asked for loopback.
 REPOSITORY = "127.0.0.1:0/imgkit-base"
 _ORPHANED_AFTER = 24 * 3600
+_FLAGS = re.compile(r"\w+(?: --\S+)* (\S+)")
+_NAMING = {"FROM": r"\S+$", "COPY": r"(?<=from=)\S+", "RUN": r"(?<=from=)[^\s,\"]+"}
 
 
 @contextlib.contextmanager
@@ -28,16 +31,23 @@ def dockerfile(engine: Connection, request: BuildRequest) -> Iterator[str]:
     try:
         for name, image in bases.items():
             engine.api.tag(image.id, REPOSITORY, tags[name])
-        yield re.sub(
-            r"(?m)(?:(?<=^FROM )|(?<=^COPY --from=))\S+",
-            lambda found: f"{REPOSITORY}:{tags[found[0]]}" if found[0] in tags else found[0],
-            request.dockerfile.text,
-        )
+        yield _renamed(request.dockerfile, {name: f"{REPOSITORY}:{tag}" for name, tag in tags.items()})
     finally:
         with contextlib.suppress(OSError):  # the engine is lost
             for tag in (*tags.values(), *(_orphans(engine) if tags else ())):
                 with contextlib.suppress(APIError):
                     engine.api.remove_image(f"{REPOSITORY}:{tag}", noprune=True)
+
+
+def _renamed(dockerfile: Dockerfile, names: Mapping[str, str]) -> str:
+    """The rendering puts every image's name on its instruction's first line, before or right after the last flag."""
+    lines = dockerfile.text.split("\n")
+    for each in dockerfile.instructions:
+        if each.keyword in _NAMING and (found := _FLAGS.match(line := lines[each.line - 1])):
+            end = found.end() if each.keyword == "FROM" else found.start(1)
+            part = re.sub(_NAMING[each.keyword], lambda name: names.get(name[0], name[0]), line[:end])
+            lines[each.line - 1] = part + line[end:]
+    return "\n".join(lines)
 
 
 def _orphans(engine: Connection) -> list[str]:

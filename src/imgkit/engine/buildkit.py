@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from imgkit.engine import aliases, grpc, session, stream
 from imgkit.engine.connection import Connection
-from imgkit.engine.dockerfile import Dockerfile
+from imgkit.engine.dockerfile import LAYERED, Dockerfile
 from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
 from imgkit.engine.protobuf import Message, encode
 
@@ -25,19 +25,37 @@ _MESSAGE = 4
 _EXPORT = "exporting to image"
 # Two builds that end in the same image race to record it in the containerd store.
 _SAME_AT_ONCE = re.compile(r'image "moby-dangling@\S+": already exists$')
+_DOCKERS_FRONTEND = re.compile(r"# syntax=((?:\S+/)?docker/dockerfile(?:-upstream)?(?:[:@]\S+)?)(?=\n)")
+_NOT_UNDERSTOOD = re.compile(
+    r"(?i)parse error|unknown (flag|instruction)|unexpected key|failed to process|requires .*labs"
+)
 _VERTEX = re.compile(r"\[(?:\w+/\S+ )?(?:([a-z][\w.-]*) )? *(\d{1,6})/(\d{1,6})\] ")
 
 
 def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
     trace = Trace(request.dockerfile)
-    with (
-        aliases.dockerfile(engine, request) as text,
-        session.serving(engine, text.encode(), request.secrets, request.files) as session_id,
-    ):
+    with aliases.dockerfile(engine, request) as text:
+        # Docker's own frontend is built in, and fetching a newer one takes a registry. So that comes second.
+        frontend = _DOCKERS_FRONTEND.match(text)
+        image, fault = yield from _attempt(engine, "#" + text[frontend.end() :] if frontend else text, request, trace)
+        if frontend and _NOT_UNDERSTOOD.search(fault) and not trace.has_begun:
+            yield Printed(None, f"the engine cannot read this Dockerfile by itself, so it fetches {frontend[1]}\n")
+            image, second = yield from _attempt(engine, text, request, trace)
+            if second and not trace.has_begun and not _NOT_UNDERSTOOD.search(second):
+                fault += f"; a newer frontend may read it, but the engine could not fetch {frontend[1]}"
+            else:
+                fault = second
+    yield Failed(trace.failed, fault) if fault else Built(image)
+
+
+def _attempt(
+    engine: Connection, text: str, request: BuildRequest, trace: "Trace"
+) -> Generator[Event, None, tuple[str, str]]:
+    with session.serving(engine, text.encode(), request.secrets, request.files) as session_id:
         image, fault = yield from _solve(engine, session_id, request, trace)
         if _SAME_AT_ONCE.search(fault):
             image, fault = yield from _solve(engine, session_id, replace(request, no_cache=False), trace)
-    yield Failed(trace.failed, fault) if fault else Built(image)
+    return image, fault
 
 
 def _solve(
@@ -91,6 +109,10 @@ class Trace:
         self._lines: dict[bytes, stream.Lines] = defaultdict(stream.Lines)
         self.failed: int | None = None
 
+    @property
+    def has_begun(self) -> bool:
+        return any(index is not None for index in self._started.values())
+
     def read(self, data: bytes) -> Iterator[Event]:
         try:
             status = Message(data)
@@ -135,7 +157,7 @@ class Trace:
         numbered = [
             index
             for index, each in enumerate(instructions)
-            if each.stage == stage and each.keyword in ("FROM", "RUN", "COPY", "WORKDIR")
+            if each.stage == stage and each.keyword in ("FROM", *LAYERED)
         ]
         # Counted from the end, since FROM has a number only where it names an image.
         from_end = int(found[3]) - int(found[2])

@@ -10,7 +10,7 @@ from imgkit.engine.connection import Connection
 from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
 
-_HEADER = re.compile(r"(?:Step \d+/\d+ :|(?:\[\d+/\d+\] )?STEP \d+/\d+:) ([A-Z]+) ")
+_HEADER = re.compile(r"(?:Step \d+/\d+ :|(?:\[\d+/\d+\] )?STEP \d+/\d+:) ([A-Z]+)\b")
 _CHATTER = re.compile(r" ?--+> |(?: ---> )?Remov\w+ intermediate container |Successfully built |(?:\[.*\] )?COMMIT")
 _COLOUR = re.compile(r"\x1b\[(?:91|0)m")
 

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from imgkit.base.errors import Place
 
+# The instructions that can add a layer.
+LAYERED = ("RUN", "COPY", "ADD", "WORKDIR")
+
 
 class Origin(NamedTuple):
     """`number` tells apart two steps that look alike. `step` is the index among the recipe's steps, if it is one."""
@@ -16,9 +19,12 @@ class Origin(NamedTuple):
 
 
 class Instruction(NamedTuple):
+    """`line` is where it starts in the text, counted from 1."""
+
     keyword: str
     stage: str
     origin: Origin
+    line: int
 
 
 @dataclass(frozen=True)

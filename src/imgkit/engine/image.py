@@ -39,11 +39,14 @@ class Image:
     size: int
     tags: list[str]
     digests: list[str]
+    triggers: tuple[str, ...] = ()
+    ports: tuple[str, ...] = ()
+    health_test: tuple[str, ...] = ()
 
     @classmethod
     def inspected(cls, facts: Mapping[str, Any]) -> "Image":
         """From the engine's description, with the ID taken for the config's digest."""
-        own = "sha256:" + facts["Id"].removeprefix("sha256:")
+        own, config = "sha256:" + facts["Id"].removeprefix("sha256:"), facts.get("Config") or {}
         return cls(
             id=own,
             identity=Identity(config=own),
@@ -52,7 +55,10 @@ class Image:
             size=facts["Size"],
             tags=facts.get("RepoTags") or [],
             digests=facts.get("RepoDigests") or [],
-            **settings_in(facts.get("Config") or {}),
+            triggers=tuple(config.get("OnBuild") or ()),
+            ports=tuple(config.get("ExposedPorts") or ()),
+            health_test=tuple((config.get("Healthcheck") or {}).get("Test") or ()),
+            **settings_in(config),
         )
 
     @property

@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 _ENGINES = re.compile(r"vllm.*|sglang|tensorrt-llm|lmdeploy|transformers|deep-ep|flash-attn|xformers|triton.*|torch.+")
 
 
+def is_notable(package: str) -> bool:
+    """Whether it is one of the packages that make an accelerator image what it is."""
+    return package == "torch" or bool(_ENGINES.fullmatch(package))
+
+
 @dataclass(frozen=True)
 class Stack:
     """`toolkit` is a name and a version. `patches` has each one's outcome, and `config` how the image starts.

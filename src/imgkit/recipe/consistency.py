@@ -29,15 +29,16 @@ def check(recipe: Recipe, faults: Faults) -> None:
 
 def _stages(recipe: Recipe) -> None:
     earlier: list[str] = []
+    own = [block.name for block in recipe.own.parsed.blocks] if recipe.own else []
     used = set()
     for stage in recipe.stages:
-        wanted = [(name, step.place) for step in stage.steps for name in step.action.stages]
+        wanted = [(name, step.place) for step in stage.steps for name in step.action.stages if name not in own]
         for name, place in wanted + ([(stage.parent, stage.place)] if stage.parent else []):
             if name not in earlier:
                 raise UsageError(f"no earlier stage is named '{name}'", place=place, advice=suggest(name, earlier))
             used.add(name)
-        if stage.base in earlier:
-            advice = f"Write `from_stage: {stage.base}`."
+        if stage.base in (*earlier, *own):
+            advice = f"Write `from_stage: {stage.base}`." if stage.base in earlier else "Write it with its tag."
             raise UsageError(f"'{stage.base}' is a stage, not an image", place=stage.place, advice=advice)
         earlier.append(stage.name)
     # BuildKit skips such a stage and the classic builder runs it, and its patches would reach no manifest.

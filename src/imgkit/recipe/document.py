@@ -1,11 +1,13 @@
 """The keys of a recipe file, before variants and `extends` are resolved."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from imgkit.base.errors import Place, UsageError, suggest
 from imgkit.config import values
 from imgkit.config.embedded import RecipeFile, RecipeTree
+from imgkit.config.local import LocalPath
 from imgkit.config.nodes import Node
 from imgkit.config.shape import Context, InvalidError, Pattern, Text, decode, decode_value, key, one_of
 from imgkit.oci.reference import ImageName
@@ -160,12 +162,27 @@ class RunsOn:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DockerfileSettings:
+    """An existing Dockerfile, and what `docker build` is given for it."""
+
+    shorthand = "path"
+    path: LocalPath = key("The Dockerfile, from the recipe's folder.")
+    context: LocalPath | None = key("Its build context; by default the Dockerfile's folder.", None)
+    target: str | None = key("The stage to build; by default the last.", None)
+    args: dict[values.EnvName, str] = key("Values for its ARGs.", {})
+
+    def context_in(self, root: Path) -> Path:
+        return (root / self.context.path if self.context else (root / self.path.path).parent).resolve()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """The keys that a variant, or a recipe that extends another, can override."""
 
     description: Text = key("What the image is for.", "")
     vars: dict[str, Text] = key("Values for ${{ name }}; --set overrides them.", {})
-    base: ImageName = key("The image to start from.")
+    base: ImageName = key("The image to start from.", "")
+    dockerfile: DockerfileSettings | None = key("An existing Dockerfile to build, in place of `base`.", None)
     from_stage: values.Slug | None = key("Continue from this stage instead of the bare base.", None)
     platform: values.Slug = key("cuda, rocm, ascend, iluvatar, cpu, or one of your own.", "cpu")
     python: str = key("The image's interpreter.", "python3")
@@ -194,6 +211,11 @@ class Settings:
             raise InvalidError(fault, at="entrypoint", advice=SCRIPT_ADVICE)
         if file and not file.data.startswith((b"#!", b"\x7fELF")):
             raise InvalidError(f"{file.name} has no #! line, so it cannot start", at="entrypoint")
+
+    @property
+    def start(self) -> str | None:
+        """The image that a stage starts from unless it names one. On a Dockerfile, that is its target."""
+        return None if self.dockerfile else self.base
 
     @property
     def entrypoint_step(self) -> File | None:

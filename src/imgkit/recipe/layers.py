@@ -126,10 +126,10 @@ class RecipeSource:
         for layer, view in self.views(variant):
             own, names_base = layer.settings(view), "base" in layer.overridden(view)
             # The parent's variant is more specific than the child's top level: a rehearsal keeps its base.
-            if keeps_base and not names_base:
+            if kept := keeps_base and not names_base:
                 own.pop("base", None)
             keeps_base = (keeps_base or names_base) and not layer.fixed
-            merged = _merge(merged, own)
+            merged = _merge(merged, own) | ({"base": merged["base"]} if kept else {})
             if layer.matrix:
                 first_cell |= layer.matrix.as_variables(next(iter(layer.matrix.cells.values())).values)
         # A variant that is no cell needs values for the matrix's vars too.
@@ -243,11 +243,16 @@ def _overrides(name: str, node: Node, faults: Faults) -> dict[str, Node]:
 def _known(keys: dict[str, Node], known: set[str], what: str, faults: Faults) -> dict[str, Node]:
     with faults:
         refuse_unknown(keys, known, what)
+    if "base" in keys and "dockerfile" in keys:
+        advice = "Its FROM names the base. A variant's `base`, or --base, puts another image there."
+        faults.add(UsageError(f"{what} has 'base' or 'dockerfile', not both", place=keys["base"].place, advice=advice))
     return {name: node for name, node in keys.items() if name in known}
 
 
 def _merge(under: dict[str, Node], over: dict[str, Node]) -> dict[str, Node]:
     merged = under | over
+    if "dockerfile" in over and "base" not in over:
+        merged.pop("base", None)
     for name in _MERGED:
         if name in under and name in over:
             both = under[name].mapping(f"'{name}'") | over[name].mapping(f"'{name}'")

@@ -121,9 +121,16 @@ def resolve(source: RecipeSource, name: str, overrides: Overrides) -> Recipe:
         context = Context(Variables(declared | changed), project_root=root, build_context=root)
         if overrides.base:
             written["base"] = Node(overrides.base, Place("--base"))
+        start = written.get("dockerfile") or written.get("base")
         # Among keys that were refused, the base's may be.
-        with contextlib.suppress(UsageError) if source.faults and "base" not in written else faults:
+        if not (start or source.faults or _has_only_checks(source)):
+            advice = (
+                "Name the image to start from, or give `dockerfile`. Only a recipe with nothing but checks needs none."
+            )
+            faults.add(UsageError("a recipe needs 'base'", place=top, advice=advice))
+        with faults:
             settings = _settings(source, written, context)
+            context.build_context = settings.dockerfile.context_in(root) if settings.dockerfile else root
         with faults:
             platform = platforms.find(
                 decode_value(values.Slug, written.get("platform", Node("cpu", top)), context, "'platform'"),
@@ -132,7 +139,7 @@ def resolve(source: RecipeSource, name: str, overrides: Overrides) -> Recipe:
                 written["platform"].place if "platform" in written else top,
             )
         reader = Reader(source, variant, context, faults)
-        stages = reader.stages(settings, written["base"].place if "base" in written else top)
+        stages = reader.stages(settings, start.place if start else top)
         checks, holds = reader.checks(), reader.holds()
         left_out = []
         if settings and (name == REHEARSAL or settings.stands_in_for):
@@ -157,13 +164,22 @@ def resolve(source: RecipeSource, name: str, overrides: Overrides) -> Recipe:
         overrides={name: overrides.vars[name] for name in changed}
         | ({"--base": overrides.base} if overrides.base else {}),
         choices=context.variables.choices(),
-        context_top=root,
+        context_top=context.build_context or root,
         left_out=tuple(dict.fromkeys(context.left_out)),
     )
+    if settings.dockerfile:
+        from imgkit.recipe.own.loading import joined
+
+        recipe = joined(recipe, settings.dockerfile, root)
     _find_idle_drops(source, reader.seen, declared, context, faults)
     consistency.check(recipe, faults)
     faults.raise_any()
     return recipe
+
+
+def _has_only_checks(source: RecipeSource) -> bool:
+    given = {name for layer in source.layers for name, node in layer.keys.items() if node.value}
+    return "checks" in given and not given & {"steps", "stages", "env", "entrypoint", "cmd", "user", "workdir"}
 
 
 def _settings(source: RecipeSource, written: dict[str, Node], context: Context) -> Settings:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from imgkit import platforms
 from imgkit.base.errors import Place
@@ -16,8 +17,11 @@ from imgkit.guest.support import canonical
 from imgkit.platforms import Platform
 from imgkit.recipe.document import Settings
 from imgkit.recipe.matrix import Cell
-from imgkit.steps import Patch, Step
+from imgkit.steps import Env, Patch, Step
 from imgkit.steps.action import fingerprint
+
+if TYPE_CHECKING:
+    from imgkit.recipe.own.dockerfile import OwnDockerfile
 
 DEFAULT = "default"
 REHEARSAL = "rehearsal"
@@ -26,7 +30,7 @@ FINAL = "final"
 
 @dataclass(frozen=True)
 class Stage:
-    """Starts from an image (`base`) or from an earlier stage (`parent`)."""
+    """Starts from an image (`base`), from an earlier stage (`parent`), or else from the recipe's Dockerfile."""
 
     name: str
     base: str | None
@@ -60,6 +64,29 @@ class Recipe:
     choices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     context_top: Path
     left_out: tuple[str, ...] = ()
+    own: "OwnDockerfile | None" = None
+
+    def on(self, cpus: tuple[str, str] | None, arguments: Mapping[str, str]) -> "Recipe":
+        """For one build. A Dockerfile's bases can depend on the image's and the engine's CPU, and on its arguments."""
+        return replace(self, own=self.own.on(cpus, arguments)) if self.own else self
+
+    @property
+    def only_checks(self) -> bool:
+        """It says what must be true of an image, and not how to make one."""
+        return not self.base
+
+    @property
+    def user(self) -> str | None:
+        """The user that the image goes back to after its steps, which run as root."""
+        settings = self.settings
+        adds = settings.hold or settings.entrypoint_step or not all(isinstance(each.action, Env) for each in self.steps)
+        return settings.user or (self.own.user if self.own and adds else None)
+
+    @property
+    def secret_ids(self) -> dict[str, str]:
+        """The secrets that a build mounts: for each ID, its name under `secrets`."""
+        used = {name: name for step in self.steps for name in step.secrets} | (self.own.secrets if self.own else {})
+        return {each: used[each] for each in sorted(used) if used[each] in self.settings.secrets}
 
     @property
     def overridden(self) -> bool:
@@ -109,19 +136,37 @@ class Recipe:
     @property
     def bases(self) -> list[str]:
         """The images that it starts from, or copies from."""
-        copied = {image for step in self.steps for image in step.action.images}
+        copied = {image for step in self.steps for image in step.action.images}.union(
+            self.own.images if self.own else ()
+        )
         return sorted(({stage.base for stage in self.stages if stage.base} | copied) - {"scratch"})
 
     @property
     def build_context(self) -> BuildContext | None:
         """None if it takes no file through one."""
-        sources, top = tuple(each for step in self.steps for each in step.action.local_paths), self.context_top
-        return BuildContext(top, self.project.shown(top), top / ignore.NAME, sources) if sources else None
+        own, top = self.own, self.context_top
+        sources = (*(own.sources if own else ()), *(each for step in self.steps for each in step.action.local_paths))
+        listed = own.ignore_file if own else top / ignore.NAME
+        return BuildContext(top, self.project.shown(top), listed, sources) if sources else None
 
     @property
     def base(self) -> str:
         """The image under the final stage."""
-        return next(stage.base for stage in self.lineage(self.stages[-1]) if stage.base)
+        return self.base_of(self.stages[-1])
+
+    def base_of(self, stage: Stage) -> str:
+        *_, first = self.lineage(stage)
+        return first.base or (self.own.root if self.own else "")
+
+    def arch_of(self, base: str, arch: str) -> str:
+        """The architecture of one of its bases, in a build for `arch`."""
+        return (self.own.arch_of(base) if self.own else None) or arch
+
+    def stages_under(self, stage: Stage) -> set[str]:
+        """The names of `stage` and of all that it continues, in the Dockerfile too."""
+        lineage = list(self.lineage(stage))
+        own = self.own.lineage if self.own and not lineage[-1].base else []
+        return {each.name for each in lineage} | {each.name for each in own}
 
     @property
     def tracked(self) -> list[tuple[str, str]]:

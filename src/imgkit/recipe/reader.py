@@ -37,7 +37,7 @@ class Reader:
 
     def stages(self, settings: Settings | None, base_place: Place) -> tuple[Stage, ...]:
         """Without settings, they are read only for their mistakes and their names."""
-        base, from_stage = (settings.base, settings.from_stage) if settings else (None, None)
+        base, from_stage = (settings.start, settings.from_stage) if settings else (None, None)
         stages: dict[str, Stage] = {}
         final: list[Step] = []
         for number, (layer, view) in enumerate(self._views):

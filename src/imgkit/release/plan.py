@@ -106,8 +106,9 @@ def examine(recipe: Recipe, options: PlanOptions, places: Places, arch: str, ups
     pinned = lockfile.packages_for(recipe, locked, arch)
     followed = {} if options.locked else lockfile.entry_of(recipe).packages
     own_bases, reasons = {}, []
+    needed = recipe.on((arch, arch), changed(recipe, options.build_args)).bases
     bases = {}
-    for name in recipe.bases:
+    for name in needed:
         base = Reference.parse(name)
         if not base.is_own:
             bases[name] = upstream.digest(locked.base(name))

@@ -13,6 +13,8 @@ from imgkit.steps.action import meaning_of
 # Every other setting counts as it stands, so that a new one cannot be forgotten.
 _NOT_IN_THE_IMAGE = ("vars", "context", "verify_context", "accept", "runs_on")
 _COUNTED_ELSEWHERE = ("base", "from_stage", "env", "secrets", "description", "stands_in_for", "platform", "labels")
+# Where a user's Dockerfile gives these, they stay.
+_YIELDING = {labels.OCI + name for name in ("title", "description", "source", "revision")}
 _IN_ANY_ORDER = ("args", "expose", "hold")
 
 
@@ -36,6 +38,7 @@ def input_hash(recipe: Recipe, content: str | None = None) -> str:
             [stage.name, stage.base, stage.parent, [_step(recipe, step) for step in stage.steps]]
             for stage in recipe.stages
         ],
+        **({"dockerfile": recipe.own.meaning} if recipe.own else {}),
         **({"content": content} if content else {}),
     }
     return "sha256:" + hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
@@ -54,7 +57,9 @@ def own_labels(recipe: Recipe, stamp: Mapping[str, str]) -> dict[str, str]:
     if recipe.is_rehearsal:
         own |= {labels.REHEARSAL: "true", labels.STANDS_IN_FOR: _one_line(settings.stands_in_for)}
     described = {labels.OCI + "title": recipe.name, labels.OCI + "description": _one_line(settings.description)}
-    return {**described, **stamp, **settings.labels, **own}
+    written = recipe.own.names_set("LABEL") & _YIELDING if recipe.own else set()
+    kept = {name: value for name, value in {**described, **stamp}.items() if name not in written}
+    return {**kept, **settings.labels, **own}
 
 
 def _one_line(text: str) -> str:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-from imgkit.base.errors import Place
+from imgkit.base.errors import Place, UsageError
 from imgkit.config.local import LocalPath
 from imgkit.engine.dockerfile import Dockerfile, Instruction, Origin
 from imgkit.guest import manifest
@@ -21,17 +22,31 @@ from imgkit.render.pinning import TOOL, Pinning
 from imgkit.steps import Step, shell
 from imgkit.steps.quoting import comment, literal, word, words
 
+if TYPE_CHECKING:
+    from imgkit.recipe.own.dockerfile import OwnDockerfile
+
 # No recipe can hold a NUL, so it can mark where each part of the text comes from.
 _MARK = "\0"
-_KEYWORD = re.compile(r"^(?:([A-Z]+) |\0(\d+)\n)", re.MULTILINE)
+# It starts a line of a user's Dockerfile that only looks like an instruction, such as one in a heredoc.
+_INERT = "\0 "
+_KEYWORD = re.compile(r"([A-Z]+) |\0(\d+)$")
+_HELD = "imgkit-held"
+_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 _CHANGES = f"{HOME}/{CHANGES}"
 
 
 def render(recipe: Recipe, pins: Pins | None = None, flavour: Flavour | None = None, content: str = "") -> Dockerfile:
     """`content` is the digest of the context that it will be built with. A file that is kept cannot know that."""
+    if recipe.only_checks:
+        raise UsageError(
+            f"{recipe.target} has only checks, so there is nothing to build",
+            place=Place(str(recipe.path)),
+            advice=f"Run `imgkit verify {recipe.target} --image IMAGE`, or give it a `base` or a `dockerfile`.",
+        )
     rendering = _Rendering(recipe, pins or Pins(), flavour or Flavour(), content)
     text = rendering.fill("Dockerfile.j2")
-    return Dockerfile(re.sub(r"\n\0\d+(?=\n)", "", text), tuple(rendering.instructions(text)), rendering.input)
+    plain = re.sub(r"\n\0\d+(?=\n)", "", text).replace(_INERT, "")
+    return Dockerfile(plain, tuple(rendering.instructions(text)), rendering.input)
 
 
 def tools_of(recipe: Recipe, pins: Pins) -> set[str]:
@@ -72,23 +87,42 @@ class _Rendering:
         )
 
     def instructions(self, text: str) -> Iterable[Instruction]:
-        stage, origin = self._origins[0]
-        for keyword, number in _KEYWORD.findall(text):
-            if number:
-                stage, origin = self._origins[int(number)]
-            else:
-                yield Instruction(keyword, stage, origin)
+        (stage, origin), marks = self._origins[0], 0
+        for number, found in enumerate(map(_KEYWORD.match, text.split("\n")), 1):
+            if found and found[2]:
+                (stage, origin), marks = self._origins[int(found[2])], marks + 1
+            elif found:
+                yield Instruction(found[1], stage, origin, number - marks)
 
-    def begin(self, title: str, place: Place | None = None, step: int | None = None) -> str:
+    def begin(self, title: str, place: Place | None = None, step: int | None = None, stage: str | None = None) -> str:
         """The instructions below belong to `title`."""
         origin = Origin(len(self._origins), title, place or Place(str(self.recipe.path)), step)
-        self._origins.append((self._stage.name, origin))
+        self._origins.append((self._stage.name if stage is None else stage, origin))
         return f"{_MARK}{origin.number}"
+
+    def own_stages(self, own: "OwnDockerfile") -> str:
+        """The user's Dockerfile. Beside it, `hold` notes the packages of its base, and so leaves it as it is."""
+        from imgkit.render.own import pieces
+
+        lines = []
+        for piece in pieces(own, self.pins):
+            lines += [_INERT + line for line in piece.above]
+            lines += [self.begin(piece.title, piece.place, stage=piece.stage), piece.lines[0]]
+            lines += [_INERT + line for line in piece.lines[1:]]
+        if self.holding.everything and own.root != "scratch":
+            self.enter(Stage(_HELD, own.root, None, (), Place(str(self.recipe.path))))
+            lines += ["", self.begin("note the base's packages"), f"FROM {self.pins.base(own.root)} AS {_HELD}"]
+            lines += ["USER 0:0", *self._start_watching()]
+        return "\n".join(lines).rstrip("\n")
+
+    def start_of(self, stage: Stage) -> str:
+        own = self.recipe.own
+        return stage.parent or (own.target if own and not stage.base else self.pins.base(stage.base or ""))
 
     def enter(self, stage: Stage) -> str:
         parent = self._given[stage.parent] if stage.parent else _Given()
         self._stage, self._given[stage.name] = stage, replace(parent, tools=set(parent.tools))
-        return self.begin(f"from {stage.base or stage.parent}", stage.place)
+        return self.begin(f"from {stage.base or self.start_of(stage)}", stage.place)
 
     def step(self, step: Step) -> str:
         action, settings = step.action, self.recipe.settings
@@ -114,6 +148,12 @@ class _Rendering:
         if not self.holding.everything or tools.HOLD in have:
             return []
         have.add(tools.HOLD)
+        if _HELD in self._given and not list(self.recipe.lineage(self._stage))[-1].base:
+            return [
+                "# What the Dockerfile did to the packages of its base.",
+                f"COPY --from={_HELD} {HOME}/hold.py {HOME}/{STATE}* {_CHANGES} {HOME}/",
+                shell.instructions(self.watch("the Dockerfile", self.holding.names), ": hold") + "\n",
+            ]
         # A base that imgkit built has notes of its own.
         afresh = f"mkdir -p {HOME} && rm -f {HOME}/{STATE} {_CHANGES}* && touch {_CHANGES}"
         script = "\n".join([afresh, tools.unpack([tools.HOLD]), self.watch("", [])])
@@ -146,9 +186,11 @@ class _Rendering:
     def is_recorded(self, step: Step) -> bool:
         return step.action.recorded or id(step) in self.pinnings
 
-    def has_records(self, stage: Stage) -> bool:
-        steps = [step for each in self.recipe.lineage(stage) for step in each.steps]
-        copied = (self.recipe.stage(name) for step in steps for name in step.action.stages)
+    def has_records(self, stage: str) -> bool:
+        """A stage of a user's Dockerfile has none."""
+        lineage = (each for own in self.recipe.stages if own.name == stage for each in self.recipe.lineage(own))
+        steps = [step for each in lineage for step in each.steps]
+        copied = (name for step in steps for name in step.action.stages)
         return any(map(self.is_recorded, steps)) or any(map(self.has_records, copied))
 
     def closing(self) -> str:
@@ -156,10 +198,10 @@ class _Rendering:
         recipe, final = self.recipe, self.recipe.stages[-1]
         entrypoint, lineage = recipe.settings.entrypoint_step, list(recipe.lineage(final))
         runs = any(step.action.runs for stage in lineage for step in stage.steps)
+        lines = self._start_watching() if recipe.own else []
         # An image that is only copied into may have no shell to write a manifest with.
-        if not (runs or entrypoint or self.has_records(final) or tools.HOLD in self._given[final.name].tools):
+        if not (runs or entrypoint or self.has_records(final.name) or tools.HOLD in self._given[final.name].tools):
             return ""
-        lines = []
         for stage in recipe.stages:
             if stage not in lineage and self._given[stage.name].judged not in (None, self.holding.everything):
                 lines.append(f"# What the steps of {stage.name} did to held packages that are installed below it.")
@@ -239,4 +281,4 @@ class _StepOutput:
         return shell.call(f"cd {HOME} && {self.python} -B tools {name}", values)
 
     def has_records(self, stage: str) -> bool:
-        return self._rendering.has_records(self._rendering.recipe.stage(stage))
+        return self._rendering.has_records(stage)

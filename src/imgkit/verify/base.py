@@ -67,7 +67,9 @@ def _like(image: Image, base: Image) -> Image:
 
 def _variables(recipe: Recipe) -> list[str]:
     actions = (step.action for stage in recipe.lineage(recipe.stages[-1]) for step in stage.steps)
-    return sorted({name for action in actions for name in action.sets})
+    return sorted(
+        {name for action in actions for name in action.sets}.union(recipe.own.names_set("ENV") if recipe.own else ())
+    )
 
 
 def _recorded(image: Image) -> _Start | None:
@@ -82,7 +84,7 @@ def _recorded(image: Image) -> _Start | None:
 def _from_history(engine: Engine, recipe: Recipe, image: Image) -> _Start:
     """For an image with no record. A layer in doubt is taken for the recipe's, which can only count more faults."""
     history = engine.instructions(image)
-    if not history or labels.INPUT not in history.pop():
+    if recipe.own or not history or labels.INPUT not in history.pop():
         raise CheckError(f"the engine does not have {recipe.base}, and the image does not tell where that ends")
     own, has_run = 0, False
     while history and labels.INPUT not in history[-1]:

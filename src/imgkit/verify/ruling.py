@@ -46,6 +46,8 @@ def apply(engine: Engine, recipe: Recipe, image: Image, strict: bool) -> Ruled:
             raise verdicts.UntoldError(str(error)) from None
 
     def inherited(faults: Sequence[Finding]) -> list[Finding]:
+        if recipe.only_checks:  # no step of its own can have caused one
+            return list(faults)
         try:
             return verdicts.among(faults, _of_base(base.reading(engine, recipe, image, pythons), overview, faults))
         except CheckError as error:

@@ -33,7 +33,7 @@ def bake(
     from imgkit.base import serial
     from imgkit.base.files import write_whole
 
-    recipes = options.recipes(targets, every or not targets, variables, base, project)
+    recipes = options.buildable(targets, every or not targets, variables, base, project)
     exported = api.bake(
         recipes, build_args=options.build_args(build_arg), arch=options.arch_name(arch), network=network
     )

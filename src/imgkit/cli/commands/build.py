@@ -46,7 +46,7 @@ def build(
 
     if no_verify and (report or junit or html or device or strict):
         raise UsageError("--no-verify makes no report, and runs no device checks or rules")
-    recipes = options.recipes(targets, every, variables, base, project)
+    recipes = options.buildable(targets, every, variables, base, project)
     wanted = api.BuildOptions(
         tags=tuple(tag) if tag else None,
         verify=not no_verify,

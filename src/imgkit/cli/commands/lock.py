@@ -44,7 +44,7 @@ def lock(
     from imgkit import api
     from imgkit.cli import progress
 
-    recipes = options.recipes(targets, every or not targets, variables, base, project)
+    recipes = options.buildable(targets, every or not targets, variables, base, project)
     building = api.BuildOptions(
         network=network,
         build_args=options.build_args(build_arg),

@@ -30,7 +30,7 @@ def render(
 
     if stdout and (check or json):
         raise UsageError("--stdout goes with neither --check nor --json")
-    recipes = options.recipes(targets, every, variables, base, project)
+    recipes = options.buildable(targets, every, variables, base, project)
     if stdout:
         sys.stdout.buffer.write("\n".join(map(api.render, recipes)).encode())
         return

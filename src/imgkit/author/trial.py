@@ -1,0 +1,61 @@
+"""Tries a new recipe's checks on the image that they were made from."""
+
+from collections.abc import Sequence
+
+from imgkit.author.first_checks import Proposal
+from imgkit.base.errors import BuildError, EngineError
+from imgkit.base.progress import Progress
+from imgkit.build import pipeline, site
+from imgkit.build.options import BuildOptions
+from imgkit.engine.client import Engine, Engines
+from imgkit.engine.image import Image
+from imgkit.recipe.model import Recipe
+from imgkit.recipe.pins import Pins
+from imgkit.verify.report import Judged, Result
+from imgkit.verify.run import VerifyOptions, verify
+
+_UNWRITTEN = "No recipe was written. --no-build writes one without checks."
+
+
+def image_of(recipe: Recipe, named: str | None, network: str | None, progress: Progress) -> tuple[Engine, Image]:
+    """The image of that name, or else the one that the recipe builds. That gets no tag, since it is not verified."""
+    engines = Engines()
+    try:
+        engine = engines.get()
+    except EngineError as error:
+        raise EngineError(error.cause, advice=error.advice + ("" if named else f"\n{_UNWRITTEN}")) from None
+    if named:
+        return engine, engine.image(named)
+    built = pipeline.build(engines, recipe, Pins(), BuildOptions(tags=(), verify=False, network=network), progress)
+    if built.error or not built.image:
+        failure = BuildError(built.error, advice=_UNWRITTEN)
+        failure.exit_code = built.exit_code
+        raise failure
+    return engine, engine.image(built.image)
+
+
+def tried(
+    engine: Engine, image: Image, recipe: Recipe, proposals: Sequence[Proposal], progress: Progress
+) -> tuple[list[Proposal], list[Judged]]:
+    """The checks, each with its failure, and the faults that keep the image from passing."""
+    progress.step(recipe.target, "try its first checks")
+    report = verify(engine, recipe, image, recipe.tag, VerifyOptions(secrets=site.known_secrets(recipe)))
+    results = {result.place: result for result in report.results}
+    judged = []
+    for proposal, check in zip(proposals, recipe.checks, strict=True):
+        failure = _failure(results.get(str(check.place)))
+        judged.append(proposal._replace(failure=failure))
+        if failure:
+            progress.note(f"the check '{check.title}' is written as a comment, since it fails today: {failure}")
+    faults = [each for each in report.findings if each.verdict == "failed"]
+    for fault in faults:
+        progress.note(f"the image will not pass until this is mended or accepted: {fault.subject}: {fault.evidence}")
+    return judged, faults
+
+
+def _failure(result: Result | None) -> str:
+    if result and result.status == "passed":
+        return ""
+    seen = [f"{each.subject}: {each.observed}" for each in result.misses if not each.advisory] if result else []
+    text = next(iter(seen), result.detail if result else "") or "it could not run"
+    return " ".join("".join(char if char.isprintable() else " " for char in text).split())[:200]
