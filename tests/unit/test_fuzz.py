@@ -11,8 +11,9 @@ from imgkit import api, steps
 from imgkit import checks as kinds
 from imgkit.base.errors import UsageError
 from imgkit.config.shape import keys_of
-from imgkit.engine import buildkit, classic, protobuf, stream
+from imgkit.engine import classic, protobuf, stream
 from imgkit.engine.events import Event, Printed
+from imgkit.engine.trace import Trace
 from imgkit.recipe.document import STRUCTURE, Settings
 from imgkit.render.renderer import render
 
@@ -78,7 +79,7 @@ _FIELDS = st.recursive(
 
 @given(st.lists(_FIELDS.filter(lambda value: isinstance(value, bytes))))
 def test_buildkits_progress_never_crashes_its_reader(messages):
-    trace = buildkit.Trace(_DOCKERFILE)
+    trace = Trace(_DOCKERFILE)
     assert all(isinstance(event, Event) for message in messages for event in trace.read(message))
 
 

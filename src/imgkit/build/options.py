@@ -8,7 +8,10 @@ from imgkit.verify.report import Report
 
 @dataclass(frozen=True, kw_only=True)
 class BuildOptions:
-    """`tags` of None gives the target's default tag. `context` takes the place of the recipe's."""
+    """`tags` of None gives the target's default tag. `context` takes the place of the recipe's.
+
+    `cache` is a repository in a registry, where layer cache is read and written.
+    """
 
     tags: tuple[str, ...] | None = None
     verify: bool = True
@@ -21,6 +24,7 @@ class BuildOptions:
     no_cache: bool = False
     pull: bool = False
     strict: bool = False
+    cache: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ from imgkit.config import snapshot
 from imgkit.engine import builders
 from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import LAYERED, Dockerfile
-from imgkit.engine.events import BuildRequest
+from imgkit.engine.events import BuildRequest, Cache
 from imgkit.engine.image import Image
 from imgkit.lock import gitrefs, lockfile
 from imgkit.oci import labels
@@ -52,6 +52,7 @@ def prepare(
     builder = builders.choose(engine, options.builder)
     secrets = secrets_for(recipe, site, builder)
     arch = options.arch or engine.arch
+    caching = _cache(recipe, options, builder, arch)
     files = snapshot.take(context) if (context := recipe.build_context) else None
     # With this architecture's alone, another's new pins rerun no step here.
     packages = lockfile.packages_for(recipe, pins, arch)
@@ -64,7 +65,7 @@ def prepare(
     }
     pins = _with_refs(recipe, pins)
     flavour = Flavour(
-        mounts=builder == "buildkit",
+        mounts=builder != "classic",
         traces=True,
         variables=site.variables,
         secret_variables={name: f"imgkit-site-{name}" for name in site.secret_env},
@@ -79,6 +80,7 @@ def prepare(
     _refuse_what_cannot_work(recipe, dockerfile, bases)
     decisive = [dockerfile.input, [image.identity.key for image in bases.values()], pins.refs, arguments, arch]
     decisive += [each.versions for each in packages]
+    decisive += [str(caching.place)] if caching else []  # an image that was built without it has not filled it
     proxies = {name: value for name, value in options.build_args.items() if is_proxy(name)}
     request = BuildRequest(
         dockerfile,
@@ -89,6 +91,7 @@ def prepare(
         options.network or site.network,
         options.no_cache,
         files,
+        caching,
     )
     key = hashlib.sha256(json.dumps([*decisive, asdict(flavour)], sort_keys=True).encode()).hexdigest()
     return Prepared(builder, request, key, bases.get(recipe.base), packages)
@@ -96,12 +99,22 @@ def prepare(
 
 def secrets_for(recipe: Recipe, site: sites.Site, builder: builders.Builder) -> dict[str, bytes]:
     secrets = {name: value for name, read in sites.secret_readers(recipe, site).items() if (value := read())}
-    if secrets and builder != "buildkit":
+    if secrets and builder == "classic":
         raise UsageError(
             f"{recipe.target} needs BuildKit, for {', '.join(secrets)}",
             advice="The classic builder would have to put a secret into a layer. Use Docker 20.10 or later.",
         )
     return secrets
+
+
+def _cache(recipe: Recipe, options: BuildOptions, builder: builders.Builder, arch: str) -> Cache | None:
+    if not options.cache:
+        return None
+    if builder == "classic":
+        raise UsageError("--cache needs BuildKit", advice="Use Docker 20.10 or later, or name a builder of buildx's.")
+    from imgkit.engine import cache
+
+    return cache.of(options.cache, recipe.target, arch)
 
 
 def _base(engine: Engine, recipe: Recipe, name: str, arch: str, refresh: bool, progress: Progress) -> Image:

@@ -17,7 +17,7 @@ from imgkit.base.progress import Progress
 from imgkit.engine import builders
 from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import Origin
-from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
+from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Noted, Printed, Started
 from imgkit.engine.image import Image
 from imgkit.verify.report import StepCost
 
@@ -116,6 +116,9 @@ class Watch:
                     cause = self._cause(event.message)
                     self._write(log, f"=== failed: {cause}\n")
                     raise self._explain(event, cause)
+                elif isinstance(event, Noted):
+                    self._write(log, f"=== {self._redact(event.text)}\n")
+                    self._progress.note(f"{self._target}: {self._redact(event.text)}")
                 else:
                     self._note(event, log)
         finally:

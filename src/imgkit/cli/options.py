@@ -63,8 +63,10 @@ Network = Annotated[str | None, typer.Option(metavar="NAME", help="The network o
 BuildArg = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Set a build argument.")]
 Arch = Annotated[Architecture | None, typer.Option(help="The CPU architecture; by default the engine's.")]
 Builder = Annotated[
-    str | None, typer.Option(metavar="NAME", help="auto, buildkit or classic; by default $IMGKIT_BUILDER.")
+    str | None,
+    typer.Option(metavar="NAME", help="auto, buildkit, classic or a builder of buildx's; by default $IMGKIT_BUILDER."),
 ]
+Cache = Annotated[str | None, typer.Option(metavar="REPOSITORY", help="Read and write layer cache in this repository.")]
 Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, metavar="N", help="How many targets to build at once.")]
 Device = Annotated[bool, typer.Option("--device", help="Attach the platform's hardware and run the device checks.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on every fault that a rule finds, the base's too.")]

@@ -4,32 +4,28 @@ The Engine API's own `/build` will not do. With the containerd store it asks a r
 looks in the engine, and before Docker 27.5 it cannot read a posted context.
 """
 
+import json
 import os
 import re
-from collections import defaultdict
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
 
-from imgkit.engine import aliases, grpc, session, stream
+from imgkit.engine import aliases, grpc, session
 from imgkit.engine.connection import Connection
-from imgkit.engine.dockerfile import LAYERED, Dockerfile
-from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
+from imgkit.engine.events import BuildRequest, Built, Event, Failed, Printed
 from imgkit.engine.protobuf import Message, encode
+from imgkit.engine.trace import Trace
 
 _CONTROL = "/moby.buildkit.v1.Control/"
 # Field numbers in BuildKit's control.proto.
-_REF, _OLD_EXPORTER, _SESSION, _FRONTEND, _ATTRIBUTES, _ENTITLEMENTS, _EXPORTERS = 1, 3, 5, 6, 7, 9, 13
-_VERTEXES, _LOGS = 1, 3
-_DIGEST, _NAME, _CACHED, _STARTED, _COMPLETED, _ERROR = 1, 3, 4, 5, 6, 7
-_MESSAGE = 4
-_EXPORT = "exporting to image"
+_REF, _OLD_EXPORTER, _SESSION, _FRONTEND, _ATTRIBUTES, _CACHE, _ENTITLEMENTS, _EXPORTERS = 1, 3, 5, 6, 7, 8, 9, 13
+_CACHE_EXPORTS, _CACHE_IMPORTS = 4, 5
 # Two builds that end in the same image race to record it in the containerd store.
 _SAME_AT_ONCE = re.compile(r'image "moby-dangling@\S+": already exists$')
 _DOCKERS_FRONTEND = re.compile(r"# syntax=((?:\S+/)?docker/dockerfile(?:-upstream)?(?:[:@]\S+)?)(?=\n)")
 _NOT_UNDERSTOOD = re.compile(
     r"(?i)parse error|unknown (flag|instruction)|unexpected key|failed to process|requires .*labs"
 )
-_VERTEX = re.compile(r"\[(?:\w+/\S+ )?(?:([a-z][\w.-]*) )? *(\d{1,6})/(\d{1,6})\] ")
 
 
 def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
@@ -49,9 +45,9 @@ def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
 
 
 def _attempt(
-    engine: Connection, text: str, request: BuildRequest, trace: "Trace"
+    engine: Connection, text: str, request: BuildRequest, trace: Trace
 ) -> Generator[Event, None, tuple[str, str]]:
-    with session.serving(engine, text.encode(), request.secrets, request.files) as session_id:
+    with session.serving(engine, text.encode(), request) as session_id:
         image, fault = yield from _solve(engine, session_id, request, trace)
         if _SAME_AT_ONCE.search(fault):
             image, fault = yield from _solve(engine, session_id, replace(request, no_cache=False), trace)
@@ -59,7 +55,7 @@ def _attempt(
 
 
 def _solve(
-    engine: Connection, session_id: str, request: BuildRequest, trace: "Trace"
+    engine: Connection, session_id: str, request: BuildRequest, trace: Trace
 ) -> Generator[Event, None, tuple[str, str]]:
     """Returns the image's ID, and the fault if there is none."""
     name, image, fault = os.urandom(12).hex(), "", ""
@@ -86,6 +82,19 @@ def _solve_request(name: str, session_id: str, request: BuildRequest) -> bytes:
     attributes |= {"image-resolve-mode": "local", "platform": f"linux/{request.arch}"}
     attributes |= {"no-cache": ""} if request.no_cache else {}
     attributes |= {"force-network-mode": request.network} if request.network and request.network != "default" else {}
+    attributes |= {"target": request.stage} if request.stage else {}
+    exporter: dict[int, str | bytes] = (
+        {_OLD_EXPORTER: "moby", _EXPORTERS: encode({1: "moby"})} if request.keeps_image else {}
+    )
+    cache = b""
+    if request.cache:
+        reads = [{"type": "registry", "ref": str(place)} for place in request.cache.reads]
+        cache = b"".join(_cache_entry(_CACHE_IMPORTS, each) for each in reads)
+        cache += _cache_entry(_CACHE_EXPORTS, request.cache.writes) if request.cache.writes else b""
+        # The Dockerfile's frontend solves by itself, and is told apart.
+        attributes |= {
+            "cache-imports": json.dumps([{"Type": "registry", "Attrs": {"ref": each["ref"]}} for each in reads])
+        }
     return encode(
         {
             _REF: name,
@@ -93,72 +102,11 @@ def _solve_request(name: str, session_id: str, request: BuildRequest) -> bytes:
             _FRONTEND: "dockerfile.v0",
             _ATTRIBUTES: attributes,
             _ENTITLEMENTS: ["network.host"] if request.network == "host" else [],
-            _OLD_EXPORTER: "moby",
-            _EXPORTERS: encode({1: "moby"}),
+            _CACHE: cache,
+            **exporter,
         }
     )
 
 
-class Trace:
-    """Turns BuildKit's StatusResponse messages into events."""
-
-    def __init__(self, dockerfile: Dockerfile) -> None:
-        self._dockerfile = dockerfile
-        self._started: dict[bytes, int | None] = {}
-        self._finished: set[bytes] = set()
-        self._lines: dict[bytes, stream.Lines] = defaultdict(stream.Lines)
-        self.failed: int | None = None
-
-    @property
-    def has_begun(self) -> bool:
-        return any(index is not None for index in self._started.values())
-
-    def read(self, data: bytes) -> Iterator[Event]:
-        try:
-            status = Message(data)
-            vertexes, logs = status.messages(_VERTEXES), status.messages(_LOGS)
-        except ValueError:
-            yield Printed(None, "(a progress message could not be read)\n")
-            return
-        for vertex in vertexes:
-            if _STARTED in vertex and (digest := vertex.data(_DIGEST)) not in self._started:
-                name = vertex.data(_NAME)[:200].decode(errors="replace")
-                index = self._started[digest] = self._instruction_of(name)
-                if index is not None:
-                    yield Started(index)
-                elif name == _EXPORT:  # the containerd store compresses every layer here, which can take minutes
-                    yield Printed(None, f"{name}\n")
-        for log in logs:
-            if text := self._lines[log.data(_DIGEST)].feed(log.data(_MESSAGE)):
-                yield Printed(self._started.get(log.data(_DIGEST)), text)
-        for vertex in vertexes:
-            if _COMPLETED in vertex:
-                yield from self._complete(vertex)
-
-    def _complete(self, vertex: Message) -> Iterator[Event]:
-        digest = vertex.data(_DIGEST)
-        index = self._started.get(digest)
-        if text := self._lines[digest].flush():
-            yield Printed(index, text)
-        if _ERROR in vertex:
-            # A failure in one stage cancels the others.
-            if self.failed is None and b"context canceled" not in vertex.data(_ERROR)[-40:]:
-                self.failed = index
-        elif index is not None and digest not in self._finished:
-            self._finished.add(digest)
-            yield Finished(index, _CACHED in vertex)
-
-    def _instruction_of(self, vertex: str) -> int | None:
-        """Which instruction BuildKit means by a name like `[build 3/7] RUN ...`."""
-        if not (found := _VERTEX.match(vertex)):
-            return None
-        instructions = self._dockerfile.instructions
-        stage = found[1] or instructions[-1].stage
-        numbered = [
-            index
-            for index, each in enumerate(instructions)
-            if each.stage == stage and each.keyword in ("FROM", *LAYERED)
-        ]
-        # Counted from the end, since FROM has a number only where it names an image.
-        from_end = int(found[3]) - int(found[2])
-        return numbered[-1 - from_end] if 0 <= from_end < len(numbered) else None
+def _cache_entry(field: int, fields: Mapping[str, str]) -> bytes:
+    return encode({field: encode({1: fields["type"], 2: {key: each for key, each in fields.items() if key != "type"}})})

@@ -121,13 +121,17 @@ class Engine(Connection):
         """Chooses among the images of an index. An engine older than Docker 28 ignores it."""
         return {"platform": json.dumps({"os": "linux", "architecture": image.arch})} if image.identity.index else {}
 
-    def receive(self, sender: "Engine", image: Image) -> Image:
-        """Copies an image from another engine. Its ID here is another one if the two keep images differently."""
+    def load(self, archive: Iterator[bytes]) -> list[str]:
+        """Returns the name, or else the ID, of each image in it."""
         with self.asking("import the image"):
-            events = list(stream.objects(self.chunks("POST", "/images/load?quiet=1", data=sender.save(image))))
+            events = list(stream.objects(self.chunks("POST", "/images/load?quiet=1", data=archive)))
         for fault in filter(None, map(stream.error_of, events)):
             raise EngineError(f"the engine at {self.name} cannot import the image: {fault}")
-        names = re.findall(r"Loaded image(?: ID)?: (\S+)", "".join(str(each.get("stream")) for each in events))
+        return re.findall(r"Loaded image(?: ID)?: (\S+)", "".join(str(each.get("stream")) for each in events))
+
+    def receive(self, sender: "Engine", image: Image) -> Image:
+        """Copies an image from another engine. Its ID here is another one if the two keep images differently."""
+        names = self.load(sender.save(image))
         for found in filter(None, (self.find(name, image.arch) for name in (*names, *image.identity.digests))):
             if found.identity.is_same(image.identity):
                 return found

@@ -7,11 +7,26 @@ from typing import NamedTuple
 from imgkit.config.snapshot import Snapshot
 from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.image import Image
+from imgkit.oci.logins import Login
+from imgkit.oci.reference import Reference
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A target's layer cache in a registry. `writes` has the type and the attributes of BuildKit's exporter."""
+
+    place: Reference
+    login: Login | None
+    reads: tuple[Reference, ...] = ()
+    writes: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class BuildRequest:
-    """`bases` has the engine's image for each one that the Dockerfile names, and `files` is the context."""
+    """`bases` has the engine's image for each one that the Dockerfile names, and `files` is the context.
+
+    `stage` is the one to build in place of the last. Without `keeps_image`, a build only writes its cache.
+    """
 
     dockerfile: Dockerfile
     arch: str
@@ -21,6 +36,9 @@ class BuildRequest:
     network: str | None = None
     no_cache: bool = False
     files: Snapshot | None = field(default=None, repr=False)
+    cache: Cache | None = None
+    stage: str = ""
+    keeps_image: bool = True
 
 
 class Started(NamedTuple):
@@ -31,6 +49,12 @@ class Printed(NamedTuple):
     """Whole lines. `instruction` is None for what the builder says itself."""
 
     instruction: int | None
+    text: str
+
+
+class Noted(NamedTuple):
+    """Something that the user should know, and that stops nothing."""
+
     text: str
 
 
@@ -48,4 +72,4 @@ class Built(NamedTuple):
     image: str
 
 
-Event = Started | Printed | Finished | Failed | Built
+Event = Started | Printed | Noted | Finished | Failed | Built

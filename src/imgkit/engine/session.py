@@ -1,33 +1,33 @@
-"""A BuildKit session: the connection on which the engine asks for a build's Dockerfile, context and secrets."""
+"""A BuildKit session: the connection on which the engine asks for a build's Dockerfile, context, secrets and login."""
 
 import contextlib
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from imgkit.base.errors import BuildError
 from imgkit.config import ignore
-from imgkit.config.snapshot import Snapshot
 from imgkit.engine import filesync, grpc
 from imgkit.engine.connection import Connection
+from imgkit.engine.events import BuildRequest
 from imgkit.engine.protobuf import Message, encode
+from imgkit.oci.reference import HUB
 
 _HEALTH = "/grpc.health.v1.Health/Check"
 _FILES = "/moby.filesync.v1.FileSync/DiffCopy"
+_LOGIN = "/moby.filesync.v1.Auth/Credentials"
 _SECRET = "/moby.buildkit.secrets.v1.Secrets/GetSecret"
 
 
 @contextlib.contextmanager
-def serving(
-    engine: Connection, dockerfile: bytes, secrets: Mapping[str, bytes], files: Snapshot | None = None
-) -> Iterator[str]:
+def serving(engine: Connection, dockerfile: bytes, request: BuildRequest) -> Iterator[str]:
     """The session's ID. Raises BuildError at its end if a file of the context was not what it had been."""
     name = os.urandom(12).hex()
     # Under the shared key, the engine keeps its copy of the context for the next build.
-    told = [("Uuid", name), ("Name", "imgkit"), ("Sharedkey", files.key if files else name)]
-    told += [("Grpc-Method", method) for method in (_HEALTH, _FILES, _SECRET)]
+    told = [("Uuid", name), ("Name", "imgkit"), ("Sharedkey", request.files.key if request.files else name)]
+    told += [("Grpc-Method", method) for method in (_HEALTH, _FILES, _SECRET, _LOGIN)]
     with engine.upgraded("/session", [(f"X-Docker-Expose-Session-{key}", value) for key, value in told]) as wire:
-        server = _Server(grpc.Channel(wire, serves=True), dockerfile, secrets, files)
+        server = _Server(grpc.Channel(wire, serves=True), dockerfile, request)
 
         def serve() -> None:
             try:
@@ -47,10 +47,9 @@ def serving(
 
 
 class _Server:
-    def __init__(
-        self, channel: grpc.Channel, dockerfile: bytes, secrets: Mapping[str, bytes], files: Snapshot | None
-    ) -> None:
-        self._channel, self._dockerfile, self._secrets, self._files = channel, dockerfile, secrets, files
+    def __init__(self, channel: grpc.Channel, dockerfile: bytes, request: BuildRequest) -> None:
+        self._channel, self._dockerfile = channel, dockerfile
+        self._secrets, self._files, self._cache = request.secrets, request.files, request.cache
         self._methods: dict[int, str] = {}
         self._offered: dict[int, list[filesync.Offered]] = {}
         self.fault: BuildError | None = None
@@ -71,7 +70,7 @@ class _Server:
         if method == _FILES:
             self._offered[call] = self._offer(headers)
             self._channel.stream(call, filesync.listing(self._offered[call]))
-        elif method not in (_HEALTH, _SECRET):
+        elif method not in (_HEALTH, _SECRET, _LOGIN):
             self._channel.end(call, grpc.UNIMPLEMENTED)
 
     def _offer(self, headers: dict[str, str]) -> list[filesync.Offered]:
@@ -91,10 +90,19 @@ class _Server:
             self._reply(call, filesync.FINISHED)
         elif method == _HEALTH:
             self._reply(call, encode({1: 1}))  # serving
+        elif method == _LOGIN:
+            self._reply(call, self._login(request.text(1)))
         elif method == _SECRET and request.text(1) in self._secrets:
             self._reply(call, encode({1: self._secrets[request.text(1)]}))
         elif method == _SECRET:
             self._channel.end(call, grpc.NOT_FOUND)
+
+    def _login(self, host: str) -> bytes:
+        """Only the cache's registry gets one. An identity token goes without a name."""
+        registry = HUB if host == "registry-1.docker.io" else host
+        if not self._cache or registry != self._cache.place.registry or not (login := self._cache.login):
+            return b""
+        return encode({2: login.token} if login.token else {1: login.username, 2: login.password})
 
     def _reply(self, call: int, message: bytes) -> None:
         self._channel.send(call, message)

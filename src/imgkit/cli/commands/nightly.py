@@ -28,6 +28,7 @@ def nightly(
     build_arg: options.BuildArg = None,
     arch: options.Arch = None,
     builder: options.Builder = None,
+    cache: options.Cache = None,
     context: options.Context = None,
     quiet: options.Quiet = False,
     project: options.Project = None,
@@ -51,6 +52,7 @@ def nightly(
         build_args=options.build_args(build_arg),
         arch=options.arch_name(arch),
         builder=builder,
+        cache=cache,
         context=context,
     )
     with progress.showing(len(recipes), quiet) as shown:
