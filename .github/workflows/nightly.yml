@@ -1,6 +1,8 @@
-# Rebuilds what changed, one job a target. It needs the variables IMGKIT_PREFIX (such as
-# registry.example.com/team) and REGISTRY_USER, and the secret REGISTRY_PASSWORD. Vendor images need more disk
-# than a hosted runner has: name your own in the variable BUILD_RUNNER.
+# Rebuilds what changed, one job for each target and architecture. It needs the variables IMGKIT_PREFIX (such as
+# registry.example.com/team) and REGISTRY_USER, and the secret REGISTRY_PASSWORD. Set the variable ARCHITECTURES to
+# "amd64 arm64" for both. Layer cache goes to IMGKIT_PREFIX/build-cache, or to the repository in the variable
+# IMGKIT_CACHE. Vendor images need more disk than a hosted runner has: name your own in the variables BUILD_RUNNER
+# and BUILD_RUNNER_ARM64.
 name: Nightly
 on:
   schedule: [{cron: "17 1 * * *"}]
@@ -10,6 +12,8 @@ concurrency: nightly
 env:
   IMGKIT_SOURCE: ${{ vars.IMGKIT_SOURCE || '.' }}
   IMGKIT_PREFIX: ${{ vars.IMGKIT_PREFIX }}
+  IMGKIT_CACHE: ${{ vars.IMGKIT_CACHE }}
+  ARCHITECTURES: ${{ vars.ARCHITECTURES || 'amd64' }}
   REGISTRY_USER: ${{ vars.REGISTRY_USER }}
   MAX_AGE: 7d
 
@@ -21,30 +25,34 @@ jobs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
       - uses: actions/checkout@v4
-      - run: pipx install "$IMGKIT_SOURCE"
-      - run: printenv PASSWORD | docker login "${IMGKIT_PREFIX%%/*}" --username "$REGISTRY_USER" --password-stdin
-        env: {PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}"}
+      - uses: ./.github/actions/set-up
+        with: {name: "${{ vars.IMGKIT_PREFIX }}", password: "${{ secrets.REGISTRY_PASSWORD }}"}
       - id: plan
         # A target that cannot be planned is in the matrix too, and fails in a job of its own.
         run: |
-          imgkit plan --to "$IMGKIT_PREFIX" --max-age "$MAX_AGE" --json > plan.json || [ $? = 5 ]
-          echo "matrix=$(jq -c '{include: [.include[] | {target}]}' plan.json)" >> "$GITHUB_OUTPUT"
+          for arch in $ARCHITECTURES; do
+            imgkit plan --to "$IMGKIT_PREFIX" --arch "$arch" --max-age "$MAX_AGE" --json || [ $? = 5 ]
+          done > plans.json
+          echo "matrix=$(jq -sc '{include: [.[].include[] | {target, arch}]}' plans.json)" >> "$GITHUB_OUTPUT"
 
   build:
     needs: plan
     if: needs.plan.outputs.matrix != '{"include":[]}'
-    runs-on: ${{ vars.BUILD_RUNNER || 'ubuntu-latest' }}
+    runs-on: >-
+      ${{ matrix.arch == 'arm64' && (vars.BUILD_RUNNER_ARM64 || 'ubuntu-24.04-arm') || vars.BUILD_RUNNER || 'ubuntu-latest' }}
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     env:
       TARGET: ${{ matrix.target }}
+      ARCH: ${{ matrix.arch }}
     steps:
       - uses: actions/checkout@v4
-      - run: pipx install --force "$IMGKIT_SOURCE"
-      - run: printenv PASSWORD | docker login "${IMGKIT_PREFIX%%/*}" --username "$REGISTRY_USER" --password-stdin
-        env: {PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}"}
-      - run: imgkit nightly "$TARGET" --to "$IMGKIT_PREFIX" --max-age "$MAX_AGE" --html report.html >> "$GITHUB_STEP_SUMMARY"
+      - uses: ./.github/actions/set-up
+        with: {name: "${{ vars.IMGKIT_PREFIX }}", password: "${{ secrets.REGISTRY_PASSWORD }}"}
+      - run: |
+          imgkit nightly "$TARGET" --to "$IMGKIT_PREFIX" --arch "$ARCH" --max-age "$MAX_AGE" \
+            --cache "${IMGKIT_CACHE:-${IMGKIT_PREFIX%/}/build-cache}" --html report.html >> "$GITHUB_STEP_SUMMARY"
       - if: always()
         uses: actions/upload-artifact@v4
         with: {name: "nightly-${{ strategy.job-index }}", path: report.html, if-no-files-found: ignore}
