@@ -5,7 +5,10 @@ import hypothesis
 import pytest
 from support.project import Project
 
-_SUPPORT = "offline images engines index layouts plugins rendering releasing roots servers signing".split()
+_SUPPORT = (
+    *("offline", "images", "engines", "index", "layouts", "plugins"),
+    *("rendering", "releasing", "roots", "servers", "signing"),
+)
 pytest_plugins = [f"support.{name}" for name in _SUPPORT]
 
 # Started in the background, a shell has Ctrl-C ignored, and imgkit would inherit that.

@@ -47,7 +47,11 @@ class Channel:
         self._h2 = H2Connection(H2Configuration(client_side=not serves, header_encoding="utf-8"))
         self._h2.initiate_connection()
         self._h2.update_settings(
-            {SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW, SettingCodes.MAX_HEADER_LIST_SIZE: _HEADER_BYTES, SettingCodes.MAX_FRAME_SIZE: _BATCH}
+            {
+                SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW,
+                SettingCodes.MAX_HEADER_LIST_SIZE: _HEADER_BYTES,
+                SettingCodes.MAX_FRAME_SIZE: _BATCH,
+            }
         )
         self._h2.increment_flow_control_window(_WINDOW)
         self._incoming: dict[int, bytearray] = defaultdict(bytearray)
