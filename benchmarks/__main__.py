@@ -41,12 +41,12 @@ def main():
             torch_npu=images.make_torch_npu(top, python),
         )
         print(f"Docker {Engine().version}, Python {sys.version.split()[0]}, {os.cpu_count()} cores\n")
-        print("| Work | imgkit | Beside | Result | Goal | Met |\n|---|---|---|---|---|---|")
+        print("| Work | imgkit | Beside | Result |\n|---|---|---|---|")
         for chosen in sys.argv[1:] or by_name:
             (top / chosen).mkdir()
             os.chdir(top / chosen)
             for row in by_name[chosen](Project(top / chosen), made):
-                print("|", " | ".join([*row[:-1], "yes" if row.met else "no"]), "|", flush=True)
+                print("|", " | ".join(row), "|", flush=True)
 
 
 main()

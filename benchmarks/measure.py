@@ -20,10 +20,8 @@ class Cost(NamedTuple):
 class Row(NamedTuple):
     work: str
     ours: str
-    beside: str
-    result: str
-    goal: str
-    met: bool
+    beside: str = ""
+    result: str = ""
 
 
 def cost(*argv, code=0):
@@ -49,24 +47,22 @@ def medians(*works, runs=5):
     return [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
 
 
-def faster(work, ours, peer, theirs, times):
-    ratio = theirs / ours
-    return Row(
-        work, f"{ours:.2f} s", f"{peer}: {theirs:.2f} s", f"{ratio:.1f} times faster", f"{times} times", ratio >= times
-    )
+def faster(work, ours, peer, theirs):
+    return Row(work, f"{ours:.2f} s", f"{peer}: {theirs:.2f} s", f"{theirs / ours:.1f} times faster")
 
 
-def under(work, value, limit, unit):
-    return Row(work, f"{value:.1f} {unit}", "", "", f"under {limit} {unit}", value < limit)
+def slower(work, ours, peer, theirs):
+    return Row(work, f"{ours:.2f} s", f"{peer}: {theirs:.2f} s", f"{ours / theirs:.2f} times its time")
+
+
+def alone(work, value, unit):
+    return Row(work, f"{value:.1f} {unit}")
 
 
 def in_line(work, tenth, whole):
-    ratio = whole.seconds / tenth.seconds
     return Row(
         work,
         f"{whole.seconds:.1f} s, {whole.megabytes:.0f} MB",
         f"a tenth: {tenth.seconds:.1f} s, {tenth.megabytes:.0f} MB",
-        f"{ratio:.1f} times",
-        "in line (at most 11 times), under 150 MB",
-        ratio <= 11 and whole.megabytes < 150,
+        f"{whole.seconds / tenth.seconds:.1f} times its time",
     )

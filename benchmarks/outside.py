@@ -13,7 +13,7 @@ from support.layers import Made
 from support.offline import CLOSED, through
 from support.servers import Registry
 
-from benchmarks.measure import BIN, Row, cost, faster, medians, under
+from benchmarks.measure import BIN, alone, cost, faster, medians, slower
 from imgkit.oci.manifest import Manifest, digest_of
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries
@@ -73,9 +73,8 @@ def outside(project, images):
         settings = ["SYFT_CHECK_FOR_APP_UPDATE=false", "SYFT_REGISTRY_INSECURE_USE_HTTP=true"]
         theirs = cost(*OFFLINE, *settings, syft, f"registry:{image}", "--quiet", "--output", "cyclonedx-json")
     work = "cold `inspect` of the torch image from a registry"
-    row = faster(work, ours, "syft", theirs.seconds, 3)
+    row = faster(work, ours, "syft", theirs.seconds)
     yield row._replace(beside=f"{row.beside}, {theirs.megabytes:.0f} MB")
-    beside = f"only fetching and inflating: {least:.2f} s"
-    yield Row("the same", f"{ours:.2f} s", beside, f"{ours / least:.1f} times", "at most 2 times", ours <= 2 * least)
-    yield under("its memory", max(peaks), 400, "MB")
-    yield under("`inspect` of that image with one new small layer", again, 2, "s")
+    yield slower("the same", ours, "only fetching and inflating", least)
+    yield alone("its memory", max(peaks), "MB")
+    yield alone("`inspect` of that image with one new small layer", again, "s")

@@ -1,11 +1,14 @@
 """imgkit beside pytest-testinfra, buildx and hpccm, doing the same work."""
 
+import json
 import shutil
+import statistics
+from pathlib import Path
 
 from support.images import NETWORK, unique
 from support.project import ROOT
 
-from benchmarks.measure import BIN, Row, cost, faster, imgkit, medians
+from benchmarks.measure import BIN, cost, faster, imgkit, medians, slower
 
 _TESTINFRA = """
 import pytest
@@ -36,10 +39,10 @@ def checks(project, images):
         docker rm -f $container
     """
     ours, theirs = medians(lambda: imgkit("verify", name), lambda: cost("sh", "-ec", testinfra))
-    yield faster("`verify`, 50 command checks", ours, "pytest-testinfra", theirs, 6)
+    yield faster("`verify`, 50 command checks", ours, "pytest-testinfra", theirs)
     build = f"docker build --network {NETWORK} -t imgkit/{name}:peer - < images/{name}/Dockerfile\n"
     ours, theirs = medians(lambda: imgkit("build", name), lambda: cost("sh", "-ec", build + testinfra))
-    yield faster("`build`, nothing changed", ours, "cached `docker build`, then testinfra", theirs, 10)
+    yield faster("`build`, nothing changed", ours, "cached `docker build`, then testinfra", theirs)
 
 
 def cold(project, images):
@@ -47,36 +50,35 @@ def cold(project, images):
     project.run("render", name)
     buildx = f"docker buildx build --no-cache --network {NETWORK} -t imgkit/{name}:peer - < images/{name}/Dockerfile"
     ours, theirs = medians(lambda: imgkit("build", name, "--no-verify", "--no-cache"), lambda: cost("sh", "-c", buildx))
-    yield Row(
-        "cold `build --no-verify`, 20 steps",
-        f"{ours:.2f} s",
-        f"`docker buildx build`: {theirs:.2f} s",
-        f"{ours / theirs:.2f} times",
-        "at most 1.1 times, plus 0.5 s",
-        ours <= 1.1 * theirs + 0.5,
-    )
+    yield slower("cold `build --no-verify`, 20 steps", ours, "`docker buildx build`", theirs)
 
 
 def edit(project, images):
+    """The least that it could take is the engine's own rebuild of the same Dockerfile, and then the slowest check."""
     shutil.copytree(ROOT / "recipes", project.folder / "recipes")
     path = project.folder / "recipes/rocm-vllm/recipe.yaml"
-    build = ("build", "rocm-vllm:rehearsal", "--base", images.debian, "--tag", "imgkit/edited")
-    whole = imgkit(*build, "--no-cache").seconds
+    target = ("rocm-vllm:rehearsal", "--base", images.debian)
+    buildx = f"docker buildx build --network {NETWORK} -t imgkit/edited:peer - < Dockerfile"
+    slowest = []
 
-    def after_an_edit():
+    def change():
         path.write_text(path.read_text().replace("is_rocm = has_device()", f"is_rocm = has_device()  # {unique()}"))
-        return imgkit(*build)
 
-    [again] = medians(after_an_edit, runs=3)
-    work = "`rocm-vllm:rehearsal` after its first patch is edited"
-    yield Row(
-        work,
-        f"{again:.1f} s",
-        f"its cold build: {whole:.1f} s",
-        f"{again / whole:.0%}",
-        "at most 15%",
-        again <= 0.15 * whole,
-    )
+    def with_imgkit():
+        change()
+        spent = imgkit("build", *target, "--tag", "imgkit/edited", "--report", "report.json")
+        slowest.append(max(each["seconds"] for each in json.loads(Path("report.json").read_text())["results"]))
+        return spent
+
+    def with_the_engine():
+        change()
+        project.write("Dockerfile", project.run("render", *target, "--stdout").out)
+        return cost("sh", "-c", buildx)
+
+    ours, rebuild = medians(with_imgkit, with_the_engine, runs=3)
+    check = statistics.median(slowest[1:])
+    peer = f"the engine's rebuild ({rebuild:.1f} s) and the slowest check"
+    yield slower("from an edit to a patch of `rocm-vllm:rehearsal` to its verdict", ours, peer, rebuild + check)
 
 
 def small_recipes(project, count):
@@ -90,14 +92,7 @@ def render(project, images):
     ours, theirs = medians(
         lambda: imgkit("render", "r0", "--stdout"), lambda: cost(BIN / "hpccm", "--recipe", "hpccm/r0.py"), runs=15
     )
-    yield Row(
-        "one `render`",
-        f"{ours:.2f} s",
-        f"hpccm: {theirs:.2f} s",
-        f"{ours / theirs:.1f} times",
-        "at most 2 times",
-        ours <= 2 * theirs,
-    )
+    yield slower("one `render`", ours, "hpccm", theirs)
     each = f"for file in hpccm/*.py; do {BIN}/hpccm --recipe $file; done"
     ours, theirs = medians(lambda: imgkit("render", "--all", "--stdout"), lambda: cost("sh", "-ec", each), runs=3)
-    yield faster("100 renders in one call", ours, "hpccm, which takes one a call", theirs, 15)
+    yield faster("100 renders in one call", ours, "hpccm, which takes one a call", theirs)

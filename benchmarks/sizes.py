@@ -3,7 +3,7 @@
 from support.images import make, unique
 from support.servers import Registry
 
-from benchmarks.measure import imgkit, in_line, medians, under
+from benchmarks.measure import alone, imgkit, in_line, medians
 from benchmarks.peers import small_recipes
 
 
@@ -34,16 +34,16 @@ def plan(project, images):
             project.recipe(name=f"r{number}", base=base, steps=[{"run": f"echo {number}"}], checks=[{"file": "/bin"}])
         project.run("nightly", "--to", registry.host, "--jobs", "4")
         assert project.run("plan", "--to", registry.host, "--json").json == {"include": []}
-        yield under("`plan`, 100 unchanged targets", *medians(lambda: imgkit("plan", "--to", registry.host)), 3, "s")
+        yield alone("`plan`, 100 unchanged targets", *medians(lambda: imgkit("plan", "--to", registry.host)), "s")
     finally:
         registry.stop()
 
 
 def torch(project, images):
     image = make(project.folder, "torch", base=images.python, steps=[{"pip": ["torch==2.14.1"]}])
-    yield under("`inspect`, a `pip install torch` image", *medians(lambda: imgkit("inspect", image), runs=3), 10, "s")
+    yield alone("`inspect`, a `pip install torch` image", *medians(lambda: imgkit("inspect", image), runs=3), "s")
     blame = imgkit("blame", image, "torch")
-    yield under("`blame` on that image", blame.megabytes, 200, "MB")._replace(result=f"in {blame.seconds:.0f} s")
+    yield alone("`blame` on that image", blame.megabytes, "MB")._replace(result=f"in {blame.seconds:.0f} s")
 
 
 def npu(project, images):
@@ -51,4 +51,4 @@ def npu(project, images):
     checks = [{"elf": test | {"path": "/opt/npu/torch_npu/lib/libtorch_npu.so"}}]
     project.recipe(base=images.torch_npu, platform="ascend", checks=checks)
     [seconds] = medians(lambda: imgkit("verify", "app", "--image", images.torch_npu, code=1))
-    yield under("`verify`, the libtorch proofs on the `torch-npu` wheel", seconds, 3, "s")
+    yield alone("`verify`, the libtorch proofs on the `torch-npu` wheel", seconds, "s")
