@@ -10,12 +10,12 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from imgkit import api, platforms
 from imgkit.checks.check import Scope
+from imgkit.engine.image import Image
 from imgkit.facts import stack
 from imgkit.facts.asking import Answer
 from imgkit.facts.overview import Overview
@@ -157,7 +157,8 @@ class Root:
     def overview(self, platform=None, command=(), user="", **more):
         known = platforms.builtin()
         facts = self.answer(stack.request(known)).facts
-        image = SimpleNamespace(labels={labels.PLATFORM: platform}, env=self.env, size=0)
+        config = {"Labels": {labels.PLATFORM: platform}, "Env": [f"{name}={each}" for name, each in self.env.items()]}
+        image = Image.inspected({"Id": "0" * 64, "Architecture": "amd64", "RootFS": {}, "Size": 0, "Config": config})
         started = self.answer(startup.request(command, "/", user, known)).facts
         started = startup.tried(started, lambda asked: [self._try(each) for each in asked])
         seen = stack.read(facts, image, {}, known)

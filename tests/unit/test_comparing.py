@@ -85,7 +85,7 @@ def test_files_that_a_new_version_explains_do_not_bury_one_that_was_edited(layou
         each.name: each.text for each in api.diff(image("1", "sound"), image("2", "edits")) if each.section == "files"
     }
     assert list(found) == [f"{SITE}/six.py", "of changed packages", "bytecode"]
-    assert found["of changed packages"].startswith("30 changed, 1 added, 1 removed")
+    assert found["of changed packages"].startswith("30 changed, 2 added, 2 removed")
     assert found["of changed packages"].endswith(": big")
 
 

@@ -276,7 +276,7 @@ def test_a_check_that_runs_something(verdicts, number):
 
 def test_every_kind_has_a_case_that_passes_and_one_that_fails():
     seen = {(next(iter(case[-2])), bool(case[-1])) for case in FROM_FILES + FROM_PROCESSES}
-    elsewhere = {"service"}  # in test_service.py
+    elsewhere = {"service", "size"}  # in test_service.py and test_size_check.py
     assert seen == {(kind, fails) for kind in set(checks.KINDS.own) - elsewhere for fails in (True, False)}
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
@@ -101,7 +101,7 @@ class Answer(Generic[F]):
     stderr: str = ""
     seconds: float = 0
     only_read: str = ""
-    unread: Sequence[str] = ()
+    unread: list[str] = field(default_factory=list)
 
     @property
     def facts(self) -> F:

@@ -102,7 +102,9 @@ def _listed(tree: Tree, package: Package) -> Iterable[str]:
             return [posixpath.join(package.where, path) for path in json.loads(tree.text(package.record))["files"]]
         of_egg = tree.text(f"{package.record}/installed-files.txt").splitlines()
         recorded = distributions.recorded(_view(tree), package.record)
-        return [*recorded, *(posixpath.normpath(posixpath.join(package.record, path)) for path in of_egg)]
+        # Its metadata is its own, also where its installer did not list that.
+        inside = (posixpath.join(package.record, path) for path in (*of_egg, *tree.names(package.record)))
+        return dict.fromkeys([*recorded, *map(posixpath.normpath, inside)])
     return ()
 
 

@@ -41,7 +41,7 @@ class FromLayers:
             raise
         except Exception as error:  # as in the probe, a gatherer's failure is its answer
             return Answer(error=f"{type(error).__name__}: {error}")
-        return Answer(found, only_read=self._reason, unread=tuple(view.unread))
+        return Answer(found, only_read=self._reason, unread=list(view.unread))
 
     def _view(self, tree: Tree, env: Mapping[str, str]) -> Outside:
         image = self._opened.image
