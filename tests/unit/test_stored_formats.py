@@ -53,3 +53,11 @@ def test_a_manifest_still_vouches_for_its_recipe(stored):
     judged = results(api.load("sample"), "amd64", Manifest.read(Answer({"text": text, "files": files})))
     report = Report.from_json(json.loads((stored / "report.json").read_bytes()))
     assert judged == [result for result in report.results if result.kind == "manifest" and result.place]
+
+
+@pytest.mark.parametrize("entry", [{}, {"outcome": 1}, {"outcome": "out-of-range", "when": {"package": "six"}}])
+def test_a_manifest_of_another_shape_vouches_for_nothing(stored, entry):
+    text = json.dumps({"format": 1, "entries": [{"kind": "patch", "name": "marker", **entry}]})
+    judged = results(api.load("sample"), "amd64", Manifest.read(Answer({"text": text, "files": {}})))
+    assert {result.status for result in judged} == {"failed"}
+    assert "cannot be read" in judged[0].misses[0].observed

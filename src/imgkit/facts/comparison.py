@@ -15,6 +15,10 @@ class Comparison:
     ok: bool
     advisory: bool = False
 
+    @property
+    def text(self) -> str:
+        return f"{self.subject}: expected {self.expected}, observed {self.observed}"
+
 
 def compare_version(subject: str, version: str, specifier: str | None, order: str = "pep440") -> Comparison:
     try:

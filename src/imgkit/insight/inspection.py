@@ -53,10 +53,7 @@ def _examine(
     except UnreadableError as error:
         raise CheckError(error.cause, advice="--python names another interpreter.") from None
     recorded = Manifest.read(answers[of_manifest])
-    entries = tuple(
-        Recorded(entry["kind"], entry["name"], tuple(recorded.compare(entry, claims)))
-        for entry, claims in recorded.entries
-    )
+    entries = tuple(Recorded(each.kind, each.name, tuple(recorded.compare(each))) for each in recorded.records)
     seen = replace(overview.stack, patches=recorded.outcomes)
     return replace(overview, stack=seen, recorded=entries), recorded, answers
 

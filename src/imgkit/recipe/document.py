@@ -136,6 +136,11 @@ class Accepted:
             if not value.strip():
                 raise InvalidError(f"'{name}' is empty", at=name)
 
+    @property
+    def reason(self) -> str:
+        """`why`, on one line."""
+        return " ".join(self.why.split())
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunsOn:

@@ -26,7 +26,7 @@ def junit(reports: Iterable[Report]) -> str:
             case = ElementTree.SubElement(
                 suite, "testcase", classname=report.target, name=result.name, time=f"{result.seconds:.3f}"
             )
-            misses = [f"{miss.subject}: expected {miss.expected}, observed {miss.observed}" for miss in result.misses]
+            misses = [miss.text for miss in result.misses]
             if result.status == "failed":
                 failure = ElementTree.SubElement(case, "failure", message="; ".join(misses) or result.detail)
                 failure.text = "\n".join(filter(None, (result.place, *misses, result.output)))

@@ -24,8 +24,7 @@ def _section(outcome: Outcome) -> Iterator[str]:
     if report := outcome.report:
         yield f"- Checks: {report.tally}"
         for result in report.having("failed"):
-            misses = [f"{miss.subject}: expected {miss.expected}, observed {miss.observed}" for miss in result.misses]
-            yield f"  - {_text(result.name)}: {_text('; '.join(misses) or result.detail)}"
+            yield f"  - {_text(result.name)}: {_text('; '.join(miss.text for miss in result.misses) or result.detail)}"
         warnings = [(result.name, miss) for result in report.having("passed") for miss in result.misses]
         for name, miss in warnings[:_CHANGES_SHOWN]:
             yield f"  - warning: {_text(f'{name}: {miss.subject}: {miss.observed}')}"

@@ -13,7 +13,7 @@ from imgkit.recipe.document import Accepted
 from imgkit.recipe.model import Recipe
 from imgkit.rules import entrypoint
 from imgkit.verify import verdicts
-from imgkit.verify.report import Result, Status
+from imgkit.verify.report import Result
 
 _KIND = "runs_on"
 
@@ -24,8 +24,8 @@ def needs_of(image: Overview, arch: str, answer: Answer[Contents], accepted: Seq
         return None
     stop = None
     for fault in (each for each in entrypoint.judge(image, None) if each.severity == "fault"):
-        why = next((each.why for each in accepted if verdicts.matches(each, fault.kind, fault.subject)), "")
-        stop = Stop(fault.subject, fault.evidence, fault.cure, needs.is_personal(image.start), " ".join(why.split()))
+        why = next((each.reason for each in accepted if verdicts.matches(each, fault.kind, fault.subject)), "")
+        stop = Stop(fault.subject, fault.evidence, fault.cure, needs.is_personal(image.start), why)
     return needs.of(arch, answer.facts, image.start, stop)
 
 
@@ -42,12 +42,10 @@ def results(
             accepted = [own for own in recipe.settings.accept if verdicts.matches(own, each.kind, each.subject)]
             used.update(accepted)
             if each.verdict != "fits":
-                why = "".join(f" Accepted: {' '.join(own.why.split())}" for own in accepted[:1])
+                why = "".join(f" Accepted: {own.reason}" for own in accepted[:1])
                 observed = f"{each.verdict}: {each.text}{why}"
                 comparisons.append(Comparison(each.title, "fits", observed, False, advisory=bool(accepted)))
-        passed = all(each.advisory for each in comparisons)
         notes = sum(each.verdict == "fits" for each in reasons)
         fits = Comparison(str(host), "fits", "fits" + f", with {notes} note{'s' * (notes > 1)}" * bool(notes), True)
-        status: Status = "passed" if passed else "failed"
-        found.append(Result(f"runs on {host}", _KIND, status, tuple(comparisons or [fits]), place=str(entry.place)))
+        found.append(Result.of(f"runs on {host}", _KIND, comparisons or [fits], str(entry.place)))
     return found, used

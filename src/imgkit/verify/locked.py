@@ -4,11 +4,10 @@ import posixpath
 from collections.abc import Sequence
 
 from imgkit.facts.comparison import Comparison
-from imgkit.guest.manifest import PACKAGES, Claim
-from imgkit.guest.support import Json
+from imgkit.guest.manifest import PACKAGES
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import StepPins
-from imgkit.verify.manifest import Manifest
+from imgkit.verify.manifest import KIND, Manifest, Record
 from imgkit.verify.report import Result
 
 
@@ -17,22 +16,18 @@ def results(recipe: Recipe, arch: str, found: Manifest, wanted: Sequence[StepPin
 
     The pins of an image that this one is built on do not count, since the recipe may upgrade what they name.
     """
-    entries = {entry["fingerprint"]: (entry, claims) for entry, claims in found.entries if entry["kind"] == PACKAGES}
+    records = {each.fingerprint: each for each in found.records if each.kind == PACKAGES}
     expected = {each.key: each.versions for each in wanted}
     judged = []
     for key, step in recipe.installers(arch).items():
-        if key in entries:
-            entry, claims = entries[key]
-            built: dict[str, str] = entry["pins"]
-            comparisons = _against_the_lock(built, expected.get(key, built))
-            comparisons += _in_the_image(entry, claims, found, _changed_on_purpose(recipe, arch, key))
+        if record := records.get(key):
+            comparisons = _against_the_lock(record.pins, expected.get(key, record.pins))
+            comparisons += _in_the_image(record, found, _changed_on_purpose(recipe, arch, key))
         elif key in expected:
             comparisons = [Comparison("its packages", "the lock's", found.fault or "built with no pins", False)]
         else:
             continue
-        ok = all(each.ok or each.advisory for each in comparisons)
-        name = f"packages of {step.public_title}"
-        judged.append(Result(name, "manifest", "passed" if ok else "failed", tuple(comparisons), place=str(step.place)))
+        judged.append(Result.of(f"packages of {step.public_title}", KIND, comparisons, str(step.place)))
     return judged
 
 
@@ -44,12 +39,12 @@ def _against_the_lock(built: dict[str, str], locked: dict[str, str]) -> list[Com
     ] or [Comparison("outcome", "recorded", f"{len(built)} pinned", True)]
 
 
-def _in_the_image(entry: Json, claims: list[Claim], found: Manifest, exempt: set[str]) -> list[Comparison]:
+def _in_the_image(record: Record, found: Manifest, exempt: set[str]) -> list[Comparison]:
     """A package that stayed in another stage, or whose whole environment is gone, was only there for the build."""
     comparisons = []
-    for claim in claims:
+    for claim in record.claims:
         site, name = posixpath.split(claim.path)
-        if (version := entry["pins"].get(name)) and found.sites.get(site) and name not in exempt:
+        if (version := record.pins.get(name)) and found.sites.get(site) and name not in exempt:
             now = found.sites[site].get(name, [])
             same = now == [version]
             observed = version if same else f"{' and '.join(now) or 'removed'}, by a step that is not pinned"

@@ -1,6 +1,6 @@
 """The result of a verification. Its JSON form is a stored format: add fields, never change them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Any, Literal
@@ -39,6 +39,12 @@ class Result:
     place: str = ""
     device: bool = False
     seconds: float = 0
+
+    @classmethod
+    def of(cls, name: str, kind: str, comparisons: Sequence[Comparison], place: str = "") -> "Result":
+        """It has passed unless a comparison that is more than advice has missed."""
+        passed = all(each.ok or each.advisory for each in comparisons)
+        return cls(name, kind, "passed" if passed else "failed", tuple(comparisons), place=place)
 
     @property
     def misses(self) -> list[Comparison]:

@@ -88,7 +88,7 @@ def _with_rules(report: Report, engine: Engine, recipe: Recipe, image: Image) ->
         return replace(report, results=(*results, Result("rules", RULES, "failed", detail=error.cause)))
     unstarted = _UNSTARTED[report.started or ""] if is_untried(report.started, image.entrypoint, image.cmd) else ""
     if recipe.settings.entrypoint:
-        after = sum(result.kind == "manifest" for result in results)
+        after = sum(result.kind == manifest.KIND for result in results)
         results.insert(after, verdicts.start_result("entrypoint", "startup", judged, unstarted))
     elif image.entrypoint or image.cmd:
         results.append(verdicts.start_result(START, START, judged, unstarted))
@@ -181,15 +181,7 @@ def _judge(check: Check, answer: Answer[Any], scope: Scope) -> Result:
     if answer.unread and check.test.kind != "file":
         guess = f"worked out from files, given {some(answer.unread)}"
         comparisons = [*comparisons, Comparison("where packages are", "told by Python", guess, False, advisory=True)]
-    passed = all(comparison.ok or comparison.advisory for comparison in comparisons)
-    output = "" if passed else "\n".join(filter(None, (answer.stdout.strip(), answer.stderr.strip())))
-    return Result(
-        check.title,
-        check.test.kind,
-        "passed" if passed else "failed",
-        tuple(comparisons),
-        output=output,
-        place=str(check.place),
-        device=check.needs_device,
-        seconds=round(answer.seconds, 3),
-    )
+    result = Result.of(check.title, check.test.kind, comparisons, str(check.place))
+    said = (answer.stdout.strip(), answer.stderr.strip()) if result.status == "failed" else ()
+    output = "\n".join(filter(None, said))
+    return replace(result, output=output, device=check.needs_device, seconds=round(answer.seconds, 3))

@@ -32,8 +32,8 @@ def judge(
     """
     verdicts: dict[Finding, tuple[Verdict, str]] = {}
     for each in findings:
-        if reason := next((entry.why for entry in accepted if matches(entry, each.kind, each.subject)), None):
-            verdicts[each] = ("accepted", " ".join(reason.split()))
+        if reason := next((entry.reason for entry in accepted if matches(entry, each.kind, each.subject)), None):
+            verdicts[each] = ("accepted", reason)
         elif each.severity != "fault":
             verdicts[each] = ("note", "")
         elif each.kind == entrypoint.RULE.name:
@@ -82,7 +82,7 @@ def start_result(name: str, kind: str, judged: Sequence[Judged], unstarted: str)
     comparisons = comparisons or [Comparison("program", "can start", "can start", True)]
     if unstarted:
         comparisons.append(Comparison("the image's own command", "started by a check", unstarted, False, advisory=True))
-    return _result(name, kind, comparisons)
+    return Result.of(name, kind, comparisons)
 
 
 def rule_results(judged: Sequence[Judged], rules: int) -> list[Result]:
@@ -92,16 +92,11 @@ def rule_results(judged: Sequence[Judged], rules: int) -> list[Result]:
         if each.verdict != "note" and each.kind != entrypoint.RULE.name:
             by_rule.setdefault(each.kind, []).append(_comparison(each, each.subject, "no fault"))
     unused = by_rule.pop(_UNUSED, [])
-    results = [_result(f"rule {kind}", RULES, comparisons) for kind, comparisons in by_rule.items()]
-    results = results or [_result("rules", RULES, [Comparison(f"{rules} rules", "no fault", "no fault", True)])]
-    return results + [_result(_UNUSED, RULES, unused)] * bool(unused)
+    results = [Result.of(f"rule {kind}", RULES, comparisons) for kind, comparisons in by_rule.items()]
+    results = results or [Result.of("rules", RULES, [Comparison(f"{rules} rules", "no fault", "no fault", True)])]
+    return results + [Result.of(_UNUSED, RULES, unused)] * bool(unused)
 
 
 def _comparison(judged: Judged, subject: str, expected: str) -> Comparison:
     expected = "a finding" if judged.kind == _UNUSED else expected
     return Comparison(subject, expected, judged.text, False, advisory=judged.verdict != "failed")
-
-
-def _result(name: str, kind: str, comparisons: list[Comparison]) -> Result:
-    passed = all(each.ok or each.advisory for each in comparisons)
-    return Result(name, kind, "passed" if passed else "failed", tuple(comparisons))

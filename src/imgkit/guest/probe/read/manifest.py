@@ -10,12 +10,11 @@ from ..view import View
 
 
 class FileNow(TypedDict, total=False):
-    """`sha256` is None for a file that is gone. `error` says why it could not be looked for."""
+    """`sha256` is None for a file that is gone. One that is `unreadable` is hashed through the engine."""
 
     path: str | None
     sha256: str | None
     unreadable: bool
-    error: str
 
 
 class ManifestFacts(TypedDict):
