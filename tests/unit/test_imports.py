@@ -26,6 +26,7 @@ PACKAGES = {
     "hanging": ("import time; time.sleep(999)", (), "fails", "timed out after 4 s"),
     "crashing": ("import ctypes; ctypes.string_at(0)", (), "fails", "Segmentation fault"),
     "late": ("import atexit, os; atexit.register(os.abort)", (), "fails", "at its exit"),
+    "parting": ("import atexit, os; atexit.register(os._exit, 3)", (), "fails", "exited with 3 at its exit"),
     "needy": (LOADS, ("libcudnn.so.9",), "fails", "libcudnn.so.9: cannot open"),
     "driverless": (LOADS, ("libascend_hal.so",), "warns", "needs its hardware: OSError: libascend_hal.so"),
     "deviceless": ("raise RuntimeError('No HIP GPUs are available')", (), "warns", "No HIP GPUs"),

@@ -39,16 +39,11 @@ def gather(request: Json, plan: Json) -> Json:
             code = 0 if ran.error or ran.exit in (-signal.SIGALRM, 128 + signal.SIGALRM) else ran.exit
             answer.update({"error": "", **json.loads(line)}, stdout=noise, exit=code)
         elif not ran.error:
-            answer["error"] = _death(ran.exit or 0)
+            code = ran.exit or 0
+            answer["error"] = f"the process {process.ending(code)}" + " before it answered" * (code >= 0)
         for stream in ("stdout", "stderr"):
             answer[stream] = answer[stream][-plan["output_limit"] :]
     return {**answer, "seconds": time.monotonic() - started}
-
-
-def _death(code: int) -> str:
-    if code < 0:
-        return f"the process was killed by signal {-code} ({signal.strsignal(-code)})"
-    return f"the process exited with {code} before it answered"
 
 
 class _Server:

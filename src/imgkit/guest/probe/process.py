@@ -20,6 +20,10 @@ class Ran(NamedTuple):
     error: str = ""
 
 
+def ending(code: int) -> str:
+    return f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with {code}"
+
+
 def environment(pid: int | str) -> dict[str, str]:
     """The variables that a process was started with. Python adds LC_CTYPE to its own."""
     with open(f"/proc/{pid}/environ", "rb") as file:

@@ -86,8 +86,8 @@ def _import(names: list[str], package: str, timeout: float) -> Import:
     code = ran.exit or 0
     if errors:
         return Import(names[-1], package, tuple(text[:2000] for text, _ in errors), errors[-1][1])
-    if errors is not None and (ran.error or code >= 0 or code == -signal.SIGALRM):
+    if errors is not None and (ran.error or code in (0, -signal.SIGALRM)):
         return Import(names[-1], package)
-    death = f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with {code}"
     when = "during the import" if errors is None else "at its exit"
-    return Import(names[-1], package, (ran.error or f"the process {death} {when}",), output=ran.stderr.strip()[-500:])
+    error = ran.error or f"the process {process.ending(code)} {when}"
+    return Import(names[-1], package, (error,), output=ran.stderr.strip()[-500:])
