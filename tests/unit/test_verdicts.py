@@ -216,6 +216,12 @@ def test_facts_are_remembered_for_their_image_and_question_alone(root, project):
     assert Memory("one").recall(replace(request, question=replace(request.question, args=([], [], [])))) is None
 
 
+def test_an_answer_through_the_entrypoint_is_not_recalled(project):
+    request = Request(read(package.gather, "a"), entrypoint=True)
+    Memory("one").remember(request, Answer([]))
+    assert Memory("one").recall(request) is None
+
+
 @pytest.mark.parametrize("damage", ["", '{"found": [1', "[]", json.dumps({"error": "", "found": 7})])
 def test_a_damaged_memory_is_a_miss(project, tmp_path, damage):
     request = Request(read(package.gather, "a"))

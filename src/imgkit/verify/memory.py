@@ -21,6 +21,9 @@ class Memory:
         self._subject, self._folder = subject, state_folder() / "facts"
 
     def recall(self, request: Request[Any]) -> Answer[Any] | None:
+        """What goes through the entrypoint depends on that too, so it is asked every time."""
+        if request.entrypoint:
+            return None
         path = self._path(request)
         with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
             fields = json.loads(path.read_bytes())
