@@ -47,6 +47,11 @@ def test_a_recipe_renders_the_same_from_any_folder(team, elsewhere):
     assert [start.run(*arguments, "--stdout").out for start, *arguments in ways] == [wanted] * len(ways)
 
 
+@pytest.mark.parametrize("command", [["check", "app"], ["new", "app", "fix"], ["refresh", "app", "fix"]])
+def test_a_project_before_the_command_reaches_each_patch_command(project, command):
+    assert "the project none is not a folder" in project.run("--project", "none", "patch", *command, code=2).err
+
+
 def test_what_is_written_goes_into_the_recipes_project(team, elsewhere):
     before = snapshot(elsewhere.folder)
     [written] = elsewhere.run("render", team.folder / "recipes/app", "--json").json

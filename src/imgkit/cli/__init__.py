@@ -67,9 +67,7 @@ def _root(
       imgkit build rocm-vllm:rehearsal
     """
     given: dict[str, Any] = {"project": project}
-    context.default_map = {
-        name: given | {"check": given, "new": given} if name == "patch" else given for name in COMMANDS
-    }
+    context.default_map = dict.fromkeys(COMMANDS, given) | {"patch": dict.fromkeys(("check", "new", "refresh"), given)}
 
 
 def main() -> None:
