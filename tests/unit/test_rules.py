@@ -160,6 +160,11 @@ def test_only_an_overwritten_patch_or_shim_is_lost(root, kind, ok, lost):
     assert found == [("fault", "lost-patch", f"{kind} fix", "/a.py: gone")] * lost
 
 
+def test_a_patch_that_verify_only_warns_of_is_no_fault(root):
+    entry = Recorded("patch", "fix", (Comparison("its files", "hashed", "left in their stage", False, advisory=True),))
+    assert [(each.severity, each.kind) for each in root({}).findings(recorded=(entry,))] == [("note", "lost-patch")]
+
+
 def test_facts_that_could_not_be_gathered_are_never_a_silent_pass(root):
     image = root({}).overview()
     inquiry = Inquiry(RULES.values(), image.known)

@@ -11,9 +11,11 @@ def judge(image: Overview, _: None) -> Iterator[Finding]:
     for entry in image.recorded:
         for seen in entry.comparisons:
             if not seen.ok and entry.kind in ("patch", "shim"):
-                yield RULE.fault(
-                    f"{entry.kind} {entry.name}", f"{seen.subject}: {seen.observed}", "Apply it after that step."
-                )
+                subject, evidence = f"{entry.kind} {entry.name}", f"{seen.subject}: {seen.observed}"
+                if seen.advisory:  # a file that stayed in its stage may well have been compiled into the image
+                    yield RULE.note(subject, evidence)
+                else:
+                    yield RULE.fault(subject, evidence, "Apply it after that step.")
 
 
 RULE = Rule("lost-patch", judge)
