@@ -35,6 +35,11 @@ def online_pip():
     return f'pip() {{ env {own} pip "$@"; }}\n'
 
 
+def assert_shown(text, output):
+    for line in text.splitlines():
+        assert line == "..." or " ".join(line.split()) in " ".join(output.split())
+
+
 def follow(project, page, registry="localhost:5000"):
     output, ran = "", 0
     for path, language, text in BLOCK.findall((ROOT / page).read_text().replace("localhost:5000", registry)):
@@ -45,8 +50,7 @@ def follow(project, page, registry="localhost:5000"):
             script = re.sub(r"(?m)^(.*)# exits (\d+)$", r"code=0; \1 || code=$?; test $code = \2", script)
             output, ran = run("bash", "-ec", online_pip() + script, env=with_imgkit(os.environ)), ran + 1
         elif language == "text":
-            for line in text.splitlines():
-                assert " ".join(line.split()) in " ".join(output.split())
+            assert_shown(text, output)
     assert ran
 
 
@@ -55,6 +59,18 @@ def test_the_readme(project):
     follow(project, "README.md")
     assert "patch add-marker" in (project.folder / "report.html").read_text()
     assert {"make test", "make demo"} <= set(re.findall(r"make \w+", (ROOT / ".ci/run").read_text()))
+
+
+def test_the_common_failures_are_those_that_the_readme_opens_with(project):
+    follow(project, "docs/failures.md")
+    _, _, opening = BLOCK.findall((ROOT / "README.md").read_text())[0]
+    first, second = re.findall(r"(?ms)^\$ imgkit ([^\n]+)\n(.*?)(?=^\$|\Z)", opening)
+    for command, text in (first, second):
+        assert_shown(text, project.run(*shlex.split(command), code=1).out)
+
+
+def test_the_first_recipe(project):
+    follow(project, "docs/recipes.md")
 
 
 @pytest.mark.parametrize("guide", ["add-packages", "new-vllm", "new-vendor", "plugin"])

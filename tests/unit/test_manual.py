@@ -1,3 +1,4 @@
+import dataclasses
 import re
 
 import pytest
@@ -15,17 +16,23 @@ def keys(*classes):
     return {name for cls in classes for name in keys_of(cls)}
 
 
+def fields_of(*classes):
+    return {field.name for cls in classes for field in dataclasses.fields(cls)}
+
+
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("recipes", keys(document.Settings, steps.Step, *set(steps.KINDS.values()) - {steps.Patch, steps.Env})),
-        ("recipes", {*steps.KINDS, *document.STRUCTURE}),
+        ("recipes", {*keys(document.Settings), *document.STRUCTURE}),
+        ("steps", {*keys(steps.Step, *set(steps.KINDS.values()) - {steps.Patch, steps.Env}), *steps.KINDS}),
         ("patches", keys(steps.Patch)),
         ("checks", keys(Check, *kinds.KINDS.values()) | set(kinds.KINDS)),
-        ("building", keys(Site, document.Secret) | set(cli.COMMANDS)),
+        ("building", keys(Site, document.Secret)),
+        ("commands", set(cli.COMMANDS)),
+        ("reports", fields_of(api.Report, api.Result)),
         ("guides/new-vendor", keys(platforms.Platform, platforms.Collective, platforms.Toolkit, platforms.TorchSigns)),
         ("guides/plugin", set(plugin.__all__)),
-        ("api", set(api.__all__)),
+        ("api", set(api.__all__) | fields_of(api.BuildOptions, api.BuildResult, api.ReleaseOptions)),
     ],
 )
 def test_every_key_is_in_the_manual(page, names):
@@ -40,3 +47,8 @@ def test_every_link_leads_somewhere():
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
             assert not anchor or f"# {anchor}\n" in re.sub(r"(?<=\w) ", "-", target.read_text().lower()), (page, anchor)
+
+
+def test_the_readme_links_every_page():
+    linked = {ROOT / path for path in re.findall(r"\]\(([^)#:]+)", (ROOT / "README.md").read_text())}
+    assert {*(ROOT / "docs").rglob("*.md"), *(ROOT / "examples").glob("*/README.md")} - linked == set()
