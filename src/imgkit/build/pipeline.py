@@ -66,7 +66,7 @@ class _Job:
             if not report.passed:
                 raise CheckError(
                     f"{recipe.target} failed: {', '.join(result.name for result in report.having('failed'))}",
-                    advice=f"It has no tag. To look inside: docker run --rm -it --entrypoint sh {image.id[7:19]}",
+                    advice=f"No tag was set. To look inside: docker run --rm -it --entrypoint sh {image.id[7:19]}",
                 )
         for holder, own in held.items():
             for tag in (tag for tag in tags if tag not in own.tags):

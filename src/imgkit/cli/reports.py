@@ -49,7 +49,7 @@ def _what_held(result: Result) -> str:
         for each in held
         if each not in unchanged
     ]
-    parts += [f"{len(unchanged)} file{'s' * (len(unchanged) > 1)} unchanged"] if unchanged else []
+    parts += [f"{len(unchanged)} file{'s' * (len(unchanged) > 1)} intact"] if unchanged else []
     line = " ".join("; ".join(parts).split())
     return line if len(line) <= 100 else line[:97] + "..."
 
