@@ -12,7 +12,9 @@ import pytest
 import zstandard
 from support.engines import PrivateEngine
 from support.images import docker, inside, make, unique
+from support.layers import Made
 from support.project import run
+from support.roots import compiled
 from support.servers import Handler, serving
 
 from imgkit.engine.client import Engine
@@ -216,6 +218,29 @@ def test_blame_reads_layers_of_zstd_and_of_many_gzip_members(project, registry, 
     image = repository.at(put_image(repository, layers).digest)
     events = project.run("blame", image, "six", "--json", env=containerd[0]).json
     assert [(each["action"], each["version"]) for each in events] == [("installed", "1.0"), ("upgraded", "2.0")]
+
+
+def test_a_layer_that_the_store_has_only_unpacked_gives_the_right_answer_or_none(project, registry, containerd):
+    env, lower = containerd[0], {"/opt/libneedy.so": compiled("", needs=("libabsent.so",)), "/id": unique()}
+    first = Made(lower).push(f"{registry.host}/first:1")
+    second = Made(lower, {"/id": "other"}, pack=zstandard.compress).push(f"{registry.host}/second:1")
+
+    def imgkit(*arguments, code=0):
+        return project.run(*arguments, code=code, env=env | {"XDG_STATE_HOME": str(project.folder / unique())})
+
+    for name in (first, second):  # the second pull leaves out the layer that the first has unpacked
+        docker("pull", name, env=os.environ | env)
+    assert [each["action"] for each in imgkit("blame", second, "/id", "--json").json] == ["installed", "changed"]
+
+    docker("rmi", first, env=os.environ | env)
+    assert "only unpacked" in imgkit("size", second, code=3).err
+    assert imgkit("size", second, "--from", "registry", "--json").json["hidden"] == len(lower["/id"])
+    assert "needs libabsent.so" in imgkit("inspect", second, code=1).out
+    for text, code in (("other", 0), (lower["/id"], 1)):
+        project.recipe(base=second, checks=[{"file": {"path": "/id", "contains": text}}])
+        imgkit("verify", "app", "--image", second, code=code)
+    assert not docker("ps", "-aq", "--filter", f"ancestor={second}", env=os.environ | env)
+    docker("rmi", second, env=os.environ | env)
 
 
 def test_a_stale_local_tag_is_pointed_out_and_pull_takes_the_registrys(project, tiny, registry):

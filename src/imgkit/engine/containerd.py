@@ -23,7 +23,8 @@ from imgkit.oci.reference import Reference
 
 _CONTENT = "/containerd.services.content.v1.Content/"
 _SOURCE = "containerd.io/distribution.source."
-_DIGEST, _DATA, _INFO, _LABELS = 1, 2, 1, 5
+_UNPACKED = "containerd.io/uncompressed"
+_DIGEST, _DATA, _INFO, _SIZE, _LABELS = 1, 2, 1, 2, 5
 
 
 def complete(engine: Connection, image: Image, arch: str) -> Image | None:
@@ -50,6 +51,19 @@ class AbsentLayerError(EngineError):
     """The store can run the image, and has a layer of it only unpacked."""
 
 
+def layers(engine: Connection, image: Image, manifest: Manifest) -> list[tuple[str, int]]:
+    """The digest and the size of each layer's blob.
+
+    A pull leaves out a layer that another image has brought in another compression. That image's blob stands in.
+    """
+    with engine.asking(f"read {image.id[:19]}"), engine.upgraded("/grpc") as wire:
+        store = _Store(grpc.Channel(wire))
+        return [
+            (None if store.has(each["digest"]) else store.unpacking_to(unpacked)) or (each["digest"], each["size"])
+            for each, unpacked in zip(manifest.fields["layers"] or (), image.layers, strict=False)
+        ]
+
+
 def chunks(engine: Connection, digest: str) -> Iterator[bytes]:
     """One layer, as a registry has it. The engine's export would give every layer of the image."""
     with engine.asking(f"read the layer {digest[:19]}"), engine.upgraded("/grpc") as wire:
@@ -60,7 +74,7 @@ def chunks(engine: Connection, digest: str) -> Iterator[bytes]:
     if empty:
         raise AbsentLayerError(
             f"the engine has the layer {digest[:19]} only unpacked, and cannot give it",
-            advice="Read the image from its registry, with --from registry.",
+            advice="Read the image from its registry, with --from registry. `diff --no-files` needs no layer.",
         )
 
 
@@ -95,6 +109,14 @@ class _Store:
     def read(self, digest: str) -> bytes:
         return b"".join(part.data(_DATA) for part in self.answers("Read", digest))
 
+    def has(self, digest: str) -> bool:
+        return bool(list(self.answers("Info", digest)))
+
+    def unpacking_to(self, digest: str) -> tuple[str, int] | None:
+        answers = list(self.answers("List", f'labels."{_UNPACKED}"=={json.dumps(digest)}'))
+        found = (each for answer in answers for each in answer.messages(_INFO))
+        return min(((each.text(_DIGEST), each.integer(_SIZE)) for each in found), default=None)
+
     def _sources(self, digest: str) -> set[tuple[str, str]] | None:
         """The hosts and paths that the store has pulled this blob from, or pushed it to. None if it lacks the blob."""
         if not (answers := list(self.answers("Info", digest))):
@@ -106,9 +128,9 @@ class _Store:
             if name.startswith(_SOURCE)
         }
 
-    def answers(self, method: str, digest: str) -> Iterator[Message]:
-        """Nothing, for what the store lacks."""
-        call, has_begun = self._channel.call(_CONTENT + method, encode({_DIGEST: digest})), False
+    def answers(self, method: str, subject: str) -> Iterator[Message]:
+        """`subject` is a digest, or a filter for List. There is no answer for what the store lacks."""
+        call, has_begun = self._channel.call(_CONTENT + method, encode({_DIGEST: subject})), False
         for event in self._events:
             if isinstance(event, grpc.Received):
                 has_begun = True

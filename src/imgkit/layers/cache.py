@@ -1,6 +1,7 @@
 """Layers' facts and single files, kept on this host under their digests. What cannot be read back is a miss."""
 
 import contextlib
+import fcntl
 import functools
 import hashlib
 import os
@@ -44,10 +45,14 @@ def keep_file(sha256: str, content: IO[bytes]) -> bool:
 
 @contextlib.contextmanager
 def growing() -> Iterator[None]:
-    """Afterwards it is cut back to its bound."""
+    """Afterwards it is cut back to its bound, and rid of the drafts of runs that were killed."""
     try:
         yield
     finally:
+        for draft in _folder().glob(".*"):
+            with contextlib.suppress(OSError), draft.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # fails while its writer lives
+                draft.unlink()
         trim(_folder(), limits.REMEMBERED_LAYERS_BYTES)
 
 
@@ -85,9 +90,11 @@ def _keep(name: str, content: IO[bytes]) -> bool:
         _folder().mkdir(0o700, parents=True, exist_ok=True)
         try:
             with draft.open("xb") as copy:
+                fcntl.flock(copy, fcntl.LOCK_EX)
                 content.seek(0)
                 shutil.copyfileobj(content, copy, limits.MIB)
-            draft.replace(_folder() / name)
+                copy.flush()
+                draft.replace(_folder() / name)
             return True
         finally:
             draft.unlink(missing_ok=True)

@@ -69,7 +69,7 @@ def in_engine(engine: Engine, image: Image, name: str = "", progress: Progress |
     source: Source = Streamed(lambda: engine.save(image), image.layers, image.identity.config, EngineError, False)
     stored, config = containerd.documents(engine, image)
     if stored:
-        listed = [(each["digest"], each["size"]) for each in stored.fields["layers"] or ()]
+        listed = containerd.layers(engine, image, stored)
         source = Addressed.of(config, listed, lambda digest: containerd.chunks(engine, digest), EngineError)
     return Opened(name or image.id[:19], image, source, engine, progress)
 
