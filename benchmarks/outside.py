@@ -1,39 +1,45 @@
-"""Reading a large image from a registry, with no engine: beside syft, and beside only fetching it."""
+"""Reading images from their layers: beside syft, dive and only fetching them, and at ten times the usual size."""
 
-import contextlib
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
+from tarfile import GNU_FORMAT
 
 from support import downloads
+from support.gpu_code import fatbin, with_section
 from support.images import make, unique
-from support.layers import Made
+from support.layers import Made, tar
 from support.offline import CLOSED, through
+from support.roots import SITE, compiled, wheel
 from support.servers import Registry
 
-from benchmarks.measure import BIN, alone, cost, faster, medians, slower
+from benchmarks.measure import BIN, alone, cost, faster, in_line, medians, slower
+from imgkit.base.files import state_folder
+from imgkit.engine.client import Engine
 from imgkit.oci.manifest import Manifest, digest_of
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries
 
+TORCH = "bench-torch"
 OFFLINE = ["env", *(f"{name}={value}" for name, value in through(CLOSED).items())]
 
 
-@contextlib.contextmanager
-def published_torch(project, images):
-    """The torch image in a registry on loopback. Building and pushing it takes minutes, so BENCH_TORCH may name one."""
-    if given := os.environ.get("BENCH_TORCH"):
-        yield given
-        return
-    image = make(project.folder, "torch", base=images.python, steps=[{"pip": ["torch==2.14.1"]}])
-    (project.folder / "registry").mkdir()
-    registry = Registry(project.folder / "registry")
-    try:
-        yield registry.publish(image, "torch:2.14.1")
-    finally:
-        registry.stop()
+def tool(name):
+    return shutil.which(name) or downloads.conda(name, name) / "bin" / name
+
+
+def imgkit(*arguments, cold=False):
+    if cold:
+        shutil.rmtree(state_folder() / "layers", ignore_errors=True)
+    return cost(*OFFLINE, BIN / "imgkit", *arguments)
+
+
+def torch_image(project, images):
+    """Building it takes minutes, so it stays in the engine for the next run."""
+    if Engine().find(f"imgkit/{TORCH}"):
+        return f"imgkit/{TORCH}"
+    return make(project.folder, TORCH, base=images.python, steps=[{"pip": ["torch==2.14.1"]}])
 
 
 def with_a_new_layer(name):
@@ -52,29 +58,72 @@ def with_a_new_layer(name):
     return str(reference.at(made.digest))
 
 
-def outside(project, images):
-    syft = shutil.which("syft") or downloads.conda("syft", "syft") / "bin/syft"
-    state = project.folder / "state"
-    peaks = []
+def with_memory(row, peer):
+    return row._replace(beside=f"{row.beside}, {peer.megabytes:,.0f} MB")
 
-    def inspect(name):
-        ran = cost(*OFFLINE, f"XDG_STATE_HOME={state}", BIN / "imgkit", "inspect", name, "--from", "registry")
-        peaks.append(ran.megabytes)
-        return ran
 
-    def cold():
-        shutil.rmtree(state, ignore_errors=True)
-        return inspect(image)
-
-    with published_torch(project, images) as image:
-        fetching = (*OFFLINE, sys.executable, Path(__file__).with_name("inflate.py"), image)
-        least, ours = medians(lambda: cost(*fetching), cold, runs=2)
-        [again] = medians(lambda: inspect(with_a_new_layer(image)))
-        settings = ["SYFT_CHECK_FOR_APP_UPDATE=false", "SYFT_REGISTRY_INSECURE_USE_HTTP=true"]
-        theirs = cost(*OFFLINE, *settings, syft, f"registry:{image}", "--quiet", "--output", "cyclonedx-json")
+def from_a_registry(image):
+    fetching = (*OFFLINE, sys.executable, Path(__file__).with_name("inflate.py"), image)
+    rounds = [(cost(*fetching), imgkit("inspect", image, "--from", "registry", cold=True)) for _ in range(2)]
+    least, ours = map(min, zip(*rounds, strict=True))
+    [again] = medians(lambda: imgkit("inspect", with_a_new_layer(image), "--from", "registry"), runs=3)
+    settings = ["SYFT_CHECK_FOR_APP_UPDATE=false", "SYFT_REGISTRY_INSECURE_USE_HTTP=true"]
+    syft = cost(*OFFLINE, *settings, tool("syft"), f"registry:{image}", "--quiet", "--output", "cyclonedx-json")
     work = "cold `inspect` of the torch image from a registry"
-    row = faster(work, ours, "syft", theirs.seconds)
-    yield row._replace(beside=f"{row.beside}, {theirs.megabytes:.0f} MB")
-    yield slower("the same", ours, "only fetching and inflating", least)
-    yield alone("its memory", max(peaks), "MB")
+    yield with_memory(faster(work, ours.seconds, "syft", syft.seconds), syft)
+    yield slower("the same", ours.seconds, "only fetching and inflating", least.seconds)
+    yield alone("its memory", max(each.megabytes for _, each in rounds), "MB")
     yield alone("`inspect` of that image with one new small layer", again, "s")
+
+
+def from_the_engine(image):
+    ours = imgkit("size", image, cold=True)
+    rules = (f"--{each}=disabled" for each in ("lowestEfficiency", "highestUserWastedPercent"))
+    dive = cost(*OFFLINE, tool("dive"), "--ci", *rules, image)
+    row = faster("cold `size` of the torch image in the engine", ours.seconds, "`dive --ci`", dive.seconds)
+    yield with_memory(row._replace(ours=f"{row.ours}, {ours.megabytes:.0f} MB"), dive)
+
+
+def installing(numbers, version):
+    """A hundred files for each number: a package with its metadata, its sources and one extension."""
+    contents, extension = {}, compiled(with_section(".nv_fatbin", fatbin("sm_90")))
+    for number in numbers:
+        files = {f"p{number}/part{each % 10}/m{each}.py": f"VALUE = {number, each, version}" for each in range(97)}
+        contents |= wheel(f"p{number}", version, files | {f"p{number}/_C.abi3.so": extension + b"%d" % number})
+    return contents
+
+
+def made_up(folder, layers, packages):
+    """An OCI layout with so many packages in each layer, and another in which a further layer upgrades one."""
+    tars = [tar(installing(range(at * packages, (at + 1) * packages), "1.0"), GNU_FORMAT) for at in range(layers)]
+    upgrade = {f"{SITE}/.wh.p0-1.0.dist-info": ""} | installing([0], "2.0")
+    return Made(*tars).write(folder / "old"), Made(*tars, upgrade).write(folder / "new")
+
+
+def commands(old, new):
+    """Only the first reads the layers, so the others show what is particular to them."""
+    yield "cold `inspect`", imgkit("inspect", new, cold=True)
+    yield "`size`", imgkit("size", new)
+    yield "`diff`", imgkit("diff", old, new)
+    yield "`blame` of a package", imgkit("blame", new, "p0")
+    yield "`blame` of a path", imgkit("blame", new, f"{SITE}/*/_C.abi3.so")
+    yield "`fit`", imgkit("fit", new, "--gpu", "H100")
+
+
+def at_ten_times(folder):
+    shapes = {"120 layers of 1,000 files": ((12, 10), (120, 10)), "200,000 files in a layer": ((1, 200), (1, 2000))}
+    for name, sizes in shapes.items():
+        tenth, whole = (dict(commands(*made_up(folder / unique(), *each))) for each in sizes)
+        yield from (in_line(f"{command}, {name}", tenth[command], whole[command]) for command in whole)
+
+
+def outside(project, images):
+    image = torch_image(project, images)
+    (project.folder / "registry").mkdir()
+    registry = Registry(project.folder / "registry")
+    try:
+        yield from from_a_registry(registry.publish(image, "torch:2.14.1"))
+    finally:
+        registry.stop()
+    yield from from_the_engine(image)
+    yield from at_ten_times(project.folder)
