@@ -94,7 +94,13 @@ def test_a_registry_that_hangs_up_in_a_layer_gives_no_answer_to_any_command(regi
 
     with proxy(registry, cut) as host:
         image = f"{host}/app:1"
-        commands = (api.inspect, api.size, api.fit, lambda each: api.blame(each, "/opt"), lambda each: api.diff(each, each))
+        commands = (
+            api.inspect,
+            api.size,
+            api.fit,
+            lambda each: api.blame(each, "/opt"),
+            lambda each: api.diff(each, each),
+        )
         for command in commands:
             with pytest.raises(ReleaseError, match="cannot read the layer"):
                 command(image)

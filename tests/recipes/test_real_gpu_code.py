@@ -93,7 +93,8 @@ def test_the_reader_counts_what_cuobjdump_lists_in_torch(name):
     found = re.findall(r"sm_(\d+[af]?)\.(cubin|ptx)$", listed, re.MULTILINE)
     expected = Counter(("sm_" if kind == "cubin" else "compute_") + number for number, kind in found)
     code = read(path)
-    assert {each.target: each.modules for each in code.code} == expected
+    # The list names a cubin for sm_103f as sm_103. The full dump has the suffix, and takes 6 GB of memory.
+    assert {each.target.removesuffix("f"): each.modules for each in code.code} == expected
     assert (code.modules, code.unread) == (expected["sm_90"], 0)
 
 

@@ -151,6 +151,13 @@ def test_blame_follows_links_to_what_they_ever_named(layout):
     ]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_pattern_matches_behind_a_link_whichever_of_the_two_came_first(layout, order):
+    steps = [{"/opt/app/lib": Path("/shared")}, {"/shared/a.so": "", "/shared/b.txt": ""}][::order]
+    found = events(layout(*steps, deleted("/shared")), "/opt/*/lib/*.so")
+    assert [each[1:3] for each in found] == [("installed", "/shared/a.so"), ("removed", "/shared/a.so")]
+
+
 def test_blame_follows_a_package_and_the_files_that_it_lists(layout):
     image = layout(
         wheel("Six", "1.17.0", {"six.py": "a"}) | deb("six", "2:1", {"/usr/bin/six": ""}),

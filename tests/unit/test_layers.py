@@ -159,7 +159,7 @@ def test_whiteouts_act_on_the_layers_below_and_never_on_their_own():
     upper = {"/a/new": "", "/a/.wh..wh..opq": "", "/b/.wh.gone": "", "/c": "new", "/.wh.c": "", "/.wh..wh.plnk/1": ""}
     image = opened(lower, upper)
     assert paths(image.tree()) == ["/a", "/a/new", "/b", "/b/stays", "/c"]
-    tree = image.tree(1)
+    (tree := image.empty_tree()).add(image.layers()[0])
     assert tree.is_file("/b/gone/x")
     gone = [each.entry.path for each in tree.add(image.layers()[1]) if each.entry.type == "file"]
     assert sorted(gone) == ["/a/deep/old", "/a/old", "/b/gone/x", "/c"]

@@ -36,7 +36,7 @@ class Moment:
 
 
 def replay(opened: Opened) -> Iterator[Moment]:
-    tree = opened.tree(0)
+    tree = opened.empty_tree()
     for layer, step in enumerate(opened.steps()):
         gone = {each.entry.path: each.entry for each in tree.add(step.layer) if each.layer < layer}
         written = (each.path for each in step.layer.entries if each.type not in ("whiteout", "opaque"))

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import translate
 
 from imgkit.base.text import size_text, some
@@ -10,6 +10,7 @@ from imgkit.insight.file_changes import describe, differences, state
 from imgkit.insight.history import Event, Moment, replay
 from imgkit.layers.entries import Entry
 from imgkit.layers.opened import Opened
+from imgkit.layers.tree import Tree
 
 
 def blame(opened: Opened, wanted: str) -> list[Event]:
@@ -32,19 +33,36 @@ def blame(opened: Opened, wanted: str) -> list[Event]:
 
 def _subjects(opened: Opened, wanted: str) -> set[str]:
     """The real paths that it names at any time: a link, and also where that leads."""
-    is_pattern = "/" not in wanted or re.search(r"[*?[]", wanted)
     matches = re.compile(translate(wanted)).match
-    found = set()
+    found, to_links = set[str](), set[str]()
     for moment in replay(opened):
         tree = moment.tree
         if "/" not in wanted:
             named = [path for path in moment.added if matches(posixpath.basename(path))]
         else:
-            named = [wanted, *(tree.glob(wanted) if is_pattern else ())]
+            to_links |= _ways_to(path for path, entry in moment.added.items() if entry.type == "link")
+            named = [wanted, *_matching(tree, "/", wanted[1:], to_links | _ways_to(moment.added))]
         for path in named:
             folder, name = posixpath.split(path)
             found |= {each for each in (posixpath.join(tree.real(folder), name), tree.real(path)) if tree.at(each)}
     return found
+
+
+def _ways_to(paths: Iterable[str]) -> set[str]:
+    """With every folder above them."""
+    found = set()
+    for path in paths:
+        while path and path not in found:
+            found.add(path)
+            path = path.rpartition("/")[0]
+    return found
+
+
+def _matching(tree: Tree, folder: str, pattern: str, ways: set[str]) -> Iterator[str]:
+    """Only along `ways`, since a new match is one that the step wrote, or one behind a link."""
+    part, _, rest = pattern.partition("/")
+    for path in ways.intersection(tree.glob(part, folder)):
+        yield from tree.glob(rest, path) if not rest or tree.is_link(path) else _matching(tree, path, rest, ways)
 
 
 def _outermost(path: str, subjects: set[str]) -> str | None:

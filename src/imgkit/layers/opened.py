@@ -48,6 +48,7 @@ class Opened:
         self.name, self.image, self.engine = name, image, engine
         self._source, self._progress = source, progress or Progress()
         self._layers: dict[str, Layer] = {}
+        self._tree: Tree | None = None
         self._fetched: dict[str, IO[bytes]] = {}
         self._wishes: dict[str, set[str]] | None = None
 
@@ -69,9 +70,9 @@ class Opened:
                 cache.keep_file(digest, io.BytesIO(body))
             return dict(json.loads(body))
 
-    def layers(self, count: int | None = None) -> list[Layer]:
-        """The lowest first; by default all."""
-        digests = self._source.digests[:count]
+    def layers(self) -> list[Layer]:
+        """The lowest first."""
+        digests = self._source.digests
         for digest in dict.fromkeys(digests):
             if digest not in self._layers and (found := cache.layer(digest)):
                 with self._reading(self.name):
@@ -92,12 +93,18 @@ class Opened:
             made = [(number, f"layer {number}") for number in range(1, len(layers) + 1)]
         return [Step(*entry, layer) for entry, layer in zip(made, layers, strict=True)]
 
-    def tree(self, count: int | None = None) -> Tree:
-        """The files after so many layers; by default all. `tree(0)` is empty, to `add` them to one by one."""
-        tree = Tree(self._fetch, self.image.workdir, self.image.user)
-        for layer in self.layers(count):
-            tree.add(layer)
-        return tree
+    def tree(self) -> Tree:
+        """The finished image's files. Every caller gets the same one, and may add nothing to it."""
+        if not self._tree:
+            tree = self.empty_tree()
+            for layer in self.layers():
+                tree.add(layer)
+            self._tree = tree
+        return self._tree
+
+    def empty_tree(self) -> Tree:
+        """To `add` the layers to, one by one."""
+        return Tree(self._fetch, self.image.workdir, self.image.user)
 
     def settled(self, job: Callable[[], T]) -> T:
         """What `job` gives once it has read every file that it wants. It must be safe to run again.

@@ -31,7 +31,7 @@ class Content:
 
 def contents(opened: Opened) -> tuple[Tree, list[Content]]:
     """With the finished tree. Empty files are left out."""
-    tree = opened.tree(0)
+    tree = opened.empty_tree()
     seen: list[tuple[Placed, Fate | None, int]] = []
     for number, layer in enumerate(opened.layers()):
         seen += [(gone, _fate(gone.entry, tree), number) for gone in tree.add(layer) if gone.entry.size]

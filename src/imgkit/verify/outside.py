@@ -1,6 +1,5 @@
 """Answers requests from an image's layers, on this host. Nothing of the image runs."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,10 +17,6 @@ class FromLayers:
     def __init__(self, opened: Opened, pythons: Sequence[str], reason: str) -> None:
         self._opened, self._pythons, self._reason = opened, pythons, reason
 
-    @functools.cached_property
-    def tree(self) -> Tree:
-        return self._opened.tree()
-
     def answers(self, requests: Sequence[Request[Any]]) -> list[Answer[Any]]:
         def attempt() -> list[Answer[Any]]:
             views: dict[object, Outside] = {}
@@ -33,7 +28,7 @@ class FromLayers:
         question = request.question
         if not isinstance(question, Question) or not question.reader:
             return Answer(error=CANNOT_RUN + self._reason)
-        tree, key = self.tree, tuple(request.env.items())
+        tree, key = self._opened.tree(), tuple(request.env.items())
         try:
             view = views[key] = views.get(key) or self._view(tree, request.env)
             found = question.reader(view, *question.args, **question.kwargs)
