@@ -3,6 +3,9 @@
 Nothing here prints or exits. An expected failure raises an ImgkitError, whose `exit_code` is the command's.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from imgkit.api.building import (
     bake,
     build,
@@ -33,12 +36,14 @@ from imgkit.api.releasing import (
 from imgkit.base.errors import BuildError, CheckError, EngineError, ImgkitError, ReleaseError, UsageError
 from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions, BuildResult
-from imgkit.build.running import RunOptions
 from imgkit.config.project import Project
-from imgkit.facts.size import Size
 from imgkit.recipe.model import Recipe
-from imgkit.release.options import ReleaseOptions
-from imgkit.verify.report import Report, Result
+
+if TYPE_CHECKING:
+    from imgkit.build.running import RunOptions
+    from imgkit.facts.size import Size
+    from imgkit.release.options import ReleaseOptions
+    from imgkit.verify.report import Report, Result
 
 __all__ = [
     "BuildError",
@@ -98,3 +103,22 @@ __all__ = [
     "verify",
     "write_dockerfiles",
 ]
+
+_ON_DEMAND = {
+    "ReleaseOptions": "imgkit.release.options",
+    "Report": "imgkit.verify.report",
+    "Result": "imgkit.verify.report",
+    "RunOptions": "imgkit.build.running",
+    "Size": "imgkit.facts.size",
+}
+
+if not TYPE_CHECKING:  # or a misspelt name would pass for one of these
+
+    def __getattr__(name: str) -> type:
+        """These classes bring in every kind of fact, which takes longer than a render does."""
+        if name not in _ON_DEMAND:
+            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+        return getattr(importlib.import_module(_ON_DEMAND[name]), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_ON_DEMAND]

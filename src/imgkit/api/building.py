@@ -10,12 +10,12 @@ from imgkit.api.images import open_images
 from imgkit.api.recipes import in_force
 from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions, BuildResult
-from imgkit.build.running import RunOptions
 from imgkit.config.project import Project
 from imgkit.recipe.model import Recipe
-from imgkit.verify.report import Report
 
 if TYPE_CHECKING:
+    from imgkit.build.running import RunOptions
+    from imgkit.verify.report import Report
     from contextlib import AbstractContextManager
 
     from imgkit.author.committed import Rendered
@@ -126,4 +126,4 @@ def run_command(recipe: Recipe, options: RunOptions | None = None) -> RunCommand
     """The `docker run` command that starts the image with its platform's hardware. It is not run."""
     from imgkit.build import running
 
-    return running.command(recipe, options or RunOptions())
+    return running.command(recipe, options or running.RunOptions())

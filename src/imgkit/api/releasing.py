@@ -9,10 +9,10 @@ from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions
 from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
-from imgkit.release.options import ReleaseOptions
-from imgkit.verify.report import Report
 
 if TYPE_CHECKING:
+    from imgkit.release.options import ReleaseOptions
+    from imgkit.verify.report import Report
     from imgkit.release.listing import Listing
     from imgkit.release.locking import Pinned
     from imgkit.release.nightly import Outcome

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from imgkit.verify.report import Report
+if TYPE_CHECKING:
+    from imgkit.verify.report import Report
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,7 @@ class BuildResult:
     image: str | None = None
     tags: tuple[str, ...] = ()
     reused: bool = False
-    report: Report | None = None
+    report: "Report | None" = None
     log: str | None = None
     error: str = ""
     exit_code: int = 0

@@ -4,22 +4,14 @@ import dataclasses
 import inspect
 from typing import Any
 
-from imgkit.base.plugins import Kinds
+from imgkit.base.plugins import Kinds, OneModuleEach
 from imgkit.config.shape import keys_of
 from imgkit.steps.action import Action
-from imgkit.steps.apt import Apt
-from imgkit.steps.copy import Copy
-from imgkit.steps.dist_info import DistInfo
 from imgkit.steps.env import Env
-from imgkit.steps.file import File
 from imgkit.steps.patch import Patch
-from imgkit.steps.pip import Pip
-from imgkit.steps.run import Run
-from imgkit.steps.shim import Shim
-from imgkit.steps.source import Source
 from imgkit.steps.step import Step
 
-__all__ = ["KINDS", "Action", "Env", "File", "Patch", "Step"]
+__all__ = ["KINDS", "Action", "Env", "Patch", "Step"]
 
 
 def _accept(name: str, kind: Any) -> type[Action]:
@@ -34,5 +26,16 @@ def _accept(name: str, kind: Any) -> type[Action]:
     return kind
 
 
-_OWN: tuple[type[Action], ...] = (Apt, Pip, Source, File, Patch, DistInfo, Shim, Run, Copy, Env)
-KINDS = Kinds("steps", {cls.kind: cls for cls in _OWN}, _accept)
+_OWN = {
+    "apt": "Apt",
+    "pip": "Pip",
+    "source": "Source",
+    "file": "File",
+    "patch": "Patch",
+    "dist_info": "DistInfo",
+    "shim": "Shim",
+    "run": "Run",
+    "copy": "Copy",
+    "env": "Env",
+}
+KINDS = Kinds("steps", OneModuleEach[type[Action]](__name__, _OWN), _accept)

@@ -10,7 +10,6 @@ from imgkit.config.embedded import RecipeFile
 from imgkit.config.shape import InvalidError, Pattern, Text, key, one_of
 from imgkit.config.values import Location
 from imgkit.guest.support import HOME, StepError, canonical
-from imgkit.guest.tools import diff
 from imgkit.steps import shell
 from imgkit.steps.action import Action, Entry, Output, Packages, fingerprint, meaning_of
 
@@ -58,6 +57,8 @@ class Patch(Action):
             raise InvalidError("'within' works in Python files only", at="within")
 
     def _check_diff(self, misplaced: list[str]) -> None:
+        from imgkit.guest.tools import diff
+
         assert self.diff
         if misplaced:
             raise InvalidError(f"'{misplaced[0]}' goes with 'find', not 'diff'", at=misplaced[0])
