@@ -98,7 +98,7 @@ def test_a_failure_names_the_step_and_its_line_and_shows_the_end_of_its_output(p
     assert "| 1000\n" in error
     assert "| 编译失败\n" in error
     assert "| 500\n" not in error
-    log = Path(error.rpartition("The full log is ")[2]).read_text()
+    log = Path(error.rpartition("The full log is ")[2].splitlines()[0]).read_text()
     assert "\n500\n" in log
     assert "never" not in log
     assert not tagged(engine, name)

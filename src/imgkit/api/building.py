@@ -14,15 +14,14 @@ from imgkit.config.project import Project
 from imgkit.recipe.model import Recipe
 
 if TYPE_CHECKING:
-    from imgkit.build.running import RunOptions
-    from imgkit.verify.report import Report
     from contextlib import AbstractContextManager
 
     from imgkit.author.committed import Rendered
     from imgkit.base.findings import Finding
-    from imgkit.build.running import RunCommand
+    from imgkit.build.running import RunCommand, RunOptions
     from imgkit.build.shell import Shell
     from imgkit.render.tools import Tool
+    from imgkit.verify.report import Report
 
 
 def render(recipe: Recipe) -> str:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-
 if TYPE_CHECKING:
-    from imgkit.verify.report import Report
     from imgkit.facts.size import Size
     from imgkit.insight.inspection import Inspection
     from imgkit.release.nightly import Outcome
+    from imgkit.verify.report import Report
 
 
 def junit(reports: Sequence[Report]) -> str:

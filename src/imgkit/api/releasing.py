@@ -11,13 +11,13 @@ from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
 
 if TYPE_CHECKING:
-    from imgkit.release.options import ReleaseOptions
-    from imgkit.verify.report import Report
     from imgkit.release.listing import Listing
     from imgkit.release.locking import Pinned
     from imgkit.release.nightly import Outcome
+    from imgkit.release.options import ReleaseOptions
     from imgkit.release.plan import Decision
     from imgkit.release.promote import Release
+    from imgkit.verify.report import Report
 
 
 def lock(

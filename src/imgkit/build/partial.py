@@ -21,7 +21,7 @@ def built(
 ) -> Iterator[Image]:
     """It has no tag and no manifest, and is removed afterwards."""
     prepared = prepare(engine, recipe, pins, options, progress, until)
-    watcher = watch.Watch(recipe.target, prepared.request, watch.new_log(recipe.target), progress)
+    watcher = watch.Watch(recipe.target, prepared.request(), watch.new_log(recipe.target), progress)
     image = watcher.build(engine, prepared.builder)
     try:
         yield image

@@ -7,7 +7,7 @@ from dataclasses import replace
 from imgkit import __version__
 from imgkit.base.errors import BuildError, CheckError, ImgkitError
 from imgkit.base.progress import Progress
-from imgkit.build import failure, memory, site, watch
+from imgkit.build import failure, memory, site
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.prepare import Prepared, prepare
 from imgkit.engine.client import Engine, Engines
@@ -20,7 +20,6 @@ from imgkit.rules.registry import RULES
 from imgkit.verify import store
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report, StepCost
-from imgkit.verify.run import VerifyOptions, verify
 
 
 def build(engines: Engines, recipe: Recipe, pins: Pins, options: BuildOptions, progress: Progress) -> BuildResult:
@@ -48,7 +47,7 @@ class _Job:
         engine = self._engines.get(options.context or recipe.settings.context)
         prepared = prepare(engine, recipe, pins, options, self._progress)
         earlier = None if options.no_cache else memory.recall(prepared.key)
-        image = engine.locate(earlier.identity, prepared.request.arch) if earlier else None
+        image = engine.locate(earlier.identity, prepared.arch) if earlier else None
         self.result = replace(self.result, reused=bool(image))
         if not (earlier and image):
             image, earlier = self._build(engine, prepared)
@@ -75,18 +74,18 @@ class _Job:
         self.result = replace(self.result, tags=tags)
 
     def _build(self, engine: Engine, prepared: Prepared) -> tuple[Image, memory.Remembered]:
-        recipe = self._recipe
+        from imgkit.build import watch
+
+        recipe, request = self._recipe, prepared.request()
         log = watch.new_log(recipe.target)
         self.result = replace(self.result, log=str(log))
-        watcher = watch.Watch(recipe.target, prepared.request, log, self._progress)
+        watcher = watch.Watch(recipe.target, request, log, self._progress)
         try:
             image = watcher.build(engine, prepared.builder)
         except watch.FailedStepError as error:
             if error.origin.step is not None:
                 failure.remember(recipe, error.origin.step)
-                command = failure.shell_command(
-                    recipe, prepared.request.dockerfile.numbers[error.origin], self._options
-                )
+                command = failure.shell_command(recipe, request.dockerfile.numbers[error.origin], self._options)
                 error.advice += f"\nTo open a shell before that step: {command}"
             raise
         if prepared.base and image.layers[: len(prepared.base.layers)] != prepared.base.layers:
@@ -126,6 +125,8 @@ class _Job:
             return replace(
                 last, image=image.id, identity=image.identity, reference=name, steps=steps, packages=packages
             )
+        from imgkit.verify.run import VerifyOptions, verify
+
         self._progress.step(recipe.target, "verify")
         options = VerifyOptions(device=device, secrets=site.known_secrets(recipe), strict=strict, packages=packages)
         report = replace(verify(engine, recipe, image, name, options), steps=steps)

@@ -7,6 +7,7 @@ import re
 import threading
 import uuid
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timezone
 
@@ -28,18 +29,18 @@ from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Point, Recipe
 from imgkit.recipe.pins import Pins, StepPins, tracking
 from imgkit.render.flavour import Flavour
-from imgkit.render.renderer import render
-from imgkit.verify.base import record as base_record
+from imgkit.render.identity import input_hash
 
 _pulling: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """`key` stands for all that decides the image, so that an equal one needs no build."""
+    """`key` stands for all that decides the image, so that an equal one needs no build, and no `request`."""
 
     builder: builders.Builder
-    request: BuildRequest
+    arch: str
+    request: Callable[[], BuildRequest]
     key: str
     base: Image | None
     packages: tuple[StepPins, ...]
@@ -74,27 +75,33 @@ def prepare(
         nonce="" if all(pins.commit(*each) for each in recipe.tracked) else uuid.uuid4().hex,
         until=until,
     )
-    # An image that is removed after its use must be nobody else's.
-    stamp = {labels.PARTIAL: uuid.uuid4().hex} if until else _labels(recipe, bases, pins, arguments)
-    dockerfile = render(recipe, pins, replace(flavour, labels=stamp), files.digest if files else "")
-    _refuse_what_cannot_work(recipe, dockerfile, bases)
-    decisive = [dockerfile.input, [image.identity.key for image in bases.values()], pins.refs, arguments, arch]
-    decisive += [each.versions for each in packages]
+    content = files.digest if files else ""
+    decisive = [input_hash(recipe, content), [image.identity.key for image in bases.values()], pins.refs, arguments]
+    decisive += [arch, *(each.versions for each in packages)]
     decisive += [str(caching.place)] if caching else []  # an image that was built without it has not filled it
-    proxies = {name: value for name, value in options.build_args.items() if is_proxy(name)}
-    request = BuildRequest(
-        dockerfile,
-        arch,
-        {pins.base(name): image for name, image in bases.items()},
-        engine.proxy_arguments() | site.proxies | proxies | arguments,
-        secrets,
-        options.network or site.network,
-        options.no_cache,
-        files,
-        caching,
-    )
+
+    def request() -> BuildRequest:
+        from imgkit.render.renderer import render
+
+        # An image that is removed after its use must be nobody else's.
+        stamp = {labels.PARTIAL: uuid.uuid4().hex} if until else _labels(recipe, bases, pins, arguments)
+        dockerfile = render(recipe, pins, replace(flavour, labels=stamp), content)
+        _refuse_what_cannot_work(recipe, dockerfile, bases)
+        proxies = {name: value for name, value in options.build_args.items() if is_proxy(name)}
+        return BuildRequest(
+            dockerfile,
+            arch,
+            {pins.base(name): image for name, image in bases.items()},
+            engine.proxy_arguments() | site.proxies | proxies | arguments,
+            secrets,
+            options.network or site.network,
+            options.no_cache,
+            files,
+            caching,
+        )
+
     key = hashlib.sha256(json.dumps([*decisive, asdict(flavour)], sort_keys=True).encode()).hexdigest()
-    return Prepared(builder, request, key, bases.get(recipe.base), packages)
+    return Prepared(builder, arch, request, key, bases.get(recipe.base), packages)
 
 
 def secrets_for(recipe: Recipe, site: sites.Site, builder: builders.Builder) -> dict[str, bytes]:
@@ -151,12 +158,14 @@ def _identity(base: Reference, image: Image) -> str:
 
 
 def _labels(recipe: Recipe, bases: dict[str, Image], pins: Pins, arguments: dict[str, str]) -> dict[str, str]:
+    from imgkit.verify import base
+
     digests = {name: _identity(Reference.parse(pins.base(name)), image) for name, image in bases.items()}
     return {
         labels.OCI + "created": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         labels.OCI + "base.name": recipe.base,
         labels.OCI + "base.digest": digests.get(recipe.base, ""),
-        labels.BASE: base_record(recipe, bases.get(recipe.base)),
+        labels.BASE: base.record(recipe, bases.get(recipe.base)),
         **gitrefs.provenance(recipe.project.root),
         labels.RESOLVED: json.dumps(digests | dict(pins.refs), sort_keys=True),
         labels.OVERRIDES: json.dumps(dict(recipe.overrides), sort_keys=True),

@@ -7,7 +7,6 @@ from imgkit.facts.asking import Answer
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.needs import Needs, Stop
 from imgkit.facts.overview import Overview
-from imgkit.fit.judge import judge, unread
 from imgkit.guest.probe.read.needs import Contents
 from imgkit.recipe.document import Accepted
 from imgkit.recipe.model import Recipe
@@ -35,6 +34,8 @@ def results(
     """With the entries of `accept` that they used. What cannot be told fails, as a check that could not run does."""
     found, used = [], set()
     for entry in (each for each in recipe.settings.runs_on if each.arch in (None, arch)):
+        from imgkit.fit.judge import judge, unread
+
         host = entry.host(image.known)
         reasons = judge(image.stack, needed, host, image.known) if needed else [unread(error)]
         comparisons = []

@@ -1,6 +1,9 @@
 """Verifies an image against a recipe."""
 
+import contextlib
 import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,7 +26,7 @@ from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import StepPins
 from imgkit.rules import entrypoint, registry
-from imgkit.verify import devices, loading, locked, manifest, ruling, service, verdicts
+from imgkit.verify import devices, loading, locked, manifest, ruling, verdicts
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.gather import gather
 from imgkit.verify.report import RULES, START, Judged, Report, Result, Status, now
@@ -66,7 +69,8 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
         packages=options.packages,
     )
     try:
-        report = _with_rules(_complete(report, engine, recipe, image, options), engine, recipe, image)
+        with _meanwhile(engine, lambda: ruling.apply(engine, recipe, image, options.strict)) as ruled:
+            report = _with_rules(_complete(report, engine, recipe, image, options), ruled, recipe, image)
     except UnstartableError as error:
         fault = Judged.of(entrypoint.RULE.fault(reference, error.cause, error.advice), "failed", "")
         result = verdicts.start_result("entrypoint", "startup", [fault], "")
@@ -79,11 +83,22 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
     return replace(report, passed=all(result.status != "failed" for result in results), created=now())
 
 
-def _with_rules(report: Report, engine: Engine, recipe: Recipe, image: Image) -> Report:
+@contextlib.contextmanager
+def _meanwhile(engine: Engine, work: Callable[[], ruling.Ruled]) -> Iterator[Future[ruling.Ruled]]:
+    """The rules have a container of their own, so they need not wait for the checks."""
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield pool.submit(work)
+        except KeyboardInterrupt:
+            engine.cancel()
+            raise
+
+
+def _with_rules(report: Report, ruled: Future[ruling.Ruled], recipe: Recipe, image: Image) -> Report:
     """Adds the start and the rules. The start of a recipe's own entrypoint follows the manifest's results."""
     results = list(report.results)
     try:
-        seen, judged, needs, hosts = ruling.apply(engine, recipe, image, report.strict)
+        seen, judged, needs, hosts = ruled.result()
     except CheckError as error:
         return replace(report, results=(*results, Result("rules", RULES, "failed", detail=error.cause)))
     unstarted = _UNSTARTED[report.started or ""] if is_untried(report.started, image.entrypoint, image.cmd) else ""
@@ -135,6 +150,8 @@ def _complete(report: Report, engine: Engine, recipe: Recipe, image: Image, opti
         if lack and check.needs_device:
             results[number] = _unrun(check, "failed", lack)
         elif isinstance(request.question, Serve):
+            from imgkit.verify import service
+
             results[number] = _judge(check, service.answer(engine, image, request, settings), scope)
         elif isinstance(request.question, Measure):
             results[number] = _judge(check, measured, scope)
