@@ -23,7 +23,7 @@ def blame(
     """Name each step that installed, changed or removed a package, a collective library or a path.
 
     \b
-    Examples:
+    Example:
       imgkit blame team/app:nightly nccl
       imgkit blame team/app:nightly /root/weights.tar
     """

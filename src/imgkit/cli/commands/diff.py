@@ -28,7 +28,7 @@ def diff(
     """Show what changed from one image to another: packages, config, GPU code and files. Downgrades come first.
 
     \b
-    Examples:
+    Example:
       imgkit diff team/app:1.2.3 team/app:nightly
       imgkit diff team/app:1.2.3 team/app:nightly --under /app
     """

@@ -36,7 +36,7 @@ def init(
     """Start a recipe in recipes/NAME that builds and verifies as it is.
 
     \b
-    Examples:
+    Example:
       imgkit init my-image --dockerfile Dockerfile
       imgkit init my-image --extends rocm-vllm
     """
