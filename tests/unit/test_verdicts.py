@@ -106,6 +106,11 @@ def test_a_requirement_that_does_not_apply_is_not_relied_on(judged, marker):
     assert verdict(judged(base, hold=["server"])) == "warning"
 
 
+def test_a_requirement_that_applies_with_or_without_its_extra_is_relied_on(judged):
+    base = KERNELS | wheel("server", "1", requires=["fast-kernels; extra == 'fast' or sys_platform == 'linux'"])
+    assert verdict(judged(base, hold=["server"])) == "failed"
+
+
 @pytest.mark.parametrize("folder", ["/usr/lib", "/opt/off-the-path"])
 def test_a_library_that_is_linked_through_another_is_relied_on(judged, folder):
     low = compiled("", "liblow.so", (DEP,))

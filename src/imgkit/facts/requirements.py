@@ -31,7 +31,7 @@ def applying(lines: Iterable[str], markers: Mapping[str, str], extras: Iterable[
     extras = ["", *extras]
     for line in lines:
         # Most lines are for extras, and parsing is slow.
-        if len(extras) > 1 or not re.search(r"\bextra *==", line):
+        if len(extras) > 1 or not re.search(r"\bextra *==", line) or re.search(r"\bor\b", line):
             with contextlib.suppress(ValueError):
                 found = Requirement(line)
                 found.name = canonical(found.name)

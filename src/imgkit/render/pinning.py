@@ -3,9 +3,9 @@
 import posixpath
 from collections.abc import Mapping
 
+from imgkit.base.cpus import MACHINES
 from imgkit.guest.tools.pins import FILE
 from imgkit.recipe.pins import Pins
-from imgkit.render.surroundings import MACHINES
 from imgkit.steps import Step
 from imgkit.steps.quoting import word
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from imgkit.base.cpus import MACHINES
 from imgkit.base.errors import Place, UsageError
 from imgkit.config.local import LocalPath
 from imgkit.engine.dockerfile import Dockerfile, Instruction, Origin
@@ -31,7 +32,6 @@ _MARK = "\0"
 _INERT = "\0 "
 _KEYWORD = re.compile(r"([A-Z]+) |\0(\d+)$")
 _HELD = "imgkit-held"
-_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 _CHANGES = f"{HOME}/{CHANGES}"
 
 
@@ -235,7 +235,7 @@ class _StepOutput:
         title = step.action.title[:200].replace("\n", " ")
         opening = f": {word(title)}"
         if step.arch:
-            opening += f' \\\n && {{ [ "$(uname -m)" = {surroundings.MACHINES[step.arch]} ] || exit 0; }}'
+            opening += f' \\\n && {{ [ "$(uname -m)" = {MACHINES[step.arch]} ] || exit 0; }}'
         flags, setup = [], ""
         if self.mounts and (step.action.downloads or step.cache):
             flags = rendering.fill("mounts.j2", step=step, caches=caches if step.action.downloads else ()).split()

@@ -4,7 +4,6 @@ from imgkit.guest.support import HOME
 from imgkit.steps import Step
 from imgkit.steps.quoting import word
 
-MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 # Python finds more packages under a user's home, and those can hide a held one.
 USER_BASE = f"{HOME}/user-base"
 NOTE_USER_BASE = f'echo "${{PYTHONUSERBASE:-$HOME/.local}}" > {USER_BASE}'

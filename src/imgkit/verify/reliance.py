@@ -1,10 +1,10 @@
 """Which faults are in what a recipe installs, patches, holds, checks or starts, or in what those need."""
 
-import contextlib
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from imgkit.base.cpus import MACHINES
 from imgkit.base.findings import Finding
 from imgkit.facts.asking import Answer, Request, read
 from imgkit.facts.overview import Overview
@@ -12,8 +12,6 @@ from imgkit.guest.probe.read import reach
 from imgkit.guest.probe.read.start import Program
 from imgkit.guest.support import canonical
 from imgkit.recipe.model import Recipe
-
-_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 def relied_on(
@@ -51,25 +49,8 @@ def _paths(programs: Iterable[Program]) -> list[str]:
 
 def _required(needs: reach.Needs, python: str, arch: str) -> list[str]:
     """With all that they require, by the markers and the extras that apply in the image."""
-    from packaging.requirements import Requirement
+    from imgkit.facts import requirements
 
-    environment = {
-        "python_full_version": python,
-        "python_version": ".".join(python.split(".")[:2]),
-        "platform_machine": _MACHINES.get(arch, arch),
-        "platform_system": "Linux",
-        "sys_platform": "linux",
-        "os_name": "posix",
-    }
-    waiting, seen = [(name, "") for name in needs.named], set()
-    while waiting:
-        name, extra = entry = waiting.pop()
-        if entry in seen or name not in needs.requires:
-            continue
-        seen.add(entry)
-        for text in needs.requires[name]:
-            with contextlib.suppress(ValueError):
-                wanted = Requirement(text)
-                if not wanted.marker or wanted.marker.evaluate(environment | {"extra": extra}):
-                    waiting += [(canonical(wanted.name), each) for each in ("", *wanted.extras)]
-    return sorted({name for name, _ in seen})
+    markers = requirements.environment(python, MACHINES.get(arch, arch))
+    required = (requirements.needed_by(name, needs.requires, markers) for name in needs.named)
+    return sorted(set(needs.named).union(*required) & needs.requires.keys())

@@ -37,7 +37,7 @@ def metadata(view: View, folder: str) -> str:
 def requirements(view: View, folder: str) -> list[str]:
     """Its Requires-Dist lines. An egg has them in a file of their own, above the sections for extras."""
     lines = re.findall(r"^Requires-Dist: *(.*?)\s*$", metadata(view, folder), re.MULTILINE)
-    return lines or view.files.text(folder + "/requires.txt").partition("\n[")[0].split()
+    return lines or list(filter(None, view.files.text(folder + "/requires.txt").partition("\n[")[0].splitlines()))
 
 
 def recorded(view: View, folder: str, containing: str = "") -> dict[str, str]:

@@ -28,9 +28,7 @@ def requirements(view: View, subjects: Sequence[str]) -> Needs:
     for each in distributions.installed(view):
         if each.name in found.requires:
             continue
-        text = distributions.metadata(view, each.folder)
-        eggs = view.files.text(each.folder + "/requires.txt").partition("\n[")[0].split("\n")
-        found.requires[each.name] = re.findall(r"(?m)^Requires-Dist: *(.*)", text) or list(filter(None, eggs))
+        found.requires[each.name] = distributions.requirements(view, each.folder)
         tops = map(distributions.canonical, view.files.text(each.folder + "/top_level.txt").split())
         files = distributions.recorded(view, each.folder)
         if names & {each.name, *(() if files else tops)} or any(p in paths or p.startswith(below) for p in files):
