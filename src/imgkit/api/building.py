@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from imgkit.api.images import open_images
+from imgkit.api.images import in_engine
 from imgkit.api.recipes import in_force
 from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions, BuildResult
@@ -97,9 +97,8 @@ def verify(
     from imgkit.verify import run, store
 
     name = image or recipe.tag
-    engine, [found] = open_images(
-        context or recipe.settings.verify_context or recipe.settings.context, [name], pull, progress
-    )
+    context = context or recipe.settings.verify_context or recipe.settings.context
+    engine, found = in_engine(context, name, pull, progress)
     packages = lockfile.packages_for(recipe, lockfile.pins(recipe), found.arch, required=True) if locked else ()
     options = run.VerifyOptions(device, network, known_secrets(recipe), strict, packages)
     report = run.verify(engine, recipe, found, name, options)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -114,11 +113,9 @@ def size(
     return measure(open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress))
 
 
-def open_images(
-    context: str | None, names: Sequence[str], pull: bool, progress: Progress | None
-) -> tuple[Engine, list[Image]]:
+def in_engine(context: str | None, name: str, pull: bool, progress: Progress | None) -> tuple[Engine, Image]:
     from imgkit.engine.client import Engine
     from imgkit.engine.obtain import obtain
 
     engine = Engine(context)
-    return engine, [obtain(engine, name, pull, progress or Progress()) for name in names]
+    return engine, obtain(engine, name, pull, progress or Progress())

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from imgkit.api.images import open_images
+from imgkit.api.images import in_engine
 from imgkit.base.errors import UsageError
 from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions
@@ -102,5 +102,4 @@ def _either(
 def _in_image(recipe: Recipe, image: str, context: str | None, pull: bool, progress: Progress | None) -> InImage:
     from imgkit.verify.patch_check import InImage
 
-    engine, [found] = open_images(context or recipe.settings.context, [image], pull, progress)
-    return InImage(engine, found)
+    return InImage(*in_engine(context or recipe.settings.context, image, pull, progress))

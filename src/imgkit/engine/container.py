@@ -65,9 +65,8 @@ class Ran(NamedTuple):
 
 
 class FoundFile(NamedTuple):
-    type: str
-    mode: int
-    size: int
+    """What is no regular file has no hash and no bytes."""
+
     sha256: str | None
     start: bytes
 
@@ -155,12 +154,11 @@ class Container:
 
     @contextlib.contextmanager
     def attach(
-        self, argv: Sequence[str], env: Mapping[str, str], uid: int | None, timeout: float, fed: bool = True
+        self, argv: Sequence[str], env: Mapping[str, str], timeout: float, fed: bool = True
     ) -> Iterator[Attached]:
         """A command, while it runs. Its output ends at the time limit; what still runs then ends with the container."""
         with self._engine.asking("run a command"):
-            user = "" if uid is None else f"{uid}:{uid}"
-            made = self._api.exec_create(self._name, list(argv), stdin=fed, environment=dict(env), user=user)["Id"]
+            made = self._api.exec_create(self._name, list(argv), stdin=fed, environment=dict(env))["Id"]
             with self._engine.upgraded(f"/exec/{made}/start", protocol="tcp", body={"Tty": False}) as wire:
                 attached = Attached(made, wire)
                 watchdog = threading.Timer(min(timeout, threading.TIMEOUT_MAX), attached.give_up)
@@ -171,9 +169,9 @@ class Container:
                 finally:
                     watchdog.cancel()
 
-    def execute(self, argv: Sequence[str], env: Mapping[str, str], uid: int | None, timeout: float, limit: int) -> Ran:
+    def execute(self, argv: Sequence[str], env: Mapping[str, str], timeout: float, limit: int) -> Ran:
         received, size = [], 0
-        with self.attach(argv, env, uid, timeout, fed=False) as attached:
+        with self.attach(argv, env, timeout, fed=False) as attached:
             for stream, data in attached.frames:
                 received.append((stream, data))
                 if (size := size + len(data)) > limit:
@@ -240,12 +238,12 @@ def _is_running(pid: int) -> bool:
 def _describe(tar: tarfile.TarFile, member: tarfile.TarInfo, keep: int, hashed: bool) -> FoundFile:
     file = tar.extractfile(member) if member.isfile() else None
     if not file:
-        return FoundFile("folder" if member.isdir() else "special", member.mode & 0o7777, 0, None, b"")
+        return FoundFile(None, b"")
     start = file.read(keep)
     hasher = hashlib.sha256(start)
     while hashed and (block := file.read(1 << 20)):
         hasher.update(block)
-    return FoundFile("file", member.mode & 0o7777, member.size, hasher.hexdigest() if hashed else None, start)
+    return FoundFile(hasher.hexdigest() if hashed else None, start)
 
 
 def _outputs(received: Sequence[tuple[int, bytes]]) -> tuple[str, str]:

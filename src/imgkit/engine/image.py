@@ -22,7 +22,7 @@ _MORE = {
 class Image:
     """`id` is what this engine calls it. `digests` name it in the repositories that it was pulled from or pushed to.
 
-    `more` has the settings that imgkit only shows, as the config has them.
+    `more` has its other settings, as the config has them.
     """
 
     id: str
@@ -39,9 +39,6 @@ class Image:
     size: int
     tags: list[str]
     digests: list[str]
-    triggers: tuple[str, ...] = ()
-    ports: tuple[str, ...] = ()
-    health_test: tuple[str, ...] = ()
 
     @classmethod
     def inspected(cls, facts: Mapping[str, Any]) -> "Image":
@@ -55,11 +52,20 @@ class Image:
             size=facts["Size"],
             tags=facts.get("RepoTags") or [],
             digests=facts.get("RepoDigests") or [],
-            triggers=tuple(config.get("OnBuild") or ()),
-            ports=tuple(config.get("ExposedPorts") or ()),
-            health_test=tuple((config.get("Healthcheck") or {}).get("Test") or ()),
             **settings_in(config),
         )
+
+    @property
+    def triggers(self) -> tuple[str, ...]:
+        return tuple(self.more.get("onbuild", ()))
+
+    @property
+    def ports(self) -> tuple[str, ...]:
+        return tuple(self.more.get("ports", ()))
+
+    @property
+    def health_test(self) -> tuple[str, ...]:
+        return tuple(self.more.get("healthcheck", {}).get("Test") or ())
 
     @property
     def runs_as_root(self) -> bool:

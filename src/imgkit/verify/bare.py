@@ -84,7 +84,7 @@ def _start(container: Container) -> bool:
 
 
 def _is_clean(container: Container) -> bool:
-    return container.execute(["sh", "-c", _NO_TRACE], {}, None, 30, 1024).code == 0 and not container.may_have_changed()
+    return container.execute(["sh", "-c", _NO_TRACE], {}, 30, 1024).code == 0 and not container.may_have_changed()
 
 
 def fill_in(engine: Engine, image: Image, request: Request[Any], answer: Answer[Any]) -> Answer[Any]:
@@ -102,5 +102,5 @@ def fill_in(engine: Engine, image: Image, request: Request[Any], answer: Answer[
 
 def _command(container: Container, image: Image, request: Request[None], command: Command) -> Answer[None]:
     argv = [*(image.entrypoint if request.entrypoint else ()), *command.argv]
-    ran = container.execute(argv, request.env, None, request.timeout, limits.CHECK_OUTPUT_BYTES)
+    ran = container.execute(argv, request.env, request.timeout, limits.CHECK_OUTPUT_BYTES)
     return Answer(error=ran.fault, exit=ran.code, stdout=ran.stdout, stderr=ran.stderr)

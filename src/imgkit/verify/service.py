@@ -110,7 +110,7 @@ class _Watch:
         return Exit(*ended) if ended else None
 
     def _look(self) -> None:
-        ran = self._container.execute([_PRINTER], {}, None, _ENGINE_SECONDS, _LISTING_BYTES)
+        ran = self._container.execute([_PRINTER], {}, _ENGINE_SECONDS, _LISTING_BYTES)
         if ran.fault or ran.code != 0:
             raise UncheckableError(f"imgkit's relay cannot run in it: {ran.fault or brief(ran.stdout + ran.stderr)}")
         self._life.inside = Inside.read(ran.stdout)
@@ -160,7 +160,7 @@ class _Watch:
         if program not in self._connectors:
             self._container.add({program: programs.connector(host, port, self._arch)})
             self._connectors.add(program)
-        with self._container.attach([program], {}, None, seconds) as relay:
+        with self._container.attach([program], {}, seconds) as relay:
             received = (data for stream, data in relay.frames if stream == STDOUT)
             first = next(received, b"")
             if not first.startswith(programs.CONNECTED):
@@ -180,7 +180,7 @@ class _Watch:
         for tries in itertools.count(1):
             counts = self._age >= check.start_period
             seconds = min(check.timeout, max(self._left, 1))
-            ran = self._container.execute(check.argv, {}, None, seconds, limits.CHECK_OUTPUT_BYTES)
+            ran = self._container.execute(check.argv, {}, seconds, limits.CHECK_OUTPUT_BYTES)
             if ran.code != 0 and self._await_end(0.2):
                 return
             code, output = (None, ran.fault) if ran.fault else (ran.code, ran.stdout + ran.stderr)
