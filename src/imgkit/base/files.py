@@ -21,6 +21,18 @@ def state_folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "imgkit"
 
 
+def log_folder(target: str) -> Path:
+    return state_folder() / "logs" / target.replace(":", "@")
+
+
+def config_home() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
+def docker_home() -> Path:
+    return Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
+
+
 def trim(folder: Path, room: int) -> None:
     """Removes the files that were used longest ago, down to `room` bytes. Another run may be doing the same."""
     kept = []

@@ -30,6 +30,13 @@ def restore(cls: type[T], data: Any) -> T:
         raise ValueError(f"not a {getattr(cls, '__name__', 'value').lower()}: {error}") from None
 
 
+@functools.cache
+def returned_by(function: Callable[..., Any]) -> Any:
+    """Its return type alone, since its parameters may name types that only the type checker imports."""
+    returned = types.SimpleNamespace(__annotations__={"return": function.__annotations__["return"]})
+    return get_type_hints(returned, function.__globals__)["return"]
+
+
 def _expect(kind: Any, data: Any) -> Any:
     if not isinstance(data, kind):
         raise TypeError(f"{data!r:.40} is of the wrong type")

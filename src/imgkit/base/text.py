@@ -10,8 +10,8 @@ def size_text(size: int) -> str:
     return f"{size / unit:.1f} {name}"
 
 
-def some(names: Sequence[str], shown: int = 4) -> str:
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
+def some(names: Sequence[str], shown: int = 4, between: str = ", ") -> str:
+    return between.join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
 
 
 def brief(text: str, limit: int = 300) -> str:

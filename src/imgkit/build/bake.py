@@ -25,7 +25,7 @@ def bake_file(
         )
     targets = {}
     for recipe in recipes:
-        made_here = {base: names.get(base if ":" in base else base + ":latest") for base in recipe.bases}
+        made_here = {base: names.get(tag) for base, tag in recipe.base_tags.items()}
         target = {
             **{key: _literal(value) for key, value in _input(recipe, changed(recipe, arguments)).items()},
             # The target's own tag is for an image that has passed.

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from imgkit.base.errors import UsageError
-from imgkit.base.files import state_folder, write_whole
+from imgkit.base.files import log_folder, write_whole
 from imgkit.build.arguments import changed
 from imgkit.build.options import BuildOptions
 from imgkit.recipe import catalogue
@@ -15,7 +15,7 @@ from imgkit.steps import Step
 
 
 def _file(recipe: Recipe) -> Path:
-    return state_folder() / "logs" / recipe.target.replace(":", "@") / "failed.json"
+    return log_folder(recipe.target) / "failed.json"
 
 
 def remember(recipe: Recipe, index: int) -> None:

@@ -29,7 +29,7 @@ def offered(recipe: Recipe, step: Step, pins: StepPins, names: Iterable[str]) ->
 def _settings(recipe: Recipe, step: Step) -> dict[str, str]:
     site = sites.load()
     variables = dict(_from_the_recipe(recipe, step)) | site.variables
-    names = {f"imgkit-site-{name}": name for name in site.secret_env}
+    names = {mounted_as: name for name, mounted_as in site.secret_variables.items()}
     names |= {name: recipe.settings.secrets[name].variable or "" for name in step.secrets}
     readers = sites.secret_readers(recipe, site)
     for secret, name in names.items():

@@ -39,7 +39,7 @@ def in_order(recipes: Sequence[Recipe], work: Callable[[Recipe, list[T]], T], jo
     makers = {recipe.tag: recipe.target for recipe in recipes}
     needs = {
         recipe.target: [
-            makers[tag] for tag in map(_tagged, recipe.bases) if makers.get(tag, recipe.target) != recipe.target
+            makers[tag] for tag in recipe.base_tags.values() if makers.get(tag, recipe.target) != recipe.target
         ]
         for recipe in recipes
     }
@@ -64,11 +64,6 @@ def in_order(recipes: Sequence[Recipe], work: Callable[[Recipe, list[T]], T], jo
             pool.shutdown(wait=False, cancel_futures=True)
             engines.cancel()
             raise
-
-
-def _tagged(base: str) -> str:
-    reference = Reference.parse(base)
-    return str(reference.tagged(reference.version))
 
 
 def refuse_bad_options(recipes: Sequence[Recipe], options: BuildOptions) -> None:

@@ -69,7 +69,7 @@ def prepare(
         mounts=builder != "classic",
         traces=True,
         variables=site.variables,
-        secret_variables={name: f"imgkit-site-{name}" for name in site.secret_env},
+        secret_variables=site.secret_variables,
         apt_mirrors=site.apt_mirrors,
         ca_bundle=bool(site.ca_bundle),
         nonce="" if all(pins.commit(*each) for each in recipe.tracked) else uuid.uuid4().hex,

@@ -30,6 +30,10 @@ class RunCommand:
     missing: tuple[str, ...]
 
 
+def docker_run(context: str | None, terminal: bool) -> list[str]:
+    return ["docker", *(["--context", context] if context else []), "run", "--rm", "-it" if terminal else "-i"]
+
+
 def command(recipe: Recipe, options: RunOptions) -> RunCommand:
     image = options.image or recipe.tag
     context = options.context or recipe.settings.verify_context or recipe.settings.context
@@ -46,7 +50,7 @@ def command(recipe: Recipe, options: RunOptions) -> RunCommand:
             raise CheckError(lack, advice="Install the vendor's driver, or use --no-device.")
     attachment = replace(attachment, settings=replace(platform.run, network=options.network or platform.run.network))
     passed = {"--volume": options.volumes, "--env": options.env, "--publish": options.publish}
-    argv = ["docker", *(["--context", context] if context else []), "run", "--rm", "-it" if options.terminal else "-i"]
+    argv = docker_run(context, options.terminal)
     argv += attachment.flags(podman)
     argv += [word for flag, specs in passed.items() for spec in specs for word in (flag, spec)]
     return RunCommand([*argv, image, *options.arguments], attachment.missing)

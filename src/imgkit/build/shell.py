@@ -9,6 +9,7 @@ from imgkit.base.progress import Progress
 from imgkit.build import failure, partial, site
 from imgkit.build.arguments import refuse_bad_arguments
 from imgkit.build.options import BuildOptions
+from imgkit.build.running import docker_run
 from imgkit.engine.client import Engine
 from imgkit.lock import lockfile
 from imgkit.recipe.model import FINAL, Point, Recipe
@@ -47,7 +48,7 @@ def opened(
         "--user": step and step.user,
         "--workdir": step and step.workdir,
     }
-    argv = ["docker", *(["--context", context] if context else []), "run", "--rm", "-it" if terminal else "-i"]
+    argv = docker_run(context, terminal)
     argv += [word for flag, value in flags.items() if value for word in (flag, value)]
     argv += [word for pair in (settings.proxies | variables).items() for word in ("--env", "=".join(pair))]
     with partial.built(engine, recipe, lockfile.pins(recipe), options, point, progress) as image:

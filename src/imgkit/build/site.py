@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 from imgkit.base.errors import Place, UsageError
+from imgkit.base.files import config_home
 from imgkit.config import nodes, values
 from imgkit.config.shape import Context, Pattern, decode, key
 from imgkit.recipe.document import Secret
@@ -36,6 +37,11 @@ class Site:
         return ({"PIP_INDEX_URL": self.pip_index} if self.pip_index else {}) | self.env
 
     @property
+    def secret_variables(self) -> dict[str, str]:
+        """For each variable of `secret_env`, the ID under which a build mounts it."""
+        return {name: f"imgkit-site-{name}" for name in self.secret_env}
+
+    @property
     def proxies(self) -> dict[str, str]:
         """As build arguments. Docker keeps these names out of the history."""
         given = {"http_proxy": self.http_proxy, "https_proxy": self.https_proxy, "no_proxy": self.no_proxy}
@@ -43,8 +49,7 @@ class Site:
 
 
 def path() -> Path:
-    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    return Path(os.environ.get("IMGKIT_SITE") or folder / "imgkit" / "site.yaml")
+    return Path(os.environ.get("IMGKIT_SITE") or config_home() / "imgkit" / "site.yaml")
 
 
 def load() -> Site:
@@ -62,7 +67,7 @@ def secret_readers(recipe: Recipe, site: Site) -> dict[str, Callable[[], bytes]]
         for mounted_as, name in recipe.secret_ids.items()
     }
     if any(step.action.downloads for step in recipe.steps):
-        own = {f"imgkit-site-{name}": secret for name, secret in site.secret_env.items()}
+        own = {mounted_as: site.secret_env[name] for name, mounted_as in site.secret_variables.items()}
         own |= {CA_SECRET: Secret(file=site.ca_bundle)} if site.ca_bundle else {}
         readers |= {
             name: partial(_read_secret, name, each, site.folder, Place(str(path()))) for name, each in own.items()

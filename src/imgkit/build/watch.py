@@ -12,7 +12,7 @@ from typing import TextIO
 
 from imgkit.base.credentials import Redactor
 from imgkit.base.errors import BuildError, UsageError
-from imgkit.base.files import state_folder
+from imgkit.base.files import log_folder
 from imgkit.base.progress import Progress
 from imgkit.engine import builders
 from imgkit.engine.client import Engine
@@ -67,7 +67,7 @@ class _Spent:
 
 
 def new_log(target: str) -> Path:
-    folder = state_folder() / "logs" / target.replace(":", "@")
+    folder = log_folder(target)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for old in sorted(folder.glob("*.log"))[:-_LOGS_KEPT]:

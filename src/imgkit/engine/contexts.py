@@ -7,7 +7,6 @@ a client key, and takes the local socket in place of a context that it does not 
 import hashlib
 import json
 import os
-from pathlib import Path
 from typing import Any
 
 from docker.context.config import get_current_context_name
@@ -15,6 +14,7 @@ from docker.tls import TLSConfig
 from docker.utils import kwargs_from_env
 
 from imgkit.base.errors import EngineError, suggest
+from imgkit.base.files import docker_home
 
 
 def chosen(name: str | None) -> str | None:
@@ -28,7 +28,7 @@ def arguments(name: str | None) -> dict[str, Any]:
     """Those with which docker-py reaches the engine."""
     if not name:
         return dict(kwargs_from_env())
-    top = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "contexts"
+    top = docker_home() / "contexts"
     known = {each["Name"]: each for each in (json.loads(path.read_bytes()) for path in top.glob("meta/*/meta.json"))}
     if name not in known:
         raise EngineError(f"no Docker context is named '{name}'", advice=suggest(name, ["default", *known]))

@@ -2,10 +2,9 @@
 
 import dataclasses
 import json
-import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, get_type_hints
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from imgkit.base import serial
 from imgkit.guest.probe.view import View
@@ -43,9 +42,7 @@ class Question(Generic[F]):
 
     def decode(self, data: object) -> F:
         """The facts, in the type that the gatherer is declared to return. Raises ValueError on another shape."""
-        # Its parameters may name types that only the type checker imports.
-        returned = types.SimpleNamespace(__annotations__={"return": self.gatherer.__annotations__["return"]})
-        return cast(F, serial.restore(get_type_hints(returned, self.gatherer.__globals__)["return"], data))
+        return cast(F, serial.restore(serial.returned_by(self.gatherer), data))
 
 
 def read(gatherer: Callable[Concatenate[View, P], F], *args: P.args, **kwargs: P.kwargs) -> Question[F]:

@@ -14,6 +14,7 @@ from imgkit.config import ignore
 from imgkit.config.local import BuildContext
 from imgkit.config.project import Project
 from imgkit.guest.support import canonical
+from imgkit.oci.reference import Reference
 from imgkit.platforms import Platform
 from imgkit.recipe.document import Settings
 from imgkit.recipe.matrix import Cell
@@ -105,6 +106,12 @@ class Recipe:
     def tag(self) -> str:
         own = self.cell.tag if self.cell else "latest" if self.variant == DEFAULT else self.variant
         return f"imgkit/{self.name}:{own}"
+
+    @property
+    def base_tags(self) -> dict[str, str]:
+        """Each of its bases, as the `tag` of the target that builds it would be written."""
+        parsed = {name: Reference.parse(name) for name in self.bases}
+        return {name: str(each.tagged(each.version)) for name, each in parsed.items()}
 
     @property
     def committed_as(self) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
+from imgkit.base.text import some
 from imgkit.config.embedded import RecipeFile
 from imgkit.config.local import LocalPath
 from imgkit.steps.pip_commands import PipCommand
@@ -207,4 +208,4 @@ def fingerprint(*parts: object) -> str:
 
 
 def few(words: Sequence[str]) -> str:
-    return " ".join(words[:4]) + (f" and {len(words) - 4} more" if len(words) > 4 else "")
+    return some(words, between=" ")
