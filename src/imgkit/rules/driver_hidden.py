@@ -18,9 +18,8 @@ _KINDS = {
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
     for each in natives.hiding:
         what, advice = _KINDS[each.kind]
-        setting = f"the {each.how} of {each.needer}" if each.needer else each.how
-        evidence = f"{what}. Through {setting}, it loads in place of the host's {each.name}"
-        cure = "Remove it." if each.how == "a default folder" else f"Remove it, or take it out of {setting}."
+        evidence = f"{what}. Through {each.setting}, it loads in place of the host's {each.name}"
+        cure = "Remove it." if each.how == "a default folder" else f"Remove it, or take it out of {each.setting}."
         finding = RULE.fault if each.kind == "stub" else RULE.note
         # Whatever uses the device is broken by it, and torch stands for all that.
         yield finding(

@@ -15,6 +15,7 @@ from typing import IO, Callable, Iterator, NamedTuple, TypeVar, Union
 
 T = TypeVar("T")
 Data = Union[bytes, mmap.mmap]
+NOT_THE_IMAGE = ("/proc", "/sys", "/dev")
 _TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 _MOST_LINKS = 40
 _WINDOW, _OVERLAP = 16 << 20, 4096

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import posixpath
 import re
-import shlex
 from typing import Iterator, Mapping, NamedTuple, Sequence
+
+from .shell_script import Step, steps_of, uncommented
 
 SHELLS = ("sh", "bash", "dash", "ash")
 CWD = "the working folder"
@@ -21,8 +22,6 @@ _WRAPPERS = {
     "nohup": (),
 }
 AS_ANOTHER = ("gosu", "su-exec")
-_OPENS, _CLOSES = ("if", "for", "while", "until", "case", "{"), ("fi", "done", "esac", "}")
-_LEADS = ("then", "else", "elif", "do", "!", "time", "if", "while", "until", "{")
 # These neither make a program nor fail for want of one.
 _HARMLESS = re.compile(
     r"[:.]|\[\[?|alias|break|case|cd|continue|declare|done|echo|esac|eval|exit|export|false|fi|for|function|hash|kill"
@@ -53,13 +52,6 @@ class Launch(NamedTuple):
     doubt: bool = False
     user: str = ""
     unread: tuple[str, ...] = ()
-
-
-class _Step(NamedTuple):
-    words: list[str]
-    depth: int
-    before: str
-    after: str
 
 
 def unwrapped(launch: Launch) -> Launch | None:
@@ -97,7 +89,7 @@ def shell_operands(arguments: Sequence[str]) -> tuple[str, list[str]]:
 
 def sourced(text: str) -> list[str]:
     """The files that a script reads in by an absolute path."""
-    named = (step.words[1] for step in _steps(text) if step.words[0] in (".", "source") and step.words[1:])
+    named = (step.words[1] for step in steps_of(text) if step.words[0] in (".", "source") and step.words[1:])
     return [path for path in named if path.startswith("/")]
 
 
@@ -105,13 +97,13 @@ def launches(
     text: str, arguments: Sequence[str], launch: Launch, letters: str, read_in: str, is_dash: bool = False
 ) -> Iterator[Launch]:
     """The commands that a script cannot do without. `read_in` is the text of the files that it sources."""
-    steps = _steps(text)
+    steps = steps_of(text)
     both = f"{text}\n{read_in}"
     functions = {*re.findall(r"(?<![\w:.-])([\w:.-]+) *\(\)", both), *re.findall(r"function +([\w:.-]+)", both)}
     written = {posixpath.basename(path) for path in re.findall(r""">\s*["']?([\w./-]+)""", text)} - {"null"}
     # What it reads in from a file that is not known may define any function.
     may_define = bool(re.search(r"(?m)^\s*(\.|source) ", read_in))
-    launch = launch._replace(by_kernel=False, doubt=launch.doubt or bool(_MAKES.search(_uncommented(read_in))))
+    launch = launch._replace(by_kernel=False, doubt=launch.doubt or bool(_MAKES.search(uncommented(read_in))))
     if set(letters) & set("li") or "BASH_ENV" in launch.env:
         launch = launch._replace(unknown=_EVERYTHING)
     # It may take its first argument for something else than a program.
@@ -186,7 +178,7 @@ def _sets_arguments(words: list[str]) -> bool:
     return words[0] == "set" and any(word == "--" or word[:1] not in "-+" for word in operands)
 
 
-def _after(launch: Launch, words: list[str], step: _Step, is_tested: bool) -> Launch:
+def _after(launch: Launch, words: list[str], step: Step, is_tested: bool) -> Launch:
     """What a command of the shell's own leaves. With `is_tested`, a test decides whether it runs."""
     if words[0] in (".", "source", "eval"):
         return launch._replace(unknown=_EVERYTHING)
@@ -210,43 +202,3 @@ def _assigned(launch: Launch, word: str, perhaps: bool = False) -> Launch:
     if perhaps or not sign or name.endswith("+") or re.search(r"[$`~]", value):
         return launch._replace(unknown=launch.unknown | {each for each in _EVERYTHING if name.startswith(each)})
     return launch._replace(env={**launch.env, name: value})
-
-
-def _uncommented(text: str) -> str:
-    quoted_or_comment = r"""(?m)(\\.|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')|(?:^|[ \t])#.*$"""
-    return re.sub(quoted_or_comment, lambda found: found[1] or "", text).replace("\\\n", " ")
-
-
-def _steps(text: str) -> list[_Step]:
-    """Its simple commands, without redirections. None at all where it cannot be read."""
-    text = re.sub(r"\b\d(?=[<>])", "", _uncommented(text))
-    text = re.sub(r"(?ms)<<-? *['\"]?(\w+)['\"]?([^\n]*)\n.*?^\s*\1$", r"\2", text)
-    text = re.sub(r"(?<=\w=)\([^()]*\)", "$array", text)
-    for _ in range(3):  # from the innermost
-        text = re.sub(r"\$\(\([^()]*\)\)|\$\([^()]*\)|`[^`\n]*`|\$\{[^{}\n]*[ ;&|][^{}\n]*\}", "$output", text)
-    lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|()<>\n")
-    lexer.whitespace, lexer.commenters, lexer.whitespace_split = " \t", "", True
-    try:
-        tokens = iter([*lexer, "\n"])
-    except ValueError:
-        return []
-    steps, depth, brackets, before = [], 0, 0, ""
-    words: list[str] = []
-    for token in tokens:
-        if not token or token.strip(";&|()<>\n"):
-            words.append(token)
-            continue
-        if re.fullmatch(r"&?[<>]+[&|]?", token):
-            next(tokens, "")
-            continue
-        operator = token.replace("\n", "") or "\n"
-        while words and words[0] in _OPENS + _CLOSES + _LEADS:
-            depth += (words[0] in _OPENS) - (words[0] in _CLOSES)
-            words = words[1:] if words[0] in _LEADS else []
-        depth += words[:1] == ["function"] and "{" in words
-        is_pattern = operator.startswith(")") and not brackets
-        if words and not is_pattern:
-            steps.append(_Step(words, depth + brackets, before, operator))
-        brackets = max(brackets + operator.count("(") - operator.count(")"), 0)
-        before, words = operator, []
-    return steps

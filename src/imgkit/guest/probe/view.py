@@ -8,6 +8,7 @@ from typing import Any, Callable, Mapping, NamedTuple, Sequence, TypeVar
 from .files import Files
 
 T = TypeVar("T")
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 class Python(NamedTuple):
@@ -35,6 +36,11 @@ class Module(NamedTuple):
     folders: tuple[str, ...] = ()
 
 
+def search_path(env: Mapping[str, str]) -> list[str]:
+    """The folders in which a program is looked for. An engine gives a PATH to an image that has none."""
+    return env.get("PATH", _PATH).split(":")
+
+
 class View:
     def __init__(self, files: Files, env: Mapping[str, str], python: Python) -> None:
         self.files, self.env, self.python = files, env, python
@@ -47,6 +53,12 @@ class View:
             self._known[key] = reader(self, *arguments)
         found: T = self._known[key]
         return found
+
+    def which(self, name: str) -> str:
+        """The program that a name or a path would start. Empty if there is none."""
+        folders = [""] if "/" in name else search_path(self.env)
+        paths = (posixpath.join(self.files.real("."), folder, name) for folder in folders)
+        return next((path for path in paths if self.files.is_file(path) and self.files.may_execute(path)), "")
 
     def find_module(self, name: str) -> Module | None:
         """What `import name` would load, by the search path alone."""

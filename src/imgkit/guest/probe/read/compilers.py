@@ -11,8 +11,6 @@ from ..view import View
 if TYPE_CHECKING:
     from ..tables import Compiler
 
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 
 class Toolchain(NamedTuple):
     """`program` is empty where there is none. `named` is what the compiler's variable asks for, if that is set."""
@@ -28,7 +26,7 @@ def gather(view: View, compilers: Mapping[str, Compiler]) -> dict[str, Toolchain
 
 def _toolchain(view: View, compiler: Compiler) -> Toolchain:
     named = view.env.get(compiler.variable, "").strip()
-    found = [_which(view, name) for name in (named.split()[:1] or compiler.programs)]
+    found = [view.which(name) for name in (named.split()[:1] or compiler.programs)]
     for place in () if named else compiler.places:
         patterns = [place] if place[0] in "/$" else [posixpath.join(site, place) for site in view.python.path]
         found += [path for pattern in patterns for path in vendor.expand(view, pattern)]
@@ -36,16 +34,11 @@ def _toolchain(view: View, compiler: Compiler) -> Toolchain:
     # A compiler from elsewhere, such as conda's, has its own assembler and its own C headers.
     is_systems = not program or view.files.real(program).startswith("/usr/bin/")
     is_gcc = is_systems and "gcc" in posixpath.basename(view.files.real(program))
-    absent = [name for name in compiler.helpers if program and is_gcc and not _which(view, name)]
+    absent = [name for name in compiler.helpers if program and is_gcc and not view.which(name)]
     absent += [
         name for name in compiler.headers if (is_systems or name.startswith("Python")) and not _has_header(view, name)
     ]
     return Toolchain(program, named, absent)
-
-
-def _which(view: View, name: str) -> str:
-    paths = [name] if "/" in name else [posixpath.join(each, name) for each in view.env.get("PATH", _PATH).split(":")]
-    return next((path for path in paths if view.files.is_file(path) and view.files.may_execute(path)), "")
 
 
 def _has_header(view: View, name: str) -> bool:

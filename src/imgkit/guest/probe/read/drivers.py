@@ -27,6 +27,10 @@ class Hiding(NamedTuple):
     how: str
     needer: str
 
+    @property
+    def setting(self) -> str:
+        return f"the {self.how} of {self.needer}" if self.needer else self.how
+
 
 def hiding(
     view: View,

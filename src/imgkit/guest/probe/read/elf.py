@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple, Sequence
 
 from .. import elf, linking, loader
+from ..demangling import can_demangle, demangle
 from ..view import View
 
 _SHOWN = 20
@@ -73,7 +74,7 @@ def _unresolved(process: loader.Process, path: str, supplied: Sequence[str], giv
 
 
 def _listed(symbols: list[str]) -> Symbols:
-    return Symbols(len(symbols), [linking.demangle(name) for name in sorted(symbols)[:_SHOWN]])
+    return Symbols(len(symbols), [demangle(name) for name in sorted(symbols)[:_SHOWN]])
 
 
 def _matching(wanted: str, symbols: frozenset[str]) -> Symbols:
@@ -83,7 +84,7 @@ def _matching(wanted: str, symbols: frozenset[str]) -> Symbols:
     if "::" not in wanted and "(" not in wanted:
         found = list(filter(linking.matcher([wanted]), symbols))
         return _listed(found or [name for name in symbols if name.startswith(f"_Z{len(wanted)}{wanted}")])
-    if not linking.can_demangle():
+    if not can_demangle():
         raise LookupError(f"the image has no libstdc++ to read {wanted} with; write its mangled name")
     # Demangling every symbol of a large library takes seconds, and each identifier is in the mangled name as it is.
     words = [
@@ -95,7 +96,7 @@ def _matching(wanted: str, symbols: frozenset[str]) -> Symbols:
     is_wanted = re.compile(
         re.escape(_plain(wanted)).replace(r"\*", ".*") if "(" not in wanted else re.escape(_plain(wanted))
     ).fullmatch
-    forms = {name: _plain(linking.demangle(name)) for name in near}
+    forms = {name: _plain(demangle(name)) for name in near}
     return _listed(
         [name for name, form in forms.items() if is_wanted(form if "(" in wanted else form.partition("(")[0])]
     )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Iterator, Mapping, Sequence
 from .. import elf, gpu_code, linking, loader, owners
 from ..gpu_code import Group
 from ..view import View
-from . import drivers, natives
+from . import drivers, inventory
 
 if TYPE_CHECKING:
     from ..tables import Vendor
@@ -51,7 +51,7 @@ class DriverCopy:
 
 
 def gather(view: View, vendors: Mapping[str, Vendor]) -> tuple[list[Binary], list[DriverCopy]]:
-    image = natives.find(view)
+    image = inventory.find(view)
     reader = _Reader(view, vendors)
     libraries = (path for path in image.libraries if not _SYSTEM_MODULES.search(path))
     found = [each for path in (*libraries, *_programs(view, image.plain)) for each in reader.binaries(path)]
@@ -119,8 +119,7 @@ class _Reader:
         vendor = self._vendors[name]
         hiding = drivers.hiding(self._view, [vendor.driver], loaded, by_name, vendor.folders) if vendor.driver else []
         for each in hiding:
-            how = f"the {each.how} of {each.needer}" if each.needer else each.how
-            yield DriverCopy(each.path, name, each.kind, _version(each.real), how, self._package(each.real))
+            yield DriverCopy(each.path, name, each.kind, _version(each.real), each.setting, self._package(each.real))
         for real in map(self._view.files.real, self._view.files.glob(vendor.gpus.compat or "")):
             if _version(real) and all(each.real != real for each in hiding):
                 yield DriverCopy(real, name, "compat", _version(real), "", self._package(real))

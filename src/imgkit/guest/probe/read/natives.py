@@ -7,12 +7,13 @@ import os
 import re
 from typing import TYPE_CHECKING, NamedTuple, Sequence
 
-from .. import distributions, elf, gpu_code, linking, loader, owners
+from .. import elf, gpu_code, linking, loader, owners
+from ..demangling import demangle
 from ..gpu_code import GpuCode
 from ..loader import Loaded
 from ..owners import Owner
 from ..view import View
-from . import by_path, drivers, extensions, rdma
+from . import by_path, drivers, extensions, inventory, rdma
 from .by_path import Binding
 from .drivers import Hiding
 from .extensions import Foreign
@@ -21,7 +22,6 @@ from .rdma import Verbs
 if TYPE_CHECKING:
     from ..tables import Driver
 
-_NOT_THE_IMAGE = ("/proc", "/sys", "/dev")
 _IN_SITE = re.compile(r"/(site|dist)-packages/")
 
 
@@ -90,7 +90,7 @@ def gather(
     torch_finds_wheels: Sequence[str],
     optional: Sequence[str],
 ) -> Natives:
-    files, by_name, of_conda, _, _ = find(view)
+    files, by_name, of_conda, _, _ = inventory.find(view)
     owned = owners.native_files(view)
     process = _Lenient(view, by_name, linking.matcher(supplied))
     of_torch = {each.elf.path for each in process.load_all(loader.torch_first(view))}
@@ -195,49 +195,6 @@ class _Lenient(loader.Process):
         return None
 
 
-class Found(NamedTuple):
-    """`by_name` has every path of a library by its file name, and `plain` the files that may be programs."""
-
-    libraries: list[str]
-    by_name: dict[str, list[str]]
-    of_conda: set[str]
-    plain: list[str]
-    folders: list[str]
-
-
-def find(view: View) -> Found:
-    plain: list[str] = []
-    folders = []
-    of_conda: set[str] = set()
-    caches: tuple[str, ...] = ()
-    files: list[str] = []
-    by_name: dict[str, list[str]] = {}
-    for folder, names in view.files.walk("/", _NOT_THE_IMAGE):
-        if folder.endswith("/conda-meta"):
-            of_conda |= owners.of_conda(view, os.path.dirname(folder))
-        elif folder.endswith("/pkgs") and "urls.txt" in names:
-            caches += (folder + "/",)
-        # Nothing is loaded from conda's cache of unpacked packages.
-        if folder.startswith(caches):
-            continue
-        folders.append(folder)
-        plain += (os.path.join(folder, name) for name in names if "." not in name or name.endswith((".bin", ".out")))
-        for name in (name for name in names if ".so" in name and distributions.is_native(name)):
-            path = os.path.join(folder, name)
-            if view.files.is_file(path):
-                by_name.setdefault(name, []).append(path)
-                if not view.files.is_link(path) and _starts_like_elf(view, path):
-                    files.append(path)
-    return Found(files, by_name, of_conda, plain, folders)
-
-
-def _starts_like_elf(view: View, path: str) -> bool:
-    """A linker script is named like a library too."""
-    with contextlib.suppress(OSError):
-        return view.files.is_elf(path)
-    return False
-
-
 def _is_on_python_path(view: View, path: str) -> bool:
     return extensions.site_of(view, path) is not None
 
@@ -285,7 +242,7 @@ def _judged(
             Version(name, by.path, _newest(name, by.elf.versions), loader.cause(process.view, by.path, by.how))
             for name, by in linking.absent_versions(process, each)
         ),
-        symbols=tuple(linking.demangle(name) for name in sorted(wanted)),
+        symbols=tuple(demangle(name) for name in sorted(wanted)),
     )
 
 

@@ -7,10 +7,10 @@ import re
 from typing import NamedTuple, Sequence
 
 from .. import distributions, loader
+from ..files import NOT_THE_IMAGE
 from ..view import View
 
 _DPKG = "/var/lib/dpkg/info/"
-_NOT_THE_IMAGE = ("/proc", "/sys", "/dev")
 
 
 class Needs(NamedTuple):
@@ -52,9 +52,7 @@ def files(view: View, subjects: Sequence[str], packages: Sequence[str], suspects
         for listing in (each for end in (".list", ":*.list") for each in view.files.glob(_DPKG + name + end)):
             listed.update(filter(view.files.is_file, view.files.text(listing).split("\n")))
     for folder in [path for path in own if view.files.is_folder(path)]:
-        own.update(
-            posixpath.join(top, name) for top, names in view.files.walk(folder, _NOT_THE_IMAGE) for name in names
-        )
+        own.update(posixpath.join(top, name) for top, names in view.files.walk(folder, NOT_THE_IMAGE) for name in names)
     own |= listed
     code = sorted(path for path in own if distributions.is_native(path) or "/bin/" in path or path in subjects)
     reached = own | set(map(view.files.real, code)) | _linked(view, code)
@@ -66,7 +64,7 @@ def _linked(view: View, paths: list[str]) -> set[str]:
     process = loader.Process(view)
     loaded = process.load_all(map(view.files.real, paths))
     everywhere: dict[str, list[str]] = {}
-    for folder, names in view.files.walk("/", _NOT_THE_IMAGE) if process.missing else ():
+    for folder, names in view.files.walk("/", NOT_THE_IMAGE) if process.missing else ():
         for name in (name for name in names if ".so" in name):
             everywhere.setdefault(name, []).append(posixpath.join(folder, name))
     found: set[str] = set()

@@ -9,15 +9,14 @@ from typing import Iterator, NamedTuple, Sequence
 
 from .. import elf, finding, launching, linking, loader
 from ..accounts import EXECUTE, READ, RIGHTS, Account, account
-from ..files import Status
+from ..files import NOT_THE_IMAGE, Status
 from ..launching import CWD, Launch
-from ..view import View
+from ..view import View, search_path
 
 _SETS_PATHS = re.compile(r"(?m)LD_LIBRARY_PATH|ldconfig|(^|[;&]|then|do)\s*(source|\.|eval) ")
 _SETS_USER = re.compile(r"\b(HOME|USER|LOGNAME|XDG_CACHE_HOME)=|/etc/passwd|nss_wrapper|useradd|fixuid")
 _SCRIPT_BYTES = 64 << 10
 _DEEPEST = 8
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _LOADER = re.compile(rb"(/[\w/.+-]*/ld-[\w.-]+)\0")
 _PORT_VARIABLE = re.compile(r"\0(?:--port[\0=]|(?:--bind[\0=]|-b\0)[\w.]*:)(\$[{\w][^\0]*)")
 _PYTHON = re.compile(r"python[\d.]*t?")
@@ -271,7 +270,7 @@ class _Following:
         """None where it cannot be told which file is meant."""
         if CWD in launch.unknown and "/" in name and not name.startswith("/"):
             return None
-        folders = [""] if "/" in name else launch.env.get("PATH", _PATH).split(":")
+        folders = [""] if "/" in name else search_path(launch.env)
         first = None
         for written in (posixpath.join(folder, name) for folder in folders):
             path = posixpath.join(launch.cwd, written)
@@ -287,7 +286,7 @@ class _Following:
         return first or Program(name, how, launch.doubt)
 
     def _may_be_elsewhere(self, name: str) -> bool:
-        listed = self._files.walk("/", ("/proc", "/sys", "/dev"))
+        listed = self._files.walk("/", NOT_THE_IMAGE)
         return not self._files.names("/") or any(name in names for _, names in listed)
 
     def _opened(self, program: Program, written: str, launch: Launch, depth: int) -> Program:

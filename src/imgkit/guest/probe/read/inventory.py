@@ -1,0 +1,54 @@
+"""Where an image's libraries and programs are, from one walk over all its files."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import NamedTuple
+
+from .. import distributions, owners
+from ..files import NOT_THE_IMAGE
+from ..view import View
+
+
+class Found(NamedTuple):
+    """`by_name` has every path of a library by its file name, and `plain` the files that may be programs."""
+
+    libraries: list[str]
+    by_name: dict[str, list[str]]
+    of_conda: set[str]
+    plain: list[str]
+    folders: list[str]
+
+
+def find(view: View) -> Found:
+    plain: list[str] = []
+    folders = []
+    of_conda: set[str] = set()
+    caches: tuple[str, ...] = ()
+    files: list[str] = []
+    by_name: dict[str, list[str]] = {}
+    for folder, names in view.files.walk("/", NOT_THE_IMAGE):
+        if folder.endswith("/conda-meta"):
+            of_conda |= owners.of_conda(view, os.path.dirname(folder))
+        elif folder.endswith("/pkgs") and "urls.txt" in names:
+            caches += (folder + "/",)
+        # Nothing is loaded from conda's cache of unpacked packages.
+        if folder.startswith(caches):
+            continue
+        folders.append(folder)
+        plain += (os.path.join(folder, name) for name in names if "." not in name or name.endswith((".bin", ".out")))
+        for name in (name for name in names if ".so" in name and distributions.is_native(name)):
+            path = os.path.join(folder, name)
+            if view.files.is_file(path):
+                by_name.setdefault(name, []).append(path)
+                if not view.files.is_link(path) and _starts_like_elf(view, path):
+                    files.append(path)
+    return Found(files, by_name, of_conda, plain, folders)
+
+
+def _starts_like_elf(view: View, path: str) -> bool:
+    """A linker script is named like a library too."""
+    with contextlib.suppress(OSError):
+        return view.files.is_elf(path)
+    return False

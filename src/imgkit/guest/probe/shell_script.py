@@ -1,0 +1,59 @@
+"""Splits a shell script into its simple commands."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from typing import NamedTuple
+
+_OPENS, _CLOSES = ("if", "for", "while", "until", "case", "{"), ("fi", "done", "esac", "}")
+_LEADS = ("then", "else", "elif", "do", "!", "time", "if", "while", "until", "{")
+
+
+class Step(NamedTuple):
+    """`depth` counts the blocks around it. `before` and `after` are the operators beside it, such as && or ;."""
+
+    words: list[str]
+    depth: int
+    before: str
+    after: str
+
+
+def uncommented(text: str) -> str:
+    quoted_or_comment = r"""(?m)(\\.|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')|(?:^|[ \t])#.*$"""
+    return re.sub(quoted_or_comment, lambda found: found[1] or "", text).replace("\\\n", " ")
+
+
+def steps_of(text: str) -> list[Step]:
+    """Its simple commands, without redirections. None at all where it cannot be read."""
+    text = re.sub(r"\b\d(?=[<>])", "", uncommented(text))
+    text = re.sub(r"(?ms)<<-? *['\"]?(\w+)['\"]?([^\n]*)\n.*?^\s*\1$", r"\2", text)
+    text = re.sub(r"(?<=\w=)\([^()]*\)", "$array", text)
+    for _ in range(3):  # from the innermost
+        text = re.sub(r"\$\(\([^()]*\)\)|\$\([^()]*\)|`[^`\n]*`|\$\{[^{}\n]*[ ;&|][^{}\n]*\}", "$output", text)
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|()<>\n")
+    lexer.whitespace, lexer.commenters, lexer.whitespace_split = " \t", "", True
+    try:
+        tokens = iter([*lexer, "\n"])
+    except ValueError:
+        return []
+    steps, depth, brackets, before = [], 0, 0, ""
+    words: list[str] = []
+    for token in tokens:
+        if not token or token.strip(";&|()<>\n"):
+            words.append(token)
+            continue
+        if re.fullmatch(r"&?[<>]+[&|]?", token):
+            next(tokens, "")
+            continue
+        operator = token.replace("\n", "") or "\n"
+        while words and words[0] in _OPENS + _CLOSES + _LEADS:
+            depth += (words[0] in _OPENS) - (words[0] in _CLOSES)
+            words = words[1:] if words[0] in _LEADS else []
+        depth += words[:1] == ["function"] and "{" in words
+        is_pattern = operator.startswith(")") and not brackets
+        if words and not is_pattern:
+            steps.append(Step(words, depth + brackets, before, operator))
+        brackets = max(brackets + operator.count("(") - operator.count(")"), 0)
+        before, words = operator, []
+    return steps
