@@ -15,10 +15,6 @@ from support.servers import Handler, serving
 from imgkit import api
 
 ADD_USER = {"run": "useradd --create-home --uid 1234 app"}
-# After each instruction the classic builder compares every file of the image, which is slow with Python in it.
-on_python = pytest.mark.parametrize(
-    "builder", ["buildkit", pytest.param("classic", marks=pytest.mark.large)], indirect=True
-)
 
 
 def build(project, **keys):
@@ -84,7 +80,6 @@ def test_the_image_has_its_healthcheck_volumes_and_stop_signal(project, tiny, bu
     assert json.loads(docker("inspect", turned_off))[0]["Config"]["Healthcheck"]["Test"] == ["NONE"]
 
 
-@on_python
 def test_a_steps_user_and_folder_are_its_own_and_it_is_still_recorded(project, python, builder):
     edit = {"name": "edit", "root": "/srv/my app", "file": "a.txt", "find": "old", "replace": "new"}
     steps = [
@@ -101,7 +96,6 @@ def test_a_steps_user_and_folder_are_its_own_and_it_is_still_recorded(project, p
     assert inside(result.image, "sh", "-c", script) == "app /home/app /srv/my app\nroot /\nnew\napp\n"
 
 
-@on_python
 def test_hold_sees_what_a_user_installs_under_its_home(project, python, builder, site, index):
     site(pip_index=f"{index}/site")
     keys = {"base": python, "user": "app", "hold": ["core"]}
@@ -137,7 +131,6 @@ def test_uv_is_fetched_for_the_step_and_stays_out_of_the_image(project, python):
     assert inside(image, "sh", "-c", script).strip() == "uv"
 
 
-@on_python
 def test_uv_takes_its_indexes_from_the_site_the_image_and_the_step(project, with_uv, builder, site, index):
     site(pip_index=f"{index}/site")
     steps = [
