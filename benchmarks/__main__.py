@@ -12,11 +12,11 @@ from support import images
 from support.engines import configure_docker
 from support.project import ROOT, Project
 
-from benchmarks import outside, patches, peers, sizes
+from benchmarks import growth, outside, patches, peers, sizes
 from imgkit.engine.client import Engine
 
 ALL = (peers.checks, peers.cold, peers.edit, peers.render, sizes.targets, sizes.log, sizes.plan, sizes.torch, sizes.npu)
-ALL += (patches.anchors, patches.hunks)
+ALL += (growth.many_checks, growth.cells, growth.tags, patches.anchors, patches.hunks)
 ALL += (outside.outside,)
 
 
