@@ -2,35 +2,26 @@
 
 import gzip
 import hashlib
-import io
 import json
 import os
-import tarfile
 from pathlib import Path
 
 import pytest
 import zstandard
 from support.engines import PrivateEngine
 from support.images import docker, inside, make, unique
-from support.layers import Made
+from support.layers import Made, tar
 from support.project import run
-from support.roots import compiled
+from support.roots import compiled, wheel
 from support.servers import Handler, serving
 
+from imgkit import api
 from imgkit.engine.client import Engine
 from imgkit.oci.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries
 
 pytestmark = pytest.mark.store
-
-
-def tar(files):
-    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
-        for name, data in files.items():
-            (info := tarfile.TarInfo(name)).size = len(data)
-            archive.addfile(info, io.BytesIO(data))
-    return buffer.getvalue()
 
 
 def put_image(repository, layers, arch="amd64"):
@@ -197,6 +188,18 @@ def test_arch_chooses_among_the_images_of_one_name(project, engine, registry):
     for arch in ("amd64", "arm64", "amd64"):
         [built] = project.run("build", "app", "--arch", arch, "--json").json
         assert (built["report"]["arch"], engine.find(built["image"], arch).layers[0]) == (arch, digest_of(layers[arch]))
+
+
+def test_an_image_for_another_cpu_is_read_in_the_engine_and_not_run(project, engine, networks):
+    python = {"/usr/bin/python3": (compiled(""), 0o755), "/usr/lib/python3.12/os.py": ""}
+    six = wheel("six", "1.0", site="/usr/lib/python3.12/site-packages")
+    other, name = "arm64" if engine.arch == "amd64" else "amd64", f"imgkit/{unique()}:1"
+    saved = tar(Made(python | six, arch=other, pack=bytes).saved(name))
+    docker("load", "--input", project.write("image.tar", saved))
+    found = api.inspect(name)
+    assert (found.stack.packages, [each.kind for each in found.notes]) == ({"six": "1.0"}, ["not-inspected"])
+    assert (api.fit(name).needs.arch, api.diff(name, name), networks) == (other, [], [])
+    docker("rmi", name)
 
 
 def test_an_images_size_is_what_it_takes_unpacked(project, tiny):

@@ -13,7 +13,7 @@ from imgkit.platforms import Platforms
 def compare(old: Opened, new: Opened, known: Platforms, python: str | None, files: bool) -> list[Change]:
     """Without `files`, two images in an engine are compared with no layer read."""
     # A library that is called can tell a version which its bytes do not, so both are read in the same way.
-    outside = not (old.engine and new.engine)
+    outside = not (old.can_run and new.can_run)
     stacks = [inspection.stack_of(each, known, python, outside) for each in (old, new)]
     before, after = ({name: hide(name, value) for name, value in each.image.labels.items()} for each in (old, new))
     more = list(changes.differences("label", before, after))

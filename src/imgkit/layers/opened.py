@@ -53,6 +53,11 @@ class Opened:
         self._wishes: dict[str, set[str]] | None = None
 
     @property
+    def can_run(self) -> bool:
+        """Whether it is in an engine that has its CPU. An emulator may be absent, and is slower than reading."""
+        return bool(self.engine and self.engine.arch == self.image.arch)
+
+    @property
     def stored_sizes(self) -> list[int] | None:
         """Of each layer as a registry or an archive has it, where that is known."""
         sizes = self._source.sizes

@@ -69,12 +69,12 @@ class Reading:
 
 
 class OutsideReading:
-    """The same from the image's layers, where there is no engine."""
+    """The same from the image's layers, where no engine can run it."""
 
     def __init__(self, opened: "Opened", pythons: Sequence[str]) -> None:
         from imgkit.verify.outside import FromLayers
 
-        self._opened, self._layers = opened, FromLayers(opened, pythons, "the image was read from outside an engine")
+        self._opened, self._layers = opened, FromLayers(opened, pythons, "the image was read from its layers")
 
     @property
     def image(self) -> Image:
@@ -89,10 +89,10 @@ AnyReading = Reading | OutsideReading
 
 
 def reading_of(opened: "Opened", python: str | None = None, outside: bool = False) -> AnyReading:
-    """The probe answers where an engine has the image, it has Python, and `outside` is off. Else its layers do."""
+    """The probe answers where an engine can run the image, it has Python, and `outside` is off. Else its layers do."""
     pythons = [python] if python else PYTHONS
     return (
         Reading(opened.engine, opened.image, pythons)
-        if opened.engine and not outside
+        if opened.engine and opened.can_run and not outside
         else OutsideReading(opened, pythons)
     )
