@@ -1,6 +1,7 @@
 """What other registries do where Debian's does not, for `servers.proxy`. Each follows a public bug report."""
 
 import base64
+import itertools
 import json
 import re
 import threading
@@ -21,6 +22,10 @@ def parts(request):
 
 def is_read(request):
     return request.command in ("GET", "HEAD")
+
+
+def is_imgkits(request):
+    return request.headers["User-Agent"].startswith("python")
 
 
 def writes(request, tag):
@@ -92,11 +97,15 @@ def empty_referrers(request):
 
 
 def hides_new_repositories(registry):
-    """Quay's: whatever is read of a repository without a tag is denied, even with a good token."""
+    """Quay's: whatever is read of a repository without a tag is denied, even with a good token.
+
+    Only imgkit's own requests get this, since the engine's pushes are Docker's affair.
+    """
 
     def intercept(request):
         repository, kind, name = parts(request)
-        if not is_read(request) or not repository or registry.ask("GET", f"{repository}/tags/list").ok:
+        is_lookup = is_imgkits(request) and is_read(request) and repository
+        if not is_lookup or registry.ask("GET", f"{repository}/tags/list").ok:
             return False
         if name.startswith("sha256:") and kind != "referrers" and request.passed()[0] == 200:
             return False
@@ -107,12 +116,9 @@ def hides_new_repositories(registry):
 
 
 def denies_absent_tags(request):
-    """Artifactory's: google/go-containerregistry 1691 and sigstore/cosign 2973.
-
-    Only imgkit's own requests get this, since the engine's pushes are Docker's affair.
-    """
-    is_own = "python" in request.headers["User-Agent"]
-    if is_own and is_read(request) and parts(request)[1] in ("manifests", "blobs") and request.passed()[0] == 404:
+    """Artifactory's: google/go-containerregistry 1691 and sigstore/cosign 2973. The engine is spared here too."""
+    is_lookup = is_imgkits(request) and is_read(request) and parts(request)[1] in ("manifests", "blobs")
+    if is_lookup and request.passed()[0] == 404:
         return refuse(request, 403, "UNAUTHORIZED", "The client does not have permission for manifest")
     return False
 
@@ -133,7 +139,7 @@ def immutable(registry, but="nightly|latest", status=412):
     return intercept
 
 
-def busy_at_first(after="0.01"):
+def busy_at_first():
     """Each kind of request is turned away the first time, for each name."""
     seen = Counter()
 
@@ -142,7 +148,17 @@ def busy_at_first(after="0.01"):
         key = request.command, repository, kind, "uploads" if name.startswith("uploads") else name
         seen[key] += 1
         status = 429 if len(seen) % 2 else 503
-        return kind and seen[key] == 1 and refuse(request, status, "TOOMANYREQUESTS", "slow down", Retry_After=after)
+        return kind and seen[key] == 1 and refuse(request, status, "TOOMANYREQUESTS", "slow down", Retry_After="0.01")
+
+    return intercept
+
+
+def drops_a_location(times=1):
+    """A 202 that does not say where the upload goes. The engine is spared."""
+    count = itertools.count()
+
+    def intercept(request):
+        return request.command == "POST" and is_imgkits(request) and next(count) < times and request.reply(202)
 
     return intercept
 

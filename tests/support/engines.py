@@ -21,12 +21,12 @@ _FLAGS = ["--iptables=false", "--ip-masq=false", "--ip-forward=false", "--bridge
 class PrivateEngine:
     """By default it has the image store of the engine under test. With `disk`, on a file system of that size."""
 
-    def __init__(self, disk=None, containerd=None, proxy=CLOSED):
+    def __init__(self, disk=None, containerd=None, proxy=CLOSED, settings=()):
         program("dockerd")
         if os.geteuid() or "IMGKIT_NEWER_ENGINE" not in os.environ:
             pytest.skip("only root on Debian can start another engine")
         self._variables = {**os.environ, **through(proxy)}
-        settings = {"containerd-namespace": uuid.uuid4().hex}
+        settings = {"containerd-namespace": uuid.uuid4().hex, **dict(settings)}
         if Engine().has_containerd_store() if containerd is None else containerd:
             self._variables["PATH"] = f"{os.environ['IMGKIT_NEWER_ENGINE']}:{os.environ['PATH']}"
             settings["features"] = {"containerd-snapshotter": True}

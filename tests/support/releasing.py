@@ -9,35 +9,33 @@ from imgkit import api
 from imgkit.oci.manifest import OCI_MANIFEST, Manifest, digest_of
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries
-from imgkit.release import claims
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report, Result
 from support.images import unique
 from support.servers import Registry
 
-CHECKS = [{"file": "/bin"}, {"command": "test ! -e /broken", "device": True, "name": "gpu"}]
 
-
-class Notes(api.Progress, list):
-    def note(self, text):
-        self.append(text)
-
-
-class Desk:
+class Desk(api.Progress):
     """One recipe, and repositories of its own in a registry that other tests use too."""
+
+    CHECKS = ({"file": "/bin"}, {"command": "true", "device": True, "name": "gpu"})
 
     def __init__(self, project, registry):
         self.project, self.registry, self.prefix = project, registry, unique()
-        self.notes = Notes()
-        self.check(CHECKS)
+        self.notes, self.repository = [], "app"
+        self.check(self.CHECKS)
+
+    def note(self, text):
+        self.notes.append(text)
 
     def check(self, checks, base="scratch"):
-        self.recipe = self.project.load(base=base, checks=checks)
+        self.recipe = self.project.load(base=base, checks=list(checks))
 
-    def image(self, host, tag="nightly", repository="nightly"):
+    def image(self, host, tag="nightly", repository="nightly", arch="amd64"):
         """A new one, put straight into the registry. Returns its name by digest, as it is reached through `host`."""
         there, registries = Reference.parse(f"{self.registry.host}/{self.prefix}/{repository}:{tag}"), Registries()
-        config = json.dumps({"architecture": "amd64", "os": "linux", "author": unique()}).encode()
+        rootfs = {"type": "layers", "diff_ids": []}
+        config = json.dumps({"architecture": arch, "os": "linux", "author": unique(), "rootfs": rootfs}).encode()
         registries.put_blob(there, config)
         described = {"mediaType": "application/vnd.oci.image.config.v1+json", "digest": digest_of(config)}
         manifest = Manifest.of(OCI_MANIFEST, config=described | {"size": len(config)}, layers=[])
@@ -52,7 +50,7 @@ class Desk:
             image=image.identity.config,
             identity=image.identity,
             reference=name,
-            arch="amd64",
+            arch=image.arch,
             platform="cpu",
             passed=status != "failed",
             device=status != "skipped",
@@ -66,12 +64,13 @@ class Desk:
         return name
 
     def release(self, name, version, *also, to=None, **options):
-        repository = f"{to or Reference.parse(name).registry}/{self.prefix}/app"
+        """`name` is one image, or with `to` several."""
+        repository = f"{to or Reference.parse(name).registry}/{self.prefix}/{self.repository}"
         wanted = api.ReleaseOptions(repository=repository, version=version, image=name, also=also, **options)
-        return api.release(self.recipe, wanted, progress=self.notes)
+        return api.release(self.recipe, wanted, progress=self)
 
     def named(self, tag):
-        return self.registry.digest(f"{self.prefix}/app", tag)
+        return self.registry.digest(f"{self.prefix}/{self.repository}", tag)
 
 
 def digest(name):
@@ -80,12 +79,11 @@ def digest(name):
 
 @pytest.fixture(scope="session")
 def shared_registry(tmp_path_factory):
-    started = Registry(tmp_path_factory.mktemp("registry"))
+    started = Registry(tmp_path_factory.mktemp("registry"), in_memory=True)
     yield started
     started.stop()
 
 
 @pytest.fixture
-def desk(project, shared_registry, docker_config, monkeypatch):
-    monkeypatch.setattr(claims, "TURN_SECONDS", 0.4)
+def desk(project, shared_registry, docker_config):
     return Desk(project, shared_registry)

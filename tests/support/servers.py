@@ -30,11 +30,14 @@ def free_port():
 
 
 class Registry:
-    def __init__(self, folder, protected=False):
+    """`in_memory` is quicker, and forgets everything when it stops."""
+
+    def __init__(self, folder, protected=False, in_memory=False):
         self.host = f"127.0.0.1:{free_port()}"
         self._folder, self._auth = folder, (USER, PASSWORD) if protected else None
-        storage = {"filesystem": {"rootdirectory": str(folder / "data")}, "delete": {"enabled": True}}
-        config = {"version": "0.1", "storage": storage, "http": {"addr": self.host}}
+        storage = {"inmemory": {}} if in_memory else {"filesystem": {"rootdirectory": str(folder / "data")}}
+        config = {"version": "0.1", "storage": storage | {"delete": {"enabled": True}}, "http": {"addr": self.host}}
+        config["log"] = {"level": "fatal", "accesslog": {"disabled": True}}
         if protected:
             (folder / "passwords").write_text(run(program("htpasswd"), "-Bbn", USER, PASSWORD))
             config["auth"] = {"htpasswd": {"realm": "test", "path": str(folder / "passwords")}}

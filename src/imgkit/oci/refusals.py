@@ -3,9 +3,9 @@
 import contextlib
 import itertools
 import re
-import time
 from collections.abc import Callable
 from email.utils import parsedate_to_datetime
+from time import sleep, time
 from typing import TypeVar
 
 import requests
@@ -72,7 +72,7 @@ def asked_wait(response: requests.Response) -> float | None:
     if re.fullmatch(r"\d+(\.\d+)?", text, re.ASCII):
         return float(text)
     with contextlib.suppress(ValueError, OverflowError):
-        return max(parsedate_to_datetime(text).timestamp() - time.time(), 0)
+        return max(parsedate_to_datetime(text).timestamp() - time(), 0)
     return None
 
 
@@ -89,4 +89,4 @@ def patiently(action: Callable[[], _T], progress: Progress) -> _T:
                 error.tries = 1  # so that a caller's own patience does not multiply this one
                 raise
             progress.note(f"{error.cause}; trying again in {wait:.3g} s")
-            time.sleep(wait)
+            sleep(wait)

@@ -2,10 +2,11 @@
 
 Each release first stores a claim, then reads all claims, and then looks at the tag. So of two releases, at least one
 sees the other. One that sees none goes ahead. One that sees another cannot tell whether that is still running, so it
-lets it have a turn first.
+lets it have a turn first. After its write each reads the claims again, and if it has a rival it waits a turn before it
+reads the tag back. A write that took longer than a turn says so. Thus two never both succeed.
 """
 
-import time
+from time import monotonic, sleep
 
 from imgkit.base.errors import ReleaseError
 from imgkit.oci import artifacts
@@ -38,16 +39,16 @@ def take(registries: Registries, tag: Reference, manifest: Manifest) -> None:
     if others := rivals():
         registries.progress.note(f"another release has claimed {tag} for {min(others)[:19]}; waiting for it")
         _await_turn(registries, tag, 1 + sum(other < manifest.digest for other in others))
-    started = time.monotonic()
+    started = monotonic()
     wrote = _write(registries, tag, manifest)
-    seconds = time.monotonic() - started
-    if wrote and others:
-        time.sleep(TURN_SECONDS)  # for a write that is under way to land
+    seconds = monotonic() - started
+    if others := rivals() if wrote else set():
+        sleep(TURN_SECONDS)  # for a write that is under way to land
     if not (found := registries.digest(tag)):
         raise ReleaseError(f"{tag} should name {manifest.digest}, and names nothing")
     if found != manifest.digest:
         raise taken(tag, found)
-    if wrote and seconds > TURN_SECONDS and (others := rivals()):
+    if others and seconds > TURN_SECONDS:
         raise ReleaseError(
             f"{tag} now names {manifest.digest}, and may have named {', '.join(sorted(others))} before",
             advice=f"Setting it took {seconds:.0f} s, and another release wanted it too. If that one succeeded, "
@@ -59,7 +60,7 @@ def _await_turn(registries: Registries, tag: Reference, turns: int) -> None:
     for _ in range(turns * _LOOKS_A_TURN):
         if registries.digest(tag):
             return
-        time.sleep(TURN_SECONDS / _LOOKS_A_TURN)
+        sleep(TURN_SECONDS / _LOOKS_A_TURN)
 
 
 def _write(registries: Registries, tag: Reference, manifest: Manifest) -> bool:
