@@ -65,21 +65,21 @@ def fit(
                 raise
     if engine and opened.image.arch == asked.arch:
         asked = surveyed(asked, gpu_drivers(engine, opened.image if opened.engine else None), known)
-    return fitting.fit(opened, asked, known, () if reread or python else _reports(opened, progress), python)
+    return fitting.fit(opened, asked, known, () if reread or python else _reports(opened, context, progress), python)
 
 
-def _reports(opened: Opened, progress: Progress) -> Iterator[Report]:
+def _reports(opened: Opened, context: str | None, progress: Progress) -> Iterator[Report]:
     """This machine's, then those beside the image if it is read in a registry."""
+    from imgkit.engine.registries import registries_of
     from imgkit.layers.archives import on_disk
     from imgkit.oci.reference import Reference
-    from imgkit.oci.registry import Registries
     from imgkit.release import evidence
     from imgkit.verify import store
 
     yield from store.reports(opened.image.identity)
     if opened.engine or on_disk(opened.name):
         return
-    registries, reference = Registries(), Reference.parse(opened.name)
+    registries, reference = registries_of(context, progress), Reference.parse(opened.name)
     try:
         # By its digest, since the tag may have moved meanwhile.
         stored = registries.image(reference.at(opened.image.identity.manifest or ""), opened.image.arch)

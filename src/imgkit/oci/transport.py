@@ -160,7 +160,8 @@ class Transport:
 def _innermost(error: BaseException) -> BaseException:
     """The first error of the system's. What lies below that is only what was being handled when it came."""
     while isinstance(error, requests.RequestException) or not isinstance(error, OSError):
-        if not (inner := error.__cause__ or error.__context__):
+        held = (each for each in error.args if isinstance(each, BaseException))  # urllib3 wraps some without raising
+        if not (inner := error.__cause__ or error.__context__ or next(held, None)):
             break
         error = inner
     return error
