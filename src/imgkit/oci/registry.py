@@ -143,6 +143,12 @@ class Registries:
         identity = Identity(config_digest, manifest.digest, index)
         return RemoteImage(reference.at(manifest.digest), manifest, config.get("architecture", ""), labels, identity)
 
+    def has_blob(self, reference: Reference, digest: str) -> bool:
+        """A denial is a no, since some registries deny what they lack."""
+        with contextlib.suppress(DeniedError):
+            return self._ask("HEAD", reference, f"blobs/{digest}").ok
+        return False
+
     def blob(self, reference: Reference, digest: str) -> bytes:
         data = self._ask("GET", reference, f"blobs/{digest}").content
         if digest_of(data) != digest:
@@ -271,10 +277,8 @@ class Registries:
     def _upload(self, reference: Reference, digest: str, content: _Content, **mount: str) -> None:
         def upload() -> None:
             """From the start, since a registry may forget an upload that has failed."""
-            with contextlib.suppress(DeniedError):  # if that is meant, the upload is denied too
-                if self._ask_once("HEAD", reference, f"blobs/{digest}").ok:
-                    return
-            self._send_blob(reference, digest, content, **mount)
+            if not self.has_blob(reference, digest):
+                self._send_blob(reference, digest, content, **mount)
 
         self._patiently(upload)
 

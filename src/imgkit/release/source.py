@@ -8,6 +8,7 @@ from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.oci import artifacts, index
 from imgkit.oci.index import Contents
+from imgkit.oci.manifest import json_object
 from imgkit.oci.reference import Reference
 from imgkit.oci.refusals import DeniedError, HiddenError, RegistryError
 from imgkit.oci.registry import Registries, RemoteImage
@@ -177,7 +178,10 @@ def _under_an_index(image: RemoteImage, target: str, registries: Registries) -> 
     found = []
     for report in store.without_identity():
         if report.target == target and Reference.parse(report.reference).repository == image.reference.repository:
-            with contextlib.suppress(ReleaseError):  # asked for a config's digest, some registries fail
+            with contextlib.suppress(ReleaseError):
+                is_blob = registries.has_blob(image.reference, report.image)
+                if is_blob and "rootfs" in json_object(registries.blob(image.reference, report.image)):
+                    continue  # asked for a config as for a manifest, some registries answer 500
                 held = registries.image(image.reference.at(report.image), report.arch)
                 found += [report] if held and held.identity.is_same(image.identity) else []
     return found
