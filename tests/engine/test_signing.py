@@ -88,6 +88,7 @@ def test_an_unsigned_later_pass_does_not_outweigh_a_signed_failure(project, nigh
     project.run("verify", "app", "--image", image.reference, "--device", "--sign", ours.private, code=1)
     for kind in (attestations.SIGNATURE, attestations.SBOM):
         assert not attestations.trusted(Registries(), image, kind, [PublicKey(ours.public)])
+    cosign("verify", ours, image.reference)  # which is why the manual asks for a key that only releases
     forged = replace(nightlies.reports["amd64"], device=True, created=now())
     evidence.store_report(Registries(), image, forged)
     store.save(forged)

@@ -61,14 +61,17 @@ def attach(
     *,
     raced: bool = False,
     vital: bool = False,
-) -> None:
-    """If `raced`, no other writer can undo it. If `vital`, it is also found when the referrers API stops answering."""
+) -> bool:
+    """Says whether other tools will find it too.
+
+    If `raced`, no other writer can undo it. If `vital`, it is also found when the referrers API stops answering.
+    """
     beside = repository.at(subject.digest)
     artifact, promised = put(registries, beside, kind, data, subject=subject.descriptor, annotations=annotations)
     if not vital and (entries := registries.referrers(beside)) is not None:  # noqa: SIM102
         # Some answer with an empty list, whatever they are given.
         if promised or any(entry.get("digest") == artifact.digest for entry in entries):
-            return
+            return True
     own_tag = beside.tagged(f"{_index_tag(beside).tag}.{artifact.digest[7:19]}")
     try:
         is_listed = _add_to_index(registries, beside, artifact)
@@ -77,6 +80,7 @@ def attach(
         is_listed = _add_to_index(registries, beside, artifact)
     if raced or vital or not is_listed:
         registries.set_tag(own_tag, artifact)
+    return is_listed
 
 
 def listed(

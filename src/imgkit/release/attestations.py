@@ -33,6 +33,7 @@ def attest(registries: Registries, image: RemoteImage | Contents, signer: Signer
     digest = image.manifest.digest
     for each in _claimed(registries, image, kind):
         if each.predicate == predicate and signer.public_key.has_signed(each.envelope, digest):
+            store(registries, image, each)  # it may be where only imgkit looks
             return
     subject = {"name": image.reference.repository, "digest": {"sha256": digest.partition(":")[2]}}
     statement = {
@@ -48,7 +49,12 @@ def store(registries: Registries, image: RemoteImage | Contents, attestation: At
     annotations = {"dev.sigstore.bundle.content": "dsse-envelope", _KIND: attestation.kind}
     is_failure = attestation.kind == REPORT and not attestation.predicate.get("passed")
     bundle = attestation.envelope.bundle
-    artifacts.attach(registries, image.reference, image.manifest, BUNDLE, bundle, annotations, vital=is_failure)
+    found = artifacts.attach(registries, image.reference, image.manifest, BUNDLE, bundle, annotations, vital=is_failure)
+    if not found and attestation.kind == SIGNATURE:
+        registries.progress.note(
+            f"warning: cosign will not find the signature of {image.reference}, since the tag that lists it is "
+            "immutable; make an exception for 'sha256-*', and run this again"
+        )
 
 
 def trusted(

@@ -4,12 +4,13 @@
 """
 
 import base64
+import contextlib
 import json
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from typing import IO
 
 from imgkit.base.credentials import Redactor
 from imgkit.base.errors import UsageError
@@ -18,6 +19,8 @@ from imgkit.oci.manifest import digest_of
 BUNDLE = "application/vnd.dev.sigstore.bundle.v0.3+json"
 _IN_TOTO = "application/vnd.in-toto+json"
 _INSTALL = "Signing needs cosign 3 on the PATH: https://github.com/sigstore/cosign/releases"
+# Bytes are given to cosign as a file.
+_Flags = Mapping[str, str | bytes | IO[bytes]]
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,8 @@ class PublicKey:
     def has_signed(self, envelope: Envelope, digest: str) -> bool:
         """For the subject with this digest. Only cosign's own verdict is a no; any other failure is raised."""
         algorithm, _, value = digest.partition(":")
-        with tempfile.TemporaryDirectory() as folder:
-            files = _written(folder, {"bundle": envelope.bundle} | ({"key": self.pem} if self.pem else {}))
-            flags = {"key": self.name, "digest": value, "digestAlg": algorithm, "insecure-ignore-tlog": "true"}
-            done = _run("verify-blob-attestation", flags | files)
+        flags = {"key": self.pem or self.name, "digest": value, "digestAlg": algorithm, "insecure-ignore-tlog": "true"}
+        done = _run("verify-blob-attestation", {**flags, "bundle": envelope.bundle})
         if done.returncode and not _complaint(done).startswith("failed to verify signature"):
             raise UsageError(
                 f"cosign cannot check a signature with {self.name}: {_complaint(done)}",
@@ -89,15 +90,15 @@ class Signer:
     def sign(self, statement: bytes) -> Envelope:
         # With a signing config, even one that names no service, cosign asks Sigstore's servers for their keys.
         flags = {"use-signing-config": "false", "tlog-upload": "false", "yes": "true"}
-        with tempfile.TemporaryDirectory() as folder:
-            files = _written(folder, {"statement": statement, "bundle": b""})
-            self._ask("attest-blob", flags | files)
+        with _unnamed(b"") as bundle:
+            self._ask("attest-blob", {**flags, "statement": statement, "bundle": bundle})
+            bundle.seek(0)
             try:
-                return Envelope.opened(Path(files["bundle"]).read_bytes())
+                return Envelope.opened(bundle.read())
             except ValueError:
                 raise UsageError("this cosign writes no Sigstore bundle", advice=_INSTALL) from None
 
-    def _ask(self, command: str, flags: Mapping[str, str]) -> bytes:
+    def _ask(self, command: str, flags: _Flags) -> bytes:
         if (done := _run(command, {"key": self._key, **flags})).returncode:
             raise UsageError(
                 f"cosign cannot sign with {self._key}: {_complaint(done)}",
@@ -106,21 +107,29 @@ class Signer:
         return done.stdout
 
 
-def _written(folder: str, files: Mapping[str, bytes]) -> dict[str, str]:
+@contextlib.contextmanager
+def _unnamed(data: bytes) -> Iterator[IO[bytes]]:
+    """A file that not even a kill leaves behind."""
     try:
-        for name, data in files.items():
-            Path(folder, name).write_bytes(data)
+        with tempfile.TemporaryFile() as file:
+            file.write(data)
+            file.seek(0)
+            yield file
     except OSError as error:
-        raise UsageError(f"cannot write a file for cosign in {folder}: {error.strerror}") from None
-    return {name: str(Path(folder, name)) for name in files}
+        raise UsageError(f"cannot write a temporary file for cosign: {error.strerror}") from None
 
 
-def _run(command: str, flags: Mapping[str, str]) -> "subprocess.CompletedProcess[bytes]":
-    argv = ["cosign", command, *(f"--{name}={value}" for name, value in flags.items())]
-    try:
-        return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError as error:
-        raise UsageError(f"cannot run cosign: {error.strerror}", advice=_INSTALL) from None
+def _run(command: str, flags: _Flags) -> "subprocess.CompletedProcess[bytes]":
+    with contextlib.ExitStack() as stack:
+        argv, numbers = ["cosign", command], []
+        for name, value in flags.items():
+            if not isinstance(value, str):
+                numbers.append((stack.enter_context(_unnamed(value)) if isinstance(value, bytes) else value).fileno())
+            argv.append(f"--{name}={value if isinstance(value, str) else f'/dev/fd/{numbers[-1]}'}")
+        try:
+            return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, pass_fds=numbers)
+        except OSError as error:
+            raise UsageError(f"cannot run cosign: {error.strerror}", advice=_INSTALL) from None
 
 
 def _complaint(done: "subprocess.CompletedProcess[bytes]") -> str:
