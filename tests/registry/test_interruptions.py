@@ -39,6 +39,10 @@ def stages(images):
     ]
 
 
+def never(_):
+    return False
+
+
 def tags(desk):
     return desk.registry.tags(f"{desk.prefix}/app")
 
@@ -67,7 +71,8 @@ def test_a_kill_sets_no_tag_early_and_a_rerun_completes(project, desk, images, s
             child = project.start(*arguments(desk, host, images, keys[0]), env={"TMPDIR": str(scratch)})
             finish(child, -signal.SIGKILL)
             assert (tags(desk), list(scratch.iterdir())) == (expected, [])
-    desk.release(images, "1.0", "latest", to=desk.registry.host, sign=keys[0].private)
+        is_due = never
+        desk.release(images, "1.0", "latest", to=host, sign=keys[0].private)
     assert_complete(desk, images, keys[0])
 
 
@@ -100,5 +105,6 @@ def test_a_registry_that_is_cut_off_after_a_write_is_named_and_a_rerun_completes
             with pytest.raises(api.ReleaseError, match=f"{host} does not answer"):
                 desk.release(images, "1.0", "latest", to=host, sign=keys[0].private)
             assert tags(desk) == expected
-    assert desk.release(images, "1.0", "latest", to=desk.registry.host, sign=keys[0].private).already_released
+        cut, is_due = [], never
+        assert desk.release(images, "1.0", "latest", to=host, sign=keys[0].private).already_released
     assert_complete(desk, images, keys[0])
