@@ -10,6 +10,7 @@ import jinja2
 
 from imgkit import platforms
 from imgkit.author import first_checks
+from imgkit.author.strays import strays
 from imgkit.base.errors import Place, UsageError
 from imgkit.base.files import TEMPLATES, write_whole
 from imgkit.base.progress import Progress
@@ -57,7 +58,9 @@ def scaffold(project: Project, name: str, start: Start, stack_of: Callable[[str]
     made = [each for each in (folder, folder.parent) if not each.exists()]
     try:
         _adopt(project, path, start, stack_of, progress)
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, UsageError) and error.place and Path(error.place.file).resolve() == path.resolve():
+            error.place = None
         with contextlib.suppress(OSError):
             path.unlink(missing_ok=True)
             for each in made:
@@ -93,6 +96,9 @@ def _adopt(project: Project, path: Path, start: Start, stack_of: Callable[[str],
     recipe = written(**_paths(project, path.parent, start.dockerfile, start.build_context) if start.dockerfile else {})
     if recipe.own:
         recipe = written(secrets=recipe.own.secrets)
+    # Now, since the build may take hours, and mending one of these starts it again.
+    for _, place, message in strays(recipe):
+        progress.note(f"{place}: {message}")
     if not start.build:
         return
     from imgkit.author import trial

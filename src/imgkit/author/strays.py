@@ -12,7 +12,8 @@ from imgkit.base.credentials import holds_credential
 from imgkit.base.errors import Place
 from imgkit.config import ignore, snapshot
 from imgkit.config.embedded import RecipeFile, RecipeTree
-from imgkit.config.local import BuildContext
+from imgkit.config.local import BuildContext, LocalPath
+from imgkit.lock import lockfile
 from imgkit.recipe.model import Recipe
 
 _BY_NAME = re.compile(
@@ -34,6 +35,7 @@ def strays(recipe: Recipe) -> Iterator[tuple[str, Place, str]]:
                 yield "likely-secret", step.place, f"{name} {cause}, and the Dockerfile would hold it. {cure}"
     if context := recipe.build_context:
         yield from _in_context(context)
+        yield from _own_files(recipe, context)
 
 
 def _embedded(value: object) -> Iterator[tuple[str, bytes]]:
@@ -50,8 +52,7 @@ def _in_context(context: BuildContext) -> Iterator[tuple[str, Place, str]]:
     found = snapshot.listed(context)
 
     def place_of(path: str) -> Place:
-        holders = (each for each in context.sources if re.match(rf"(?:{_regex(each.path)})(?:/|$)", path))
-        return next(holders, context.sources[0]).place
+        return (_holder(context, path) or context.sources[0]).place
 
     for path, status in sorted(found.items()):
         if stat.S_ISREG(status.st_mode) and (_BY_NAME.search(path) or _SETTINGS.search(path)):
@@ -68,6 +69,23 @@ def _in_context(context: BuildContext) -> Iterator[tuple[str, Place, str]]:
             place_of(".git"),
             f"the build gets .git, {effect}. List it in {context.ignore_file.name}.",
         )
+
+
+def _own_files(recipe: Recipe, context: BuildContext) -> Iterator[tuple[str, Place, str]]:
+    """The lock need not exist yet."""
+    files = (recipe.path.resolve(), lockfile.path_of(recipe.project, recipe.name))
+    inside = (file.relative_to(context.top).as_posix() for file in files if file.is_relative_to(context.top))
+    ignored = ignore.Ignore.read(context.ignore_file)
+    taken = {path: holder for path in inside if (holder := _holder(context, path)) and not ignored.listing(path)}
+    if taken:
+        names = " and ".join(posixpath.dirname(path) or path for path in taken)
+        effect = "so a new check or lock changes the image, and the steps from here on run again"
+        cure = f"List {'them' if len(taken) > 1 else 'it'} in {context.ignore_file.name}."
+        yield "recipe-in-context", next(iter(taken.values())).place, f"the build gets {names}, {effect}. {cure}"
+
+
+def _holder(context: BuildContext, path: str) -> LocalPath | None:
+    return next((each for each in context.sources if re.match(rf"(?:{_regex(each.path)})(?:/|$)", path)), None)
 
 
 def _regex(source: str) -> str:

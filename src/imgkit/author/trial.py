@@ -6,6 +6,7 @@ from imgkit.author.first_checks import Proposal
 from imgkit.base.errors import BuildError, EngineError
 from imgkit.base.progress import Progress
 from imgkit.build import pipeline, site
+from imgkit.build.failure import SHELL_ADVICE
 from imgkit.build.options import BuildOptions
 from imgkit.engine.client import Engine, Engines
 from imgkit.engine.image import Image
@@ -28,7 +29,7 @@ def image_of(recipe: Recipe, named: str | None, network: str | None, progress: P
         return engine, engine.image(named)
     built = pipeline.build(engines, recipe, Pins(), BuildOptions(tags=(), verify=False, network=network), progress)
     if built.error or not built.image:
-        failure = BuildError(built.error, advice=_UNWRITTEN)
+        failure = BuildError(built.error.partition(SHELL_ADVICE)[0], advice=_UNWRITTEN)
         failure.exit_code = built.exit_code
         raise failure
     return engine, engine.image(built.image)

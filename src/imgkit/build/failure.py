@@ -9,18 +9,27 @@ from imgkit.base.errors import UsageError
 from imgkit.base.files import log_folder, write_whole
 from imgkit.build.arguments import changed
 from imgkit.build.options import BuildOptions
+from imgkit.engine.dockerfile import Dockerfile, Origin
 from imgkit.recipe import catalogue
 from imgkit.recipe.model import DEFAULT, Recipe
-from imgkit.steps import Step
+
+
+SHELL_ADVICE = "\nTo open a shell before that step: "
 
 
 def _file(recipe: Recipe) -> Path:
     return log_folder(recipe.target) / "failed.json"
 
 
-def remember(recipe: Recipe, index: int) -> None:
+def stops(dockerfile: Dockerfile) -> list[Origin]:
+    """All that a shell can be opened before."""
+    return [origin for origin in dockerfile.numbers if origin.point]
+
+
+def remember(recipe: Recipe, dockerfile: Dockerfile, failed: Origin) -> None:
+    position = stops(dockerfile).index(failed)
     with contextlib.suppress(UsageError, OSError):
-        write_whole(_file(recipe), json.dumps([str(recipe.path.resolve()), index, recipe.steps[index].title]))
+        write_whole(_file(recipe), json.dumps([str(recipe.path.resolve()), position, failed.title]))
 
 
 def forget(recipe: Recipe) -> None:
@@ -28,7 +37,7 @@ def forget(recipe: Recipe) -> None:
         _file(recipe).unlink()
 
 
-def last(recipe: Recipe) -> Step | None:
+def last(recipe: Recipe, dockerfile: Dockerfile) -> Origin | None:
     """The recipe may have been edited since: it is the nearest step of that title, or else the one in its place."""
     try:
         path, position, title = json.loads(_file(recipe).read_bytes())
@@ -36,9 +45,10 @@ def last(recipe: Recipe) -> Step | None:
         return None
     if path != str(recipe.path.resolve()):
         return None
-    same = [number for number, step in enumerate(recipe.steps) if step.title == title]
+    steps = stops(dockerfile)
+    same = [number for number, step in enumerate(steps) if step.title == title]
     number = min(same, key=lambda each: abs(each - position), default=position)
-    return recipe.steps[number] if number < len(recipe.steps) else None
+    return steps[number] if number < len(steps) else None
 
 
 def shell_command(recipe: Recipe, number: int, options: BuildOptions) -> str:

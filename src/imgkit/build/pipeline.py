@@ -83,10 +83,10 @@ class _Job:
         try:
             image = watcher.build(engine, prepared.builder)
         except watch.FailedStepError as error:
-            if error.origin.step is not None:
-                failure.remember(recipe, error.origin.step)
+            if error.origin.point:
+                failure.remember(recipe, request.dockerfile, error.origin)
                 command = failure.shell_command(recipe, request.dockerfile.numbers[error.origin], self._options)
-                error.advice += f"\nTo open a shell before that step: {command}"
+                error.advice += failure.SHELL_ADVICE + command
             raise
         if prepared.base and image.layers[: len(prepared.base.layers)] != prepared.base.layers:
             raise BuildError(f"{recipe.base} became another image during the build", advice="Run this again.")

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from imgkit.base.errors import UsageError
 from imgkit.base.progress import Progress
 from imgkit.build import failure, partial, site
-from imgkit.build.arguments import refuse_bad_arguments
+from imgkit.build.arguments import changed, refuse_bad_arguments
 from imgkit.build.options import BuildOptions
 from imgkit.build.running import docker_run
 from imgkit.engine.client import Engine
+from imgkit.engine.dockerfile import Dockerfile, Origin
 from imgkit.lock import lockfile
-from imgkit.recipe.model import FINAL, Point, Recipe
+from imgkit.recipe.model import Point, Recipe
 from imgkit.render.renderer import render
-from imgkit.steps import Step
 
 _START = "if command -v bash > /dev/null; then exec bash; fi; exec sh"
 
@@ -35,12 +35,16 @@ def opened(
 ) -> Iterator[Shell]:
     """The container has what the step would: its user, folder, build arguments and network, but no secret or cache."""
     refuse_bad_arguments([recipe], options.build_args)
-    step = _find(recipe, at) if at else failure.last(recipe)
-    point = recipe.before(step) if step else Point(FINAL, len(recipe.stages[-1].steps))
     context, settings = options.context or recipe.settings.context, site.load()
     engine = Engine(context)
-    variables = recipe.arguments(options.build_args)
-    if step is None or step.action.downloads:
+    # The numbers are those of a build for this CPU.
+    dockerfile = render(recipe.on((options.arch or engine.arch, engine.arch), changed(recipe, options.build_args)))
+    origin = _find(recipe, dockerfile, at) if at else failure.last(recipe, dockerfile)
+    final = recipe.stages[-1]
+    point = Point(*origin.point) if origin and origin.point else Point(final.name, len(final.steps))
+    step = recipe.step_at(point)
+    variables = recipe.arguments(options.build_args) if step or not origin else {}
+    if not origin or (step and step.action.downloads):
         variables |= settings.variables
     flags = {
         "--network": options.network or settings.network,
@@ -53,24 +57,25 @@ def opened(
     argv += [word for pair in (settings.proxies | variables).items() for word in ("--env", "=".join(pair))]
     with partial.built(engine, recipe, lockfile.pins(recipe), options, point, progress) as image:
         argv += ["--no-healthcheck", "--entrypoint", "/bin/sh", image.id, "-c", _START]
-        yield Shell(argv, image.id, step.title if step else None, str(step.place) if step else None)
+        yield Shell(argv, image.id, origin.title if origin else None, str(origin.place) if origin else None)
 
 
-def _find(recipe: Recipe, wanted: str) -> Step:
+def _find(recipe: Recipe, dockerfile: Dockerfile, wanted: str) -> Origin:
     """By its number in a build's progress, its title or its patch's name, or by a piece of one title."""
-    numbers, steps = render(recipe).numbers, recipe.steps
-    numbered = [(number, steps[origin.step]) for origin, number in numbers.items() if origin.step is not None]
+    numbers = dockerfile.numbers
+    numbered = [(numbers[origin], origin) for origin in failure.stops(dockerfile)]
+    patched = [recipe.before(step) for step in recipe.steps if step.patch and step.patch.name == wanted]
     if wanted.isdigit():
-        found = [(number, step) for number, step in numbered if str(number) == wanted]
+        found = [(number, each) for number, each in numbered if str(number) == wanted]
     else:
-        found = [(number, step) for number, step in numbered if wanted in (step.title, step.patch and step.patch.name)]
-        found = found or [(number, step) for number, step in numbered if wanted in step.title]
+        found = [(number, each) for number, each in numbered if each.title == wanted or each.point in patched]
+        found = found or [(number, each) for number, each in numbered if wanted in each.title]
     if len(found) != 1:
         cause = f"{recipe.target} has {'several steps' if found else 'no step'} '{wanted}'"
         raise UsageError(cause, advice=_listed(found or numbered))
     return found[0][1]
 
 
-def _listed(steps: Sequence[tuple[int, Step]]) -> str:
+def _listed(steps: Sequence[tuple[int, Origin]]) -> str:
     lines = [f"  {number}  {step.title}" for number, step in steps]
     return "\n".join(["--at takes a number or a title:", *lines]) if lines else "It has no steps."

@@ -10,12 +10,15 @@ LAYERED = ("RUN", "COPY", "ADD", "WORKDIR")
 
 
 class Origin(NamedTuple):
-    """`number` tells apart two steps that look alike. `step` is the index among the recipe's steps, if it is one."""
+    """`number` tells apart two steps that look alike.
+
+    `point` is set where a build can stop before it: its stage, and how many steps or statements lie above it there.
+    """
 
     number: int
     title: str
     place: Place
-    step: int | None = None
+    point: tuple[str, int] | None = None
 
 
 class Instruction(NamedTuple):

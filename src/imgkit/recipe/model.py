@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from imgkit import platforms
 from imgkit.base.errors import Place
@@ -40,9 +40,8 @@ class Stage:
     place: Place
 
 
-@dataclass(frozen=True)
-class Point:
-    """The place in a stage that comes after so many of its steps."""
+class Point(NamedTuple):
+    """The place in a stage that comes after so many of its steps, or of its statements in a user's Dockerfile."""
 
     stage: str
     steps: int
@@ -219,7 +218,14 @@ class Recipe:
         own, *parents = self.lineage(self.stage(point.stage))
         return [*(each for stage in reversed(parents) for each in stage.steps), *own.steps[: point.steps]]
 
+    def step_at(self, point: Point) -> Step | None:
+        """None at the end of a stage, and in a user's Dockerfile."""
+        below = (step for stage in self.stages if stage.name == point.stage for step in stage.steps[point.steps :])
+        return next(below, None)
+
     def stages_until(self, point: Point) -> tuple[Stage, ...]:
+        if all(stage.name != point.stage for stage in self.stages):
+            return ()
         last = self.stage(point.stage)
         return (*self.stages[: self.stages.index(last)], replace(last, steps=last.steps[: point.steps]))
 

@@ -57,7 +57,7 @@ def own_labels(recipe: Recipe, stamp: Mapping[str, str]) -> dict[str, str]:
     if recipe.is_rehearsal:
         own |= {labels.REHEARSAL: "true", labels.STANDS_IN_FOR: _one_line(settings.stands_in_for)}
     described = {labels.OCI + "title": recipe.name, labels.OCI + "description": _one_line(settings.description)}
-    written = recipe.own.names_set("LABEL") & _YIELDING if recipe.own else set()
+    written = recipe.own.whole.names_set("LABEL") & _YIELDING if recipe.own else set()
     kept = {name: value for name, value in {**described, **stamp}.items() if name not in written}
     return {**kept, **settings.labels, **own}
 

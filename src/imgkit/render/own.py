@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from imgkit.base.errors import Place
+from imgkit.recipe.model import Point
 from imgkit.recipe.own.dockerfile import OwnDockerfile
 from imgkit.recipe.own.parsing import Block, Flag, Statement
 from imgkit.recipe.pins import Pins
@@ -17,19 +18,21 @@ class Piece(NamedTuple):
     stage: str
     title: str
     place: Place
+    point: Point | None
     above: tuple[str, ...]
     lines: tuple[str, ...]
 
 
 def pieces(own: OwnDockerfile, pins: Pins) -> Iterator[Piece]:
     for block in (Block("", own.parsed.head), *own.blocks):
-        for each in block.statements:
+        for count, each in enumerate(block.statements):
             text = _rewritten(own, pins, block, each)
             first = re.sub(r"^\s*\w+\s?", f"{each.keyword} ", each.lines[0], count=1)
             lines = (text,) if text else (first, *each.lines[1:])
             source = f"--from={each.flag('from')} " if each.flag("from") else ""
             about = (own.start_of(block) if each.keyword == "FROM" else "") or source + each.rest
-            yield Piece(block.name, _title(each, about), each.place, each.above, (*lines, *each.heredocs))
+            point = Point(block.name, count) if block.name and count else None
+            yield Piece(block.name, _title(each, about), each.place, point, each.above, (*lines, *each.heredocs))
 
 
 def _title(statement: Statement, about: str) -> str:

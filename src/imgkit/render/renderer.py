@@ -14,7 +14,7 @@ from imgkit.guest.support import HOME, RECORDS
 from imgkit.guest.tools.hold import CHANGES, STATE
 from imgkit.guest.tools.pins import FILE as CONSTRAINTS
 from imgkit.oci import labels
-from imgkit.recipe.model import Recipe, Stage
+from imgkit.recipe.model import Point, Recipe, Stage
 from imgkit.recipe.pins import Pins
 from imgkit.render import identity, lending, surroundings, templates, tools
 from imgkit.render.flavour import Flavour
@@ -76,7 +76,9 @@ class _Rendering:
         pinnings = (Pinning(step, key, pins) for key, step in recipe.installers().items())
         self.pinnings = {id(each.step): each for each in pinnings if each.has_pins}
         self._origins: list[tuple[str, Origin]] = []
-        self._indexes = {id(step): index for index, step in enumerate(recipe.steps)}
+        self._points = {
+            id(step): Point(stage.name, count) for stage in recipe.stages for count, step in enumerate(stage.steps)
+        }
         self._given: dict[str, _Given] = {}
         self._stage = recipe.stages[0]
 
@@ -94,9 +96,11 @@ class _Rendering:
             elif found:
                 yield Instruction(found[1], stage, origin, number - marks)
 
-    def begin(self, title: str, place: Place | None = None, step: int | None = None, stage: str | None = None) -> str:
+    def begin(
+        self, title: str, place: Place | None = None, point: Point | None = None, stage: str | None = None
+    ) -> str:
         """The instructions below belong to `title`."""
-        origin = Origin(len(self._origins), title, place or Place(str(self.recipe.path)), step)
+        origin = Origin(len(self._origins), title, place or Place(str(self.recipe.path)), point)
         self._origins.append((self._stage.name if stage is None else stage, origin))
         return f"{_MARK}{origin.number}"
 
@@ -106,8 +110,13 @@ class _Rendering:
 
         lines = []
         for piece in pieces(own, self.pins):
+            if piece.point and piece.point == self.flavour.until:
+                self.enter(Stage(piece.stage, own.root, None, (), piece.place))
+                # A container has no build arguments.
+                kept = [f'ENV {name}="${{{name}}}"' for name in own.arguments_at(*piece.point)]
+                return "\n".join([*lines, self.begin("keep the build arguments"), *kept])
             lines += [_INERT + line for line in piece.above]
-            lines += [self.begin(piece.title, piece.place, stage=piece.stage), piece.lines[0]]
+            lines += [self.begin(piece.title, piece.place, piece.point, piece.stage), piece.lines[0]]
             lines += [_INERT + line for line in piece.lines[1:]]
         if self.holding.everything and own.root != "scratch":
             self.enter(Stage(_HELD, own.root, None, (), Place(str(self.recipe.path))))
@@ -126,7 +135,7 @@ class _Rendering:
 
     def step(self, step: Step) -> str:
         action, settings = step.action, self.recipe.settings
-        lines = [self.begin(step.title, step.place, self._indexes[id(step)])]
+        lines = [self.begin(step.title, step.place, self._points[id(step)])]
         # Variables at the top of a stage are part of how its base is found.
         if action.runs or action.stages or action.images or action.local_paths:
             lines += self._start_watching()

@@ -19,6 +19,7 @@ from imgkit.recipe.own.words import expand
 SCRATCH = "scratch"
 # It stands for the value of a variable that only the base or the build can know.
 UNKNOWN = "\0"
+_NATIVE = tuple((arch, arch) for arch in get_args(Arch))
 _REMOTE = re.compile(r"[a-z]+://|\w+@[\w.-]+:")
 
 
@@ -35,7 +36,7 @@ class OwnDockerfile:
     args: Mapping[str, str]
     base: str = ""
     wanted: tuple[str, ...] = ()
-    cpus: tuple[tuple[str, str], ...] = tuple((arch, arch) for arch in get_args(Arch))
+    cpus: tuple[tuple[str, str], ...] = _NATIVE
     given: Mapping[str, str] = field(default_factory=dict)
 
     def on(self, cpus: tuple[str, str] | None, given: Mapping[str, str]) -> "OwnDockerfile":
@@ -48,6 +49,11 @@ class OwnDockerfile:
                 advice="Give the argument under `args` of `dockerfile`, with a var for its value, and use --set.",
             )
         return narrowed
+
+    @property
+    def whole(self) -> "OwnDockerfile":
+        """As the recipe has it, whichever build reads it."""
+        return replace(self, cpus=_NATIVE, given={}) if self.given or self.cpus != _NATIVE else self
 
     @functools.cached_property
     def _readings(self) -> list["_Reading"]:
@@ -82,6 +88,14 @@ class OwnDockerfile:
         starts = {each.starts[block.name] for each in self._readings if block.name in each.starts}
         return starts.pop() if len(starts) == 1 else None
 
+    def arguments_at(self, stage: str, count: int) -> list[str]:
+        """The build arguments that a stage has after so many of its statements."""
+        [block] = [block for block in self.blocks if block.name == stage]
+        parents = [each for each in self.blocks if each.name == self.start_of(block)]
+        above = [name for each in parents for name in self.arguments_at(each.name, len(each.statements))]
+        own = [name for each in block.statements[:count] if each.keyword == "ARG" for name, _ in each.assignments]
+        return list(dict.fromkeys(above + own))
+
     def source_of(self, name: str) -> str:
         """The image or stage that a `from` names."""
         return self._readings[0].source(name)
@@ -98,7 +112,7 @@ class OwnDockerfile:
 
     def names_set(self, keyword: Literal["ENV", "LABEL"]) -> set[str]:
         """The variables or the labels of the image that it gives a value."""
-        settings = (each for block in self.lineage for each in block.statements if each.keyword == keyword)
+        settings = (each for block in self.lineage for each in block.effects if each.keyword == keyword)
         return {name.strip("\"'") for each in settings for name, _ in each.assignments}
 
     @property
@@ -110,7 +124,7 @@ class OwnDockerfile:
     @property
     def secrets(self) -> dict[str, str]:
         """The IDs that its steps mount, each with the name that it has under a recipe's `secrets`."""
-        mounts = (mount for each in self.statements for mount in each.mounts if mount.get("type") == "secret")
+        mounts = (mount for each in self.statements for mount in each.effect.mounts if mount.get("type") == "secret")
         ids = {_source(mount, "id") or posixpath.basename(_target(mount)) for mount in mounts}
         return {each: re.sub(r"[^a-z0-9]{2,}|[^\w.]", "-", each.lower()).strip("._-") for each in sorted(ids)}
 
@@ -122,12 +136,12 @@ class OwnDockerfile:
     @property
     def meaning(self) -> object:
         """Comments, and stages that are not built, do not count."""
-        every = [*self.parsed.head, *self.statements]
+        every = [*self.parsed.head, *self.whole.statements]
         return [self.parsed.syntax, self.base, [[each.keyword, each.flags, each.rest, each.heredocs] for each in every]]
 
 
 def sources_in(statements: Iterable[Statement]) -> tuple[LocalPath, ...]:
-    found = ((word, each.place) for each in statements for word in _taken(each))
+    found = ((word, each.place) for each in statements for word in _taken(each.effect))
     return tuple(LocalPath(_widened(word), word, place, optional=True) for word, place in found)
 
 
@@ -209,7 +223,7 @@ class _Reading:
         user, env = None, dict[str, str]()
         for block in reversed(self.lineage):
             scope = ChainMap(env, arguments := dict[str, str]())
-            for each in block.statements:
+            for each in block.effects:
                 value_of = functools.partial(_value, dict(scope))
                 user = expand(each.rest, value_of) if each.keyword == "USER" else user
                 for name, value in each.assignments if each.keyword in ("ARG", "ENV") else ():
@@ -229,6 +243,7 @@ def _checked(image: str, statement: Statement) -> str:
     try:
         Reference.parse(image)
     except UsageError as error:
-        advice = "Give its build arguments under `args` of `dockerfile`." if "$" in statement.rest else error.advice
+        unset = "Give its build arguments under `args` of `dockerfile`, or to `init` with --build-arg."
+        advice = unset if "$" in statement.rest else error.advice
         raise UsageError(f"{error.cause}, nor a stage", place=statement.place, advice=advice) from None
     return image

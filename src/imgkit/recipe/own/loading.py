@@ -26,12 +26,7 @@ def joined(recipe: Recipe, keys: DockerfileSettings, root: Path) -> Recipe:
     for stage in (stage for stage in earlier if stage.name in names):
         raise UsageError(f"{keys.path.name} has a stage named '{stage.name}' too", place=stage.place)
     own = replace(own, wanted=tuple(sorted(names & {name for step in recipe.steps for name in step.action.stages})))
-    for trigger in (each for each in own.statements if each.keyword == "ONBUILD"):
-        raise UsageError(
-            "imgkit cannot build a stage with ONBUILD",
-            place=trigger.place,
-            advice="The stage that imgkit adds on top would run it. Write the instruction where it is to run.",
-        )
+    _refuse_triggers(own)
     recipe = replace(recipe, own=own, stages=(*earlier, replace(last, name=_LAST)))
     if UNKNOWN in (recipe.user or ""):
         raise UsageError(
@@ -40,6 +35,17 @@ def joined(recipe: Recipe, keys: DockerfileSettings, root: Path) -> Recipe:
             advice="Name it with `user:`. Steps then run as root, and the image as that user.",
         )
     return recipe
+
+
+def _refuse_triggers(own: OwnDockerfile) -> None:
+    for block in own.blocks:
+        for trigger in (each for each in block.statements if each.keyword == "ONBUILD"):
+            advice = "Write the instruction in the stage where it is to run."
+            if block.name == own.target:
+                cause = "the target has an ONBUILD, which the stage that imgkit adds on top would run"
+                raise UsageError(cause, place=trigger.place, advice=advice)
+            if trigger.effect.froms:
+                raise UsageError("imgkit cannot follow a `from` in an ONBUILD", place=trigger.place, advice=advice)
 
 
 def _load(keys: DockerfileSettings, base: str, root: Path, project: Project) -> OwnDockerfile:

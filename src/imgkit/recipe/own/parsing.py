@@ -6,7 +6,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,6 +61,15 @@ class Statement:
             return [(words[0], " ".join(words[1:]))]
         return [(name, value if sign else None) for name, sign, value in (word.partition("=") for word in words)]
 
+    @property
+    def effect(self) -> "Statement":
+        """For an ONBUILD, the instruction that it leaves to the stage which continues this one."""
+        if self.keyword != "ONBUILD":
+            return self
+        keyword, *value = self.rest.split(maxsplit=1) or [""]
+        flags, rest = _flags("".join(value))
+        return replace(self, keyword=keyword.upper(), flags=flags, rest=rest)
+
     def flag(self, name: str) -> str:
         return next((flag.value.strip("\"'") for flag in self.flags if flag.name == name), "")
 
@@ -79,6 +88,11 @@ class Block(NamedTuple):
 
     name: str
     statements: tuple[Statement, ...]
+
+    @property
+    def effects(self) -> list[Statement]:
+        """In the order in which they run, for a stage that continues it."""
+        return [each.effect for each in sorted(self.statements, key=lambda each: each.keyword == "ONBUILD")]
 
 
 class Parsed(NamedTuple):
@@ -106,6 +120,9 @@ def read(path: Path, shown: str, named_at: Place | None = None) -> Parsed:
 
 def parse(text: str, file: str) -> Parsed:
     lines, directives = re.split(r"\r?\n", text), {}
+    # Docker lets a file end in a continued line, which would take in what imgkit writes below it.
+    if written := [number for number, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")]:
+        lines[written[-1]] = re.sub(r"\\\s*$", "", lines[written[-1]])
     start = 0
     while start < len(lines) and (found := _DIRECTIVE.fullmatch(lines[start])):
         directives[found[1].lower()] = found[2]
