@@ -95,6 +95,18 @@ def test_an_engine_with_a_full_disk(project, tiny, fragile, builder):
     project.run(*arguments, "--set", "size=1", env=fragile.env)
 
 
+@pytest.mark.parametrize("builder", ["buildkit", "classic"])
+def test_a_context_that_fills_the_engines_disk(project, tiny, fragile, builder):
+    project.write("src/large", bytes(100_000_000))
+    name = project.recipe(name=unique(), base=tiny, steps=[{"copy": {"local": "../../src", "to": "/app"}}])
+    arguments = ("build", name, "--builder", builder, "--network", "host")
+    assert "The engine's disk is full" in project.run(*arguments, env=fragile.env, code=4).err
+    assert not fragile.docker("images", "-q", f"imgkit/{name}")
+    project.write("src/large", "small")
+    fragile.docker("system", "prune", "-f")
+    project.run(*arguments, env=fragile.env)
+
+
 def test_a_full_disk_on_this_host_keeps_the_old_file(project, tiny, fragile):
     small = project.folder / "small"
     small.mkdir()

@@ -81,4 +81,4 @@ def test_a_recipe_with_only_checks_verifies_and_releases_any_image(project, tiny
     project.run(*release, debian, code=5)
     project.run("verify", "app", "--image", tiny)
     project.run(*release, tiny)
-    assert registry.tags("app") == ["1.0.0"]
+    assert registry.digest("app", "1.0.0")

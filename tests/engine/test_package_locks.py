@@ -1,11 +1,13 @@
 """`lock --packages`, with real installers and an index on loopback."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
 from support.images import docker, inside, make, observed, results, unique
 from support.index import started
+from support.project import run, snapshot
 
 from imgkit import api
 from imgkit.lock import lockfile
@@ -141,6 +143,37 @@ def test_a_step_that_cannot_be_resolved_leaves_the_lock_as_it_was(project, pytho
     project.recipe(base=python, steps=[{"pip": ["core", "absent"]}])
     assert "No matching distribution found for absent" in project.run("lock", code=4).err
     assert LOCK.read_bytes() == before
+
+
+KILLED_AT_THE_READ = """
+import os
+from imgkit import api
+from imgkit.engine.container import Container
+Container.read = lambda *_, **__: os.kill(os.getpid(), 9)
+api.lock([api.load("app")], update=True)
+"""
+
+
+def test_a_killed_lock_or_a_full_disk_keeps_the_old_file_and_a_rerun_cleans_up(project, engine, python, index):
+    def containers():
+        return docker("ps", "-aq", "--filter", f"label=test={own}").split()
+
+    project.recipe(base=python, steps=[{"pip": ["core"]}], labels={"test": (own := unique())})
+    Path("images").mkdir()
+    run("mount", "-t", "tmpfs", "-o", "size=4k", "tmpfs", "images")
+    try:
+        lock()
+        before = snapshot("images")
+        index.publish("core", "2.0")
+        assert run(sys.executable, "-c", KILLED_AT_THE_READ, check=False).returncode == -9
+        image = docker("inspect", "--format", "{{.Image}}", *containers()).strip()
+        assert engine.find(image)
+        assert "No space left" in project.run("lock", "--update", code=2).err
+        assert (snapshot("images"), containers(), engine.find(image)) == (before, [], None)
+        run("mount", "-o", "remount,size=64k", "images")
+        assert lock(update=True) == {"core": ("moved", "2.0")}
+    finally:
+        run("umount", "images")
 
 
 def test_plan_and_nightly_follow_a_private_index_and_with_locked_the_lock(

@@ -11,6 +11,7 @@ import shutil
 import sys
 
 import pytest
+from support import downloads
 from support.images import docker, inside
 from support.offline import CLOSED, downloading, through
 from support.project import ROOT, copy_checkout, run, with_imgkit
@@ -40,12 +41,13 @@ def assert_shown(text, output):
         assert line == "..." or " ".join(line.split()) in " ".join(output.split())
 
 
-def follow(project, page, registry="localhost:5000"):
+def follow(project, page, registry="localhost:5000", meanwhile=lambda script: None):
     output, ran = "", 0
     for path, language, text in BLOCK.findall((ROOT / page).read_text().replace("localhost:5000", registry)):
         if path:
             project.write(path, text)
         elif language == "sh":
+            meanwhile(text)
             script = re.sub(r"(?m)^.*# needs (the vendor image|hardware)$", "", text)
             script = re.sub(r"(?m)^(.*)# exits (\d+)$", r"code=0; \1 || code=$?; test $code = \2", script)
             output, ran = run("bash", "-ec", online_pip() + script, env=with_imgkit(os.environ)), ran + 1
@@ -94,6 +96,27 @@ def test_the_example_that_keeps_its_dockerfile(project, registry, monkeypatch):
     assert (project.folder / "Dockerfile").read_text() == (example / "Dockerfile").read_text()
     assert "1.0.0" in registry.tags("greeter")
     assert inside("imgkit/greeter", "sh", "-c", "command -v python3 gcc; cat /srv/*") == "Hello again.\n"
+
+
+def test_the_fastapi_example(project, python, registry, package_index):
+    version = inside(python, "python3", "-c", "import sys; print(*sys.version_info[:2], sep='.')").strip()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PIP_CONFIG_FILE")
+        today = downloads.wheels("fastapi", version, "fastapi", "uvicorn", "cachetools==6.2.0")
+        [newer] = downloads.wheels("cachetools", version, "cachetools==6.2.1")
+    for file in today:
+        package_index.add(file.name, file.read_bytes())
+
+    def publish_after_the_lock(script):
+        if script.startswith("imgkit nightly"):
+            package_index.add(newer.name, newer.read_bytes())
+
+    shutil.copytree(ROOT / "examples/fastapi", project.folder, dirs_exist_ok=True)
+    registry.publish(python, "python:3")
+    follow(project, "examples/fastapi/README.md", registry.host, publish_after_the_lock)
+    assert registry.digest("team/scorer", "1.0.0") == registry.digest("team/scorer", "nightly")
+    code = "import cachetools, scoring; print(cachetools.__version__, scoring.size())"
+    assert inside(f"{registry.host}/team/scorer:1.0.0", "python3", "-c", code) == "6.2.0 50000000\n"
 
 
 def test_the_apis_example(project):

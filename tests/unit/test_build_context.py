@@ -49,6 +49,7 @@ def test_an_ignore_file_means_what_it_does_to_docker(tmp_path, text, left_out, k
         (b"a\n[b\n", r"\.dockerignore:2: '\[b' is not a pattern"),
         (b"!", "nothing follows"),
         ("a".encode("utf-16"), "UTF-16"),
+        (b"# Secrets\r.env\r", "CR alone"),
     ],
 )
 def test_an_ignore_file_that_docker_would_refuse_or_misread_is_refused(project, data, cause):

@@ -8,6 +8,7 @@ from imgkit.base.progress import Progress
 from imgkit.build import pipeline, site
 from imgkit.build.failure import SHELL_ADVICE
 from imgkit.build.options import BuildOptions
+from imgkit.checks.check import NOTHING
 from imgkit.engine.client import Engine, Engines
 from imgkit.engine.image import Image
 from imgkit.recipe.model import Recipe
@@ -45,6 +46,8 @@ def tried(
     judged = []
     for proposal, check in zip(proposals, recipe.checks, strict=True):
         failure = _failure(results.get(str(check.place)))
+        if failure.endswith(NOTHING):  # as `imports` in an image with no compiled package
+            continue
         judged.append(proposal._replace(failure=failure))
         if failure:
             progress.note(f"the check '{check.title}' is written as a comment, since it fails today: {failure}")

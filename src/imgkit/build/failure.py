@@ -13,7 +13,6 @@ from imgkit.engine.dockerfile import Dockerfile, Origin
 from imgkit.recipe import catalogue
 from imgkit.recipe.model import DEFAULT, Recipe
 
-
 SHELL_ADVICE = "\nTo open a shell before that step: "
 
 

@@ -15,6 +15,8 @@ from imgkit.platforms import Platform, Platforms
 
 F = TypeVar("F")
 
+NOTHING = "nothing was compared"
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -109,7 +111,7 @@ class Check:
         if answer.error:
             return [Comparison(self.test.kind, "completes", answer.error, False)]
         scope = replace(scope, deadline=time.monotonic() + self.timeout - answer.seconds)
-        nothing = Comparison(self.test.kind, "compares something", "nothing was compared", False)
+        nothing = Comparison(self.test.kind, "compares something", NOTHING, False)
         comparisons = list(self.asked.judge(answer, scope)) or [nothing]
         if answer.exit and isinstance(self.asked.question(scope), Question):
             comparisons.append(Comparison("exit", "clean", _crash(answer.exit), False))

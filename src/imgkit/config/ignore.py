@@ -67,6 +67,9 @@ class Ignore:
             raise UsageError(f"cannot read {file}: {error.strerror}") from None
         if b"\0" in data:
             raise UsageError("this is UTF-16, which Docker cannot read", place=Place(file), advice="Save it as UTF-8.")
+        if re.search(rb"\r[^\r\n]", data):
+            cause = "its lines end in CR alone, and Docker would read them as one"
+            raise UsageError(cause, place=Place(file), advice="Save it with LF or CRLF line endings.")
         lines = []
         for number, text in enumerate(data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape").split("\n")):
             if text.startswith("#") or not text.strip():

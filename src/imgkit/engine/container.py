@@ -85,7 +85,7 @@ class Container:
             "User": settings.user or "",
             "OpenStdin": True,
             "StopSignal": "SIGKILL",  # Podman stops a container gently before it removes it
-            "Labels": {LABEL: f"{socket.gethostname()}:{os.getpid()}"},
+            "Labels": {LABEL: owner()},
             "Healthcheck": {"Test": ["NONE"]},
             "HostConfig": _host_config(engine, settings),
         }
@@ -220,11 +220,21 @@ class Container:
 
 def _remove_orphans(api: Any) -> None:
     """Those of a run on this host that was killed, or that lost its engine."""
-    for each in api.containers(all=True, filters={"label": LABEL, "status": "exited"}):
-        host, _, pid = each["Labels"][LABEL].rpartition(":")
-        if host == socket.gethostname() and not _is_running(int(pid)):
+    for each in api.containers(all=True, filters={"label": LABEL, "status": ["created", "exited"]}):
+        if is_orphan(each["Labels"][LABEL]):
             with contextlib.suppress(APIError):
                 api.remove_container(each["Id"], v=True)
+
+
+def owner() -> str:
+    """For the label or the note of something that this process is to remove again."""
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+def is_orphan(label: str) -> bool:
+    """Whether that owner was a process of this host, and is gone."""
+    host, _, pid = label.rpartition(":")
+    return host == socket.gethostname() and not _is_running(int(pid))
 
 
 def _is_running(pid: int) -> bool:

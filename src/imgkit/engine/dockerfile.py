@@ -1,6 +1,7 @@
 """A rendered Dockerfile, with the part of the recipe that each instruction comes from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from imgkit.base.errors import Place
@@ -32,11 +33,15 @@ class Instruction(NamedTuple):
 
 @dataclass(frozen=True)
 class Dockerfile:
-    """`input` is the hash of all that the recipe puts into it, the same for every flavour and every pin."""
+    """`input` is the hash of all that the recipe puts into it, the same for every flavour and every pin.
+
+    `triggers` has, for a stage, how many instructions that can add a layer its parent's ONBUILD lines run first.
+    """
 
     text: str
     instructions: tuple[Instruction, ...]
     input: str
+    triggers: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def numbers(self) -> dict[Origin, int]:

@@ -98,6 +98,9 @@ class Trace:
             for index, each in enumerate(instructions)
             if each.stage == stage and each.keyword in ("FROM", *LAYERED)
         ]
+        # Older engines number triggers, and leave them out of the total. They are put down to the FROM.
+        if triggers := self._dockerfile.triggers.get(stage):
+            return next(iter(numbered[max(0, int(found[2]) - triggers) :]), None)
         # Counted from the end, since FROM has a number only where it names an image.
         from_end = int(found[3]) - int(found[2])
         return numbered[-1 - from_end] if 0 <= from_end < len(numbered) else None

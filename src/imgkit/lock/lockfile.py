@@ -18,6 +18,7 @@ from imgkit.recipe.pins import Pins, StepPins, tracking
 
 # A lock with packages has a format of its own, since an imgkit that reads only the first would build without them.
 _PLAIN, _WITH_PACKAGES = 1, 2
+_MEND = "Mend or restore it. Or delete it and run `imgkit lock`, with --packages if it had any."
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ def read(project: Project, name: str) -> Lock:
     try:
         data = json.loads(path.read_bytes())
         if isinstance(data, dict) and data.get("format") not in (_PLAIN, _WITH_PACKAGES):
+            if type(data.get("format")) is not int:
+                raise ValueError("its `format` is not a number")
             cause = f"this imgkit reads lock formats {_PLAIN} and {_WITH_PACKAGES} only"
             raise UsageError(cause, place=Place(file), advice="Upgrade imgkit.")
         lock = serial.restore(Lock, data)
@@ -73,11 +76,9 @@ def read(project: Project, name: str) -> Lock:
         return Lock(name)
     except (OSError, ValueError, RecursionError) as error:
         place = Place(file, getattr(error, "lineno", 0))
-        raise UsageError(f"not a lock file: {error}", place=place, advice="Delete it, and run `imgkit lock`.") from None
+        raise UsageError(f"not a lock file: {error}", place=place, advice=_MEND) from None
     if lock.recipe != name:
-        raise UsageError(
-            f"this is the lock of '{lock.recipe}'", place=Place(file), advice="Delete it, and run `imgkit lock`."
-        )
+        raise UsageError(f"this is the lock of '{lock.recipe}'", place=Place(file), advice=_MEND)
     return lock
 
 

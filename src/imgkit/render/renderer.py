@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from imgkit.base.cpus import MACHINES
 from imgkit.base.errors import Place, UsageError
 from imgkit.config.local import LocalPath
-from imgkit.engine.dockerfile import Dockerfile, Instruction, Origin
+from imgkit.engine.dockerfile import LAYERED, Dockerfile, Instruction, Origin
 from imgkit.guest import manifest
 from imgkit.guest.support import HOME, RECORDS
 from imgkit.guest.tools.hold import CHANGES, STATE
@@ -46,7 +46,8 @@ def render(recipe: Recipe, pins: Pins | None = None, flavour: Flavour | None = N
     rendering = _Rendering(recipe, pins or Pins(), flavour or Flavour(), content)
     text = rendering.fill("Dockerfile.j2")
     plain = re.sub(r"\n\0\d+(?=\n)", "", text).replace(_INERT, "")
-    return Dockerfile(plain, tuple(rendering.instructions(text)), rendering.input)
+    triggers = {name: sum(map(LAYERED.count, each)) for name, each in recipe.own.triggers.items()} if recipe.own else {}
+    return Dockerfile(plain, tuple(rendering.instructions(text)), rendering.input, triggers)
 
 
 def tools_of(recipe: Recipe, pins: Pins) -> set[str]:
@@ -108,7 +109,7 @@ class _Rendering:
         """The user's Dockerfile. Beside it, `hold` notes the packages of its base, and so leaves it as it is."""
         from imgkit.render.own import pieces
 
-        lines = []
+        lines: list[str] = []
         for piece in pieces(own, self.pins):
             if piece.point and piece.point == self.flavour.until:
                 self.enter(Stage(piece.stage, own.root, None, (), piece.place))

@@ -88,6 +88,15 @@ class OwnDockerfile:
         starts = {each.starts[block.name] for each in self._readings if block.name in each.starts}
         return starts.pop() if len(starts) == 1 else None
 
+    @property
+    def triggers(self) -> dict[str, list[str]]:
+        """For each stage, the keywords of the instructions that the ONBUILD lines of its parent run in it."""
+        left = {
+            block.name: [each.effect.keyword for each in block.statements if each.keyword == "ONBUILD"]
+            for block in self.blocks
+        }
+        return {block.name: left.get(self.start_of(block) or "", []) for block in self.blocks}
+
     def arguments_at(self, stage: str, count: int) -> list[str]:
         """The build arguments that a stage has after so many of its statements."""
         [block] = [block for block in self.blocks if block.name == stage]
