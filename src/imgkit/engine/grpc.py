@@ -53,6 +53,8 @@ class Channel:
                 SettingCodes.MAX_FRAME_SIZE: _BATCH,
             }
         )
+        # h2 would raise it only for the read after the acknowledgement, and a large frame may come in the same one.
+        self._h2.max_inbound_frame_size = _BATCH
         self._h2.increment_flow_control_window(_WINDOW)
         self._incoming: dict[int, bytearray] = defaultdict(bytearray)
         self._outgoing: dict[int, bytearray] = defaultdict(bytearray)
