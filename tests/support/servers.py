@@ -37,7 +37,7 @@ class Registry:
         self._folder, self._auth = folder, (USER, PASSWORD) if protected else None
         storage = {"inmemory": {}} if in_memory else {"filesystem": {"rootdirectory": str(folder / "data")}}
         config = {"version": "0.1", "storage": storage | {"delete": {"enabled": True}}, "http": {"addr": self.host}}
-        config["log"] = {"level": "fatal", "accesslog": {"disabled": True}}
+        config["log"] = {"level": "error", "accesslog": {"disabled": True}}
         if protected:
             (folder / "passwords").write_text(run(program("htpasswd"), "-Bbn", USER, PASSWORD))
             config["auth"] = {"htpasswd": {"realm": "test", "path": str(folder / "passwords")}}
