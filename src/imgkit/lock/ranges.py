@@ -8,6 +8,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from imgkit.facts.requirements import environment
 from imgkit.guest.support import canonical
 from imgkit.recipe.pins import StepPins
 
@@ -24,15 +25,10 @@ def fitting(versions: Mapping[str, str], requirements: Iterable[str]) -> dict[st
 
 def with_requirements(pins: StepPins, requirements: Iterable[str]) -> StepPins:
     """With the upper bounds that `requirements` set. One that the pin itself is outside of was not in force."""
-    environment = {
-        "python_full_version": pins.python,
-        "python_version": ".".join(pins.python.split(".")[:2]),
-        "platform_machine": pins.platform.split("_", 3)[-1],
-        "extra": "",
-    }
+    markers = environment(pins.python, pins.platform.split("_", 3)[-1]) | {"extra": ""}
     bounds: list[tuple[str, str]] = []
     for name, wanted in _parsed(requirements):
-        is_in_force = name in pins.versions and (not wanted.marker or wanted.marker.evaluate(environment))
+        is_in_force = name in pins.versions and (not wanted.marker or wanted.marker.evaluate(markers))
         if is_in_force and wanted.specifier.contains(pins.versions[name], prereleases=True):
             bounds += [(name, str(each)) for each in wanted.specifier if not each.operator.startswith(">")]
     return narrowed(pins, bounds)
