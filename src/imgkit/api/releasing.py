@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from imgkit.base.cpus import host_arch
 from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions
 from imgkit.oci.reference import Reference
@@ -51,7 +52,6 @@ def plan(
 ) -> list[Decision]:
     """One decision a recipe. It needs no engine, so `arch` is by default this host's."""
     from imgkit.build.arguments import refuse_bad_arguments
-    from imgkit.lock.upstream import host_arch
     from imgkit.release import plan as planning
 
     refuse_bad_arguments(recipes, build_args or {})

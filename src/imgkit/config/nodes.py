@@ -54,14 +54,19 @@ class Node(NamedTuple):
 
 
 def read(path: Path) -> Node:
+    return parse(source_bytes(path, str(path)), str(path))
+
+
+def source_bytes(path: Path, shown: str, named_at: Place | None = None) -> bytes:
+    """Those of a file that a person writes, such as a recipe or a Dockerfile."""
     try:
         with path.open("rb") as file:
             data = file.read(limits.RECIPE_BYTES + 1)
     except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+        raise UsageError(f"cannot read {shown}: {error.strerror}", place=named_at) from error
     if len(data) > limits.RECIPE_BYTES:
-        raise UsageError(f"the file is larger than {limits.RECIPE_BYTES:,} bytes", place=Place(str(path)))
-    return parse(data, str(path))
+        raise UsageError(f"the file is larger than {limits.RECIPE_BYTES:,} bytes", place=Place(shown))
+    return data
 
 
 def parse(data: bytes, file: str) -> Node:

@@ -1,15 +1,13 @@
 """One layer's facts, in one file: what was kept of its files, then the index, then where the index starts."""
 
-import functools
 import json
 import os
 import struct
 import tempfile
-import types
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, TypeVar, get_type_hints
+from typing import IO, TypeVar
 
 import zstandard
 
@@ -58,7 +56,7 @@ class Layer:
         """What the reader made of the file. Raises UnkeptError if it was not put to it."""
         if (text := self._kept(entry, keeping.key(reader, arguments))) is None:
             raise UnkeptError
-        found: T = serial.restore(_returned(reader), json.loads(text))
+        found: T = serial.restore(serial.returned_by(reader), json.loads(text))
         return found
 
     def _kept(self, entry: Entry, key: str) -> bytes | None:
@@ -71,12 +69,6 @@ class Layer:
 
     def _part(self, at: int, length: int) -> bytes:
         return zstandard.decompress(os.pread(self.file.fileno(), length, at))
-
-
-@functools.cache
-def _returned(reader: Callable[..., Any]) -> Any:
-    returned = types.SimpleNamespace(__annotations__={"return": reader.__annotations__["return"]})
-    return get_type_hints(returned, reader.__globals__)["return"]
 
 
 class Draft:

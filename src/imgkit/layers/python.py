@@ -6,12 +6,12 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from imgkit.base.cpus import MACHINES
 from imgkit.guest.probe.files import Files, search
 from imgkit.guest.probe.view import Module, Python, View
 from imgkit.layers import keeping
 
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_MACHINES = {"amd64": "x86_64", "arm64": "aarch64", "ppc64le": "powerpc64le"}
+_MACHINES = MACHINES | {"ppc64le": "powerpc64le"}
 _VERSIONED = re.compile(r"python(3\.\d+t?)[a-z]*")
 _SITE = re.compile(r"^(?!.*(-packages|/pkgs)/).*/(site|dist)-packages$")
 _FINDER = re.compile(r"import (__editable___\w+_finder)\b")
@@ -28,7 +28,7 @@ class Outside(View):
         self._home = env.get("HOME", home)
         self._path: list[str] = []
         self._editable: dict[str, str] = {}
-        for program in filter(None, map(self._which, pythons)):
+        for program in filter(None, map(self.which, pythons)):
             if found := self._python(program):
                 self.python = found
                 return
@@ -50,11 +50,6 @@ class Outside(View):
             if not found and (mapped := self._editable.get(".".join(parts[:depth]))):
                 found = self._find(posixpath.basename(mapped), [posixpath.dirname(mapped)])
         return found
-
-    def _which(self, name: str) -> str | None:
-        folders = [""] if "/" in name else self.env.get("PATH", _PATH).split(":")
-        paths = (posixpath.join(self.files.real("."), folder, name) for folder in folders)
-        return next((path for path in paths if self.files.is_file(path) and self.files.may_execute(path)), None)
 
     def _python(self, program: str) -> Python | None:
         files = self.files

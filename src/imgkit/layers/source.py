@@ -1,13 +1,13 @@
 """What a place that holds images has to give."""
 
 import json
-import platform
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from imgkit.base import limits
+from imgkit.base.cpus import host_arch
 from imgkit.base.errors import ImgkitError
 from imgkit.engine.image import Image, settings_in
 from imgkit.layers.blobs import Blob
@@ -18,7 +18,6 @@ from imgkit.oci.manifest import OCI_MANIFEST, Manifest, digest_of
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 # What a document of the wrong shape raises in the code that reads it.
 MISSHAPEN = (KeyError, IndexError, TypeError, AttributeError, ValueError, RecursionError)
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _MOST_INDEXES = 4
 
 
@@ -129,7 +128,7 @@ def _chosen(index: Manifest, arch: str | None, has: Callable[[str], bool]) -> st
     listed: Iterable[dict[str, Any]] = index.fields["manifests"]
     images = {name: digest for name, digest in index.images.items() if name != "unknown" and has(digest)}
     unnamed = [each["digest"] for each in listed if not each.get("platform")]
-    host = _ARCHITECTURES.get(platform.machine(), platform.machine())
+    host = host_arch()
     if (arch or host) in images:
         digest = images[arch or host]
     elif len(only := unnamed or ([] if arch else list(images.values()))) == 1:

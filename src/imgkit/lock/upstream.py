@@ -1,17 +1,12 @@
 """What base tags and git refs point at today. Each is asked for once."""
 
 import functools
-import platform
 
 from imgkit.base.errors import ReleaseError
 from imgkit.lock import gitrefs
 from imgkit.lock.lockfile import LockedBase
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries
-
-
-def host_arch() -> str:
-    return "arm64" if platform.machine().lower() in ("aarch64", "arm64") else "amd64"
 
 
 class Upstream:

@@ -15,7 +15,16 @@ from imgkit.base.errors import ReleaseError
 from imgkit.base.progress import Progress
 from imgkit.oci import refusals
 from imgkit.oci.identity import Identity
-from imgkit.oci.manifest import EMPTY, OCI_INDEX, OCI_MANIFEST, Manifest, digest_of, json_object
+from imgkit.oci.manifest import (
+    DOCKER_INDEX,
+    DOCKER_MANIFEST,
+    EMPTY,
+    OCI_INDEX,
+    OCI_MANIFEST,
+    Manifest,
+    digest_of,
+    json_object,
+)
 from imgkit.oci.reference import HUB, Reference
 from imgkit.oci.refusals import DeniedError, HiddenError, RegistryError
 from imgkit.oci.transport import Transport
@@ -25,8 +34,7 @@ _T = TypeVar("_T")
 _Content = Callable[[], bytes | IO[bytes]]
 _PAGE = 1000  # the most that Amazon's registry takes
 _NO_SUCH_API = (400, 401, 403, 405, 406, 501)
-_DOCKER = "application/vnd.docker.distribution.manifest"
-_ACCEPT = {"Accept": f"{OCI_MANIFEST}, {OCI_INDEX}, {_DOCKER}.v2+json, {_DOCKER}.list.v2+json"}
+_ACCEPT = {"Accept": f"{OCI_MANIFEST}, {OCI_INDEX}, {DOCKER_MANIFEST}, {DOCKER_INDEX}"}
 
 
 @dataclass(frozen=True)

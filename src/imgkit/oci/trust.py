@@ -17,6 +17,7 @@ from requests.adapters import HTTPAdapter
 from urllib3.exceptions import InsecureRequestWarning
 
 from imgkit.base.errors import ReleaseError
+from imgkit.base.files import config_home, docker_home
 from imgkit.oci.reference import allows_http, is_loopback
 
 _CONNECTIONS = 16
@@ -62,9 +63,8 @@ def routes(root: str, settings: Callable[[], EngineSettings]) -> Iterator[Route]
 
 def folders(host: str) -> list[Path]:
     """Those of Docker's daemon, of Docker Desktop, of rootless Docker, and of Podman."""
-    own = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    desktop = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
-    tops = (Path("/etc/docker"), desktop, own / "docker", Path("/etc/containers"), own / "containers")
+    own = config_home()
+    tops = (Path("/etc/docker"), docker_home(), own / "docker", Path("/etc/containers"), own / "containers")
     return [top / "certs.d" / host for top in tops]
 
 

@@ -93,7 +93,7 @@ def _with_dependants(recipes: Sequence[Recipe], decisions: list[Decision]) -> li
         due = {recipe.tag: recipe.target for recipe, each in zip(recipes, decisions, strict=True) if each.reasons}
         settled = list(decisions)
         for number, recipe in enumerate(recipes):
-            bases = [due[tag] for base in recipe.bases if (tag := base if ":" in base else base + ":latest") in due]
+            bases = [due[tag] for tag in recipe.base_tags.values() if tag in due]
             if bases and not decisions[number].reasons and not decisions[number].error:
                 decisions[number] = replace(decisions[number], reasons=(f"its base {bases[0]} is to be rebuilt",))
         if settled == decisions:

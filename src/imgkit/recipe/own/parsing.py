@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from imgkit.base import limits
 from imgkit.base.errors import Place, UsageError
+from imgkit.config.nodes import source_bytes
 
 _DIRECTIVE = re.compile(r"\s*#\s*(syntax|escape|check)\s*=\s*(.+?)\s*", re.IGNORECASE)
 _FLAG = re.compile(r"""--(\w[\w-]*)(?:=((?:"[^"]*"|'[^']*'|\S)*))?(?:\s+|$)""")
@@ -104,13 +104,7 @@ class Parsed(NamedTuple):
 
 
 def read(path: Path, shown: str, named_at: Place | None = None) -> Parsed:
-    try:
-        with path.open("rb") as file:
-            data = file.read(limits.RECIPE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {shown}: {error.strerror}", place=named_at) from None
-    if len(data) > limits.RECIPE_BYTES:
-        raise UsageError(f"the file is larger than {limits.RECIPE_BYTES:,} bytes", place=Place(shown))
+    data = source_bytes(path, shown, named_at)
     text = data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape")
     if found := re.search("[\0\udc80-\udcff]", text):
         place = Place(shown, text.count("\n", 0, found.start()) + 1)
