@@ -82,7 +82,7 @@ class Transport:
         if self._route or not isinstance(cause, ssl.SSLError) or isinstance(cause, ssl.SSLEOFError):
             is_passing = not isinstance(cause, TimeoutError if self._route else ConnectionRefusedError | TimeoutError)
             return RegistryError(
-                f"the registry {self.registry} does not answer: {said}",
+                f"the registry {self.registry} does not answer{_by_proxy(error)}: {said}",
                 advice="Run this again once it does.",
                 tries=_TRIES_AFTER_A_DROP if is_passing else 1,
             )
@@ -170,3 +170,12 @@ def _innermost(error: BaseException) -> BaseException:
 def _is_alert(error: BaseException) -> bool:
     """The other side speaks TLS, and turned us down."""
     return isinstance(error, ssl.SSLError) and "ALERT" in str(error)
+
+
+def _by_proxy(error: BaseException) -> str:
+    """A proxy that is down would pass for a registry that is."""
+    if not isinstance(error, requests.exceptions.ProxyError) or not error.request:
+        return ""
+    url = error.request.url or ""
+    proxy = requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url)) or ""
+    return f" through the proxy {proxy.rpartition('@')[2].rpartition('//')[2].rstrip('/')}"
