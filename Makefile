@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile
-OLD_STORE = IMGKIT_STORE=classic scripts/with-engine --optional $(PYTEST) -m 'store or classic'
+OLD_STORE = IMGKIT_STORE=classic scripts/with-engine --optional $(PYTEST) -m '(store or older_store) and not large'
 
 # The tests start imgkit hundreds of times. Without bytecode, each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -13,7 +13,7 @@ demo: $(VENV)/.installed
 	scripts/with-engine --any sh -c '$(BIN)/imgkit build rocm-vllm:rehearsal --base "$$IMGKIT_BASE" --network "$$IMGKIT_NETWORK"'
 
 test: $(VENV)/.installed
-	scripts/with-engine --optional $(PYTEST) -m 'not large and not classic' $(ARGS)
+	scripts/with-engine --optional $(PYTEST) -m 'not large and not older_store' $(ARGS)
 	$(if $(ARGS),,$(OLD_STORE))
 
 test-all: $(VENV)/.installed

@@ -8,6 +8,8 @@ from support.project import ROOT
 from imgkit import api
 from imgkit.facts.vendor import Torch, compare_companion
 
+pytestmark = pytest.mark.older_store
+
 RECIPE = "ascend-libtorch:rehearsal"
 SOURCE = ROOT / "recipes/ascend-libtorch/rehearsal/pytorch"
 

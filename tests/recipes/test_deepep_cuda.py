@@ -10,6 +10,8 @@ from support.project import ROOT
 
 from imgkit import api
 
+pytestmark = pytest.mark.older_store
+
 RECIPE = "deepep-cuda:rehearsal"
 NCCL = "/opt/venv/lib/python3.13/site-packages/nvidia/nccl"
 SUPPRESSED = ("-e", "EP_SUPPRESS_NCCL_CHECK=1")

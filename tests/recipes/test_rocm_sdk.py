@@ -5,6 +5,8 @@ from support.images import docker, inside, make, observed, results
 
 from imgkit import api
 
+pytestmark = pytest.mark.older_store
+
 SDK, RCCL, TORCH = "the ROCm SDK is installed", "collective rccl for torch", "torch is built for ROCm"
 STUBBED = "ROCm is chosen with a stubbed device"
 

@@ -139,7 +139,7 @@ def networks(engine, monkeypatch):
     return seen
 
 
-@pytest.fixture(params=["buildkit", pytest.param("classic", marks=pytest.mark.classic)])
+@pytest.fixture(params=["buildkit", pytest.param("classic", marks=pytest.mark.older_store)])
 def builder(request, engine, monkeypatch):
     if request.param == "buildkit" and engine.is_podman:
         pytest.skip("Podman has no BuildKit")

@@ -9,6 +9,8 @@ from support.project import ROOT, Project, snapshot, until
 
 from imgkit import api
 
+pytestmark = pytest.mark.older_store
+
 PARSE = """
 import json, subprocess, sys
 from vllm.engine.arg_utils import AsyncEngineArgs

@@ -11,6 +11,8 @@ from support.images import inside
 from support.offline import downloading
 from support.project import run, snapshot
 
+pytestmark = pytest.mark.older_store
+
 READ = """
 import json, os, subprocess, sys
 os.environ["USE_TORCH"] = "1"

@@ -1,6 +1,9 @@
 from pathlib import Path
 
+import pytest
 from support.images import inside
+
+pytestmark = pytest.mark.older_store
 
 
 def test_the_shim_agrees_with_a_plain_implementation_and_hides_nothing(project, rehearsal):
