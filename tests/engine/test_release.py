@@ -10,7 +10,7 @@ from support.project import finish
 from support.servers import PASSWORD, USER, log_in, proxy
 
 from imgkit.oci.reference import Reference
-from imgkit.release import evidence
+from imgkit.release import evidence, vouching
 
 
 @pytest.fixture
@@ -200,10 +200,8 @@ def test_a_kill_at_each_write_leaves_no_tag_without_evidence_and_a_rerun_complet
             tags = registry.tags(repository)
             assert tags in ([], ["1.0"], ["1.0", "latest"])
             if tags:
-                assert (
-                    len(registry.ask("GET", f"{repository}/manifests/{digest.replace(':', '-')}").json()["manifests"])
-                    == 2
-                )
+                listed = registry.ask("GET", f"{repository}/manifests/{digest.replace(':', '-')}").json()["manifests"]
+                assert [each["artifactType"] for each in listed] == [evidence.REPORT, vouching.SBOM, evidence.RELEASE]
             if code != -signal.SIGKILL:
                 break
             project.run(*arguments)
