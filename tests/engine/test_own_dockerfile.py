@@ -171,7 +171,7 @@ def test_hold_covers_the_dockerfile_and_what_it_installed(project, vendors, inst
 
 def test_a_fault_that_the_dockerfile_causes_fails_the_image_and_one_of_its_base_does_not(project, python):
     breaks = (
-        "echo 'int f(){}' | gcc -shared -xc - -o /libgone.so && echo 'int f(); int g(){return f();}'"
+        "echo 'int f(){}' | gcc -shared -xc - -o /libgone.so && echo 'int f(); int PyInit_broken(){return f();}'"
         " | gcc -shared -xc - -L/ -lgone -o $(python3 -c 'import site; print(site.getsitepackages()[0])')/broken.so"
         " && rm /libgone.so"
     )
