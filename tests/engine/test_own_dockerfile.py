@@ -68,12 +68,13 @@ def test_the_image_is_the_one_that_docker_build_gives(project, tiny, builder):
         CMD ["made"] \\
     """
     arguments = {"BASE": tiny, "WORD": """it's "$x" \\"""}
-    ours = built(own(project, text, {"args": arguments}), verify=False).image
-    flags = [f"--build-arg={name}={value}" for name, value in arguments.items()]
-    theirs = docker("build", "-q", *flags, "--network=none", ".", env=os.environ | {"DOCKER_BUILDKIT": "0"}).strip()
+    ours = built(name := own(project, text, {"args": arguments}), verify=False).image
+    project.write("rendered", api.render(api.load(name)))
     look = ("sh", "-c", "ls; cat made")
-    assert inside(ours, *look) == inside(theirs, *look) == """a.txt\nmade\ntrue\nit's "$x" \\ one  two\n"""
-    assert config(ours) == config(theirs)
+    assert inside(ours, *look) == """a.txt\nmade\ntrue\nit's "$x" \\ one  two\n"""
+    for flags in ([f"--build-arg={key}={value}" for key, value in arguments.items()], ["--file=rendered"]):
+        theirs = docker("build", "-q", *flags, "--network=none", ".", env=os.environ | {"DOCKER_BUILDKIT": "0"}).strip()
+        assert (inside(theirs, *look), config(theirs)) == (inside(ours, *look), config(ours))
 
 
 def test_heredocs_and_mounts_work_and_a_secret_stays_out_of_the_log(project, tiny, monkeypatch):
