@@ -1,6 +1,7 @@
 """Whatever goes wrong: the right exit code, no container left, no half-written file, no tag, and a rerun succeeds."""
 
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -85,26 +86,23 @@ def test_an_engine_that_dies(project, tiny, fragile, gate, phase, builder):
 
 
 @pytest.mark.parametrize("builder", ["buildkit", "classic"])
-def test_an_engine_with_a_full_disk(project, tiny, fragile, builder):
-    steps = [{"run": "dd if=/dev/zero of=/big bs=1M count=${{ size }}"}]
+@pytest.mark.parametrize("filler", ["step", "context"])
+def test_an_engine_with_a_full_disk(project, tiny, fragile, builder, filler):
+    def leave_room():
+        """By a larger disk. With no byte left, the engine cannot note what it prunes, and may never free it."""
+        disk = fragile.folder / "data"
+        run("mount", "-o", f"remount,size={shutil.disk_usage(disk).used + 40_000_000}", disk)
+
+    leave_room()
+    project.write("src/large", bytes(100_000_000 if filler == "context" else 0))
+    steps = [{"copy": {"local": "../../src", "to": "/app"}}, {"run": "dd if=/dev/zero of=/big bs=1M count=${{ size }}"}]
     name = project.recipe(name=unique(), base=tiny, vars={"size": "100"}, steps=steps)
     arguments = ("build", name, "--builder", builder, "--network", "host")
     assert "The engine's disk is full" in project.run(*arguments, env=fragile.env, code=4).err
     assert not fragile.docker("images", "-q", f"imgkit/{name}")
-    fragile.docker("system", "prune", "-f")
-    project.run(*arguments, "--set", "size=1", env=fragile.env)
-
-
-@pytest.mark.parametrize("builder", ["buildkit", "classic"])
-def test_a_context_that_fills_the_engines_disk(project, tiny, fragile, builder):
-    project.write("src/large", bytes(100_000_000))
-    name = project.recipe(name=unique(), base=tiny, steps=[{"copy": {"local": "../../src", "to": "/app"}}])
-    arguments = ("build", name, "--builder", builder, "--network", "host")
-    assert "The engine's disk is full" in project.run(*arguments, env=fragile.env, code=4).err
-    assert not fragile.docker("images", "-q", f"imgkit/{name}")
+    leave_room()
     project.write("src/large", "small")
-    fragile.docker("system", "prune", "-f")
-    project.run(*arguments, env=fragile.env)
+    project.run(*arguments, "--set", "size=1", env=fragile.env)
 
 
 def test_a_full_disk_on_this_host_keeps_the_old_file(project, tiny, fragile):

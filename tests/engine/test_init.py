@@ -13,7 +13,7 @@ SERVER = """
     COPY {file} /
     RUN pip install -q --break-system-packages --no-index /{file}
     USER {user}
-    HEALTHCHECK CMD curl -f http://localhost:8000/etc/passwd
+    HEALTHCHECK CMD busybox wget -qO- http://127.0.0.1:8000/etc/passwd
     STOPSIGNAL SIGINT
     CMD ["python3", "-m", "http.server", "{port}"]
 """
