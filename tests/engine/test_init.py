@@ -37,7 +37,7 @@ def test_the_first_checks_of_a_dockerfile_pass_today_and_catch_a_drift(project, 
 
     write("1.1", "0", "none")
     [drifted] = api.build([api.load(name)], api.BuildOptions(tags=()))
-    assert failed(drifted.report) == ["package web 1.0", "does not run as root", "service on port 8000"]
+    assert failed(drifted.report) == ["package web", "does not run as root", "service on port 8000"]
 
 
 def test_a_check_that_fails_today_is_a_comment_with_its_reason(project, tiny):
