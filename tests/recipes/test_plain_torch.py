@@ -1,5 +1,6 @@
 import pytest
 from support.images import assert_read_alike, make
+from support.servers import Registry
 
 pytestmark = pytest.mark.large
 
@@ -7,6 +8,19 @@ pytestmark = pytest.mark.large
 @pytest.fixture(scope="module")
 def torch(python, workshop):
     return make(workshop, base=python, steps=[{"pip": ["torch==2.14.1"]}])
+
+
+@pytest.fixture(scope="module")
+def no_engine(tmp_path_factory):
+    """With one state, so that the registry's 3 GB are read once."""
+    return {"XDG_STATE_HOME": str(tmp_path_factory.mktemp("state")), "DOCKER_HOST": "unix:///nonexistent"}
+
+
+@pytest.fixture(scope="module")
+def published(torch, tmp_path_factory):
+    registry = Registry(tmp_path_factory.mktemp("registry"))
+    yield registry.publish(torch, "torch:2.14.1")
+    registry.stop()
 
 
 def test_a_plain_pip_install_torch_is_sound(project, torch):
@@ -17,12 +31,14 @@ def test_a_plain_pip_install_torch_is_sound(project, torch):
     ]
 
 
-def test_it_is_sound_from_a_registry_with_no_engine_too(project, torch, registry):
-    name = registry.publish(torch, "torch:1")
-    stack = project.run("inspect", name, "--json", env={"DOCKER_HOST": f"unix://{project.folder}/none"}).json["stack"]
+def test_it_is_sound_from_a_registry_with_no_engine_too(project, published, no_engine):
+    stack = project.run("inspect", published, "--json", env=no_engine).json["stack"]
     assert [(each["version"], each["loads"]) for each in stack["collectives"]] == [
         ("2.30.7", "torch loads it, by RPATH")
     ]
+
+
+def test_its_layers_tell_what_the_probe_tells(torch):
     assert_read_alike(torch)
 
 
@@ -53,11 +69,10 @@ def test_the_wheels_cudnn_behind_an_older_preloaded_one_is_named(project, torch)
     assert "cudnnGetVersion gives 91300" in fault["evidence"]
 
 
-def test_its_fit_is_told_from_a_registry_with_no_engine(project, torch, registry):
-    image = registry.publish(torch, "torch:2.14.1")
+def test_its_fit_is_told_from_a_registry_with_no_engine(project, published, no_engine):
     hosts = {("H100", "580"): 0, ("T4", "580"): 0, ("H100", "535"): 1, ("V100", "580"): 1}
     for (gpu, driver), code in hosts.items():
         flags = ("--gpu", gpu, "--driver", driver, "--json")
-        found = project.run("fit", image, *flags, code=code, env={"DOCKER_HOST": "unix:///nonexistent"}).json
+        found = project.run("fit", published, *flags, code=code, env=no_engine).json
         assert found["verdict"] == ("fits", "will-not-run")[code]
         assert {each["package"] for each in found["reasons"]} <= {"torch 2.14.1"}
