@@ -1,4 +1,4 @@
-"""A layer's bytes on their way in: checked against their digest and unpacked, in a thread beside the reader's."""
+"""A layer's bytes on their way in: checked against their digest and unpacked, in threads beside the reader's."""
 
 import bz2
 import contextlib
@@ -19,7 +19,9 @@ from imgkit.base.text import size_text
 from imgkit.layers.entries import DamagedError
 from imgkit.oci.tars import ChunkReader
 
-_CHUNK, _AHEAD = limits.MIB, 8
+_CHUNK = limits.MIB
+# In chunks. Inflating goes on for so long while the reader works through a large library's tables.
+_AHEAD, _PACKED_AHEAD = 32, 4
 _ISAL_ERROR = cast(type[Exception], isal_zlib.error)  # its stub declares an instance
 _BAD_BYTES = (EOFError, OSError, _ISAL_ERROR, zstandard.ZstdError, lzma.LZMAError)
 
@@ -57,11 +59,13 @@ class Unpacking:
 
     def __iter__(self) -> Iterator[bytes]:
         total = 0
-        for chunk in unpacked(self._packed()):
-            self.admit(total := total + len(chunk))
-            if not self._blob.digest:
-                self._hasher.update(chunk)
-            yield chunk
+        # Inflating is the longest stage, so its thread does nothing else.
+        with ahead(self._packed(), _PACKED_AHEAD) as packed:
+            for chunk in unpacked(packed):
+                self.admit(total := total + len(chunk))
+                if not self._blob.digest:
+                    self._hasher.update(chunk)
+                yield chunk
         if self._blob.digest not in (None, self.digest):
             raise DamagedError(f"its bytes have another digest, {self.digest[:19]}")
 
@@ -111,9 +115,9 @@ def _opener(start: bytes) -> Callable[[Any], Any] | None:
 
 
 @contextlib.contextmanager
-def ahead(chunks: Iterable[bytes]) -> Iterator[Iterator[bytes]]:
+def ahead(chunks: Iterable[bytes], most: int = _AHEAD) -> Iterator[Iterator[bytes]]:
     """The same chunks, made by another thread meanwhile. Hashing and inflating let go of the interpreter's lock."""
-    made: queue.Queue[bytes | BaseException | None] = queue.Queue(_AHEAD)
+    made: queue.Queue[bytes | BaseException | None] = queue.Queue(most)
     left = threading.Event()
 
     def make() -> None:
