@@ -15,6 +15,7 @@ def test_the_check_counts_the_same_bytes_on_both_stores_and_in_a_registry(projec
     project.run("build", "app", "--report", "report.json", "--html", "report.html")
     report = api.Report.from_json(json.loads(Path("report.json").read_bytes()))
     assert (report.passed, report.size.hidden) == (True, 3_000_000)
+    assert report.size.steps[-1].instruction == "manifest and settings"
     assert "/weights: added by step" in Path("report.html").read_text()
 
     second_engine.receive("imgkit/app")

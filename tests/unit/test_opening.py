@@ -139,6 +139,13 @@ def test_packages_are_found_without_python_and_what_is_unread_is_said():
     assert note.kind == "not-inspected" and "where Python finds packages, given no python3" in note.evidence
 
 
+@pytest.mark.parametrize(("banner", "notes"), [("NCCL version 2.27.3", []), ("none", ["collective-version"])])
+def test_a_collective_library_that_was_only_read_has_its_own_note_only_if_its_version_is_unknown(banner, notes):
+    library = compiled(f'const char banner[] = "{banner}";', "libnccl.so.2")
+    found = api.inspect(Made({"/usr/lib/libnccl.so.2": library}).write(Path("a")))
+    assert [each.kind for each in found.notes] == ["not-inspected", *notes]
+
+
 def test_a_damaged_library_is_a_fault():
     found = api.inspect(Made({"/opt/libcut.so": compiled("int f;")[:2000]}).write(Path("a")))
     assert [each.kind for each in found.faults] == ["damaged-library"]

@@ -9,7 +9,8 @@ from imgkit.rules.rule import Rule
 
 def judge(image: Overview, _: None) -> Iterator[Finding]:
     for copy in image.stack.collectives:
-        if copy.fault:
+        # Where the image was only read, `not-inspected` says that no library was called.
+        if copy.fault and not (image.unread and copy.version):
             yield RULE.note(copy.path, copy.fault)
 
 
