@@ -276,4 +276,7 @@ def test_what_docker_build_made_verifies_and_releases(project, tiny, registry, d
     assert Engine().find(base).digests == [] or Engine().is_podman
     report = project.run("verify", name, "--image", tag, "--json").json
     project.run("release", name, "--image", tag, "--to", f"{registry.host}/app", "--version", "1")
-    assert registry.ask("GET", "app/manifests/1").json()["config"]["digest"] == report["identity"]["config"]
+    released = registry.ask("GET", "app/manifests/1").json()
+    for image in released.get("manifests", ())[:1]:  # on the containerd store it is an index, with an attestation
+        released = registry.ask("GET", f"app/manifests/{image['digest']}").json()
+    assert released["config"]["digest"] == report["identity"]["config"]
