@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from imgkit.base.errors import UsageError
 
@@ -62,3 +64,18 @@ def write_whole(path: Path, content: str | bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextlib.contextmanager
+def unnamed(data: bytes) -> Iterator[IO[bytes]]:
+    """A file for another program to read, which not even a kill leaves behind."""
+    import tempfile
+
+    with contextlib.ExitStack() as stack:
+        try:
+            file = stack.enter_context(tempfile.TemporaryFile())
+            file.write(data)
+            file.seek(0)
+        except OSError as error:
+            raise UsageError(f"cannot write a temporary file in {tempfile.gettempdir()}: {error.strerror}") from None
+        yield file

@@ -5,14 +5,14 @@ import contextlib
 import csv
 import io
 import json
+import os
 import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import IO, Any
 
 from imgkit.base.errors import UsageError
+from imgkit.base.files import unnamed
 from imgkit.engine import upload
 from imgkit.engine.client import Engine
 from imgkit.engine.events import BuildRequest, Built, Event, Failed
@@ -38,8 +38,8 @@ def refuse_unknown(name: str) -> None:
 
 def build(engine: Engine, name: str, request: BuildRequest) -> Iterator[Event]:
     trace, said = Trace(request.dockerfile), []
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
-        argv = [*_BUILDX, "build", f"--builder={name}", *_flags(name, request, Path(folder)), "-"]
+    with contextlib.ExitStack() as files, ThreadPoolExecutor(2) as pool:
+        argv = [*_BUILDX, "build", f"--builder={name}", *_flags(name, request, files), "-"]
         pipe = subprocess.PIPE
         with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe) as child, engine.stoppable(child.terminate):
             assert child.stdin and child.stdout and child.stderr
@@ -63,16 +63,17 @@ def build(engine: Engine, name: str, request: BuildRequest) -> Iterator[Event]:
                 yield Built(next(iter(loaded.result()), ""))
 
 
-def _flags(name: str, request: BuildRequest, folder: Path) -> Iterator[str]:
+def _flags(name: str, request: BuildRequest, files: contextlib.ExitStack) -> Iterator[str]:
     yield from ("--progress=rawjson", "--provenance=false", "--sbom=false", f"--file={upload.DOCKERFILE}")
     yield f"--platform=linux/{request.arch}"
     yield "--output=type=docker,dest=-" if request.keeps_image else "--output=type=cacheonly"
     yield from (f"--build-arg={argument}={value}" for argument, value in request.arguments.items())
     for base, image in request.bases.items():
         yield f"--build-context={base}=docker-image://{_in_a_registry(base, image, name)}"
-    for number, (secret, value) in enumerate(request.secrets.items()):
-        (path := folder / str(number)).write_bytes(value)
-        yield f"--secret={_csv({'id': secret, 'src': str(path)})}"
+    for secret, value in request.secrets.items():
+        # `docker` passes no open file on to its plugin.
+        path = f"/proc/{os.getpid()}/fd/{files.enter_context(unnamed(value)).fileno()}"
+        yield f"--secret={_csv({'id': secret, 'src': path})}"
     if request.no_cache:
         yield "--no-cache"
     if request.network:

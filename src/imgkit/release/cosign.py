@@ -7,13 +7,13 @@ import base64
 import contextlib
 import json
 import subprocess
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import IO
 
 from imgkit.base.credentials import Redactor
 from imgkit.base.errors import UsageError
+from imgkit.base.files import unnamed
 from imgkit.oci.manifest import digest_of
 
 BUNDLE = "application/vnd.dev.sigstore.bundle.v0.3+json"
@@ -90,7 +90,7 @@ class Signer:
     def sign(self, statement: bytes) -> Envelope:
         # With a signing config, even one that names no service, cosign asks Sigstore's servers for their keys.
         flags = {"use-signing-config": "false", "tlog-upload": "false", "yes": "true"}
-        with _unnamed(b"") as bundle:
+        with unnamed(b"") as bundle:
             self._ask("attest-blob", {**flags, "statement": statement, "bundle": bundle})
             bundle.seek(0)
             try:
@@ -107,24 +107,12 @@ class Signer:
         return done.stdout
 
 
-@contextlib.contextmanager
-def _unnamed(data: bytes) -> Iterator[IO[bytes]]:
-    """A file that not even a kill leaves behind."""
-    try:
-        with tempfile.TemporaryFile() as file:
-            file.write(data)
-            file.seek(0)
-            yield file
-    except OSError as error:
-        raise UsageError(f"cannot write a temporary file for cosign: {error.strerror}") from None
-
-
 def _run(command: str, flags: _Flags) -> "subprocess.CompletedProcess[bytes]":
     with contextlib.ExitStack() as stack:
         argv, numbers = ["cosign", command], []
         for name, value in flags.items():
             if not isinstance(value, str):
-                numbers.append((stack.enter_context(_unnamed(value)) if isinstance(value, bytes) else value).fileno())
+                numbers.append((stack.enter_context(unnamed(value)) if isinstance(value, bytes) else value).fileno())
             argv.append(f"--{name}={value if isinstance(value, str) else f'/dev/fd/{numbers[-1]}'}")
         try:
             return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, pass_fds=numbers)
