@@ -4,11 +4,12 @@ import re
 import pytest
 from support.project import ROOT
 
-from imgkit import api, cli, platforms, plugin, steps
+from imgkit import api, cli, plugin, steps
 from imgkit import checks as kinds
 from imgkit.build.site import Site
 from imgkit.checks.check import Check
 from imgkit.config.shape import keys_of
+from imgkit.platforms.platform import Collective, Platform, Toolkit, TorchSigns
 from imgkit.recipe import document
 
 
@@ -30,7 +31,7 @@ def fields_of(*classes):
         ("building", keys(Site, document.Secret)),
         ("commands", set(cli.COMMANDS)),
         ("reports", fields_of(api.Report, api.Result)),
-        ("guides/new-vendor", keys(platforms.Platform, platforms.Collective, platforms.Toolkit, platforms.TorchSigns)),
+        ("guides/new-vendor", keys(Platform, Collective, Toolkit, TorchSigns)),
         ("guides/plugin", set(plugin.__all__)),
         ("api", set(api.__all__) | fields_of(api.BuildOptions, api.BuildResult, api.ReleaseOptions)),
     ],

@@ -8,7 +8,7 @@ from support.roots import load_checks, misses, probe_here
 from imgkit.base import patterns
 from imgkit.facts.asking import Request, read
 from imgkit.guest.probe.read import platform
-from imgkit.platforms import VersionSource
+from imgkit.platforms.platform import VersionSource
 
 ENDLESS, TEXT = "^(a+)+$", "a" * 60 + "!"
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from imgkit.base.errors import CheckError
-from imgkit.platforms import RunSettings, hardware
+from imgkit.platforms import hardware
+from imgkit.platforms.platform import RunSettings
 from imgkit.recipe.model import Recipe
 
 

@@ -12,7 +12,7 @@ from imgkit.facts.asking import Answer, Question, run
 from imgkit.facts.comparison import Comparison, compare_version
 from imgkit.guest.probe.read.collective import Copies
 from imgkit.guest.probe.run.collective import gather
-from imgkit.platforms import Collective
+from imgkit.platforms.platform import Collective
 
 Consumer = Annotated[str, Pattern(r"/.+|\w+(\.\w+)*", "a Python package or an absolute path")]
 

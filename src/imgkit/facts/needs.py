@@ -9,8 +9,9 @@ from imgkit.guest.probe.read import needs
 from imgkit.guest.probe.read.needs import Contents
 from imgkit.guest.probe.read.start import Program, Start
 from imgkit.guest.probe.read.users import Entry
-from imgkit.platforms import Driver, Platforms
+from imgkit.platforms import Platforms
 from imgkit.platforms.gpus import Gpus
+from imgkit.platforms.platform import Driver
 
 _MACHINES = {62: "amd64", 183: "arm64", 21: "ppc64le", 22: "s390x", 243: "riscv64"}
 

@@ -16,7 +16,8 @@ from imgkit.insight.changes import kind_of
 from imgkit.insight.history import Event, Moment, replay
 from imgkit.layers.opened import Opened
 from imgkit.layers.tree import Tree
-from imgkit.platforms import Collective, Platforms
+from imgkit.platforms import Platforms
+from imgkit.platforms.platform import Collective
 from imgkit.size import packages
 
 _SEARCH_SECONDS = 30

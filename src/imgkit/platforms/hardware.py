@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from imgkit.platforms import Platform, RunSettings
+from imgkit.platforms import Platform
+from imgkit.platforms.platform import RunSettings
 
 CDI_GPUS = "nvidia.com/gpu=all"
 # Where the kernel's drivers of NVIDIA and AMD describe themselves and their GPUs, and what a refusal to read them says.

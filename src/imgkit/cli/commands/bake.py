@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output
+from imgkit.cli import options, output, selection
 
 app = options.new_command()
 
@@ -33,7 +33,7 @@ def bake(
     from imgkit.base import serial
     from imgkit.base.files import write_whole
 
-    recipes = options.buildable(targets, every or not targets, variables, base, project)
+    recipes = selection.buildable(targets, every or not targets, variables, base, project)
     exported = api.bake(
         recipes, build_args=options.build_args(build_arg), arch=options.arch_name(arch), network=network
     )

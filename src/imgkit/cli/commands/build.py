@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output
+from imgkit.cli import options, output, selection
 
 app = options.new_command()
 
@@ -47,7 +47,7 @@ def build(
 
     if no_verify and (report or junit or html or device or strict):
         raise UsageError("--no-verify makes no report, and runs no device checks or rules")
-    recipes = options.buildable(targets, every, variables, base, project)
+    recipes = selection.buildable(targets, every, variables, base, project)
     wanted = api.BuildOptions(
         tags=tuple(tag) if tag else None,
         verify=not no_verify,

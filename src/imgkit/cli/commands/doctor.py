@@ -1,4 +1,4 @@
-from imgkit.cli import options, output
+from imgkit.cli import options, output, selection
 
 app = options.new_command()
 
@@ -21,7 +21,7 @@ def doctor(
     from imgkit import api
 
     findings = api.doctor(
-        options.recipes(targets, False, variables, base, project) if targets else [], context=context, project=project
+        selection.recipes(targets, False, variables, base, project) if targets else [], context=context, project=project
     )
     if json:
         output.print_json(findings)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output
+from imgkit.cli import options, output, selection
 
 app = options.new_command()
 
@@ -25,7 +25,7 @@ def lint(
     """
     from imgkit import api
 
-    findings = api.lint(options.recipes(targets, every or not targets, variables, base, project))
+    findings = api.lint(selection.recipes(targets, every or not targets, variables, base, project))
     if json:
         output.print_json(findings)
     else:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from imgkit.cli import options, output
+from imgkit.cli import options, output, selection
 
 app = options.new_command()
 
@@ -44,7 +44,7 @@ def lock(
     from imgkit import api
     from imgkit.cli import progress
 
-    recipes = options.buildable(targets, every or not targets, variables, base, project)
+    recipes = selection.buildable(targets, every or not targets, variables, base, project)
     building = api.BuildOptions(
         network=network,
         build_args=options.build_args(build_arg),

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output
+from imgkit.cli import options, output, selection
 
 app = options.new_command()
 
@@ -44,7 +44,7 @@ def nightly(
     from imgkit.base.files import write_whole
     from imgkit.cli import progress, reports
 
-    recipes = options.publishable(targets, every, variables, base, project)
+    recipes = selection.publishable(targets, every, variables, base, project)
     building = api.BuildOptions(
         device=device,
         strict=strict,

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from imgkit.base.errors import BuildError
-from imgkit.cli import options, output, progress
+from imgkit.cli import options, output, progress, selection
 
 app = options.new_command()
 
@@ -42,7 +42,7 @@ def check(
     """
     from imgkit import api
 
-    recipe = options.recipe(target, variables, base, project)
+    recipe = selection.recipe(target, variables, base, project)
     outcomes = api.check_patches(
         recipe,
         tree=tree,
@@ -147,7 +147,7 @@ def refresh(
     """
     from imgkit import api
 
-    recipe = options.recipe(target, variables, base, project)
+    recipe = selection.recipe(target, variables, base, project)
     building = api.BuildOptions(
         network=network,
         build_args=options.build_args(build_arg),

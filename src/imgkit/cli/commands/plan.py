@@ -1,4 +1,4 @@
-from imgkit.cli import options, output, progress
+from imgkit.cli import options, output, progress, selection
 
 app = options.new_command()
 
@@ -26,7 +26,7 @@ def plan(
     from imgkit import api
 
     decisions = api.plan(
-        options.publishable(targets, every, variables, base, project),
+        selection.publishable(targets, every, variables, base, project),
         prefix,
         max_age=max_age,
         locked=locked,

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output, progress
+from imgkit.cli import options, output, progress, selection
 
 app = options.new_command()
 
@@ -56,9 +56,9 @@ def release(
         sign=sign,
         require_signed=tuple(require_signed or ()),
     )
-    recipes = options.publishable([target], False, variables, base, project)
+    recipes = selection.publishable([target], False, variables, base, project)
     # A pattern gives a list, however many cells it matches today.
-    is_one = len(recipes) == 1 and (not recipes[0].cell or (":" in target and not options.is_pattern(target)))
+    is_one = len(recipes) == 1 and (not recipes[0].cell or (":" in target and not selection.is_pattern(target)))
     notes = progress.notes()
     released = (
         [api.release(recipes[0], wanted, progress=notes)]

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from imgkit.base.errors import CheckError, UsageError
-from imgkit.cli import options, output
+from imgkit.cli import options, output, selection
 
 app = options.new_command()
 
@@ -30,7 +30,7 @@ def render(
 
     if stdout and (check or json):
         raise UsageError("--stdout goes with neither --check nor --json")
-    recipes = options.buildable(targets, every, variables, base, project)
+    recipes = selection.buildable(targets, every, variables, base, project)
     if stdout:
         sys.stdout.buffer.write("\n".join(map(api.render, recipes)).encode())
         return

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from imgkit.base.errors import EngineError
-from imgkit.cli import options, output
+from imgkit.cli import options, output, selection
 
 app = options.new_command()
 
@@ -58,7 +58,7 @@ def run(
         offline=only_print or json,
         context=context,
     )
-    command = api.run_command(options.recipe(target, variables, base, project), wanted)
+    command = api.run_command(selection.recipe(target, variables, base, project), wanted)
     if json:
         output.print_json(command)
     elif only_print:

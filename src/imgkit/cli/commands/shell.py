@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from imgkit.base.errors import EngineError
-from imgkit.cli import options, output
+from imgkit.cli import options, output, selection
 
 app = options.new_command()
 
@@ -44,7 +44,7 @@ def shell(
     from imgkit import api
     from imgkit.cli import progress
 
-    recipe = options.recipe(target, variables, base, project)
+    recipe = selection.recipe(target, variables, base, project)
     building = api.BuildOptions(
         network=network,
         build_args=options.build_args(build_arg),

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from imgkit.base.errors import UsageError
-from imgkit.cli import options, output
+from imgkit.cli import options, output, selection
 
 app = options.new_command()
 
@@ -30,7 +30,7 @@ def show(
 
     from imgkit import api
 
-    recipe = options.recipe(target, variables, base, project) if target else None
+    recipe = selection.recipe(target, variables, base, project) if target else None
     if tools and json:
         output.print_json(api.tools(recipe))
     elif tools:

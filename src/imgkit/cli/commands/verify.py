@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from imgkit.base.errors import CheckError
-from imgkit.cli import options, output, progress
+from imgkit.cli import options, output, progress, selection
 
 app = options.new_command()
 
@@ -43,7 +43,7 @@ def verify(
     from imgkit.base.errors import ReleaseError, UsageError
     from imgkit.cli import reports
 
-    recipe = options.recipe(target, variables, base, project)
+    recipe = selection.recipe(target, variables, base, project)
     if sign is not None:
         if attach is False or not image:
             raise UsageError("--sign stores the report in a registry, so it needs --image and rules out --no-attach")
