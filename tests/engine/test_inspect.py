@@ -117,18 +117,20 @@ def test_the_bill_of_materials_is_valid_cyclonedx(project, broken):
     assert all(part in text for part in ("pkg:pypi/jwt@1.3.1", "pkg:deb/debian/libc6@", "/libneedy.so", '"fix-six"'))
 
 
-def test_diff_puts_downgrades_first_then_packages_patches_env_and_size(project, python):
+def test_diff_puts_downgrades_first_then_packages_patches_env_files_and_size(project, python):
     before = make(project.folder, base=python, steps=[no_deps("six==1.17.0")], env={"HF_TOKEN_FILE": "/a"})
     after = make(project.folder, base=python, steps=[no_deps("six==1.16.0", "iniconfig==2.0.0"), {"patch": FIX}])
     changes = project.run("diff", before, after, "--json").json
-    assert [(each["kind"], each["section"], each["name"]) for each in changes] == [
+    assert [(each["kind"], each["section"], each["name"]) for each in changes if each["section"] != "label"] == [
         ("downgraded", "package", "six"),
         ("added", "package", "iniconfig"),
         ("added", "patch", "fix-six"),
         ("removed", "env", "HF_TOKEN_FILE"),
+        ("changed", "files", "/usr/share/imgkit"),
+        ("changed", "files", "of changed packages"),
         ("changed", "size", "image"),
     ]
-    assert project.run("diff", after, after).out == "The stacks are the same.\n"
+    assert project.run("diff", after, after).out == "The images are the same.\n"
 
 
 def test_blame_follows_a_package_through_an_image_with_no_intermediate_images(project, engine, python, docker_config):
