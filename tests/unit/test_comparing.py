@@ -123,6 +123,13 @@ def test_blame_finds_a_file_that_a_later_step_deleted(layout, asked):
     assert not events(image, "/root/weights")
 
 
+def test_blame_offers_a_pattern_for_a_part_of_a_name(project, layout):
+    image = layout({"/usr/lib/libpq.so.5": "x"})
+    assert "try 'libpq*'" in project.run("blame", image, "libpq").out
+    assert "/usr/lib/libpq.so.5" in project.run("blame", image, "libpq*").out
+    assert "try" not in project.run("blame", image, "libz*").out.split()
+
+
 def test_blame_says_what_each_step_did_to_a_file(layout):
     image = layout({"/a": "one"}, {"/b": ""}, {"/a": Owned("one", 7)}, {"/a": Owned("one", 7)}, {"/a": Owned("two", 7)})
     assert [(step, detail) for step, _, _, detail in events(image, "/a")[1:]] == [

@@ -51,6 +51,7 @@ def cases():
 
     yield Case("fault missing-library", "needs libdep.so.1, which", extension(DEP), dep)
     yield Case("fault missing-library", "a build of it without", own, dep)
+    yield Case("fault missing-library", "`imgkit blame IMAGE libdep.so.1`", own, dep)
     yield Case("fault missing-library", "libdep.so.1", extension(DEP) | {LIB: link("/gone")}, {"/gone": dep[LIB]})
     driver = ("int cuInit(void) { return 0; }", "libcuda.so.1")
     through_driver = extension(driver, source=USES_DEP.replace("dep", "cuInit"))

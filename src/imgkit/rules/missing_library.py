@@ -16,7 +16,9 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
         if file.libraries:
             evidence = f"needs {some(file.libraries)}, which the image does not have"
             evidence += f"; {file.loaded_by} loads it" if file.loaded_by else ""
-            yield RULE.fault(file.path, evidence, f"Install that, or a build of {file.package or 'it'} without it.")
+            cure = f"Install that, or a build of {file.package or 'it'} without it."
+            cure += f" `imgkit blame IMAGE {file.libraries[0]}` tells whether a step removed it."
+            yield RULE.fault(file.path, evidence, cure)
     for folder, strays in _by_folder(stopping_torch(image, natives)).items():
         names = some([basename(each.path) for each in strays])
         evidence = f"needs {names}, which the image has in {folder}, where the loader does not look"

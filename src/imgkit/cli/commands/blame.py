@@ -51,4 +51,7 @@ def blame(
         )
         for each in events
     ]
-    output.table(rows or [(f"No layer of {image} has {package}.",)])
+    nothing = f"No layer of {image} has {package}."
+    if "*" not in package:
+        nothing += f" Only a whole name matches: for a part of a file's name, try '{package}*'."
+    output.table(rows or [(nothing,)])
