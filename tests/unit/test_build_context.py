@@ -86,6 +86,7 @@ def test_a_link_is_followed_only_where_it_is_named_and_never_out_of_the_project(
     ("local", "cause"),
     [
         ("../../scr", r"recipe.yaml:\d: ../../scr does not exist\nDid you mean 'src'"),
+        ("src", r"src does not exist\n.*Paths start at the recipe's folder"),
         ("../../src/*.whl", "nothing matches ../../src/\\*.whl"),
         ("../../dist/a.whl", r"left out of the build context by .dockerignore:1\n.* !dist/a.whl"),
     ],

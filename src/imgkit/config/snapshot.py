@@ -162,8 +162,9 @@ class _Walk:
         folder, name = posixpath.split(source.path)
         if ignore.has_wildcard(source.path):
             raise UsageError(f"nothing matches {source.name}", place=source.place)
-        near = self._names(folder)
-        advice = suggest(name, near) if near else "Paths start at the recipe's folder."
+        advice = "Paths start at the recipe's folder."
+        if near := self._names(folder):
+            advice = f"{suggest(name, near)} {advice}"
         raise UsageError(f"{source.name} does not exist", place=source.place, advice=advice)
 
     def _matches(self, folder: str, parts: list[str], links: int) -> Iterator[str]:
