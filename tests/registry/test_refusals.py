@@ -1,5 +1,7 @@
 """What a user is told when a registry says no, and what is asked again."""
 
+import socket
+
 import pytest
 from support import dialects
 from support.dialects import refuse, writes
@@ -153,3 +155,11 @@ def test_a_registry_that_stays_busy_is_given_up(desk, waits):
 
 def test_an_upload_that_never_gets_a_location_is_explained(desk, waits):
     assert "gave no Location" in refused(desk, dialects.drops_a_location(times=100))
+
+
+def test_lock_says_to_push_a_base_that_no_registry_gives(project, registry):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for host in (f"127.0.0.1:{deaf.getsockname()[1]}", registry.host):
+            project.recipe(base=f"{host}/unpushed:1")
+            assert f"If only your engine has the base {host}/unpushed:1, push it" in project.run("lock", code=5).err

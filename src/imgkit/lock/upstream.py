@@ -1,11 +1,14 @@
 """What base tags and git refs point at today. Each is asked for once."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 
 from imgkit.base.errors import ReleaseError
 from imgkit.lock import gitrefs
 from imgkit.lock.lockfile import LockedBase
 from imgkit.oci.reference import Reference
+from imgkit.oci.refusals import DeniedError, RegistryError
 from imgkit.oci.registry import Registries
 
 
@@ -19,15 +22,35 @@ class Upstream:
 
     def _digest(self, name: str) -> str:
         """With no pull that a limit would count."""
-        if not (digest := self._pulling.digest(Reference.parse(name))):
+        with _asking_for(name):
+            digest = self._pulling.digest(Reference.parse(name))
+        if not digest:
             raise _vanished(name)
         return digest
 
     def _base(self, name: str) -> LockedBase:
-        if not (manifest := self._pulling.manifest(Reference.parse(name))):
+        with _asking_for(name):
+            manifest = self._pulling.manifest(Reference.parse(name))
+        if not manifest:
             raise _vanished(name)
         return LockedBase(manifest.digest, manifest.images)
 
 
+@contextlib.contextmanager
+def _asking_for(name: str) -> Iterator[None]:
+    """A base that was never pushed builds well, and here looks like an outage or a missing login."""
+    try:
+        yield
+    except RegistryError as error:
+        if not error.status or isinstance(error, DeniedError):
+            error.advice = f"{error.advice} {_push_it(name)}".lstrip()
+        raise
+
+
 def _vanished(name: str) -> ReleaseError:
-    return ReleaseError(f"the base {name} has vanished from its registry", advice="Name another in the recipe.")
+    advice = f"Name another in the recipe. {_push_it(name)}"
+    return ReleaseError(f"the base {name} has vanished from its registry", advice=advice)
+
+
+def _push_it(name: str) -> str:
+    return f"If only your engine has the base {name}, push it to a registry and name it from there."
