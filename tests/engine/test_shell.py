@@ -14,8 +14,8 @@ SCRIPT = "echo one > /tmp/during\n\n  test -e /missing\necho never"
 
 def failing(project, base):
     steps = [
-        {"run": "chmod 1777 /tmp; mkdir /work; echo ${{ word }} > /work/above"},
-        {"run": SCRIPT, "name": "compile", "user": "1234:1234", "workdir": "/work"},
+        {"run": "chmod 1777 /tmp; mkdir /made; echo ${{ word }} > /made/above"},
+        {"run": SCRIPT, "name": "compile", "user": "1234:1234", "workdir": "/made"},
         {"run": "touch /below"},
     ]
     return project.recipe(name=unique(), base=base, vars={"word": "a"}, args={"LEVEL": "1"}, steps=steps)
@@ -49,7 +49,7 @@ def test_a_shell_on_a_terminal_opens_before_the_step_that_last_failed(project, t
             seen.extend(os.read(ours, 4096))
         return text in seen
 
-    until(lambda: shows(b"/work $"), 600)
+    until(lambda: shows(b"/made $"), 600)
     os.write(ours, b"test -t 0 && echo is-$(cat above)-tty; exit 5\n")
     until(lambda: shows(b"is-a-tty"), 600)
     finish(child, 5)
@@ -61,11 +61,11 @@ def test_with_no_failure_the_shell_comes_after_the_last_step_and_at_names_any(pr
     name = failing(project, tiny)
     project.run("build", name, code=4)
     recipe = project.folder / f"recipes/{name}/recipe.yaml"
-    recipe.write_text(recipe.read_text().replace("/missing", "/work"))
+    recipe.write_text(recipe.read_text().replace("/missing", "/made"))
     project.run("build", name, "--no-verify")
-    look = "ls /below /work/above 2> /dev/null; true"
-    assert piped(project, "shell", name, text=look).out == "/below\n/work/above\n"
+    look = "ls /below /made/above 2> /dev/null; true"
+    assert piped(project, "shell", name, text=look).out == "/below\n/made/above\n"
     shown = piped(project, "shell", name, "--at", "touch", "--json", text=look).json
-    assert (shown["step"], shown["stdout"], shown["exit_code"]) == ("run touch /below", "/work/above\n", 0)
+    assert (shown["step"], shown["stdout"], shown["exit_code"]) == ("run touch /below", "/made/above\n", 0)
     assert "  3  compile\n" in project.run("shell", name, "--at", "1", code=2).err
     assert "several steps" in project.run("shell", name, "--at", "run", code=2).err
