@@ -47,11 +47,12 @@ def _descriptor(kind, data):
 class Made:
     """Each layer is the contents for `tar`, or its bytes. `settings` are those of the config, such as Env."""
 
-    def __init__(self, *layers, pack=lambda data: gzip.compress(data, 1, mtime=0), arch="amd64", **settings):
+    def __init__(self, *layers, pack=lambda data: gzip.compress(data, 1, mtime=0), arch="amd64", steps=(), **settings):
         self.arch, self.tars = arch, [each if isinstance(each, bytes) else tar(each) for each in layers]
         self.packed = list(map(pack, self.tars))
         rootfs = {"type": "layers", "diff_ids": list(map(digest_of, self.tars))}
-        history = [{"created_by": f"RUN step {number}"} for number in range(1, len(layers) + 1)]
+        steps = steps or [f"RUN step {number}" for number in range(1, len(layers) + 1)]
+        history = [{"created_by": step} for step in steps[: len(layers)]]
         fields = {"architecture": arch, "os": "linux", "config": settings, "rootfs": rootfs, "history": history}
         self.config = json.dumps(fields).encode()
         listed = [_descriptor("layer.v1.tar+gzip", each) for each in self.packed]

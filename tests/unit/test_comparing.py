@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 from support.gpu_code import fatbin, with_section
-from support.layouts import Hard, Owned, deleted
+from support.layers import Hard
+from support.layouts import deleted, owned
 from support.roots import SITE, compiled, deb, wheel
 
 from imgkit import api
@@ -51,7 +52,7 @@ def test_a_report_from_before_stacks_had_a_config_shows_no_change_of_it():
 
 
 def test_the_same_files_in_other_layers_are_no_change(project, layout):
-    again = layout({"/app/main.py": "old", "/gone": "a"}, APP | deleted("/gone"), {"/app": Owned(None, mode=0o755)})
+    again = layout({"/app/main.py": "old", "/gone": "a"}, APP | deleted("/gone"), {"/app": owned(None, mode=0o755)})
     assert project.run("diff", layout(APP), again).out == "The images are the same.\n"
     assert rows(layout({"/a": "x", "/b": "x"}), layout({"/a": "x", "/b": Hard("/a")})) == []
 
@@ -60,9 +61,9 @@ def test_the_same_files_in_other_layers_are_no_change(project, layout):
     ("later", "change"),
     [
         ({"/app/main.py": "uno"}, ("changed", "/app/main.py", "contents (0.0 kB -> 0.0 kB)")),
-        ({"/app/main.py": Owned("one", 7, 0o755)}, ("changed", "/app/main.py", "mode 644 -> 755, owner 0:0 -> 7:0")),
-        ({"/app": Owned(None, 7, 0o755)}, ("changed", "/app", "owner 0:0 -> 7:0")),
-        ({"/data": Owned(None, 7, 0o700)}, ("added", "/data", "folder, mode 700, owner 7:0")),
+        ({"/app/main.py": owned("one", 7, 0o755)}, ("changed", "/app/main.py", "mode 644 -> 755, owner 0:0 -> 7:7")),
+        ({"/app": owned(None, 7, 0o755)}, ("changed", "/app", "owner 0:0 -> 7:7")),
+        ({"/data": owned(None, 7, 0o700)}, ("added", "/data", "folder, mode 700, owner 7:7")),
         ({"/etc/app.conf": Path("b")}, ("changed", "/etc/app.conf", "0.0 kB, mode 644, owner 0:0 -> link to b")),
         (deleted("/app"), ("removed", "/app", "2 removed (0.0 kB): main.py, util.py")),
         (
@@ -131,16 +132,16 @@ def test_blame_offers_a_pattern_for_a_part_of_a_name(project, layout):
 
 
 def test_blame_says_what_each_step_did_to_a_file(layout):
-    image = layout({"/a": "one"}, {"/b": ""}, {"/a": Owned("one", 7)}, {"/a": Owned("one", 7)}, {"/a": Owned("two", 7)})
+    image = layout({"/a": "one"}, {"/b": ""}, {"/a": owned("one", 7)}, {"/a": owned("one", 7)}, {"/a": owned("two", 7)})
     assert [(step, detail) for step, _, _, detail in events(image, "/a")[1:]] == [
-        (3, "owner 0:0 -> 7:0"),
+        (3, "owner 0:0 -> 7:7"),
         (4, "written again with the same bytes"),
         (5, "contents (0.0 kB -> 0.0 kB)"),
     ]
 
 
 def test_blame_sums_up_a_folder_by_step(layout):
-    again = {"/app": Owned(None, mode=0o755)}
+    again = {"/app": owned(None, mode=0o755)}
     image = layout(APP, again, {"/app/b/c": bytes(2000), "/application": ""} | deleted("/app/util.py"), deleted("/app"))
     assert events(image, "/app/") == [
         (1, "installed", "/app", "wrote main.py, util.py (0.0 kB)"),

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 from support.gpu_code import bundle, fatbin, packed, with_section
-from support.layouts import Hard, Owned, deleted
+from support.layers import Hard
+from support.layouts import deleted, owned
 from support.roots import SITE, compiled, deb, load_checks, misses, wheel
 
 from imgkit import api
@@ -63,7 +64,7 @@ def test_a_file_that_dpkg_lists_behind_a_link_is_its_packages(layout):
         (deleted("/data"), "deleted", "deleted by step 3"),
         ({"/data/.wh..wh..opq": b""}, "deleted", "deleted by step 3"),
         ({"/data/w.tar": b"other"}, "replaced", "replaced by step 3"),
-        ({"/data/w.tar": Owned(blob(9 * KB), uid=1000)}, "rewritten", "written again with the same bytes by step 3"),
+        ({"/data/w.tar": owned(blob(9 * KB), uid=1000)}, "rewritten", "written again with the same bytes by step 3"),
     ],
 )
 def test_what_a_later_step_hides_is_waste(layout, later, kind, said):
