@@ -28,10 +28,15 @@ def test_each_target_has_its_own_count_of_modules(root):
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_packed_bundle_reads_as_a_plain_one(version, method):
     plain = bundle("gfx90a:xnack-", "gfx942")
-    code = (Code("gfx90a:xnack-", "", 2, 16), Code("gfx942", "", 2, 16))
-    expected = GpuCode(2, code, 0, (Group(("gfx90a:xnack-", "gfx942"), "", 2),))
-    assert summary(gpu_code.amd, plain * 2) == expected
-    assert summary(gpu_code.amd, packed(plain, version, method).ljust(4096, b"\0") * 2) == expected
+
+    def expected(size):
+        code = (Code("gfx90a:xnack-", "", 2, 2 * size), Code("gfx942", "", 2, 2 * size))
+        return GpuCode(2, code, 0, (Group(("gfx90a:xnack-", "gfx942"), "", 2),))
+
+    assert summary(gpu_code.amd, plain * 2) == expected(8)
+    data = packed(plain, version, method)
+    stored = len(data) if version > 1 else 4096  # the first version does not give its length
+    assert summary(gpu_code.amd, data.ljust(4096, b"\0") * 2) == expected(8 * stored // len(plain))
 
 
 def test_what_cannot_be_read_is_counted_and_never_taken_for_no_code():

@@ -8,7 +8,7 @@ from imgkit.build import site as sites
 from imgkit.lock import index, ranges
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import StepPins
-from imgkit.steps import Env, Step
+from imgkit.steps import Step
 
 _OF_UV = {
     "UV_INDEX_URL": "PIP_INDEX_URL",
@@ -49,5 +49,4 @@ def _settings(recipe: Recipe, step: Step) -> dict[str, str]:
 
 def _from_the_recipe(recipe: Recipe, step: Step) -> Iterator[tuple[str, str]]:
     for above in recipe.above(step):
-        if isinstance(above.action, Env):
-            yield from ((name, value) for name, value in above.action.variables.items() if "$" not in value)
+        yield from ((name, value) for name, value in above.action.sets.items() if "$" not in value)

@@ -18,7 +18,7 @@ from imgkit.oci.reference import Reference
 from imgkit.platforms import Platform
 from imgkit.recipe.document import Settings
 from imgkit.recipe.matrix import Cell
-from imgkit.steps import Env, Patch, Step
+from imgkit.steps import Patch, Step
 from imgkit.steps.action import fingerprint
 
 if TYPE_CHECKING:
@@ -79,7 +79,8 @@ class Recipe:
     def user(self) -> str | None:
         """The user that the image goes back to after its steps, which run as root."""
         settings = self.settings
-        adds = settings.hold or settings.entrypoint_step or not all(isinstance(each.action, Env) for each in self.steps)
+        only_sets = all(step.action.sets and not step.action.runs for step in self.steps)
+        adds = settings.hold or settings.entrypoint_step or not only_sets
         return settings.user or (self.own.user if self.own and adds else None)
 
     @property

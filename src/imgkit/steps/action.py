@@ -144,9 +144,9 @@ class Action(abc.ABC):
         return {}
 
     @property
-    def sets(self) -> tuple[str, ...]:
-        """The variables of the image that it gives a value."""
-        return ()
+    def sets(self) -> dict[str, str]:
+        """The variables of the image that it gives a value, as they are written."""
+        return {}
 
     @property
     def stages(self) -> tuple[str, ...]:

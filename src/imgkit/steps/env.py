@@ -31,8 +31,8 @@ class Env(Action):
         return ()
 
     @property
-    def sets(self) -> tuple[str, ...]:
-        return tuple(self.variables)
+    def sets(self) -> dict[str, str]:
+        return self.variables
 
     def render(self, out: Output) -> None:
         for name, value in self.variables.items():
