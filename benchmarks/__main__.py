@@ -15,9 +15,9 @@ from support.project import ROOT, Project
 from benchmarks import growth, outside, patches, peers, sizes
 from imgkit.engine.client import Engine
 
-ALL = (peers.checks, peers.cold, peers.edit, peers.render, sizes.targets, sizes.log, sizes.plan, sizes.torch, sizes.npu)
+ALL = (peers.checks, peers.cold, peers.edit, peers.render, sizes.targets, sizes.log, sizes.plan, sizes.npu)
 ALL += (growth.many_checks, growth.cells, growth.tags, patches.anchors, patches.hunks)
-ALL += (outside.outside,)
+ALL += (outside.torch, outside.many_layers)
 
 
 def main():

@@ -77,6 +77,7 @@ def from_a_registry(image):
 
 
 def from_the_engine(image):
+    yield alone("`inspect` of the torch image in the engine", *medians(lambda: imgkit("inspect", image), runs=3), "s")
     ours = imgkit("size", image, cold=True)
     rules = (f"--{each}=disabled" for each in ("lowestEfficiency", "highestUserWastedPercent"))
     dive = cost(*OFFLINE, tool("dive"), "--ci", *rules, image)
@@ -110,14 +111,14 @@ def commands(old, new):
     yield "`fit`", imgkit("fit", new, "--gpu", "H100")
 
 
-def at_ten_times(folder):
+def many_layers(project, images):
     shapes = {"120 layers of 1,000 files": ((12, 10), (120, 10)), "200,000 files in a layer": ((1, 200), (1, 2000))}
     for name, sizes in shapes.items():
-        tenth, whole = (dict(commands(*made_up(folder / unique(), *each))) for each in sizes)
+        tenth, whole = (dict(commands(*made_up(project.folder / unique(), *each))) for each in sizes)
         yield from (in_line(f"{command}, {name}", tenth[command], whole[command]) for command in whole)
 
 
-def outside(project, images):
+def torch(project, images):
     image = torch_image(project, images)
     (project.folder / "registry").mkdir()
     registry = Registry(project.folder / "registry")
@@ -126,4 +127,3 @@ def outside(project, images):
     finally:
         registry.stop()
     yield from from_the_engine(image)
-    yield from at_ten_times(project.folder)

@@ -1,6 +1,6 @@
-"""Large inputs: many targets, a long log, a large image."""
+"""Large inputs: many targets, a long log, a large library."""
 
-from support.images import make, unique
+from support.images import unique
 from support.servers import Registry
 
 from benchmarks.measure import alone, imgkit, in_line, medians
@@ -37,13 +37,6 @@ def plan(project, images):
         yield alone("`plan`, 100 unchanged targets", *medians(lambda: imgkit("plan", "--to", registry.host)), "s")
     finally:
         registry.stop()
-
-
-def torch(project, images):
-    image = make(project.folder, "torch", base=images.python, steps=[{"pip": ["torch==2.14.1"]}])
-    yield alone("`inspect`, a `pip install torch` image", *medians(lambda: imgkit("inspect", image), runs=3), "s")
-    blame = imgkit("blame", image, "torch")
-    yield alone("`blame` on that image", blame.megabytes, "MB")._replace(result=f"in {blame.seconds:.0f} s")
 
 
 def npu(project, images):
