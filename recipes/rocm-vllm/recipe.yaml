@@ -70,6 +70,9 @@ steps:
   - pip: [amdsmi==7.0.2]
     why: Without ROCm's library this wheel fails at import, as amdsmi does in the images that need these patches.
     only: [rehearsal]
+  - apt: [curl, libnuma1, libibverbs1, ibverbs-providers]
+    why: The Mooncake wheel among vLLM's requirements links their libraries, and the base need not have them.
+    only: [source]
   - source: {pypi: "vllm==${{ vllm }}", sha256: "${{ vllm_sha256 }}", into: /opt/vllm}
     only: [source, rehearsal]
   - pip: [pip>=26]

@@ -1,5 +1,7 @@
 """What rocm-vllm:source installs, from the real index. PyPI's torch stands in for ROCm's, and nothing is compiled."""
 
+import re
+
 import pytest
 from support.images import docker, make, observed, results
 
@@ -9,6 +11,10 @@ pytestmark = pytest.mark.large
 
 RECIPE = "rocm-vllm:source"
 IMPORTS = "the server and the model registry import"
+WITHOUT_ROCM = [
+    {"rule": "wrong-vendor", "subject": "*", "why": "PyPI's torch is for CUDA."},
+    {"rule": "missing-library", "subject": "*/mooncake/*", "why": "The vendor's base has ROCm's libraries."},
+]
 
 
 @pytest.fixture
@@ -29,7 +35,8 @@ def uncompiled(project, python):
             "steps": ["compile vLLM's kernels"],
             "checks": [check.title for check in api.load(RECIPE).checks if check.title != IMPORTS],
         }
-        project.recipe(extends=RECIPE, base=made[0], vars={"vllm": version, "amdsmi_package": "amdsmi"}, drop=drop)
+        variables = {"vllm": version, "amdsmi_package": "amdsmi"}
+        project.recipe(extends=RECIPE, base=made[0], vars=variables, drop=drop, accept=WITHOUT_ROCM)
         [result] = project.run("build", "app", "--tag", f"{made[0]}-vllm", "--json").json
         made.append(f"{made[0]}-vllm")
         return made, result["report"]
@@ -42,6 +49,8 @@ def test_the_default_release_imports_its_server_and_models_without_a_device(proj
     images, report = uncompiled("0.32.0", "2.13.0")
     assert results(report)[IMPORTS]["status"] == "passed"
     assert report["stack"]["packages"]["cmake"].startswith("3.")
+    lacking = " ".join(each["evidence"] for each in report["findings"] if "/mooncake/" in each["subject"])
+    assert set(re.findall(r"lib[\w-]+(?=\.so)", lacking)) == {"libamdhip64", "libhsa-runtime64"}
     misspelt = ("--image", images[-1], "--set", "checked_models=LamaForCausalLM", "--json")
     found = results(project.run("verify", "app", *misspelt, code=1).json)
     assert "no architecture named LamaForCausalLM" in observed(found[IMPORTS])
