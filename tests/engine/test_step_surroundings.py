@@ -131,6 +131,13 @@ def test_uv_is_fetched_for_the_step_and_stays_out_of_the_image(project, python):
     assert inside(image, "sh", "-c", script).strip() == "uv"
 
 
+@pytest.mark.parametrize("user", ["app", "1234"])
+def test_uv_runs_as_another_user(project, with_uv, user):
+    pip = {"packages": ["six==1.17.0"], "installer": "uv", "options": ["--target=/home/app/lib"]}
+    image = built(project, base=with_uv, steps=[ADD_USER, {"pip": pip, "user": user}])
+    assert inside(image, "stat", "-c", "%u", "/home/app/lib/six.py") == "1234\n"
+
+
 def test_uv_takes_its_indexes_from_the_site_the_image_and_the_step(project, with_uv, builder, site, index):
     site(pip_index=f"{index}/site")
     steps = [

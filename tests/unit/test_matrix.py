@@ -151,7 +151,7 @@ def test_the_files_of_a_matrix_are_read_once_for_all_its_cells(project, monkeypa
 def test_the_schema_knows_matrices_and_the_keys_of_steps(project):
     repository = {"url": "http://127.0.0.1/apt", "key_url": "http://127.0.0.1/key", "key_sha256": "a" * 64}
     steps = [
-        {"pip": {"packages": ["a"], "installer": "uv"}, "user": "app", "workdir": "/a", "cache": ["/b"]},
+        {"pip": {"packages": ["a"], "installer": "uv"}, "user": "1000", "workdir": "/a", "cache": ["/b"]},
         {"apt": {"packages": ["a"], "repositories": [repository]}},
     ]
     keys = {"base": "x", "healthcheck": {"run": ["/ok"], "retries": 2}, "stop_signal": "SIGINT", "volumes": ["/v"]}

@@ -24,6 +24,7 @@ ARMOURED = "-----BEGIN PGP {0} KEY BLOCK-----\n\nmDMEZQ\n-----END PGP {0} KEY BL
         ("steps: [{env: {A: b}, user: app}]", "no use for 'user'"),
         ("steps: [{run: a, user: 'app; reboot'}]", "not a user"),
         ("steps: [{run: a, cache: ['/a,type=bind']}]", "not a folder"),
+        ("steps: [{run: a, cache: [/a], user: app}]", "cannot be given to 'app' by name"),
         ("steps: [{run: a, cache: [/]}]", "not a folder"),
         ("steps: [pip: {packages: a, installer: conda}]", "Choose from: pip, uv"),
     ],

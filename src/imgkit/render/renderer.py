@@ -247,10 +247,12 @@ class _StepOutput:
         if step.arch:
             opening += f' \\\n && {{ [ "$(uname -m)" = {MACHINES[step.arch]} ] || exit 0; }}'
         flags, setup = [], ""
+        # Docker's umask takes back any mode that would open a cache to a user whose number is not known.
+        mounted = caches if self.mounts and step.action.downloads and step.uid is not None else ()
         if self.mounts and (step.action.downloads or step.cache):
-            flags = rendering.fill("mounts.j2", step=step, caches=caches if step.action.downloads else ()).split()
+            flags = rendering.fill("mounts.j2", step=step, caches=mounted).split()
         if step.action.downloads and (step.secrets or rendering.flavour != Flavour()):
-            setup = rendering.fill("downloads.j2", step=step, wanted=caches, caches=caches if self.mounts else ())
+            setup = rendering.fill("downloads.j2", step=step, wanted=caches, caches=mounted)
         if self._lent and self.mounts:
             flags += [loan.mount for loan in self._lent]
         elif self._lent:

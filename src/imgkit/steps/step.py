@@ -32,6 +32,9 @@ class Step:
         for name in ("workdir", "user", "cache"):
             if getattr(self, name) and not self.action.runs:
                 raise InvalidError(f"'{self.action.kind}' runs no command, so it has no use for '{name}'", at=name)
+        if self.cache and self.uid is None:
+            advice = "BuildKit cannot look up a name. Give the user's number, such as 1000:1000."
+            raise InvalidError(f"a cache folder cannot be given to '{self.user}' by name", at="user", advice=advice)
         if self.arch and not self.action.runs:
             raise InvalidError(f"a Dockerfile cannot make '{self.action.kind}' depend on the CPU", at="arch")
         if self.secrets and not self.action.downloads:
@@ -54,6 +57,12 @@ class Step:
     def other_user(self) -> str | None:
         """Its user, unless that is root."""
         return None if re.fullmatch(r"(?:root|0)(?::(?:root|0))?", self.user or "") else self.user
+
+    @property
+    def uid(self) -> int | None:
+        """None for a user that only the image knows the number of."""
+        name = (self.user or "root").partition(":")[0]
+        return 0 if name == "root" else int(name) if name.isdecimal() else None
 
     @property
     def reason(self) -> str:
