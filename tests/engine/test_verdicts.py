@@ -6,7 +6,6 @@ import pytest
 from support.images import docker, make, observed, results, unique
 
 from imgkit import api
-from imgkit.build import prepare
 from imgkit.engine.container import Container
 
 CHECKS = [{"file": "/etc/passwd"}]
@@ -59,7 +58,7 @@ def test_only_the_recipes_faults_count_with_the_base_at_hand_or_without_it(
     expected = {OPTIONAL: "warning", WORKS: "failed"}
     assert (broken.tags, verdicts(broken.report)) == ((), expected)
     # As from the portable Dockerfile or an earlier imgkit, which do not record where the base ends.
-    monkeypatch.setattr(prepare, "base_record", lambda *_: "")
+    monkeypatch.setattr("imgkit.verify.base.record", lambda *_: "")
     unrecorded = build(replace(breaking, variant="other"), verify=False, tags=()).image
 
     docker("rmi", "--no-prune", base)

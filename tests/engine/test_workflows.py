@@ -82,7 +82,8 @@ def test_a_pull_request_a_night_and_a_release(project, nightlies, protected_regi
     played, prefix, base = set(), f"{protected_registry.host}/team", f"{nightlies.host}/base"
     crane("index", "append", "--manifest", f"{base}:amd64", "--manifest", f"{base}:arm64", "--tag", f"{base}:both")
     checks = [CHECKS[0], CHECKS[1] | {"command": "true"}]
-    project.recipe(base=f"{base}:both", checks=checks, variants={"rehearsal": {}})
+    steps = [{"copy": {"local": "word", "to": "/word"}}]  # a layer for the cache, which arm64 can make with no RUN
+    project.recipe(base=f"{base}:both", steps=steps, checks=checks, variants={"rehearsal": {}}, files={"word": "a"})
     project.run("render", "--all")
     known = {"vars.REGISTRY_USER": USER, "secrets.REGISTRY_PASSWORD": PASSWORD, "vars.IMGKIT_PREFIX": prefix}
     known |= {"vars.ARCHITECTURES": "amd64 arm64", "vars.VERIFY_PUBLIC_KEY": Path(keys[0].public).read_text()}

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from support.offline import downloading
 from support.project import ROOT, run
 
 
@@ -12,5 +13,6 @@ from support.project import ROOT, run
 def plugin(tmp_path_factory):
     """The environment in which imgkit finds it."""
     folder = tmp_path_factory.mktemp("plugin")
-    run(sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", folder, ROOT / "tests/plugin")
+    with downloading():
+        run(sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", folder, ROOT / "tests/plugin")
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}

@@ -108,7 +108,8 @@ def _reading(build: Build, request: BuildRequest, cache: Cache) -> Generator[Eve
 
 def _is_the_caches(failure: Failed, cache: Cache) -> bool:
     """Layers are fetched only when a step needs them, and by then the registry may have lost them."""
-    return not _FROM_A_STEP.search(failure.message) and f"{cache.place.path}/blobs/" in failure.message
+    signs = (f"{cache.place.path}/blobs/", "could not fetch content descriptor")  # as each store says it
+    return not _FROM_A_STEP.search(failure.message) and any(sign in failure.message for sign in signs)
 
 
 def _above_the_failure(request: BuildRequest, end: Built | Failed | None) -> BuildRequest | None:
