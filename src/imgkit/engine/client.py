@@ -20,6 +20,8 @@ from imgkit.oci.identity import Identity
 from imgkit.oci.reference import Reference, allows_http
 
 _TAG_TRIES = 5
+# The containerd store unpacks what was built for another CPU only for its first container.
+_NOT_UNPACKED = re.compile(r"snapshot \S+ does not exist")
 
 
 class Engine(Connection):
@@ -108,9 +110,20 @@ class Engine(Connection):
         return [entry.get("CreatedBy") or "" for entry in self._history(image)]
 
     def _history(self, image: Image) -> list[dict[str, Any]]:
+        def ask() -> list[dict[str, Any]]:
+            data = b"".join(self.chunks("GET", f"/images/{image.id}/history", params=self._only(image)))
+            return list(reversed(json.loads(data) or ()))
+
         with self.asking("read an image's history"):
-            history = json.loads(b"".join(self.chunks("GET", f"/images/{image.id}/history", params=self._only(image))))
-        return list(reversed(history or ()))
+            try:
+                return ask()
+            except APIError as error:
+                if not _NOT_UNPACKED.search(str(error.explanation)):
+                    raise
+            from imgkit.engine.container import Container, ContainerSettings
+
+            with Container(self, image, ["never-started"], ContainerSettings(user="0")):
+                return ask()
 
     def save(self, image: Image) -> Iterator[bytes]:
         """The image as a tar stream."""
