@@ -7,7 +7,7 @@ import threading
 
 import pytest
 from support.engines import PrivateEngine
-from support.images import unique
+from support.images import make, unique
 from support.project import program, run
 from support.servers import Handler, log_in, serving
 
@@ -136,7 +136,7 @@ def test_a_remote_builders_image_is_verified_here(project, tiny, edit, compiles,
     flags = ("--builder", "far", "--network", "host", "--cache", f"{protected_registry.host}/cache")
     edit("one", last="echo the last words; exit 7")
     failure = project.run("build", "app", *flags, code=4).err
-    assert "failed: exit code 7\n  | the last words" in failure
+    assert "the last words; exit 7' failed: exit code 7\n  | the last words" in failure
     assert "recipe.yaml:" in failure
     empty(remote_builder)
     edit("two")
@@ -145,7 +145,7 @@ def test_a_remote_builders_image_is_verified_here(project, tiny, edit, compiles,
     assert built["report"]["passed"]
     assert False in [step["cached"] for step in built["report"]["steps"]]
 
-    project.recipe(base=tiny)
+    project.recipe(base=make(project.folder, base=tiny, steps=[{"run": f"touch /{unique()}"}]))
     assert "only the engine has" in project.run("build", "app", *flags, code=2).err
 
 

@@ -37,7 +37,7 @@ def refuse_unknown(name: str) -> None:
 
 
 def build(engine: Engine, name: str, request: BuildRequest) -> Iterator[Event]:
-    trace, said = Trace(request.dockerfile), []
+    trace, said = Trace(request.dockerfile, named_bases=True), []
     with contextlib.ExitStack() as files, ThreadPoolExecutor(2) as pool:
         argv = [*_BUILDX, "build", f"--builder={name}", *_flags(name, request, files), "-"]
         pipe = subprocess.PIPE

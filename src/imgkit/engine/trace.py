@@ -32,8 +32,10 @@ class Vertex(NamedTuple):
 
 
 class Trace:
-    def __init__(self, dockerfile: Dockerfile) -> None:
-        self._dockerfile = dockerfile
+    """With `named_bases`, each base comes as a named context. Its FROM then counts in the total, and has no number."""
+
+    def __init__(self, dockerfile: Dockerfile, named_bases: bool = False) -> None:
+        self._dockerfile, self._named_bases = dockerfile, named_bases
         self._started: dict[str, int | None] = {}
         self._finished: set[str] = set()
         self._lines: dict[str, stream.Lines] = defaultdict(stream.Lines)
@@ -99,7 +101,7 @@ class Trace:
             if each.stage == stage and each.keyword in ("FROM", *LAYERED)
         ]
         # Older engines number triggers, and leave them out of the total. They are put down to the FROM.
-        if triggers := self._dockerfile.triggers.get(stage):
+        if (triggers := self._dockerfile.triggers.get(stage, 0)) or self._named_bases:
             return next(iter(numbered[max(0, int(found[2]) - triggers) :]), None)
         # Counted from the end, since FROM has a number only where it names an image.
         from_end = int(found[3]) - int(found[2])
