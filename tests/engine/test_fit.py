@@ -67,7 +67,8 @@ def test_every_way_of_reading_gives_one_answer_and_a_report_reads_no_layer(proje
         ("entrypoint", "/private"),
     ]
     for uid, starts in {"1000": True, "7": False}.items():
-        assert (docker("run", "--rm", "--network", "none", "-u", uid, tag, check=False).returncode == 0) == starts
+        flags = ("--rm", "--network", "none", "--cap-drop", "ALL", "-u", uid)
+        assert (docker("run", *flags, tag, check=False).returncode == 0) == starts
     shown = " ".join(project.run("fit", tag).out.split())
     assert "gpu sm_80: A100, A800, A30 gpu sm_86" in shown and "sm_90" not in shown
     other = project.run("fit", pushed, "--arch", "arm64", "--json", code=1).json
