@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile
-OLD_STORE = IMGKIT_STORE=classic scripts/with-engine --optional $(PYTEST) -m '(store or older_store) and not large'
+QUICK = not large and not slow
+OLD_STORE = IMGKIT_STORE=classic scripts/with-engine --optional $(PYTEST) -m '(store or older_store) and $(QUICK)'
 
 # The tests start imgkit hundreds of times. Without bytecode, each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -13,7 +14,7 @@ demo: $(VENV)/.installed
 	scripts/with-engine --any sh -c '$(BIN)/imgkit build rocm-vllm:rehearsal --base "$$IMGKIT_BASE" --network "$$IMGKIT_NETWORK"'
 
 test: $(VENV)/.installed
-	scripts/with-engine --optional $(PYTEST) -m 'not large and not older_store' $(ARGS)
+	scripts/with-engine --optional $(PYTEST) -m '$(QUICK) and not older_store' $(ARGS)
 	$(if $(ARGS),,$(OLD_STORE))
 
 test-all: $(VENV)/.installed

@@ -221,6 +221,7 @@ def test_a_lock_holds_every_image_and_plan_follows_them_and_the_files(project, t
     assert f"it lacks {registry.host}/base:2" in project.run("build", name, code=2).err
 
 
+@pytest.mark.slow
 def test_the_packages_of_steps_on_top_are_locked_in_each_cell(project, python, package_index):
     package_index.publish("web", "1.0", "core")
     package_index.publish("core", "1.0")

@@ -70,6 +70,7 @@ def test_a_lock_pins_dependencies_leaves_the_base_alone_and_moves_only_when_aske
     assert not docker("images", "-q", "--filter", f"label=test={own}", "--filter", "label=imgkit.partial")
 
 
+@pytest.mark.slow
 def test_an_edited_step_keeps_the_pins_that_still_fit(project, python, index):
     project.recipe(base=python, steps=[{"pip": ["web"]}])
     lock()
@@ -98,6 +99,7 @@ def test_a_changed_requirements_file_stops_the_build_until_it_is_locked(project,
     built()
 
 
+@pytest.mark.slow
 def test_pip_in_a_script_is_locked_in_any_stage_and_folder_and_followed_through_a_copy(project, python, index):
     making = [
         {"run": "pip install --break-system-packages --target /out/lib core"},
@@ -154,6 +156,7 @@ api.lock([api.load("app")], update=True)
 """
 
 
+@pytest.mark.slow
 def test_a_killed_lock_or_a_full_disk_keeps_the_old_file_and_a_rerun_cleans_up(project, engine, python, index):
     def containers():
         return docker("ps", "-aq", "--filter", f"label=test={own}").split()
@@ -176,6 +179,7 @@ def test_a_killed_lock_or_a_full_disk_keeps_the_old_file_and_a_rerun_cleans_up(p
         run("umount", "images")
 
 
+@pytest.mark.slow
 def test_plan_and_nightly_follow_a_private_index_and_with_locked_the_lock(
     project, python, index, registry, monkeypatch
 ):

@@ -180,6 +180,7 @@ def nightly_image(project, tiny, registry):
     return project.run("nightly", "--to", f"{registry.host}/nightly", "--json").json[0]["image"]
 
 
+@pytest.mark.slow
 def test_a_kill_at_each_write_leaves_no_tag_without_evidence_and_a_rerun_completes(project, registry, nightly_image):
     digest, run = nightly_image.partition("@")[2], {}
 

@@ -83,6 +83,7 @@ def test_a_later_step_that_downgrades_nccl_stops_the_build_there(project, debian
     assert "nvidia-nccl-cu13 went from 2.30.7 to 2.29.7" in said
 
 
+@pytest.mark.slow
 def test_inspect_names_the_symbol_diff_the_downgrade_and_blame_the_step(built, downgraded):
     image = downgraded("2.28.9")
     [fault] = api.inspect(image).faults

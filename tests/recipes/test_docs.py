@@ -63,6 +63,7 @@ def test_the_readme(project):
     assert {"make test", "make demo"} <= set(re.findall(r"make \w+", (ROOT / ".ci/run").read_text()))
 
 
+@pytest.mark.slow
 def test_the_common_failures_are_those_that_the_readme_opens_with(project):
     follow(project, "docs/failures.md")
     _, _, opening = BLOCK.findall((ROOT / "README.md").read_text())[0]
@@ -71,11 +72,15 @@ def test_the_common_failures_are_those_that_the_readme_opens_with(project):
         assert_shown(text, project.run(*shlex.split(command), code=1).out)
 
 
+@pytest.mark.slow
 def test_the_first_recipe(project):
     follow(project, "docs/recipes.md")
 
 
-@pytest.mark.parametrize("guide", ["add-packages", "new-vllm", "new-vendor", "plugin"])
+@pytest.mark.parametrize(
+    "guide",
+    [*(pytest.param(each, marks=pytest.mark.slow) for each in ("add-packages", "new-vllm", "new-vendor")), "plugin"],
+)
 def test_a_guide(project, guide):
     follow(project, f"docs/guides/{guide}.md")
 
@@ -119,6 +124,7 @@ def test_the_fastapi_example(project, python, registry, package_index):
     assert inside(f"{registry.host}/team/scorer:1.0.0", "python3", "-c", code) == "6.2.0 50000000\n"
 
 
+@pytest.mark.slow
 def test_the_apis_example(project):
     [(_, _, code)] = BLOCK.findall((ROOT / "docs/api.md").read_text())
     assert re.fullmatch(r"\d+ passed, \d+ not rehearsed\n", run(sys.executable, "-c", code))

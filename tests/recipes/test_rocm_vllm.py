@@ -42,6 +42,7 @@ def test_one_var_rehearses_another_release(project, debian, built, version, loca
         ("0.21.0", ("hip-fallback", "broken-amdsmi"), "cannot import name 'current_platform'"),
     ],
 )
+@pytest.mark.slow
 def test_each_patch_is_needed(project, debian, built, version, kept, fault):
     parent = api.load(RECIPE)
     drop = {

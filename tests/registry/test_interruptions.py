@@ -61,6 +61,7 @@ def arguments(desk, host, images, key):
     return ("release", "app", *flags, *(f"--image={image}" for image in images))
 
 
+@pytest.mark.slow
 def test_a_kill_sets_no_tag_early_and_a_rerun_completes(project, desk, images, stages, keys, tmp_path):
     def intercept(request):
         return is_due(request) and not child.kill()
@@ -87,6 +88,7 @@ def test_a_kill_while_cosign_runs_leaves_no_file(project, desk, images, keys, tm
     assert (tags(desk), list(scratch.iterdir())) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_registry_that_is_cut_off_after_a_write_is_named_and_a_rerun_completes(
     desk, images, stages, keys, monkeypatch
 ):

@@ -9,7 +9,7 @@ from support.project import ROOT, Project, snapshot, until
 
 from imgkit import api
 
-pytestmark = pytest.mark.older_store
+pytestmark = pytest.mark.large
 
 PARSE = """
 import json, subprocess, sys

@@ -11,7 +11,7 @@ from support.images import inside
 from support.offline import downloading
 from support.project import run, snapshot
 
-pytestmark = pytest.mark.older_store
+pytestmark = pytest.mark.large
 
 READ = """
 import json, os, subprocess, sys

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from support.images import inside
 
-pytestmark = pytest.mark.older_store
+pytestmark = pytest.mark.large
 
 
 def test_the_shim_agrees_with_a_plain_implementation_and_hides_nothing(project, rehearsal):
