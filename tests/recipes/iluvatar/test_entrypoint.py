@@ -9,7 +9,7 @@ from support.project import ROOT, Project, snapshot, until
 
 from imgkit import api
 
-pytestmark = pytest.mark.large
+pytestmark = pytest.mark.slow
 
 PARSE = """
 import json, subprocess, sys

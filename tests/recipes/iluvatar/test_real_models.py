@@ -11,7 +11,7 @@ from support.images import inside
 from support.offline import downloading
 from support.project import run, snapshot
 
-pytestmark = pytest.mark.large
+pytestmark = pytest.mark.slow
 
 READ = """
 import json, os, subprocess, sys

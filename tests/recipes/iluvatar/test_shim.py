@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from support.images import inside
 
-pytestmark = pytest.mark.large
+pytestmark = pytest.mark.slow
 
 
 def test_the_shim_agrees_with_a_plain_implementation_and_hides_nothing(project, rehearsal):
