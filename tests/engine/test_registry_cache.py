@@ -65,6 +65,11 @@ def test_an_edit_to_a_late_step_compiles_nothing_on_an_empty_engine(project, edi
         build(project, first, *cache, command=("nightly", "--to", f"{protected_registry.host}/team"))
         assert sorted(ran) == ["main", "staged"]
         assert first.docker("images", "--quiet", cache[1]) == ""
+        for engine, late, last in ((second, "three", "echo a"), (first, "three", "echo b"), (second, "four", "true")):
+            empty(engine)
+            edit(late, last)  # a stage that is only read keeps its cache too
+            build(project, engine, *cache)
+            assert sorted(ran) == ["main", "staged"]
 
         empty(second)
         for tag in protected_registry.tags("team/cache"):

@@ -12,9 +12,11 @@ from imgkit.base.errors import ImgkitError, UsageError
 from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import LAYERED
 from imgkit.engine.events import BuildRequest, Built, Cache, Event, Failed, Finished, Noted
+from imgkit.engine.registries import registries_of
 from imgkit.engine.trace import NOT_WRITTEN
 from imgkit.oci import logins
 from imgkit.oci.reference import Reference
+from imgkit.oci.registry import Registries
 
 Build = Callable[[BuildRequest], Iterator[Event]]
 # Registries such as ECR and Harbor refuse the default, an index of layers.
@@ -56,6 +58,7 @@ class _Outcome:
     cache: Cache
     end: Built | Failed | None = None
     finished: set[int] = field(default_factory=set)
+    ran: set[int] = field(default_factory=set)
 
 
 def with_export(build: Build, request: BuildRequest, cache: Cache) -> Iterator[Event]:
@@ -80,13 +83,26 @@ def by_stage(build: Build, request: BuildRequest, cache: Cache, engine: Engine) 
     instructions, unfinished = request.dockerfile.instructions, _beside(cache, "unfinished-stage")
     ends = {each.stage: number for number, each in enumerate(instructions) if each.keyword in LAYERED}
     places = {stage: _beside(cache, f"stage-{stage}") for stage in ends}
-    done = yield from _reading(build, request, replace(cache, reads=(*places.values(), unfinished)))
+    registries = registries_of(engine)
+    whole = {place: _is_whole(registries, place) for place in (*places.values(), unfinished)}
+    # Docker 20.10 would wait for ever for a layer that is lost.
+    usable = tuple(place for place in whole if whole[place] is not False)
+    if len(usable) < len(whole):
+        yield Noted(f"the cache in {cache.place.repository} has lost layers, so part of it is not used")
+    done = yield from _reading(build, request, replace(cache, reads=usable))
     # A stage that has not run to its end would run now.
-    parts = {places[stage]: replace(request, stage=stage) for stage, end in ends.items() if end in done.finished}
+    changed = [stage for stage, end in ends.items() if end in done.ran]
+    unchanged = [stage for stage, end in ends.items() if end in done.finished - done.ran]
+    stages = changed + [stage for stage in unchanged if not whole[places[stage]]]
+    parts = {places[stage]: replace(request, stage=stage) for stage in stages}
     if above := _above_the_failure(request, done.end):
         parts[unfinished] = above
+    own = [places[stage] for stage in changed]
     for place, part in parts.items():
-        if made := (yield from _aside(build, replace(part, cache=replace(done.cache, writes={"type": "inline"})))):
+        # A step that is found both in the engine and in a registry would be left out of the cache that is written.
+        reads = tuple(each for each in done.cache.reads if place not in own or each not in (*own, unfinished))
+        cache = replace(done.cache, reads=reads, writes={"type": "inline"})
+        if made := (yield from _aside(build, replace(part, cache=cache))):
             yield from _push(engine, made, place)
     yield from filter(None, [done.end])
 
@@ -98,7 +114,9 @@ def _reading(build: Build, request: BuildRequest, cache: Cache) -> Generator[Eve
         if isinstance(event, Built | Failed):
             done.end = event
         else:
-            done.finished |= {event.instruction} if isinstance(event, Finished) else set()
+            if isinstance(event, Finished):
+                done.finished.add(event.instruction)
+                done.ran |= set() if event.cached else {event.instruction}
             yield event
     if isinstance(done.end, Failed) and done.cache.reads and _is_the_caches(done.end, cache):
         yield Noted(f"the cache in {cache.place.repository} is damaged, so it is not used: {done.end.message[-300:]}")
@@ -133,6 +151,14 @@ def _aside(build: Build, request: BuildRequest) -> Generator[Event, None, str]:
         elif isinstance(event, Noted) and event.text.startswith(NOT_WRITTEN):
             yield event
     return made
+
+
+def _is_whole(registries: Registries, place: Reference) -> bool | None:
+    """None where there is no such image, or the registry does not tell."""
+    with contextlib.suppress(ImgkitError):
+        if manifest := registries.manifest(place):
+            return all(registries.has_blob(place, layer["digest"]) for layer in manifest.fields.get("layers") or ())
+    return None
 
 
 def _push(engine: Engine, image: str, place: Reference) -> Iterator[Event]:
