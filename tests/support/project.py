@@ -41,7 +41,10 @@ class Project:
         return path
 
     def recipe(self, text=None, /, name="app", files=None, **keys):
-        """Writes recipes/NAME, from text or from keys, and returns the name."""
+        """Writes recipes/NAME, from text or from keys, and returns the name.
+
+        Tests that run side by side share one engine. One that uses its image by the tag needs a name of its own.
+        """
         dumped = yaml.safe_dump(keys, allow_unicode=True, sort_keys=False, width=10_000).encode()
         self.write(f"recipes/{name}/recipe.yaml", dumped if text is None else text)
         for file, content in (files or {}).items():
