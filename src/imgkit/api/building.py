@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -93,15 +94,21 @@ def verify(
     With `locked`, the image's Python packages must be those of the lock file.
     """
     from imgkit.build.site import known_secrets
-    from imgkit.lock import lockfile
-    from imgkit.verify import run, store
+    from imgkit.verify import run
+    from imgkit.verify.options import VerifyOptions
 
     name = image or recipe.tag
     context = context or recipe.settings.verify_context or recipe.settings.context
     engine, found = in_engine(context, name, pull, progress)
-    packages = lockfile.packages_for(recipe, lockfile.pins(recipe), found.arch, required=True) if locked else ()
-    options = run.VerifyOptions(device, network, known_secrets(recipe), strict, packages)
+    options = VerifyOptions(device, network, known_secrets(recipe), strict)
+    if locked:
+        from imgkit.lock import lockfile
+
+        packages = lockfile.packages_for(recipe, lockfile.pins(recipe), found.arch, required=True)
+        options = replace(options, packages=packages)
     report = run.verify(engine, recipe, found, name, options)
+    from imgkit.verify import store
+
     store.save(report)
     return report
 

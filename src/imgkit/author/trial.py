@@ -13,8 +13,9 @@ from imgkit.engine.client import Engine, Engines
 from imgkit.engine.image import Image
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins
+from imgkit.verify.options import VerifyOptions
 from imgkit.verify.report import Judged, Result
-from imgkit.verify.run import VerifyOptions, verify
+from imgkit.verify.run import verify
 
 _UNWRITTEN = "No recipe was written. --no-build writes one without checks."
 

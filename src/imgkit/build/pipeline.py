@@ -125,7 +125,8 @@ class _Job:
             return replace(
                 last, image=image.id, identity=image.identity, reference=name, steps=steps, packages=packages
             )
-        from imgkit.verify.run import VerifyOptions, verify
+        from imgkit.verify.options import VerifyOptions
+        from imgkit.verify.run import verify
 
         self._progress.step(recipe.target, "verify")
         options = VerifyOptions(device=device, secrets=site.known_secrets(recipe), strict=strict, packages=packages)

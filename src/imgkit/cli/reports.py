@@ -1,13 +1,18 @@
 """Shows verification reports, and writes them to files."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from imgkit import api
-from imgkit.api import Report, Result
 from imgkit.base import serial
 from imgkit.base.files import write_whole
 from imgkit.cli import output
+
+if TYPE_CHECKING:
+    from imgkit.api import Report, Result
 
 _OUTPUT_LINES = 12
 _NOTES = 8

@@ -39,7 +39,7 @@ class Engine(Connection):
         from imgkit.engine import containerd
 
         if stored := containerd.complete(self, image, arch or image.arch):
-            return replace(stored, size=sum(self.layer_sizes(stored)))
+            return stored
         return replace(image, identity=Identity(manifest=image.id)) if self.has_containerd_store() else image
 
     def locate(self, identity: Identity, arch: str) -> Image | None:
@@ -100,6 +100,10 @@ class Engine(Connection):
     def untag(self, reference: Reference) -> None:
         with self.asking(f"remove the tag {reference}"), contextlib.suppress(APIError):
             self.api.remove_image(str(reference), noprune=True)
+
+    def unpacked_size(self, image: Image) -> int:
+        """The containerd store describes an image with its packed size."""
+        return sum(self.layer_sizes(image)) if image.identity.manifest else image.size
 
     def layer_sizes(self, image: Image) -> list[int]:
         """What each instruction added, oldest first."""

@@ -10,6 +10,7 @@ from typing import Any
 import docker
 import requests
 import urllib3
+from docker.constants import DEFAULT_DOCKER_API_VERSION
 from docker.errors import APIError, DockerException, NotFound
 
 from imgkit.base.errors import EngineError
@@ -21,6 +22,8 @@ _LOST = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HT
 
 class Connection:
     """`context` is a Docker context; by default DOCKER_HOST or the current context decides."""
+
+    api: Any
 
     def __init__(self, context: str | None = None) -> None:
         self.context = contexts.chosen(context)
@@ -36,11 +39,13 @@ class Connection:
 
                 self._tunnel = Tunnel(where["base_url"])
                 where = {"base_url": self._tunnel.url}
-            self.api: Any = docker.APIClient(**where, timeout=600, max_pool_size=32)
+            # Left to choose the version itself, docker-py would ask the same, and keep nothing else of the answer.
+            self.api = docker.APIClient(**where, version=DEFAULT_DOCKER_API_VERSION, timeout=600, max_pool_size=32)
             if self._tunnel:
                 _share_connections(self.api.get_adapter(self.api.base_url))
-            facts = self.api.version()
-        except (DockerException, *_LOST, ValueError) as error:
+            facts = self.api.version(api_version=False)
+            self.api._version = facts["ApiVersion"]
+        except (DockerException, *_LOST, ValueError, KeyError) as error:
             cause = (self._tunnel and self._tunnel.complaint) or _root_cause(error)
             raise EngineError(
                 f"no container engine answers at {self.name}: {cause}",

@@ -4,7 +4,7 @@ import dataclasses
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
+from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from imgkit.base import serial
 from imgkit.guest.probe.view import View
@@ -24,6 +24,7 @@ class Question(Generic[F]):
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
     otherwise: Callable[..., F] | None = None
+    is_probed: ClassVar[bool] = True
 
     @property
     def reader(self) -> Callable[..., F] | None:
@@ -72,6 +73,8 @@ class Command:
     """A program to run in place of a gatherer. Its answer has an exit code and output, and no facts."""
 
     argv: tuple[str, ...]
+    # False for what is answered from outside the container.
+    is_probed: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)

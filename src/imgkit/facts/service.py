@@ -5,6 +5,7 @@ import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv6Address, ip_address
+from typing import ClassVar
 
 from imgkit.facts.asking import Command
 
@@ -36,6 +37,7 @@ class Serve(Command):
     queries: tuple[Query, ...]
     stops_within: float
     files: Mapping[str, bytes]
+    is_probed: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)

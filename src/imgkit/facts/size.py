@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 from imgkit.facts.asking import Command
 
@@ -15,6 +15,7 @@ class Measure(Command):
     """Asks for a Size, which is read from the image's layers and not in a container."""
 
     argv: tuple[str, ...] = ()
+    is_probed: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)

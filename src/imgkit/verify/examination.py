@@ -1,6 +1,7 @@
 """Gathers what the rules ask of an image, for `inspect` and for a verification."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from imgkit.base.errors import CheckError
@@ -38,7 +39,7 @@ def examine(
         return trials
 
     started = startup.tried(answers[of_start].facts, ask) if argv else Start()
-    seen = stack.read(facts, image, {}, known)
+    seen = stack.read(facts, replace(image, size=reading.unpacked_size()), {}, known)
     unread = _unread(answers[of_stack], answers.answers, trials)
     return Overview(stack=seen, installed=facts, start=started, recorded=(), known=known, unread=unread), answers
 

@@ -40,6 +40,9 @@ class Reading:
         subject = [image.layers, image.arch, image.env, image.user, image.workdir, list(pythons)]
         self._memory = Memory(subject) if remembers else None
 
+    def unpacked_size(self) -> int:
+        return self.engine.unpacked_size(self.image)
+
     def ask(self, requests: Sequence[Request[Any]]) -> Gathered:
         known = {id(each): found for each in requests if self._memory and (found := self._memory.recall(each))}
         if new := [each for each in requests if id(each) not in known]:
@@ -75,11 +78,10 @@ class OutsideReading:
         from imgkit.verify.outside import FromLayers
 
         self._opened, self._layers = opened, FromLayers(opened, pythons, "the image was read from its layers")
+        self.image = opened.image
 
-    @property
-    def image(self) -> Image:
-        """With its unpacked size, as an engine would give it."""
-        return replace(self._opened.image, size=sum(layer.size for layer in self._opened.layers()))
+    def unpacked_size(self) -> int:
+        return sum(layer.size for layer in self._opened.layers())
 
     def ask(self, requests: Sequence[Request[Any]]) -> Gathered:
         return Gathered(requests, self._layers.answers(requests))

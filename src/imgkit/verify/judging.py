@@ -1,0 +1,135 @@
+"""Makes a verification's report of what the checks and the rules found."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from imgkit.base.credentials import Redactor, secrets_among
+from imgkit.base.errors import CheckError
+from imgkit.base.text import some
+from imgkit.checks.check import Check, Scope
+from imgkit.checks.starting import is_untried, started
+from imgkit.engine.container import UnstartableError
+from imgkit.engine.image import Image
+from imgkit.facts.asking import Answer
+from imgkit.facts.comparison import Comparison
+from imgkit.facts.size import Size
+from imgkit.oci import labels
+from imgkit.recipe.model import Recipe
+from imgkit.rules import entrypoint, registry
+from imgkit.verify import locked, manifest, verdicts
+from imgkit.verify.checking import Checked
+from imgkit.verify.fingerprint import checks_hash
+from imgkit.verify.options import VerifyOptions
+from imgkit.verify.report import RULES, START, Judged, Report, Result, Status, now
+from imgkit.verify.ruling import Ruled
+
+_SIZES_KEPT = 40
+_UNSTARTED = {
+    "nothing": "never started: it was only read. A `service` check starts it.",
+    "entrypoint": "never started: the entrypoint ran, but with a check's arguments. A bare `service` check starts it.",
+}
+
+
+def report(
+    recipe: Recipe,
+    image: Image,
+    reference: str,
+    options: VerifyOptions,
+    checked: Checked | UnstartableError,
+    ruled: Callable[[], Ruled],
+) -> Report:
+    made = Report(
+        target=recipe.target,
+        image=image.id,
+        identity=image.identity,
+        reference=reference,
+        arch=image.arch,
+        platform=recipe.platform.name,
+        passed=False,
+        rehearsal=recipe.is_rehearsal or labels.is_rehearsal(image.labels),
+        stands_in_for=recipe.settings.stands_in_for.strip(),
+        checks_hash=checks_hash(recipe),
+        strict=options.strict,
+        packages=options.packages,
+    )
+    if isinstance(checked, Checked):
+        made = _with_rules(_with_checks(made, checked, recipe, image, options), ruled, recipe, image)
+    else:
+        fault = Judged.of(entrypoint.RULE.fault(reference, checked.cause, checked.advice), "failed", "")
+        made = replace(made, results=(verdicts.start_result("entrypoint", "startup", [fault], ""),), findings=(fault,))
+    redact = Redactor([*options.secrets, *secrets_among(image.env)])
+    return replace(
+        made,
+        passed=not made.having("failed"),
+        created=now(),
+        results=tuple(result.redacted(redact) for result in made.results),
+        findings=tuple(each.redacted(redact) for each in made.findings),
+        size=made.size and made.size.redacted(redact),
+        needs=made.needs and made.needs.redacted(redact),
+    )
+
+
+def _with_checks(report: Report, checked: Checked, recipe: Recipe, image: Image, options: VerifyOptions) -> Report:
+    answers, lack, found, loads, holds = checked
+    scope = recipe.scope
+    listed = manifest.results(recipe, image.arch, found, loads)
+    listed += locked.results(recipe, image.arch, found, options.packages)
+    listed += [manifest.hold_result(recipe.settings.hold, holds, loads)] if holds else []
+    if lack:
+        listed.append(Result("hardware", "device", "failed", detail=lack, device=True))
+    listed += [
+        _judge(check, answer, scope)
+        if answer
+        else _unrun(check, "failed" if lack else "skipped", lack or "needs a device; use --device")
+        for check, answer in answers
+    ]
+    listed += [_unrun(check, "not-rehearsed", "needs the vendor's software") for check in recipe.not_rehearsed]
+    sizes = (answer.found for _, answer in answers if answer and isinstance(answer.found, Size))
+    return replace(
+        report,
+        device=options.device and not lack,
+        results=tuple(listed),
+        patches=found.patches,
+        resolved=labels.resolved(image.labels) | found.resolved,
+        started=started([check for check, answer in answers if answer], image.entrypoint, image.cmd),
+        size=next((size.largest(_SIZES_KEPT) for size in sizes), None),
+    )
+
+
+def _with_rules(report: Report, ruled: Callable[[], Ruled], recipe: Recipe, image: Image) -> Report:
+    """Adds the start and the rules. The start of a recipe's own entrypoint follows the manifest's results."""
+    results = list(report.results)
+    try:
+        seen, judged, needs, hosts = ruled()
+    except CheckError as error:
+        return replace(report, results=(*results, Result("rules", RULES, "failed", detail=error.cause)))
+    unstarted = _UNSTARTED[report.started or ""] if is_untried(report.started, image.entrypoint, image.cmd) else ""
+    if recipe.settings.entrypoint:
+        after = sum(result.kind == manifest.KIND for result in results)
+        results.insert(after, verdicts.start_result("entrypoint", "startup", judged, unstarted))
+    elif image.entrypoint or image.cmd:
+        results.append(verdicts.start_result(START, START, judged, unstarted))
+    return replace(
+        report,
+        needs=needs,
+        results=(*results, *hosts, *verdicts.rule_results(judged, len(registry.RULES))),
+        rules=tuple(registry.RULES),
+        findings=tuple(judged),
+        stack=replace(seen, patches={patch.name: patch.outcome for patch in report.patches}),
+    )
+
+
+def _unrun(check: Check, status: Status, why: str) -> Result:
+    return Result(check.title, check.test.kind, status, detail=why, place=str(check.place), device=check.needs_device)
+
+
+def _judge(check: Check, answer: Answer[Any], scope: Scope) -> Result:
+    comparisons = check.judge(answer, scope)
+    if answer.unread and check.test.kind != "file":
+        guess = f"worked out from files, given {some(answer.unread)}"
+        comparisons = [*comparisons, Comparison("where packages are", "told by Python", guess, False, advisory=True)]
+    result = Result.of(check.title, check.test.kind, comparisons, str(check.place))
+    said = (answer.stdout.strip(), answer.stderr.strip()) if result.status == "failed" else ()
+    output = "\n".join(filter(None, said))
+    return replace(result, output=output, device=check.needs_device, seconds=round(answer.seconds, 3))
