@@ -10,7 +10,7 @@ from imgkit.engine.image import Image
 from imgkit.facts.asking import Answer, Request
 
 Answers = dict[int, Answer[Any]]  # by the id() of each request
-_WIDTH = 3
+_WIDEST = 8
 
 
 class Lanes:
@@ -29,9 +29,10 @@ class Lanes:
         """Gives each lane a part of the requests. Those that need the device to themselves come last, in one lane."""
         together = [each for each in requests if not each.alone]
         found: Answers = {}
-        with ThreadPoolExecutor(_WIDTH) as pool:
+        width = self._width(len(together))
+        with ThreadPoolExecutor(width) as pool:
             try:
-                for answers in pool.map(serve, [together[lane::_WIDTH] for lane in range(_WIDTH)]):
+                for answers in pool.map(serve, [together[lane::width] for lane in range(width)]):
                     found |= answers
             except BaseException:
                 self._stopped = True
@@ -39,3 +40,7 @@ class Lanes:
                     container.remove()  # ends what the pool would wait for
                 raise
         return found | serve([each for each in requests if each.alone])
+
+    def _width(self, requests: int) -> int:
+        """Two lanes for each of the engine's cores, so that none idles while one lane works off its part."""
+        return min(2 * self.engine.info()["NCPU"], _WIDEST) if requests > 2 else 2
