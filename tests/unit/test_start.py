@@ -192,16 +192,103 @@ SERVERS = {f"/usr/bin/{name}": ("#!/bin/python3\nimport sys\n", 0o755) for name 
     ],
 )
 def test_a_server_must_find_its_applications_module(found, text):
-    files = SERVERS | {"/main.py": "raise SystemExit('never imported')", "/uvicorn.py": ""}
+    files = SERVERS | {"/main.py": "app = create = exit('never imported')", "/uvicorn.py": ""}
     assert "import of mian would end with: No module named mian" in found(files, "sh", "-c", text.format("mian"))
     assert found(files, "sh", "-c", text.format("main")) == ""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "application = 1",
+        "def main():\n    app = 1",
+        "class Server:\n    app = 1",
+        'if __name__ == "__main__":\n    app = 1',
+        "print(app)",
+    ],
+)
+def test_a_server_must_find_its_application_in_the_module(found, text):
+    said = found(SERVERS | {"/main.py": text}, "uvicorn", "main:app.inner")
+    assert said.startswith("fault: the server's import of main would end with: AttributeError")
+    assert "/main.py defines no 'app' when it is imported" in said
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "app: object = 1",
+        "app, other = 1, 2",
+        "async def app(scope, receive, send): ...",
+        "class app: ...",
+        "from os import path as app",
+        "x = 1\nimport app.routes",
+        "try:\n    with open('a') as app: ...\nexcept OSError: ...",
+        "if __name__ == '__main__': ...\nelse:\n    app = 1",
+        "if __name__ != '__main__':\n    app = 1",
+        "def make():\n    global app\n    app = 1\nmake()",
+        "from os import *",
+        "def __getattr__(name): ...",
+        "globals()['app'] = 1",
+    ],
+)
+def test_an_application_may_be_defined_in_any_way(found, text):
+    assert found(SERVERS | {"/main.py": text}, "uvicorn", "main:app") == ""
+
+
+RUNNERS = {f"/bin/{name}": ELF for name in ("conda", "micromamba", "uv")}
+RUNNERS["/bin/torchrun"] = ("#!/bin/python3\nimport sys\n", 0o755)
+RUNNERS |= dict.fromkeys(("/torch/distributed/run.py", "/src/train.py", "/train.py"), "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "torchrun --standalone --nproc_per_node 8 {}.py --epochs 1",
+        "torchrun --nnodes=$NODES --master-addr $MASTER {}.py",
+        "torchrun -m {}",
+        "python3 -m torch.distributed.run --nproc-per-node=gpu {}.py",
+        "conda run --no-capture-output -n app python3 {}.py",
+        "micromamba run -p /opt/app --cwd src python3 {}.py",
+        "uv run --frozen {}.py",
+        "uv run --no-sync python3 {}.py",
+    ],
+)
+def test_a_runner_must_find_what_it_is_told_to_run(found, text):
+    assert found(RUNNERS, "sh", "-c", text.format("trian")).startswith(
+        ("fault: trian.py is not", "fault: python -m tr")
+    )
+    assert found(RUNNERS, "sh", "-c", text.format("train")) == ""
+
+
+def test_an_environments_program_may_be_in_any_folder_and_uv_may_install_it(found):
+    files = RUNNERS | {"/opt/app/bin/serve": ELF}
+    assert found(files, "conda", "run", "-n", "app", "serve") == found(files, "uv", "run", "--no-sync", "serve") == ""
+    assert found(files, "conda", "run", "-n", "app", "srve") == "fault: srve is not on the PATH"
+    assert found(files, "uv", "run", "--no-sync", "srve") == "fault: srve is not on the PATH"
+    assert found(files, "uv", "run", "srve").startswith("note: srve")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "torchrun --no-python absent",
+        "torchrun --a-new-option absent train.py",
+        "torchrun $OPTIONS absent.py",
+        "PET_MODULE=1 torchrun train",
+        "uv run --directory src absent.py",
+        "uv run https://example.com/absent.py",
+        "conda list absent",
+    ],
+)
+def test_a_runner_that_may_mean_something_else_is_not_followed(found, text):
+    assert found(RUNNERS, "sh", "-c", text) == ""
 
 
 @pytest.mark.parametrize(
     "rest", ["--app-dir src", "--port $PORT --app-dir=/src", "--chdir src", "--chdir $HOME", "$OPTIONS", "-c conf.py"]
 )
 def test_a_server_may_be_told_where_its_application_is(found, rest):
-    files = SERVERS | {"/src/main.py": ""}
+    files = SERVERS | {"/src/main.py": "app = 1"}
     assert "No module named main" in found(files, "sh", "-c", "uvicorn main:app")
     assert found(files, "sh", "-c", f"uvicorn main:app {rest}") == ""
     assert found(files | {"/gunicorn.conf.py": ""}, "gunicorn", "main:app") == ""
@@ -212,7 +299,7 @@ def test_a_server_may_be_told_where_its_application_is(found, rest):
 )
 def test_pythons_first_file_must_compile_and_find_its_first_imports(found, command):
     def of(text, **more):
-        return found(SERVERS | {"/main.py": (f"#!/bin/env python3\n{text}", 0o755)} | more, *command)
+        return found(SERVERS | {"/main.py": (f"#!/bin/env python3\n{text}a = 1\n", 0o755)} | more, *command)
 
     imports = '"""Serves."""\nimport os, pytest\nfrom absent.cli import main\n'
     assert "No module named absent, which" in of(imports)

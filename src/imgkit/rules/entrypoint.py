@@ -11,6 +11,7 @@ from imgkit.rules.rule import Rule
 _UNLESS = "; that stops the start unless the script before it makes up for it"
 _CURES = {
     "SyntaxError": "Correct it, or use the Python that it is for.",
+    "AttributeError:": "Correct the name after the colon, or define it at the top of that module.",
     "PermissionError": "Change its mode or its owner, or correct `user`.",
 }
 

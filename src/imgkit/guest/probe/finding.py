@@ -28,6 +28,8 @@ uid, *groups = map(int, sys.argv[5:])
 os.chdir(cwd)
 ARRANGES = rb"__path__|sys.modules|meta_path"
 EXTENDS = rb"sys\.path(\.(insert|append|extend)|\[.*\] *=| *\+?=)|meta_path|addsitedir"
+MAKES_NAMES = rb"import\s*\*|__getattr__|globals|locals\(|vars\(|exec\(|setattr|sys\.modules"
+IS_MAIN = ast.dump(ast.parse("__name__ == '__main__'", mode="eval").body)
 
 def fail(why):
     sys.stderr.write("\n" + why)
@@ -66,12 +68,24 @@ def read(path, imports):
             elif not origin.startswith(("built-in", "frozen", os.path.dirname(os.__file__) + "/")):
                 return
 
+def bound(node, is_top):
+    if isinstance(node, ast.Global):
+        yield from node.names
+    elif is_top and not isinstance(getattr(node, "ctx", None), ast.Load):
+        for field in ("id", "name", "asname", "rest"):
+            yield str(getattr(node, field, "")).partition(".")[0]
+    is_scope = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
+    is_main = isinstance(node, ast.If) and ast.dump(node.test) == IS_MAIN
+    for child in node.orelse if is_main else ast.iter_child_nodes(node):
+        yield from bound(child, is_top and not is_scope)
+
 if how == "script":
     sys.path[:0] = [os.path.dirname(os.path.realpath(subject))][:had]
     if not (subject.endswith(".pyc") or zipfile.is_zipfile(subject)):
         read(subject, True)
     sys.exit()
 sys.path[:0] = [""][:had] if how == "module" else [folder, ""]
+subject, _, wanted = subject.partition(":")
 name, *parts = subject.split(".")
 spec, is_first = importlib.util.find_spec(name), True
 for part in parts + ["__main__"] * (how == "module"):
@@ -88,24 +102,28 @@ if spec is None:
 reach(spec)
 if spec.has_location and spec.origin.endswith(".py"):
     read(spec.origin, is_first)
+    # A package gets its modules as attributes, and may import them in many ways.
+    is_plain = spec.submodule_search_locations is None and not re.search(MAKES_NAMES, text(spec.origin))
+    if wanted and is_plain and wanted not in bound(ast.parse(text(spec.origin)), True):
+        fail("AttributeError: %s defines no '%s' when it is imported" % (spec.origin, wanted))
 """
 
 
 def command(python: str, how: str, subject: str, cwd: str, folder: str, user: Account) -> tuple[str, ...]:
-    """`how` is script, module, or app for a server's, which it looks for in `folder` too."""
+    """`how` is script, module, or app for a server's MODULE:NAME, which it looks for in `folder` too."""
     return (python, "-B", "-c", _CODE, how, subject, cwd, folder, *map(str, (user.uid, *user.groups)))
 
 
 def application(words: Sequence[str]) -> tuple[str, str] | None:
-    """The module and the folder in a server's arguments, where they leave no doubt."""
+    """MODULE:NAME and the folder in a server's arguments, where they leave no doubt."""
     parts = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    modules, folder = [], ""
+    named, folder = [], ""
     for before, word in zip(["", *parts], parts):
         is_value = before.startswith("-") and before not in _FLAGS
         if _ELSEWHERE.fullmatch(word) or (re.search(r"[$`~]", word) and (before in _FOLDERS or not is_value)):
             return None
         if before in _FOLDERS:
             folder = word
-        elif not is_value and (found := re.fullmatch(r"(\w[\w.]*):[A-Za-z_].*", word)):
-            modules.append(found[1])
-    return (modules[0], folder) if len(modules) == 1 else None
+        elif not is_value and (found := re.fullmatch(r"(\w[\w.]*:[A-Za-z_]\w*).*", word)):
+            named.append(found[1])
+    return (named[0], folder) if len(named) == 1 else None

@@ -7,7 +7,7 @@ import posixpath
 import re
 from typing import Iterator, NamedTuple, Sequence
 
-from .. import elf, finding, launching, linking, loader
+from .. import elf, finding, launching, linking, loader, runners
 from ..accounts import EXECUTE, READ, RIGHTS, Account, account
 from ..files import NOT_THE_IMAGE, Status
 from ..launching import CWD, Launch
@@ -131,7 +131,7 @@ class _Following:
             return
         base = posixpath.basename(name)
         runs = posixpath.basename(program.interpreters[-1].name) if program.interpreters else base
-        wrapped = launching.unwrapped(launch)
+        wrapped = launching.unwrapped(launch) or runners.in_environment(launch)
         if not (wrapped or re.fullmatch(r"\w{0,2}sh", runs)) and (
             literal := _PORT_VARIABLE.search("\0".join(launch.argv))
         ):
@@ -215,7 +215,7 @@ class _Following:
             if option[1] == "m":
                 if value:
                     self._try(python, "module", value, launch)
-                    self._server(python, value, arguments, launch)
+                    self._behind(python, value, arguments, launch)
                 return
         if arguments and not arguments[0].startswith("-") and (script := self._operand(arguments[0], launch)):
             self._python_script(python, script, arguments[1:], launch)
@@ -223,15 +223,18 @@ class _Following:
     def _python_script(self, python: Program, script: Program, arguments: list[str], launch: Launch) -> None:
         if python.status and script.status and script.status.type == "file":
             self._try(python, "script", script.path, launch)
-            self._server(python, posixpath.basename(script.name), arguments, launch)
+            self._behind(python, posixpath.basename(script.name), arguments, launch)
 
-    def _server(self, python: Program, name: str, arguments: list[str], launch: Launch) -> None:
+    def _behind(self, python: Program, name: str, arguments: list[str], launch: Launch) -> None:
+        """What a launcher or a server of that name is told to run."""
+        if name in runners.TORCHRUN:
+            self._python(python, runners.workers(arguments, launch), launch._replace(unread=()))
         found = finding.application([*arguments, *launch.unread]) if name in finding.SERVERS else None
         if not found or launch.env.keys() & finding.SERVER_VARIABLES:
             return
-        module, folder = found
+        application, folder = found
         if not any(self._status(posixpath.join(launch.cwd, each, "gunicorn.conf.py")) for each in ("", folder)):
-            self._try(python, "app", module, launch, folder)
+            self._try(python, "app", application, launch, folder)
 
     def _try(self, python: Program, kind: str, subject: str, launch: Launch, folder: str = "") -> None:
         if launch.unknown & {"PATH", "PYTHON", CWD}:
@@ -242,7 +245,8 @@ class _Following:
         if launch.user and not self.user.uid:  # where it finds what was installed for the user
             env["HOME"] = self._user(launch).home
         command = finding.command(python.path, kind, subject, launch.cwd, folder, self._user(launch))
-        self.trials.append(Trial(kind, subject, launch.doubt, (command,), env))
+        named = subject.partition(":")[0] if kind == "app" else subject
+        self.trials.append(Trial(kind, named, launch.doubt, (command,), env))
 
     def _operand(self, name: str, launch: Launch, also_on_path: bool = False) -> Program | None:
         path = posixpath.join(launch.cwd, name)

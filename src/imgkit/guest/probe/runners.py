@@ -1,0 +1,67 @@
+"""The command behind `conda run` and `uv run`, and the Python that `torchrun` starts.
+
+An option that is not listed here may mean anything, so the command behind it is not followed.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from typing import Sequence
+
+from .launching import READS_IN, Launch
+
+TORCHRUN = ("torchrun", "torch.distributed.run")
+_CONDAS = ("conda", "mamba", "micromamba")
+# What an environment's activation may change.
+_ACTIVATED = frozenset(("PATH", "LD_", "PYTHON"))
+# For each runner, the options that stand alone, and those that take a value.
+_CONDA = (r"-s|-v+|--no-capture-output|--live-stream", r"-[npra]|--(name|prefix|root-prefix|attach|cwd)")
+_UV = (r"-q|--(no-sync|frozen|locked|offline|active|no-dev|no-cache|no-project|quiet)", r"--(extra|group|package)")
+_TORCH = (
+    r"-m|--(module|standalone)",
+    r"-[rt]|--(nnodes|nproc.per.node|node.rank|master.(addr|port)|local.addr|rdzv.(backend|endpoint|id|conf)"
+    r"|max.restarts|monitor.interval|role|log.dir|redirects|tee)",
+)
+
+
+def in_environment(launch: Launch) -> Launch | None:
+    """What `conda run` or `uv run` goes on to."""
+    name, words = posixpath.basename(launch.argv[0]), launch.argv[2:]
+    if launch.argv[1:2] != ("run",) or name not in (*_CONDAS, "uv"):
+        return None
+    given, rest = _options(words, *(_UV if name == "uv" else _CONDA))
+    if not rest or (name == "uv" and ("://" in rest[0] or "UV_WORKING_DIR" in launch.env)):
+        return None
+    cwd = posixpath.join(launch.cwd, given["--cwd"]) if "--cwd" in given else launch.cwd
+    launch = launch._replace(argv=rest, cwd=cwd, by_kernel=False, unknown=launch.unknown | _ACTIVATED)
+    if name != "uv":
+        return launch
+    if rest[0].endswith(".py"):
+        return launch._replace(argv=(READS_IN, rest[0]))
+    # It first installs what its project asks for, and may download a Python.
+    return launch._replace(doubt=launch.doubt or not ("--no-sync" in given or "UV_NO_SYNC" in launch.env))
+
+
+def workers(arguments: Sequence[str], launch: Launch) -> list[str]:
+    """The arguments that torchrun gives to its own Python. Empty where a variable may choose something else."""
+    if launch.env.keys() & {"PYTHON_EXEC", "PET_MODULE", "PET_NO_PYTHON", "PET_RUN_PATH"}:
+        return []
+    given, rest = _options([*arguments, *launch.unread], *_TORCH)
+    if not rest or re.search(r"[$`*?~]", rest[0]):
+        return []
+    return ["-m", rest[0]] if given.keys() & {"-m", "--module"} else [rest[0]]
+
+
+def _options(words: Sequence[str], flags: str, valued: str) -> tuple[dict[str, str], tuple[str, ...]]:
+    """The options that come first, and what follows them. Nothing follows an option that is not known."""
+    given, rest = {}, list(words)
+    while rest and rest[0].startswith("-") and (word := rest.pop(0)) != "--":
+        name, sign, value = word.partition("=")
+        if re.fullmatch(valued, name):
+            given[name] = value if sign or not rest else rest.pop(0)
+        elif re.fullmatch(flags, word):
+            given[name] = ""
+        else:
+            return given, ()
+    return given, tuple(rest)
