@@ -60,20 +60,29 @@ def test_the_same_files_in_other_layers_are_no_change(project, layout):
 @pytest.mark.parametrize(
     ("later", "change"),
     [
-        ({"/app/main.py": "uno"}, ("changed", "/app/main.py", "contents (0.0 kB -> 0.0 kB)")),
+        ({"/app/main.py": "uno"}, ("changed", "/app/main.py", "contents (3 B -> 3 B)")),
         ({"/app/main.py": owned("one", 7, 0o755)}, ("changed", "/app/main.py", "mode 644 -> 755, owner 0:0 -> 7:7")),
         ({"/app": owned(None, 7, 0o755)}, ("changed", "/app", "owner 0:0 -> 7:7")),
         ({"/data": owned(None, 7, 0o700)}, ("added", "/data", "folder, mode 700, owner 7:7")),
-        ({"/etc/app.conf": Path("b")}, ("changed", "/etc/app.conf", "0.0 kB, mode 644, owner 0:0 -> link to b")),
-        (deleted("/app"), ("removed", "/app", "2 removed (0.0 kB): main.py, util.py")),
+        ({"/etc/app.conf": Path("b")}, ("changed", "/etc/app.conf", "1 B, mode 644, owner 0:0 -> link to b")),
+        (deleted("/app"), ("removed", "/app", "2 removed (6 B): main.py, util.py")),
         (
             {"/app/new.py": "new", "/app/util.py": "dos"},
-            ("changed", "/app", "1 changed, 1 added (0.0 kB -> 0.0 kB): util.py, new.py"),
+            ("changed", "/app", "1 changed, 1 added (3 B -> 6 B): util.py, new.py"),
         ),
     ],
 )
 def test_diff_shows_changed_files_by_folder(layout, later, change):
     assert rows(layout(APP), layout(APP, later)) == [(change[0], "files", *change[1:])]
+
+
+def test_a_few_bytes_are_no_change_of_an_images_size(layout):
+    def sizes(size):
+        return [
+            text for _, section, _, text in rows(layout({"/a": "x"}), layout({"/a": bytes(size)})) if section == "size"
+        ]
+
+    assert (sizes(20), sizes(300), sizes(1500)) == ([], ["1 B -> 300 B"], ["1 B -> 1.5 kB"])
 
 
 def test_files_that_a_new_version_explains_do_not_bury_one_that_was_edited(layout):
@@ -136,7 +145,7 @@ def test_blame_says_what_each_step_did_to_a_file(layout):
     assert [(step, detail) for step, _, _, detail in events(image, "/a")[1:]] == [
         (3, "owner 0:0 -> 7:7"),
         (4, "written again with the same bytes"),
-        (5, "contents (0.0 kB -> 0.0 kB)"),
+        (5, "contents (3 B -> 3 B)"),
     ]
 
 
@@ -144,9 +153,18 @@ def test_blame_sums_up_a_folder_by_step(layout):
     again = {"/app": owned(None, mode=0o755)}
     image = layout(APP, again, {"/app/b/c": bytes(2000), "/application": ""} | deleted("/app/util.py"), deleted("/app"))
     assert events(image, "/app/") == [
-        (1, "installed", "/app", "wrote main.py, util.py (0.0 kB)"),
-        (3, "changed", "/app", "wrote b/c (2.0 kB); removed util.py (0.0 kB)"),
+        (1, "installed", "/app", "wrote main.py, util.py (6 B)"),
+        (3, "changed", "/app", "wrote b/c (2.0 kB); removed util.py (3 B)"),
         (4, "removed", "/app", "its 2.0 kB stay in the layers below"),
+    ]
+
+
+def test_blame_tells_a_new_mode_or_owner_in_a_folder_from_new_bytes(layout):
+    chmod = {"/app/main.py": owned("one", mode=0o755), "/app/util.py": owned("longer", mode=0o755)}
+    chown = {"/app/main.py": owned("one", 7, 0o755), "/app/util.py": owned("longer", 7, 0o700)}
+    assert [detail for *_, detail in events(layout(APP, chmod, chown), "/app")[1:]] == [
+        "wrote util.py (6 B); changed the mode of main.py (3 B)",
+        "changed the mode and owner of util.py (6 B); changed the owner of main.py (3 B)",
     ]
 
 

@@ -187,7 +187,7 @@ def test_the_command_shows_each_list_and_writes_a_page_in_which_names_stay_text(
 def test_an_image_with_no_files_has_a_size_and_a_page(layout):
     size = api.size(layout())
     assert size.bytes == 0
-    assert "0.0 kB unpacked" in api.size_html("empty", size)
+    assert "0 B unpacked" in api.size_html("empty", size)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,10 @@ from imgkit.base.credentials import Redactor
 
 
 def size_text(size: int) -> str:
-    unit, name = next(pair for pair in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if abs(size) >= pair[0] or pair[0] < 1e6)
-    return f"{size / unit:.1f} {name}"
+    for unit, name in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
+        if abs(size) >= unit:
+            return f"{size / unit:.1f} {name}"
+    return f"{size} B"
 
 
 def some(names: Sequence[str], shown: int = 4, between: str = ", ") -> str:

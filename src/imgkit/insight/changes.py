@@ -38,7 +38,8 @@ def compare(old: Stack, new: Stack, more: Iterable[Change] = ()) -> list[Change]
         change for section in before for change in differences(section, before[section], after[section], vendors)
     ]
     changes += more
-    if size_text(old.size) != size_text(new.size):
+    # Below 1 kB the text counts single bytes, which are no news of an image.
+    if size_text(old.size) != size_text(new.size) and round(old.size, -2) != round(new.size, -2):
         changes.append(Change("changed", "size", "image", size_text(old.size), size_text(new.size)))
     return sorted(changes, key=lambda change: change.kind != "downgraded")
 

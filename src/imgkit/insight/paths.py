@@ -80,7 +80,10 @@ def _event(moment: Moment, path: str, old: Entry | None, new: Entry | None, belo
         size = sum(each.size for each in (old, *removed) if each)
         kept = f"its {size_text(size)} stay in the layers below" if size else ""
         return moment.event("removed", None, path, kept) if old else None
-    details = [f"wrote {_counted(path, written)}"] if written else []
+    by_deed: dict[str, list[Entry]] = {}
+    for each in written:
+        by_deed.setdefault(_deed(moment.gone.get(each.path), each), []).append(each)
+    details = [f"{deed} {_counted(path, files)}" for deed, files in by_deed.items()]
     details += [f"removed {_counted(path, removed)}"] if removed else []
     if not old:
         return moment.event("installed", state(new), path, "; ".join(details) or describe(new))
@@ -89,6 +92,15 @@ def _event(moment: Moment, path: str, old: Entry | None, new: Entry | None, belo
     elif path in moment.gone and new.type != "folder":
         details.append("written again with the same bytes")
     return moment.event("changed", state(new), path, "; ".join(details)) if details else None
+
+
+def _deed(old: Entry | None, new: Entry) -> str:
+    """A layer holds the whole of a file of which its step changed only the mode or the owner."""
+    if not old or state(old) != state(new):
+        return "wrote"
+    parts = (("mode", old.mode != new.mode), ("owner", (old.uid, old.gid) != (new.uid, new.gid)))
+    changed = " and ".join(name for name, differs in parts if differs)
+    return f"changed the {changed} of" if changed else "wrote"
 
 
 def _files(entries: Iterable[Entry]) -> list[Entry]:
