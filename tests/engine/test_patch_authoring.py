@@ -24,6 +24,7 @@ def test_a_patch_is_made_from_an_images_files_and_refreshed_in_a_build_up_to_its
 
     files["pkg/__init__.py"] = SOURCE.replace("= 8", "= 'theirs'")
     recipe = api.load("app", base=make(project.folder.parent, base=python, steps=steps, files=files))
-    assert api.refresh_patch(recipe, "fix").outcome == "refreshed"
+    command = ("patch", "refresh", "app", "fix", "--base", recipe.base, "--builder", "auto", "--json")
+    assert project.run(*command, env={"IMGKIT_BUILDER": "absent"}).json["outcome"] == "refreshed"
     [result] = api.build([api.load("app", base=recipe.base)], api.BuildOptions(verify=False, tags=()))
     assert inside(result.image, "python3", "-c", "import pkg; print(pkg.value_8, pkg.value_10)") == "theirs ours\n"

@@ -131,6 +131,7 @@ def refresh(
     network: options.Network = None,
     build_arg: options.BuildArg = None,
     arch: options.Arch = None,
+    builder: options.Builder = None,
     pull: options.Pull = False,
     context: options.Context = None,
     quiet: options.Quiet = False,
@@ -152,6 +153,7 @@ def refresh(
         network=network,
         build_args=options.build_args(build_arg),
         arch=options.arch_name(arch),
+        builder=builder,
         context=context,
         pull=pull,
     )
