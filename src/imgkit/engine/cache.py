@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 
 from docker.errors import APIError
@@ -82,18 +82,32 @@ def by_stage(build: Build, request: BuildRequest, cache: Cache, engine: Engine) 
     """The older store can only put one stage's cache into that stage's image, so each is pushed as an image."""
     instructions, unfinished = request.dockerfile.instructions, _beside(cache, "unfinished-stage")
     ends = {each.stage: number for number, each in enumerate(instructions) if each.keyword in LAYERED}
-    places = {stage: _beside(cache, f"stage-{stage}") for stage in ends}
     registries = registries_of(engine)
-    whole = {place: _is_whole(registries, place) for place in (*places.values(), unfinished)}
+    places = [*(_stage_place(cache, stage) for stage in ends), unfinished]
+    whole = {place: _is_whole(registries, place) for place in places}
     # Docker 20.10 would wait for ever for a layer that is lost.
     usable = tuple(place for place in whole if whole[place] is not False)
     if len(usable) < len(whole):
         yield Noted(f"the cache in {cache.place.repository} has lost layers, so part of it is not used")
     done = yield from _reading(build, request, replace(cache, reads=usable))
+    stored = {place for place in whole if whole[place]}
+    yield from _write_stages(build, engine, _chosen_stages(request, done, ends, stored, unfinished))
+    yield from filter(None, [done.end])
+
+
+def _stage_place(cache: Cache, stage: str) -> Reference:
+    return _beside(cache, f"stage-{stage}")
+
+
+def _chosen_stages(
+    request: BuildRequest, done: _Outcome, ends: Mapping[str, int], stored: Set[Reference], unfinished: Reference
+) -> dict[Reference, BuildRequest]:
+    """For each place that is to be written, the build that makes its image. `ends` has each stage's last layer."""
+    places = {stage: _stage_place(done.cache, stage) for stage in ends}
     # A stage that has not run to its end would run now.
     changed = [stage for stage, end in ends.items() if end in done.ran]
     unchanged = [stage for stage, end in ends.items() if end in done.finished - done.ran]
-    stages = changed + [stage for stage in unchanged if not whole[places[stage]]]
+    stages = changed + [stage for stage in unchanged if places[stage] not in stored]
     parts = {places[stage]: replace(request, stage=stage) for stage in stages}
     if above := _above_the_failure(request, done.end):
         parts[unfinished] = above
@@ -101,10 +115,14 @@ def by_stage(build: Build, request: BuildRequest, cache: Cache, engine: Engine) 
     for place, part in parts.items():
         # A step that is found both in the engine and in a registry would be left out of the cache that is written.
         reads = tuple(each for each in done.cache.reads if place not in own or each not in (*own, unfinished))
-        cache = replace(done.cache, reads=reads, writes={"type": "inline"})
-        if made := (yield from _aside(build, replace(part, cache=cache))):
+        parts[place] = replace(part, cache=replace(done.cache, reads=reads, writes={"type": "inline"}))
+    return parts
+
+
+def _write_stages(build: Build, engine: Engine, parts: Mapping[Reference, BuildRequest]) -> Iterator[Event]:
+    for place, part in parts.items():
+        if made := (yield from _aside(build, part)):
             yield from _push(engine, made, place)
-    yield from filter(None, [done.end])
 
 
 def _reading(build: Build, request: BuildRequest, cache: Cache) -> Generator[Event, None, _Outcome]:
