@@ -7,7 +7,7 @@ from support.project import Project
 
 # Each comes after those that it imports, or pytest could not rewrite their assertions.
 _SUPPORT = (
-    *("offline", "images", "engines", "servers", "index", "layouts"),
+    *("offline", "disks", "images", "engines", "servers", "index", "layouts"),
     *("plugins", "rendering", "releasing", "roots", "signing"),
 )
 pytest_plugins = [f"support.{name}" for name in _SUPPORT]

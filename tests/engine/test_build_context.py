@@ -1,10 +1,13 @@
 import hashlib
 import os
 import random
+import signal
 import zipfile
 
 import pytest
 from support.images import NETWORK, docker, inside, make, unique
+from support.project import finish
+from support.stopping import stopping
 
 from imgkit import api
 from imgkit.config import snapshot
@@ -64,6 +67,17 @@ def test_a_file_that_changes_between_hashing_and_sending_stops_the_build(project
     assert (result.exit_code, result.error.splitlines()[0]) == (4, "src/a changed while the build was reading it")
     assert not engine.find(f"imgkit/{name}")
     assert inside(build(project, name).image, "cat", "/app/a") == "two"
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
+def test_a_build_that_is_stopped_within_a_file_sends_it_whole_next_time(project, engine, tiny, builder, number):
+    project.write("src/large", large := os.urandom(6_000_000))
+    name = project.recipe(name=unique(), base=tiny, steps=[{"copy": {"local": "../../src", "to": "/app"}}])
+    (scratch := project.folder / "tmp").mkdir()
+    child = stopping("imgkit.config.snapshot:Snapshot.chunks", 3, "build", name, number=number, env={"TMPDIR": scratch})
+    finish(child, 130 if number == signal.SIGINT else -number)
+    assert (engine.find(f"imgkit/{name}"), list(scratch.iterdir())) == (None, [])
+    assert inside(build(project, name).image, "sha256sum", "/app/large").startswith(hashlib.sha256(large).hexdigest())
 
 
 def test_a_local_wheel_is_installed_and_with_buildkit_is_in_no_layer(project, engine, python, builder):

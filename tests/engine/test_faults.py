@@ -1,20 +1,26 @@
 """Whatever goes wrong: the right exit code, no container left, no half-written file, no tag, and a rerun succeeds."""
 
 import os
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
+from support.disks import MB, PAGE, leave_room
 from support.engines import PrivateEngine
-from support.images import docker, unique
+from support.images import docker, make, unique
 from support.project import finish, run, until
+from support.stopping import stopping
+
+from imgkit import api
+from imgkit.base.files import state_folder
 
 
 def stalling(project, image, phase, gate):
     """A recipe whose build or verification runs `sleep GATE`. A unique number tells that process from all others."""
     wait = f"sleep ${{{{ gate }}}} # {unique()}"
-    part = {"steps": [{"run": wait}]} if phase == "build" else {"checks": [{"command": wait}]}
+    serve = ["sh", "-c", f"trap 'exit 0' TERM; {wait}\nhttpd -p 80; while :; do sleep 0.1; done"]
+    check = {"service": {"args": serve, "port": 80, "ready": "/bin/sh"}} if phase == "service" else {"command": wait}
+    part = {"steps": [{"run": wait}]} if phase == "build" else {"checks": [check]}
     return project.recipe(name=unique(), base=image, vars={"gate": gate}, **part)
 
 
@@ -69,7 +75,15 @@ def fragile(tiny):
         yield started
 
 
-@pytest.mark.parametrize(("phase", "builder"), [("build", "buildkit"), ("build", "classic"), ("verify", "buildkit")])
+@pytest.mark.parametrize(
+    ("phase", "builder"),
+    [
+        ("build", "buildkit"),
+        ("build", "classic"),
+        ("verify", "buildkit"),
+        pytest.param("service", "buildkit", marks=pytest.mark.slow),
+    ],
+)
 def test_an_engine_that_dies(project, tiny, fragile, gate, phase, builder):
     name = stalling(project, tiny, phase, gate)
     arguments = ("build", name, "--builder", builder, "--network", "host")
@@ -88,39 +102,29 @@ def test_an_engine_that_dies(project, tiny, fragile, gate, phase, builder):
 @pytest.mark.parametrize("builder", ["buildkit", "classic"])
 @pytest.mark.parametrize("filler", ["step", "context"])
 def test_an_engine_with_a_full_disk(project, tiny, fragile, builder, filler):
-    def leave_room():
-        """By a larger disk. With no byte left, the engine cannot note what it prunes, and may never free it."""
-        disk = fragile.folder / "data"
-        run("mount", "-o", f"remount,size={shutil.disk_usage(disk).used + 40_000_000}", disk)
-
-    leave_room()
+    leave_room(fragile.disk, 40 * MB)
     project.write("src/large", bytes(100_000_000 if filler == "context" else 0))
     steps = [{"copy": {"local": "../../src", "to": "/app"}}, {"run": "dd if=/dev/zero of=/big bs=1M count=${{ size }}"}]
     name = project.recipe(name=unique(), base=tiny, vars={"size": "100"}, steps=steps)
     arguments = ("build", name, "--builder", builder, "--network", "host")
     assert "The engine's disk is full" in project.run(*arguments, env=fragile.env, code=4).err
     assert not fragile.docker("images", "-q", f"imgkit/{name}")
-    leave_room()
+    leave_room(fragile.disk, 40 * MB)  # with no byte left, the engine could not even note what it prunes
     project.write("src/large", "small")
     project.run(*arguments, "--set", "size=1", env=fragile.env)
 
 
-def test_a_full_disk_on_this_host_keeps_the_old_file(project, tiny, fragile):
-    small = project.folder / "small"
-    small.mkdir()
-    run("mount", "-t", "tmpfs", "-o", "size=8k", "tmpfs", small)
-    try:
-        (small / "report.json").write_text("old")
-        (small / "filler").write_bytes(bytes(4096))
-        project.recipe(base=tiny, steps=[{"run": f"echo {unique()}"}])
-        full = project.run("build", "app", env={"XDG_STATE_HOME": str(small / "state")}, code=2)
-        assert "No space left" in full.err
-        assert "No space left" in project.run("build", "app", "--report", small / "report.json", code=2).err
-        assert [path.read_text() for path in small.glob("*report*")] == ["old"]
-        (small / "filler").unlink()
-        project.run("build", "app", "--report", small / "report.json")
-    finally:
-        run("umount", small)
+def test_a_full_disk_on_this_host_keeps_the_old_file(project, tiny, small_disk):
+    small = small_disk("8k")
+    (small / "report.json").write_text("old")
+    (small / "filler").write_bytes(bytes(PAGE))
+    project.recipe(base=tiny, steps=[{"run": f"echo {unique()}"}])
+    full = project.run("build", "app", env={"XDG_STATE_HOME": str(small / "state")}, code=2)
+    assert "No space left" in full.err
+    assert "No space left" in project.run("build", "app", "--report", small / "report.json", code=2).err
+    assert [path.read_text() for path in small.glob("*report*")] == ["old"]
+    (small / "filler").unlink()
+    project.run("build", "app", "--report", small / "report.json")
     with Path("/dev/full").open("w") as device:
         assert "No space left" in project.run("render", "app", "--stdout", stdout=device, code=2).err
 
@@ -132,3 +136,12 @@ def test_a_hanging_check_ends_with_its_container(project, engine, request, gate,
     assert "timed out after 1 s" in project.run("build", name, code=1).out
     assert not is_waiting(gate)
     assert not engine.find(f"imgkit/{name}")
+
+
+def test_a_kill_while_facts_are_remembered_changes_no_verdict(project, python):
+    name = project.recipe(base=make(project.folder, base=python, cmd=["absent"]), checks=[{"file": "/bin"}])
+    arguments = ("verify", name, "--image", api.load(name).base, "--strict")
+    finish(stopping("pathlib:Path.replace", 2, *arguments), -signal.SIGKILL)
+    assert sorted(each.name.startswith(".") for each in state_folder().glob("facts/*")) == [False, False, True]
+    assert "absent" in project.run(*arguments, code=1).out
+    assert not list(state_folder().glob("facts/.*"))

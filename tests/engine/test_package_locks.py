@@ -1,15 +1,19 @@
 """`lock --packages`, with real installers and an index on loopback."""
 
 import json
-import sys
+import signal
 from pathlib import Path
 
 import pytest
+from support.disks import MB, PAGE, leave_room
 from support.images import docker, inside, make, observed, results, unique
 from support.index import started
-from support.project import run, snapshot
+from support.project import finish, snapshot
+from support.stopping import stopping
 
 from imgkit import api
+from imgkit.base.files import state_folder
+from imgkit.engine.aliases import REPOSITORY as ALIASES
 from imgkit.lock import lockfile
 
 LOCK = Path("images/app/lock.json")
@@ -147,36 +151,70 @@ def test_a_step_that_cannot_be_resolved_leaves_the_lock_as_it_was(project, pytho
     assert LOCK.read_bytes() == before
 
 
-KILLED_AT_THE_READ = """
-import os
-from imgkit import api
-from imgkit.engine.container import Container
-Container.read = lambda *_, **__: os.kill(os.getpid(), 9)
-api.lock([api.load("app")], update=True)
-"""
+POINTS = {
+    "as its build starts": "imgkit.engine.buildkit:_solve_request",
+    "while pip runs": None,
+    "with the image made": "imgkit.engine.container:Container.__enter__",
+    "with a container of it": "imgkit.engine.container:Container.read",
+    "while it asks for newer releases": "imgkit.build.indexes:offered",
+    "before the new file has its name": "pathlib:Path.replace",
+}
 
 
 @pytest.mark.slow
-def test_a_killed_lock_or_a_full_disk_keeps_the_old_file_and_a_rerun_cleans_up(project, engine, python, index):
-    def containers():
-        return docker("ps", "-aq", "--filter", f"label=test={own}").split()
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT], ids=["SIGKILL", "Ctrl-C"])
+@pytest.mark.parametrize("point", POINTS)
+def test_a_stopped_lock_keeps_the_old_file_and_a_rerun_leaves_nothing(project, python, index, point, number):
+    def left():
+        images = docker("images", "-q", "--filter", f"label=test={own}", "--filter", "label=imgkit.partial").split()
+        aliases = [each for each in docker("images", ALIASES).split() if each.endswith(f"_{child.pid}")]
+        containers = docker("ps", "-aq", "--filter", f"label=test={own}").split()
+        return [*images, *aliases, *containers, *state_folder().glob("partial/*"), *LOCK.parent.glob(".*")]
+
+    def stall(request):
+        child.send_signal(number)
+        child.wait()
 
     project.recipe(base=python, steps=[{"pip": ["core"]}], labels={"test": (own := unique())})
-    Path("images").mkdir()
-    run("mount", "-t", "tmpfs", "-o", "size=4k", "tmpfs", "images")
-    try:
-        lock()
-        before = snapshot("images")
-        index.publish("core", "2.0")
-        assert run(sys.executable, "-c", KILLED_AT_THE_READ, check=False).returncode == -9
-        image = docker("inspect", "--format", "{{.Image}}", *containers()).strip()
-        assert engine.find(image)
+    lock()
+    before = LOCK.read_bytes()
+    index.publish("core", "2.0")
+    arguments = ("lock", "--packages", "--update")
+    with pytest.MonkeyPatch.context() as patch:
+        if target := POINTS[point]:
+            # The note of the image is the first file to get its name.
+            child = stopping(target, int(target.startswith("pathlib")), *arguments, number=number)
+        else:
+            patch.setattr(index, "answer", stall)
+            child = project.start(*arguments)
+        finish(child, 130 if number == signal.SIGINT else -number)
+    assert LOCK.read_bytes() == before
+    assert number == signal.SIGKILL or not left()
+    assert lock() == {"core": ("kept", "1.0")}  # which makes no container
+    assert not left()
+
+
+@pytest.mark.slow
+def test_a_full_disk_or_a_lost_index_keeps_the_old_file(project, python, index, small_disk, monkeypatch):
+    images, state = small_disk(PAGE, project.folder / "images"), small_disk(MB)
+    monkeypatch.setenv("XDG_STATE_HOME", str(state))
+    project.recipe(base=python, steps=[{"pip": ["core"]}], labels={"test": (own := unique())})
+    lock()
+    before = snapshot(images)
+    index.publish("core", "2.0")
+    assert "lock.json: No space left" in project.run("lock", "--update", code=2).err
+    assert snapshot(images) == before
+    leave_room(images, MB)
+    for room in (0, PAGE):  # for the log, and for the note of the image
+        leave_room(state, room)
         assert "No space left" in project.run("lock", "--update", code=2).err
-        assert (snapshot("images"), containers(), engine.find(image)) == (before, [], None)
-        run("mount", "-o", "remount,size=64k", "images")
-        assert lock(update=True) == {"core": ("moved", "2.0")}
-    finally:
-        run("umount", "images")
+    leave_room(state, MB)
+    with monkeypatch.context() as patch:
+        patch.setattr(index, "answer", lambda request: None)
+        assert "connection broken" in project.run("lock", "--update", code=4).err
+    assert snapshot(images) == before
+    assert not docker("images", "-q", "--filter", f"label=test={own}", "--filter", "label=imgkit.partial")
+    assert lock(update=True) == {"core": ("moved", "2.0")}
 
 
 @pytest.mark.slow

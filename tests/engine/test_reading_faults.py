@@ -1,35 +1,25 @@
 """Reading layers under a kill, a registry that goes away and a full disk: no verdict, nothing left, and a rerun."""
 
-import contextlib
-import os
 import random
 import signal
-import sys
 from pathlib import Path
 
 import pytest
 from support.layers import Made
-from support.project import run
+from support.project import finish
 from support.roots import compiled
 from support.servers import proxy
+from support.stopping import stopping
 
 from imgkit import api
 from imgkit.base.errors import ReleaseError
 from imgkit.base.files import state_folder
 from imgkit.oci.manifest import digest_of
 
-# Python announces each of these calls just before it makes it.
-DYING = """
-import os, runpy, sys
-event, left = sys.argv.pop(1), [None] * int(sys.argv.pop(1))
-sys.dont_write_bytecode = True
-sys.addaudithook(lambda name, _: name == event and (left.pop() if left else os.kill(os.getpid(), 9)))
-runpy.run_module("imgkit", run_name="__main__")
-"""
 POINTS = {
-    "with a library in $TMPDIR": ("mmap.__new__", 0),
-    "before the first layer's facts have their name": ("os.rename", 0),
-    "before the last layer's facts have theirs": ("os.rename", 1),
+    "with a library in $TMPDIR": ("mmap:mmap", 0),
+    "before the first layer's facts have their name": ("pathlib:Path.replace", 0),
+    "before the last layer's facts have theirs": ("pathlib:Path.replace", 1),
 }
 
 
@@ -45,22 +35,6 @@ def broken():
     return Made(source, {"/opt/libneedy.so": compiled("", needs=("libabsent.so",)) + bytes(5 << 20)})
 
 
-@pytest.fixture
-def small(project):
-    """Makes a disk of that size."""
-    if os.geteuid():
-        pytest.skip("only root can mount a disk")
-    with contextlib.ExitStack() as stack:
-
-        def mount(size):
-            (folder := project.folder / size).mkdir()
-            run("mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder)
-            stack.callback(run, "umount", "--lazy", folder)
-            return folder
-
-        yield mount
-
-
 def faults(image):
     return [each.kind for each in api.inspect(image).faults]
 
@@ -74,9 +48,9 @@ def remembered(state):
 def test_after_a_kill_a_rerun_finds_the_fault_and_nothing_is_left(project, broken, point):
     image, spool = broken.write(Path("image")), project.folder / "tmp"
     spool.mkdir()
-    env = os.environ | {"TMPDIR": str(spool)}
-    ran = run(sys.executable, "-c", DYING, *POINTS[point], "inspect", image, env=env, check=False)
-    assert (ran.returncode, ran.stdout, list(spool.iterdir())) == (-signal.SIGKILL, "", [])
+    env = {"TMPDIR": str(spool)}
+    ran = finish(stopping(*POINTS[point], "inspect", image, env=env), -signal.SIGKILL)
+    assert (ran.out, list(spool.iterdir())) == ("", [])
     assert (faults(image), remembered(state_folder())) == (["missing-library"], [True, True])
 
 
@@ -109,16 +83,16 @@ def test_a_registry_that_hangs_up_in_a_layer_gives_no_answer_to_any_command(regi
 
 
 @pytest.mark.parametrize("size", ["4k", "100k", "2m"])
-def test_a_full_tmpdir_gives_no_verdict(project, broken, small, size):
-    image, disk = broken.write(Path("image")), small(size)
+def test_a_full_tmpdir_gives_no_verdict(project, broken, small_disk, size):
+    image, disk = broken.write(Path("image")), small_disk(size)
     ran = project.run("inspect", image, env={"TMPDIR": str(disk)}, code=2)
     assert (ran.out, list(disk.iterdir())) == ("", [])
     assert ("No space left" in ran.err, "$TMPDIR" in ran.err, "Traceback" in ran.err) == (True, True, False), ran.err
     assert faults(image) == ["missing-library"]
 
 
-def test_a_full_disk_under_the_remembered_layers_costs_only_time(broken, small, monkeypatch):
+def test_a_full_disk_under_the_remembered_layers_costs_only_time(broken, small_disk, monkeypatch):
     image = broken.write(Path("image"))
-    monkeypatch.setenv("XDG_STATE_HOME", str(small("100k")))
+    monkeypatch.setenv("XDG_STATE_HOME", str(small_disk("100k")))
     assert faults(image) == faults(image) == ["missing-library"]
     assert all(remembered(state_folder())) and len(remembered(state_folder())) < 2

@@ -33,10 +33,11 @@ class PrivateEngine:
         self.folder = Path(tempfile.mkdtemp(prefix="imgkit-engine."))
         self.host = f"unix://{self.folder}/docker.sock"
         self.env = {"DOCKER_HOST": self.host}
-        (self.folder / "data").mkdir()
+        self.disk = self.folder / "data"
+        self.disk.mkdir()
         (self.folder / "daemon.json").write_text(json.dumps(settings))
         if disk:
-            run("mount", "-t", "tmpfs", "-o", f"size={disk}", "tmpfs", self.folder / "data")
+            run("mount", "-t", "tmpfs", "-o", f"size={disk}", "tmpfs", self.disk)
         self.start()
 
     def start(self):

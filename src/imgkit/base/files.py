@@ -1,8 +1,9 @@
 """Where imgkit's own files are, and how it writes them."""
 
 import contextlib
+import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -37,6 +38,7 @@ def docker_home() -> Path:
 
 def trim(folder: Path, room: int) -> None:
     """Removes the files that were used longest ago, down to `room` bytes. Another run may be doing the same."""
+    remove_drafts(folder)
     kept = []
     for path in folder.glob("*"):
         with contextlib.suppress(OSError):
@@ -45,6 +47,35 @@ def trim(folder: Path, room: int) -> None:
         if (room := room - size) < 0:
             with contextlib.suppress(OSError):
                 path.unlink()
+
+
+def says_full(message: str) -> bool:
+    """Whether another program's message tells of a full disk."""
+    return "no space left on device" in message.lower()
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A draft, which becomes `path` if the block ends well."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with draft.open("xb") as file:
+            with contextlib.suppress(OSError):  # a file system without locks
+                fcntl.flock(file, fcntl.LOCK_EX)
+            yield file
+            file.flush()
+            os.close(os.dup(file.fileno()))  # NFS tells of a full disk only at a close, and the lock must stay
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path, name: str = "*") -> None:
+    """Those that killed runs have left of the file `name`."""
+    for draft in folder.glob(f".{name}." + "[0-9a-f]" * 8):
+        with contextlib.suppress(OSError), draft.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # fails while its writer lives
+            draft.unlink()
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
@@ -56,26 +87,39 @@ def write_whole(path: Path, content: str | bytes) -> None:
             return
         real = path.resolve()
         real.parent.mkdir(parents=True, exist_ok=True)
-        draft = real.with_name(f".{real.name}.{os.urandom(4).hex()}")
-        try:
-            draft.write_bytes(data)
-            draft.replace(real)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(real) as draft:
+            draft.write(data)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
 
 
 @contextlib.contextmanager
-def unnamed(data: bytes) -> Iterator[IO[bytes]]:
-    """A file for another program to read, which not even a kill leaves behind."""
+def unnamed(data: bytes = b"") -> Iterator[IO[bytes]]:
+    """A temporary file, which not even a kill leaves behind."""
     import tempfile
 
-    with contextlib.ExitStack() as stack:
-        try:
-            file = stack.enter_context(tempfile.TemporaryFile())
-            file.write(data)
-            file.seek(0)
-        except OSError as error:
-            raise UsageError(f"cannot write a temporary file in {tempfile.gettempdir()}: {error.strerror}") from None
-        yield file
+    try:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+    except OSError as error:
+        raise no_temporary_file(error.strerror) from None
+    try:
+        yield fill(file, [data])
+    finally:
+        with contextlib.suppress(OSError):  # it tries again to write what did not fit
+            file.close()
+
+
+def fill(file: IO[bytes], chunks: Iterable[bytes]) -> IO[bytes]:
+    """Gives an `unnamed` file this content, to be read from its start."""
+    try:
+        file.seek(0)
+        file.truncate()
+        file.writelines(chunks)
+        file.seek(0)
+    except OSError as error:
+        raise no_temporary_file(error.strerror) from None
+    return file
+
+
+def no_temporary_file(cause: str | None) -> UsageError:
+    return UsageError(f"cannot write a temporary file: {cause}", advice="Free space in $TMPDIR, or set it elsewhere.")

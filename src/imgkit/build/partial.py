@@ -12,7 +12,7 @@ from imgkit.build import watch
 from imgkit.build.options import BuildOptions
 from imgkit.build.prepare import prepare
 from imgkit.engine.client import Engine
-from imgkit.engine.container import is_orphan, owner
+from imgkit.engine.container import is_orphan, owner, remove_orphans
 from imgkit.engine.image import Image
 from imgkit.recipe.model import Point, Recipe
 from imgkit.recipe.pins import Pins
@@ -46,5 +46,6 @@ def _remove_if_orphaned(engine: Engine, note: Path) -> None:
         where, name, arch, made_by = json.loads(note.read_bytes())
         if where == engine.name and is_orphan(made_by):
             if (image := engine.find(name, arch)) and not image.tags:
+                remove_orphans(engine.api)  # a container of it would keep it
                 engine.remove(image)
             note.unlink()

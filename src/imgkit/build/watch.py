@@ -16,6 +16,7 @@ from imgkit.base.files import log_folder
 from imgkit.base.progress import Progress
 from imgkit.engine import builders
 from imgkit.engine.client import Engine
+from imgkit.engine.connection import FULL_ADVICE
 from imgkit.engine.dockerfile import Origin
 from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Noted, Printed, Started
 from imgkit.engine.image import Image
@@ -33,7 +34,8 @@ _HINTS = {
         "This needs BuildKit, and a heredoc needs Docker 23 or a `# syntax=docker/dockerfile:1` line."
     ),
     r"secret \S+:? not found": "Declare it under the recipe's `secrets`, with its ID in lower case as its name.",
-    r"no space left on device": "The engine's disk is full. Free some with `docker system prune`, then run this again.",
+    r"no space left on device": FULL_ADVICE,
+    r"No usable temporary directory": "Unless the step's user may not write to /tmp, the engine's disk is full.",
     r"Temporary failure (resolving|in name resolution)|Could not resolve host|network bridge not found": (
         "The build cannot reach the network. Try --network host, or set a proxy in the site's settings."
     ),

@@ -5,14 +5,17 @@ engine's image, and then ignores the answer. Offline that is a long wait, and on
 """
 
 import contextlib
+import hashlib
 import os
 import re
+import socket
 import time
 from collections.abc import Iterator, Mapping
 
 from docker.errors import APIError
 
 from imgkit.engine.connection import Connection
+from imgkit.engine.container import is_running
 from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import BuildRequest
 
@@ -27,7 +30,7 @@ _NAMING = {"FROM": r"\S+$", "COPY": r"(?<=from=)\S+", "RUN": r"(?<=from=)[^\s,\"
 def dockerfile(engine: Connection, request: BuildRequest) -> Iterator[str]:
     """The Dockerfile's text, with each base under a tag that lasts for this build."""
     bases = {name: image for name, image in request.bases.items() if image.identity.manifest}
-    tags = {name: f"{int(time.time())}-{os.urandom(4).hex()}" for name in bases}
+    tags = {name: f"{int(time.time())}-{os.urandom(4).hex()}_{_host()}_{os.getpid()}" for name in bases}
     try:
         for name, image in bases.items():
             engine.api.tag(image.id, REPOSITORY, tags[name])
@@ -51,7 +54,14 @@ def _renamed(dockerfile: Dockerfile, names: Mapping[str, str]) -> str:
 
 
 def _orphans(engine: Connection) -> list[str]:
-    """Those of a run that was killed. A build needs its own only while it starts."""
+    """Those of a run that was killed: here, or long ago. A build needs its own only while it starts."""
     names = [name for image in engine.api.images(REPOSITORY) for name in image["RepoTags"] or ()]
-    found = (re.fullmatch(rf"{re.escape(REPOSITORY)}:((\d+)-\w+)", name) for name in names)
-    return [tag[1] for tag in found if tag and int(tag[2]) < time.time() - _ORPHANED_AFTER]
+    found = (re.fullmatch(rf"{re.escape(REPOSITORY)}:((\d+)-\w+?(?:_{_host()}_(\d+))?)", name) for name in names)
+    old = time.time() - _ORPHANED_AFTER
+    return [tag[1] for tag in found if tag and (int(tag[2]) < old or (tag[3] and not is_running(int(tag[3]))))]
+
+
+def _host() -> str:
+    """This one, and the processes that can be seen from here, in a form that fits into a tag."""
+    seen = os.stat("/proc/self/ns/pid").st_ino if os.path.exists("/proc/self/ns/pid") else 0
+    return hashlib.sha256(f"{socket.gethostname()}:{seen}".encode()).hexdigest()[:12]

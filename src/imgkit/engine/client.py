@@ -12,8 +12,9 @@ from docker.errors import APIError, NotFound
 
 from imgkit.base.credentials import Redactor
 from imgkit.base.errors import EngineError, ReleaseError, UsageError
+from imgkit.base.files import says_full
 from imgkit.engine import stream
-from imgkit.engine.connection import Connection
+from imgkit.engine.connection import FULL_ADVICE, Connection
 from imgkit.engine.image import Image
 from imgkit.oci import logins
 from imgkit.oci.identity import Identity
@@ -78,9 +79,10 @@ class Engine(Connection):
             except APIError as error:
                 faults = [str(error.explanation)]
         if faults:
+            advice = f"Check the name, the network and `docker login {reference.registry}`."
             raise ReleaseError(
                 f"cannot {verb} {reference}: {Redactor()(faults[0])}",
-                advice=f"Check the name, the network and `docker login {reference.registry}`.",
+                advice=FULL_ADVICE if verb == "pull" and says_full(faults[0]) else advice,
             )
 
     def tag(self, image: Image, reference: Reference) -> None:

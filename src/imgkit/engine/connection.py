@@ -14,9 +14,11 @@ from docker.constants import DEFAULT_DOCKER_API_VERSION
 from docker.errors import APIError, DockerException, NotFound
 
 from imgkit.base.errors import EngineError
+from imgkit.base.files import says_full
 from imgkit.engine import contexts, stream
 from imgkit.engine.wire import Wire
 
+FULL_ADVICE = "The engine's disk is full. Free some with `docker system prune`, then run this again."
 _LOST = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException, ConnectionError)
 
 
@@ -63,7 +65,8 @@ class Connection:
         try:
             yield
         except APIError as error:
-            raise EngineError(f"the engine cannot {action}: {error.explanation or error}") from None
+            cause = f"the engine cannot {action}: {error.explanation or error}"
+            raise EngineError(cause, advice=FULL_ADVICE * says_full(cause)) from None
         except _LOST as error:
             if self._cancelled.is_set():
                 raise KeyboardInterrupt from None

@@ -95,7 +95,7 @@ class Container:
             stack.callback(self.remove)
             stack.enter_context(self._engine.stoppable(self.remove))
             with self._asking("create a container"), _uninterrupted():
-                _remove_orphans(self._api)
+                remove_orphans(self._api)
                 self._create()
             self._stack = stack.pop_all()
         return self
@@ -218,7 +218,7 @@ class Container:
             yield tar
 
 
-def _remove_orphans(api: Any) -> None:
+def remove_orphans(api: Any) -> None:
     """Those of a run on this host that was killed, or that lost its engine."""
     for each in api.containers(all=True, filters={"label": LABEL, "status": ["created", "exited"]}):
         if is_orphan(each["Labels"][LABEL]):
@@ -234,10 +234,10 @@ def owner() -> str:
 def is_orphan(label: str) -> bool:
     """Whether that owner was a process of this host, and is gone."""
     host, _, pid = label.rpartition(":")
-    return host == socket.gethostname() and not _is_running(int(pid))
+    return host == socket.gethostname() and not is_running(int(pid))
 
 
-def _is_running(pid: int) -> bool:
+def is_running(pid: int) -> bool:
     try:
         os.kill(pid, 0)
     except OSError as error:

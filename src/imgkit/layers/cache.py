@@ -1,7 +1,6 @@
 """Layers' facts and single files, kept on this host under their digests. What cannot be read back is a miss."""
 
 import contextlib
-import fcntl
 import functools
 import hashlib
 import os
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from imgkit.base import limits
-from imgkit.base.files import GUEST, state_folder, trim
+from imgkit.base.files import GUEST, replacing, state_folder, trim
 from imgkit.layers import keeping
 from imgkit.layers.layer import Layer
 
@@ -49,10 +48,6 @@ def growing() -> Iterator[None]:
     try:
         yield
     finally:
-        for draft in _folder().glob(".*"):
-            with contextlib.suppress(OSError), draft.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # fails while its writer lives
-                draft.unlink()
         trim(_folder(), limits.REMEMBERED_LAYERS_BYTES)
 
 
@@ -85,17 +80,10 @@ def _keep(name: str, content: IO[bytes]) -> bool:
     """Only its owner may read it, as it holds a part of the image. A full or read-only disk only costs the next run."""
     if content.seek(0, os.SEEK_END) > limits.REMEMBERED_LAYERS_BYTES // 2:
         return False
-    draft = _folder() / f".{name}.{os.urandom(4).hex()}"
     with contextlib.suppress(OSError):
         _folder().mkdir(0o700, parents=True, exist_ok=True)
-        try:
-            with draft.open("xb") as copy:
-                fcntl.flock(copy, fcntl.LOCK_EX)
-                content.seek(0)
-                shutil.copyfileobj(content, copy, limits.MIB)
-                copy.flush()
-                draft.replace(_folder() / name)
-            return True
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(_folder() / name) as copy:
+            content.seek(0)
+            shutil.copyfileobj(content, copy, limits.MIB)
+        return True
     return False

@@ -78,7 +78,8 @@ class Draft:
         self.entries: list[Entry] = []
         self.size = 0
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._close = weakref.finalize(self, self._file.close)
+        # Past its buffer, which a full disk would refuse again.
+        self._close = weakref.finalize(self, self._file.raw.close)
         self._places: dict[str, dict[str, tuple[int, int]]] = {}
         self._lengths: dict[str, int] = {}
         self._packer = zstandard.ZstdCompressor(1, write_checksum=True)

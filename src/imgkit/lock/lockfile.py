@@ -9,7 +9,7 @@ from typing import get_args
 
 from imgkit.base import serial
 from imgkit.base.errors import Place, UsageError
-from imgkit.base.files import write_whole
+from imgkit.base.files import remove_drafts, write_whole
 from imgkit.config import values
 from imgkit.config.project import Project
 from imgkit.oci.reference import Reference
@@ -96,7 +96,9 @@ def write(project: Project, lock: Lock) -> None:
         if not entry["packages"]:
             del entry["packages"]
     data["format"] = _WITH_PACKAGES if any(entry.packages for entry in lock.variants.values()) else _PLAIN
-    write_whole(path_of(project, lock.recipe), json.dumps(data, indent=2, sort_keys=True) + "\n")
+    path = path_of(project, lock.recipe)
+    remove_drafts(path.parent, path.name)
+    write_whole(path, json.dumps(data, indent=2, sort_keys=True) + "\n")
 
 
 def entry_of(recipe: Recipe) -> Entry:

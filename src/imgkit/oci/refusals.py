@@ -11,12 +11,14 @@ from typing import TypeVar
 import requests
 
 from imgkit.base.errors import ReleaseError
+from imgkit.base.files import says_full
 from imgkit.base.limits import REGISTRY_WAIT_SECONDS
 from imgkit.base.progress import Progress
 
 _T = TypeVar("_T")
 _FIRST_WAIT = 0.5
 _WORDS = 400
+_NO_SPACE = re.compile(r'"Err": ?28\b')
 # A 500 is as often a lasting fault as a passing one.
 TRIES = {408: 5, 429: 5, 500: 3, 502: 5, 503: 5, 504: 5}
 
@@ -60,6 +62,11 @@ def words(response: requests.Response) -> str:
     except (ValueError, LookupError, TypeError, AttributeError):
         said = re.sub(r"<[^<>]*>", " ", response.text[:10_000])
     return " ".join(said.split()) or response.reason or "no reason given"
+
+
+def is_full(response: requests.Response) -> bool:
+    """The reference registry gives only the number of the system's error, deep in the detail of a 500."""
+    return response.status_code == 500 and bool(_NO_SPACE.search(response.text) or says_full(response.text))
 
 
 def shortened(text: str) -> str:

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import functools
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any, TypeVar
@@ -12,6 +11,7 @@ from urllib.parse import urlsplit
 import requests
 
 from imgkit.base.errors import ReleaseError
+from imgkit.base.files import fill, unnamed
 from imgkit.base.progress import Progress
 from imgkit.oci import refusals
 from imgkit.oci.identity import Identity
@@ -110,6 +110,11 @@ class Registries:
             if reference.digest or self._mirrored or reference.version in self.tags(reference, vouched=True):
                 raise
             return None
+        except RegistryError as error:
+            # Such a tag is not taken for absent, since it may have named a version or listed a failure.
+            if error.status == 500 and not reference.digest and not error.advice:
+                error.advice = f"If its disk was full when {reference} was written, its storage has a file cut short."
+            raise
         return response if response.ok else None
 
     def manifest(self, reference: Reference) -> Manifest | None:
@@ -271,22 +276,24 @@ class Registries:
         for digest in (each["digest"] for each in (manifest.fields["config"], *manifest.fields["layers"])):
             mount = {"mount": digest, "from": source.path} if source.registry == destination.registry else {}
             # Through a file, since an upload may have to be sent again.
-            with tempfile.TemporaryFile() as file:
+            with unnamed() as file:
                 download = functools.cache(functools.partial(self._download, source, digest, file))
                 self._upload(destination, digest, download, **mount)
         self.put_manifest(destination.at(manifest.digest), manifest)
 
     def _download(self, reference: Reference, digest: str, file: IO[bytes]) -> IO[bytes]:
-        file.seek(0)
-        file.truncate()
-        file.writelines(self.chunks(reference, digest))
-        return file
+        return fill(file, self.chunks(reference, digest))
 
     def _upload(self, reference: Reference, digest: str, content: _Content, **mount: str) -> None:
         def upload() -> None:
             """From the start, since a registry may forget an upload that has failed."""
-            if not self.has_blob(reference, digest):
-                self._send_blob(reference, digest, content, **mount)
+            try:
+                if self.has_blob(reference, digest):
+                    return
+            except RegistryError as error:
+                if error.status != 500:  # which is all that it says of a blob that a full disk has cut short
+                    raise
+            self._send_blob(reference, digest, content, **mount)
 
         self._patiently(upload)
 

@@ -69,6 +69,9 @@ class Transport:
         if status == 403:
             is_anonymous = bool(self._authorizations) and not self._login
             return DeniedError(cause, status=403, advice=f"Run `docker login {self.registry}`." * is_anonymous)
+        if refusals.is_full(response):
+            cause = f"the registry {self.registry} cannot write to {repository}: its disk is full"
+            return RegistryError(cause, status=status, advice="Run this again once it has room.")
         tries, wait = refusals.TRIES.get(status, 1), refusals.asked_wait(response)
         if tries > 1 and wait and wait > REGISTRY_WAIT_SECONDS:
             return RegistryError(

@@ -13,7 +13,7 @@ from typing import IO
 
 from imgkit.base.credentials import Redactor
 from imgkit.base.errors import UsageError
-from imgkit.base.files import unnamed
+from imgkit.base.files import no_temporary_file, says_full, unnamed
 from imgkit.oci.manifest import digest_of
 
 BUNDLE = "application/vnd.dev.sigstore.bundle.v0.3+json"
@@ -90,7 +90,7 @@ class Signer:
     def sign(self, statement: bytes) -> Envelope:
         # With a signing config, even one that names no service, cosign asks Sigstore's servers for their keys.
         flags = {"use-signing-config": "false", "tlog-upload": "false", "yes": "true"}
-        with unnamed(b"") as bundle:
+        with unnamed() as bundle:
             self._ask("attest-blob", {**flags, "statement": statement, "bundle": bundle})
             bundle.seek(0)
             try:
@@ -100,6 +100,8 @@ class Signer:
 
     def _ask(self, command: str, flags: _Flags) -> bytes:
         if (done := _run(command, {"key": self._key, **flags})).returncode:
+            if says_full(_complaint(done)):
+                raise no_temporary_file(f"cosign says: {_complaint(done)}")
             raise UsageError(
                 f"cosign cannot sign with {self._key}: {_complaint(done)}",
                 advice="Give the private key, with its password in COSIGN_PASSWORD, and use cosign 3.",

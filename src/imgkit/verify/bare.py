@@ -14,6 +14,7 @@ from imgkit.engine.image import Image
 from imgkit.facts.asking import CANNOT_RUN, Answer, Command, Request
 from imgkit.guest.probe.read import file as file_facts
 from imgkit.guest.probe.read import manifest as manifest_facts
+from imgkit.verify import room
 from imgkit.verify.lanes import Answers, Lanes
 
 # A shell that waits on its open input keeps the container alive.
@@ -58,6 +59,7 @@ def _run(lanes: Lanes, image: Image, requests: list[Request[Any]], reason: str) 
         for command in commands:
             with lanes.container(_WAIT) as container:
                 found[id(command)] = answer(container, _start(container), command)
+                room.refuse_if_failed(container, [found[id(command)]])
         return found
 
     commands = [each for each in requests if not each.alone]
@@ -72,6 +74,7 @@ def _run(lanes: Lanes, image: Image, requests: list[Request[Any]], reason: str) 
             raise
         if len(commands) > 1 and shell and not _is_clean(container):
             found = {}
+        room.refuse_if_failed(container, found.values())
     return found | lanes.share([each for each in requests if id(each) not in found], apart)
 
 

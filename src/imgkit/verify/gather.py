@@ -13,7 +13,7 @@ from imgkit.engine.container import ContainerSettings, NoSuchProgramError
 from imgkit.engine.image import Image
 from imgkit.facts.asking import Answer, Request
 from imgkit.guest.probe.main import SPOILED
-from imgkit.verify import bare, probe
+from imgkit.verify import bare, probe, room
 from imgkit.verify.lanes import Answers, Lanes
 
 F = TypeVar("F")
@@ -81,9 +81,11 @@ def _probe(lanes: Lanes, requests: list[Request[Any]], python: str, in_turn: boo
         container.put({f"{_FOLDER}/{name}": data for name, data in files.items()})
         container.start()
         code, stdout, stderr = container.finish(sum(request.timeout for request in requests) + 60)
-    if stderr.startswith(probe.TOO_OLD):
-        raise _NoProbeError(f"the image's {python} is {stderr.split()[-1]}, and the probe needs 3.8")
-    fault = f"the probe ended with {code}: {brief(stderr)}"
-    answers = dict(zip(map(id, requests), probe.answers(stdout, requests, fault), strict=True))
-    given = {key: answer for key, answer in answers.items() if answer.error != fault}
-    return given if code == SPOILED and (given or not in_turn) else answers
+        if stderr.startswith(probe.TOO_OLD):
+            raise _NoProbeError(f"the image's {python} is {stderr.split()[-1]}, and the probe needs 3.8")
+        fault = f"the probe ended with {code}: {brief(stderr)}"
+        answers = dict(zip(map(id, requests), probe.answers(stdout, requests, fault), strict=True))
+        given = {key: answer for key, answer in answers.items() if answer.error != fault}
+        found = given if code == SPOILED and (given or not in_turn) else answers
+        room.refuse_if_failed(container, found.values())
+    return found

@@ -17,7 +17,7 @@ from imgkit.facts.size import Size
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
 from imgkit.rules import entrypoint, registry
-from imgkit.verify import locked, manifest, verdicts
+from imgkit.verify import locked, manifest, room, verdicts
 from imgkit.verify.checking import Checked
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.options import VerifyOptions
@@ -59,11 +59,13 @@ def report(
         fault = Judged.of(entrypoint.RULE.fault(reference, checked.cause, checked.advice), "failed", "")
         made = replace(made, results=(verdicts.start_result("entrypoint", "startup", [fault], ""),), findings=(fault,))
     redact = Redactor([*options.secrets, *secrets_among(image.env)])
+    results = tuple(result.redacted(redact) for result in made.results)
+    room.refuse_lack_of_room(results)
     return replace(
         made,
         passed=not made.having("failed"),
         created=now(),
-        results=tuple(result.redacted(redact) for result in made.results),
+        results=results,
         findings=tuple(each.redacted(redact) for each in made.findings),
         size=made.size and made.size.redacted(redact),
         needs=made.needs and made.needs.redacted(redact),

@@ -30,6 +30,7 @@ from imgkit.facts.service import (
 )
 from imgkit.relay import programs
 from imgkit.relay.assembler import CPUS
+from imgkit.verify import room
 from imgkit.verify.exchange import exchange
 
 _FOLDER = "/.imgkit-relay"
@@ -59,6 +60,7 @@ def answer(engine: Engine, image: Image, request: Request[Any], settings: Contai
             except UncheckableError as error:
                 found = Answer(error=str(error))
             found = replace(found, stdout=container.log())
+            room.refuse_full_disk(container)
     except NoSuchProgramError as error:
         found = Answer(Life(refusal=str(error).rpartition("exec: ")[2].removesuffix(": unknown")))
     except UnstartableError as error:
