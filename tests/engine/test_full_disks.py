@@ -7,6 +7,7 @@ import pytest
 from support.disks import MB, PAGE, leave_room
 from support.engines import PrivateEngine
 from support.images import unique
+from support.project import run
 from support.servers import Registry
 from support.signing import cosign
 
@@ -94,6 +95,7 @@ def test_the_probe_and_a_lock_on_an_engines_full_disk(project, python, package_i
             ran = project.run("lock", "--update", code=None)
             assert (ran.code in (3, 4), "disk is full" in ran.err, lock.read_bytes()) == (True, True, before), ran.err
         leave_room(cramped.disk, 100 * MB)
+        cramped.docker("image", "prune", "--force")  # BuildKit keeps, and does not name, an image whose export failed
         assert "1.0 -> 2.0" in project.run("lock", "--update").out
         assert (cramped.docker("ps", "-aq"), len(cramped.docker("images", "-q").split())) == ("", 1)
 
@@ -135,6 +137,7 @@ def test_a_signed_index_of_an_engines_image_with_each_disk_full_in_turn(
         leave_room(state, 0)  # a release only reads there
         assert f"{registry.host} cannot write to app: its disk is full" in release(code=5).err
         leave_room(storage, 40 * MB)
+        run("find", storage, "-type", "f", "-empty", "-delete")
         assert "$TMPDIR" in release(code=2, env={"TMPDIR": str(scratch)}).err
         assert not list(scratch.iterdir())
         assert [tag for tag in registry.tags("app") if not tag.startswith("candidate-")] == []
@@ -144,6 +147,28 @@ def test_a_signed_index_of_an_engines_image_with_each_disk_full_in_turn(
         leave_room(cramped.disk, 40 * MB)
         release()
         cosign("verify", keys[0], f"{registry.host}/app:latest")
+    finally:
+        registry.stop()
+
+
+@pytest.mark.store
+def test_a_blob_that_a_registry_cut_short_is_sent_again_or_named(project, engine, tiny, tmp_path):
+    """Only the older store's push sends a blob again after a 500."""
+    name = project.recipe(name=unique(), base=tiny, checks=[{"file": "/bin"}])
+    project.run("build", name)
+    (folder := tmp_path / "registry").mkdir()
+    registry = Registry(folder)
+    try:
+        registry.publish(tiny, "app:base")
+        for link in folder.glob("data/**/_layers/*/*/link"):
+            link.write_bytes(b"")
+        release = ("release", name, "--to", f"{registry.host}/app", "--version", "1.0", "--allow-skipped")
+        if engine.has_containerd_store():
+            assert "its storage has a file cut short" in project.run(*release, code=5).err
+            assert registry.tags("app") == ["base"]
+            run("find", folder / "data", "-type", "f", "-empty", "-delete")
+        project.run(*release)
+        assert "1.0" in registry.tags("app")
     finally:
         registry.stop()
 

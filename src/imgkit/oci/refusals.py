@@ -69,6 +69,11 @@ def is_full(response: requests.Response) -> bool:
     return response.status_code == 500 and bool(_NO_SPACE.search(response.text) or says_full(response.text))
 
 
+def cut_short_advice(what: object) -> str:
+    """For a bare 500, which is all that the reference registry says of such a file."""
+    return f"If its disk was full when {what} was written, its storage has a file cut short."
+
+
 def shortened(text: str) -> str:
     return text if len(text) <= _WORDS else text[: _WORDS - 3] + "..."
 

@@ -113,7 +113,7 @@ class Registries:
         except RegistryError as error:
             # Such a tag is not taken for absent, since it may have named a version or listed a failure.
             if error.status == 500 and not reference.digest and not error.advice:
-                error.advice = f"If its disk was full when {reference} was written, its storage has a file cut short."
+                error.advice = refusals.cut_short_advice(reference)
             raise
         return response if response.ok else None
 

@@ -7,13 +7,14 @@ from imgkit.base.errors import ReleaseError
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.oci.reference import Reference
-from imgkit.oci.refusals import RegistryError, patiently
+from imgkit.oci.refusals import RegistryError, cut_short_advice, patiently
 from imgkit.oci.registry import Registries, RemoteImage
 
 # How engines pass on a registry's "later".
 _BUSY = re.compile(
     r"(?i)too ?many ?requests|bad gateway|service unavailable|gateway time-?out|(?:status|HTTP):? (?:429|50[234])"
 )
+_BROKEN = "500 Internal Server Error"
 _TRIES = 3
 
 
@@ -44,4 +45,5 @@ def _push(engine: Engine, reference: Reference, registries: Registries) -> None:
             registries.refuse_unwritable(reference)
         except RegistryError as refusal:
             raise ReleaseError(f"{failure.cause}\n{refusal.cause}", advice=refusal.advice) from None
-        raise RegistryError(failure.cause, tries=_TRIES if _BUSY.search(failure.cause) else 1) from None
+        advice = cut_short_advice(reference.repository) if _BROKEN in failure.cause else ""
+        raise RegistryError(failure.cause, advice=advice, tries=_TRIES if _BUSY.search(failure.cause) else 1) from None
