@@ -3,12 +3,13 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile
 QUICK = not large and not slow
+LARGE = $(sort $(shell grep -rlF mark.large --include='test_*.py' tests))
 OLD_STORE = IMGKIT_STORE=classic scripts/with-engine --optional $(PYTEST) -m '(store or older_store) and $(QUICK)'
 
 # The tests start imgkit hundreds of times. Without bytecode, each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint bench
+.PHONY: demo test test-all test-large lint bench
 
 demo: $(VENV)/.installed
 	scripts/with-engine --any sh -c '$(BIN)/imgkit build rocm-vllm:rehearsal --base "$$IMGKIT_BASE" --network "$$IMGKIT_NETWORK"'
@@ -18,8 +19,13 @@ test: $(VENV)/.installed
 	$(if $(ARGS),,$(OLD_STORE))
 
 test-all: $(VENV)/.installed
-	scripts/with-engine $(PYTEST) $(ARGS)
+	scripts/with-engine $(PYTEST) $(or $(ARGS),-m 'not large')
 	$(if $(ARGS),,$(OLD_STORE))
+	$(if $(ARGS),,$(MAKE) test-large)
+
+# One file at a time, each on an empty engine, so that the disk holds the images of one file only.
+test-large: $(VENV)/.installed
+	for file in $(LARGE); do scripts/with-engine --fresh $(BIN)/pytest -m large $$file || exit; done
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check
