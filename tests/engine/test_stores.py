@@ -280,3 +280,21 @@ def test_what_docker_build_made_verifies_and_releases(project, tiny, registry, d
     for image in released.get("manifests", ())[:1]:  # on the containerd store it is an index, with an attestation
         released = registry.ask("GET", f"app/manifests/{image['digest']}").json()
     assert released["config"]["digest"] == report["identity"]["config"]
+
+
+def test_a_local_base_stays_local_when_it_shares_layers_with_a_pulled_image(project, engine, registry, docker_config):
+    below, above = {"/below": unique()}, {"/above": unique()}
+    docker("load", "--input", project.write("below.tar", tar(Made(below).saved(loaded := f"team/{unique()}:1"))))
+    pulled = Made(below, above)
+    names = [pulled.push(f"{registry.host}/{name}:1") for name in ("first", "mirror")]
+    for name in names:
+        docker("pull", name)
+        assert engine.find(name).digest_in(Reference.parse(name)) == pulled.manifest.digest
+
+    # As an empty WORKDIR layer is, the top one is the same blob in both images.
+    saved = tar(Made(below, {"/own": unique()}, above).saved(base := f"team/{unique()}:1"))
+    docker("load", "--input", project.write("image.tar", saved))
+    run("docker", "build", "-t", built := f"team/{unique()}:1", "-", input=f"FROM {base}\nLABEL a=b\n")
+    assert engine.find(base).digests == [] or engine.is_podman
+    project.run("build", project.recipe(base=base, checks=[{"file": "/own"}]), "--pull")
+    docker("rmi", built, base, loaded, *names)

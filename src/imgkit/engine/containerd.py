@@ -89,9 +89,7 @@ class _Store:
         if not top or not manifest or not (data := self.read(digest := manifest.fields["config"]["digest"])):
             return None
         config, sources = json.loads(data), self._sources(digest) or set()
-        # BuildKit marks the config of any base with that base's name, local or not. Only a transfer marks a layer,
-        # and a pull leaves out one that is unpacked already.
-        if sources and any(self._sources(top_layer["digest"]) == set() for top_layer in manifest.fields["layers"][-1:]):
+        if sources and not self._was_transferred(manifest, sources):
             sources = set()
         return replace(
             image,
@@ -116,6 +114,20 @@ class _Store:
         answers = list(self.answers("List", f'labels."{_UNPACKED}"=={json.dumps(digest)}'))
         found = (each for answer in answers for each in answer.messages(_INFO))
         return min(((each.text(_DIGEST), each.integer(_SIZE)) for each in found), default=None)
+
+    def _was_transferred(self, manifest: Manifest, sources: set[tuple[str, str]]) -> bool:
+        """BuildKit marks the config of any base with that base's name, local or not. Only a transfer marks a layer.
+
+        A pull leaves out a layer that is unpacked already. One with only other marks than the config's is shared
+        with another image, as an empty layer is, and so the next one down decides.
+        """
+        for layer in reversed(manifest.fields["layers"] or ()):
+            marks = self._sources(layer["digest"])
+            if marks is None or marks & sources:
+                return True
+            if not marks:
+                return False
+        return True
 
     def _sources(self, digest: str) -> set[tuple[str, str]] | None:
         """The hosts and paths that the store has pulled this blob from, or pushed it to. None if it lacks the blob."""
