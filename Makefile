@@ -25,7 +25,10 @@ test-all: $(VENV)/.installed
 
 # One file at a time, each on an empty engine, so that the disk holds the images of one file only.
 test-large: $(VENV)/.installed
-	for file in $(LARGE); do scripts/with-engine --fresh $(BIN)/pytest -m large $$file || exit; done
+	for file in $(LARGE); do \
+	  store=$$(grep -qF mark.older_store $$file && echo classic || echo containerd); \
+	  IMGKIT_STORE=$${IMGKIT_STORE:-$$store} scripts/with-engine --fresh $(BIN)/pytest -m large $$file || exit; \
+	done
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check
