@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import pytest
-from support.images import docker, make, observed, results, unique
+from support.images import assert_read_alike, docker, inside, make, observed, results, unique
+from support.project import until
 
 from imgkit import api
 from imgkit.engine.container import Container
@@ -65,7 +66,7 @@ def test_only_the_recipes_faults_count_with_the_base_at_hand_or_without_it(
     for image in () if engine.is_podman else (broken.image, unrecorded):
         monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / unique()))
         assert verdicts(api.verify(breaking, image)) == expected
-        assert not docker("images", "-q", "--filter", "label=imgkit.temporary")
+        until(lambda: not docker("images", "-q", "--filter", "label=imgkit.temporary"))  # another test may have one
 
     made = []
     monkeypatch.setattr(Container, "_create", lambda self, create=Container._create: made.append(create(self)))
@@ -96,3 +97,19 @@ def test_an_inherited_entrypoint_must_start_as_the_images_user(project, request,
     report = build(project.load(steps=[{"run": "chown 1000 /start"}], **keys)).report
     assert (report.passed, report.started) == (True, "nothing")
     assert "never started" in report.results[0].misses[0].observed
+
+
+def test_slimming_fails_just_where_it_breaks_an_import(project, python):
+    def slimmed(folder):
+        remove = f"find /usr/local/lib -type d -name {folder} -prune -print -exec rm -r {{}} + | grep ."
+        built = build(project.load(name=unique(), base=python, steps=[{"pip": ["boto3==1.35.0"]}, {"run": remove}]))
+        assert_read_alike(built.image)
+        return verdicts(built.report), inside(built.image, "python3", "-c", "import boto3", check=False).stderr
+
+    assert slimmed("contrib") == ({}, "")
+    found, error = slimmed("docs")
+    assert "No module named 'botocore.docs'" in error
+    assert {subject.split()[0]: verdict for subject, verdict in found.items()} == {
+        "boto3": "failed",
+        "botocore": "failed",
+    }

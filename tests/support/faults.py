@@ -29,6 +29,7 @@ def swap(old, new):
 def cases():
     for kind in (requirements, shadows, strays, loaded_by_path, bindings, abis, drivers, compilers, providers, gpus):
         yield from kind()
+    yield from deletions()
 
 
 def module(source="", needs=(), flags=(), name="_C"):
@@ -352,3 +353,39 @@ def gpus():
     rocm = torch("2.9.0", hip="7.0") | {"$PYTORCH_ROCM_ARCH": "gfx90a;gfx942"} | listed
     old, new = (extension(bundle("gfx90a:xnack-", *more), ".hip_fatbin") for more in ((), ("gfx9-4-generic",)))
     yield Case(note, "none for gfx942, which PYTORCH_ROCM_ARCH", rocm | old, new)
+
+
+def deletions():
+    def lacking(gone, files, name="pkg", more=None):
+        """The package less those files, and the cure of putting them back."""
+        whole = wheel(name, "1.0", dict.fromkeys(gone, "") | files) | (more or {})
+        removed = {f"{SITE}/{path}": whole.pop(f"{SITE}/{path}") for path in gone}
+        return whole, removed
+
+    fault, top, docs = "fault missing-module", "pkg/__init__.py", f"lacks {SITE}/pkg/docs.py, so `import pkg` fails"
+    for source, sound in [
+        ("import pkg.docs", "def later():\n  import pkg.docs"),
+        ("import os, pkg.docs as d", "'''\nimport pkg.docs\n'''"),
+        ("from .docs import a", "if TYPE_CHECKING:\n  from .docs import a"),
+        ("from . import (a,\n  docs)", "docs = 1\nfrom . import docs"),
+        ("from pkg import docs", "from .other import docs\nfrom pkg import docs"),
+        ("try:\n  from . import docs\nexcept ImportError:\n  raise", "try:\n  from . import docs\nexcept: pass"),
+    ]:
+        broken, back = lacking(["pkg/docs.py"], {top: source})
+        yield from (Case(fault, docs, broken, cure) for cure in (back, {f"{SITE}/{top}": sound}))
+    yield Case(fault, docs, broken, {f"{SITE}/pkg/docs.pyc": ""})
+
+    deep = {top: "from .a.b import c", "pkg/a/__init__.py": "", "pkg/a/b.py": "from ..testing.more import d"}
+    testing = ["pkg/testing/__init__.py", "pkg/testing/more.py"]
+    broken, back = lacking(testing, deep, more={f"{SITE}/pkg/testing/__pycache__/more.cpython-312.pyc": ""})
+    yield Case(fault, f"testing/__init__.py, so `import pkg` fails in {SITE}/pkg/a/b.py", broken, back)
+    yield Case(fault, "testing/__init__.py", broken, {f"{SITE}/{testing[1]}": ""})  # a namespace does as well
+    yield Case(fault, "testing/__init__.py", broken, {f"{SITE}/{top}": "from . import a"})
+    broken, _ = lacking(["pkg/_C.abi3.so"], {top: "from ._C import *"})
+    yield Case(fault, "_C.abi3.so", broken, {f"{SITE}/pkg/_C.abi3.so": module()})
+
+    user = wheel("user", "2.0", {"user.py": "import pkg.docs"}, ["Pkg (>=1)"])
+    yield Case(fault, "so `import user` fails", *lacking(["pkg/docs.py"], {top: ""}, more=user))
+    yield Case(fault, "so `import user` fails", *lacking([top, "pkg/docs.py"], {}, more=user))
+    yield Case("note missing-module", "none of its modules", *lacking(["cv2/__init__.py"], {}, "opencv-python"))
+    yield Case("note missing-module", "none of its modules", *lacking(["six.py"], {}, "six"))

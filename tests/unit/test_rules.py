@@ -184,7 +184,7 @@ def test_every_rule_has_its_own_module_a_test_and_a_line_in_the_manual():
 
 def test_what_several_rules_need_is_gathered_once():
     asked = [each.question.gatherer.__module__ for each in Inquiry(RULES.values(), platforms.builtin()).requests]
-    kinds = ["read.natives", "run.shadows", "read.metadata", "read.compilers"]
+    kinds = ["read.natives", "run.shadows", "read.deleted", "read.metadata", "read.compilers"]
     assert asked == [f"imgkit.guest.probe.{each}" for each in kinds]
 
 

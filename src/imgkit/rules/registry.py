@@ -20,6 +20,7 @@ _OWN = (
     "version-disagrees",
     "collective-version",
     "several-copies",
+    "missing-module",
     "shared-file",
     "invalid-version",
     "duplicate-metadata",

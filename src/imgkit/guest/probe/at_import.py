@@ -43,13 +43,21 @@ def read(view: View, path: str) -> Loading:
     return view.once(_read, path)
 
 
-def _read(view: View, path: str) -> Loading:
+def parsed(view: View, path: str) -> ast.Module:
+    """An empty module if it cannot be read."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            tree = ast.parse(view.files.read(path, _MOST_BYTES))
-        certain, tried = list(_run(tree, False)), list(_run(tree, True))
+            return ast.parse(view.files.read(path, _MOST_BYTES))
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.parse("")
+
+
+def _read(view: View, path: str) -> Loading:
+    tree = parsed(view, path)
+    try:
+        certain, tried = list(_run(tree, False)), list(_run(tree, True))
+    except RecursionError:
         return Loading()
     return Loading(_beside_a_load(certain), _beside_a_load(tried), tuple(_looked_up(tried, certain)))
 
