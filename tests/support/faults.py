@@ -27,9 +27,9 @@ def swap(old, new):
 
 
 def cases():
-    for kind in (requirements, shadows, strays, loaded_by_path, bindings, abis, drivers, compilers, providers, gpus):
+    of_libraries = (shadows, strays, loaded_by_path, bindings, abis, drivers)
+    for kind in (requirements, *of_libraries, compilers, providers, gpus, deletions):
         yield from kind()
-    yield from deletions()
 
 
 def module(source="", needs=(), flags=(), name="_C"):

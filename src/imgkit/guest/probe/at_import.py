@@ -1,4 +1,4 @@
-"""What a module's source does with native libraries whenever it is imported. Nothing is run."""
+"""What a module's source does whenever it is imported, above all with native libraries. Nothing is run."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def _read(view: View, path: str) -> Loading:
     tree = parsed(view, path)
     try:
         certain, tried = list(_run(tree, False)), list(_run(tree, True))
-    except RecursionError:
+    except (ValueError, RecursionError, MemoryError):  # from ast.dump
         return Loading()
     return Loading(_beside_a_load(certain), _beside_a_load(tried), tuple(_looked_up(tried, certain)))
 
@@ -75,13 +75,23 @@ def _run(tree: ast.Module, caught: bool) -> Iterator[ast.AST]:
         elif isinstance(node, ast.If):
             below = [node.test, *node.body] if _holds(node.test) else []
         elif isinstance(node, ast.Try):
-            passes_on = all(isinstance(each.body[-1], ast.Raise) for each in node.handlers)
-            below = [*node.body, *node.orelse] if caught or passes_on else []
+            below = [*node.body, *node.orelse] if caught or passes_on(node) else []
         elif isinstance(node, ast.With) and "suppress" in ast.dump(node.items[0]) and not caught:
             below = []
         elif isinstance(node, ast.Call) and getattr(node.func, "id", None) in functions:
             below += functions.pop(_called(node)).body
         waiting += reversed(below)
+
+
+def passes_on(node: ast.Try) -> bool:
+    """Whether a failure within it is still a failure."""
+    return all(isinstance(each.body[-1], ast.Raise) for each in node.handlers)
+
+
+def origin(node: ast.ImportFrom, module: str, is_package: bool) -> str:
+    """The full name of what `module` imports from."""
+    above = module.split(".")[: len(module.split(".")) - node.level + is_package] if node.level else []
+    return ".".join([*above, *filter(None, [node.module])])
 
 
 def _holds(test: ast.expr) -> bool:

@@ -7,6 +7,7 @@ import posixpath
 import re
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
+from ...versions import split_condition
 from .. import at_import, distributions
 from ..distributions import Distribution, canonical
 from ..view import View
@@ -97,7 +98,7 @@ def _users(view: View, name: str) -> list[str]:
 
 def _required(view: View) -> dict[str, set[str]]:
     lines = {name: distributions.requirements(view, each.folder) for name, each in distributions.in_use(view).items()}
-    return {name: {canonical(re.split(r"[^\w.-]", each)[0]) for each in lines[name]} for name in sorted(lines)}
+    return {name: {canonical(split_condition(each)[0]) for each in lines[name]} for name in sorted(lines)}
 
 
 def _need(view: View, root: str, package: str, gone: Mapping[str, str], *within: Mapping[str, str]) -> Need | None:
@@ -121,9 +122,9 @@ def _source(view: View, module: str) -> _Source:
     found = view.find_module(module)
     path = (found and found.origin) or ""
     body = at_import.parsed(view, path).body if path.endswith(".py") else []
-    package = module.split(".")[: None if found and found.folders else -1]
-    imports = [each for node in _always_run(body) for each in _imported(node, package)]
-    return _Source(path, imports, set(_defined(body, module)) if found and found.folders else set())
+    is_package = bool(found and found.folders)
+    imports = [each for node in _always_run(body) for each in _imported(node, module, is_package)]
+    return _Source(path, imports, set(_defined(body, module)) if is_package else set())
 
 
 def _always_run(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
@@ -131,22 +132,22 @@ def _always_run(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
     for node in body:
         if not isinstance(node, ast.Try):
             yield node
-        elif all(isinstance(each.body[-1], ast.Raise) for each in node.handlers):
+        elif at_import.passes_on(node):
             yield from _always_run([*node.body, *node.orelse])
 
 
-def _imported(node: ast.stmt, package: list[str]) -> Iterator[tuple[str, bool]]:
+def _imported(node: ast.stmt, module: str, is_package: bool) -> Iterator[tuple[str, bool]]:
     if isinstance(node, ast.Import):
         for each in node.names:
-            yield from _with_parents(each.name.split("."))
+            yield from _with_parents(each.name)
     elif isinstance(node, ast.ImportFrom):
-        above = package[: len(package) - node.level + 1] if node.level else []
-        origin = [*above, *(node.module.split(".") if node.module else ())]
+        origin = at_import.origin(node, module, is_package)
         yield from _with_parents(origin)
-        yield from ((".".join([*origin, each.name]), True) for each in node.names)
+        yield from ((f"{origin}.{each.name}", True) for each in node.names)
 
 
-def _with_parents(parts: list[str]) -> Iterator[tuple[str, bool]]:
+def _with_parents(name: str) -> Iterator[tuple[str, bool]]:
+    parts = name.split(".")
     return ((".".join(parts[:end]), False) for end in range(1, len(parts) + 1))
 
 

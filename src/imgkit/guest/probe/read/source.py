@@ -10,6 +10,7 @@ import ast
 import os
 from typing import Iterator, NamedTuple, Sequence
 
+from .. import at_import
 from ..modules import Attribute, ModuleFacts
 from ..view import View
 
@@ -108,8 +109,7 @@ def _imported(view: View, module: str, node: ast.Import | ast.ImportFrom, name: 
                 found.append(_module(view, alias.name if alias.asname else name) or Thing(module, node))
         elif (alias.asname or alias.name) in (name, "*"):
             is_package = os.path.basename(_path(view, module) or "") == "__init__.py"
-            above = module.split(".")[: len(module.split(".")) - node.level + is_package] if node.level else []
-            origin = ".".join([*above, *filter(None, [node.module])])
+            origin = at_import.origin(node, module, is_package)
             wanted, source = name if alias.name == "*" else alias.name, _module(view, origin)
             if source and origin != module:
                 found += _members(view, source, wanted, depth)
