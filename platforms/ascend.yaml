@@ -15,6 +15,7 @@ version_order: cann
 toolkit:
   name: CANN
   folders: [/usr/local/Ascend]
+  python: [tbe, te]
   version:
     - {file: $ASCEND_HOME_PATH/*-linux/ascend_toolkit_install.info, pattern: '^version=(\S+)'}
     - {file: /usr/local/Ascend/ascend-toolkit/latest/*-linux/ascend_toolkit_install.info, pattern: '^version=(\S+)'}

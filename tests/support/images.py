@@ -6,6 +6,7 @@ import uuid
 from dataclasses import replace
 
 import pytest
+from imgkit.verify.reading import PYTHONS, OutsideReading, reading_of
 
 from imgkit import api, platforms
 from imgkit.engine.client import Engine
@@ -15,7 +16,6 @@ from imgkit.facts.asking import Request
 from imgkit.layers.opening import in_engine
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
-from imgkit.verify.reading import PYTHONS, OutsideReading, reading_of
 from support.project import Project, run
 
 NETWORK = os.environ.get("IMGKIT_NETWORK", "default")

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from imgkit.layers.python import Outside
 from support.project import program, run
 from support.roots import compiled, link
 
 from imgkit.guest.probe.files import Folder
-from imgkit.layers.python import Outside
 
 ASK = """
 import importlib.machinery as m, importlib.util, json, sys

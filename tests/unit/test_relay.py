@@ -8,13 +8,13 @@ import subprocess
 import threading
 
 import pytest
+from imgkit.relay import programs
+from imgkit.verify.exchange import exchange
 from support.project import program
 from support.servers import free_port
 
 from imgkit.base import limits
 from imgkit.facts.service import PROC_FILES, Inside, Listener, Query, Reply
-from imgkit.relay import programs
-from imgkit.verify.exchange import exchange
 
 
 @pytest.fixture(params=[("amd64", "x86_64"), ("arm64", "aarch64")], ids=lambda pair: pair[0])

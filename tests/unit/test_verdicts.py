@@ -5,12 +5,13 @@ import os
 from dataclasses import replace
 
 import pytest
+from imgkit.checks.starting import started
+from imgkit.verify.memory import Memory
 from support.roots import SITE, compiled, deb, wheel
 
 from imgkit import api, platforms
 from imgkit.base import limits
 from imgkit.base.errors import ReleaseError, UsageError
-from imgkit.checks.starting import started
 from imgkit.facts import requests
 from imgkit.facts.asking import Answer, Request, read
 from imgkit.guest.probe.read import package
@@ -20,7 +21,6 @@ from imgkit.render.identity import input_hash
 from imgkit.report import junit, pages, summary
 from imgkit.verify import reliance, verdicts
 from imgkit.verify.fingerprint import checks_hash
-from imgkit.verify.memory import Memory
 from imgkit.verify.report import Report
 
 DEP = ("int dep(void) { return 1; }", "libdep.so.1")

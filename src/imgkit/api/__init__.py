@@ -33,6 +33,7 @@ from imgkit.api.releasing import (
     releases,
     stored_reports,
 )
+from imgkit.api.trying import try_image
 from imgkit.base.errors import BuildError, CheckError, EngineError, ImgkitError, ReleaseError, UsageError
 from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions, BuildResult
@@ -42,6 +43,7 @@ from imgkit.recipe.model import Recipe
 if TYPE_CHECKING:
     from imgkit.build.running import RunOptions
     from imgkit.facts.size import Size
+    from imgkit.facts.trial import Trial
     from imgkit.release.options import ReleaseOptions
     from imgkit.verify.report import Report, Result
 
@@ -61,6 +63,7 @@ __all__ = [
     "Result",
     "RunOptions",
     "Size",
+    "Trial",
     "UsageError",
     "attach",
     "bake",
@@ -100,6 +103,7 @@ __all__ = [
     "stored_reports",
     "target_names",
     "tools",
+    "try_image",
     "verify",
     "write_dockerfiles",
 ]
@@ -110,6 +114,7 @@ _ON_DEMAND = {
     "Result": "imgkit.verify.report",
     "RunOptions": "imgkit.build.running",
     "Size": "imgkit.facts.size",
+    "Trial": "imgkit.facts.trial",
 }
 
 if not TYPE_CHECKING:  # or a misspelt name would pass for one of these

@@ -88,25 +88,28 @@ def verify(
     pull: bool = False,
     progress: Progress | None = None,
     locked: bool = False,
+    mounts: Sequence[str] = (),
 ) -> Report:
     """Failed checks raise nothing: see `passed`. The report is kept for `release`.
 
-    With `locked`, the image's Python packages must be those of the lock file.
+    With `locked`, the image's Python packages must be those of the lock file. `mounts` are written HOST:CONTAINER.
     """
     from imgkit.build.site import known_secrets
+    from imgkit.config.mounts import parsed
     from imgkit.verify import run
+    from imgkit.verify.conditions import Conditions
     from imgkit.verify.options import VerifyOptions
 
     name = image or recipe.tag
     context = context or recipe.settings.verify_context or recipe.settings.context
     engine, found = in_engine(context, name, pull, progress)
-    options = VerifyOptions(device, network, known_secrets(recipe), strict)
+    options = VerifyOptions(device, network, known_secrets(recipe), strict, mounts=parsed(mounts))
     if locked:
         from imgkit.lock import lockfile
 
         packages = lockfile.packages_for(recipe, lockfile.pins(recipe), found.arch, required=True)
         options = replace(options, packages=packages)
-    report = run.verify(engine, recipe, found, name, options)
+    report = run.verify(engine, recipe, found, name, Conditions(recipe, found.arch, options))
     from imgkit.verify import store
 
     store.save(report)

@@ -36,18 +36,14 @@ def inspect(
 
     `image` is a reference, an archive or an OCI layout. `source` is engine or registry, for a reference.
     """
-    from imgkit.insight import importing, inspection
+    from imgkit.insight import inspection
     from imgkit.layers.opening import open_image
 
     if imports and source == "registry":
         raise UsageError("--imports runs the image's code in the engine, and --from registry leaves the engine out")
     source = source or ("engine" if imports else None)
     opened = open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress)
-    known = platforms.known(in_force(project))
-    seen = inspection.inspect(opened, known, python)
-    return (
-        importing.with_imports(seen, opened.engine, opened.image, known, python) if imports and opened.engine else seen
-    )
+    return inspection.inspect(opened, platforms.known(in_force(project)), python, imports)
 
 
 def diff(

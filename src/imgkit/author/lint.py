@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from imgkit.author.strays import strays
 from imgkit.base.errors import Place
 from imgkit.base.findings import Finding
-from imgkit.checks.starting import is_untried, started
 from imgkit.guest.support import canonical
 from imgkit.lock import lockfile
 from imgkit.oci.reference import Reference
@@ -19,7 +18,7 @@ _Found = tuple[str, Place, str]
 def lint(recipes: Sequence[Recipe]) -> list[Finding]:
     """What several variants share is found once. Advice has the exit code 0."""
     rules = (_unpinned, _unexplained, _unchecked, _undone)
-    advice = (_unstarted, _unlocked, strays)
+    advice = (_unlocked, strays)
     found = (
         Finding("note", rule, str(place), message, place=str(place), exit_code=int(each in rules))
         for recipe in recipes
@@ -70,15 +69,6 @@ def _unexplained(recipe: Recipe) -> Iterator[_Found]:
 def _unchecked(recipe: Recipe) -> Iterator[_Found]:
     if not (recipe.checks or recipe.settings.runs_on):
         yield "no-checks", Place(str(recipe.path)), f"{recipe.target} has no checks, so any image passes."
-
-
-def _unstarted(recipe: Recipe) -> Iterator[_Found]:
-    entrypoint, cmd = (each.argv if each else () for each in (recipe.settings.entrypoint, recipe.settings.cmd))
-    if is_untried(started(recipe.checks + recipe.not_rehearsed, entrypoint, cmd), entrypoint, cmd):
-        message = (
-            "no check starts the image's own command, so it may die at once. Add a `service` check with no `args`."
-        )
-        yield "never-started", Place(str(recipe.path)), message
 
 
 def _undone(recipe: Recipe) -> Iterator[_Found]:

@@ -13,6 +13,7 @@ from imgkit.engine.client import Engine, Engines
 from imgkit.engine.image import Image
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins
+from imgkit.verify.conditions import Conditions
 from imgkit.verify.options import VerifyOptions
 from imgkit.verify.report import Judged, Result
 from imgkit.verify.run import verify
@@ -42,7 +43,8 @@ def tried(
 ) -> tuple[list[Proposal], list[Judged]]:
     """The checks, each with its failure, and the faults that keep the image from passing."""
     progress.step(recipe.target, "try its first checks")
-    report = verify(engine, recipe, image, recipe.tag, VerifyOptions(secrets=site.known_secrets(recipe)))
+    conditions = Conditions(recipe, image.arch, VerifyOptions(secrets=site.known_secrets(recipe)))
+    report = verify(engine, recipe, image, recipe.tag, conditions)
     results = {result.place: result for result in report.results}
     judged = []
     for proposal, check in zip(proposals, recipe.checks, strict=True):
@@ -55,6 +57,8 @@ def tried(
     faults = [each for each in report.findings if each.verdict == "failed"]
     for fault in faults:
         progress.note(f"the image will not pass until this is mended or accepted: {fault.subject}: {fault.evidence}")
+    if report.trial and report.trial.outcome != "ran":
+        progress.note(f"the outcome of its trial is {report.trial.outcome}: {report.trial.text}")
     return judged, faults
 
 

@@ -12,6 +12,7 @@ class Finding:
     """Only what will break is a fault. `kind` is the rule, and `place` the line of a recipe, where there is one.
 
     `files` and `packages` are what is broken, by path and by distribution or system package.
+    If it is right, one of `imports` fails, so importing them all disproves it. A `minor` note asks nothing of anyone.
     The last four fields are the names under which `lint` and `doctor` give the same values.
     """
 
@@ -24,6 +25,8 @@ class Finding:
     exit_code: int = 0
     files: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
+    minor: bool = False
     rule: str = field(init=False, repr=False)
     message: str = field(init=False, repr=False)
     status: str = field(init=False, repr=False)

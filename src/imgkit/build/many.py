@@ -10,10 +10,12 @@ from imgkit.base.progress import Progress
 from imgkit.build import pipeline
 from imgkit.build.arguments import refuse_bad_arguments
 from imgkit.build.options import BuildOptions, BuildResult
+from imgkit.config.mounts import parsed
 from imgkit.engine.client import Engines
 from imgkit.lock import lockfile
 from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
+from imgkit.verify.mounts import Mounts
 
 T = TypeVar("T")
 
@@ -67,6 +69,7 @@ def in_order(recipes: Sequence[Recipe], work: Callable[[Recipe, list[T]], T], jo
 
 
 def refuse_bad_options(recipes: Sequence[Recipe], options: BuildOptions) -> None:
+    Mounts().of(parsed(options.mounts))
     if options.tags and len(recipes) > 1:
         raise UsageError("--tag names one image, and there are several targets")
     for tag in options.tags or ():

@@ -13,6 +13,7 @@ class BuildOptions:
     """`tags` of None gives the target's default tag. `context` takes the place of the recipe's.
 
     `cache` is a repository in a registry, where layer cache is read and written.
+    The trial and every check get `mounts`, which are written HOST:CONTAINER.
     """
 
     tags: tuple[str, ...] | None = None
@@ -27,6 +28,7 @@ class BuildOptions:
     pull: bool = False
     strict: bool = False
     cache: str | None = None
+    mounts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from imgkit.base.progress import Progress
 from imgkit.build import failure, memory, site
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.prepare import Prepared, prepare
+from imgkit.config.mounts import parsed
 from imgkit.engine.client import Engine, Engines
 from imgkit.engine.image import Image
 from imgkit.oci import labels
@@ -18,7 +19,9 @@ from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins, StepPins
 from imgkit.rules.registry import RULES
 from imgkit.verify import store
+from imgkit.verify.conditions import Conditions
 from imgkit.verify.fingerprint import checks_hash
+from imgkit.verify.options import VerifyOptions
 from imgkit.verify.report import Report, StepCost
 
 
@@ -115,22 +118,23 @@ class _Job:
         recipe = self._recipe
         asserted = checks_hash(recipe)
         last = next((report for report in store.reports(image.identity) if report.checks_hash == asserted), None)
-        strict, now = self._options.strict, (device, recipe.target, __version__, tuple(RULES))
+        strict, secrets = self._options.strict, site.known_secrets(recipe)
+        options = VerifyOptions(device, "none", secrets, strict, packages, parsed(self._options.mounts))
+        conditions = Conditions(recipe, image.arch, options)
+        now = (device, recipe.target, __version__, tuple(RULES), options.network, conditions.mounts)
         if (
             last
             and last.passed
-            and (last.device, last.target, last.imgkit, last.rules) == now
+            and (last.device, last.target, last.imgkit, last.rules, last.network, last.mounts) == now
             and last.strict >= strict
         ):
             return replace(
                 last, image=image.id, identity=image.identity, reference=name, steps=steps, packages=packages
             )
-        from imgkit.verify.options import VerifyOptions
         from imgkit.verify.run import verify
 
         self._progress.step(recipe.target, "verify")
-        options = VerifyOptions(device=device, secrets=site.known_secrets(recipe), strict=strict, packages=packages)
-        report = replace(verify(engine, recipe, image, name, options), steps=steps)
+        report = replace(verify(engine, recipe, image, name, conditions), steps=steps)
         store.save(report)
         return report
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from imgkit.base.errors import Place
 from imgkit.config import values
+from imgkit.config.mounts import Mount
 from imgkit.config.shape import InvalidError, Text, key
 from imgkit.facts.asking import Answer, Command, Question, Request
 from imgkit.facts.comparison import Comparison
@@ -41,7 +42,6 @@ class Test(Generic[F]):
 
     kind: ClassVar[str]
     needs_device: ClassVar[bool] = False
-    runs_entrypoint: ClassVar[bool] = False
     # A kind that does many things gives each the check's timeout, and takes this many times that in all.
     rounds: ClassVar[int] = 1
 
@@ -83,6 +83,7 @@ class Check:
     entrypoint: bool = key("Run through the image's entrypoint, to get its environment.", False)
     env: dict[values.EnvName, Text] = key("Variables for this check alone.", {})
     uid: int | None = key("Run as this numeric user, as `docker run -u` would.", None)
+    mounts: tuple[Mount, ...] = key("Files and folders to mount read-only, such as a model.", ())
     arch: values.Arch | None = key("Check on this CPU architecture only.", None)
 
     def __post_init__(self) -> None:

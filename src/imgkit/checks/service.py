@@ -71,14 +71,15 @@ class ServiceTest(Test[Life]):
     """Start the image as `docker run` would, wait until it is ready, send requests, and stop it."""
 
     kind = "service"
-    runs_entrypoint = True
     shorthand = "port"
     args: tuple[Text, ...] = key("Arguments in place of the image's own command.", ())
     port: int | None = key("The TCP port that it must listen on; by default the only one that it exposes.", None)
     ready: UrlPath | None = key("A path that answers once it is ready; by default, the port accepts.", None)
     requests: tuple[ServiceRequest, ...] = key("HTTP requests, sent in this order.", ())
     stops_within: float = key("Seconds in which it must end after its stop signal.", 10)
-    files: tuple[ServiceFile, ...] = key("What a deployment would mount, such as a small model.", ())
+    files: tuple[ServiceFile, ...] = key(
+        "Small files to copy in, beside the image's own. For a model, use `mounts`.", ()
+    )
 
     def __post_init__(self) -> None:
         if self.port is not None and not 0 < self.port < 65536:
@@ -108,12 +109,11 @@ class ServiceTest(Test[Life]):
         return list(self._compare(answer.facts, scope))
 
     def _compare(self, life: Life, scope: Scope) -> Iterator[Comparison]:
-        if life.refusal:
-            cure = "Correct the entrypoint, the command or `args`."
-            yield Comparison("process", "starts", f"{life.refusal}. {cure}", False)
+        if life.lost_child:
+            yield Comparison("process", "keeps its children", life.lost_child, False)
             return
         if life.died:
-            yield Comparison("process", "keeps running", _death(life.died, life.ready), False)
+            yield Comparison("process", "keeps running", _death(life.died, life), False)
             if not life.ready:
                 return
         yield _listening(life)
@@ -144,7 +144,7 @@ class ServiceTest(Test[Life]):
             code = stop.exit.code
             if code == 0 or (code > 128 and signal_name(code - 128) == stop.signal):
                 return Comparison("stops", expected, f"after {stop.seconds:.1f} s", True)
-            observed = f"it stopped, but {_ending(stop.exit)}, which a cluster records as a failure"
+            observed = f"it stopped, but {stop.exit}, which a cluster records as a failure"
             return Comparison("stops", expected, observed, False, advisory=True)
         if stop.signal in life.inside.handled:
             cause = f"catches the stop signal {stop.signal}, and still ran after {self.stops_within:g} s"
@@ -163,14 +163,7 @@ def _told(reply: Reply) -> str:
     return f"{reply.status}, and then {reply.error}" if reply.error else f"{reply.status} with {brief(reply.body)}"
 
 
-def _ending(ended: Exit) -> str:
-    if ended.out_of_memory:
-        return f"ran out of memory, and exited with code {ended.code}"
-    by_signal = f" (killed by {signal_name(ended.code - 128)})" if 128 < ended.code <= 192 else ""
-    return f"exited with code {ended.code}{by_signal}"
-
-
-def _death(ended: Exit, was_ready: bool) -> str:
+def _death(ended: Exit, life: Life) -> str:
     cures = {
         0: "A server must stay in the foreground, and the command must be the one that starts it.",
         126: "A program that it starts is not executable: see its log.",
@@ -179,7 +172,8 @@ def _death(ended: Exit, was_ready: bool) -> str:
     }
     cure = cures.get(ended.code, "Its log may say why; it has no network, so it cannot download anything.")
     cure = "Give the engine more memory, or load less." if ended.out_of_memory else cure
-    return f"the process {_ending(ended)} {'after' if was_ready else 'before'} it was ready. {cure}"
+    said = f": {life.cause.rstrip('.')}" if life.cause else ""
+    return f"the process {ended} {'after' if life.ready else 'before'} it was ready{said}. {cure}"
 
 
 def _listening(life: Life) -> Comparison:
@@ -207,7 +201,7 @@ def _health(health: Health) -> Comparison:
     if health.code == 0:
         return Comparison("HEALTHCHECK", "passes", "passed", True)
     how = health.output if health.code is None else f"exit code {health.code}, with {brief(health.output)}"
-    if health.code in (126, 127):
+    if health.lacks_program:
         cure = "The image lacks a program that it runs: install that, or use one that it has."
     else:
         cure = "Correct it; or, if the server needs longer, set `ready` or give the HEALTHCHECK a start period."

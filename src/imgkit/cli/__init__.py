@@ -18,7 +18,7 @@ from imgkit.cli.options import Project
 COMMANDS = (
     *("init", "list", "show", "lint", "schema", "doctor"),
     *("render", "build", "verify", "patch", "run", "shell", "bake"),
-    *("inspect", "fit", "size", "diff", "blame"),
+    *("try", "inspect", "fit", "size", "diff", "blame"),
     *("lock", "plan", "nightly", "release", "releases"),
 )
 

@@ -52,7 +52,7 @@ From = Annotated[
 ]
 ImageArch = Annotated[Architecture | None, typer.Option(help="Which image of an index; by default this host's.")]
 Pull = Annotated[bool, typer.Option("--pull", help="Take the registry's image, even if the engine has that name.")]
-Python = Annotated[str | None, typer.Option(metavar="PATH", help="The image's interpreter; by default python3.")]
+Python = Annotated[str | None, typer.Option(metavar="PATH", help="The image's interpreter; by default its command's.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="Use this Docker context.")]
 Network = Annotated[str | None, typer.Option(metavar="NAME", help="The network of build steps, such as host.")]
@@ -66,6 +66,10 @@ Cache = Annotated[str | None, typer.Option(metavar="REPOSITORY", help="Read and 
 Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, metavar="N", help="How many targets to build at once.")]
 Device = Annotated[bool, typer.Option("--device", help="Attach the platform's hardware and run the device checks.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on every fault that a rule finds, the base's too.")]
+Volume = Annotated[
+    list[str] | None,
+    typer.Option("--volume", "-v", metavar="HOST:CONTAINER", help="Mount this read-only, such as a model."),
+]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show the steps, but not their output.")]
 ReportFile = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Write the report as JSON.")]
 JunitFile = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write the report as JUnit XML.")]
@@ -88,9 +92,13 @@ def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
     return dict(text.split("=", 1) for text in given or ())
 
 
+def variables(flag: str, given: Sequence[str] | None) -> dict[str, str]:
+    """As with docker, a bare KEY takes its value from the environment."""
+    return pairs(flag, [f"{text}={os.environ[text]}" if text in os.environ else text for text in given or ()])
+
+
 def build_args(given: Sequence[str] | None) -> dict[str, str]:
-    """As with docker build, a bare KEY takes its value from the environment."""
-    return pairs("--build-arg", [f"{text}={os.environ[text]}" if text in os.environ else text for text in given or ()])
+    return variables("--build-arg", given)
 
 
 def arch_name(arch: Architecture | None) -> str | None:

@@ -12,9 +12,9 @@ from imgkit.base import serial
 
 _CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOURS = {
-    "green": ("passed", "applied", "ok", "verified", "published", "written", "loads", "fits"),
+    "green": ("passed", "applied", "ok", "verified", "published", "written", "loads", "fits", "ran"),
     "red": ("failed", "fault", "error", "stale", "missing", "orphaned", "downgraded", "will-not-run"),
-    "yellow": ("skipped", "warning", "rebuild", "removed", "unknown"),
+    "yellow": ("skipped", "warning", "rebuild", "removed", "unknown", "incomplete"),
 }
 
 

@@ -14,24 +14,36 @@ from imgkit.cli import output
 if TYPE_CHECKING:
     from imgkit.api import Report, Result
 
-_OUTPUT_LINES = 12
+_OUTPUT_LINES = 24
 _NOTES = 8
 
 
 def show(report: Report) -> None:
     output.table([(result.status.replace("-", " "), result.name, _evidence(result)) for result in report.results])
-    if report.notes:
+    if notes := [each for each in report.notes if not each.minor][:_NOTES]:
         output.say()
-        output.table(("note", each.kind, f"{each.subject}: {each.text}") for each in report.notes[:_NOTES])
-    if len(report.notes) > _NOTES:
-        output.say(f"The JSON and HTML reports have {len(report.notes) - _NOTES} more notes.")
-    for result in report.having("failed"):
-        if result.output:
-            output.say(f"\nThe output of '{result.name}' ends:")
-            output.say("\n".join(f"  | {line}" for line in result.output.splitlines()[-_OUTPUT_LINES:]))
+        output.table(("note", each.kind, f"{each.subject}: {each.text}") for each in notes)
+    if more := sum(not each.minor for each in report.notes) - len(notes):
+        output.say(f"The JSON and HTML reports have {more} more notes.")
+    for result in (each for each in report.results if each.output):
+        output.say("\nThe trial's log says:" if result.kind == "trial" else f"\nThe output of '{result.name}' ends:")
+        quote(result.output)
     if report.rehearsal:
         output.say(f"\nThis is a rehearsal, and cannot be released. {' '.join(report.stands_in_for.split())}".rstrip())
     output.say(f"\n{report.target}: {report.tally}".removeprefix("" if report.results else "\n"))
+
+
+def quote(text: str) -> None:
+    for line in text.splitlines()[-_OUTPUT_LINES:]:
+        output.say(f"  | {line}")
+
+
+def show_incomplete(reports: Sequence[Report]) -> None:
+    """The last word on an image that has passed, and has not been seen to run."""
+    trials = ((each.target, each.trial) for each in reports if each.passed and each.trial)
+    output.table(
+        (trial.outcome, target, f"the trial: {trial.text}") for target, trial in trials if trial.outcome != "ran"
+    )
 
 
 def _evidence(result: Result) -> str:

@@ -1,6 +1,7 @@
 """An engine, and its images."""
 
 import contextlib
+import functools
 import json
 import re
 import threading
@@ -157,8 +158,17 @@ class Engine(Connection):
         raise EngineError(f"the engine at {self.name} imported {image.id[:19]}, and has another image")
 
     def info(self) -> dict[str, Any]:
+        return self._info
+
+    @functools.cached_property
+    def _info(self) -> dict[str, Any]:
         with self.asking("describe itself"):
             return dict(self.api.info())
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether it is reached by anything but a socket of this host."""
+        return bool(self._tunnel) or not self.api.base_url.startswith("http+docker://")
 
     def has_containerd_store(self) -> bool:
         return ["driver-type", "io.containerd.snapshotter.v1"] in (self.info().get("DriverStatus") or ())

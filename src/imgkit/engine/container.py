@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import os
 import posixpath
 import re
@@ -15,14 +16,18 @@ from typing import Any, NamedTuple
 
 from docker.errors import APIError, NotFound
 
+from imgkit.base import limits
 from imgkit.base.errors import CheckError
 from imgkit.engine.attached import STDERR, Attached, frames
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
+from imgkit.engine.mounts import HostFiles
 from imgkit.oci.tars import ChunkReader, tar_of
 from imgkit.platforms.hardware import CDI_GPUS, Attachment
 
 LABEL = "imgkit.temporary"
+# What a frame costs beside its data, so that a flood of short lines is bounded too.
+_FRAME_BYTES = 128
 _GPUS = {"count": -1, "capabilities": [["gpu"]]}
 # Podman drops any other request without a word.
 _CDI_GPUS = {"driver": "cdi", "device_ids": [CDI_GPUS]}
@@ -48,13 +53,22 @@ class NoSuchProgramError(Exception):
 
 @dataclass(frozen=True)
 class ContainerSettings:
-    """`confined` takes away every capability but that of reading any file."""
+    """`confined` is for looking at an image: no capability but that of reading any file, and little of anything.
+
+    `memory` and `shared_memory` are in bytes. `host_mounts` are paths of the engine's host, and `mounts` of this one.
+    """
 
     network: str = "none"
     user: str | None = None
     attachment: Attachment | None = None
     confined: bool = False
     host_mounts: tuple[tuple[str, str], ...] = ()
+    mounts: tuple[HostFiles, ...] = ()
+    memory: int | None = None
+    processes: int | None = None
+    shared_memory: int | None = None
+    read_only: bool = False
+    tmpfs: tuple[str, ...] = ()
 
 
 class Ran(NamedTuple):
@@ -73,7 +87,7 @@ class FoundFile(NamedTuple):
 
 class Container:
     def __init__(self, engine: Engine, image: Image, argv: Sequence[str], settings: ContainerSettings) -> None:
-        self._engine, self._api = engine, engine.api
+        self._engine, self._api, self._mounts = engine, engine.api, settings.mounts
         # Named here, so that it can be removed even if the answer to its creation never arrives.
         self._name = f"imgkit-{os.urandom(8).hex()}"
         self._stack = contextlib.ExitStack()
@@ -97,6 +111,8 @@ class Container:
             with self._asking("create a container"), _uninterrupted():
                 remove_orphans(self._api)
                 self._create()
+            for mount in (each for each in self._mounts if not each.can_bind(self._engine)):
+                self._upload(mount.unpacked_in, mount.tar())
             self._stack = stack.pop_all()
         return self
 
@@ -113,6 +129,12 @@ class Container:
     def put(self, files: Mapping[str, bytes]) -> None:
         with self._asking("copy the probe into a container"):
             self._api.put_archive(self._name, "/", tar_of(files))
+
+    def _upload(self, folder: str, tar: bytes | Iterator[bytes]) -> None:
+        """No file takes the place of a folder."""
+        query = {"path": folder, "noOverwriteDirNonDir": "true"}
+        with self._asking("copy files into a container"):
+            list(self._engine.chunks("PUT", f"/containers/{self._name}/archive", params=query, data=tar))
 
     def start(self) -> None:
         with self._asking("start a container"):
@@ -135,17 +157,31 @@ class Container:
                     raise NoSuchProgramError(error.explanation) from None
                 raise
 
-    def finish(self, timeout: float) -> tuple[int, str, str]:
-        """Its exit code and both outputs. Past `timeout` it is killed."""
-        watchdog = threading.Timer(min(timeout, threading.TIMEOUT_MAX), self._kill)
-        watchdog.daemon = True
-        watchdog.start()
+    def finish(self, timeout: float, greeting: tuple[bytes, float] = (b"", math.inf)) -> tuple[int, str, str]:
+        """Its exit code and both outputs. It is killed past `timeout`, or if it prints without end.
+
+        `greeting` is what it must print first, and within how many seconds.
+        """
+        word, patience = greeting
+        watchdogs = [threading.Timer(min(each, threading.TIMEOUT_MAX), self._kill) for each in (patience, timeout)]
+        for each in watchdogs:
+            each.daemon = True
+            each.start()
+        data, size = [], 0
         try:
             with self._engine.asking("run a container"):
+                path = f"/containers/{self._name}/logs?stdout=1&stderr=1&follow=1"
+                for frame in frames(self._engine.chunks("GET", path)):
+                    if word in frame[1]:
+                        watchdogs[0].cancel()
+                    data.append(frame)
+                    if (size := size + len(frame[1]) + _FRAME_BYTES) > limits.PROBE_OUTPUT_BYTES:
+                        self._kill()
+                        break
                 code = self._api.wait(self._name, timeout=None)["StatusCode"]
-                data = list(frames(self._engine.chunks("GET", f"/containers/{self._name}/logs?stdout=1&stderr=1")))
         finally:
-            watchdog.cancel()
+            for each in watchdogs:
+                each.cancel()
         return (code, *_outputs(data))
 
     def _kill(self) -> None:
@@ -282,9 +318,16 @@ def _uninterrupted() -> Iterator[None]:
 
 def _host_config(engine: Engine, settings: ContainerSettings) -> Any:
     mounts = [(source, target, True) for source, target in settings.host_mounts]
-    options: dict[str, Any] = {"network_mode": settings.network, "log_config": {"type": "json-file"}}
+    # What prints without end must fill neither the engine's disk nor this host's memory.
+    log = {"type": "json-file", "config": {"max-size": f"{limits.PROBE_OUTPUT_BYTES // limits.MIB}m"}}
+    options: dict[str, Any] = {"network_mode": settings.network, "log_config": log}
+    options |= {"shm_size": settings.shared_memory, "read_only": settings.read_only}
+    options |= {"tmpfs": dict.fromkeys(settings.tmpfs, "exec,mode=1777")}
+    memory, processes = settings.memory, settings.processes
     if settings.confined:
         options |= {"cap_drop": ["ALL"], "cap_add": ["DAC_OVERRIDE"], "security_opt": ["no-new-privileges"]}
+        memory, processes = limits.PROBE_MEMORY_BYTES, limits.PROBE_PROCESSES
+    options |= {"mem_limit": memory, "memswap_limit": memory, "pids_limit": processes}
     if attached := settings.attachment:
         run = attached.settings
         mounts += [(path, path, path not in run.writable) for path in attached.mounts]
@@ -303,4 +346,5 @@ def _host_config(engine: Engine, settings: ContainerSettings) -> Any:
     listed = [
         {"Type": "bind", "Source": source, "Target": target, "ReadOnly": locked} for source, target, locked in mounts
     ]
+    listed += filter(None, (each.mount(engine) for each in settings.mounts))
     return engine.api.create_host_config(mounts=listed, **options)

@@ -1,23 +1,26 @@
-"""A container that is started as `docker run` would start it."""
+"""A container that runs the image's own command as `docker run` would, under the agent."""
 
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from docker.errors import APIError
 
-from imgkit.engine.attached import frames
+from imgkit import agent
+from imgkit.base.errors import EngineError
+from imgkit.base.files import says_full
+from imgkit.engine.attached import Attached
 from imgkit.engine.client import Engine
-from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
+from imgkit.engine.container import Container, ContainerSettings
 from imgkit.engine.image import Image
 from imgkit.engine.keeper import kept
+from imgkit.engine.mounts import empty_volume
 from imgkit.oci.tars import tar_of
 
 _NANOSECONDS = 1e9
-_LOG_BYTES = 64 * 1024
-_NO_COMMAND = re.compile(r"no command (specified|or entrypoint)", re.I)
+_ENTRIES_LOOKED_AT = 50
 
 
 class UncheckableError(Exception):
@@ -52,15 +55,17 @@ class ServiceContainer(Container):
         self,
         engine: Engine,
         image: Image,
-        args: Sequence[str],
+        command: Sequence[str],
         env: Mapping[str, str],
         address: str,
         settings: ContainerSettings,
     ) -> None:
         super().__init__(engine, image, (), replace(settings, network="none"))
+        self._arch = image.arch
         own = {key: self._config[key] for key in ("Image", "User", "Labels", "HostConfig")}
         self._config = own | {
-            "Cmd": list(args) or None,
+            "Entrypoint": [agent.PATH, "watch"],
+            "Cmd": list(command),
             "Env": [f"{name}={value}" for name, value in env.items()],
             "Hostname": self._name,
         }
@@ -68,25 +73,21 @@ class ServiceContainer(Container):
             "NetworkMode": "none",
             "ExtraHosts": [f"{self._name}:{address}"],
             "Init": False,
-            # A server that prints without end must not fill the engine's disk.
-            "LogConfig": {"Type": "json-file", "Config": {"max-size": "4m", "max-file": "2"}},
+            "LogConfig": {"Type": "none"},
         }
+        # The engine copies nothing into a read-only root.
+        self._agent_in = agent.FOLDER if settings.read_only else "/"
+        self._config["HostConfig"]["Mounts"] += [empty_volume(agent.FOLDER)] * settings.read_only
 
     def __enter__(self) -> "ServiceContainer":
         with contextlib.ExitStack() as stack:
             stack.enter_context(kept(self._engine.context, self._name))
             super().__enter__()
             stack.enter_context(self._stack)
+            files = {agent.PATH.removeprefix(self._agent_in): agent.program(self._arch)}
+            self._upload(self._agent_in, tar_of(files, 0o755))
             self._stack = stack.pop_all()
         return self
-
-    def _create(self) -> None:
-        try:
-            super()._create()
-        except APIError as error:
-            if _NO_COMMAND.search(str(error.explanation)):
-                raise NoSuchProgramError("the image has no entrypoint and no command") from None
-            raise
 
     def remove(self) -> None:
         self._kill()  # Podman would first wait for it to stop
@@ -94,12 +95,27 @@ class ServiceContainer(Container):
 
     def add(self, files: Mapping[str, bytes]) -> None:
         """Anyone may read and run them. None takes the place of a folder."""
-        query, data = {"path": "/", "noOverwriteDirNonDir": "true"}, tar_of(files, 0o755, folders=False)
-        with self._engine.asking("copy files into a container"):
-            try:
-                list(self._engine.chunks("PUT", f"/containers/{self._name}/archive", params=query, data=data))
-            except APIError as error:
-                raise UncheckableError(f"files cannot be put in its container: {error.explanation}") from None
+        try:
+            self._upload("/", tar_of(files, 0o755, folders=False))
+        except EngineError as error:
+            if says_full(error.cause) or not error.cause.startswith("the engine cannot"):
+                raise
+            raise UncheckableError(f"files cannot be put in its container: {error.cause.partition(': ')[2]}") from None
+
+    @contextlib.contextmanager
+    def output(self) -> Iterator[Iterator[bytes]]:
+        """All that it prints, until it ends. Enter this before the start."""
+        with contextlib.ExitStack() as stack:
+            with self._engine.asking("attach to a container"):
+                path = f"/containers/{self._name}/attach?stream=1&stdout=1&stderr=1"
+                wire = stack.enter_context(self._engine.upgraded(path, protocol="tcp"))
+            yield (data for _, data in Attached(self._name, wire).frames)
+
+    def has_files(self, folder: str) -> bool:
+        """Hidden ones, such as .gitkeep, do not count."""
+        with self.archive(folder) as tar:
+            members = (each for each, _ in zip(tar or (), range(_ENTRIES_LOOKED_AT), strict=False))
+            return any(not each.isdir() and "/." not in each.name for each in members)
 
     def declared(self) -> Declared:
         with self._engine.asking("inspect a container"):
@@ -128,14 +144,3 @@ class ServiceContainer(Container):
             except APIError:
                 if not self.ended():
                     raise
-
-    def log(self) -> str:
-        """The end of both outputs, in the order of their lines. It is killed first, or the log might have no end."""
-        self._kill()
-        end = b""
-        with self._engine.asking("read a container's log"):
-            for _, data in frames(
-                self._engine.chunks("GET", f"/containers/{self._name}/logs?stdout=1&stderr=1&tail=200")
-            ):
-                end = (end + data)[-_LOG_BYTES:]
-        return end.decode(errors="replace")

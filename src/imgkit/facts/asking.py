@@ -4,11 +4,14 @@ import dataclasses
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from imgkit.base import serial
 from imgkit.guest.probe.view import View
 from imgkit.guest.probe.worker import TABLE
+
+if TYPE_CHECKING:
+    from imgkit.engine.mounts import HostFiles
 
 F = TypeVar("F")
 P = ParamSpec("P")
@@ -79,12 +82,20 @@ class Command:
 
 @dataclass(frozen=True)
 class Request(Generic[F]):
+    """A gatherer runs in the environment of the image's command, or with `as_built` in that of the recipe's steps.
+
+    `python` is for the collector to fill in.
+    """
+
     question: Question[F] | Command
     timeout: float = 120
     env: Mapping[str, str] = field(default_factory=dict)
     entrypoint: bool = False
     uid: int | None = None
     alone: bool = False
+    mounts: tuple["HostFiles", ...] = ()
+    as_built: bool = False
+    python: str = ""
 
 
 @dataclass(frozen=True)
@@ -92,6 +103,7 @@ class Answer(Generic[F]):
     """`error` says why nothing was found, and `only_read` why it was found in the layers, with no process.
 
     `unread` then has what the image's Python would have done at its start, and reading could not follow.
+    With `unasked`, the error is that the image's Python could not run the probe.
     """
 
     found: F | None = None
@@ -102,6 +114,7 @@ class Answer(Generic[F]):
     seconds: float = 0
     only_read: str = ""
     unread: list[str] = field(default_factory=list)
+    unasked: bool = False
 
     @property
     def facts(self) -> F:

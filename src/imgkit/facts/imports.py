@@ -1,10 +1,10 @@
 """Asks for imports, and tells a fault from the want of a device. The `imports` check and `inspect` both do."""
 
-import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 
 from imgkit.facts.asking import Question, run
+from imgkit.facts.causes import lacks_device
+from imgkit.facts.logs import Entry, Raised
 from imgkit.guest.probe.run import imports
 from imgkit.guest.probe.run.imports import Import, Imports
 from imgkit.platforms import Platforms
@@ -26,14 +26,19 @@ def failure(tried: Import) -> str:
     return ", from ".join(lines) + place + (f", after printing: {last_words}" if last_words else "")
 
 
+def entry_of(tried: Import) -> Entry:
+    """As a traceback in a log would give it."""
+    chain = [Raised(message=text.splitlines()) for text in tried.errors]
+    path, _, line = tried.place.rpartition(", ")
+    chain[-1].frames = [[f'  File "{path or "<string>"}", {line}']]
+    chain[0].frames = chain[0].frames or [['  File "<string>", line 1']]
+    chain[0].message += tried.output.splitlines()[-3:]
+    return Entry(chain)
+
+
 def wants_hardware(tried: Import, facts: Imports, known: Platforms) -> bool:
     """Whether it failed for want of a device or a driver's library, in a container that has none."""
     said = "\n".join((*tried.errors, tried.output))
     if facts.attached or said.startswith("timed out"):
         return False
-    absent = re.findall(r"([\w+.-]+\.so[\d.]*)['\"]?(?:: cannot open shared| cannot found| not found|: No such)", said)
-    absent += re.findall(r"(?:dlopen|load|find)(?: library)? ['\"]?([\w+.-]+\.so[\d.]*\b)", said)
-    drivers = [pattern for each in known.values() for pattern in each.driver_libraries]
-    if absent:
-        return all(any(fnmatchcase(name, pattern) for pattern in drivers) for name in absent)
-    return any(re.search(sign, said, re.IGNORECASE) for each in known.values() for sign in each.signs.no_device)
+    return lacks_device(said, known)

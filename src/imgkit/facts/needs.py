@@ -104,7 +104,7 @@ def is_personal(start: Start) -> bool:
     """Whether what stops the start is its user's rights."""
     programs = (each for each, doubt in _with_interpreters(start.programs) if not doubt)
     denied = any((each.denied and each.denied.uid) or (each.switch and each.switch.uid) for each in programs)
-    return denied or any(each.fault.startswith("PermissionError") for each in start.trials)
+    return denied or any(each.kind == "permission" for code in start.code for each in code.application.problems[:1])
 
 
 def _with_interpreters(programs: Sequence[Program]) -> list[tuple[Program, bool]]:

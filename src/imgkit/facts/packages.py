@@ -23,24 +23,32 @@ class RangeTable:
 
 @dataclass(frozen=True)
 class Compiler:
-    """`variable` overrides `programs`. `places` are patterns, absolute or within Python's path. gcc runs `helpers`."""
+    """`variable` overrides `programs`. `places` are patterns, absolute or within Python's path. gcc runs `helpers`.
+
+    A copy in `overlooked` is not found by the packages that need it.
+    """
 
     programs: tuple[str, ...]
     cure: str
     variable: str = ""
     places: tuple[str, ...] = ()
+    overlooked: tuple[str, ...] = ()
     helpers: tuple[str, ...] = ()
     headers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Compiles:
-    """Packages that call a compiler at run time, unless one with the results is there. `servers` always do."""
+    """Packages that call a compiler at run time, unless one with the results is there. `servers` always do.
+
+    Without the compiler, each in `turns_off` does without the kernels that are named beside it.
+    """
 
     packages: tuple[str, ...]
     compiler: str
     unless: tuple[str, ...] = ()
     servers: tuple[str, ...] = ()
+    turns_off: tuple[tuple[str, str], ...] = ()
 
 
 _COMMON = ("tqdm", "regex", "requests", "packaging", "filelock", "numpy", "pyyaml")
@@ -68,8 +76,9 @@ COMPILERS = {
     ),
     "nvcc": Compiler(
         ("nvcc",),
-        "Install the CUDA toolkit's nvcc, or ship the compiled kernels.",
-        places=("$CUDA_HOME/bin/nvcc", "$CUDA_PATH/bin/nvcc", "/usr/local/cuda/bin/nvcc", "nvidia/*/bin/nvcc"),
+        "Install the CUDA toolkit's nvcc and set CUDA_HOME, or ship the compiled kernels.",
+        places=("$CUDA_HOME/bin/nvcc", "$CUDA_PATH/bin/nvcc", "/usr/local/cuda/bin/nvcc"),
+        overlooked=("nvidia/*/bin/nvcc",),
     ),
     "hipcc": Compiler(
         ("hipcc",),
@@ -79,23 +88,111 @@ COMPILERS = {
 }
 COMPILES = (
     Compiles(("triton", "pytorch-triton", "pytorch-triton-rocm", "triton-rocm"), "C compiler", (), ("vllm", "sglang")),
-    Compiles(("flashinfer-python",), "nvcc", unless=("flashinfer-jit-cache",)),
+    Compiles(
+        ("flashinfer-python",), "nvcc", ("flashinfer-jit-cache",), turns_off=(("vllm", "FlashInfer and DeepGEMM"),)
+    ),
     Compiles(("deep-gemm",), "nvcc"),
     Compiles(("amd-aiter", "aiter"), "hipcc"),
 )
 
-# Extensions that their package tries, and does without: each is for one of several back ends.
+
+@dataclass(frozen=True)
+class Uses:
+    """Packages, as patterns, that run a program or open a library, and are imported as `module`.
+
+    With `always`, they are of no use without it, and with `at_import` they say so at once. Beside the PATH they look
+    in `places`, and not in `overlooked`.
+    """
+
+    packages: tuple[str, ...]
+    module: str
+    needs: str
+    cure: str
+    always: bool = True
+    at_import: bool = False
+    places: tuple[str, ...] = ()
+    overlooked: tuple[str, ...] = ()
+
+
+_FFMPEG, _GRAPHVIZ = "Install ffmpeg.", "Install graphviz."
+USES = (
+    Uses(("gitpython",), "git", "git", "Install git.", at_import=True, places=("$GIT_PYTHON_GIT_EXECUTABLE",)),
+    Uses(("ffmpeg-python",), "ffmpeg", "ffmpeg", _FFMPEG),
+    Uses(("ffmpy",), "ffmpy", "ffmpeg", _FFMPEG),
+    Uses(("pydub",), "pydub", "ffmpeg", "Install ffmpeg, unless all your audio is WAV.", always=False),
+    Uses(("openai-whisper",), "whisper", "ffmpeg", "Install ffmpeg, unless you never give it a file.", always=False),
+    Uses(("pytesseract",), "pytesseract", "tesseract", "Install tesseract-ocr."),
+    Uses(("pdf2image",), "pdf2image", "pdftoppm", "Install poppler-utils."),
+    Uses(("pdfkit",), "pdfkit", "wkhtmltopdf", "Install wkhtmltopdf."),
+    Uses(("pypandoc",), "pypandoc", "pandoc", "Install pandoc, or pypandoc-binary in its place."),
+    Uses(("graphviz",), "graphviz", "dot", _GRAPHVIZ, always=False),
+    Uses(("pydot",), "pydot", "dot", _GRAPHVIZ, always=False),
+    Uses(("pyspark",), "pyspark", "java", "Install a Java runtime.", places=("$JAVA_HOME/bin/java",)),
+    Uses(("python-magic",), "magic", "libmagic.so", "Install libmagic1.", at_import=True),
+    Uses(("pyzbar",), "pyzbar", "libzbar.so", "Install libzbar0."),
+    Uses(("soundfile",), "soundfile", "libsndfile.so", "Install libsndfile1.", at_import=True),
+    Uses(("cairocffi",), "cairocffi", "libcairo.so", "Install libcairo2.", at_import=True),
+    Uses(("weasyprint",), "weasyprint", "libpango-1.0.so", "Install libpango-1.0-0.", at_import=True),
+    Uses(
+        ("psycopg",),
+        "psycopg",
+        "libpq.so",
+        "Install libpq5, or psycopg-binary.",
+        at_import=True,
+        places=("psycopg_binary",),
+    ),
+    Uses(
+        (r"jax-rocm\d*-pjrt",),
+        "",
+        "ld.lld",
+        "XLA links each kernel with it: set LLVM_PATH to the folder above its bin, or put it on the PATH.",
+        places=("$LLVM_PATH/bin/ld.lld",),
+        overlooked=("$ROCM_PATH/llvm/bin/ld.lld", "/opt/rocm/llvm/bin/ld.lld"),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class BackEnd:
+    """Where `variable` matches `value`, those `releases` of `package` need one of the packages in `needs`."""
+
+    variable: str
+    value: str
+    package: str
+    needs: tuple[str, ...]
+    releases: str = ""
+
+
+BACK_END_VARIABLES = (
+    BackEnd("JAX_PLATFORMS", "cuda|gpu", "jax", ("jax-cuda*-plugin", "jax-rocm*-plugin", "jax-cuda*-pjrt"), ">=0.4.31"),
+    BackEnd("JAX_PLATFORMS", "rocm", "jax", ("jax-rocm*-plugin", "jax-rocm*-pjrt"), ">=0.4.31"),
+    BackEnd("JAX_PLATFORMS", "tpu(,.*)?", "jax", ("libtpu*",)),
+    BackEnd("KERAS_BACKEND", "torch", "keras", ("torch",), ">=3"),
+    BackEnd("KERAS_BACKEND", "jax", "keras", ("jax",), ">=3"),
+    BackEnd("KERAS_BACKEND", "tensorflow", "keras", ("tensorflow*", "tf-nightly*"), ">=3"),
+    BackEnd("MPLBACKEND", r"qt\d?(agg|cairo)", "matplotlib", ("pyqt*", "pyside*")),
+    BackEnd("HF_HUB_ENABLE_HF_TRANSFER", "1|true|yes|on", "huggingface-hub", ("hf-transfer",), "<1"),
+    BackEnd("VLLM_ATTENTION_BACKEND", "flashinfer", "vllm", ("flashinfer*",)),
+    BackEnd("VLLM_ATTENTION_BACKEND", "xformers", "vllm", ("xformers",)),
+    BackEnd("VLLM_USE_MODELSCOPE", "1|true", "vllm", ("modelscope",)),
+)
+# Variables that name a file or a folder, each with the packages that fail where that is absent.
+PATH_VARIABLES = {
+    "SSL_CERT_FILE": ("httpx",),
+    "REQUESTS_CA_BUNDLE": ("requests",),
+    "CURL_CA_BUNDLE": ("requests",),
+    "CUDA_HOME": ("flashinfer-python", "deep-gemm", "deepspeed"),
+    "TRITON_PTXAS_PATH": ("triton",),
+    "JAVA_HOME": ("pyspark", "jpype1"),
+    "TESSDATA_PREFIX": ("pytesseract", "tesserocr"),
+    "IMAGEIO_FFMPEG_EXE": ("imageio-ffmpeg",),
+    "VLLM_NCCL_SO_PATH": ("vllm",),
+}
+
+# Extensions that their package tries, and does without, where those are most of what it has.
 OPTIONAL_EXTENSIONS = (
-    "*/numba/np/ufunc/tbbpool.*",
-    "*/numba/np/ufunc/omppool.*",
     "*/mpi4py/MPI.mpich.*",
     "*/mpi4py/MPI.openmpi.*",
-    "*/cupy_backends/cuda/libs/cudnn.*",
-    "*/cupy_backends/cuda/libs/cusparselt.*",
-    "*/cupy_backends/cuda/libs/cutensor.*",
-    "*/cupy_backends/cuda/libs/nccl.*",
-    "*/cupyx/cudnn.*",
-    "*/cupyx/cutensor.*",
     "*/torchaudio/lib/_torchaudio_sox.*",
     "*/torio/lib/_torio_ffmpeg*",
     "*/torchcodec/*",

@@ -2,7 +2,7 @@
 
 from imgkit.facts import packages
 from imgkit.facts.asking import Request, read
-from imgkit.guest.probe.read import metadata, natives
+from imgkit.guest.probe.read import damage, metadata, natives
 from imgkit.platforms import Platforms
 
 
@@ -19,8 +19,13 @@ def native_libraries(known: Platforms) -> Request[natives.Natives]:
         drivers,
         packages.TORCH_FINDS_WHEELS,
         packages.OPTIONAL_EXTENSIONS,
+        [each.gpus.runtime for each in known.values() if each.gpus],
     )
     return Request(question, timeout=900)
+
+
+def damaged_packages(known: Platforms) -> Request[list[damage.Damaged]]:
+    return Request(read(damage.gather), timeout=300)
 
 
 def package_metadata(known: Platforms) -> Request[metadata.Metadata]:

@@ -17,7 +17,6 @@ SIGNALS = (
     *("TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ", "VTALRM", "PROF"),
     *("WINCH", "IO", "PWR", "SYS"),
 )
-PROC_FILES = ("/proc/net/tcp", "/proc/net/tcp6", "/proc/1/status")
 _LISTENING = re.compile(r"^ *\d+: ([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4}) \S+ 0A ", re.MULTILINE)
 
 
@@ -78,7 +77,7 @@ class Inside:
 
     @classmethod
     def read(cls, text: str) -> "Inside":
-        """From PROC_FILES, one after the other."""
+        """From lines of /proc/net/tcp, /proc/net/tcp6 and /proc/1/status."""
         listeners = {Listener(_address(address), int(port, 16)) for address, port in _LISTENING.findall(text)}
         status = dict(re.findall(r"^(Name|SigCgt):\t(.*)", text, re.MULTILINE))
         mask = int(status.get("SigCgt", "0"), 16)
@@ -110,6 +109,12 @@ class Exit:
     code: int
     out_of_memory: bool = False
 
+    def __str__(self) -> str:
+        if self.out_of_memory:
+            return f"ran out of memory, and exited with code {self.code}"
+        by_signal = f" (killed by {signal_name(self.code - 128)})" if 128 < self.code <= 192 else ""
+        return f"exited with code {self.code}{by_signal}"
+
 
 @dataclass(frozen=True)
 class Health:
@@ -119,6 +124,10 @@ class Health:
     code: int | None
     output: str
     tries: int
+
+    @property
+    def lacks_program(self) -> bool:
+        return self.code in (126, 127) or (bool(self.code) and ": not found" in self.output)
 
 
 @dataclass(frozen=True)
@@ -132,14 +141,16 @@ class Stop:
 
 @dataclass(kw_only=True)
 class Life:
-    """`refusal` is why the engine could not start it, and `died` how it ended before it was asked to.
+    """`died` is how it ended before it was asked to.
 
+    `cause` is what its log says of that, and `lost_child` how a process that it needs has died.
     `readiness` is the last reply to `ready`. `ipv6_only` is set where a socket on :: refused IPv4.
     """
 
     port: int = 0
-    refusal: str = ""
     died: Exit | None = None
+    cause: str = ""
+    lost_child: str = ""
     inside: Inside = Inside()
     ipv6_only: bool = False
     ready: bool = False

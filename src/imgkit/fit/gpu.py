@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from imgkit.base.text import some
 from imgkit.facts import packages
 from imgkit.facts.needs import Needs
 from imgkit.facts.stack import Stack
@@ -98,6 +99,12 @@ def _override(value: str, gpu: Gpu) -> tuple[Gpu, Reason] | None:
     return replace(gpu, target=target, name=f"{gpu.name} as {target}"), note
 
 
+def _without_libraries(file: Binary) -> Reason:
+    evidence = f"needs {some(file.lacks)} to use a GPU, which the image does not have, and no driver brings"
+    cure = "Install that, or a build of the package for the toolkit that the image has."
+    return Reason("will-not-run", "missing-library", file.path, evidence, cure, file.package)
+
+
 def _packages(stack: Stack, platform: Platform, own: Sequence[Binary], asked: Question) -> Iterator[Reason]:
     torch = stack.torch if stack.torch and stack.torch.platform == platform.name else None
     of_torch = str(major(torch.toolkit)) if torch and torch.toolkit else ""
@@ -117,6 +124,7 @@ def _packages(stack: Stack, platform: Platform, own: Sequence[Binary], asked: Qu
     told: set[tuple[str, str]] = set()
     for name, files in families.items() or [(platform.name, vendors)] * bool(vendors):
         reasons = list(kernels.judge(files, asked)) if families else []
+        reasons += map(_without_libraries, (each for each in files if each.lacks))
         if asked.table.drivers:
             toolkit = platform.toolkit.name if platform.toolkit else platform.name
             of_runtime = runtime.judge(*runtime.deciding(files, asked, present, usual), toolkit, asked)

@@ -14,8 +14,8 @@ from imgkit.fit.reason import Reason, Verdict, verdict_of
 from imgkit.layers.opened import Opened
 from imgkit.platforms import Platforms
 from imgkit.verify import hosts
+from imgkit.verify.collect.collector import Collector
 from imgkit.verify.examination import UnreadableError, examine
-from imgkit.verify.reading import reading_of
 from imgkit.verify.report import Report
 
 FORMAT = 1
@@ -62,7 +62,7 @@ def fit(opened: Opened, host: Host, known: Platforms, reports: Iterable[Report],
                 return judged(report.stack, report.needs, "report")
     asked = needs.request(opened.image.env, opened.image.user, known)
     try:
-        overview, answers = examine(reading_of(opened, python), known, [asked])
+        overview, answers = examine(Collector.of(opened, python), known, [asked])
     except UnreadableError as error:
         return result([unread(error.cause)], None, "image")
     if not (needed := hosts.needs_of(overview, opened.image.arch, answers[asked])):

@@ -10,14 +10,14 @@ from imgkit.facts import requests, stack
 from imgkit.facts.asking import Request, read
 from imgkit.facts.overview import Overview, Recorded
 from imgkit.guest.probe.read import manifest as manifest_facts
+from imgkit.insight import importing
 from imgkit.layers.opened import Opened
 from imgkit.platforms import Platforms
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
+from imgkit.verify.collect.collector import Collector, Gathered
 from imgkit.verify.examination import UnreadableError, examine
-from imgkit.verify.gather import Gathered
 from imgkit.verify.manifest import Manifest
-from imgkit.verify.reading import AnyReading, reading_of
 from imgkit.verify.report import PatchOutcome
 
 FORMAT = 1
@@ -45,11 +45,11 @@ class Inspection:
 
 
 def _examine(
-    reading: AnyReading, known: Platforms, more: Sequence[Request[Any]], start: bool = True
+    collector: Collector, known: Platforms, more: Sequence[Request[Any]], deep: bool = True
 ) -> tuple[Overview, Manifest, Gathered]:
-    of_manifest = Request(read(manifest_facts.gather), timeout=300)
+    of_manifest = Request(read(manifest_facts.gather), timeout=300, as_built=True)
     try:
-        overview, answers = examine(reading, known, [*more, of_manifest], start)
+        overview, answers = examine(collector, known, [*more, of_manifest], deep)
     except UnreadableError as error:
         raise CheckError(error.cause, advice="--python names another interpreter.") from None
     recorded = Manifest.read(answers[of_manifest])
@@ -59,15 +59,19 @@ def _examine(
 
 
 def stack_of(opened: Opened, known: Platforms, python: str | None = None, outside: bool = False) -> stack.Stack:
-    return _examine(reading_of(opened, python, outside), known, [], start=False)[0].stack
+    return _examine(Collector.of(opened, python, outside), known, [], deep=False)[0].stack
 
 
-def inspect(opened: Opened, known: Platforms, python: str | None = None) -> Inspection:
+def inspect(opened: Opened, known: Platforms, python: str | None = None, imports: bool = False) -> Inspection:
+    """With `imports`, the packages that have compiled code are imported too, which needs the engine."""
+    collector = Collector.of(opened, python)
     inquiry = Inquiry(RULES.values(), known)
     of_natives = inquiry.add(requests.native_libraries(known))
-    overview, recorded, answers = _examine(reading_of(opened, python), known, inquiry.requests)
+    overview, recorded, answers = _examine(collector, known, inquiry.requests)
     natives, seen = answers[of_natives], overview.stack
     findings = inquiry.findings(overview, answers.__getitem__)
+    if imports and opened.engine and seen.python:  # without Python, not-inspected says so
+        findings = importing.with_imports(findings, opened.engine, collector, known)
     return Inspection(
         image=opened.image.id,
         reference=opened.name,

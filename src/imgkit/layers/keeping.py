@@ -11,7 +11,7 @@ from typing import Any
 
 from imgkit import platforms
 from imgkit.base import limits
-from imgkit.guest.probe import elf, gpu_code
+from imgkit.guest.probe import elf, gpu_code, interpreter
 from imgkit.guest.probe.files import Data, release, search
 from imgkit.guest.probe.read import extensions
 from imgkit.layers.entries import Entry
@@ -36,7 +36,7 @@ _ENDINGS = (
     "/var/lib/dpkg/status",
     "/lib/apk/db/installed",
 )
-_WITHIN = re.compile(r"\.(dist|egg)-info/[^/]+$|/conda-meta/.*\.json$|^/etc/ld[.-]|^/usr/share/imgkit/")
+_WITHIN = re.compile(r"(\.(dist|egg)-info|/EGG-INFO)/[^/]+$|/conda-meta/.*\.json$|^/etc/ld[.-]|^/usr/share/imgkit/")
 _PYTHON = re.compile(r"(?:lib)?python(\d\.\d+)[a-z]*(?:\.so[\d.]*)?")
 
 
@@ -56,9 +56,11 @@ def scans(name: str, data: Data) -> Iterator[tuple[str, object]]:
     calls: list[tuple[Callable[..., object], tuple[str, ...]]] = [(elf.tables, ()), (gpu_code.scan, ())]
     if symbols and extensions.TAKES_A_C_API in symbols[1]:
         calls.append((extensions.names_numpy_1, ()))
+    if symbols and "dlopen" in symbols[1] and elf.sections(data).keys() & {".nv_fatbin", ".hip_fatbin"}:
+        calls.append((elf.named_libraries, ()))
     calls += [(search, (banner,)) for pattern, banner in banners() if fnmatchcase(name, pattern)]
     if python := _PYTHON.fullmatch(name):
-        calls.append((search, (python_version(python[1]),)))
+        calls.append((search, (interpreter.version_pattern(python[1]),)))
     for reader, arguments in calls:
         release(data)
         yield key(reader, arguments), reader(data, *arguments)
@@ -66,11 +68,6 @@ def scans(name: str, data: Data) -> Iterator[tuple[str, object]]:
 
 def key(reader: Callable[..., Any], arguments: tuple[str, ...]) -> str:
     return " ".join((reader.__module__.removeprefix("imgkit.guest.probe."), reader.__qualname__, *arguments))
-
-
-def python_version(minor: str) -> str:
-    """The pattern of an interpreter's own version among its bytes."""
-    return rf"({re.escape(minor)}\.\d\d?(?:(?:a|b|rc)\d)?\+?)\x00"
 
 
 @functools.cache

@@ -61,6 +61,7 @@ class Toolkit:
     name: str = key("What the vendor calls it.")
     version: tuple[VersionSource, ...] = key("Where its version is; the first that answers counts.")
     folders: tuple[str, ...] = key("Its folders, whose libraries `inspect` judges only where they are linked.", ())
+    python: tuple[values.Module, ...] = key("Its Python packages that its libraries import.", ())
     pairs: dict[str, tuple[str, ...]] = key("The companion's versions that suit each toolkit version.", {})
 
 

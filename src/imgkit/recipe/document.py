@@ -8,6 +8,7 @@ from imgkit.base.errors import Place, UsageError, suggest
 from imgkit.config import values
 from imgkit.config.embedded import RecipeFile, RecipeTree
 from imgkit.config.local import LocalPath
+from imgkit.config.mounts import Mount
 from imgkit.config.nodes import Node
 from imgkit.config.shape import Context, InvalidError, Pattern, Text, decode, decode_value, key, one_of
 from imgkit.oci.reference import ImageName
@@ -167,6 +168,24 @@ class RunsOn:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TrialSettings:
+    """What the image's command gets when a verification starts it."""
+
+    args: tuple[Text, ...] = key("Arguments in place of the image's own command, as after `docker run IMAGE`.", ())
+    env: dict[values.EnvName, Text] = key("Variables for the trial alone.", {})
+    mounts: tuple[Mount, ...] = key("Files and folders to mount read-only, such as a model.", ())
+    timeout: float = key("Seconds after which a command that is still busy is left.", 120)
+    skip: Text | None = key("Why the command must not be started. Reports show this.", None)
+
+    def __post_init__(self) -> None:
+        if not self.timeout:
+            raise InvalidError("'timeout' must be more than 0", at="timeout")
+        if self.skip is not None and self.skip.strip().lower() in ("", "true", "false", "yes", "no"):
+            advice = "Write it like `skip: It migrates a database.`"
+            raise InvalidError("'skip' takes the reason for which the command must not run", at="skip", advice=advice)
+
+
+@dataclass(frozen=True, kw_only=True)
 class DockerfileSettings:
     """An existing Dockerfile, and what `docker build` is given for it."""
 
@@ -198,6 +217,7 @@ class Settings:
     hold: tuple[values.Distribution, ...] = key("Packages that no step may change once installed.", ())
     accept: tuple[Accepted, ...] = key("Faults that rules find, and that are known to do no harm.", ())
     runs_on: tuple[RunsOn, ...] = key("The hosts that the image must fit. Each is a check, with no hardware.", ())
+    trial: TrialSettings = key(TrialSettings.__doc__ or "", TrialSettings())
     user: values.User | None = key("The user that the image runs as. Steps run as root, or as their own.", None)
     workdir: values.AbsolutePath | None = key("The image's working folder.", None)
     entrypoint: Entrypoint | None = key("A file of the recipe, or an exec-form list.", None)

@@ -48,7 +48,12 @@ def _numpys(image: Overview, files: list[Native]) -> Iterator[Finding]:
     if re.match(r"[2-9]\.", numpy):
         for owner, paths in _by_package([file for file in files if file.numpy_1]).items():
             evidence = f"has {some(paths, 2)}, compiled against NumPy 1, and the image has NumPy {numpy}"
-            yield RULE.fault(owner, evidence, "Install a release that is built for NumPy 2, or 'numpy<2'.", files=paths)
+            cure, modules = (
+                "Install a release that is built for NumPy 2, or 'numpy<2'.",
+                {f.path: f.module for f in files},
+            )
+            named = [modules[path] for path in paths]
+            yield RULE.fault(owner, evidence, cure, files=paths, imports=named[:3] if all(named) else ())
 
 
 def _runtimes(image: Overview, files: list[Native]) -> Iterator[Finding]:
@@ -58,7 +63,7 @@ def _runtimes(image: Overview, files: list[Native]) -> Iterator[Finding]:
             has = f"goes up to {wanted.newest}" if wanted.newest else "does not have it"
             evidence = f"needs {wanted.name}, and {wanted.provider}, found by {wanted.how}, {has}"
             cure = f"Have a newer copy of that library load, or build {file.package or 'it'} on this image's base."
-            yield RULE.fault(file.path, evidence, cure)
+            yield RULE.fault(file.path, evidence, cure, imports=[file.module])
 
 
 def _numbers(name: str) -> list[int]:

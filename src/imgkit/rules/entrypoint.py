@@ -5,36 +5,62 @@ from collections.abc import Iterator
 from imgkit.base.findings import Finding
 from imgkit.base.text import some
 from imgkit.facts.overview import Overview
-from imgkit.guest.probe.read.start import Program, Trial
+from imgkit.guest.probe.module_source import ALWAYS
+from imgkit.guest.probe.read.application import Problem
+from imgkit.guest.probe.read.start import Program, PythonCode, ShellText
 from imgkit.rules.rule import Rule
 
 _UNLESS = "; that stops the start unless the script before it makes up for it"
 _CURES = {
-    "SyntaxError": "Correct it, or use the Python that it is for.",
-    "AttributeError:": "Correct the name after the colon, or define it at the top of that module.",
-    "PermissionError": "Change its mode or its owner, or correct `user`.",
+    "module": "Install it, or correct its name.",
+    "name": "Install releases that suit each other, or correct the name.",
+    "program": "Install it.",
+    "library": "Install it, or put its folder on the loader's path.",
+    "syntax": "Correct it, or use the Python that it is for.",
+    "permission": "Change its mode or its owner, or correct `user`.",
 }
 
 
 def judge(image: Overview, _: None) -> Iterator[Finding]:
     """Only the first fault, since what comes after it never starts."""
     start = image.start
+    if start.refusal:
+        yield RULE.fault(*start.refusal, "Create that user or folder in a step, or correct the setting.")
+        return
     found = [(each.doubt, each.name, _fault(each)) for each in start.programs]
-    found += [(each.doubt, each.subject, _failure(each)) for each in start.trials]
+    found += [(each.doubt, each.subject, _unparsed(each)) for each in start.scripts]
+    found += [(each.doubt, _subject(each), _failure(each)) for each in start.code]
     for doubt, subject, fault in sorted(found, key=lambda each: each[0]):
         if fault:
             yield RULE.note(subject, fault[0] + _UNLESS, fault[1]) if doubt else RULE.fault(subject, *fault)
             return
 
 
-def _failure(trial: Trial) -> tuple[str, str] | None:
-    if not trial.fault:
-        return None
-    if trial.kind != "syntax":
-        what = {"module": "python -m ", "app": "the server's import of "}.get(trial.kind, "")
-        cure = _CURES.get(trial.fault.partition(" ")[0], "Install it, or correct its name.")
-        return f"{what}{trial.subject} would end with: {trial.fault}", cure
-    return f"{trial.subject} has a syntax error: {trial.fault}", "Correct it, or name the shell that it is written for."
+def cure_of(problem: Problem) -> str:
+    if problem.kind == "name" and not problem.place:
+        return "Correct the name after the colon, or define it at the top of that module."
+    return _CURES[problem.kind]
+
+
+def disproof_of(problem: Problem) -> list[str]:
+    """The import that would show the problem. The application's own modules are never imported for that."""
+    return [problem.through or problem.wanted * (problem.kind == "module" and "." not in problem.wanted)]
+
+
+def _subject(code: PythonCode) -> str:
+    return "python -c" if code.entry.kind == "code" else code.entry.subject.partition(":")[0]
+
+
+def _unparsed(script: ShellText) -> tuple[str, str] | None:
+    cure = "Correct it, or name the shell that it is written for."
+    return (f"{script.subject} has a syntax error: {script.fault}", cure) if script.fault else None
+
+
+def _failure(code: PythonCode) -> tuple[str, str] | None:
+    for problem in (each for each in code.application.problems if each.when == ALWAYS):
+        what = {"module": "python -m ", "app": "the server's import of "}.get(code.entry.kind, "")
+        return f"{what}{_subject(code)} would end with: {problem.error}", cure_of(problem)
+    return None
 
 
 def _fault(program: Program) -> tuple[str, str] | None:
@@ -55,7 +81,7 @@ def _fault(program: Program) -> tuple[str, str] | None:
         return (
             f"user {denied.uid} may not {denied.verb} {denied.path}, "
             f"which has the mode {file.mode:04o} and the owner {file.uid}:{file.gid}",
-            _CURES["PermissionError"],
+            _CURES["permission"],
         )
     if program.absent_loader:
         return f"{name} needs the loader {program.absent_loader}", "Build it for this image's C library and CPU."

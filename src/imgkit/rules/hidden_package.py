@@ -15,7 +15,7 @@ def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
     for name, (first, *others) in metadata.by_name().items():
         hidden = [each.folder for each in others if each.version != first.version]
         if hidden and dirname(first.folder) not in map(dirname, hidden):  # else it is duplicate metadata
-            yield RULE.note(name, f"{first.folder} hides {some(hidden)}")
+            yield RULE.note(name, f"{first.folder} hides {some(hidden)}", minor=True)
 
 
 RULE = Rule("hidden-package", judge, requests.package_metadata)

@@ -27,7 +27,11 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
         by = " and ".join(dict.fromkeys(covered[gpu] for gpu in absent))
         evidence = f"has code for {some(has, 8)}, and none for {some(absent, 8)}, which {by} covers"
         cure = f"To run it there, build {owner} with that in its list of architectures."
-        yield RULE.note(some(paths, 2), evidence, cure, files=paths)
+        # A package with kernels in several files, which the image's own list was not for, chooses among them.
+        chooses = by == "torch" and sum(bool(each.gpu_code) and each.package == owner for each in natives.files) > len(
+            paths
+        )
+        yield RULE.note(some(paths, 2), evidence, cure, files=paths, minor=chooses)
 
 
 def _absent(code: GpuCode, covered: dict[str, str]) -> tuple[str, ...]:

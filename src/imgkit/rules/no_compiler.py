@@ -28,8 +28,11 @@ def judge(image: Overview, toolchains: dict[str, Toolchain]) -> Iterator[Finding
             servers = [each for each in row.servers if each in installed and "+cpu" not in installed[each]]
             evidence = f"compiles at run time, and the image has {' and '.join(lacks)}"
             evidence += f"; {servers[0]} cannot serve without that" if servers else ""
+            evidence += "".join(f", so {by} turns off {what}" for by, what in row.turns_off if by in installed)
+            overlooked = toolchains[row.compiler].overlooked
+            cure = f"It does not look for {overlooked}. {compiler.cure}" if overlooked else compiler.cure
             finding = RULE.fault if servers else RULE.note
-            yield finding(f"{name} {installed[name]}", evidence, compiler.cure, packages=[name, *servers])
+            yield finding(f"{name} {installed[name]}", evidence, cure, packages=[name, *servers])
 
 
 def _lacks(title: str, compiler: Compiler, found: Toolchain) -> list[str]:

@@ -14,7 +14,7 @@ from imgkit.rules.rule import Rule
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
     if paths := {each.path for each in {*natives.elsewhere} - {*stopping_torch(image, natives)}}:
         evidence = "off the loader's path, and found only if a package or the entrypoint points there"
-        yield RULE.note(some(sorted(paths), 2), evidence)
+        yield RULE.note(some(sorted(paths), 2), evidence, minor=True)
 
 
 RULE = Rule("off-path-library", judge, requests.native_libraries)

@@ -8,6 +8,7 @@ from imgkit.rules.rule import Rule
 _OWN = (
     "lost-patch",
     "entrypoint",
+    "missing-import",
     "not-inspected",
     "damaged-library",
     "missing-library",
@@ -21,6 +22,10 @@ _OWN = (
     "collective-version",
     "several-copies",
     "missing-module",
+    "missing-file",
+    "missing-program",
+    "bad-variable",
+    "toolkit-python",
     "shared-file",
     "invalid-version",
     "duplicate-metadata",

@@ -11,7 +11,7 @@ from imgkit.rules.rule import Rule
 def judge(image: Overview, _: None) -> Iterator[Finding]:
     for library in dict.fromkeys(copy.library for copy in image.stack.collectives):
         if len(versions := image.stack.versions_of(library)) > 1:
-            yield RULE.note(library, f"the image has {some(versions)}")
+            yield RULE.note(library, f"the image has {some(versions)}", minor=True)
 
 
 RULE = Rule("several-copies", judge)

@@ -1,4 +1,4 @@
-"""An installed version is outside what another package requires. Pins are often overridden on purpose."""
+"""A package's requirement is absent, or at another version than it asks for. Pins are often overridden on purpose."""
 
 import contextlib
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from imgkit.base.findings import Finding
+from imgkit.base.text import some
 from imgkit.facts import packages, requests, requirements
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.metadata import Metadata, Package
@@ -30,6 +31,15 @@ def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
             is_told = wanted.name in (*refused, "torch")
             if found and not is_told and not requirements.is_met(wanted.specifier, found.version):
                 yield _finding(package, wanted, found, enforced=False)
+        if absent := [each.name for each in stated if each.name not in in_use]:
+            # A vendor's image has its own libraries in place of these wheels, and Debian its own idea of requirements.
+            is_replaced = all(name.startswith(("nvidia-", "cuda-", "triton")) for name in absent)
+            minor = is_replaced or package.folder.startswith("/usr/lib/")
+            evidence, cure = (
+                f"needs {some(absent)}, which the image does not have",
+                "Install that, if you use the package.",
+            )
+            yield RULE.note(f"{package.name} {package.version}", evidence, cure, packages=[package.name], minor=minor)
 
 
 def _enforced(package: Package, stated: list[Requirement], markers: dict[str, str]) -> Iterator[Requirement]:
@@ -54,7 +64,8 @@ def _finding(package: Package, wanted: Requirement, found: Package, enforced: bo
     evidence += f"; {package.name} checks that when it is imported" if enforced else ""
     cure = f"Install '{needs}', or a {package.name} that takes this version."
     finding = RULE.fault if enforced else RULE.note
-    return finding(f"{package.name} {package.version}", evidence, cure, packages=[package.name])
+    disproof = [package.name] * enforced
+    return finding(f"{package.name} {package.version}", evidence, cure, packages=[package.name], imports=disproof)
 
 
 RULE = Rule("unmet-requirement", judge, requests.package_metadata)

@@ -8,16 +8,19 @@ from imgkit.base.text import some
 from imgkit.facts import requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.natives import Natives
+from imgkit.rules.missing_library import is_spare
 from imgkit.rules.rule import Rule
 
 
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
     absent: dict[str, set[str]] = defaultdict(set)
     for file in natives.files:
-        if file.unused:
-            absent[file.package or file.path].update(file.unused)
+        if lacks := file.unused or (file.libraries if is_spare(image, file) else ()):
+            absent[file.package or file.path].update(lacks)
     for owner, names in absent.items():
-        yield RULE.note(owner, f"has a library that nothing links and that would need {some(sorted(names))}")
+        yield RULE.note(
+            owner, f"has a library that nothing links and that would need {some(sorted(names))}", minor=True
+        )
 
 
 RULE = Rule("unused-library", judge, requests.native_libraries)

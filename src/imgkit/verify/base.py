@@ -13,7 +13,7 @@ from imgkit.engine.image import Image
 from imgkit.engine.lower import lower_part
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
-from imgkit.verify.reading import Reading
+from imgkit.verify.collect.collector import Collector
 
 _Start = tuple[int, Mapping[str, str | None]]
 _CLOSING = ("WORKDIR", "CMD", "ENTRYPOINT", "EXPOSE")
@@ -27,7 +27,7 @@ def record(recipe: Recipe, base: Image | None) -> str:
     return json.dumps({"target": recipe.target, "layers": len(base.layers) if base else 0, "env": before})
 
 
-def reading(engine: Engine, recipe: Recipe, image: Image, pythons: Sequence[str]) -> Reading | None:
+def collector(engine: Engine, recipe: Recipe, image: Image, pythons: Sequence[str]) -> Collector | None:
     """None for an image that started empty. Raises CheckError, now or when it is asked, if the base cannot be had."""
     recorded = _recorded(image)
     if recorded[0] == 0 if recorded else recipe.base == "scratch":
@@ -45,7 +45,7 @@ def reading(engine: Engine, recipe: Recipe, image: Image, pythons: Sequence[str]
             and is_under
             and (len(base.layers) == recorded[0] if recorded else named == recipe.base or name == recipe.base)
         ):
-            return Reading(engine, _like(image, base), pythons, remembers=True)
+            return Collector(engine, _like(image, base), pythons, cached=True)
     count, before = recorded or _from_history(engine, recipe, image)
     env = {name: value for name, value in {**image.env, **before}.items() if value is not None}
 
@@ -57,7 +57,7 @@ def reading(engine: Engine, recipe: Recipe, image: Image, pythons: Sequence[str]
             yield made
 
     stand_in = replace(image, layers=image.layers[:count], env=env, workdir="/")
-    return Reading(engine, _like(image, stand_in), pythons, remembers=True, opened=opened)
+    return Collector(engine, _like(image, stand_in), pythons, cached=True, stand_in=opened)
 
 
 def _like(image: Image, base: Image) -> Image:

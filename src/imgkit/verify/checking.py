@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from imgkit.checks.check import Check
@@ -10,11 +10,15 @@ from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings, UnstartableError
 from imgkit.engine.image import Image
 from imgkit.facts.asking import Answer, Request, read, run
+from imgkit.facts.service import Serve
+from imgkit.facts.trial import Tried
+from imgkit.guest.probe.environment import Environment
 from imgkit.guest.probe.read import manifest as manifest_facts
 from imgkit.guest.probe.run import hold as hold_facts
 from imgkit.recipe.model import Recipe
-from imgkit.verify import devices, loading
-from imgkit.verify.gather import gather
+from imgkit.verify import devices, loading, trying
+from imgkit.verify.collect.collector import Collector
+from imgkit.verify.conditions import Conditions
 from imgkit.verify.options import VerifyOptions
 
 if TYPE_CHECKING:
@@ -33,40 +37,54 @@ class Checked(NamedTuple):
     holds: Answer[Any] | None
 
 
-def ask(engine: Engine, recipe: Recipe, image: Image, options: VerifyOptions) -> Checked | UnstartableError:
+def ask(
+    engine: Engine, recipe: Recipe, image: Image, conditions: Conditions, tried: Tried, environment: Environment | None
+) -> Checked | UnstartableError:
     try:
-        return _ask(engine, recipe, image, options)
+        return _ask(engine, recipe, image, conditions, tried, environment)
     except UnstartableError as error:
         return error
 
 
-def _ask(engine: Engine, recipe: Recipe, image: Image, options: VerifyOptions) -> Checked:
-    settings, lack = _attached(engine, recipe, image, options)
-    checks = [check for check in recipe.checks if check.arch in (None, image.arch)]
-    scope, held = recipe.scope, recipe.settings.hold
-    of_checks = [check.request(scope) if settings.attachment or not check.needs_device else None for check in checks]
-    of_manifest = Request(read(manifest_facts.gather), timeout=300)
-    of_holds = Request(run(hold_facts.gather, list(held)), timeout=300) if held else None
-    of_loads = loading.request(image, held) if held or any(step.action.asserts for step in recipe.steps) else None
+def _ask(
+    engine: Engine, recipe: Recipe, image: Image, conditions: Conditions, tried: Tried, environment: Environment | None
+) -> Checked:
+    settings, lack = _attached(engine, recipe, image, conditions.options)
+    checks, scope, held = conditions.checks, recipe.scope, recipe.settings.hold
+    runnable = [check for check in checks if settings.attachment or not check.needs_device]
+    of_checks = {id(check): replace(check.request(scope), mounts=conditions.of_check(check)) for check in runnable}
+    # What the recipe's steps recorded is of the Python that they used.
+    of_manifest = Request(read(manifest_facts.gather), timeout=300, as_built=True)
+    of_holds = Request(run(hold_facts.gather, list(held)), timeout=300, as_built=True) if held else None
+    of_loads = loading.request(tried, held)
+    may_load = held or any(step.action.asserts for step in recipe.steps)
     proof = devices.request(recipe.platform) if settings.attachment else None
-    requests: list[Request[Any] | None] = [of_loads, of_manifest, of_holds, proof, *of_checks]
-    probed = [each for each in requests if each and each.question.is_probed]
-    gathered = gather(engine, image, probed, [recipe.settings.python], settings)
+    requests: list[Request[Any] | None] = [of_loads if may_load else None, of_manifest, of_holds, proof]
+    probed = [each for each in (*requests, *of_checks.values()) if each and each.question.is_probed]
+    collector = Collector(engine, image, [recipe.settings.python], settings, environment=environment)
+    gathered = collector.ask(probed)
     lack = devices.lack(gathered[proof]) if proof else lack
     measure = functools.cache(lambda: _measure(engine, image))
 
-    def answer(check: Check, request: Request[Any] | None) -> Answer[Any] | None:
+    def answer(check: Check) -> Answer[Any] | None:
+        request = of_checks.get(id(check))
         if not request or (lack and check.needs_device):
             return None
         if request.question.is_probed:
             return gathered[request]
-        return _from_outside(engine, image, request, settings, measure)
+        if not isinstance(request.question, Serve):
+            return measure()
+        if check is conditions.service:
+            return tried.service
+        attached = settings.attachment if check.needs_device else None
+        return trying.service(engine, recipe, image, conditions, check, attached).service
 
     from imgkit.verify.manifest import Manifest
 
-    answers = [(check, answer(check, request)) for check, request in zip(checks, of_checks, strict=True)]
+    answers = [(check, answer(check)) for check in checks]
     found = Manifest.read(gathered[of_manifest])
-    loads = loading.complete(engine, recipe, image, gathered[of_loads] if of_loads else None, found.has_modules)
+    # The manifest may also have modules of which the recipe knows nothing, from a base that imgkit built.
+    loads = gathered[of_loads] if may_load else collector.one(of_loads) if found.has_modules else loading.NOTHING
     return Checked(answers, lack, found, loads, gathered[of_holds] if of_holds else None)
 
 
@@ -79,22 +97,6 @@ def _attached(engine: Engine, recipe: Recipe, image: Image, options: VerifyOptio
     attachment = survey(engine, image, recipe.platform)
     lack = attachment.lack(recipe.platform)
     return ContainerSettings(network=options.network, attachment=None if lack else attachment), lack
-
-
-def _from_outside(
-    engine: Engine,
-    image: Image,
-    request: Request[Any],
-    settings: ContainerSettings,
-    measure: "Callable[[], Answer[Size]]",
-) -> Answer[Any]:
-    from imgkit.facts.size import Measure
-
-    if isinstance(request.question, Measure):
-        return measure()
-    from imgkit.verify import service
-
-    return service.answer(engine, image, request, settings)
 
 
 def _measure(engine: Engine, image: Image) -> "Answer[Size]":

@@ -9,53 +9,66 @@ from imgkit.base.text import some
 from imgkit.facts import stack
 from imgkit.facts.asking import CANNOT_RUN, Answer, Request
 from imgkit.facts.overview import Overview
+from imgkit.guest.probe.environment import Environment
 from imgkit.guest.probe.read.stack import Installed
 from imgkit.guest.probe.read.start import Start
 from imgkit.platforms import Platforms
 from imgkit.verify import startup
-from imgkit.verify.gather import Gathered
-from imgkit.verify.reading import AnyReading
+from imgkit.verify.collect.collector import Collector, Gathered
 
 
 class UnreadableError(CheckError):
-    """The image's Python cannot run the probe."""
+    """Neither the probe nor the image's layers tell what is installed."""
+
+
+def start_request(collector: Collector, known: Platforms, deep: bool) -> Request[Start]:
+    image = collector.image
+    return startup.request(image.entrypoint + image.cmd, image.workdir, image.user, known, deep)
+
+
+def find_environment(collector: Collector, of_start: Request[Start]) -> Answer[Start] | None:
+    """Where it is not known, works the environment out from the command's words. Gives the answer that told."""
+    if collector.environment is not None:
+        return None
+    answer = None if startup.is_bare(collector.image) else collector.one(of_start)
+    collector.environment = answer.facts.environment if answer and not answer.error else Environment()
+    return answer
 
 
 def examine(
-    reading: AnyReading, known: Platforms, requests: Sequence[Request[Any]], start: bool = True
+    collector: Collector, known: Platforms, requests: Sequence[Request[Any]], deep: bool = True
 ) -> tuple[Overview, Gathered]:
-    """The overview has nothing of the manifest. Without `start`, the image's command is left out too."""
-    image = reading.image
-    argv = image.entrypoint + image.cmd if start else []
-    of_stack, of_start = stack.request(known), startup.request(argv, image.workdir, image.user, known)
-    own: list[Request[Any]] = [of_stack, *[of_start] * bool(argv)]
-    answers = reading.ask([*requests, *own])
-    for error in filter(None, (answers[each].error for each in own)):
+    """The overview has nothing of the manifest. With `deep`, the command's imports are followed through packages."""
+    of_stack, of_start = stack.request(known), start_request(collector, known, deep)
+    start = find_environment(collector, of_start)
+    answers = collector.ask([*requests, of_stack, *[of_start] * (not start)])
+    start = start or answers[of_start]
+    for error in filter(None, (answers[of_stack].error, start.error)):
         raise UnreadableError(f"the image cannot be read: {error}")
-    facts, trials = answers[of_stack].facts, list[Answer[Any]]()
+    facts, of_shells = answers[of_stack].facts, list[Answer[Any]]()
 
     def ask(asked: Sequence[Request[Any]]) -> list[Answer[Any]]:
-        trials.extend(reading.ask(asked).answers)
-        return trials
+        of_shells.extend(collector.ask(asked).answers)
+        return of_shells
 
-    started = startup.tried(answers[of_start].facts, ask) if argv else Start()
-    seen = stack.read(facts, replace(image, size=reading.unpacked_size()), {}, known)
-    unread = _unread(answers[of_stack], answers.answers, trials)
+    started = startup.parsed(start.facts, ask)
+    seen = stack.read(facts, replace(collector.image, size=collector.unpacked_size()), {}, known)
+    unread = _unread(answers[of_stack], answers.answers, of_shells)
     return Overview(stack=seen, installed=facts, start=started, recorded=(), known=known, unread=unread), answers
 
 
-def _unread(of_stack: Answer[Installed], answers: list[Answer[Any]], trials: list[Answer[Any]]) -> str:
-    if not of_stack.only_read:
+def _unread(of_stack: Answer[Installed], answers: list[Answer[Any]], of_shells: list[Answer[Any]]) -> str:
+    if not (reason := next((each.only_read for each in answers if each.only_read), "")):
         return ""
     facts = of_stack.facts
     parts = {
         "the versions that its libraries give when they are called": facts.packages or facts.collectives,
-        "whether its command's script compiles and finds its modules": _any_unrun(trials),
+        "whether its command's shell script parses": _any_unrun(of_shells),
         "the facts of a rule that needs a process": _any_unrun(answers),
         f"where Python finds packages, given {some(of_stack.unread)}": of_stack.unread,
     }
     unread = [text for text, holds in parts.items() if holds]
-    return f"{of_stack.only_read}, so this is unread: {'; '.join(unread)}" if unread else ""
+    return f"{reason}, so this is unread: {'; '.join(unread)}" if unread else ""
 
 
 def _any_unrun(answers: list[Answer[Any]]) -> bool:

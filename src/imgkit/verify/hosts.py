@@ -17,12 +17,18 @@ from imgkit.verify.report import Result
 _KIND = "runs_on"
 
 
-def needs_of(image: Overview, arch: str, answer: Answer[Contents], accepted: Sequence[Accepted] = ()) -> Needs | None:
+def needs_of(
+    image: Overview,
+    arch: str,
+    answer: Answer[Contents],
+    accepted: Sequence[Accepted] = (),
+    disproved: verdicts.Sift = lambda _: (),
+) -> Needs | None:
     """None for an image that could not be read."""
     if answer.error:
         return None
     stop = None
-    for fault in (each for each in entrypoint.judge(image, None) if each.severity == "fault"):
+    for fault in (each for each in entrypoint.judge(image, None) if each.severity == "fault" and not disproved([each])):
         why = next((each.reason for each in accepted if verdicts.matches(each, fault.kind, fault.subject)), "")
         stop = Stop(fault.subject, fault.evidence, fault.cure, needs.is_personal(image.start), why)
     return needs.of(arch, answer.facts, image.start, stop)

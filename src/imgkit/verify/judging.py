@@ -8,37 +8,36 @@ from imgkit.base.credentials import Redactor, secrets_among
 from imgkit.base.errors import CheckError
 from imgkit.base.text import some
 from imgkit.checks.check import Check, Scope
-from imgkit.checks.starting import is_untried, started
 from imgkit.engine.container import UnstartableError
 from imgkit.engine.image import Image
 from imgkit.facts.asking import Answer
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.size import Size
+from imgkit.facts.trial import Trial
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
 from imgkit.rules import entrypoint, registry
 from imgkit.verify import locked, manifest, room, verdicts
 from imgkit.verify.checking import Checked
+from imgkit.verify.conditions import Conditions
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.options import VerifyOptions
-from imgkit.verify.report import RULES, START, Judged, Report, Result, Status, now
+from imgkit.verify.report import RULES, START, Judged, Report, Result, Started, Status, now
 from imgkit.verify.ruling import Ruled
 
 _SIZES_KEPT = 40
-_UNSTARTED = {
-    "nothing": "never started: it was only read. A `service` check starts it.",
-    "entrypoint": "never started: the entrypoint ran, but with a check's arguments. A bare `service` check starts it.",
-}
 
 
 def report(
     recipe: Recipe,
     image: Image,
     reference: str,
-    options: VerifyOptions,
+    conditions: Conditions,
+    trial: Trial,
     checked: Checked | UnstartableError,
     ruled: Callable[[], Ruled],
 ) -> Report:
+    options = conditions.options
     made = Report(
         target=recipe.target,
         image=image.id,
@@ -52,13 +51,21 @@ def report(
         checks_hash=checks_hash(recipe),
         strict=options.strict,
         packages=options.packages,
+        trial=trial,
+        started=_started(recipe, image, trial),
+        network=options.network,
+        mounts=conditions.mounts,
     )
     if isinstance(checked, Checked):
         made = _with_rules(_with_checks(made, checked, recipe, image, options), ruled, recipe, image)
     else:
         fault = Judged.of(entrypoint.RULE.fault(reference, checked.cause, checked.advice), "failed", "")
-        made = replace(made, results=(verdicts.start_result("entrypoint", "startup", [fault], ""),), findings=(fault,))
-    redact = Redactor([*options.secrets, *secrets_among(image.env)])
+        made = replace(made, results=(verdicts.start_result("entrypoint", "startup", [fault]),), findings=(fault,))
+        made = replace(
+            made, trial=replace(trial, outcome="failed", reached="no container of it starts", cause=checked.cause)
+        )
+    given = [image.env, recipe.settings.trial.env, *(each.env for each in recipe.checks)]
+    redact = Redactor([*options.secrets, *(secret for env in given for secret in secrets_among(env))])
     results = tuple(result.redacted(redact) for result in made.results)
     room.refuse_lack_of_room(results)
     return replace(
@@ -69,7 +76,16 @@ def report(
         findings=tuple(each.redacted(redact) for each in made.findings),
         size=made.size and made.size.redacted(redact),
         needs=made.needs and made.needs.redacted(redact),
+        trial=made.trial and made.trial.redacted(redact),
     )
+
+
+def _started(recipe: Recipe, image: Image, trial: Trial) -> Started | None:
+    if not (image.entrypoint or image.cmd):
+        return None
+    if trial.outcome == "skipped" or (recipe.settings.trial.args and not image.entrypoint):
+        return "nothing"
+    return "entrypoint" if recipe.settings.trial.args else "command"
 
 
 def _with_checks(report: Report, checked: Checked, recipe: Recipe, image: Image, options: VerifyOptions) -> Report:
@@ -94,28 +110,28 @@ def _with_checks(report: Report, checked: Checked, recipe: Recipe, image: Image,
         results=tuple(listed),
         patches=found.patches,
         resolved=labels.resolved(image.labels) | found.resolved,
-        started=started([check for check, answer in answers if answer], image.entrypoint, image.cmd),
         size=next((size.largest(_SIZES_KEPT) for size in sizes), None),
     )
 
 
 def _with_rules(report: Report, ruled: Callable[[], Ruled], recipe: Recipe, image: Image) -> Report:
-    """Adds the start and the rules. The start of a recipe's own entrypoint follows the manifest's results."""
+    """Adds the start, the trial and the rules. That of a recipe's own entrypoint follows the manifest's results."""
     results = list(report.results)
     try:
-        seen, judged, needs, hosts = ruled()
+        seen, judged, needs, hosts, trial = ruled()
     except CheckError as error:
-        return replace(report, results=(*results, Result("rules", RULES, "failed", detail=error.cause)))
-    unstarted = _UNSTARTED[report.started or ""] if is_untried(report.started, image.entrypoint, image.cmd) else ""
+        tried = [verdicts.trial_result(report.trial)] if report.trial else []
+        return replace(report, results=(*results, *tried, Result("rules", RULES, "failed", detail=error.cause)))
     if recipe.settings.entrypoint:
         after = sum(result.kind == manifest.KIND for result in results)
-        results.insert(after, verdicts.start_result("entrypoint", "startup", judged, unstarted))
+        results.insert(after, verdicts.start_result("entrypoint", "startup", judged))
     elif image.entrypoint or image.cmd:
-        results.append(verdicts.start_result(START, START, judged, unstarted))
+        results.append(verdicts.start_result(START, START, judged))
     return replace(
         report,
         needs=needs,
-        results=(*results, *hosts, *verdicts.rule_results(judged, len(registry.RULES))),
+        trial=trial,
+        results=(*results, verdicts.trial_result(trial), *hosts, *verdicts.rule_results(judged, len(registry.RULES))),
         rules=tuple(registry.RULES),
         findings=tuple(judged),
         stack=replace(seen, patches={patch.name: patch.outcome for patch in report.patches}),

@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 
-from imgkit.engine.client import Engine
-from imgkit.engine.container import ContainerSettings
-from imgkit.engine.image import Image
 from imgkit.facts.asking import Answer, Request, run
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.trial import Tried
 from imgkit.guest.probe.run import launch
 from imgkit.guest.probe.run.launch import Loads
 from imgkit.guest.probe.run.loaded import Miss
-from imgkit.recipe.model import Recipe
-from imgkit.verify.gather import gather
 
 HOLDS = -1
 NOTHING = Answer(Loads([]))
@@ -38,23 +34,14 @@ _CAUSES = {
 }
 
 
-def request(image: Image, held: Sequence[str], may_run: bool = False) -> Request[Loads]:
-    return Request(run(launch.gather, image.entrypoint, image.cmd, list(held), may_run), timeout=300)
-
-
-def complete(
-    engine: Engine, recipe: Recipe, image: Image, asked: Answer[Loads] | None, has_modules: bool
-) -> Answer[Loads]:
-    """An entrypoint that has to run does so in a container of its own, with no network and no device.
-
-    So does that of an image whose modules the recipe knew nothing of, and for which nothing was `asked`.
-    """
-    if asked and (asked.error or not asked.facts.must_run):
-        return asked
-    if not asked and not has_modules:
-        return NOTHING
-    again = request(image, recipe.settings.hold, may_run=True)
-    return gather(engine, image, [again], [recipe.settings.python], ContainerSettings())[again]
+def request(tried: Tried, held: Sequence[str]) -> Request[Loads]:
+    """Asks the Python that the trial saw the command come to."""
+    trial, program = tried.trial, tried.program
+    has_ended_well = trial.finished or (tried.is_bare and not tried.is_other)
+    doubt = "" if (program and not tried.is_other) or has_ended_well else trial.text.rstrip(".")
+    if program and tried.is_other:
+        program = program._replace(argv=("sh",), executable="sh")
+    return Request(run(launch.gather, program, doubt, list(held)), timeout=300, as_built=True)
 
 
 def compare(answer: Answer[Loads], entry: int) -> list[Comparison]:
@@ -79,5 +66,5 @@ def doubt(answer: Answer[Loads], has_modules: bool) -> Comparison | None:
         observed = f"not known: {answer.error}" if has_modules else ""
     else:
         observed = answer.facts.doubt and f"not known, since {answer.facts.doubt}; asked {answer.facts.python}"
-    cure = "A check with `entrypoint: true`, or a `service` check, can show it."
+    cure = "Give the trial what it needs to get that far."
     return Comparison("the command's Python", "known", f"{observed}. {cure}", False, True) if observed else None

@@ -38,12 +38,10 @@ class InImage:
 
     def ask(self, recipe: Recipe, gatherer: Callable[..., F], **arguments: Any) -> F:
         from imgkit.engine.container import ContainerSettings
-        from imgkit.verify.gather import gather
+        from imgkit.verify.collect.collector import Collector
 
         request = Request(run(gatherer, **arguments))
-        answer = gather(self.engine, self.image, [request], [recipe.settings.python], ContainerSettings(user="0"))[
-            request
-        ]
+        answer = Collector(self.engine, self.image, [recipe.settings.python], ContainerSettings(user="0")).one(request)
         if answer.error:
             raise BuildError(f"the patches cannot be tried in that image: {answer.error}")
         return answer.facts

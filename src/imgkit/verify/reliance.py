@@ -1,4 +1,4 @@
-"""Which faults are in what a recipe installs, patches, holds, checks or starts, or in what those need."""
+"""Which faults are in what a recipe or its application uses, or in what that needs."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -8,6 +8,7 @@ from imgkit.base.cpus import MACHINES
 from imgkit.base.findings import Finding
 from imgkit.facts.asking import Answer, Request, read
 from imgkit.facts.overview import Overview
+from imgkit.guest.probe.module_source import CALLED
 from imgkit.guest.probe.read import reach
 from imgkit.guest.probe.read.start import Program
 from imgkit.guest.support import canonical
@@ -37,7 +38,9 @@ def _subjects(recipe: Recipe, image: Overview, arch: str) -> list[str]:
     found.update(name for step in recipe.steps for name in step.action.named_packages.system)
     found.update(name for check in recipe.checks if check.arch in (None, arch) for name in check.test.relies_on)
     found.update(_paths(image.start.programs))
-    found.update(each.subject for each in image.start.trials if each.kind in ("module", "app"))
+    for code in image.start.code:
+        found.update([code.entry.subject.partition(":")[0]] * (code.entry.kind in ("module", "app")))
+        found.update(each.module for each in code.application.imports if each.when <= CALLED)
     found.update([copy.path for copy in image.stack.collectives if copy.library in found and copy.loads])
     return sorted(filter(None, found))
 

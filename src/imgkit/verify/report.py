@@ -8,20 +8,22 @@ from typing import Any, Literal
 from imgkit import __version__
 from imgkit.base import serial
 from imgkit.base.findings import Finding, Severity
-from imgkit.checks.starting import Started
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.needs import Needs
 from imgkit.facts.size import Size
 from imgkit.facts.stack import Stack
+from imgkit.facts.trial import Trial
 from imgkit.oci.identity import Identity
 from imgkit.recipe.pins import StepPins
+from imgkit.verify.mounts import Mounted
 
 FORMAT = 1
 _OUTPUT_KEPT = 4000
 Status = Literal["passed", "failed", "skipped", "not-rehearsed"]
+Started = Literal["command", "entrypoint", "nothing"]
 Verdict = Literal["failed", "warning", "accepted", "note"]
 # The kinds of the results that every image gets, whatever its recipe asks.
-START, RULES = "start", "rules"
+START, TRIAL, RULES = "start", "trial", "rules"
 
 
 def now() -> str:
@@ -70,10 +72,12 @@ class Judged:
     verdict: Verdict
     why: str = ""
     severity: Severity = "note"
+    minor: bool = False
 
     @classmethod
     def of(cls, finding: Finding, verdict: Verdict, why: str) -> "Judged":
-        return cls(finding.kind, finding.subject, finding.evidence, finding.cure, verdict, why, finding.severity)
+        said = (finding.kind, finding.subject, finding.evidence, finding.cure)
+        return cls(*said, verdict, why, finding.severity, finding.minor)
 
     @property
     def text(self) -> str:
@@ -104,9 +108,10 @@ class StepCost:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """`rules` names those that ran. `started` says how much of the image's own command a check has run.
+    """`rules` names those that ran. `started` says how much of the image's own command has run.
 
-    `packages` has the pins that the image was held to.
+    `packages` has the pins that the image was held to. `network` and `mounts` are what the checks were given.
+    A report with no `trial` is of an image that was never tried.
     """
 
     format: int = FORMAT
@@ -135,6 +140,9 @@ class Report:
     needs: Needs | None = None
     size: Size | None = None
     packages: tuple[StepPins, ...] = ()
+    trial: Trial | None = None
+    network: str = ""
+    mounts: tuple[Mounted, ...] = ()
 
     @property
     def notes(self) -> list[Judged]:
@@ -143,7 +151,7 @@ class Report:
 
     @property
     def checked_something(self) -> bool:
-        return any(result.kind not in (START, RULES) for result in self.results)
+        return any(result.kind not in (START, TRIAL, RULES) for result in self.results)
 
     @property
     def subject(self) -> Identity:

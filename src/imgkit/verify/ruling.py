@@ -1,47 +1,75 @@
-"""Puts the rules to an image that is being verified."""
+"""Runs the rules on an image that is being verified, and weighs what they predict against what really ran."""
 
-from collections.abc import Sequence
+import contextlib
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from imgkit.base.errors import CheckError
 from imgkit.base.findings import Finding
 from imgkit.engine.client import Engine
-from imgkit.engine.image import Image
-from imgkit.facts import needs
+from imgkit.engine.container import ContainerSettings
+from imgkit.facts import needs, requests
+from imgkit.facts.asking import Request, read
 from imgkit.facts.needs import Needs
 from imgkit.facts.overview import Overview
 from imgkit.facts.stack import Stack
+from imgkit.facts.trial import Trial, Tried
+from imgkit.guest.probe import distributions
+from imgkit.guest.probe.read.metadata import Metadata
 from imgkit.recipe.model import Recipe
+from imgkit.rules import entrypoint, toolkit_python
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
 from imgkit.verify import base, hosts, reliance, verdicts
+from imgkit.verify.collect.collector import PYTHONS, Collector
+from imgkit.verify.conditions import Conditions
 from imgkit.verify.examination import examine
-from imgkit.verify.reading import PYTHONS, Reading
 from imgkit.verify.report import Judged, Result
+from imgkit.verify.trial import importing
+from imgkit.verify.trial.importing import Importer
 
 
 class Ruled(NamedTuple):
-    """`hosts` are the results of the recipe's `runs_on`."""
+    """`hosts` are the results of the recipe's `runs_on`. `trial` is the whole of it, with its imports."""
 
     stack: Stack
     findings: list[Judged]
     needs: Needs | None
     hosts: list[Result]
+    trial: Trial
 
 
-def apply(engine: Engine, recipe: Recipe, image: Image, strict: bool) -> Ruled:
+def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Conditions, tried: Tried) -> Ruled:
     """Raises CheckError if a rule lacks its facts. The manifest is left out, since it has results of its own."""
-    known = recipe.scope.known
-    # The recipe's own interpreter may be one that its steps made, which the base lacks.
-    pythons = list(dict.fromkeys([recipe.settings.python, *PYTHONS]))
-    reading = Reading(engine, image, pythons[:1], remembers=True)
+    known, image, settings = recipe.scope.known, collector.image, recipe.settings
     inquiry = Inquiry(RULES.values(), known)
     of_needs = inquiry.add(needs.request(image.env, image.user, known))
-    overview, answers = examine(reading, known, inquiry.requests)
+    of_metadata = inquiry.add(requests.package_metadata(known))
+    of_toolkits = inquiry.add(toolkit_python.asks(known))
+    # Real imports take the place of following them through the packages.
+    overview, answers = examine(collector, known, inquiry.requests, deep=bool(settings.trial.skip))
+    findings = inquiry.findings(overview, answers.__getitem__)
+    as_user = Collector(engine, image, collector.pythons, ContainerSettings(), environment=collector.environment)
+    importer = Importer(as_user, known, settings.trial.timeout, settings.trial.env, conditions.of_trial)
+
+    def of_base() -> Collector | None:
+        # The recipe's own interpreter may be one that its steps made, which the base lacks.
+        return base.collector(engine, recipe, image, list(dict.fromkeys([settings.python, *PYTHONS])))
+
+    trial = tried.trial
+    if trial.outcome in ("ran", "incomplete") and overview.stack.python:
+        if tried.is_bare:
+            installed = _installed(recipe, overview, answers[of_metadata].facts, of_base)
+            trial = importer.packages(trial, installed, _not_imported(recipe, findings))
+        if trial.outcome != "failed":
+            trial = importer.rest(trial, overview.start, answers[of_toolkits].facts)
 
     def relied_on(faults: Sequence[Finding]) -> list[Finding]:
         try:
-            return reliance.relied_on(faults, recipe, overview, image.arch, lambda each: reading.ask([each])[each])
+            return reliance.relied_on(faults, recipe, overview, image.arch, collector.one)
         except LookupError as error:
             raise verdicts.UntoldError(str(error)) from None
 
@@ -49,22 +77,71 @@ def apply(engine: Engine, recipe: Recipe, image: Image, strict: bool) -> Ruled:
         if recipe.only_checks:  # no step of its own can have caused one
             return list(faults)
         try:
-            return verdicts.among(faults, _of_base(base.reading(engine, recipe, image, pythons), overview, faults))
+            return verdicts.among(faults, _of_base(of_base(), overview, faults))
         except CheckError as error:
             raise verdicts.UntoldError(f"{error.cause}; pull the base, and verify again") from None
 
-    findings = inquiry.findings(overview, answers.__getitem__)
-    accepted = recipe.settings.accept
-    needed = hosts.needs_of(overview, image.arch, answers[of_needs], accepted)
+    def disproved(faults: Sequence[Finding]) -> list[Finding]:
+        working = importer.working(name for each in faults for name in each.imports)
+        has_started = (
+            trial.outcome == "ran" and not settings.trial.args and (trial.finished or bool(conditions.of_trial))
+        )
+        return [
+            each
+            for each in faults
+            if (each.imports and working.issuperset(each.imports))
+            or (each.kind == entrypoint.RULE.name and has_started)
+        ]
+
+    needed = hosts.needs_of(overview, image.arch, answers[of_needs], settings.accept, disproved)
     results, used = hosts.results(recipe, overview, image.arch, needed, answers[of_needs].error)
-    judged = verdicts.judge(findings, accepted, strict, relied_on, inherited, used)
-    return Ruled(overview.stack, judged, needed, results)
+    sifts = verdicts.Sifts(relied_on, inherited, disproved)
+    judged = verdicts.judge(findings, settings.accept, conditions.options.strict, sifts, used)
+    return Ruled(overview.stack, judged, needed, results, _weighed(trial, judged, overview.stack, needed))
 
 
-def _of_base(reading: Reading | None, image: Overview, faults: Sequence[Finding]) -> list[Finding]:
-    if not reading:
+def _installed(
+    recipe: Recipe, image: Overview, metadata: Metadata, of_base: Callable[[], Collector | None]
+) -> set[str]:
+    """The packages that the recipe installs: by name, or through a file or a script, and then not as a requirement."""
+    named = set(recipe.named_packages) & image.stack.packages.keys()
+    may_install = recipe.own or any(step.action.takes_constraints for step in recipe.steps)
+    if may_install and (others := importing.outermost(metadata, image.stack.python) - named):
+        with contextlib.suppress(CheckError, LookupError):  # the base cannot be had
+            before = collector.one(Request(read(distributions.versions))).facts if (collector := of_base()) else {}
+            named |= {name for name in others if before.get(name) != image.stack.packages.get(name)}
+    return named
+
+
+def _not_imported(recipe: Recipe, findings: Sequence[Finding]) -> list[str]:
+    """What an `imports` check leaves out, and the packages of faults that the recipe accepts."""
+    excepted = [name for check in recipe.checks for name in getattr(check.test, "excepted", ())]
+    for each in findings:
+        if any(verdicts.matches(entry, each.kind, each.subject) for entry in recipe.settings.accept):
+            in_paths = re.findall(r"-packages/(\w+)", " ".join((each.subject, *each.files)))
+            excepted += [*each.packages, *each.imports, *in_paths, each.subject.partition(" ")[0]]
+    return excepted
+
+
+def _weighed(trial: Trial, judged: Sequence[Judged], stack: Stack, needed: Needs | None) -> Trial:
+    """With what the rules know of why it stopped."""
+    if trial.outcome == "failed":
+        for each in (each for each in judged if each.kind == entrypoint.RULE.name and each.verdict == "accepted"):
+            if posixpath.basename(each.subject) in trial.cause + trial.log:
+                return replace(trial, outcome="incomplete", needs="mount", supply=f"Accepted: {each.why}")
+    is_for_cpu = (
+        stack.torch and stack.torch.platform == stack.platform == "cpu" and needed and not needed.contents.binaries
+    )
+    if trial.needs == "device" and is_for_cpu:
+        cure = "The image has only the CPU build of torch, so no host can give it a device. Install a build for that."
+        return replace(trial, outcome="failed", needs="", supply=cure)
+    return trial
+
+
+def _of_base(collector: Collector | None, image: Overview, faults: Sequence[Finding]) -> list[Finding]:
+    if not collector:
         return []
     kinds = {each.kind for each in faults}
     inquiry = Inquiry((rule for rule in RULES.values() if rule.name in kinds), image.known)
-    overview, answers = examine(reading, image.known, inquiry.requests)
+    overview, answers = examine(collector, image.known, inquiry.requests)
     return inquiry.findings(overview, answers.__getitem__)

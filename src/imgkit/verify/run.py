@@ -1,6 +1,7 @@
 """Verifies an image against a recipe.
 
-The checks' container starts first. What judges the answers is imported while the engine works.
+The trial comes first, since it shows the environment that the checks and the rules then work in, side by side.
+What judges their answers is imported while the engine works.
 """
 
 import contextlib
@@ -9,10 +10,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, TypeVar
 
 from imgkit.engine.client import Engine
+from imgkit.engine.container import UnstartableError
 from imgkit.engine.image import Image
+from imgkit.guest.probe.environment import Environment
 from imgkit.recipe.model import Recipe
-from imgkit.verify import checking
-from imgkit.verify.options import VerifyOptions
+from imgkit.verify import checking, startup, trying
+from imgkit.verify.collect.collector import Collector
+from imgkit.verify.conditions import Conditions
 
 if TYPE_CHECKING:
     from imgkit.verify.report import Report
@@ -21,17 +25,31 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options: VerifyOptions) -> "Report":
+def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, conditions: Conditions) -> "Report":
+    tried = trying.trial(engine, recipe, image, conditions)
+    environment = trying.environment(recipe, image, tried)
+    collector = Collector(engine, image, [recipe.settings.python], environment=environment, cached=True)
+    _complete_environment(collector, recipe)
+
     def rule() -> "Ruled":
         from imgkit.verify import ruling
 
-        return ruling.apply(engine, recipe, image, options.strict)
+        return ruling.apply(engine, recipe, collector, conditions, tried)
 
     with _meanwhile(engine, rule) as ruled:
-        checked = checking.ask(engine, recipe, image, options)
+        checked = checking.ask(engine, recipe, image, conditions, tried, collector.environment)
         from imgkit.verify import judging
 
-        return judging.report(recipe, image, reference, options, checked, ruled.result)
+        return judging.report(recipe, image, reference, conditions, tried.trial, checked, ruled.result)
+
+
+def _complete_environment(collector: Collector, recipe: Recipe) -> None:
+    if collector.environment is None and not startup.is_bare(collector.image):
+        from imgkit.verify.examination import find_environment, start_request
+
+        with contextlib.suppress(UnstartableError):  # which the checks meet too, and report
+            find_environment(collector, start_request(collector, recipe.scope.known, bool(recipe.settings.trial.skip)))
+    collector.environment = collector.environment or Environment()
 
 
 @contextlib.contextmanager

@@ -2,34 +2,42 @@
 
 import re
 from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from imgkit.base.findings import Finding
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.trial import Trial
 from imgkit.recipe.document import Accepted
 from imgkit.rules import entrypoint
-from imgkit.verify.report import RULES, Judged, Result, Verdict
+from imgkit.verify.report import RULES, TRIAL, Judged, Result, Verdict
 
 Sift = Callable[[Sequence[Finding]], Sequence[Finding]]
 _UNUSED = "accept"
+_DISPROVED = "It does not count, since it worked when it was really run"
 
 
 class UntoldError(Exception):
     """Says why it cannot be told whose a fault is."""
 
 
+class Sifts(NamedTuple):
+    """Each chooses among faults, and is asked only where that decides something."""
+
+    relied_on: Sift
+    inherited: Sift
+    disproved: Sift = lambda _: ()
+
+
 def judge(
     findings: Sequence[Finding],
     accepted: Sequence[Accepted],
     strict: bool,
-    relied_on: Sift,
-    inherited: Sift,
+    sifts: Sifts,
     used: Container[Accepted] = (),
 ) -> list[Judged]:
-    """`relied_on` and `inherited` choose among faults, and are asked only where that decides something.
-
-    `used` are the accepted entries that match something other than a finding.
-    """
+    """`used` are the accepted entries that match something other than a finding."""
     verdicts: dict[Finding, tuple[Verdict, str]] = {}
     for each in findings:
         if reason := next((entry.reason for entry in accepted if matches(entry, each.kind, each.subject)), None):
@@ -42,8 +50,8 @@ def judge(
             verdicts[each] = ("failed", "--strict makes every fault count")
     rest = "the recipe's steps caused it"
     sieves: list[tuple[Sift, Verdict, str]] = [
-        (relied_on, "failed", "the recipe or the start command relies on it"),
-        (inherited, "warning", "the base has it too, and the recipe does not rely on it"),
+        (sifts.relied_on, "failed", "the recipe or the start command relies on it"),
+        (sifts.inherited, "warning", "the base has it too, and the recipe does not rely on it"),
     ]
     try:
         for sift, verdict, why in sieves:
@@ -51,7 +59,12 @@ def judge(
                 verdicts |= dict.fromkeys(sift(undecided), (verdict, why))
     except UntoldError as error:
         rest = f"it may be the recipe's: {error}"
-    judged = [Judged.of(each, *verdicts.get(each, ("failed", rest))) for each in findings]
+    verdicts = {each: verdicts.get(each, ("failed", rest)) for each in findings}
+    wrong = sifts.disproved([each for each in findings if verdicts[each][0] == "failed"])
+    judged = [
+        replace(Judged.of(each, "note", _DISPROVED), minor=True) if each in wrong else Judged.of(each, *verdicts[each])
+        for each in findings
+    ]
     for entry in accepted:
         if entry not in used and not any(matches(entry, each.kind, each.subject) for each in findings):
             cure = "Remove it from `accept`, or correct its subject."
@@ -77,12 +90,28 @@ def _words(finding: Finding) -> set[tuple[int, str]]:
     return {(at, word) for at, part in enumerate(parts) for word in re.split(r"[\s,]+", part) if not word.isdigit()}
 
 
-def start_result(name: str, kind: str, judged: Sequence[Judged], unstarted: str) -> Result:
-    comparisons = [_comparison(each, "program", "can start") for each in judged if each.kind == entrypoint.RULE.name]
+def start_result(name: str, kind: str, judged: Sequence[Judged]) -> Result:
+    own = (each for each in judged if each.kind == entrypoint.RULE.name and not each.minor)
+    comparisons = [_comparison(each, "program", "can start") for each in own]
     comparisons = comparisons or [Comparison("program", "can start", "can start", True)]
-    if unstarted:
-        comparisons.append(Comparison("the image's own command", "started by a check", unstarted, False, advisory=True))
     return Result.of(name, kind, comparisons)
+
+
+def trial_result(trial: Trial) -> Result:
+    """Only a failed one fails the verification."""
+    has_run = trial.outcome == "ran"
+    observed = trial.text if has_run or trial.outcome == "failed" else f"{trial.outcome}: {trial.text}"
+    comparisons = [
+        Comparison(
+            "outcome" if has_run else "its command",
+            "runs",
+            observed,
+            has_run,
+            trial.outcome in ("incomplete", "skipped"),
+        )
+    ]
+    comparisons += (Comparison("its command", "works", each, False, advisory=True) for each in trial.warnings)
+    return replace(Result.of(TRIAL, TRIAL, comparisons), output=trial.log, seconds=trial.seconds)
 
 
 def rule_results(judged: Sequence[Judged], rules: int) -> list[Result]:

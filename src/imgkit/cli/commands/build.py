@@ -17,6 +17,7 @@ def build(
     no_verify: Annotated[bool, typer.Option("--no-verify", help="Tag without running the checks.")] = False,
     device: options.Device = False,
     strict: options.Strict = False,
+    volume: options.Volume = None,
     report: options.ReportFile = None,
     junit: options.JunitFile = None,
     html: options.HtmlFile = None,
@@ -45,14 +46,15 @@ def build(
     from imgkit.base.errors import UsageError
     from imgkit.cli import progress, reports
 
-    if no_verify and (report or junit or html or device or strict):
-        raise UsageError("--no-verify makes no report, and runs no device checks or rules")
+    if no_verify and (report or junit or html or device or strict or volume):
+        raise UsageError("--no-verify makes no report, and runs no trial, device checks or rules")
     recipes = selection.buildable(targets, every, variables, base, project)
     wanted = api.BuildOptions(
         tags=tuple(tag) if tag else None,
         verify=not no_verify,
         device=device,
         strict=strict,
+        mounts=tuple(volume or ()),
         network=network,
         build_args=options.build_args(build_arg),
         arch=options.arch_name(arch),
@@ -81,6 +83,7 @@ def build(
             for each in results
             if len(results) > 1 or not each.error
         )
+        reports.show_incomplete([each.report for each in results if each.report])
     reports.write(
         [result.report for result in results if result.report], every or len(results) > 1, report, junit, html
     )

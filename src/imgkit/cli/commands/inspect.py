@@ -13,6 +13,7 @@ def inspect(
     image: options.AnyImage,
     sbom: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a CycloneDX bill of materials.")] = None,
     imports: Annotated[bool, typer.Option("--imports", help="Also import each package with compiled code.")] = False,
+    notes: Annotated[bool, typer.Option("--notes", help="Also show the notes that ask for no action.")] = False,
     python: options.Python = None,
     source: options.From = None,
     arch: options.ImageArch = None,
@@ -51,7 +52,10 @@ def inspect(
         output.table(
             (each.severity, "\n".join(filter(None, (f"{each.subject}: {each.evidence}", each.cure))))
             for each in found.faults + found.notes
+            if notes or not each.minor
         )
+        if minor := 0 if notes else sum(each.minor for each in found.notes):
+            output.say(f"--notes shows {minor} more, which ask{'s' * (minor == 1)} for no action.")
         if not found.faults:
             output.say("No faults.")
     if sbom:

@@ -20,6 +20,7 @@ def nightly(
     junit: options.JunitFile = None,
     device: options.Device = False,
     strict: options.Strict = False,
+    volume: options.Volume = None,
     sign: options.Sign = None,
     jobs: options.Jobs = 1,
     variables: options.Set = None,
@@ -48,6 +49,7 @@ def nightly(
     building = api.BuildOptions(
         device=device,
         strict=strict,
+        mounts=tuple(volume or ()),
         network=network,
         build_args=options.build_args(build_arg),
         arch=options.arch_name(arch),

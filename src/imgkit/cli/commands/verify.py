@@ -16,6 +16,7 @@ def verify(
     ] = None,
     device: options.Device = False,
     strict: options.Strict = False,
+    volume: options.Volume = None,
     locked: Annotated[bool, typer.Option("--locked", help="Its Python packages must be the lock's.")] = False,
     report: options.ReportFile = None,
     junit: options.JunitFile = None,
@@ -33,7 +34,7 @@ def verify(
     project: options.Project = None,
     json: options.Json = False,
 ) -> None:
-    """Run a target's checks afresh on an image, with the start and the rules.
+    """Run a target's trial, checks and rules afresh on an image.
 
     \b
     Example:
@@ -54,6 +55,7 @@ def verify(
         image,
         device=device,
         strict=strict,
+        mounts=volume or (),
         locked=locked,
         network=network,
         context=context,
@@ -64,6 +66,7 @@ def verify(
         output.print_json(result)
     else:
         reports.show(result)
+        reports.show_incomplete([result])
     reports.write([result], False, report, junit, html)
     if attach or (attach is None and "@" in result.reference):
         try:

@@ -43,21 +43,30 @@ def read(view: View, path: str) -> Loading:
     return view.once(_read, path)
 
 
-def parsed(view: View, path: str) -> ast.Module:
-    """An empty module if it cannot be read."""
+def parse(view: View, path: str) -> ast.Module | None:
+    """None if it cannot be read. Raises SyntaxError."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(view.files.read(path, _MOST_BYTES))
-    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
-        return ast.parse("")
+            source = view.files.read(path, _MOST_BYTES)
+            return ast.parse(source) if len(source) < _MOST_BYTES else None
+    except (OSError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def texts(view: View, path: str) -> set[str]:
+    """The literal texts in what it runs whenever it is imported."""
+    try:
+        return set(_texts(_run(parse(view, path) or ast.parse(""), False)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return set()
 
 
 def _read(view: View, path: str) -> Loading:
-    tree = parsed(view, path)
     try:
+        tree = parse(view, path) or ast.parse("")
         certain, tried = list(_run(tree, False)), list(_run(tree, True))
-    except (ValueError, RecursionError, MemoryError):  # from ast.dump
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # the last three from ast.dump
         return Loading()
     return Loading(_beside_a_load(certain), _beside_a_load(tried), tuple(_looked_up(tried, certain)))
 

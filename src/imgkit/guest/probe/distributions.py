@@ -30,7 +30,8 @@ def header(metadata: str, name: str) -> str:
 
 
 def metadata(view: View, folder: str) -> str:
-    paths = (folder + "/METADATA", folder + "/PKG-INFO", folder)
+    paths = [folder + "/METADATA", folder + "/PKG-INFO", folder]
+    paths = paths[: 2 if folder.endswith(".egg") else 3]
     return next(filter(None, map(view.files.text, paths)), "").partition("\n\n")[0]
 
 
@@ -41,10 +42,24 @@ def requirements(view: View, folder: str) -> list[str]:
 
 
 def recorded(view: View, folder: str, containing: str = "") -> dict[str, str]:
-    """Each path in RECORD, with its recorded hash."""
+    """Each path in RECORD, with its recorded hash. An egg lists its files with none."""
+    return view.once(_recorded, folder, containing)
+
+
+def _recorded(view: View, folder: str, containing: str) -> dict[str, str]:
+    if not folder.endswith(".dist-info"):
+        return dict.fromkeys((path for path in _of_egg(view, folder) if containing in path + ","), "")
     rows = csv.reader(line for line in view.files.text(folder + "/RECORD").splitlines() if containing in line)
     site = posixpath.dirname(folder)
     return {posixpath.normpath(posixpath.join(site, row[0])): row[1] for row in rows if len(row) > 1}
+
+
+def _of_egg(view: View, folder: str) -> list[str]:
+    if folder.endswith("/EGG-INFO"):
+        below = view.files.walk(posixpath.dirname(folder))
+        return [posixpath.join(top, name) for top, names in below for name in names]
+    listed = view.files.text(folder + "/installed-files.txt").splitlines()
+    return [posixpath.normpath(posixpath.join(folder, line)) for line in listed if line and not line.endswith("/")]
 
 
 def installed(view: View, name: str | None = None) -> list[Distribution]:
@@ -55,8 +70,14 @@ def installed(view: View, name: str | None = None) -> list[Distribution]:
 def _installed(view: View, name: str) -> list[Distribution]:
     found = []
     for site in dict.fromkeys(map(view.files.real, view.python.path)):
+        # An egg that is one archive tells its name and version by its file's name.
+        zipped = re.fullmatch(r".*/([^-/]+)-([^-/]+)-py[^/]*\.egg", site) if view.files.is_file(site) else None
+        if zipped and name in ("", canonical(zipped[1])):
+            found.append(Distribution(canonical(zipped[1]), zipped[2], site))
         for entry in view.files.names(site):
-            if entry.endswith((".dist-info", ".egg-info")) and canonical(entry).startswith(name):
+            if entry == "EGG-INFO" or (
+                entry.endswith((".dist-info", ".egg-info")) and canonical(entry).startswith(name)
+            ):
                 text = metadata(view, posixpath.join(site, entry))
                 own_name = canonical(header(text, "Name"))
                 if own_name and name in ("", own_name):

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import itertools
 import os
+import re
 import struct
 from typing import Iterator, NamedTuple
 
@@ -92,6 +93,12 @@ def sections(data: Data) -> dict[str, tuple[int, int]]:
     with contextlib.suppress(*_DAMAGE):
         return _Parser(data).sections()
     return {}
+
+
+def named_libraries(data: Data) -> list[str]:
+    """The versioned names among its constants, which it may give to dlopen."""
+    start, end = sections(data).get(".rodata", (0, 0))
+    return sorted({name.decode() for name in re.compile(rb"(lib\w+\.so\.\d+)\0").findall(data, start, end)})
 
 
 class _Parser:

@@ -21,6 +21,8 @@ _WRAPPERS = {
     "catatonit": (),
     "nohup": (),
 }
+CONDAS = ("conda", "mamba", "micromamba")
+_CONDA_HOOK = re.compile(r"eval [^\n]*(shell\.bash|shell\.posix|shell) +hook")
 AS_ANOTHER = ("gosu", "su-exec")
 # These neither make a program nor fail for want of one.
 _HARMLESS = re.compile(
@@ -41,7 +43,8 @@ class Launch(NamedTuple):
 
     `unknown` has what may have changed before it: variables by their start, and CWD. With `doubt`, it may never be
     reached, or something before it may make what it needs. `user` is whom root has become. `unread` has the
-    words that follow `argv`, from the first that only a shell can work out.
+    words that follow `argv`, from the first that only a shell can work out. `activated` is an environment that is
+    to come first on the PATH: path:FOLDER, conda:NAME, or a project's tool with a colon, such as uv:.
     """
 
     argv: tuple[str, ...]
@@ -52,6 +55,7 @@ class Launch(NamedTuple):
     doubt: bool = False
     user: str = ""
     unread: tuple[str, ...] = ()
+    activated: str = ""
 
 
 def unwrapped(launch: Launch) -> Launch | None:
@@ -127,7 +131,12 @@ def launches(
         led = step.before in ("", ";", "\n", "&&") and not is_tested
         ends = step.after in ("", ";", "\n")
         needed = replaces or (strict and ends) or all(later.before == "&&" for later in steps[number + 1 :])
-        needed = needed and led and (ends or step.after == "&&")
+        needed = led and ((needed and (ends or step.after == "&&")) or (step.after == "&" and _is_python(words)))
+        if posixpath.basename(words[0]) in CONDAS and (activated := _activation(words)) and not step.depth:
+            launch = launch._replace(activated=activated, unknown=launch.unknown | {"LD_"})
+            continue
+        if words[0] == "eval" and _CONDA_HOOK.search(text):
+            continue
         if not replaces and (_HARMLESS.fullmatch(words[0]) or words[0] in functions):
             if words[0] == "source" and is_dash and "source" not in functions:
                 yield from [own._replace(argv=("source",))] * (needed and not step.depth)
@@ -163,8 +172,30 @@ def launches(
             is_only = sum(each.words.count(words[0]) for each in steps) == 1 and not (looks or launch.user)
             is_sure = is_only and "$" not in words[1] and re.search(r"\bid -u\b|\$\{?E?UID\b", text)
             launch = launch._replace(user=words[1]) if is_sure else launch._replace(unknown=launch.unknown | {"PYTHON"})
-        if not (replaces and (words[0] in AS_ANOTHER or ("$#" in text and not looks and arguments and not passes))):
+        if step.after != "&" and not (
+            replaces and (words[0] in AS_ANOTHER or ("$#" in text and not looks and arguments and not passes))
+        ):
             launch = launch._replace(doubt=True)
+
+
+def _is_python(words: list[str]) -> bool:
+    """A helper that a script starts with & may be optional, but a Python program is the application's."""
+    return bool(re.fullmatch(r"python[\d.]*|uvicorn|gunicorn", posixpath.basename(words[0])))
+
+
+def _activation(words: list[str]) -> str:
+    """The environment that a command activates, as a Launch has it."""
+    if len(words) < 2 or re.search(r"[$`~]", "".join(words[1:])):
+        return ""
+    first, script, name = posixpath.basename(words[0]), words[1], "".join(words[2:3])
+    is_sourced = first in (".", "source") and posixpath.basename(script) == "activate"
+    if (first in CONDAS and script == "activate") or (is_sourced and (name or script == "activate")):
+        return conda_environment(name or "base")
+    return f"path:{script[: -len('/bin/activate')]}" if is_sourced and script.endswith("/bin/activate") else ""
+
+
+def conda_environment(name: str) -> str:
+    return f"path:{name}" if "/" in name else f"conda:{name}"
 
 
 def stops(text: str) -> list[str]:
@@ -180,6 +211,10 @@ def _sets_arguments(words: list[str]) -> bool:
 
 def _after(launch: Launch, words: list[str], step: Step, is_tested: bool) -> Launch:
     """What a command of the shell's own leaves. With `is_tested`, a test decides whether it runs."""
+    if words[0] in (".", "source") and words[1:] and words[1].endswith(("/conda.sh", "/mamba.sh")):
+        return launch
+    if (activated := _activation(words)) and not step.depth and not is_tested:
+        return launch._replace(activated=activated, unknown=launch.unknown | {"LD_"})
     if words[0] in (".", "source", "eval"):
         return launch._replace(unknown=_EVERYTHING)
     if words[0] == "exit" and words[1:] in ([], ["0"]):

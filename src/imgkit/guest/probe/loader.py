@@ -148,13 +148,34 @@ def candidates(
     searches = (("RPATH", rpath), ("LD_LIBRARY_PATH", library_path(view)), ("RUNPATH", runpath))
     cached = [(*os.path.split(path), "ld.so.cache") for path in cache(view).get(name, [])]
     tried = itertools.chain(
-        ((folder, name, how) for how, folders in searches for folder in folders),
+        ((folder, name, how) for how, folders in searches for each in folders for folder in view.once(_within, each)),
         cached,
-        ((folder, name, "a default folder") for folder in default_folders(view)),
+        ((folder, name, "a default folder") for each in default_folders(view) for folder in view.once(_within, each)),
     )
-    for folder, file, how in [(*os.path.split(name), "its path")] if "/" in name else tried:
+    by_path = ((*os.path.split(each), "its path") for each in _with_tokens(view, name))
+    for folder, file, how in by_path if "/" in name else tried:
         if path := view.once(_file_in, folder, file):
             yield path, how
+
+
+def _within(view: View, folder: str) -> list[str]:
+    """Where the loader looks for one entry of a search path. Any server's CPU has the levels that are tried here."""
+    found: list[str] = []
+    for each in _with_tokens(view, folder):
+        if view.files.is_folder(each + "/glibc-hwcaps"):
+            found += (f"{each}/glibc-hwcaps/x86-64-v{level}" for level in (3, 2))
+        found.append(each)
+    return found
+
+
+def _with_tokens(view: View, path: str) -> list[str]:
+    """glibc before 2.37 calls any recent Intel CPU `haswell`."""
+    if "$" not in path:
+        return [path]
+    own = next((each for each in default_folders(view) if "linux" in each or "64" in each), "/lib")
+    path = re.sub(r"\$(LIB\b|\{LIB\})", lambda _: own[1:], path)
+    machines = [view.python.machine, *["haswell"] * (view.python.machine == "x86_64" and "PLATFORM" in path)]
+    return [re.sub(r"\$(PLATFORM\b|\{PLATFORM\})", each, path) for each in machines]
 
 
 def _file_in(view: View, folder: str, name: str) -> str:
@@ -166,10 +187,13 @@ def default_folders(view: View) -> list[str]:
 
 
 def _default_folders(view: View) -> list[str]:
-    """musl looks in /usr/local/lib by itself, and glibc only through its cache."""
-    triplet = view.python.multiarch
-    folders = [f"/lib/{triplet}", f"/usr/lib/{triplet}", "/lib64", "/usr/lib64", "/lib", "/usr/lib"]
-    return [*folders, "/usr/local/lib"] if view.files.glob("/lib/ld-musl-*") else folders
+    """They are compiled into the loader, and follow from where its C library is: Debian's way, Red Hat's, or musl's."""
+    multiarch, lib64 = ([f"/{each}", f"/usr/{each}"] for each in (f"lib/{view.python.multiarch}", "lib64"))
+    if any(view.files.is_file(each + "/libc.so.6") for each in multiarch):
+        return [*multiarch, "/lib", "/usr/lib"]
+    if any(view.files.is_file(each + "/libc.so.6") for each in lib64):
+        return lib64
+    return [*multiarch, *lib64, "/lib", "/usr/lib", *["/usr/local/lib"] * bool(view.files.glob("/lib/ld-musl-*"))]
 
 
 def cache(view: View) -> dict[str, list[str]]:

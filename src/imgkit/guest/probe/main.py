@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -18,13 +19,16 @@ from . import process, traces, worker
 
 Json = Dict[str, Any]
 SPOILED = 75
+READY = "imgkit: the probe runs"
 
 
 def gather(request: Json, plan: Json) -> Json:
     started = time.monotonic()
     is_command = "argv" in request
-    argv = request["argv"] if is_command else [sys.executable, "-B", "-c", worker.START]
     env = {**process.environment("self"), **request["env"]}
+    # The command's own Python may be one that it makes at its start.
+    python = (request["python"] and shutil.which(request["python"], path=env.get("PATH"))) or sys.executable
+    argv = request["argv"] if is_command else [python, "-B", "-c", worker.START]
     if request["entrypoint"]:
         argv = plan["entrypoint"] + argv
     if is_command:
@@ -41,6 +45,10 @@ def gather(request: Json, plan: Json) -> Json:
         elif not ran.error:
             code = ran.exit or 0
             answer["error"] = f"the process {process.ending(code)}" + " before it answered" * (code >= 0)
+        if worker.BEGUN not in ran.stdout and not request["entrypoint"]:
+            said = ran.stderr.strip().rpartition("\n")[2] or answer["error"]
+            answer.update(error=f"cannot run: {python} cannot run the probe: {said}", unasked=True)
+        answer["stdout"] = answer["stdout"].replace(worker.BEGUN, "")
         for stream in ("stdout", "stderr"):
             answer[stream] = answer[stream][-plan["output_limit"] :]
     return {**answer, "seconds": time.monotonic() - started}
@@ -84,6 +92,7 @@ class _Server:
 def main() -> None:
     with open(os.path.join(worker.FOLDER, "plan.json"), encoding="utf-8") as file:
         plan = json.load(file)
+    print(READY, flush=True)
     reading: list[tuple[int, Json]] = []
     together, alone = reading[:], reading[:]
     for pair in enumerate(plan["requests"]):

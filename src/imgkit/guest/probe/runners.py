@@ -1,4 +1,4 @@
-"""The command behind `conda run` and `uv run`, and the Python that `torchrun` starts.
+"""The command behind `conda run`, `uv run` and their like, and the Python that `torchrun` starts.
 
 An option that is not listed here may mean anything, so the command behind it is not followed.
 """
@@ -9,12 +9,10 @@ import posixpath
 import re
 from typing import Sequence
 
-from .launching import READS_IN, Launch
+from .launching import CONDAS, READS_IN, Launch, conda_environment
 
 TORCHRUN = ("torchrun", "torch.distributed.run")
-_CONDAS = ("conda", "mamba", "micromamba")
-# What an environment's activation may change.
-_ACTIVATED = frozenset(("PATH", "LD_", "PYTHON"))
+_OF_PROJECTS = ("uv", "poetry", "pipenv", "pdm")
 # For each runner, the options that stand alone, and those that take a value.
 _CONDA = (r"-s|-v+|--no-capture-output|--live-stream", r"-[npra]|--(name|prefix|root-prefix|attach|cwd)")
 _UV = (r"-q|--(no-sync|frozen|locked|offline|active|no-dev|no-cache|no-project|quiet)", r"--(extra|group|package)")
@@ -26,21 +24,26 @@ _TORCH = (
 
 
 def in_environment(launch: Launch) -> Launch | None:
-    """What `conda run` or `uv run` goes on to."""
+    """What `conda run`, `uv run` or `poetry run` goes on to."""
     name, words = posixpath.basename(launch.argv[0]), launch.argv[2:]
-    if launch.argv[1:2] != ("run",) or name not in (*_CONDAS, "uv"):
+    if launch.argv[1:2] != ("run",) or name not in (*CONDAS, *_OF_PROJECTS):
         return None
-    given, rest = _options(words, *(_UV if name == "uv" else _CONDA))
+    given, rest = _options(words, *(_CONDA if name in CONDAS else _UV))
     if not rest or (name == "uv" and ("://" in rest[0] or "UV_WORKING_DIR" in launch.env)):
         return None
     cwd = posixpath.join(launch.cwd, given["--cwd"]) if "--cwd" in given else launch.cwd
-    launch = launch._replace(argv=rest, cwd=cwd, by_kernel=False, unknown=launch.unknown | _ACTIVATED)
+    named = next((given[each] for each in ("-n", "--name", "-p", "--prefix") if each in given), "base")
+    activated = conda_environment(named) if name in CONDAS else f"{name}:"
+    launch = launch._replace(argv=rest, cwd=cwd, by_kernel=False, unknown=launch.unknown | {"LD_"}, activated=activated)
     if name != "uv":
         return launch
     if rest[0].endswith(".py"):
-        return launch._replace(argv=(READS_IN, rest[0]))
+        launch = launch._replace(argv=("python3", *rest))
     # It first installs what its project asks for, and may download a Python.
-    return launch._replace(doubt=launch.doubt or not ("--no-sync" in given or "UV_NO_SYNC" in launch.env))
+    syncs = not ("--no-sync" in given or "UV_NO_SYNC" in launch.env)
+    if syncs and rest[0].endswith(".py"):
+        return launch._replace(argv=(READS_IN, rest[0]))
+    return launch._replace(doubt=launch.doubt or syncs)
 
 
 def workers(arguments: Sequence[str], launch: Launch) -> list[str]:

@@ -10,6 +10,7 @@ import types
 from typing import Any
 
 MARK = "\x1eimgkit-facts "
+BEGUN = "\x1eimgkit-begun"
 TABLE = "\x1etable"
 FACTS_BYTES = 64 << 20
 FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
@@ -36,6 +37,7 @@ def main() -> None:
             from .live import Live
 
             question["args"].insert(0, Live())
+        os.write(1, BEGUN.encode())
         answer = json.dumps({"facts": gatherer(*question["args"], **question["kwargs"])}, default=_plain)
     except BaseException as error:  # an import may even call sys.exit
         import traceback

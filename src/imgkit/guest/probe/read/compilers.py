@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from typing import TYPE_CHECKING, Mapping, NamedTuple
+from typing import TYPE_CHECKING, Mapping, NamedTuple, Sequence
 
 from .. import vendor
 from ..view import View
@@ -18,6 +18,7 @@ class Toolchain(NamedTuple):
     program: str
     named: str
     absent: list[str]
+    overlooked: str = ""
 
 
 def gather(view: View, compilers: Mapping[str, Compiler]) -> dict[str, Toolchain]:
@@ -27,9 +28,7 @@ def gather(view: View, compilers: Mapping[str, Compiler]) -> dict[str, Toolchain
 def _toolchain(view: View, compiler: Compiler) -> Toolchain:
     named = view.env.get(compiler.variable, "").strip()
     found = [view.which(name) for name in (named.split()[:1] or compiler.programs)]
-    for place in () if named else compiler.places:
-        patterns = [place] if place[0] in "/$" else [posixpath.join(site, place) for site in view.python.path]
-        found += [path for pattern in patterns for path in vendor.expand(view, pattern)]
+    found += [] if named else at_places(view, compiler.places)
     program = next(filter(None, found), "")
     # A compiler from elsewhere, such as conda's, has its own assembler and its own C headers.
     is_systems = not program or view.files.real(program).startswith("/usr/bin/")
@@ -38,7 +37,14 @@ def _toolchain(view: View, compiler: Compiler) -> Toolchain:
     absent += [
         name for name in compiler.headers if (is_systems or name.startswith("Python")) and not _has_header(view, name)
     ]
-    return Toolchain(program, named, absent)
+    return Toolchain(program, named, absent, "".join(at_places(view, compiler.overlooked)[:1]))
+
+
+def at_places(view: View, places: Sequence[str]) -> list[str]:
+    """Each is a pattern that is absolute, starts with a variable, or lies within Python's path."""
+    sites = {place: [""] if place[0] in "/$" else view.python.path for place in places}
+    patterns = (posixpath.join(site, place) for place in places for site in sites[place])
+    return [path for pattern in patterns for path in vendor.expand(view, pattern)]
 
 
 def _has_header(view: View, name: str) -> bool:

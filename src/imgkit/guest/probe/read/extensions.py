@@ -43,6 +43,13 @@ def is_extension(view: View, path: str) -> bool:
         return True
 
 
+def module_of(view: View, path: str) -> str:
+    """An extension's dotted name. Empty if it is not on Python's path."""
+    site = site_of(view, path)
+    parts = re.sub(r"\.[^/]*$", "", path[len(site) + 1 :]).split("/") if site else [""]
+    return ".".join(parts) if all(map(str.isidentifier, parts)) else ""
+
+
 def foreign(view: View, path: str) -> Foreign | None:
     folder, name = posixpath.split(path)
     stem, tagged = name.partition(".")[0], _TAGGED.fullmatch(name)

@@ -6,12 +6,12 @@ import contextlib
 import posixpath
 import re
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Container, Iterator, Mapping, Sequence
 
 from .. import elf, gpu_code, linking, loader, owners
 from ..gpu_code import Group
 from ..view import View
-from . import drivers, inventory
+from . import drivers, gpu_libraries, inventory
 
 if TYPE_CHECKING:
     from ..tables import Vendor
@@ -26,6 +26,7 @@ class Binary:
     """A library, a program, or a folder of kernels. A program may choose at run time among those of one `family`.
 
     `runtime` is the major version of the toolkit that it links, or that it is. `unread` counts modules.
+    `lacks` are the toolkit's libraries that a package's only GPU library needs, and that the image does not have.
     """
 
     path: str
@@ -36,6 +37,7 @@ class Binary:
     runtime: str = ""
     groups: tuple[Group, ...] = ()
     unread: int = 0
+    lacks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ def gather(view: View, vendors: Mapping[str, Vendor]) -> tuple[list[Binary], lis
     reader = _Reader(view, vendors)
     libraries = (path for path in image.libraries if not _SYSTEM_MODULES.search(path))
     found = [each for path in (*libraries, *_programs(view, image.plain)) for each in reader.binaries(path)]
+    found = [reader.with_lacks(each, image.by_name) for each in found]
     found += (each for folder in image.folders for each in reader.kernels(folder))
     process = loader.Process(view)
     of_torch = {posixpath.dirname(each.elf.path) for each in process.load_all(loader.torch_first(view))}
@@ -105,6 +108,16 @@ class _Reader:
             if runtime or groups or is_anyones:
                 facts = replace(self._binary(path, name), groups=groups, unread=code.unread)
                 yield replace(facts, runtime=runtime[1] if runtime else "")
+
+    def with_lacks(self, file: Binary, present: Container[str]) -> Binary:
+        if file.is_vendors or file.path not in gpu_libraries.only_ones(self._view):
+            return file
+        vendor = self._vendors[file.platform]
+        of_driver = vendor.driver.files if vendor.driver else ()
+        needed = (name for name in elf.read(self._view, file.path).needed if name not in of_driver)
+        linked = [name for name in needed if self._is_own[file.platform]("/" + name) and name not in present]
+        opened = gpu_libraries.absent_by_name(self._view, file.path, [vendor.gpus.runtime], present)
+        return replace(file, lacks=tuple(dict.fromkeys([*linked, *opened])))
 
     def kernels(self, folder: str) -> Iterator[Binary]:
         for name, table in self._tables.items():

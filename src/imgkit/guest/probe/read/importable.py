@@ -15,21 +15,15 @@ _STRAY = re.compile(
 )
 
 
-def modules(view: View, named: Sequence[str], excepted: Sequence[str]) -> dict[str, str]:
-    """Each module with its package: for those with compiled code, and for those `named`, by either kind of name."""
+def modules(view: View, named: Sequence[str], excepted: Sequence[str], also_compiled: bool = True) -> dict[str, str]:
+    """Each module with its package: for those `named`, by either kind of name, and for those with compiled code."""
     left_out, wanted = set(map(canonical, excepted)), set(map(canonical, named))
-    found = {}
+    found: dict[str, str] = {}
     for name, each in sorted(distributions.in_use(view).items()):
-        tops = _tops(view, each)
-        is_named = name in wanted or any(canonical(top) in wanted for top in tops)
-        compiled = [top for top, is_compiled in tops.items() if is_compiled]
-        if name not in left_out and (is_named or compiled):
-            own = [top for top in tops if canonical(top) == name]
-            # A package imports its own bare extension, after whatever that needs.
-            public = [top for top in tops if not top.startswith("_")]
-            packages = [top for top in compiled if (module := view.find_module(top)) and module.folders]
-            chosen = [*own, *packages] or [top for top in compiled if top in public] or public or compiled
-            found.update(dict.fromkeys(chosen, name))
+        if name not in left_out and (also_compiled or name in wanted):
+            tops = view.once(_tops, each)
+            if name in wanted or any(canonical(top) in wanted for top in tops) or any(tops.values()):
+                found.update(dict.fromkeys(of_package(view, each), name))
     for name in (name.replace("-", "_") for name in sorted(wanted - set(distributions.in_use(view)))):
         module = view.find_module(name) if name.isidentifier() else None
         if module and module.origin:
@@ -39,6 +33,16 @@ def modules(view: View, named: Sequence[str], excepted: Sequence[str]) -> dict[s
         for module, package in found.items()
         if not any(canonical(".".join(module.split(".")[: n + 1])) in left_out for n in range(module.count(".") + 1))
     }
+
+
+def of_package(view: View, distribution: Distribution) -> list[str]:
+    tops = view.once(_tops, distribution)
+    compiled = [top for top, is_compiled in tops.items() if is_compiled]
+    own = [top for top in tops if canonical(top) == distribution.name]
+    # A package imports its own bare extension, after whatever that needs.
+    public = [top for top in tops if not top.startswith("_")]
+    packages = [top for top in compiled if (module := view.find_module(top)) and module.folders]
+    return list(dict.fromkeys([*own, *packages] or [top for top in compiled if top in public] or public or compiled))
 
 
 def _tops(view: View, distribution: Distribution) -> dict[str, bool]:

@@ -10,6 +10,8 @@ from .. import distributions, owners
 from ..files import NOT_THE_IMAGE
 from ..view import View
 
+_CACHES = ("/.cache/uv", "/.cache/pip", "/.cache/pdm", "/.cache/rattler", "/.cache/pypoetry/artifacts", "/.npm")
+
 
 class Found(NamedTuple):
     """`by_name` has every path of a library by its file name, and `plain` the files that may be programs."""
@@ -31,9 +33,8 @@ def find(view: View) -> Found:
     for folder, names in view.files.walk("/", NOT_THE_IMAGE):
         if folder.endswith("/conda-meta"):
             of_conda |= owners.of_conda(view, os.path.dirname(folder))
-        elif folder.endswith("/pkgs") and "urls.txt" in names:
+        elif _is_cache(view, folder, names):
             caches += (folder + "/",)
-        # Nothing is loaded from conda's cache of unpacked packages.
         if folder.startswith(caches):
             continue
         folders.append(folder)
@@ -45,6 +46,12 @@ def find(view: View) -> Found:
                 if not view.files.is_link(path) and _starts_like_elf(view, path):
                     files.append(path)
     return Found(files, by_name, of_conda, plain, folders)
+
+
+def _is_cache(view: View, folder: str, names: list[str]) -> bool:
+    """An installer's store of unpacked packages, from which nothing is loaded."""
+    is_uvs = "CACHEDIR.TAG" in names and bool(view.files.glob("archive-v*", folder))
+    return is_uvs or (folder.endswith("/pkgs") and "urls.txt" in names) or folder.endswith(_CACHES)
 
 
 def _starts_like_elf(view: View, path: str) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import contextlib
 import re
 from typing import TYPE_CHECKING, Mapping, NamedTuple
 
@@ -27,11 +29,15 @@ class Package(NamedTuple):
 
 
 class Metadata(NamedTuple):
-    """`packages` are in the order of Python's path. `shared` has, by path, the hash that each owner recorded."""
+    """`packages` are in the order of Python's path. `shared` has, by path, the hash that each owner recorded.
+
+    `on_disk` has, for each shared file that they disagree on, the owners whose it now is.
+    """
 
     packages: list[Package]
     shared: dict[str, dict[str, str]]
     machine: str
+    on_disk: dict[str, list[str]]
 
     def by_name(self) -> dict[str, list[Package]]:
         """The one in use comes first."""
@@ -52,7 +58,17 @@ def gather(view: View, enforcers: Mapping[str, Enforcer]) -> Metadata:
         enforced = _enforced(view, enforcers[each.name]) if each.name in enforcers else None
         listed.append(Package(*each, distributions.requirements(view, each.folder), native, enforced))
     shared = {path: owners for path, owners in claims.items() if len(owners) > 1}
-    return Metadata(listed, shared, view.python.machine)
+    disputed = {path: owners for path, owners in shared.items() if len(set(owners.values())) > 1}
+    return Metadata(
+        listed, shared, view.python.machine, {path: _whose(view, path, disputed[path]) for path in disputed}
+    )
+
+
+def _whose(view: View, path: str, hashes: dict[str, str]) -> list[str]:
+    with contextlib.suppress(OSError):
+        digest = "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(view.files.sha256(path))).decode().rstrip("=")
+        return [name for name, recorded in hashes.items() if recorded.rstrip("=") == digest]
+    return []
 
 
 def _enforced(view: View, enforcer: Enforcer) -> list[str] | None:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from typing import TYPE_CHECKING, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Container, Iterator, NamedTuple, Sequence
 
-from .. import elf, gpu_code, linking, loader, owners
+from .. import distributions, elf, gpu_code, linking, loader, owners
 from ..demangling import demangle
 from ..gpu_code import GpuCode
 from ..loader import Loaded
 from ..owners import Owner
 from ..view import View
-from . import by_path, drivers, extensions, inventory, rdma
+from . import by_path, damage, drivers, extensions, gpu_libraries, inventory, rdma
 from .by_path import Binding
 from .drivers import Hiding
 from .extensions import Foreign
@@ -22,6 +22,8 @@ from .rdma import Verbs
 if TYPE_CHECKING:
     from ..tables import Driver
 
+_OF_RUNTIMES = re.compile(r"(lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so|ld-)")
+_FEW = 0.25
 _IN_SITE = re.compile(r"/(site|dist)-packages/")
 
 
@@ -38,6 +40,8 @@ class Native(NamedTuple):
     """What a file lacks, if something loads it. If nothing does, `unused` has the libraries that it would lack.
 
     `loaded_by` is the Python source that loads it by its path. `numpy_1` says that it was compiled against NumPy 1.
+    Importing `module` loads it. `sole` says of what it is its package's only one. An extension that `is_optional` is
+    one of many in a published wheel, which imports without it. `opens` are absent libraries that it opens by name.
     """
 
     path: str
@@ -51,6 +55,10 @@ class Native(NamedTuple):
     foreign: Foreign | None = None
     numpy_1: bool = False
     gpu_code: GpuCode | None = None
+    module: str = ""
+    sole: str = ""
+    is_optional: bool = False
+    opens: tuple[str, ...] = ()
 
     @property
     def package(self) -> str | None:
@@ -89,6 +97,7 @@ def gather(
     host_drivers: Sequence[Driver],
     torch_finds_wheels: Sequence[str],
     optional: Sequence[str],
+    runtimes: Sequence[str],
 ) -> Natives:
     files, by_name, of_conda, _, _ = inventory.find(view)
     owned = owners.native_files(view)
@@ -97,12 +106,12 @@ def gather(
     for_torch = set(process.elsewhere) - _found_by_torch(view, process.elsewhere, torch_finds_wheels)
     found: dict[str, Native] = {}
 
-    def judge(root: str) -> None:
+    def judge(root: str, module: str = "") -> None:
         try:
             order = process.load(root)
             for each in order:
                 if each.elf.path not in found:
-                    found[each.elf.path] = _judged(process, order, each, supplied, given, files)
+                    found[each.elf.path] = _judged(process, order, each, supplied, given, files)._replace(module=module)
         except elf.NotElfError as error:
             found[root] = Native(root, damaged=str(error))
 
@@ -111,6 +120,7 @@ def gather(
     in_packages = {
         path for path in files if _IN_SITE.search(path) or any(each.kind == "wheel" for each in owned.get(path, ()))
     }
+    in_packages -= {path for path in in_packages if _is_put_there(view, path, owned, of_conda)}
     # What a program loads itself: an extension module, or a library that the image's author put there.
     # Packages come first, so that they do not get what only an unrelated library's search path leads to.
     for path in sorted(
@@ -124,14 +134,22 @@ def gather(
             if foreign:
                 found[path] = Native(path, foreign=foreign)
             elif not (is_optional(path) and process.absent(path)):
-                judge(path)
+                judge(path, extensions.module_of(view, path))
     for path in loader.torch_first(view):
-        judge(view.files.real(path))
+        judge(view.files.real(path), "torch")
     for path in (path for path in files if path in in_packages and path not in found and not is_vendors(path)):
         source = by_path.loader_of(view, path)
         if source:
             judge(path)
             found[path] = found[path]._replace(loaded_by=source)
+    for path, sole in _sole_ones(view, in_packages).items():
+        if path not in found and not is_vendors(path) and not is_optional(path):
+            judge(path)
+            found[path] = found[path]._replace(sole=sole)
+    for path in gpu_libraries.only_ones(view) & found.keys():
+        found[path] = found[path]._replace(opens=gpu_libraries.absent_by_name(view, path, runtimes, by_name))
+    for path in _optional_ones(view, found):
+        found[path] = found[path]._replace(is_optional=True)
 
     for path in (path for path in in_packages & set(found) if not found[path].foreign):
         code = gpu_code.read(view, path) if path not in of_torch and _is_loaded_by_python(view, found[path]) else None
@@ -151,6 +169,45 @@ def gather(
         rdma.verbs(view, by_name),
         _torch_code(view, of_torch) if any(each.gpu_code for each in found.values()) else GpuCode(),
     )
+
+
+def _is_put_there(view: View, path: str, owned: Container[str], of_conda: Container[str]) -> bool:
+    """A plain library on Python's path that no package lists, in a folder that no package without a list may own."""
+    site = extensions.site_of(view, path)
+    if not site or path in owned or path in of_conda or extensions.is_extension(view, path):
+        return False
+    top = distributions.canonical(path[len(site) + 1 :].partition("/")[0])
+    unlisted = (each for each in distributions.installed(view) if not distributions.recorded(view, each.folder, "/"))
+    return _IN_SITE.search(site + "/") is not None and not any(top.startswith(each.name) for each in unlisted)
+
+
+def _sole_ones(view: View, in_packages: set[str]) -> dict[str, str]:
+    """A package that is nothing but a vendor's library has no code that would load it."""
+    found = dict.fromkeys(gpu_libraries.only_ones(view), "GPU library")
+    for name, paths in owners.of_wheels(view).items():
+        if len(real := set(map(view.files.real, paths))) == 1 and not name.startswith("nvidia-"):
+            found[real.pop()] = "library"
+    return {path: sole for path, sole in sorted(found.items()) if path in in_packages}
+
+
+def _optional_ones(view: View, found: dict[str, Native]) -> Iterator[str]:
+    """A wheel that was built elsewhere may have extensions for several back ends, of which a few are absent."""
+    in_use = distributions.in_use(view)
+    for name, listed in owners.of_wheels(view).items():
+        own = [found[path] for path in map(view.files.real, listed) if path in found]
+        broken = [each for each in own if each.libraries or each.symbols]
+        if not broken or len(broken) > _FEW * len(own):
+            continue
+        shipped = set(map(os.path.basename, listed))
+        if re.search(r"Tag: .*-(many|musl)linux", view.files.text(in_use[name].folder + "/WHEEL")):
+            graphs = damage.graphs(view, in_use[name])
+            imported = {view.files.real(each.path) for _, graph in graphs for each in graph.reached.values()}
+            for each in (each for each in broken if each.path not in imported):
+                # Symbols that nothing was linked for are those of a package that the user may import first.
+                links_more = any(not _OF_RUNTIMES.match(needed) for needed in elf.read(view, each.path).needed)
+                is_absent = not shipped.intersection(each.libraries) if each.libraries else not links_more
+                if is_absent and extensions.is_extension(view, each.path):
+                    yield each.path
 
 
 class _Lenient(loader.Process):

@@ -7,11 +7,17 @@ import posixpath
 import re
 from typing import Iterator, NamedTuple, Sequence
 
-from .. import elf, finding, launching, linking, loader, runners
+from .. import elf, environment, launching, linking, loader, runners, servers
 from ..accounts import EXECUTE, READ, RIGHTS, Account, account
+from ..environment import Environment
 from ..files import NOT_THE_IMAGE, Status
+from ..interpreter import Interpreter
 from ..launching import CWD, Launch
+from ..module_source import ALWAYS, CALLED
+from ..programs import PYTHON, PythonCall
 from ..view import View, search_path
+from . import application
+from .application import Application, Entry
 
 _SETS_PATHS = re.compile(r"(?m)LD_LIBRARY_PATH|ldconfig|(^|[;&]|then|do)\s*(source|\.|eval) ")
 _SETS_USER = re.compile(r"\b(HOME|USER|LOGNAME|XDG_CACHE_HOME)=|/etc/passwd|nss_wrapper|useradd|fixuid")
@@ -19,7 +25,7 @@ _SCRIPT_BYTES = 64 << 10
 _DEEPEST = 8
 _LOADER = re.compile(rb"(/[\w/.+-]*/ld-[\w.-]+)\0")
 _PORT_VARIABLE = re.compile(r"\0(?:--port[\0=]|(?:--bind[\0=]|-b\0)[\w.]*:)(\$[{\w][^\0]*)")
-_PYTHON = re.compile(r"python[\d.]*t?")
+_ACTIVATION = frozenset(("PATH", "LD_", "PYTHON"))
 
 
 class Gate(NamedTuple):
@@ -72,51 +78,90 @@ class Program(NamedTuple):
     machine: int = 0
 
 
-class Trial(NamedTuple):
-    """What only the interpreter can tell, and tells without running `subject`. It is sound if any command succeeds.
+class ShellText(NamedTuple):
+    """A script that only its shell can parse. It is sound if any of the commands succeeds, none of which runs it.
 
-    `kind` is syntax, script, module, or app for a server's module. `fault` is for the host to fill in.
+    `fault` is for the host to fill in.
     """
 
-    kind: str
     subject: str
     doubt: bool
     commands: tuple[tuple[str, ...], ...]
-    env: dict[str, str]
     fault: str = ""
+
+
+class PythonCode(NamedTuple):
+    """What a Python is told to run, and what that needs."""
+
+    entry: Entry
+    doubt: bool
+    application: Application
+
+    @property
+    def is_installed(self) -> bool:
+        """A console script, which only imports its package."""
+        return self.entry.kind == "script" and "/bin/" in self.entry.subject and not self.entry.subject.endswith(".py")
 
 
 class Start(NamedTuple):
     """`programs` are in the order in which they start, and there are none for an image with no command.
 
     With `sets_paths`, something on the way may change where the loader looks. With `sets_user`, it may give the user
-    a home or a name.
+    a home or a name. `refusal` is why an engine would make no container of the image: a subject, and its fault.
     """
 
     programs: tuple[Program, ...] = ()
-    trials: tuple[Trial, ...] = ()
+    scripts: tuple[ShellText, ...] = ()
+    code: tuple[PythonCode, ...] = ()
     user: Account = Account()
     sets_paths: bool = False
     sets_user: bool = False
+    environment: Environment = Environment()
+    refusal: tuple[str, str] | None = None
 
 
-def gather(view: View, argv: Sequence[str], workdir: str, user: str = "", supplied: Sequence[str] = ()) -> Start:
-    """`supplied` has patterns of the libraries and the paths that the host brings."""
-    following = _Following(view, account(view.files, user) if user else Account(), workdir, supplied)
+def gather(
+    view: View, argv: Sequence[str], workdir: str, user: str = "", supplied: Sequence[str] = (), deep: bool = True
+) -> Start:
+    """`supplied` has patterns of the libraries and the paths that the host brings.
+
+    With `deep`, Python's imports are followed through installed packages too.
+    """
+    following = _Following(view, account(view.files, user) if user else Account(), workdir, supplied, deep)
     if argv:
         following.follow(Launch(tuple(argv), view.env, workdir), _DEEPEST)
-    programs, trials = tuple(following.programs), tuple(following.trials)
-    return Start(programs, trials, following.user, following.sets_paths, following.sets_user)
+    return Start(
+        tuple(following.programs),
+        tuple(following.scripts),
+        tuple(following.code),
+        following.user,
+        following.sets_paths,
+        following.sets_user,
+        following.environment,
+        next(_refusals(view, user, workdir), None),
+    )
+
+
+def _refusals(view: View, user: str, workdir: str) -> Iterator[tuple[str, str]]:
+    for name, listing in zip(user.split(":", 1), ("/etc/passwd", "/etc/group")):
+        if name and not name.isdigit() and not re.search(rf"(?m)^\s*{re.escape(name)}:", view.files.text(listing)):
+            yield f"USER {user}", f"names {name}, which is not in {listing}"
+    for path in (*_above(workdir), workdir):
+        if view.files.is_file(path):
+            yield f"WORKDIR {workdir}", f"cannot be entered, since {path} is a file"
 
 
 class _Following:
-    def __init__(self, view: View, user: Account, workdir: str, supplied: Sequence[str]) -> None:
+    def __init__(self, view: View, user: Account, workdir: str, supplied: Sequence[str], deep: bool) -> None:
         self._view, self._files, self._workdir, self._supplied = view, view.files, workdir, supplied
         self.user, self.sets_paths, self.sets_user = user, False, False
         self.programs: list[Program] = []
-        self.trials: list[Trial] = []
+        self.scripts: list[ShellText] = []
+        self.code: list[PythonCode] = []
+        self.environment, self._deep = Environment(), deep
 
     def follow(self, launch: Launch, depth: int) -> None:
+        launch = self._activated(launch)
         name, *arguments = launch.argv
         self.sets_paths |= launch.env.get("LD_LIBRARY_PATH") != self._view.env.get("LD_LIBRARY_PATH")
         self.sets_user |= any(launch.env.get(each) != self._view.env.get(each) for each in ("HOME", "USER"))
@@ -124,11 +169,15 @@ class _Following:
             self._operand(arguments[0], launch)
             return
         program = self._program(name, launch, "kernel" if launch.by_kernel else "shell") if depth else None
+        if not program or (not program.status and "PATH" in launch.unknown):
+            self._guess_environment(launch)
         if not program:
             return
         self.programs.append(program)
         if not program.status or program.status.type != "file":
             return
+        if not self.environment.python:
+            self.environment = Environment.of("", launch.cwd, launch.env, self._view.env)
         base = posixpath.basename(name)
         runs = posixpath.basename(program.interpreters[-1].name) if program.interpreters else base
         wrapped = launching.unwrapped(launch) or runners.in_environment(launch)
@@ -142,13 +191,32 @@ class _Following:
             self.follow(wrapped, depth - 1)
         elif base in launching.SHELLS:
             self._shell(program, arguments, launch, depth)
-        elif _PYTHON.fullmatch(base):
+        elif PYTHON.fullmatch(base):
             self._python(program, arguments, launch)
         elif runs in launching.SHELLS:
             letters = "".join(re.findall(r" -(\w+)", program.line or "")).replace("S", "")
             self._script(program.interpreters[-1], program, arguments, launch, letters, depth)
-        elif _PYTHON.fullmatch(runs) and "=" not in (program.line or ""):  # env -S may set its path
+        elif PYTHON.fullmatch(runs) and "=" not in (program.line or ""):  # env -S may set its path
             self._python_script(program.interpreters[-1], program, arguments, launch)
+
+    def _activated(self, launch: Launch) -> Launch:
+        """An environment that is not found may have changed anything, and so may its own scripts for activation."""
+        if not launch.activated:
+            return launch
+        prefix = environment.prefix_of(self._view, launch.activated, launch.env, launch.cwd)
+        if not prefix:
+            return launch._replace(activated="", unknown=launch.unknown | _ACTIVATION)
+        hooks = " ".join(map(self._text, self._files.glob("etc/conda/activate.d/*.sh", prefix)))
+        unknown = launch.unknown | {each for each in _ACTIVATION if re.search(rf"\b{each}\w*=", hooks)}
+        path = ":".join([f"{prefix}/bin", *search_path(launch.env)])
+        return launch._replace(activated="", env={**launch.env, "PATH": path}, unknown=unknown)
+
+    def _guess_environment(self, launch: Launch) -> None:
+        """Where a script changes the PATH in a way that is not known, and only one environment has the program."""
+        if "/" not in launch.argv[0] and not self.environment.python:
+            found = [each for each in self._folders_with(launch.argv[0]) if re.search(r"(?<!/usr)/bin$", each)]
+            if len(found := [each for each in found if "/pkgs/" not in each]) == 1:
+                self.environment = Environment("", {"PATH": ":".join([*found, *search_path(launch.env)])})
 
     def _user(self, launch: Launch) -> Account:
         return account(self._files, launch.user) if launch.user and not self.user.uid else self.user
@@ -195,7 +263,7 @@ class _Following:
         # A script may turn extglob on, which -n would not see.
         check = (shell.path, "-n", *(("-O", "extglob") if "extglob" in text and "bash" in shell.name else ()))
         commands = ((*check, *whole), *((*check, "-c", part) for part in launching.stops(text)))
-        self.trials.append(Trial("syntax", name, launch.doubt, commands, {}))
+        self.scripts.append(ShellText(name, launch.doubt, commands))
         read_in = "\n".join(map(self._text, launching.sourced(text)))
         is_dash = posixpath.basename(self._files.real(shell.path)) == "dash"
         for each in launching.launches(text, arguments, launch, letters, read_in, is_dash):
@@ -207,46 +275,69 @@ class _Following:
         return ""
 
     def _python(self, python: Program, arguments: list[str], launch: Launch) -> None:
-        while arguments and (option := re.fullmatch(r"-[bBdOqsuv]*(?:([mWX])(.*))?", arguments[0])):
-            taken = 2 if option[1] and not option[2] else 1
-            value, arguments = option[2] or "".join(arguments[1:2]), arguments[taken:]
-            if option[0] == "-":
-                return
-            if option[1] == "m":
-                if value:
-                    self._try(python, "module", value, launch)
-                    self._behind(python, value, arguments, launch)
-                return
-        if arguments and not arguments[0].startswith("-") and (script := self._operand(arguments[0], launch)):
-            self._python_script(python, script, arguments[1:], launch)
+        self._note_python(python, launch)
+        options, runs, rest = PythonCall.parse(["python", *arguments])
+        if {"-E", "-I", "-P", "-S"}.intersection(options) or runs == "-":
+            return
+        if runs == "-c":
+            self._read_code(python, Entry("code", rest[0]), launch, [launch.cwd])
+        elif runs == "-m" and rest[0]:
+            self._read_code(python, Entry("module", rest[0]), launch, [launch.cwd])
+            self._behind(python, rest[0], rest[1:], launch)
+        elif runs != "-m" and (script := self._operand(runs, launch)):
+            self._python_script(python, script, rest, launch)
 
-    def _python_script(self, python: Program, script: Program, arguments: list[str], launch: Launch) -> None:
+    def _python_script(
+        self, python: Program, script: Program, arguments: list[str], launch: Launch, when: int = ALWAYS
+    ) -> None:
+        self._note_python(python, launch)
         if python.status and script.status and script.status.type == "file":
-            self._try(python, "script", script.path, launch)
+            first = posixpath.dirname(self._files.real(script.path))
+            self._read_code(python, Entry("script", script.path, when), launch, [first])
             self._behind(python, posixpath.basename(script.name), arguments, launch)
+
+    def _note_python(self, python: Program, launch: Launch) -> None:
+        if python.status and ("PATH" not in launch.unknown or python.name.startswith("/")):
+            self.environment = Environment.of(python.path, launch.cwd, self._env_of(launch), self._view.env)
+
+    def _env_of(self, launch: Launch) -> dict[str, str]:
+        """After `gosu`, HOME says where Python finds what was installed for the user."""
+        return {**launch.env, **({"HOME": self._user(launch).home} if launch.user and not self.user.uid else {})}
 
     def _behind(self, python: Program, name: str, arguments: list[str], launch: Launch) -> None:
         """What a launcher or a server of that name is told to run."""
         if name in runners.TORCHRUN:
             self._python(python, runners.workers(arguments, launch), launch._replace(unread=()))
-        found = finding.application([*arguments, *launch.unread]) if name in finding.SERVERS else None
-        if not found or launch.env.keys() & finding.SERVER_VARIABLES:
+        for word in [each for each in arguments if each.endswith(".py")][: name in servers.RUN_SCRIPTS]:
+            if script := self._operand(word, launch):
+                # Such a server puts the working folder on the path too, or a folder above the script's.
+                own = launch._replace(env={"PYTHONPATH": launch.cwd, **launch.env})
+                before = self.environment
+                self._python_script(python, script, [], own, CALLED if name in servers.ON_DEMAND else ALWAYS)
+                self.environment = before
+        found = servers.application([*arguments, *launch.unread]) if name in servers.SERVERS else None
+        if not found or launch.env.keys() & servers.VARIABLES:
             return
-        application, folder = found
-        if not any(self._status(posixpath.join(launch.cwd, each, "gunicorn.conf.py")) for each in ("", folder)):
-            self._try(python, "app", application, launch, folder)
+        folders = [posixpath.join(launch.cwd, each) for each in (found[1], "")]
+        if not any(self._status(posixpath.join(each, "gunicorn.conf.py")) for each in folders):
+            self._read_code(python, Entry("app", found[0]), launch, folders)
 
-    def _try(self, python: Program, kind: str, subject: str, launch: Launch, folder: str = "") -> None:
+    def _read_code(self, python: Program, entry: Entry, launch: Launch, first: list[str]) -> None:
+        """`first` are the folders that come before all others on Python's path."""
         if launch.unknown & {"PATH", "PYTHON", CWD}:
             return
-        env = {name: each for name, each in launch.env.items() if self._view.env.get(name) != each}
-        if path := launch.env.get("PYTHONPATH"):  # Python makes these absolute before it can change its folder
-            env["PYTHONPATH"] = ":".join(posixpath.join(launch.cwd, each) for each in path.split(":"))
-        if launch.user and not self.user.uid:  # where it finds what was installed for the user
-            env["HOME"] = self._user(launch).home
-        command = finding.command(python.path, kind, subject, launch.cwd, folder, self._user(launch))
-        named = subject.partition(":")[0] if kind == "app" else subject
-        self.trials.append(Trial(kind, named, launch.doubt, (command,), env))
+        env = {**launch.env, **Environment.of("", launch.cwd, self._env_of(launch), {}).env}
+        user = self._user(launch)
+        view = Interpreter(self._files, env, [python.path], self._view.python.multiarch, user.home)
+        if not view.python.version:
+            return
+        view.put_first([posixpath.normpath(each) for each in first])
+        found = application.gather(view, entry, user, self._deep)
+        is_supplied = linking.matcher(self._supplied)
+        # What Python runs at its start may find modules elsewhere, and the host brings some libraries and programs.
+        problems = (each for each in found.problems if not (view.unread and each.kind == "module"))
+        problems = (each for each in problems if not (is_supplied(each.wanted) or is_supplied("/" + each.wanted)))
+        self.code.append(PythonCode(entry, launch.doubt, found._replace(problems=tuple(problems))))
 
     def _operand(self, name: str, launch: Launch, also_on_path: bool = False) -> Program | None:
         path = posixpath.join(launch.cwd, name)
@@ -290,8 +381,10 @@ class _Following:
         return first or Program(name, how, launch.doubt)
 
     def _may_be_elsewhere(self, name: str) -> bool:
-        listed = self._files.walk("/", NOT_THE_IMAGE)
-        return not self._files.names("/") or any(name in names for _, names in listed)
+        return not self._files.names("/") or bool(self._folders_with(name))
+
+    def _folders_with(self, name: str) -> list[str]:
+        return self._view.once(_folders_with, name)
 
     def _opened(self, program: Program, written: str, launch: Launch, depth: int) -> Program:
         head = self._files.read(program.path, 4096)
@@ -316,9 +409,8 @@ class _Following:
         process = loader.Process(View(self._files, env, self._view.python))
         order = process.load_all([self._files.real(program.path)])
         with contextlib.suppress(elf.NotElfError):
-            if not any("$" in folder for each in order for folder in _search_paths(each)):
-                gaps = linking.gaps(process, order, order[:1], self._supplied, ["*"])
-                return (*gaps.libraries, *gaps.versions)
+            gaps = linking.gaps(process, order, order[:1], self._supplied, ["*"])
+            return (*gaps.libraries, *gaps.versions)
         return ()
 
     def _gated(self, program: Program, written: str, launch: Launch, what: int) -> Program:
@@ -340,13 +432,12 @@ class _Following:
         yield from _above(self._files.real(path))
 
 
+def _folders_with(view: View, name: str) -> list[str]:
+    return [folder for folder, names in view.files.walk("/", NOT_THE_IMAGE) if name in names]
+
+
 def _above(path: str) -> list[str]:
     return [path[: found.start()] for found in re.finditer("/", path) if found.start()]
-
-
-def _search_paths(loaded: loader.Loaded) -> list[str]:
-    """What is left of a $ in these is a token that only the real loader knows."""
-    return [re.sub(r"\$\{?ORIGIN", "", folder) for folder in (*loaded.elf.rpath, *loaded.elf.runpath)]
 
 
 def _interpreters(line: str) -> list[str]:

@@ -7,13 +7,14 @@ import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Sequence
+from typing import Callable, List, NamedTuple, Sequence
 
 from .. import process
 from ..live import Live
 from ..read import importable
 
 _MARK = "\x1eimgkit-import "
+_NEXT = "\x1eimgkit-next"
 _OUTPUT_BYTES = 16 << 20
 _OF_TORCH = ("libc10", "libc10_cuda", "libc10_hip", "libtorch", "libtorch_cpu", "libtorch_cuda", "libtorch_python")
 # It imports nothing before the module does, since what is loaded first decides which libraries the module gets.
@@ -25,7 +26,11 @@ import os
 pid, channel, errors = os.getpid(), os.dup(1), []
 try:
     for name in names:
+        os.write(channel, {_NEXT!r}.encode())
+        name, *members = name.split(":")
         __import__(name)
+        if members:
+            exec("from %s import %s" % (name, ", ".join(members)), {{}})
 except BaseException as caught:
     import dis
     error = caught
@@ -63,19 +68,43 @@ class Imports(NamedTuple):
     attached: list[str]
 
 
+Gatherer = Callable[..., List[Import]]
+
+
 def gather(named: Sequence[str], excepted: Sequence[str], timeout: float, devices: dict[str, list[str]]) -> Imports:
     view = Live()
-    modules = importable.modules(view, named, excepted)
-    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
-        tried = list(pool.map(lambda name: _attempt(name, modules[name], timeout), modules))
+    tried = _side_by_side(importable.modules(view, named, excepted), timeout)
     return Imports(tried, [name for name, paths in devices.items() if paths and all(map(view.files.glob, paths))])
+
+
+def of_packages(named: Sequence[str], excepted: Sequence[str], timeout: float) -> list[Import]:
+    return _side_by_side(importable.modules(Live(), named, excepted, also_compiled=False), timeout)
+
+
+def apart(modules: Sequence[str], timeout: float) -> list[Import]:
+    """A module may be followed by names to take from it, each after a colon."""
+    return _side_by_side(dict.fromkeys(modules, ""), timeout)
+
+
+def in_turn(modules: Sequence[str], timeout: float) -> list[Import]:
+    """In one process, as a program would, and after a failure in the next."""
+    found, left = [], list(modules)
+    while left:
+        found.append(_import(left, "", timeout))
+        left = left[left.index(found[-1].module) + 1 :]
+    return found
+
+
+def _side_by_side(modules: dict[str, str], timeout: float) -> list[Import]:
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
+        return list(pool.map(lambda name: _attempt(name, modules[name], timeout), modules))
 
 
 def _attempt(module: str, package: str, timeout: float) -> Import:
     found = _import([module], package, timeout)
     # An extension of torch has no path to torch's libraries, and is imported after it.
     if package != "torch" and any(f"{name}.so: cannot open" in "".join(found.errors) for name in _OF_TORCH):
-        return _import(["torch", module], package, timeout)
+        return _import(["torch", module], package, timeout)._replace(module=module)
     return found
 
 
@@ -83,11 +112,11 @@ def _import(names: list[str], package: str, timeout: float) -> Import:
     ran = process.run([sys.executable, "-B", "-c", _IMPORT, *names], dict(os.environ), timeout, _OUTPUT_BYTES)
     _, mark, answer = ran.stdout.rpartition(_MARK)
     errors = json.loads(answer.partition("\n")[0]) if mark and "\n" in answer else None
-    code = ran.exit or 0
+    code, name = ran.exit or 0, names[max(min(ran.stdout.count(_NEXT), len(names)) - 1, 0)]
     if errors:
-        return Import(names[-1], package, tuple(text[:2000] for text, _ in errors), errors[-1][1])
+        return Import(name, package, tuple(text[:2000] for text, _ in errors), errors[-1][1])
     if errors is not None and (ran.error or code in (0, -signal.SIGALRM)):
-        return Import(names[-1], package)
+        return Import(name, package)
     when = "during the import" if errors is None else "at its exit"
     error = ran.error or f"the process {process.ending(code)} {when}"
-    return Import(names[-1], package, (error,), output=ran.stderr.strip()[-500:])
+    return Import(name, package, (error,), output=ran.stderr.strip()[-500:])

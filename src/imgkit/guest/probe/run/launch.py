@@ -1,4 +1,4 @@
-"""Finds the Python that the image's command comes to, and asks that one what it would load."""
+"""Asks the Python that the image's command comes to what it would load."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ... import manifest
 from ...support import HOME, read_text
 from .. import process, worker
 from ..live import Live
+from ..programs import Program, PythonCall
 from . import loaded
 from .loaded import Miss, Subject
 
@@ -25,14 +26,12 @@ class Loads(NamedTuple):
     """`python` describes the interpreter that was asked.
 
     `doubt` says why the command may come to another; with `is_guess`, not even its path is known.
-    `must_run` says that nothing was asked, since some of the command would have had to run.
     """
 
     misses: list[Miss]
     python: str = ""
     doubt: str = ""
     is_guess: bool = False
-    must_run: bool = False
 
 
 class _Python(NamedTuple):
@@ -49,14 +48,13 @@ class _Python(NamedTuple):
     ids: Sequence[int] = ()
 
 
-def gather(entrypoint: list[str], cmd: list[str], held: list[str], may_run: bool, home: str = HOME) -> Loads:
+def gather(program: Program | None, doubt: str, held: list[str], home: str = HOME) -> Loads:
+    """`program` is the one that does the command's work, and `doubt` says why it may not be, or why there is none."""
     subjects = list(_subjects(read_text(os.path.join(home, "manifest.json"))))
     if not subjects and not held:
         return Loads([])
     own = _Python([sys.executable], process.environment("self"), os.getcwd(), [""])
-    python = _follow(own, entrypoint, cmd, may_run) if entrypoint + cmd else own
-    if not python:
-        return Loads([], must_run=True)
+    python = _python_of(Program(*program), own, doubt) if program else own._replace(doubt=doubt, is_guess=bool(doubt))
     try:
         misses = _ask(python, subjects, held, home)
     except RuntimeError as error:
@@ -67,26 +65,15 @@ def gather(entrypoint: list[str], cmd: list[str], held: list[str], may_run: bool
     return Loads(misses, described, python.doubt, python.is_guess)
 
 
-def _follow(own: _Python, entrypoint: list[str], cmd: list[str], may_run: bool) -> _Python | None:
-    from .. import tracing
-
-    ending = tracing.follow(entrypoint + cmd, may_run)
-    if not ending:
-        return None
-    program, doubt, is_done = ending
-    if program and program.is_python:
-        python = _started(program.argv[0], program.env, program.folder, *tracing.PythonCall.parse(program.argv))
-        python = python._replace(doubt=doubt, is_guess=bool(doubt), ids=program.ids)
-        return _with_own_path(python, tracing.python_text(program))
-    if not program and entrypoint and may_run:
-        # An entrypoint that refuses to serve without a device often still runs any other command.
-        other = tracing.follow([*entrypoint, sys.executable, "-c", ""], may_run)
-        program = other.program if other and other.program and other.program.argv[1:] == ["-c", ""] else None
-    doubt = "" if is_done and (program or not entrypoint) else doubt
-    if not program:
-        return own._replace(doubt=doubt, is_guess=bool(doubt))
-    python = own._replace(argv=[_by_name(program.env)], env=program.env, folder=program.folder)
-    return python._replace(doubt=doubt, ids=program.ids)
+def _python_of(program: Program, own: _Python, doubt: str) -> _Python:
+    env = dict(program.env)
+    if not program.is_python:
+        return own._replace(argv=[_by_name(env)], env=env, folder=program.folder, doubt=doubt, ids=program.ids)
+    call = PythonCall.parse(program.argv)
+    python = _started(program.argv[0], env, program.folder, *call)._replace(ids=program.ids)
+    script = os.path.join(program.folder, call.runs)
+    text = call.arguments[0] if call.runs == "-c" else read_text(script) if os.path.isfile(script) else ""
+    return _with_own_path(python, text)
 
 
 def _with_own_path(python: _Python, script: str) -> _Python:

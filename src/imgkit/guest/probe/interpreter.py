@@ -1,17 +1,16 @@
 """An image's Python, worked out from its files as the interpreter and its `site` module would at start."""
 
+from __future__ import annotations
+
 import ast
 import contextlib
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
-from imgkit.base.cpus import MACHINES
-from imgkit.guest.probe.files import Files, search
-from imgkit.guest.probe.view import Module, Python, View
-from imgkit.layers import keeping
+from .files import NOT_THE_IMAGE, Files, search
+from .view import Module, Python, View
 
-_MACHINES = MACHINES | {"ppc64le": "powerpc64le"}
 _VERSIONED = re.compile(r"python(3\.\d+t?)[a-z]*")
 _SITE = re.compile(r"^(?!.*(-packages|/pkgs)/).*/(site|dist)-packages$")
 _FINDER = re.compile(r"import (__editable___\w+_finder)\b")
@@ -19,11 +18,19 @@ _FINDER = re.compile(r"import (__editable___\w+_finder)\b")
 _HARMLESS = ("distutils-precedence.pth", "_virtualenv.pth", "-nspkg.pth", "coverage.pth", "coloredlogs.pth")
 
 
-class Outside(View):
-    """`unread` has what its Python would run at start, which may change where it finds a package."""
+def version_pattern(minor: str) -> str:
+    """Finds an interpreter's own version among its bytes."""
+    return rf"({re.escape(minor)}\.\d\d?(?:(?:a|b|rc)\d)?\+?)\x00"
 
-    def __init__(self, files: Files, env: Mapping[str, str], pythons: Sequence[str], arch: str, home: str) -> None:
-        super().__init__(files, env, Python("", (), f"{_MACHINES.get(arch, arch)}-linux-gnu", ()))
+
+class Interpreter(View):
+    """The image as the first of `pythons` that it has would see it.
+
+    `unread` has what that Python would run at start, which may change where it finds a package.
+    """
+
+    def __init__(self, files: Files, env: Mapping[str, str], pythons: Sequence[str], multiarch: str, home: str) -> None:
+        super().__init__(files, env, Python("", (), multiarch, ()))
         self.unread: list[str] = []
         self._home = env.get("HOME", home)
         self._path: list[str] = []
@@ -36,10 +43,15 @@ class Outside(View):
         # With no interpreter to say which count, all do. A program may embed Python, or the host may bring one.
         for folder in filter(None, env.get("PYTHONPATH", "").split(":")):
             self._add(folder)
-        for folder in (folder for folder, _ in files.walk("/") if _SITE.search(folder)):
+        for folder in (folder for folder, _ in files.walk("/", NOT_THE_IMAGE) if _SITE.search(folder)):
             self._add(folder)
         self.unread += [f"no {' or '.join(pythons)}"] * bool(self._path and not self.unread)
         self.python = self.python._replace(path=tuple(self._path), suffixes=(".abi3.so", ".so", ".py", ".pyc"))
+
+    def put_first(self, folders: Sequence[str]) -> None:
+        """In the place of the working folder, as for a script."""
+        rest = [each for each in self.python.path if each]
+        self.python = self.python._replace(path=(*folders, *rest))
 
     def find_module(self, name: str) -> Module | None:
         """setuptools installs some editable packages through a finder, which is asked after the search path."""
@@ -64,7 +76,7 @@ class Outside(View):
         if not library:
             return None
         above, name = posixpath.split(library)
-        prefix, tag = posixpath.dirname(above), name.removeprefix("python")
+        prefix, tag = posixpath.dirname(above), name[len("python") :]
         given = self.env["PYTHONPATH"].split(":") if self.env.get("PYTHONPATH") else []
         for each in (*given, f"{above}/python{tag.replace('.', '')}.zip", library, f"{library}/lib-dynload"):
             self._add(each)
@@ -120,10 +132,10 @@ class Outside(View):
         for path in self.files.glob("*.pth", site):
             for line in (line.rstrip() for line in self.files.text(path).splitlines()):
                 if finder := _FINDER.match(line):
-                    self._editable |= self._mapping(f"{site}/{finder[1]}.py")
+                    self._editable.update(self._mapping(f"{site}/{finder[1]}.py"))
                 elif line.startswith(("import ", "import\t")):
                     self.unread += [path] * (path not in self.unread and not path.endswith(_HARMLESS))
-                elif line and line[0] != "#" and self.files.glob(".", folder := posixpath.join(site, line)):
+                elif line and line[0] != "#" and self.files.glob(folder := posixpath.join(site, line)):
                     self._add(folder)
 
     def _mapping(self, finder: str) -> dict[str, str]:
@@ -140,7 +152,7 @@ class Outside(View):
         if found := next(filter(None, (re.search(own, name) for name in names)), None):
             return found[1], found[2]
         found = next(filter(None, (re.fullmatch(r"_sysconfigdata_.*?_(\w+?-linux-\w+)\.py", n) for n in names)), None)
-        multiarch = found[1].removeprefix("linux_") if found else self.python.multiarch
+        multiarch = re.sub("^linux_", "", found[1]) if found else self.python.multiarch
         return f"cpython-{tag.replace('.', '')}-{multiarch}", multiarch
 
     def _version(self, real: str, libraries: str, tag: str) -> str:
@@ -150,6 +162,6 @@ class Outside(View):
             path for each in ("", "*-linux-*/") for path in self.files.glob(f"{each}libpython{tag}*.so*", libraries)
         ]
         for path in filter(self.files.is_file, (real, *shared)):
-            if self.files.is_elf(path) and (found := self.files.scan(path, search, keeping.python_version(minor))):
+            if self.files.is_elf(path) and (found := self.files.scan(path, search, version_pattern(minor))):
                 return found[1]
         return minor

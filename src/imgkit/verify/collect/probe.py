@@ -1,5 +1,6 @@
 """The probe as files, and what it prints as answers. Facts are decoded here, and nowhere else."""
 
+import contextlib
 import json
 import sys
 from collections.abc import Sequence
@@ -35,7 +36,7 @@ def files(
     found = {f"{_PACKAGE}/{path.relative_to(GUEST).as_posix()}": path.read_bytes() for path in GUEST.rglob("*.py")}
     listed = []
     for request in requests:
-        entry = {name: value for name, value in vars(request).items() if name != "question"}
+        entry = {name: value for name, value in vars(request).items() if name not in ("question", "mounts")}
         if isinstance(request.question, Command):
             listed.append(entry | {"argv": request.question.argv})
             continue
@@ -50,24 +51,26 @@ def files(
     return found | {"plan.json": json.dumps(plan).encode()}
 
 
-def answers(stdout: str, requests: Sequence[Request[Any]], fault: str) -> list[Answer[Any]]:
-    """One for each request. Those that the probe did not answer have `fault` as their error."""
-    found: list[Answer[Any]] = [Answer(error=fault)] * len(requests)
+def answers(stdout: str, requests: Sequence[Request[Any]], fault: Answer[Any]) -> list[Answer[Any]]:
+    """One for each request. Those that the probe did not answer get `fault`."""
+    found = [fault] * len(requests)
     for line in stdout.split("\n"):
         # Site hooks of the image print here too, and a killed probe leaves half a line.
         if (start := line.find('{"number": ')) >= 0 and line.endswith("}"):
-            try:
+            with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
                 fields = json.loads(line[start:])
-            except ValueError:
-                continue
-            number = fields.pop("number")
-            found[number] = _decode(requests[number], fields.pop("facts", None), fields)
+                number = fields.pop("number")
+                found[number] = _decode(requests[number], fields.pop("facts", None), fields)
     return found
 
 
 def _decode(request: Request[Any], data: object, fields: dict[str, Any]) -> Answer[Any]:
-    if fields["error"] or isinstance(request.question, Command):
+    if isinstance(request.question, Command):
         return Answer(**fields)
+    if fields["error"]:
+        # A gatherer that only reads imports nothing but the standard library, of which this Python lacks a part.
+        lacks_module = bool(request.question.reader) and fields["error"].startswith(("ModuleNotFound", "ImportError"))
+        return Answer(**{"unasked": lacks_module, **fields})
     try:
         return Answer(request.question.decode(data), **fields)
     except ValueError as error:

@@ -5,22 +5,23 @@ import functools
 import hashlib
 import json
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from imgkit.base import limits
 from imgkit.base.errors import UsageError
 from imgkit.base.files import GUEST, state_folder, trim, write_whole
-from imgkit.facts.asking import Answer, Command, Request
+from imgkit.facts.asking import CANNOT_RUN, Answer, Command, Request
 
 
-class Memory:
+class Cache:
     """`subject` is all that decides the answers beside the questions. A file that cannot be read is a miss."""
 
     def __init__(self, subject: object) -> None:
         self._subject, self._folder = subject, state_folder() / "facts"
 
-    def recall(self, request: Request[Any]) -> Answer[Any] | None:
+    def get(self, request: Request[Any]) -> Answer[Any] | None:
         """What goes through the entrypoint depends on that too, so it is asked every time."""
         if request.entrypoint:
             return None
@@ -33,17 +34,18 @@ class Memory:
             return Answer(**fields)
         return None
 
-    def remember(self, request: Request[Any], answer: Answer[Any]) -> None:
-        with contextlib.suppress(UsageError):
-            write_whole(self._path(request), json.dumps(vars(answer), default=vars))
-
-    def trim(self) -> None:
+    def put(self, answers: Iterable[tuple[Request[Any], Answer[Any]]]) -> None:
+        for request, answer in answers:
+            # Any other error, such as a timeout, may not come again.
+            if not request.entrypoint and (not answer.error or answer.error.startswith(CANNOT_RUN)):
+                with contextlib.suppress(UsageError):
+                    write_whole(self._path(request), json.dumps(vars(answer), default=vars))
         trim(self._folder, limits.REMEMBERED_FACTS_BYTES)
 
     def _path(self, request: Request[Any]) -> Path:
         question = request.question
         asked = question.argv if isinstance(question, Command) else [question.call, _code(question.gatherer.__module__)]
-        key = json.dumps([self._subject, _probe(), asked, dict(request.env), request.entrypoint, request.uid])
+        key = json.dumps([self._subject, _probe(), asked, dict(request.env), request.python, request.uid])
         return self._folder / hashlib.sha256(key.encode()).hexdigest()
 
 
@@ -51,7 +53,7 @@ class Memory:
 def _probe() -> str:
     """With the code that answers for it in an image without Python."""
     paths = [*sorted(GUEST.rglob("*.py")), *sorted(GUEST.parent.glob("layers/*.py"))]
-    paths += map(Path(__file__).with_name, ("bare.py", "outside.py"))
+    paths += sorted(Path(__file__).parent.glob("*.py"))
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
 
 

@@ -1,0 +1,49 @@
+#include "agent.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <unistd.h>
+
+const char *proc_read(pid_t pid, const char *name, size_t *size) {
+    static char text[1 << 18];
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    int file = open(path, O_RDONLY);
+    size_t used = 0;
+    for (ssize_t got; (got = read(file, text + used, sizeof text - 1 - used)) > 0;) used += got;
+    close(file);
+    text[used] = 0;
+    if (size) *size = used;
+    return text;
+}
+
+const char *proc_link(pid_t pid, const char *name) {
+    static char target[PATH_MAX];
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    ssize_t size = readlink(path, target, sizeof target - 1);
+    target[size < 0 ? 0 : size] = 0;
+    return target;
+}
+
+unsigned long long proc_status(pid_t pid, const char *field, int base) {
+    char start[32];
+    int size = snprintf(start, sizeof start, "\n%s:", field);
+    const char *found = strstr(proc_read(pid, "status", NULL), start);
+    return found ? strtoull(found + size, NULL, base) : 0;
+}
+
+/* A container's root lacks CAP_SYS_PTRACE. So after `gosu` or its like, only that user may look. */
+void proc_look_as_owner(pid_t pid) {
+    setfsgid(proc_status(pid, "Gid", 10));
+    setfsuid(proc_status(pid, "Uid", 10));
+}
+
+void proc_look_as_self(void) {
+    setfsuid(geteuid());
+    setfsgid(getegid());
+}

@@ -1,0 +1,59 @@
+from typing import Annotated
+
+import typer
+
+from imgkit.cli import options, output, progress
+
+app = options.new_command()
+
+
+@app.command()
+def try_image(
+    image: Annotated[str, typer.Argument(metavar="IMAGE", help="A reference; it is pulled if the engine lacks it.")],
+    args: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- ARGS]", help="In place of the image's own command.")
+    ] = None,
+    env: Annotated[list[str] | None, typer.Option("--env", "-e", metavar="KEY=VALUE", help="Set a variable.")] = None,
+    volume: options.Volume = None,
+    uid: Annotated[int | None, typer.Option(min=0, metavar="N", help="Run as this numeric user.")] = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Make the image's files read-only.")] = False,
+    tmpfs: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Give it an empty, writable folder.")] = None,
+    memory: Annotated[str | None, typer.Option(metavar="SIZE", help="Its memory; needing more is a failure.")] = None,
+    shm_size: Annotated[str | None, typer.Option(metavar="SIZE", help="Its shared memory, likewise.")] = None,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="When to leave a command that is busy.")] = 120,
+    pull: options.Pull = False,
+    context: options.Context = None,
+    project: options.Project = None,
+    json: options.Json = False,
+) -> None:
+    """Start any image's command with no network, and say how far it gets. Exits 0 only if it ran.
+
+    \b
+    Example:
+      imgkit try imgkit/app -v ./models/tiny:/models/tiny -- --model /models/tiny
+    """
+    from imgkit import api
+    from imgkit.cli import reports
+
+    trial = api.try_image(
+        image,
+        args or (),
+        env=options.variables("-e", env),
+        mounts=volume or (),
+        uid=uid,
+        read_only=read_only,
+        tmpfs=tmpfs or (),
+        memory=memory,
+        shm_size=shm_size,
+        timeout=timeout,
+        context=context,
+        pull=pull,
+        progress=progress.notes(),
+        project=project,
+    )
+    if json:
+        output.print_json(trial)
+    else:
+        reports.quote(trial.log)
+        output.table([*(("warning", each) for each in trial.warnings), (trial.outcome, trial.text)])
+    output.finish([int(trial.outcome != "ran")])

@@ -1,0 +1,189 @@
+"""What the agent saw of a command: its processes, their output, and whether they were busy."""
+
+import contextlib
+import json
+import posixpath
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from imgkit.base import limits
+from imgkit.facts.service import Inside
+from imgkit.guest.probe.programs import Program, PythonCall
+
+_PIECE = re.compile(rb"\x1eimgkit([+.])([^\n]*)\n")
+_COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+# Python programs whose work is to start another program, in another environment.
+_LAUNCHERS = ("conda", "mamba", "poetry", "pipenv", "pdm", "hatch", "supervisord", "honcho", "pip", "pip3")
+_SAMPLES_KEPT = 200
+
+
+@dataclass
+class Process:
+    """A process that has run no `program` of its own is a copy of its parent.
+
+    `forked`, `began` and `ended` are moments in the order of all events. Its program can have printed only the log's
+    lines from `first_line` up to `last_line`. `started_by` is what its parent ran, or the shell that it was itself.
+    With `background`, a shell started it with &.
+    """
+
+    pid: int
+    parent: "Process | None" = None
+    program: Program | None = None
+    started_by: Program = Program()
+    forked: int = 0
+    began: int = 0
+    first_line: int = 0
+    code: int | None = None
+    ended: int = 0
+    last_line: int = 0
+    background: bool = False
+
+    @property
+    def ancestors(self) -> Iterator["Process"]:
+        process = self.parent
+        while process:
+            yield process
+            process = process.parent
+
+    @property
+    def runs(self) -> Program:
+        return self.program or self.started_by
+
+    @property
+    def is_probe(self) -> bool:
+        """`python -c`, with which scripts ask whether something is there. multiprocessing starts its workers so too."""
+        call = PythonCall.parse(self.runs.argv)
+        return self.runs.is_python and call.runs in ("-c", "-") and "multiprocessing" not in "".join(call.arguments)
+
+
+class Sample(NamedTuple):
+    """`sleeps` has, by process, the most seconds that it will still sleep."""
+
+    time: float
+    busy: bool
+    sleeps: dict[int, float]
+
+
+@dataclass
+class Activity:
+    """Grows as the container's output is fed to it. Hold `changed` to read it meanwhile.
+
+    `line_count` is the number of all lines, of which `log` has the last. With `setuid`, tracing has taken a program's
+    privileges away.
+    """
+
+    processes: dict[int, Process] = field(default_factory=dict)
+    log: deque[str] = field(default_factory=lambda: deque(maxlen=limits.TRIAL_LINES))
+    line_count: int = 0
+    samples: deque[Sample] = field(default_factory=lambda: deque(maxlen=_SAMPLES_KEPT))
+    inside: Inside = field(default_factory=Inside)
+    setuid: bool = False
+    changed: threading.Condition = field(default_factory=threading.Condition)
+    _unread: bytes = b""
+    _line: bytes = b""
+    _event: bytes = b""
+    _moment: int = 0
+    _user: tuple[int, ...] = ()
+
+    @property
+    def main(self) -> Process:
+        return next(iter(self.processes.values()), Process(1))
+
+    def lines(self, first: int = 0, last: int | None = None) -> list[str]:
+        lost = self.line_count - len(self.log)
+        return list(self.log)[max(first - lost, 0) : None if last is None else max(last - lost, 0)]
+
+    def feed(self, data: bytes) -> None:
+        with self.changed:
+            data = self._unread + data
+            whole = max(data.rfind(b"\n") + 1, len(data) - limits.LINE_BYTES)
+            *parts, rest = _PIECE.split(data[:whole])
+            self._unread = data[whole:]
+            for text, sign, piece in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+                self._print(text)
+                self._event = (self._event + piece)[-4 * limits.MIB :]
+                if sign == b".":
+                    # The command shares the pipe, and may print anything.
+                    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+                        self._take(json.loads(self._event.decode(errors="replace")))
+                    self._event = b""
+            self._print(rest)
+            self.changed.notify_all()
+
+    def close(self) -> None:
+        """The output has ended, perhaps in the middle of a line."""
+        self.feed(b"\n" if self._unread or self._line else b"")
+
+    def _print(self, text: bytes) -> None:
+        *lines, rest = (self._line + text).split(b"\n")
+        self._line = rest[-limits.LINE_BYTES :]
+        self.line_count += len(lines)
+        for line in lines[-limits.TRIAL_LINES :]:
+            # A progress bar writes over its line.
+            shown = line.rstrip(b"\r").rpartition(b"\r")[2][:2000].decode(errors="replace")
+            self.log.append(_COLOURS.sub("", shown).rstrip())
+
+    def _take(self, event: dict[str, Any]) -> None:
+        if event["event"] == "sample":
+            sleeps = {int(pid): float(left) for pid, left in map(str.split, event["sleeps"].splitlines())}
+            self.samples.append(Sample(time.monotonic(), bool(event["busy"]), sleeps))
+            self.inside = Inside.read(event["inside"])
+            return
+        self._moment += 1
+        if (pid := int(event["pid"])) not in self.processes:
+            self._forget_some()
+            parent = self.processes.get(event.get("parent", 0))
+            copied = parent.runs if parent else Program()
+            self.processes[pid] = Process(pid, parent, None, copied, self._moment, self._moment, self.line_count)
+        process = self.processes[pid]
+        if event["event"] == "exec":
+            if process.runs.is_shell:
+                process.started_by = process.runs
+            program = _program(event)
+            self._user = self._user or program.ids[:1]
+            process.program, process.code = program._replace(ids=program.ids * (program.ids[:1] != self._user)), None
+            process.began, process.first_line = self._moment, self.line_count
+            self.setuid |= bool(event["setuid"])
+        elif event["event"] == "exit":
+            if "file" in event:
+                self._print(event["file"].encode() + b"\n")
+            elif event["code"] and self._line:
+                self._print(b"\n")
+            process.code, process.background = int(event["code"]), bool(event["background"])
+            process.ended, process.last_line = self._moment, self.line_count
+
+    def _forget_some(self) -> None:
+        if len(self.processes) > 2 * limits.TRIAL_PROCESSES:
+            for each in [each for each in self.processes.values() if each.code is not None][: limits.TRIAL_PROCESSES]:
+                del self.processes[each.pid]
+
+    def application(self) -> Program | None:
+        """The program that does the command's work. None if the command did not get past its scripts."""
+        main = self.main
+        started = sorted((each for each in self.processes.values() if each.program), key=lambda each: each.began)
+        started = [each for each in started if each.began >= main.began]
+        pythons = {each.pid: each for each in started if each.runs.is_python and each.runs.name not in _LAUNCHERS}
+        outermost = [each for each in pythons.values() if not any(above.pid in pythons for above in each.ancestors)]
+        if work := [each for each in outermost if not each.is_probe or each is started[-1] or each is main]:
+            return max(work, key=lambda each: (each.code is None, each.began)).program
+        living = [each for each in started[1:] if each.code is None and each.runs.name != "sleep"]
+        ending = [each for each in (*living[-1:], *started[-1:]) if each.code is None or each.runs.is_prompt]
+        chosen = (each.runs for each in (*ending, *started[:1]) if each is main or each.runs.name != "sleep")
+        return next((each for each in chosen if each.is_prompt or not each.is_shell), None)
+
+
+def _program(event: dict[str, Any]) -> Program:
+    status = dict(line.partition(":")[::2] for line in event["status"].splitlines())
+    ids = (status["Uid"].split()[0], status["Gid"].split()[0], *status["Groups"].split())
+    return Program(
+        argv=tuple(event["cmdline"].split("\0")[:-1]) or ("",),
+        env=dict(pair.partition("=")[::2] for pair in event["environ"].split("\0") if pair),
+        folder=event["cwd"] or "/",
+        executable=posixpath.basename(event["exe"]),
+        ids=tuple(map(int, ids)),
+    )

@@ -1,0 +1,77 @@
+"""What came of starting an image's command. Each report holds one: add fields, never change them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from imgkit.facts.asking import Answer
+from imgkit.facts.service import Life
+from imgkit.guest.probe.environment import Environment
+from imgkit.guest.probe.programs import Program
+
+Outcome = Literal["ran", "failed", "incomplete", "skipped"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """`reached` says how far it got, `cause` why no further, and `log` has the lines of its output that decided.
+
+    An incomplete one `needs` a device, the network, a mount, a variable, an argument, memory or time, and `supply`
+    says how to give that. With `finished`, it exited with 0 or answered a request, and so did not merely stay up.
+    """
+
+    outcome: Outcome
+    reached: str
+    cause: str = ""
+    log: str = ""
+    needs: str = ""
+    supply: str = ""
+    warnings: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+    finished: bool = False
+    seconds: float = 0
+
+    @property
+    def text(self) -> str:
+        said = ": ".join(filter(None, (self.reached, self.cause.rstrip("."))))
+        return f"{said}. {self.supply}" if self.supply else said
+
+    def redacted(self, redact: Callable[[str], str]) -> "Trial":
+        return replace(
+            self,
+            reached=redact(self.reached),
+            cause=redact(self.cause)[:600],
+            log="\n".join(redact(line)[:400] for line in self.log.splitlines()),
+            warnings=tuple(redact(each)[:600] for each in self.warnings),
+            command=tuple(map(redact, self.command)),
+        )
+
+
+@dataclass(frozen=True)
+class Tried:
+    """`program` does the command's work, if it got that far; with `is_other`, another command showed where it would.
+
+    `service` is the answer for a `service` check.
+    """
+
+    trial: Trial
+    program: Program | None = None
+    service: Answer[Life] | None = None
+    is_other: bool = False
+
+    @classmethod
+    def of_bare(cls, command: tuple[str, ...]) -> "Tried":
+        reached = f"its command is a bare {Program(command).name}" if command else "it has no command"
+        return cls(Trial(outcome="ran", reached=reached, command=command))
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether the command comes to a shell or a Python with nothing to run."""
+        return (self.program or Program(self.trial.command or ("sh",))).is_prompt
+
+    def environment(self, images: Mapping[str, str]) -> Environment:
+        if not (program := self.program):
+            return Environment()
+        # The engine sets HOME for the user that it starts, as it does for the probe.
+        env = {name: value for name, value in program.env.items() if name != "HOME" or program.ids}
+        return Environment.of(program.argv[0] * program.is_python, program.folder, env, images)

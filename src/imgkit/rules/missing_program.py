@@ -1,0 +1,30 @@
+"""A package runs a program, or opens a system library, that the image lacks."""
+
+from collections.abc import Iterator
+
+from imgkit.base.findings import Finding
+from imgkit.facts import packages
+from imgkit.facts.asking import Request, read
+from imgkit.facts.overview import Overview
+from imgkit.guest.probe.read import outside_python
+from imgkit.rules.rule import Rule
+
+
+def judge(image: Overview, lacks: list[outside_python.Lacks]) -> Iterator[Finding]:
+    """It is a fault where the application imports a package that is of no use without it."""
+    imported = {each.module.partition(".")[0] for code in image.start.code for each in code.application.imports}
+    for each in lacks:
+        row, version = packages.USES[each.row], image.stack.packages.get(each.package, "")
+        verb = "opens" if row.needs.endswith(".so") else "runs"
+        where = f"is in {each.elsewhere}, where it does not look" if each.elsewhere else "the image does not have"
+        subject, evidence = f"{each.package} {version}", f"{verb} {row.needs}, which {where}"
+        if row.module in imported and row.always:
+            disproof = [row.module] * row.at_import
+            yield RULE.fault(subject, evidence, row.cure, packages=[each.package], imports=disproof)
+        else:
+            # Another package may have brought it along, for a feature that is not used.
+            is_unused = bool(image.start.code and row.module) and row.module not in imported
+            yield RULE.note(subject, evidence, row.cure, packages=[each.package], minor=is_unused)
+
+
+RULE = Rule("missing-program", judge, lambda _: Request(read(outside_python.of_packages, packages.USES)))

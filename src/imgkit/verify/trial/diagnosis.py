@@ -1,0 +1,288 @@
+"""Decides a trial's outcome from what the command's processes did and printed."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from imgkit.base.text import brief
+from imgkit.engine.image import Image
+from imgkit.engine.mounts import HostFiles
+from imgkit.facts import causes, logs
+from imgkit.facts.causes import FAULT, Cause, Setting
+from imgkit.facts.logs import Entry
+from imgkit.facts.processes import Activity, Process
+from imgkit.facts.service import Exit, Health
+from imgkit.facts.trial import Trial
+from imgkit.platforms import Platforms
+from imgkit.verify.trial.settling import Answered, Settled
+
+_LAST_LINES, _SHOWN_LINES, _READ_LINES = 15, 4, 1500
+# By SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM, with which one process ends another on purpose.
+_ENDED_ON_PURPOSE = (129, 130, 137, 141, 143)
+_CRASHED = (132, 134, 135, 136, 139)
+_SIGBUS = 135
+_SUPERVISORS = ("supervisord", "s6-supervise", "runsv", "honcho")
+_PASS_OUTPUT_ON = ("tee", "cat", "sed", "awk", "logger")
+_TRIES = 3
+# Such an error only passes on that another process has failed, whose own error is further up.
+_PASSES_ON = re.compile(
+    r"(?i)CalledProcessError|ChildFailedError|HaltServer|root cause above|ProcessExited|BrokenProcessPool"
+    r"|\b(worker|child|subprocess|process|engine)\b.{0,60}\b(died|failed|exited|terminated)"
+)
+_IN_THREAD = re.compile(r"Exception in thread|Task exception was never retrieved|^future: <Task")
+_ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|panic|emerg|denied|not found|no such|exception|abort")
+_SUPPLY = {
+    "device": "The rest needs the hardware.",
+    "network": "It needs the network, which a trial never has: point it at something local with `trial.env` or `-e`, "
+    "or mount what it downloads.",
+    "mount": "Mount {} with `trial.mounts` or `-v`.",
+    "variable": "Set {} with `trial.env` or `-e`.",
+    "argument": "Give it arguments with `trial.args`, or after `--`.",
+    "memory": "It needs more {} than this host gave it.",
+    "time": "Raise `trial.timeout` or `--timeout` to see more.",
+}
+_UNNAMED = {"variable": "what it asks for", "memory": "memory"}
+_UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`, or skip the trial with a reason."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observed:
+    """`ports` are those that it is meant to serve on. `limited` has the kinds of memory whose size the user chose."""
+
+    activity: Activity
+    setting: Setting
+    exit: Exit | None = None
+    settled: Settled = Settled()
+    seconds: float = 0
+    ports: Sequence[int] = ()
+    health: Health | None = None
+    limited: Sequence[str] = ()
+    text_of: Callable[[str], str] = lambda _: ""
+
+
+class Death(NamedTuple):
+    """`what` happened, and `said` is the error's first line. `cause` is None where nothing explains it."""
+
+    what: str
+    cause: Cause | None
+    said: str = ""
+    lines: Sequence[str] = ()
+
+
+def setting_of(image: Image, known: Platforms, env: Mapping[str, str], mounts: Sequence[HostFiles]) -> Setting:
+    volumes = (*image.more.get("volumes", ()), *(each.target for each in mounts))
+    return Setting(known, {**image.env, **env}, image.workdir, volumes)
+
+
+def diagnose(seen: Observed) -> Trial:
+    """Evidence that the image is at fault wins, then the command's own death, then that of a child that it needs."""
+    deaths = [*_own_death(seen), *lost_children(seen), *_others(seen)]
+    deaths.sort(key=lambda each: each.cause != FAULT)
+    trial = _alive(seen)
+    if deaths and not (deaths[0].cause and deaths[0].cause.need and _is_served(seen)):
+        trial = outcome_of(deaths[0], seen.limited)
+    elif deaths:
+        trial = replace(trial, warnings=(*trial.warnings, outcome_of(deaths[0], seen.limited).text))
+    return replace(trial, seconds=round(seen.seconds, 2))
+
+
+def outcome_of(death: Death, limited: Sequence[str] = ()) -> Trial:
+    trial = Trial(outcome="failed", reached=death.what, cause=death.said, log="\n".join(death.lines))
+    need, subject = death.cause or FAULT
+    subject = subject or _UNNAMED.get(need or "", "")
+    if need and not (need == "memory" and subject in limited):
+        return replace(trial, outcome="incomplete", needs=need, supply=_SUPPLY[need].format(subject))
+    return trial if death.cause else replace(trial, supply=_UNEXPLAINED)
+
+
+def _is_served(seen: Observed) -> bool:
+    answer = seen.settled.answer
+    return bool(answer and not seen.exit and answer.reply.status and answer.reply.status < 500)
+
+
+def read(lines: Sequence[str], setting: Setting, what: str) -> Death:
+    """From the end of what a process printed, back to the first line or traceback that tells why it died."""
+    entries = logs.entries(lines[-_READ_LINES:])
+    plain, last = 0, None
+    for entry in reversed(entries):
+        plain += not entry.is_traceback
+        if entry.is_traceback or plain <= _LAST_LINES:
+            if cause := causes.explain(entry, setting):
+                return Death(what, cause, entry.summary, entry.shown)
+            last = entry if entry.is_traceback else last
+            if entry.is_traceback and not _PASSES_ON.search(entry.chain[0].text):
+                break
+        elif not last and not any(_PASSES_ON.search(each.summary) for each in entries[-_LAST_LINES:]):
+            break
+    if last:
+        return Death(what, None, last.summary, last.shown)
+    # Some errors take several lines and have no traceback, as pydantic's when they are caught and printed.
+    whole = Entry([logs.Raised(message=[each.summary for each in entries[-_LAST_LINES:] if not causes.is_aside(each)])])
+    errors = [each for each in entries[-_LAST_LINES:] if _ERROR.search(each.summary)] or entries
+    if usage := next((each for each in entries if re.match(r"(?i)\W*usage:", each.summary)), None):
+        errors = [usage, *(each for each in errors[-1:] if each is not usage and "error" in each.summary.lower())]
+    shown = [each.summary for each in errors[-_SHOWN_LINES:]]
+    cause = Cause("argument") if usage else causes.explain_settings(whole)
+    return Death(what, cause, shown[-1] if shown else "it printed nothing", shown)
+
+
+def _name(process: Process) -> str:
+    return brief(process.runs.name or "its command", 60)
+
+
+def _death_of(process: Process, ended: Exit, what: str, seen: Observed) -> Death:
+    if ended.out_of_memory:
+        return Death(what, Cause("memory"), "the kernel killed it for want of memory")
+    is_main = process is seen.activity.main
+    death = read(seen.activity.lines(process.first_line, None if is_main else process.last_line), seen.setting, what)
+    if ended.code == _SIGBUS and not death.cause and "shared memory" in seen.limited:
+        return death._replace(cause=Cause("memory", "shared memory"))
+    return death
+
+
+def _own_death(seen: Observed) -> Iterator[Death]:
+    if seen.exit and seen.exit.code:
+        process, ended = seen.activity.main, seen.exit
+        # A shell, an init or a runner ends as its child did, and what came before that child is beside the point.
+        while (child := _last_child(process, seen)) and child.code == ended.code and not process.runs.is_python:
+            process = child
+        yield _death_of(process, ended, f"{_name(process)} {ended} after {seen.seconds:.1f} s", seen)
+
+
+def _last_child(parent: Process, seen: Observed) -> Process | None:
+    children = (
+        each for each in seen.activity.processes.values() if each.parent is parent and each.ended > parent.began
+    )
+    return max(children, key=lambda each: each.ended, default=None)
+
+
+def lost_children(seen: Observed) -> Iterator[Death]:
+    """The deaths of those that the command cannot do without."""
+    processes = list(seen.activity.processes.values())
+    failed = [each for each in processes[1:] if each.code and each.code not in _ENDED_ON_PURPOSE and each.parent]
+    tries = Counter(each.runs.argv for each in failed)
+    for child in {(each.runs.argv, each.code, each.background): each for each in failed}.values():
+        assert child.parent and child.code
+        is_silent = child.last_line == child.first_line and child.code not in _CRASHED
+        is_shells = child.started_by.is_shell and not child.background
+        is_worker = child.runs.is_python and child.started_by.is_python
+        is_service = child.background or child.parent.runs.name in _SUPERVISORS
+        if is_silent or child.is_probe or not (is_service or is_worker or is_shells):
+            continue
+        who = f"its child {_name(child)}" if child.program else f"a child of {_name(child)}"
+        ended = Exit(child.code)
+        death = _death_of(child, ended, f"{who}{', in the background,' * child.background} {ended}", seen)
+        repeats = tries[child.runs.argv] >= _TRIES
+        if is_service:
+            is_needed = not _is_tolerated(child, seen)
+        elif is_worker:
+            is_own = not child.program or "multiprocessing" in " ".join(child.runs.argv)
+            is_needed = is_own and (death.cause == FAULT or (repeats and not _is_served(seen)))
+        else:
+            is_needed = _stops_script(child, death, repeats, seen)
+        if is_needed:
+            yield death
+
+
+def _stops_script(child: Process, death: Death, repeats: bool, seen: Observed) -> bool:
+    """Whether a script needs a command that it ran, though it went on after that command's death."""
+    if repeats and not seen.exit and not seen.settled.answer and (child.program or child.code in (126, 127)):
+        return bool(death.cause)  # it waits in a loop for what will never come
+    if not child.program or child.runs.is_shell or _is_tolerated(child, seen):
+        return False
+    later = [each for each in seen.activity.processes.values() if each.program and each.began > child.ended]
+    was_last = bool(seen.exit and not seen.exit.code) and not later
+    is_broken = death.cause == FAULT and (child.runs.is_python or child.code == 127)
+    return is_broken or (was_last and child.runs.is_python)
+
+
+def _is_tolerated(child: Process, seen: Observed) -> bool:
+    """Whether the script that ran it tests it, as with `||` or `if`."""
+    shell = child.started_by
+    words = [word for word in shell.argv[1:] if not word.startswith("-")]
+    is_inline = any(re.fullmatch(r"-\w*c\w*", word) for word in shell.argv[1:])
+    text = "".join(words[:1]) if is_inline or not words else seen.text_of(posixpath.join(shell.folder, words[0]))
+    name = re.escape(child.runs.name)
+    return bool(re.search(rf"\b(if|elif|while|until)\s[^;\n]*{name}|{name}[^;\n]*\|\|", text.replace("\\\n", " ")))
+
+
+def _others(seen: Observed) -> Iterator[Death]:
+    """What ends no process, and still means that the image does not work."""
+    activity, answer = seen.activity, seen.settled.answer
+    entries = logs.entries(activity.lines()[-_READ_LINES:])
+    for entry in (each for each in entries if _IN_THREAD.search(each.heading)):
+        if causes.explain(entry, seen.setting) == FAULT:
+            yield Death("one of its threads died", FAULT, entry.summary, entry.shown)
+    if answer and (error := _error_of(answer, seen)) and error.cause == FAULT:
+        yield error
+    if seen.health and seen.health.lacks_program:
+        yield Death("its HEALTHCHECK cannot run", FAULT, brief(seen.health.output), [seen.health.command])
+    if seen.exit and not seen.exit.code and (left := _left_behind(seen)):
+        cause = "a container ends with its first process, so the server must stay in the foreground"
+        yield Death(f"it started {_name(left)} in the background, and exited", FAULT, cause)
+    exposed = [each for each in activity.inside.listeners if each.port in seen.ports]
+    if exposed and not seen.exit and all(each.is_private for each in activity.inside.listeners):
+        cause = "nothing outside the container can reach that: bind 0.0.0.0, as with --host 0.0.0.0"
+        yield Death(f"it exposes port {exposed[0].port}, and listens on {exposed[0].address} only", FAULT, cause)
+
+
+def _error_of(answer: Answered, seen: Observed) -> Death | None:
+    """Why the request failed. A server may also drop the connection, with a traceback in its log."""
+    status = answer.reply.status
+    lines = seen.activity.lines(answer.line)
+    if (status or 0) >= 500 or (status is None and any(each.is_traceback for each in logs.entries(lines))):
+        death = read(lines, seen.setting, f"{answer.request} on port {answer.port} got {status or 'no answer'}")
+        return death if death.lines else death._replace(said=brief(answer.reply.body))
+    return None
+
+
+def _left_behind(seen: Observed) -> Process | None:
+    """What was started last and still ran at the end: by a shell with &, or by a server that makes itself a daemon."""
+    main, others = seen.activity.main, list(seen.activity.processes.values())[1:]
+    living = [each for each in others if each.code is None or each.ended > main.ended]
+    for each in (each for each in living if each.runs.name not in _PASS_OUTPUT_ON):
+        has_worked = any(other.program and other.ended > each.forked and other not in living for other in others)
+        if main.runs.is_shell and not has_worked and each.forked > main.began:
+            return each
+        if seen.ports and not each.program and not each.runs.is_shell:
+            return each
+    return None
+
+
+def _alive(seen: Observed) -> Trial:
+    """The outcome if no death counts."""
+    answer, warnings = seen.settled.answer, tuple(_warnings(seen))
+    if seen.exit:
+        return Trial(outcome="ran", reached=f"exited with 0 after {seen.seconds:.1f} s", finished=True)
+    if answer and answer.reply.status:
+        reached = f"{answer.request} on port {answer.port} got {answer.reply.status} after {answer.seconds:.1f} s"
+        error = _error_of(answer, seen)
+        log = "\n".join(error.lines) if error else ""
+        return Trial(outcome="ran", reached=reached, finished=not error, warnings=warnings, log=log)
+    last = read(seen.activity.lines(), seen.setting, f"it still waited after {seen.seconds:.0f} s")
+    if last.cause and last.cause.need == "network" and not answer:
+        return outcome_of(last)
+    if seen.settled.is_busy and not answer:
+        busy = Death(f"it was still busy after {seen.seconds:.0f} s", Cause("time"), "", seen.activity.lines()[-2:])
+        return outcome_of(busy)
+    ports = sorted({each.port for each in seen.activity.inside.listeners})
+    reached = f"settled, and still ran after {seen.seconds:.1f} s" + (
+        f", listening on port {ports[0]}" if ports else ""
+    )
+    return Trial(outcome="ran", reached=reached, warnings=warnings)
+
+
+def _warnings(seen: Observed) -> Iterator[str]:
+    answer, listeners = seen.settled.answer, seen.activity.inside.listeners
+    if answer and (error := _error_of(answer, seen)):
+        yield f"{error.what}: {error.said}"
+    if answer and answer.reply.status and all(each.is_private for each in listeners):
+        yield f"it listens on {listeners[0].address if listeners else 'loopback'} only, which nothing outside can reach"
+    elif seen.ports and not any(each.port in seen.ports for each in listeners):
+        where = f"on port {answer.port}" if answer else "on none"
+        yield f"it exposes port {seen.ports[0]}, and listens {where}"
+    if seen.health and seen.health.code != 0:
+        yield f"its HEALTHCHECK failed: {brief(seen.health.output)}"

@@ -1,0 +1,126 @@
+"""Runs a trial from its start to its outcome, with a `service` check's requests where there are any."""
+
+import functools
+import time
+from dataclasses import replace
+
+from imgkit import agent
+from imgkit.base import limits
+from imgkit.base.errors import EngineError
+from imgkit.engine.client import Engine
+from imgkit.engine.container import UnstartableError
+from imgkit.engine.image import Image
+from imgkit.engine.service import UncheckableError
+from imgkit.facts.asking import Answer
+from imgkit.facts.causes import FAULT
+from imgkit.facts.service import Life, Serve
+from imgkit.facts.trial import Trial, Tried
+from imgkit.platforms import Platforms
+from imgkit.verify import room
+from imgkit.verify.trial import diagnosis, service
+from imgkit.verify.trial.diagnosis import Observed
+from imgkit.verify.trial.session import Session, Start, started
+from imgkit.verify.trial.settling import Answered, Settled, settle
+
+__all__ = ["Start", "run"]
+# Of the engine's memory, so that a runaway takes the container down and not the host.
+_MEMORY_SHARE = 0.8
+
+
+def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None = None) -> Tried:
+    command, began = start.command(image), time.monotonic()
+    try:
+        if image.arch not in agent.ARCHES:
+            raise UncheckableError(f"imgkit starts images for {' and '.join(agent.ARCHES)}, and not for {image.arch}")
+        if not command:
+            raise UncheckableError("the image has no entrypoint and no command")
+        tried = _run(engine, image, start, known, serve)
+    except UnstartableError as error:
+        failed = Trial(outcome="failed", reached="no container of it starts", cause=error.cause, supply=error.advice)
+        tried = Tried(failed, service=Answer(error=error.cause))
+    except UncheckableError as error:
+        unrun = Trial(outcome="incomplete", reached="it was not started", cause=str(error))
+        tried = Tried(unrun, service=Answer(error=str(error)))
+    answer = tried.service and replace(tried.service, seconds=time.monotonic() - began)
+    return replace(tried, trial=replace(tried.trial, command=command), service=answer)
+
+
+def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None) -> Tried:
+    given = start.settings
+    settings = replace(
+        given,
+        memory=given.memory or int(engine.info()["MemTotal"] * _MEMORY_SHARE),
+        shared_memory=given.shared_memory or limits.TRIAL_SHARED_MEMORY_BYTES,
+        processes=limits.TRIAL_PROCESSES,
+    )
+    setting = diagnosis.setting_of(image, known, start.env, given.mounts)
+    with started(engine, image, replace(start, settings=settings)) as session:
+        setting = replace(setting, has_files=functools.cache(session.container.has_files))
+        limited = [name for name, size in (("memory", given.memory), ("shared memory", given.shared_memory)) if size]
+        seen = Observed(
+            activity=session.activity, setting=setting, limited=limited, text_of=functools.cache(session.text_of)
+        )
+        tried = _Watch(session, seen, serve).tried()
+        if tried.trial.outcome != "ran":
+            room.refuse_full_disk(session.container)
+    if session.activity.setuid and start.traced:
+        return replace(_run(engine, image, replace(start, traced=False), known, serve), program=tried.program)
+    return tried
+
+
+class _Watch:
+    def __init__(self, session: Session, seen: Observed, serve: Serve | None) -> None:
+        self._session, self._serve = session, serve
+        self._life = Life(port=service.port_of(serve, session.declared.ports) if serve else 0)
+        self._seen = replace(seen, ports=[self._life.port] if serve else session.declared.ports)
+        self._judged, self._lost = 0, False
+
+    def tried(self) -> Tried:
+        session, serve, life = self._session, self._serve, self._life
+        settled = Settled()
+        if serve:
+            service.use(session, serve, life, self._is_lost)
+            settled = Settled(self._answer_of(life), is_busy=not life.ready)
+        if not serve or life.ready:
+            settled = settle(session, self._seen.ports, self._is_lost, settled.answer)
+        try:
+            is_up = not session.ended() and not self._lost and (life.ready if serve else settled.answer)
+            life.health = session.health(patient=bool(serve)) if is_up else None
+        except EngineError:
+            if not session.ended(3):
+                raise
+        life.died = session.ended()
+        with session.activity.changed:
+            seen = replace(self._now(), exit=life.died, settled=settled, health=life.health)
+            trial, program = diagnosis.diagnose(seen), session.activity.application()
+            lost = None if life.died else next((each for each in diagnosis.lost_children(seen) if _counts(each)), None)
+            log = trial.log or "\n".join(session.activity.lines()[-200:])
+        if not serve:
+            return Tried(trial, program)
+        life.cause, life.lost_child = trial.cause * bool(life.died), f"{lost.what}: {lost.said}" if lost else ""
+        if life.ready and not life.died and not lost:
+            service.stop(session, serve, life)
+        return Tried(trial, program, Answer(life, stdout=log))
+
+    def _answer_of(self, life: Life) -> Answered | None:
+        """A service that has answered the check's own requests is asked nothing more."""
+        reply = next((each for each in (life.readiness, *life.replies) if each and each.status), None)
+        line, age = self._session.activity.line_count, self._session.age
+        return Answered(life.port, reply, line, time.monotonic(), age, "a request") if reply and life.ready else None
+
+    def _now(self) -> Observed:
+        expands = any(each.started_by.is_shell for each in self._session.activity.processes.values())
+        return replace(self._seen, setting=replace(self._seen.setting, expands=expands), seconds=self._session.age)
+
+    def _is_lost(self) -> bool:
+        """Whether the outcome is certain, whatever the command does next."""
+        activity = self._session.activity
+        with activity.changed:
+            if (deaths := sum(bool(each.code) for each in activity.processes.values())) != self._judged:
+                self._judged = deaths
+                self._lost |= any(each.cause == FAULT for each in diagnosis.lost_children(self._now()))
+            return self._lost
+
+
+def _counts(death: diagnosis.Death) -> bool:
+    return not (death.cause and death.cause.need)
