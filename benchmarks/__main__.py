@@ -12,12 +12,12 @@ from support import images
 from support.engines import configure_docker
 from support.project import ROOT, Project
 
-from benchmarks import growth, outside, patches, peers, sizes
+from benchmarks import corpus, growth, outside, patches, peers, sizes
 from imgkit.engine.client import Engine
 
 ALL = (peers.checks, peers.cold, peers.edit, peers.render, sizes.targets, sizes.log, sizes.plan, sizes.npu)
 ALL += (growth.many_checks, growth.cells, growth.tags, patches.anchors, patches.hunks)
-ALL += (outside.torch, outside.many_layers)
+ALL += (outside.torch, outside.many_layers, corpus.corpus, peers.trial)
 
 
 def main():

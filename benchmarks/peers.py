@@ -8,7 +8,7 @@ from pathlib import Path
 from support.images import NETWORK, unique
 from support.project import ROOT
 
-from benchmarks.measure import BIN, cost, faster, imgkit, medians, slower
+from benchmarks.measure import BIN, Row, cost, faster, imgkit, medians, slower
 
 _TESTINFRA = """
 import pytest
@@ -96,3 +96,16 @@ def render(project, images):
     each = f"for file in hpccm/*.py; do {BIN}/hpccm --recipe $file; done"
     ours, theirs = medians(lambda: imgkit("render", "--all", "--stdout"), lambda: cost("sh", "-ec", each), runs=3)
     yield faster("100 renders in one call", ours, "hpccm, which takes one a call", theirs)
+
+
+def trial(project, images):
+    """What the trial adds to a verification, beside the command's own time."""
+    serving = ["python3", "-m", "http.server", "8000"]
+    for work, command, port in (("exits at once", ["true"], []), ("is a server", serving, [8000])):
+        keys = {"base": images.python, "cmd": command, "expose": port}
+        tried, skipped = project.recipe(name="tried", **keys), project.recipe(name="skipped", trial={"skip": "To compare."}, **keys)
+        for name in (tried, skipped):
+            imgkit("build", name)
+        with_trial, without = medians(lambda: imgkit("verify", "tried"), lambda: imgkit("verify", "skipped"))
+        added = f"{with_trial - without:.2f} s more"
+        yield Row(f"`verify`, where the command {work}", f"{with_trial:.2f} s", f"with no trial: {without:.2f} s", added)

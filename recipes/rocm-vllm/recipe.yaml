@@ -193,7 +193,7 @@ checks:
     name: device questions are answered without amdsmi
   - python: {source: vllm.entrypoints.llm, attributes: [LLM.apply_model, LLM.llm_engine.model_executor]}
     name: vllm_compat can reach the model
-  - python: {script: checks/server_imports.py}
+  - python: {script: ../_shared/server_imports.py}
     name: the server and the model registry import
     env: {MODELS: "${{ checked_models }}"}
     timeout: 600

@@ -6,7 +6,7 @@ import uuid
 from dataclasses import replace
 
 import pytest
-from imgkit.verify.reading import PYTHONS, OutsideReading, reading_of
+from imgkit.verify.collect.collector import Collector
 
 from imgkit import api, platforms
 from imgkit.engine.client import Engine
@@ -71,7 +71,7 @@ def assert_read_alike(image):
     opened = in_engine(engine, engine.find(image))
     asked = [each for each in Inquiry(RULES.values(), known).requests if each.question.reads]
     asked.append(Request(replace(question := stack.request(known).question, gatherer=question.reader, reads=True)))
-    inside, outside = (each.ask(asked).answers for each in (reading_of(opened), OutsideReading(opened, PYTHONS)))
+    inside, outside = (each.ask(asked).answers for each in (Collector.of(opened), Collector.of(opened, outside=True)))
     assert not any(each.only_read for each in inside)
     for theirs, ours in zip(inside, outside, strict=True):
         assert json.loads(json.dumps(ours.facts)) == json.loads(json.dumps(theirs.facts))

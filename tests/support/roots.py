@@ -30,7 +30,8 @@ from imgkit.layers.opening import open_image
 from imgkit.oci import labels
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
-from imgkit.verify import probe, startup
+from imgkit.verify import startup
+from imgkit.verify.collect import probe
 from support.layers import Made
 from support.project import Project, program, run
 
@@ -79,6 +80,17 @@ def ld_conf(*folders, name="vendor"):
         "/etc/ld.so.conf.d/x86_64-linux-gnu.conf": "# Multiarch support\n/usr/lib/x86_64-linux-gnu\n",
         f"/etc/ld.so.conf.d/{name}.conf": "".join(f"{each}\n" for each in folders),
     }
+
+
+def python(folder="/usr"):
+    """An interpreter, and enough of its standard library for imgkit to find it. Its version is that of this one."""
+    name, elf = f"python{sys.version_info[0]}.{sys.version_info[1]}", (b"\x7fELF", 0o755)
+    library = dict.fromkeys((f"{folder}/lib/{name}/{each}.py" for each in ("os", "site", "subprocess", "ctypes", "http")), "")
+    return {f"{folder}/bin/python3": elf, **library}
+
+
+def site_of(folder="/usr"):
+    return f"{folder}/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
 
 
 def link(target):
@@ -146,21 +158,18 @@ class Root:
         return asking.ask(f"{self.folder}{path}", functions)
 
     def _try(self, request):
-        """This machine's shell or Python stands for the image's."""
-        argv, path = request.question.argv, request.env.get("PYTHONPATH", "")
-        env = {"PYTHONPATH": ":".join(f"{self.folder}{each}" for each in path.split(":") if each[:1] == "/")}
-        own = sys.executable if "python" in argv[0] else program(Path(argv[0]).name)
-        words = (f"{self.folder}{each}" if each[:1] == "/" else each for each in argv[1:])
-        ran = run(own, *words, check=False, env=env)
+        """This machine's shell stands for the image's."""
+        shell, *words = request.question.argv
+        ran = run(program(Path(shell).name), *(f"{self.folder}{each}" if each[:1] == "/" else each for each in words), check=False)
         return Answer(exit=ran.returncode, stderr=ran.stderr)
 
-    def overview(self, platform=None, command=(), user="", **more):
+    def overview(self, platform=None, command=(), user="", workdir="/", **more):
         known = platforms.builtin()
         facts = self.answer(stack.request(known)).facts
         config = {"Labels": {labels.PLATFORM: platform}, "Env": [f"{name}={each}" for name, each in self.env.items()]}
         image = Image.inspected({"Id": "0" * 64, "Architecture": "amd64", "RootFS": {}, "Size": 0, "Config": config})
-        started = self.answer(startup.request(command, "/", user, known)).facts
-        started = startup.tried(started, lambda asked: [self._try(each) for each in asked])
+        started = self.answer(startup.request(command, workdir, user, known)).facts
+        started = startup.parsed(started, lambda asked: [self._try(each) for each in asked])
         seen = stack.read(facts, image, {}, known)
         return Overview(**{"stack": seen, "installed": facts, "start": started, "known": known, "recorded": (), **more})
 
@@ -203,7 +212,7 @@ def probe_here(folder, requests, python=sys.executable, entrypoint=()):
     ran = subprocess.run(
         probe.argv(str(python), str(folder)), capture_output=True, text=True, cwd=folder, env={"PATH": os.defpath}
     )
-    return probe.answers(ran.stdout, requests, ran.stderr)
+    return probe.answers(ran.stdout, requests, Answer(error=ran.stderr))
 
 
 @pytest.fixture

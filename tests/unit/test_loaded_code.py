@@ -6,17 +6,20 @@ Each case really runs its command too, so that the verdict is held against what 
 import json
 import os
 import venv
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support.project import run
 from support.roots import misses, probe_here
+from support.watching import watched
 
 from imgkit.facts.asking import Request
-from imgkit.facts.asking import run as asking
-from imgkit.guest.probe.run import launch
+from imgkit.facts.causes import Setting
+from imgkit.facts.trial import Tried
 from imgkit.guest.support import digest
 from imgkit.verify import loading
+from imgkit.verify.trial.diagnosis import Observed, diagnose
 
 OLD, NEW = "print('old')\n", "print('new')\n"
 # `old FOLDER` makes an unpatched copy there, and `stale FLAGS...` compiles the old source in the patched one's place.
@@ -117,10 +120,16 @@ class Image:
         file = {"path": str(path), "before": digest(OLD.encode()), "sha256": digest(NEW.encode()), **more}
         self.entries.append({"kind": kind, "name": "p", "files": [file]})
 
-    def loads(self, command, entrypoint=0, may_run=True):
+    def loads(self, command, patience=60):
         argv = self.shell(f"printf '%s\\n' {command}").splitlines() if command else []
         (self.folder / "manifest.json").write_text(json.dumps({"entries": self.entries}))
-        question = asking(launch.gather, argv[:entrypoint], argv[entrypoint:], [], may_run, str(self.folder))
+        tried = Tried.of_bare(())
+        if argv:
+            activity, ended = watched(*argv, cwd=self.work, env=self.env, patience=patience)
+            trial = diagnose(Observed(activity=activity, setting=Setting({}), exit=ended))
+            tried = Tried(replace(trial, command=tuple(argv)), activity.application())
+        question = loading.request(tried, []).question
+        question = replace(question, args=(*question.args, str(self.folder)))
         [answer] = probe_here(self.work, [Request(question, env=self.env)], self.folder / "own/bin/python")
         assert not answer.error, answer.stderr
         return answer
@@ -211,28 +220,18 @@ def test_old_bytecode_of_a_level_that_is_not_in_use_is_a_warning(image):
 @pytest.mark.parametrize(
     ("lines", "fault", "warning"),
     [
-        ("'exit 69'", "", "exited with 69"),
-        ("'[ $IMGKIT_SKIP_DEVICE_CHECK ] || exit 69' 'cd a' 'exec python'", "a/pkg/m.py", ""),
-        ("'sleep 999'", "", "still waiting for sleep 999"),
-        ("'while :; do :; done'", "", "still waiting"),
+        ("'exit 69'", "", "exited with code 69"),
+        ("'cd a' 'exec python'", "a/pkg/m.py", ""),
+        ("'sleep 999'", "", "settled"),
+        ("'while :; do :; done'", "", "settled"),
         ("'cd a' 'exec sleep 999'", "a/pkg/m.py", ""),
         ("'cd a' 'exec sh'", "a/pkg/m.py", ""),
         ("'cd a' 'python -m timeit -n 99999999999 pass'", "a/pkg/m.py", ""),
-        ("'cd a' '[ $# = 0 ] || exec \"$@\"' 'exit 69'", "a/pkg/m.py", "exited with 69"),
         ("'exec python ../path.py'", "", "changes Python's path itself"),
     ],
 )
-def test_an_entrypoint_that_serves_or_refuses_is_not_waited_for(image, lines, fault, warning):
+def test_an_entrypoint_that_does_not_reach_its_program_leaves_a_doubt(image, lines, fault, warning):
     image.patch(image.site)
     image.shell(f"old a; script go '#!/bin/sh' {lines}; echo 'import sys; sys.path.insert(0, 1)' > ../path.py")
-    for seen, expected in zip(image.verdict("./go", entrypoint=1), (fault, warning), strict=True):
+    for seen, expected in zip(image.verdict("./go", patience=2), (fault, warning), strict=True):
         assert expected in seen if expected else not seen
-
-
-def test_nothing_of_the_command_runs_beside_the_checks_and_no_python_ever(image):
-    image.patch(image.site)
-    image.shell("script go '#!/bin/sh' 'touch ran'; echo 'open(\"ran\", \"w\")' > main.py")
-    assert image.loads("./go", may_run=False).facts.must_run
-    assert not image.loads("python main.py", may_run=False).facts.must_run
-    image.loads("env python main.py")
-    assert not (image.work / "ran").exists()

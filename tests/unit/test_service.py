@@ -34,7 +34,8 @@ STAYED = Stop("SIGTERM", 10, None)
 # How a life differs from the sound one, what must fail, and what must be a warning.
 LIVES = [
     ({}, "", ""),
-    ({"refusal": "no such file"}, "no such file. Correct the entrypoint", ""),
+    (UNREADY | {"died": Exit(1), "cause": "No module named a"}, "before it was ready: No module named a. Its log", ""),
+    ({"lost_child": "a child of gunicorn exited with code 3"}, "a child of gunicorn exited", ""),
     (UNREADY | {"died": Exit(3)}, "exited with code 3 before it was ready", ""),
     (UNREADY | {"died": Exit(0)}, "must stay in the foreground", ""),
     (UNREADY | {"died": Exit(127)}, "is missing", ""),

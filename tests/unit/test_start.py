@@ -7,7 +7,7 @@ import tempfile
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.roots import Root, compiled, link
+from support.roots import Root, compiled, link, python, site_of
 
 from imgkit.guest.probe import launching
 from imgkit.guest.probe.accounts import Account, account
@@ -16,6 +16,7 @@ from imgkit.rules import entrypoint
 
 ELF = (b"\x7fELF", 0o755)
 SYSTEM = {f"/bin/{name}": ELF for name in ("sh", "bash", "env", "tini", "gosu", "python3", "uvicorn")}
+SYSTEM |= python("") | {f"{site_of('')}/installed.py": ""}
 SYSTEM["/etc/passwd"] = "app:x:54321:54321::/home/app:\n"
 # No file of a test is this user's, whoever runs the tests.
 OTHER = "54321:54321"
@@ -133,7 +134,7 @@ def test_a_script_that_can_make_sense_of_its_arguments_raises_no_alarm(found, te
         ["bash", "-lc", "serve"],
         ["bash"],
         ["sh", "-ec", "nvidia-smi; npu-smi info; exec uvicorn"],
-        ["python3", "-c", "import absent"],
+        ["python3", "-c", "import os"],
         ["python3", "-u", "-m", "http.server"],
     ],
 )
@@ -301,13 +302,14 @@ def test_pythons_first_file_must_compile_and_find_its_first_imports(found, comma
     def of(text, **more):
         return found(SERVERS | {"/main.py": (f"#!/bin/env python3\n{text}a = 1\n", 0o755)} | more, *command)
 
-    imports = '"""Serves."""\nimport os, pytest\nfrom absent.cli import main\n'
+    imports = '"""Serves."""\nimport os, installed\nfrom absent.cli import main\n'
     assert "No module named absent, which" in of(imports)
     assert of(imports, **{"/absent/cli.py": ""}) == ""
     assert "line 2" in of("def main(:\n")
     assert of("import sys\nsys.path.append('lib')\nimport absent\n") == ""
     assert of("try:\n    import absent\nexcept ImportError:\n    pass\n") == ""
-    assert of("import paths\nimport absent\n", **{"/paths.py": ""}) == ""
+    assert of("import paths\nimport absent\n", **{"/paths.py": "import sys; sys.path.insert(0, 'lib')"}) == ""
+    assert "No module named absent" in of("import settings\nimport absent\n", **{"/settings.py": ""})
 
 
 @pytest.mark.parametrize(("path", "mode"), [("app", 0o750), ("app/main.py", 0o600), ("needed.py", 0o640)])
@@ -361,7 +363,7 @@ def test_what_follows_gosu_runs_as_its_user_and_with_that_home(found, root, befo
     assert "user 54321 may not execute /serve" in found(files, *before, "/serve")
     assert found(files | {"/serve": ELF}, *before, "/serve") == ""
     started = root(SYSTEM | files).overview(command=[*before, "python3", "-m", "a"]).start
-    assert started.trials[-1].env == {"HOME": "/home/app"}
+    assert started.environment.env == {"HOME": "/home/app"}
 
 
 def test_gosu_needs_root_and_a_user_that_exists(found):

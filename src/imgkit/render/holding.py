@@ -6,6 +6,9 @@ adding it to `hold` leaves their cache alone. A package that no step names may b
 
 from imgkit.guest.support import canonical
 from imgkit.recipe.model import Recipe
+from imgkit.steps import Step
+
+TOOL, CONSTRAINTS = "held", "/tmp/imgkit-held.txt"
 
 
 class Holding:
@@ -17,6 +20,11 @@ class Holding:
 
     def reach(self, installs: frozenset[str]) -> None:
         self._to_come -= installs
+
+    def constraining(self, step: Step) -> list[str]:
+        """Those that the step's installer is told of."""
+        installs = any(each.verb == "install" for each in step.action.pip_commands)
+        return self.names if installs and step.action.takes_constraints else []
 
     @property
     def names(self) -> list[str]:

@@ -16,7 +16,7 @@ from imgkit.guest.tools.pins import FILE as CONSTRAINTS
 from imgkit.oci import labels
 from imgkit.recipe.model import Point, Recipe, Stage
 from imgkit.recipe.pins import Pins
-from imgkit.render import identity, lending, surroundings, templates, tools
+from imgkit.render import holding, identity, lending, surroundings, templates, tools
 from imgkit.render.flavour import Flavour
 from imgkit.render.holding import Holding
 from imgkit.render.pinning import TOOL, Pinning
@@ -140,8 +140,9 @@ class _Rendering:
         # Variables at the top of a stage are part of how its base is found.
         if action.runs or action.stages or action.images or action.local_paths:
             lines += self._start_watching()
-        lines += self._unpack([*action.tools, TOOL] if id(step) in self.pinnings else action.tools)
         self.holding.reach(action.named_packages.installs)
+        more = [TOOL] * (id(step) in self.pinnings) + [holding.TOOL] * bool(self.holding.constraining(step))
+        lines += self._unpack([*action.tools, *more])
         lines += [comment(step.title + (f" ({step.arch} only)" if step.arch else "")), comment(step.reason)]
         if step.secrets and not self.flavour.mounts:
             lines.append(f"# `imgkit build` mounts these secrets here: {', '.join(step.secrets)}.")
@@ -238,7 +239,8 @@ class _StepOutput:
         self.traces = rendering.flavour.traces
         self._lent: list[lending.Loan] = []
         self._pinning = rendering.pinnings.get(id(step))
-        self.constraints = CONSTRAINTS if self._pinning else None
+        self._held = rendering.holding.constraining(step)
+        self.constraints = holding.CONSTRAINTS if self._held else CONSTRAINTS if self._pinning else None
 
     def run(self, *commands: str, caches: Sequence[str] = ()) -> None:
         rendering, step = self._rendering, self._step
@@ -261,6 +263,9 @@ class _StepOutput:
         self._lent = []
         setup += surroundings.enter(step, self.mounts)
         commands += (surroundings.leave(step, self.mounts),)
+        if self._held:
+            pins = self.tool(holding.TOOL, names=self._held, locked=CONSTRAINTS if self._pinning else None)
+            commands = (f"({pins}) > {holding.CONSTRAINTS}", *commands, f"rm -f {holding.CONSTRAINTS}")
         if self._pinning:
             commands = (self._pinning.before, *commands, self.tool(TOOL, **self._pinning.values))
         watch = rendering.watch(title, rendering.holding.names, bool(step.other_user))
