@@ -13,6 +13,7 @@ from typer.core import TyperGroup
 
 from imgkit import __version__
 from imgkit.base.errors import INTERRUPTED, ImgkitError, UsageError, suggest
+from imgkit.cli import interrupts
 from imgkit.cli.options import Project
 
 COMMANDS = (
@@ -76,12 +77,10 @@ def main() -> None:
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
     try:
         try:
-            app(prog_name="imgkit")
+            with interrupts.raising():
+                app(prog_name="imgkit")
         finally:
             sys.stdout.flush()
     except ImgkitError as error:
