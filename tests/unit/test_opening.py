@@ -166,7 +166,7 @@ def test_an_image_of_an_index_in_a_registry_is_inspected_with_no_engine(project,
 def test_a_registry_that_cuts_or_changes_a_layer_gives_no_verdict_and_a_rerun_completes(registry, broken, monkeypatch):
     broken.push(f"{registry.host}/app:1")
     blob, said, asked = broken.packed[1], [], []
-    answers = [(blob[:100], len(blob)), (other := gzip.compress(tar({})), len(other))]
+    answers = [(blob[:100], len(blob)), (gzip.compress(tar({})).ljust(len(blob), b"\0"), len(blob))]
 
     def intercept(request):
         if request.path.endswith(digest_of(blob)) and not asked.append(request.path) and answers:
@@ -174,7 +174,7 @@ def test_a_registry_that_cuts_or_changes_a_layer_gives_no_verdict_and_a_rerun_co
         return False
 
     with proxy(registry, intercept) as host:
-        for cause in ("does not answer|cannot be unpacked", "another digest"):
+        for cause in ("broke off", "another digest"):
             with pytest.raises(ReleaseError, match=cause):
                 api.inspect(f"{host}/app:1")
             del answers[0]

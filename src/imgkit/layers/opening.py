@@ -108,6 +108,7 @@ def _in_registry(
     if not (top := registries.manifest(reference)):
         raise ReleaseError(f"{reference.registry} has no image {reference}", advice="Check the name and the tag.")
     found = describe(top, arch, manifest, lambda digest: registries.blob(reference, digest))
+    sizes = dict(found.layers)
     return found, Addressed.of(
-        found.config, found.layers, lambda digest: registries.chunks(reference, digest), ReleaseError
+        found.config, found.layers, lambda digest: registries.chunks(reference, digest, sizes[digest]), ReleaseError
     )

@@ -14,6 +14,7 @@ from imgkit.base.errors import ReleaseError
 from imgkit.base.files import fill, unnamed
 from imgkit.base.progress import Progress
 from imgkit.oci import refusals
+from imgkit.oci.download import Download
 from imgkit.oci.identity import Identity
 from imgkit.oci.manifest import (
     DOCKER_INDEX,
@@ -168,13 +169,14 @@ class Registries:
             raise ReleaseError(f"{reference.registry} gave other bytes for the blob {digest}")
         return data
 
-    def chunks(self, reference: Reference, digest: str) -> Iterator[bytes]:
-        """A blob as it arrives. The caller checks it against its digest."""
-        with self._ask("GET", reference, f"blobs/{digest}", stream=True) as response:
-            try:
-                yield from response.iter_content(1 << 20)
-            except requests.RequestException as error:
-                raise self._transport(reference.registry).lost(error) from None
+    def chunks(self, reference: Reference, digest: str, size: int | None = None) -> Iterator[bytes]:
+        """A blob as it arrives. The caller checks it against its digest. Each chunk has its own tries."""
+
+        def get(headers: dict[str, str]) -> requests.Response:
+            return self._ask_once("GET", reference, f"blobs/{digest}", stream=True, headers=headers)
+
+        with contextlib.closing(Download(get, f"{digest[:19]} from {reference.registry}", size)) as download:
+            yield from iter(lambda: self._patiently(download.read), b"")
 
     def tags(self, reference: Reference, *, vouched: bool = False) -> list[str]:
         """All of them. With `vouched`, a 404 means none only if the registry says that the repository is unknown."""

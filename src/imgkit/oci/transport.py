@@ -16,7 +16,7 @@ from imgkit.oci.reference import HUB
 from imgkit.oci.refusals import DeniedError, RegistryError
 
 _TIMEOUT, _BRIEF_TIMEOUT = (15, 600), (2, 5)
-_TRIES_AFTER_A_DROP = 3
+TRIES_AFTER_A_DROP = 3
 
 
 class Transport:
@@ -80,14 +80,13 @@ class Transport:
         return RegistryError(cause, status=status, tries=tries, wait=wait)
 
     def lost(self, error: BaseException) -> RegistryError:
-        cause = _innermost(error)
-        said = Redactor()(getattr(cause, "strerror", None) or str(cause))
+        cause, said = _innermost(error), cause_of(error)
         if self._route or not isinstance(cause, ssl.SSLError) or isinstance(cause, ssl.SSLEOFError):
             is_passing = not isinstance(cause, TimeoutError if self._route else ConnectionRefusedError | TimeoutError)
             return RegistryError(
                 f"the registry {self.registry} does not answer{_by_proxy(error)}: {said}",
                 advice="Run this again once it does.",
-                tries=_TRIES_AFTER_A_DROP if is_passing else 1,
+                tries=TRIES_AFTER_A_DROP if is_passing else 1,
             )
         folder = trust.folders(self.registry)[0]
         if isinstance(cause, ssl.SSLCertVerificationError):
@@ -158,6 +157,12 @@ class Transport:
             raise RegistryError(f"the login service of {self.registry} gave no token", status=200) from None
         self._authorizations[repository] = f"Bearer {tokens.get('token') or tokens.get('access_token')}"
         return True
+
+
+def cause_of(error: BaseException) -> str:
+    """Why a request failed, in the system's words."""
+    cause = _innermost(error)
+    return Redactor()(getattr(cause, "strerror", None) or str(cause))
 
 
 def _innermost(error: BaseException) -> BaseException:
