@@ -27,6 +27,7 @@ from imgkit.layers import scanning
 from imgkit.layers import tar as reader
 from imgkit.layers.entries import DamagedError
 from imgkit.layers.opening import open_image
+from imgkit.oci.manifest import Manifest
 
 pytestmark = pytest.mark.usefixtures("project")
 NAMES = st.lists(st.text("ab é.", min_size=1, max_size=60).filter(lambda name: name.strip(".")), min_size=1, max_size=4)
@@ -292,3 +293,38 @@ def test_a_layer_past_a_limit_is_refused(monkeypatch, layer, limit, cause):
         monkeypatch.setattr(limits, name, value)
     with pytest.raises(UsageError, match=cause):
         opened(layer).layers()
+
+
+TWO_FILES = tar({"/a": random.Random(3).randbytes(300_000), "/b": "last"})
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        lambda data: b"",
+        lambda data: gzip.compress(data[: 512 + 300_032]),
+        lambda data: data[: 512 + 300_032],
+        lambda data: zstandard.compress(tar({"/other": ""})),
+    ],
+    ids=["empty", "cut between files", "cut and not compressed", "another layer"],
+)
+def test_a_layer_that_is_not_the_one_in_the_config_is_refused_even_from_the_cache(pack):
+    for _ in range(2):
+        with pytest.raises(UsageError, match=r"it unpacks to sha256:\w+, and the image's config names sha256:"):
+            opened(TWO_FILES, pack=pack).layers()
+    assert paths(opened(TWO_FILES).tree()) == ["/a", "/b"]
+
+
+@pytest.mark.parametrize("kept", [8, 100, 200_000, -25, -5, -4, -1])
+def test_a_zstd_stream_is_refused_wherever_it_is_cut(kept):
+    packed = zstandard.ZstdCompressor(write_checksum=True).compress(TWO_FILES)
+    with pytest.raises(UsageError, match=r"cannot be unpacked|cut short"):
+        opened(TWO_FILES, pack=lambda _: packed[:kept]).layers()
+
+
+def test_a_manifest_with_fewer_layers_than_its_config_is_refused():
+    made = Made({"/a": ""}, {"/b": ""})
+    fields = made.manifest.fields
+    made.manifest = Manifest.of(made.manifest.media_type, config=fields["config"], layers=fields["layers"][:1])
+    with pytest.raises(UsageError, match="its config names 2 layers, and its manifest 1"):
+        open_image(made.write(Path("image")))

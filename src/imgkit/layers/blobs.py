@@ -4,11 +4,14 @@ import bz2
 import contextlib
 import hashlib
 import io
+import itertools
 import lzma
+import os
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 import zstandard
@@ -40,18 +43,26 @@ class Blob:
 
 
 class Unpacking:
-    """A blob's tar stream. It ends only if the blob is what it claims to be, and then has its `digest`.
+    """A blob's tar stream. It ends only if the blob is what it claims to be, and then has its `digest` and `diff_id`.
 
     `arrived` is told of each chunk's size, and may raise to stop the reading.
     """
 
     def __init__(self, blob: Blob, arrived: Callable[[int], None]) -> None:
-        self._blob, self._arrived, self._hasher = blob, arrived, hashlib.sha256()
+        self._blob, self._arrived = blob, arrived
+        self._of_blob = self._of_tar = hashlib.sha256()
         self._most = limits.LAYER_BYTES + limits.LAYER_EXPANSION * blob.size
 
     @property
     def digest(self) -> str:
-        return "sha256:" + self._hasher.hexdigest() if self._blob.checked else str(self._blob.digest)
+        if not self._blob.checked:
+            return str(self._blob.digest)
+        return "sha256:" + self._of_blob.hexdigest() if self._blob.digest else self.diff_id
+
+    @property
+    def diff_id(self) -> str:
+        """The digest of the tar stream, by which an image's config names the layer. Empty for an unchecked blob."""
+        return "sha256:" + self._of_tar.hexdigest() if self._blob.checked else ""
 
     def admit(self, size: int) -> None:
         if size > self._most:
@@ -61,11 +72,15 @@ class Unpacking:
         total = 0
         # Inflating is the longest stage, so its thread does nothing else.
         with ahead(self._packed(), _PACKED_AHEAD) as packed:
-            for chunk in unpacked(packed):
-                self.admit(total := total + len(chunk))
-                if not self._blob.digest:
-                    self._hasher.update(chunk)
-                yield chunk
+            start, whole = _peek(packed)
+            if is_packed(start):
+                self._of_tar = hashlib.sha256()
+            with ahead(unpacked(whole), _PACKED_AHEAD) if is_packed(start) else contextlib.nullcontext(whole) as tar:
+                for chunk in tar:
+                    self.admit(total := total + len(chunk))
+                    if self._of_tar is not self._of_blob:
+                        self._of_tar.update(chunk)
+                    yield chunk
         if self._blob.digest not in (None, self.digest):
             raise DamagedError(f"its bytes have another digest, {self.digest[:19]}")
 
@@ -74,24 +89,19 @@ class Unpacking:
         for chunk in self._blob.chunks:
             if (total := total + len(chunk)) > self._blob.size:
                 raise DamagedError(f"it is longer than the {self._blob.size:,} bytes that its manifest says")
-            if self._blob.digest:
-                self._hasher.update(chunk)
+            self._of_blob.update(chunk)
             self._arrived(len(chunk))
             yield chunk
 
 
 def unpacked(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """By its first bytes, as an engine does it, since a layer labelled gzip may be plain tar."""
-    chunks, start = iter(chunks), b""
-    while len(start) < 10 and (chunk := next(chunks, None)) is not None:
-        start += chunk
-    whole = (chunk for part in ([start], chunks) for chunk in part)
-    if not (opener := _opener(start)):
+    start, whole = _peek(chunks)
+    if not (decompress := _decompressor(start)):
         yield from whole
         return
     try:
-        with opener(io.BufferedReader(ChunkReader(whole))) as file:
-            yield from iter(lambda: file.read(_CHUNK), b"")
+        yield from decompress(whole)
     except _BAD_BYTES as error:
         if isinstance(error, OSError) and error.errno:
             raise
@@ -101,17 +111,45 @@ def unpacked(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def is_packed(start: bytes) -> bool:
-    return _opener(start) is not None
+    return _decompressor(start) is not None
 
 
-def _opener(start: bytes) -> Callable[[Any], Any] | None:
+def _peek(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """Enough of their start to tell the compression, and all of them."""
+    chunks, start = iter(chunks), b""
+    while len(start) < 10 and (chunk := next(chunks, None)) is not None:
+        start += chunk
+    return start, itertools.chain([start], chunks)
+
+
+def _decompressor(start: bytes) -> Callable[[Iterable[bytes]], Iterator[bytes]] | None:
     if start.startswith(b"\x1f\x8b\x08"):
-        return igzip.open
+        return partial(_read, igzip.open)
     if start.startswith(b"\x28\xb5\x2f\xfd") or start[1:4] == b"\x2a\x4d\x18":  # a frame, or one to skip
-        return lambda file: zstandard.ZstdDecompressor().stream_reader(file, _CHUNK, read_across_frames=True)
+        return _zstd
     if start.startswith(b"BZh") and start[4:10] == b"1AY&SY":
-        return bz2.open
-    return lzma.open if start.startswith(b"\xfd7zXZ\0") else None
+        return partial(_read, bz2.open)
+    return partial(_read, lzma.open) if start.startswith(b"\xfd7zXZ\0") else None
+
+
+def _read(opener: Callable[[Any], Any], chunks: Iterable[bytes]) -> Iterator[bytes]:
+    with opener(io.BufferedReader(ChunkReader(chunks))) as file:
+        yield from iter(lambda: file.read(_CHUNK), b"")
+
+
+def _zstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """zstandard's reader takes a cut frame for a whole one. A frame of ours follows, which only a whole one lets out."""
+    mark, held = os.urandom(16), b""
+    opener = partial(zstandard.ZstdDecompressor().stream_reader, read_size=_CHUNK, read_across_frames=True)
+    for chunk in _read(opener, itertools.chain(chunks, [zstandard.compress(mark)])):
+        if len(chunk) < len(mark):
+            held += chunk
+        else:
+            yield held
+            held = chunk
+    if not held.endswith(mark):
+        raise EOFError("its last frame is cut short")
+    yield held.removesuffix(mark)
 
 
 @contextlib.contextmanager

@@ -37,9 +37,10 @@ class Layer:
         try:
             end = file.seek(-_TRAILER.size, os.SEEK_END)
             [start] = _TRAILER.unpack(file.read())
-            rows, places = json.loads(self._part(start, max(end - start, 0)))
+            rows, places, diff_id = json.loads(self._part(start, max(end - start, 0)))
         except (OSError, OverflowError, zstandard.ZstdError) as error:
             raise ValueError(error) from None
+        self.diff_id: str = diff_id
         self.entries = list(map(Entry._make, rows))
         self._places: dict[str, dict[str, tuple[int, int]]] = places
 
@@ -92,8 +93,8 @@ class Draft:
     def keep_scan(self, entry: Entry, key: str, found: object) -> None:
         self._places.setdefault(key, {})[entry.sha256] = self._write(json.dumps(found).encode())
 
-    def finish(self, digest: str) -> Layer:
-        start, _ = self._write(json.dumps([self.entries, self._places], separators=(",", ":")).encode())
+    def finish(self, digest: str, diff_id: str) -> Layer:
+        start, _ = self._write(json.dumps([self.entries, self._places, diff_id], separators=(",", ":")).encode())
         self.entries, self._places, self._lengths = [], {}, {}
         self._file.write(_TRAILER.pack(start))
         self._file.flush()

@@ -84,7 +84,15 @@ class Opened:
                     self._hold(found)
         if wanted := [digest for digest in dict.fromkeys(digests) if digest not in self._layers]:
             self._stream(wanted, self._scan, "reading")
+        # Here and not as it streams past, since a layer in the cache may have come with another config.
+        for digest, named in zip(digests, self.image.layers, strict=False):
+            self._refuse_other_content(digest, self._layers[digest].diff_id, named)
         return [self._layers[digest] for digest in digests]
+
+    def _refuse_other_content(self, digest: str, diff_id: str, named: str) -> None:
+        if diff_id not in ("", named):
+            with self._reading(f"the layer {digest[:19]} of {self.name}"):
+                raise DamagedError(f"it unpacks to {diff_id[:19]}, and the image's config names {named[:19]}")
 
     def steps(self) -> list[Step]:
         """The entries of the history that made a layer."""

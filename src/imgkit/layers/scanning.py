@@ -31,7 +31,7 @@ def scan(blob: Unpacking) -> Layer:
                 draft.entries.append(Entry(f"{folder}/{name.removeprefix(_WHITEOUT)}", "whiteout"))
             else:
                 draft.entries.append(_file(entry, stream, draft, spool) if entry.type == "file" else entry)
-    return draft.finish(blob.digest)
+    return draft.finish(blob.digest, blob.diff_id)
 
 
 def extract(blob: Unpacking, paths: Collection[str], keep: Callable[[str, IO[bytes]], None]) -> None:

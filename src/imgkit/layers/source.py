@@ -92,10 +92,13 @@ class Described:
         arch, diff_ids = config.get("architecture") or "", list(config["rootfs"].get("diff_ids") or ())
         lists = [settings["entrypoint"], settings["cmd"]]
         texts = [arch, settings["user"], settings["workdir"], *settings["labels"].values(), *lists[0], *lists[1]]
+        texts += diff_ids
         if not all(isinstance(each, str) for each in texts) or not all(isinstance(each, list) for each in lists):
             raise TypeError("a setting in its config is of the wrong type")
         if not all(DIGEST.fullmatch(digest) and size >= 0 for digest, size in self.layers):
             raise DamagedError("it names a layer by something other than a SHA-256 digest and a size")
+        if len(diff_ids) != len(self.layers):
+            raise DamagedError(f"its config names {len(diff_ids)} layers, and its manifest {len(self.layers)}")
         size = sum(size for _, size in self.layers)
         own = digest_of(self.config)
         return Image(own, self.identity, arch, layers=diff_ids, size=size, tags=[], digests=[], **settings)
