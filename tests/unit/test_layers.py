@@ -181,7 +181,7 @@ def test_a_path_goes_through_a_link_only_of_its_own_layer():
 
 
 def test_a_hard_link_keeps_its_bytes_when_the_first_name_goes():
-    image = opened({"/a": ("text", 0o755), "/b": Hard("a"), "/c": Hard("b")}, {"/d": Hard("c"), "/a": "other"})
+    image = opened({"/a": ("text", 0o755), "/b": Hard("a"), "/c": Hard("b")}, {"/d": (Hard("c"), 0o755), "/a": "other"})
     tree = image.tree()
     assert [tree.text(name) for name in ("/a", "/b", "/c", "/d")] == ["other", "text", "text", "text"]
     assert (tree.status("/d").mode, image.layers()[0].size) == (0o755, 4)

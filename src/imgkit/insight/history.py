@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from imgkit.layers import overlay
 from imgkit.layers.entries import Entry
 from imgkit.layers.opened import Opened
 from imgkit.layers.tree import Tree
@@ -39,6 +40,6 @@ def replay(opened: Opened) -> Iterator[Moment]:
     tree = opened.empty_tree()
     for layer, step in enumerate(opened.steps()):
         gone = {each.entry.path: each.entry for each in tree.add(step.layer) if each.layer < layer}
-        written = (each.path for each in step.layer.entries if each.type not in ("whiteout", "opaque"))
+        written = (each.path for each in overlay.applied(step.layer.entries) if each.type not in ("whiteout", "opaque"))
         added = {path: placed.entry for path in written if (placed := tree.at(path))}
         yield Moment(step.number, step.instruction, tree, added, gone)

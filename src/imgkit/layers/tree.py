@@ -9,6 +9,7 @@ from typing import IO, NamedTuple, TypeVar
 
 from imgkit.guest.probe.accounts import EXECUTE, Account, account
 from imgkit.guest.probe.files import Data, Files, Status
+from imgkit.layers import overlay
 from imgkit.layers.entries import Entry
 from imgkit.layers.layer import Layer, UnkeptError
 
@@ -36,21 +37,30 @@ class Tree(Files):
         self._account: Account | None = None
         self._folders: dict[str, dict[str, Placed]] = {"": {}}
         self._holders: dict[str, int] = {}
+        # While a layer is added, the names of one file share a list that holds its last hard link.
+        self._links: dict[str, list[Entry]] = {}
 
     def add(self, layer: Layer) -> list[Placed]:
         """Lays the next layer on top, and returns all that it removed or replaced."""
         gone: list[Placed] = []
         self.layers.append(layer)
+        entries = overlay.applied(layer.entries)
         # These act only on the layers below, wherever they stand in their own.
-        for entry in layer.entries:
+        for entry in entries:
             if entry.type == "whiteout":
                 self._remove(entry.path, gone)
             elif entry.type == "opaque":
-                for name in list(self._folders.get(entry.path.rstrip("/"), ())):
-                    self._remove(f"{entry.path.rstrip('/')}/{name}", gone)
-        for entry in layer.entries:
-            if entry.type not in ("whiteout", "opaque") and entry.path != "/":
-                self._place(entry, len(self.layers) - 1, gone)
+                for name in list(self._folders.get(entry.path, ())):
+                    self._remove(f"{entry.path}/{name}", gone)
+        for entry in entries:
+            folder = entry.path if entry.type == "opaque" else entry.path.rpartition("/")[0]
+            if folder not in self._folders:
+                self._make(folder, gone)
+            if entry.type == "hardlink":
+                self._link(entry, gone)
+            elif entry.type not in ("whiteout", "opaque"):
+                self._place(entry, gone)
+        self._settle_links()
         self._real.clear()
         self._account = None
         return gone
@@ -64,41 +74,47 @@ class Tree(Files):
         """Everything, in no order."""
         return (placed for names in self._folders.values() for placed in names.values())
 
-    def _place(self, entry: Entry, layer: int, gone: list[Placed]) -> None:
+    def _place(self, entry: Entry, gone: list[Placed]) -> None:
         folder, _, name = entry.path.rpartition("/")
-        if folder not in self._folders:
-            folder = self._make(folder, layer, gone)
-            entry = entry._replace(path=f"{folder}/{name}")
-        if entry.type == "hardlink":
-            shared = self.at(entry.link)
-            if not shared or shared.entry.type == "folder":
-                return
-            self._holders.setdefault(shared.entry.sha256, shared.layer)
-            entry = shared.entry._replace(path=entry.path, link=shared.entry.link or shared.entry.path)
         if name in self._folders[folder] and not (entry.type == "folder" and entry.path in self._folders):
             self._remove(entry.path, gone)
-        self._folders[folder][name] = Placed(entry, layer)
+        self._folders[folder][name] = Placed(entry, len(self.layers) - 1)
         if entry.type == "folder":
             self._folders.setdefault(entry.path, {})
 
-    def _make(self, folder: str, layer: int, gone: list[Placed]) -> str:
-        """A layer is unpacked by itself, so only its own links lead anywhere. A lower one is hidden by a folder."""
+    def _make(self, folder: str, gone: list[Placed]) -> None:
+        """A folder that a layer only implies hides a lower layer's link or file of that name."""
         made = ""
         for name in folder.split("/")[1:]:
-            made = f"{made}/{name}"
-            if (found := self.at(made)) and found.entry.type == "link" and found.layer == layer:
-                self._real.clear()
-                if (real := self.real(made).rstrip("/")) in self._folders:
-                    made = real
-            if made not in self._folders:
-                self._place(Entry(made, "folder", 0o755), layer, gone)
-        return made
+            if (made := f"{made}/{name}") not in self._folders:
+                self._place(Entry(made, "folder", 0o755), gone)
+
+    def _link(self, link: Entry, gone: list[Placed]) -> None:
+        """The mode and the owner in a hard link's header become those of all the file's names."""
+        shared = self.at(link.link)
+        if not shared or shared.entry.type == "folder" or link.link == link.path:
+            return
+        file = shared.entry
+        self._holders.setdefault(file.sha256, shared.layer)
+        headers = self._links.setdefault(file.path, [])
+        headers[:] = [link]
+        self._place(file._replace(path=link.path, link=file.link or file.path), gone)
+        self._links[link.path] = headers
+
+    def _settle_links(self) -> None:
+        for path, [header] in self._links.items():
+            folder, _, name = path.rpartition("/")
+            entry, layer = self._folders[folder][name]
+            mode = entry.mode if entry.type == "link" else header.mode
+            self._folders[folder][name] = Placed(entry._replace(mode=mode, uid=header.uid, gid=header.gid), layer)
+        self._links.clear()
 
     def _remove(self, path: str, gone: list[Placed]) -> None:
         folder, _, name = path.rpartition("/")
         waiting = list(filter(None, [self._folders.get(folder, {}).pop(name, None)]))
         while waiting:
             gone.append(waiting.pop())
+            self._links.pop(gone[-1].entry.path, None)
             waiting += self._folders.pop(gone[-1].entry.path, {}).values()
 
     def _found(self, path: str) -> Placed:
