@@ -52,8 +52,35 @@ def test_only_a_changed_file_is_sent_again_even_with_its_old_size_and_time(proje
     assert build(project, name).reused
     file.write_text("two")
     os.utime(file, (1000, 1000))
+    (project.folder / "src/new").mkdir()
     assert inside(build(project, name).image, "sh", "-c", "cat /app/a; stat -c ' %Y' /app/a") == "two 1000\n"
     assert sorted(sent) == ["src/a", "src/a", "src/b"]
+
+
+@pytest.mark.store
+def test_a_folders_new_mode_reaches_the_image(project, tiny, builder):
+    for each in ("data/a", "data/deep/b", "other/c"):
+        project.write(f"src/{each}", each)
+    name = project.recipe(name=unique(), base=tiny, steps=[{"copy": {"local": "../../src", "to": "/app"}}])
+    for mode in (0o777, 0o700, 0o755):
+        (project.folder / "src/data").chmod(mode)
+        assert inside(build(project, name).image, "stat", "-c", "%a", "/app/data") == f"{mode:o}\n"
+
+
+def test_files_of_one_size_and_time_that_change_places_with_their_folders_are_sent_again(project, tiny, monkeypatch):
+    """Before Linux 6.13, files that are written within a few milliseconds get one time. No call can set a ctime."""
+    tick, real = project.write("src/a/file", "a").stat().st_mtime_ns | 1, snapshot.listed
+    project.write("src/b/file", "b")
+
+    def in_one_tick(status):
+        return os.stat_result(status, {"st_mtime_ns": tick, "st_ctime_ns": tick})
+
+    monkeypatch.setattr(snapshot, "listed", lambda top: {path: in_one_tick(each) for path, each in real(top).items()})
+    name = project.recipe(name=unique(), base=tiny, steps=[{"copy": {"local": "../../src", "to": "/app"}}])
+    assert inside(build(project, name).image, "cat", "/app/a/file") == "a"
+    for old, new in ("ac", "ba", "cb"):
+        (project.folder / "src" / old).rename(project.folder / "src" / new)
+    assert inside(build(project, name).image, "cat", "/app/a/file") == "b"
 
 
 @pytest.mark.store

@@ -1,8 +1,11 @@
 """Sends files to BuildKit by fsutil's DiffCopy: all are listed, and the engine asks for those that it lacks."""
 
+import hashlib
+import json
 import os
 import stat
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +20,7 @@ _PATH, _MODE, _SIZE, _MODIFIED, _LINK = 1, 2, 5, 6, 7
 _KINDS = {stat.S_IFDIR: 1 << 31, stat.S_IFLNK: 1 << 27, stat.S_IFREG: 0}
 _SPECIAL = {stat.S_ISUID: 1 << 23, stat.S_ISGID: 1 << 22, stat.S_ISVTX: 1 << 20}
 _PACKET_BYTES = 1 << 18
-_SECOND = 10**9
+_MILLISECOND, _SECOND = 10**6, 10**9
 
 FINISHED = encode({_TYPE: _FINISH})
 
@@ -46,12 +49,27 @@ def of_item(snapshot: Snapshot, item: Item) -> Offered:
 def _modified(item: Item) -> int:
     """The engine keeps its copy of a file whose size and time are the same, whatever is in it.
 
-    So where the time was set by a program, or counts whole seconds, its fraction is made from the content.
+    So where the time was set by a program, or counts whole seconds, its fraction is made from the content. Any other
+    time keeps its milliseconds: files that were written in one tick of the clock can change places with their folders.
     """
     modified = max(item.status.st_mtime_ns, 0)
-    if not stat.S_ISREG(item.status.st_mode) or (modified == item.status.st_ctime_ns and modified % _SECOND):
+    if not stat.S_ISREG(item.status.st_mode):
         return modified
-    return modified - modified % _SECOND + int(item.content, 16) % _SECOND
+    unit = _MILLISECOND if modified == item.status.st_ctime_ns and modified % _SECOND else _SECOND
+    return modified - modified % unit + int(item.content, 16) % unit
+
+
+def shared_key(snapshot: Snapshot) -> str:
+    """The name under which the engine keeps its copy of a context for the next build.
+
+    When a folder of that copy gets another mode, BuildKit keeps the old checksum, and takes the COPY from its cache.
+    So two snapshots share a key only if they agree on every folder that both have. A new folder with the usual mode
+    keeps the key, and with it the files that were sent.
+    """
+    modes = {item.path: item.status.st_mode for item in snapshot.items if stat.S_ISDIR(item.status.st_mode)}
+    usual = Counter(modes.values()).most_common(1)[0][0] if modes else stat.S_IFDIR | 0o755
+    unusual = {path: mode for path, mode in modes.items() if mode != usual}
+    return hashlib.sha256(json.dumps([snapshot.key, usual, unusual]).encode()).hexdigest()
 
 
 def listing(files: Iterable[Offered]) -> Iterator[bytes]:

@@ -23,8 +23,8 @@ _SECRET = "/moby.buildkit.secrets.v1.Secrets/GetSecret"
 def serving(engine: Connection, dockerfile: bytes, request: BuildRequest) -> Iterator[str]:
     """The session's ID. Raises BuildError at its end if a file of the context was not what it had been."""
     name = os.urandom(12).hex()
-    # Under the shared key, the engine keeps its copy of the context for the next build.
-    told = [("Uuid", name), ("Name", "imgkit"), ("Sharedkey", request.files.key if request.files else name)]
+    shared = filesync.shared_key(request.files) if request.files else name
+    told = [("Uuid", name), ("Name", "imgkit"), ("Sharedkey", shared)]
     told += [("Grpc-Method", method) for method in (_HEALTH, _FILES, _SECRET, _LOGIN)]
     with engine.upgraded("/session", [(f"X-Docker-Expose-Session-{key}", value) for key, value in told]) as wire:
         server = _Server(grpc.Channel(wire, serves=True), dockerfile, request)
