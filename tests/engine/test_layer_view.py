@@ -34,7 +34,12 @@ class RandomLayer:
     def _add(self):
         chance = self._chance
         way, folder = chance.choice(sorted(self._ways.items()))
-        if folder == self._top and chance.random() < 0.4 and (name := chance.choice(NAMES)) and f"{folder}/{name}" not in self._kinds:
+        if (
+            folder == self._top
+            and chance.random() < 0.4
+            and (name := chance.choice(NAMES))
+            and f"{folder}/{name}" not in self._kinds
+        ):
             way, folder = f"{way}/{name}", f"{folder}/{name}"
         name = chance.choice(NAMES)
         if (path := f"{folder}/{name}") in self._kinds and self._kinds[path] != "whiteout":
@@ -92,7 +97,9 @@ def described(archive, member):
 def seen(made):
     entries = (each.entry for each in open_image(made.write(Path("image"))).tree())
     return {
-        each.path: (each.type, each.link, each.uid) if each.type == "link" else (each.type, each.sha256, each.uid, each.mode)
+        each.path: (each.type, each.link, each.uid)
+        if each.type == "link"
+        else (each.type, each.sha256, each.uid, each.mode)
         for each in entries
     }
 

@@ -24,9 +24,10 @@ def raising() -> Iterator[None]:
 
     def unraisable(lost: Any) -> None:
         """Python prints and drops what a finalizer raises, and every import runs one."""
-        if not isinstance(lost.exc_value, KeyboardInterrupt):
-            return report(lost)
-        return threading.Timer(_AGAIN_SECONDS, os.kill, (os.getpid(), last[0])).start()
+        if isinstance(lost.exc_value, KeyboardInterrupt):
+            threading.Timer(_AGAIN_SECONDS, os.kill, (os.getpid(), last[0])).start()
+        else:
+            report(lost)
 
     sys.unraisablehook = unraisable
     try:

@@ -10,13 +10,12 @@ import re
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
 
-from imgkit.engine import aliases, grpc, session
+from imgkit.engine import aliases, control, grpc, session
 from imgkit.engine.connection import Connection
 from imgkit.engine.events import BuildRequest, Built, Event, Failed, Printed
 from imgkit.engine.protobuf import Message, encode
 from imgkit.engine.trace import Trace
 
-_CONTROL = "/moby.buildkit.v1.Control/"
 # Field numbers in BuildKit's control.proto.
 _REF, _OLD_EXPORTER, _SESSION, _FRONTEND, _ATTRIBUTES, _CACHE, _ENTITLEMENTS, _EXPORTERS = 1, 3, 5, 6, 7, 8, 9, 13
 _CACHE_EXPORTS, _CACHE_IMPORTS = 4, 5
@@ -59,10 +58,9 @@ def _solve(
 ) -> Generator[Event, None, tuple[str, str]]:
     """Returns the image's ID, and the fault if there is none."""
     name, image, fault = os.urandom(12).hex(), "", ""
-    with engine.upgraded("/grpc") as wire:
-        channel = grpc.Channel(wire)
-        solve = channel.call(_CONTROL + "Solve", _solve_request(name, session_id, request))
-        running = {solve, channel.call(_CONTROL + "Status", encode({_REF: name}))}
+    with control.channel(engine) as channel:
+        solve = channel.call(control.SERVICE + "Solve", _solve_request(name, session_id, request))
+        running = {solve, channel.call(control.SERVICE + "Status", encode({_REF: name}))}
         for event in channel.events():
             if isinstance(event, grpc.Received) and event.call == solve:
                 image = Message(event.message).mapping(1).get("containerimage.digest", "")

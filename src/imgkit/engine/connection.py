@@ -16,7 +16,7 @@ from docker.errors import APIError, DockerException, NotFound
 from imgkit.base.errors import EngineError
 from imgkit.base.files import says_full
 from imgkit.engine import contexts, stream
-from imgkit.engine.wire import Wire
+from imgkit.engine.wire import Answer, Wire, shut_down
 
 FULL_ADVICE = "The engine's disk is full. Free some with `docker system prune`, then run this again."
 _LOST = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException, ConnectionError)
@@ -26,6 +26,7 @@ class Connection:
     """`context` is a Docker context; by default DOCKER_HOST or the current context decides."""
 
     api: Any
+    native_grpc_fault: str | None = None
 
     def __init__(self, context: str | None = None) -> None:
         self.context = contexts.chosen(context)
@@ -56,6 +57,10 @@ class Connection:
         self.version: str = facts["Version"]
         self.arch: str = facts["Arch"]
         self.is_podman = any("Podman" in each["Name"] for each in facts.get("Components") or ())
+
+    @property
+    def api_version(self) -> tuple[int, ...]:
+        return tuple(map(int, self.api.api_version.split(".")))
 
     @contextlib.contextmanager
     def asking(self, action: str) -> Iterator[None]:
@@ -97,38 +102,42 @@ class Connection:
 
     def chunks(self, method: str, path: str, **options: Any) -> Generator[bytes, None, None]:
         """A response as it arrives, with no time limit: a large layer or a long compile can be quiet for hours."""
-        with self.api.request(method, self.api._url(path), stream=True, timeout=None, **options) as response:
-            _refuse_failure(response)
-            with self.stoppable(Wire(response).hang_up):
+        with self.api.request(method, self._url(path), stream=True, timeout=None, **options) as response:
+            if not response.ok:
+                raise _failure(Answer(response.status_code, response.reason, response.content), response)
+            with self.stoppable(lambda: shut_down(response.raw)):
                 yield from response.iter_content(None if response.raw.chunked else 1 << 16)
+
+    @contextlib.contextmanager
+    def wire(self, protocol: str = "", timeout: float | None = None) -> Iterator[Wire]:
+        """A new connection, on which nothing has been said."""
+        with contextlib.closing(Wire(self.api, protocol, timeout)) as wire, self.stoppable(wire.hang_up):
+            yield wire
 
     @contextlib.contextmanager
     def upgraded(
         self, path: str, headers: Sequence[tuple[str, str]] = (), protocol: str = "h2c", body: object = None
     ) -> Iterator[Wire]:
         """A connection on which the engine goes on in another protocol, by default HTTP/2."""
-        request = self.api.prepare_request(requests.Request("POST", self.api._url(path), json=body))
-        # A dictionary cannot hold a header twice.
-        request.headers = urllib3.HTTPHeaderDict([*request.headers.items(), *headers])
-        request.headers.update({"Connection": "Upgrade", "Upgrade": protocol})
-        with self.api.send(request, stream=True, timeout=None) as response:
-            _refuse_failure(response)
-            if response.status_code != 101:
-                raise APIError(response.reason, response, f"{path} did not switch to {protocol}")
-            wire = Wire(response)
-            with self.stoppable(wire.hang_up):
-                try:
-                    yield wire
-                finally:
-                    wire.hang_up()
+        upgrade = {"Connection": "Upgrade", "Upgrade": protocol, "Accept-Encoding": "identity"}
+        request = self.api.prepare_request(requests.Request("POST", self._url(path), upgrade, json=body))
+        with self.wire() as wire:
+            answer = wire.ask(request, list(headers))
+            if answer.status >= 400:
+                raise _failure(answer)
+            if answer.status != 101:
+                raise APIError(answer.reason, None, f"{path} did not switch to {protocol}")
+            yield wire
+
+    def _url(self, path: str) -> str:
+        return f"{self.api.base_url}/v{self.api.api_version}{path}"
 
 
-def _refuse_failure(response: requests.Response) -> None:
-    if not response.ok:
-        # Podman may answer with a stream's error event, on which docker-py's own reader raises KeyError.
-        said = [each.get("message") or stream.error_of(each) for each in stream.objects([response.content])]
-        kind = NotFound if response.status_code == 404 else APIError
-        raise kind(response.reason, response, "; ".join(filter(None, said)) or response.text.strip())
+def _failure(answer: Answer, response: requests.Response | None = None) -> APIError:
+    # Podman may answer with a stream's error event, on which docker-py's own reader raises KeyError.
+    said = [each.get("message") or stream.error_of(each) for each in stream.objects([answer.body])]
+    text = "; ".join(filter(None, said)) or answer.body.decode(errors="replace").strip() or answer.reason
+    return (NotFound if answer.status == 404 else APIError)(answer.reason, response, text)
 
 
 def _share_connections(adapter: Any) -> None:

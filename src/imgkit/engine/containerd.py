@@ -13,7 +13,7 @@ from dataclasses import replace
 from docker.errors import APIError
 
 from imgkit.base.errors import EngineError
-from imgkit.engine import grpc
+from imgkit.engine import control, grpc
 from imgkit.engine.connection import Connection
 from imgkit.engine.image import Image, settings_in
 from imgkit.engine.protobuf import Message, encode
@@ -31,8 +31,8 @@ def complete(engine: Connection, image: Image, arch: str) -> Image | None:
     """The image for `arch` if the store has one under this ID. None if the store cannot be read, or lacks the ID."""
     with engine.asking(f"read {image.id[:19]}"):
         try:
-            with engine.upgraded("/grpc") as wire:
-                store = _Store(grpc.Channel(wire))
+            with control.channel(engine) as channel:
+                store = _Store(channel)
                 return store.image(image, arch) or store.image(image, image.arch)
         except APIError:
             return None
@@ -41,8 +41,8 @@ def complete(engine: Connection, image: Image, arch: str) -> Image | None:
 def documents(engine: Connection, image: Image) -> tuple[Manifest | None, bytes]:
     """Its manifest and its config. None and nothing for an image of another store."""
     if image.identity.manifest:
-        with engine.asking(f"read {image.id[:19]}"), contextlib.suppress(APIError), engine.upgraded("/grpc") as wire:
-            store = _Store(grpc.Channel(wire))
+        with engine.asking(f"read {image.id[:19]}"), contextlib.suppress(APIError), control.channel(engine) as channel:
+            store = _Store(channel)
             return store.manifest(image.identity.manifest), store.read(image.identity.config or "")
     return None, b""
 
@@ -56,8 +56,8 @@ def layers(engine: Connection, image: Image, manifest: Manifest) -> list[tuple[s
 
     A pull leaves out a layer that another image has brought in another compression. That image's blob stands in.
     """
-    with engine.asking(f"read {image.id[:19]}"), engine.upgraded("/grpc") as wire:
-        store = _Store(grpc.Channel(wire))
+    with engine.asking(f"read {image.id[:19]}"), control.channel(engine) as channel:
+        store = _Store(channel)
         return [
             (None if store.has(each["digest"]) else store.unpacking_to(unpacked)) or (each["digest"], each["size"])
             for each, unpacked in zip(manifest.fields["layers"] or (), image.layers, strict=False)
@@ -66,9 +66,9 @@ def layers(engine: Connection, image: Image, manifest: Manifest) -> list[tuple[s
 
 def chunks(engine: Connection, digest: str) -> Iterator[bytes]:
     """One layer, as a registry has it. The engine's export would give every layer of the image."""
-    with engine.asking(f"read the layer {digest[:19]}"), engine.upgraded("/grpc") as wire:
+    with engine.asking(f"read the layer {digest[:19]}"), control.channel(engine) as channel:
         empty = True
-        for part in _Store(grpc.Channel(wire)).answers("Read", digest):
+        for part in _Store(channel).answers("Read", digest):
             empty = False
             yield part.data(_DATA)
     if empty:

@@ -1,26 +1,27 @@
-"""gRPC over a connection to the engine that has left HTTP/1. gRPC's own library cannot take over a connection."""
+"""gRPC over any stream to the engine. gRPC's own library cannot take over a connection."""
 
 import contextlib
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from h2 import events as frames
-from h2 import frame_buffer
 from h2.config import H2Configuration
 from h2.connection import H2Connection
 from h2.exceptions import H2Error, StreamClosedError
 from h2.settings import SettingCodes
 
-from imgkit.engine.wire import Wire
+from imgkit.engine.wire import Stream
 
 OK, NOT_FOUND, UNIMPLEMENTED = 0, 5, 12
 _WINDOW = 1 << 24
 _BATCH = 1 << 18
 # A failed build's last headers quote the Dockerfile and the failed step, in frames of 16 KiB.
 _HEADER_BYTES = 1 << 26
-frame_buffer.CONTINUATION_BACKLOG = _HEADER_BYTES >> 14
+# h2 takes a block of headers in 64 frames at most.
+_FRAME_BYTES = _HEADER_BYTES // 64
+_PREFACE_BYTES, _FRAME_HEAD, _CONTINUATION, _END_HEADERS = 24, 9, 0x9, 0x4
 
 
 class Called(NamedTuple):
@@ -42,19 +43,19 @@ class Ended(NamedTuple):
 class Channel:
     """For one thread. What is sent goes out while `events` is being read."""
 
-    def __init__(self, wire: Wire, *, serves: bool = False) -> None:
-        self._wire = wire
+    def __init__(self, wire: Stream, *, serves: bool = False) -> None:
+        self._wire, self._joiner = wire, _Joiner(_PREFACE_BYTES if serves else 0)
         self._h2 = H2Connection(H2Configuration(client_side=not serves, header_encoding="utf-8"))
         self._h2.initiate_connection()
         self._h2.update_settings(
             {
                 SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW,
                 SettingCodes.MAX_HEADER_LIST_SIZE: _HEADER_BYTES,
-                SettingCodes.MAX_FRAME_SIZE: _BATCH,
+                SettingCodes.MAX_FRAME_SIZE: _FRAME_BYTES,
             }
         )
         # h2 would raise it only for the read after the acknowledgement, and a large frame may come in the same one.
-        self._h2.max_inbound_frame_size = _BATCH
+        self._h2.max_inbound_frame_size = _FRAME_BYTES
         self._h2.increment_flow_control_window(_WINDOW)
         self._incoming: dict[int, bytearray] = defaultdict(bytearray)
         self._outgoing: dict[int, bytearray] = defaultdict(bytearray)
@@ -62,11 +63,17 @@ class Channel:
         self._endings: dict[int, int | None] = {}
 
     def call(self, method: str, request: bytes) -> int:
+        self.send(call := self.begin(method), request)
+        self.end(call, None)
+        return call
+
+    def begin(self, method: str, metadata: Iterable[tuple[str, str]] = ()) -> int:
+        """A call to which any number of messages can be sent."""
         call = self._h2.get_next_available_stream_id()
         start = {":method": "POST", ":scheme": "http", ":path": method, ":authority": "localhost"}
-        self._h2.send_headers(call, (start | {"content-type": "application/grpc", "te": "trailers"}).items())
-        self.send(call, request)
-        self.end(call, None)
+        self._h2.send_headers(
+            call, [*start.items(), ("content-type", "application/grpc"), ("te", "trailers"), *metadata]
+        )
         return call
 
     def send(self, call: int, message: bytes) -> None:
@@ -85,10 +92,10 @@ class Channel:
         """Raises ConnectionError once the other side has gone."""
         try:
             while True:
-                self._flush()
+                self.flush()
                 if not (data := self._wire.receive()):
                     raise ConnectionError("it closed the connection")
-                for event in self._h2.receive_data(data):
+                for event in self._h2.receive_data(self._joiner.feed(data)):
                     yield from self._translate(event)
         except H2Error as error:
             raise ConnectionError(f"it broke the rules of HTTP/2: {error}") from None
@@ -101,6 +108,10 @@ class Channel:
         elif isinstance(event, frames.ResponseReceived | frames.TrailersReceived):
             if "grpc-status" in (headers := _named(event)):
                 yield Ended(event.stream_id, int(headers["grpc-status"]), unquote(headers.get("grpc-message", "")))
+            elif (status := headers.get(":status", "200")) != "200" or "grpc" not in headers.get(
+                "content-type", "grpc"
+            ):
+                yield Ended(event.stream_id, -1, f"the answer is HTTP {status}, and not gRPC")
         elif isinstance(event, frames.StreamReset) and event.error_code:
             yield Ended(event.stream_id, -1, f"the call was cut off with {event.error_code!r}")
         elif isinstance(event, frames.DataReceived):
@@ -112,7 +123,7 @@ class Channel:
                 del pending[:end]
                 yield Received(event.stream_id, message)
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         # Short answers go first, so that a large file cannot keep a health check waiting.
         for call in sorted({*self._outgoing, *self._streams}, key=lambda call: (call in self._streams, call)):
             with contextlib.suppress(StreamClosedError):  # the other side has cancelled this call
@@ -148,6 +159,40 @@ class Channel:
 
     def _room(self, call: int) -> int:
         return min(self._h2.local_flow_control_window(call), self._h2.max_outbound_frame_size)
+
+
+class _Joiner:
+    """Passes HTTP/2 on in whole frames, with each run of CONTINUATION frames joined into as few as can hold it."""
+
+    def __init__(self, preface: int) -> None:
+        self._pending, self._preface = bytearray(), preface
+        self._fragment = bytearray()
+
+    def feed(self, data: bytes) -> bytes:
+        pending, out = self._pending, [data[: self._preface]]
+        pending += data[self._preface :]
+        self._preface -= len(out[0])
+        start = at = 0
+        while len(pending) >= (end := at + _FRAME_HEAD + int.from_bytes(pending[at : at + 3], "big")):
+            if pending[at + 3] == _CONTINUATION:
+                out += [bytes(pending[start:at]), *self._continued(pending[at:end])]
+                start = end
+            at = end
+        out.append(bytes(pending[start:at]))
+        del pending[:at]
+        return b"".join(out)
+
+    def _continued(self, frame: bytearray) -> Iterator[bytes]:
+        self._fragment += frame[_FRAME_HEAD:]
+        stream = bytes(frame[5:_FRAME_HEAD])
+        while len(self._fragment) > _FRAME_BYTES:
+            yield self._frame(0, stream)
+        if frame[4] & _END_HEADERS:
+            yield self._frame(_END_HEADERS, stream)
+
+    def _frame(self, flags: int, stream: bytes) -> bytes:
+        part, self._fragment = self._fragment[:_FRAME_BYTES], self._fragment[_FRAME_BYTES:]
+        return len(part).to_bytes(3, "big") + bytes([_CONTINUATION, flags]) + stream + part
 
 
 def _named(event: frames.RequestReceived | frames.ResponseReceived | frames.TrailersReceived) -> dict[str, str]:

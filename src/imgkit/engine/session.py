@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from imgkit.base.errors import BuildError
 from imgkit.config import ignore
-from imgkit.engine import filesync, grpc
+from imgkit.engine import control, filesync, grpc
 from imgkit.engine.connection import Connection
 from imgkit.engine.events import BuildRequest
 from imgkit.engine.protobuf import Message, encode
@@ -17,6 +17,7 @@ _HEALTH = "/grpc.health.v1.Health/Check"
 _FILES = "/moby.filesync.v1.FileSync/DiffCopy"
 _LOGIN = "/moby.filesync.v1.Auth/Credentials"
 _SECRET = "/moby.buildkit.secrets.v1.Secrets/GetSecret"
+_MESSAGE_BYTES = 1 << 20  # gRPC takes none of more than 4 MiB
 
 
 @contextlib.contextmanager
@@ -26,8 +27,11 @@ def serving(engine: Connection, dockerfile: bytes, request: BuildRequest) -> Ite
     shared = filesync.shared_key(request.files) if request.files else name
     told = [("Uuid", name), ("Name", "imgkit"), ("Sharedkey", shared)]
     told += [("Grpc-Method", method) for method in (_HEALTH, _FILES, _SECRET, _LOGIN)]
-    with engine.upgraded("/session", [(f"X-Docker-Expose-Session-{key}", value) for key, value in told]) as wire:
-        server = _Server(grpc.Channel(wire, serves=True), dockerfile, request)
+    headers = [(f"x-docker-expose-session-{key.lower()}", value) for key, value in told]
+    is_native = control.is_native(engine)
+    with engine.wire("h2") if is_native else engine.upgraded("/session", headers) as wire:
+        stream = _Tunnel(grpc.Channel(wire), headers) if is_native else wire
+        server = _Server(grpc.Channel(stream, serves=True), dockerfile, request)
 
         def serve() -> None:
             try:
@@ -44,6 +48,27 @@ def serving(engine: Connection, dockerfile: bytes, request: BuildRequest) -> Ite
             thread.join()
     if server.fault:
         raise server.fault
+
+
+class _Tunnel:
+    """The session's bytes, as the messages of one call to the control API. That replaces the deprecated `/session`."""
+
+    def __init__(self, channel: grpc.Channel, headers: list[tuple[str, str]]) -> None:
+        self._channel, self._events = channel, channel.events()
+        self._call = channel.begin(control.SERVICE + "Session", headers)
+
+    def receive(self) -> bytes:
+        for event in self._events:
+            if not isinstance(event, grpc.Received):
+                break
+            if data := Message(event.message).data(1):
+                return data
+        return b""
+
+    def send(self, data: bytes) -> None:
+        for at in range(0, len(data), _MESSAGE_BYTES):
+            self._channel.send(self._call, encode({1: data[at : at + _MESSAGE_BYTES]}))
+        self._channel.flush()
 
 
 class _Server:

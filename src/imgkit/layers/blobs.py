@@ -138,7 +138,7 @@ def _read(opener: Callable[[Any], Any], chunks: Iterable[bytes]) -> Iterator[byt
 
 
 def _zstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """zstandard's reader takes a cut frame for a whole one. A frame of ours follows, which only a whole one lets out."""
+    """zstandard's reader takes a cut frame for a whole one. So a frame of ours follows, and must come out last."""
     mark, held = os.urandom(16), b""
     opener = partial(zstandard.ZstdDecompressor().stream_reader, read_size=_CHUNK, read_across_frames=True)
     for chunk in _read(opener, itertools.chain(chunks, [zstandard.compress(mark)])):
