@@ -27,7 +27,7 @@ def site(project, monkeypatch):
     return lambda text="": project.write("site.yaml", "network: host\n" + text)
 
 
-def private_index(password):
+def private_index(password, folder=""):
     """Serves one wheel, to those who know the password."""
     wheel = io.BytesIO()
     with zipfile.ZipFile(wheel, "w") as zipped:
@@ -45,7 +45,9 @@ def private_index(password):
                 return self.reply(401)
             if self.path.endswith(".whl"):
                 return self.reply(200, wheel.getvalue())
-            return self.reply(200, b'<a href="/private-1-py3-none-any.whl">a</a>', {"Content-Type": "text/html"})
+            return self.reply(
+                200, f'<a href="{folder}/private-1-py3-none-any.whl">a</a>'.encode(), {"Content-Type": "text/html"}
+            )
 
     return Index
 
@@ -92,6 +94,17 @@ def test_a_secret_that_the_build_used_is_nowhere(project, python, site):
     wanted = (password, token, marker.upper())
     found = {text for data in traces(project, ran.json[0]["image"], ran) for text in wanted if text.encode() in data}
     assert found == {marker.upper()}  # which shows that the search reaches into the layers
+
+
+def test_a_token_in_the_path_of_a_secret_index_is_not_in_what_pip_prints(project, python, site):
+    site()
+    token, secrets = unique(), {"index": {"env": "MY_INDEX", "as": "PIP_INDEX_URL"}}
+    steps = [{"run": f"echo {unique()} > /new"}, {"pip": ["private"], "secrets": ["index"]}]
+    project.recipe(base=python, secrets=secrets, steps=steps)
+    with serving(private_index("", f"/{token}/files")) as host:
+        ran = project.run("build", "app", "--no-verify", "--json", env={"MY_INDEX": f"http://{host}/{token}/simple"})
+    said = ran.err + Path(ran.json[0]["log"]).read_text()
+    assert (said.count("Downloading http://"), token in said) == (2, False)
 
 
 def test_a_failure_names_the_step_and_not_its_secret(project, tiny, site):

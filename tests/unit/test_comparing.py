@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 from support.gpu_code import fatbin, with_section
-from support.layers import Hard
+from support.layers import Hard, Made
 from support.layouts import deleted, owned
 from support.roots import SITE, compiled, deb, wheel
 
@@ -209,3 +209,38 @@ def test_blame_reads_a_collective_librarys_version_from_its_bytes(layout):
     layers = nccl("NCCL version 2.30.7+cuda13.0"), nccl("NCCL version 2.28.9+cuda13.0"), nccl("none"), deleted("/lib")
     found = [(each.action, each.version and each.version[:7]) for each in api.blame(layout(*layers), "nccl")]
     assert found == [("installed", "2.30.7"), ("downgraded", "2.28.9"), ("changed", "sha256:"), ("removed", None)]
+
+
+def test_a_password_in_env_shows_nowhere_and_its_change_does(project, layout):
+    def image(password):
+        step = f"RUN |1 DB_PASS={password} /bin/sh -c login {password}"
+        return Made(APP, steps=[step], Env=[f"DB_PASS={password}"], Cmd=["serve", "--api-key", "sesame77"]).write(
+            Path(password[-1])
+        )
+
+    old, new = image("hunter21"), image("hunter22")
+    commands = [("diff", layout(APP), new), ("inspect", new), ("size", new), ("blame", new, "/app/main.py")]
+    for command in commands:
+        shown = project.run(*command, "--json", code=None).out
+        assert ("****" in shown, "hunter2" in shown, "sesame77" in shown) == (True, False, False), command
+    assert rows(old, new) == [("changed", "env", "DB_PASS", "**** -> ****")]
+
+
+def test_a_password_that_an_earlier_report_stored_is_not_shown_as_a_change():
+    assert changes.compare(Stack(env={"DB_PASS": "hunter22"}), Stack(env={"DB_PASS": "****"})) == []
+
+
+@pytest.mark.parametrize("end", ["\n", "\u2028"])
+def test_no_name_in_an_image_can_start_a_line(project, layout, end):
+    forged = f"{end}removed  package  forged"
+    files = {
+        f"/opt/a{forged}/.git/b": "x" * 2000,
+        f"/srv/a{forged}": "a",
+        "/srv/b": Path(forged),
+        "/gone" + forged: "x",
+    }
+    old, new = layout(APP), layout(APP | files, deleted("/gone" + forged), Env=[f"A=1{forged}"])
+    for command in (("diff", old, new), ("diff", old, new, "--under", "/"), ("size", new)):
+        lines = project.run(*command).out.splitlines()
+        assert any(repr(forged)[1:-1] in line for line in lines)
+        assert not [line for line in lines if line.strip().startswith("removed")]

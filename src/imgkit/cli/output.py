@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 import typer
 
 from imgkit.base import serial
+from imgkit.base.text import escaped
 
-_CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _COLOURS = {
     "green": ("passed", "applied", "ok", "verified", "published", "written", "loads", "fits"),
     "red": ("failed", "fault", "error", "stale", "missing", "orphaned", "downgraded", "will-not-run"),
@@ -41,8 +42,8 @@ def print_json(value: object) -> None:
 
 
 def table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
-    """Columns that line up. The last one is never cut, and its further lines stand under it."""
-    cells = [[clean(cell) for cell in row] for row in rows]
+    """Columns that line up. Only the last may have further lines, which stand under it. It is never cut."""
+    cells = [[*map(escaped, first), clean(last)] for *first, last in rows]
     widths = [max(map(_width, column)) for column in zip(*(row[:-1] for row in cells), strict=True)]
     widths = [min(width, 60) for width in widths]
     for *first, last in cells:

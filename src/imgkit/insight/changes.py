@@ -7,6 +7,7 @@ from typing import Literal
 
 from imgkit import platforms
 from imgkit.base import ordering
+from imgkit.base.credentials import Redactor, hide
 from imgkit.base.text import size_text
 from imgkit.facts.stack import Stack
 
@@ -55,8 +56,9 @@ def _sections(stack: Stack) -> dict[str, Mapping[str, str]]:
         "package": stack.packages,
         "system package": stack.system_packages,
         "patch": stack.patches,
-        "config": stack.config,
-        "env": stack.env,
+        # An earlier imgkit may have stored in its report what this one hides.
+        "config": {name: Redactor()(value) for name, value in stack.config.items()},
+        "env": {name: hide(name, value) for name, value in stack.env.items()},
     }
 
 

@@ -1,5 +1,6 @@
 """All that differs between two images."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from imgkit.base.credentials import hide
@@ -17,6 +18,7 @@ def compare(old: Opened, new: Opened, known: Platforms, python: str | None, file
     stacks = [inspection.stack_of(each, known, python, outside) for each in (old, new)]
     before, after = ({name: hide(name, value) for name, value in each.image.labels.items()} for each in (old, new))
     more = list(changes.differences("label", before, after))
+    more += [*_hidden("env", old.image.env, new.image.env), *_hidden("label", old.image.labels, new.image.labels)]
     if files:
         sides = file_changes.Side(old), file_changes.Side(new)
         more += [*file_changes.gpu_changes(*sides), *file_changes.by_folder(*sides)]
@@ -25,6 +27,13 @@ def compare(old: Opened, new: Opened, known: Platforms, python: str | None, file
             for stack, each in zip(stacks, (old, new), strict=True)
         ]
     return changes.compare(stacks[0], stacks[1], more)
+
+
+def _hidden(section: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Change]:
+    """A new password is a change, though both are shown alike."""
+    for name in sorted(old.keys() & new.keys()):
+        if old[name] != new[name] and (shown := hide(name, old[name])) == hide(name, new[name]):
+            yield Change("changed", section, name, shown, shown)
 
 
 def compare_under(old: Opened, new: Opened, path: str) -> list[Change]:

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from typing import IO, Any, TypeVar
 
 from imgkit.base import limits
+from imgkit.base.credentials import Redactor, secrets_among
 from imgkit.base.errors import ImgkitError, UsageError
 from imgkit.base.progress import Progress
+from imgkit.base.text import escaped
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.layers import cache, scanning
@@ -95,12 +97,14 @@ class Opened:
                 raise DamagedError(f"it unpacks to {diff_id[:19]}, and the image's config names {named[:19]}")
 
     def steps(self) -> list[Step]:
-        """The entries of the history that made a layer."""
-        layers = self.layers()
+        """The entries of the history that made a layer. What is secret in the image's ENV is blanked in them."""
+        layers, redact = self.layers(), Redactor(secrets_among(self.image.env))
         with self._reading(self.name):
             history = enumerate(self.config().get("history") or (), 1)
             made = [
-                (number, str(each.get("created_by", ""))) for number, each in history if not each.get("empty_layer")
+                (number, redact(str(each.get("created_by", ""))))
+                for number, each in history
+                if not each.get("empty_layer")
             ]
         if len(made) != len(layers):  # a squashed or hand-made image
             made = [(number, f"layer {number}") for number in range(1, len(layers) + 1)]
@@ -172,7 +176,9 @@ class Opened:
             if not cache.keep_file(sha256, file):
                 self._fetched[sha256] = open(os.dup(file.fileno()), "rb")  # noqa: SIM115
 
-        self._stream(list(wishes), lambda blob, _: scanning.extract(blob, paths, keep), f"reading {min(paths)} from")
+        self._stream(
+            list(wishes), lambda blob, _: scanning.extract(blob, paths, keep), f"reading {escaped(min(paths))} from"
+        )
 
     def _stream(self, wanted: Sequence[str], read: Callable[[Unpacking, Sequence[str]], None], verb: str) -> None:
         meter = Meter(
@@ -213,7 +219,7 @@ def reading(what: str, error: type[ImgkitError]) -> Iterator[None]:
     try:
         yield
     except DamagedError as cause:
-        raise error(f"cannot read {what}: {cause}") from None
+        raise error(f"cannot read {what}: {escaped(str(cause))}") from None
     except OSError as cause:
         advice = "" if cause.filename else "Its largest library must fit in $TMPDIR."
         raise UsageError(f"cannot read {what}: {cause.strerror or cause}", advice=advice) from None

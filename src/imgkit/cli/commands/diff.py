@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from imgkit.base.text import escaped
 from imgkit.cli import options, output, progress
 
 app = options.new_command()
@@ -50,7 +51,7 @@ def diff(
     if json:
         output.print_json(changes)
     elif changes:
-        output.table((each.kind, each.section, each.name, each.text) for each in changes)
+        output.table((each.kind, each.section, each.name, escaped(each.text)) for each in changes)
     elif under:
         output.say(f"Nothing differs under {under}.")
     else:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from imgkit.base.text import size_text
+from imgkit.base.text import escaped, size_text
 from imgkit.cli import options, output, progress
 
 if TYPE_CHECKING:
@@ -60,14 +60,18 @@ def _print(image: str, found: "Size", top: int) -> None:
         (
             each.bytes,
             each.name,
-            ("in no package" if each.kind == "folder" else f"{each.version}, {each.kind} package")
+            ("in no package" if each.kind == "folder" else f"{escaped(each.version)}, {each.kind} package")
             + (f", with {size_text(each.gpu_code)} of GPU code" if each.gpu_code else ""),
         )
         for each in found.parts
     ]
     _list("By package", top, parts)
-    _list("GPU code by target", top, [(each.bytes, each.target, ", ".join(each.owners)) for each in found.gpu_code])
-    _list("Waste", top, [(each.bytes, each.kind, f"{each.subject}\n{each.cure}") for each in found.worst])
+    _list(
+        "GPU code by target",
+        top,
+        [(each.bytes, each.target, escaped(", ".join(each.owners))) for each in found.gpu_code],
+    )
+    _list("Waste", top, [(each.bytes, each.kind, f"{escaped(each.subject)}\n{each.cure}") for each in found.worst])
 
 
 def _list(title: str, top: int, rows: Sequence[Row]) -> None:
