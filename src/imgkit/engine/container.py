@@ -186,6 +186,11 @@ class Container:
         with self._engine.asking("export a container's files"):
             yield from self._engine.chunks("GET", f"/containers/{self._name}/export")
 
+    def export_folder(self, path: str) -> Iterator[bytes]:
+        """What is in a folder, which may be a mount, as a tar stream."""
+        with self._engine.asking(f"read {path}"):
+            yield from self._engine.chunks("GET", f"/containers/{self._name}/archive", params={"path": f"{path}/."})
+
     def may_have_changed(self) -> bool:
         """Whether its files differ from the image's. The engine does not look into volumes."""
         with self._engine.asking("compare a container with its image"):
