@@ -65,8 +65,8 @@ def members(data, step=700):
 @pytest.fixture
 def passes(monkeypatch):
     """One item for each time that a layer streams past."""
-    seen, real = [], scanning._members
-    monkeypatch.setattr(scanning, "_members", lambda blob: seen.append(blob) or real(blob))
+    seen, real = [], scanning.members
+    monkeypatch.setattr(scanning, "members", lambda blob: seen.append(blob) or real(blob))
     return seen
 
 

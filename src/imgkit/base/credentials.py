@@ -5,18 +5,21 @@ refused. One that arrives properly, as a secret, is blanked wherever a build ste
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, unquote
 
 from imgkit.base.errors import Place, UsageError
+
+# The name under which a verification reports a credential in a layer, and a recipe accepts it.
+RULE = "credential"
 
 # A quote ends the URL only where a list or a call goes on after it.
 _IN_URL = re.compile(r"(?i)(?<![a-z])([a-z][a-z0-9+.-]{0,30})://((?:[^/\s'\"]|['\"](?![,;)\]}])){1,2000})@(?!sha256:)")
 # In the place of the credential, these refer to a variable, which is the safe way to write it.
 _VARIABLE = re.compile(r"\$(?:[A-Za-z_]\w*|\d)|\$?\{[^{}]*\}|\$\([^)]*\)|%s|['\"]")
 _IN_QUERY = re.compile(r"(?i)[?&](?:(?:access_|private_|api_)?token|sig|x-amz-signature)=([^\s&$'\"]+)")
-_KNOWN_TOKEN = re.compile(r"\b((?:hf_|gh[pousr]_)[A-Za-z0-9]{30,}|(?:github_pat_|glpat-|pypi-Ag)[\w-]{20,})")
-_PATTERNS = (_IN_QUERY, _KNOWN_TOKEN)
+KNOWN_TOKEN = re.compile(r"\b((?:hf_|gh[pousr]_)[A-Za-z0-9]{30,}|(?:github_pat_|glpat-|pypi-Ag)[\w-]{20,})")
+_PATTERNS = (_IN_QUERY, KNOWN_TOKEN)
 _SECRET_NAME = re.compile(
     r"(?i)(?:^|_)(?<![be]os_)(?<!pad_)(?<!unk_)(?:token|password|passwd|secret|api_?key|(?:access|secret)_key)$"
 )
@@ -99,6 +102,11 @@ def looks_random(word: str, least: int = 8) -> bool:
     return len(word) >= least and (has_digit or is_mixed) and len(set(word)) > 4
 
 
+def settings_in(text: str) -> Iterator[tuple[str, str]]:
+    """Each name and value, as a shell, JSON, YAML, an INI file or .netrc writes them."""
+    return ((each["name"], each["value"].strip("\"'")) for each in _SETTING.finditer(text))
+
+
 def credentials_in(secret: str) -> set[str]:
     """The parts of a secret that are worth as much alone: passwords, and the tokens in its URLs and settings."""
     found = set(_passwords(secret))
@@ -107,8 +115,7 @@ def credentials_in(secret: str) -> set[str]:
         found.update(
             part for part in parts if looks_random(part, 16) and len(re.findall(r"[._-]", part)) * 5 < len(part)
         )
-    values = ((each["name"], each["value"].strip("\"'")) for each in _SETTING.finditer(secret))
-    found.update(value for name, value in values if is_secret(name, value))
+    found.update(value for name, value in settings_in(secret) if is_secret(name, value))
     if "://" not in secret and len(words := secret.split()) == 1:
         found.update(words)
     return {form for each in found for form in (each, unquote(each))}

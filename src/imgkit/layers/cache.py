@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import io
 import os
 import shutil
 from collections.abc import Iterator
@@ -40,6 +41,16 @@ def file(sha256: str) -> IO[bytes] | None:
 
 def keep_file(sha256: str, content: IO[bytes]) -> bool:
     return _keep(sha256, content)
+
+
+def result(digest: str, key: str) -> bytes:
+    """What another reader made of a layer, or nothing. `key` stands for that reader's code and arguments."""
+    with _open(f"{digest.removeprefix('sha256:')}-{key}") or io.BytesIO() as found:
+        return found.read()
+
+
+def keep_result(digest: str, key: str, data: bytes) -> None:
+    _keep(f"{digest.removeprefix('sha256:')}-{key}", io.BytesIO(data))
 
 
 @contextlib.contextmanager

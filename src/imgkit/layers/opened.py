@@ -91,6 +91,20 @@ class Opened:
             self._refuse_other_content(digest, self._layers[digest].diff_id, named)
         return [self._layers[digest] for digest in digests]
 
+    def read_layers(self, numbers: Sequence[int], read: Callable[[Unpacking], T]) -> dict[int, T]:
+        """What `read` makes of these layers, by their numbers from 0. It must read to the end. Nothing is cached."""
+        digests = {number: self._source.digests[number] for number in numbers}
+        results: dict[str, tuple[T, str]] = {}
+
+        def one(blob: Unpacking, _wanted: Sequence[str]) -> None:
+            found = read(blob)
+            results[blob.digest] = found, blob.diff_id
+
+        self._stream(list(dict.fromkeys(digests.values())), one, "reading")
+        for number, digest in digests.items():
+            self._refuse_other_content(digest, results[digest][1], self.image.layers[number])
+        return {number: results[digest][0] for number, digest in digests.items()}
+
     def _refuse_other_content(self, digest: str, diff_id: str, named: str) -> None:
         if diff_id not in ("", named):
             with self._reading(f"the layer {digest[:19]} of {self.name}"):

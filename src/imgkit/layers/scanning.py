@@ -21,7 +21,7 @@ _IN_MEMORY_BYTES = 4 * limits.MIB
 def scan(blob: Unpacking) -> Layer:
     draft = Draft()
     with tempfile.TemporaryFile() as spool:
-        for entry, stream in _members(blob):
+        for entry, stream in members(blob):
             folder, _, name = entry.path.rpartition("/")
             if name == _OPAQUE:
                 draft.entries.append(Entry(folder or "/", "opaque"))
@@ -36,7 +36,7 @@ def scan(blob: Unpacking) -> Layer:
 
 def extract(blob: Unpacking, paths: Collection[str], keep: Callable[[str, IO[bytes]], None]) -> None:
     """Gives `keep` the files at these paths, each with its sha256."""
-    for entry, stream in _members(blob):
+    for entry, stream in members(blob):
         if entry.type == "file" and entry.path in paths:
             with tempfile.TemporaryFile() as file:
                 hasher = hashlib.sha256()
@@ -47,7 +47,8 @@ def extract(blob: Unpacking, paths: Collection[str], keep: Callable[[str, IO[byt
                 keep(hasher.hexdigest(), file)
 
 
-def _members(blob: Unpacking) -> Iterator[tuple[Entry, tar.Stream]]:
+def members(blob: Unpacking) -> Iterator[tuple[Entry, tar.Stream]]:
+    """Each entry, with the stream in which its bytes are next."""
     with ahead(blob) as chunks:
         stream = tar.Stream(chunks)
         names = 0

@@ -1,6 +1,7 @@
 """The `copy` step."""
 
 import json
+import posixpath
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -66,6 +67,12 @@ class Copy(Action):
     @property
     def local_paths(self) -> tuple[LocalPath, ...]:
         return (self.local,) if self.local else ()
+
+    @property
+    def named_files(self) -> tuple[str, ...]:
+        """Where the source ends up if it is one file. Without its /, `to` may be a folder all the same."""
+        inside = posixpath.join(self.to, posixpath.basename(self._path))
+        return () if has_wildcard(self._path) else (posixpath.normpath(self.to), posixpath.normpath(inside))
 
     def render(self, out: Output) -> None:
         flags = {"from": out.pinned(self.image) if self.image else self.stage, "chown": self.owner}
