@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
+from imgkit.base import credentials
 from imgkit.base.errors import Place, UsageError, suggest
 from imgkit.config import values
 from imgkit.config.embedded import RecipeFile, RecipeTree
@@ -130,8 +131,9 @@ class Accepted:
     def __post_init__(self) -> None:
         from imgkit.rules.registry import RULES
 
-        if self.rule not in RULES:
-            raise InvalidError(f"no rule is named '{self.rule}'", at="rule", advice=suggest(self.rule, RULES))
+        if self.rule != credentials.RULE and self.rule not in RULES:
+            advice = suggest(self.rule, [*RULES, credentials.RULE])
+            raise InvalidError(f"no rule is named '{self.rule}'", at="rule", advice=advice)
         for name, value in (("subject", self.subject), ("why", self.why)):
             if not value.strip():
                 raise InvalidError(f"'{name}' is empty", at=name)

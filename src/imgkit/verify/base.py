@@ -60,6 +60,15 @@ def reading(engine: Engine, recipe: Recipe, image: Image, pythons: Sequence[str]
     return Reading(engine, _like(image, stand_in), pythons, remembers=True, opened=opened)
 
 
+def layer_count(engine: Engine, recipe: Recipe, image: Image) -> int:
+    """How many of the image's layers are the base's. None are, where that cannot be told."""
+    if recorded := _recorded(image):
+        return recorded[0]
+    with contextlib.suppress(CheckError):
+        return len(found.image.layers) if (found := reading(engine, recipe, image, ())) else 0
+    return 0
+
+
 def _like(image: Image, base: Image) -> Image:
     """It is judged for the image's platform and user."""
     return replace(base, labels=image.labels, user=image.user, entrypoint=[], cmd=[])

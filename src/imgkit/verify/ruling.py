@@ -14,7 +14,7 @@ from imgkit.facts.stack import Stack
 from imgkit.recipe.model import Recipe
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
-from imgkit.verify import base, hosts, reliance, verdicts
+from imgkit.verify import base, credentials, hosts, reliance, verdicts
 from imgkit.verify.examination import examine
 from imgkit.verify.reading import PYTHONS, Reading
 from imgkit.verify.report import Judged, Result
@@ -29,7 +29,7 @@ class Ruled(NamedTuple):
     hosts: list[Result]
 
 
-def apply(engine: Engine, recipe: Recipe, image: Image, strict: bool) -> Ruled:
+def apply(engine: Engine, recipe: Recipe, image: Image, strict: bool, secrets: Sequence[str] = ()) -> Ruled:
     """Raises CheckError if a rule lacks its facts. The manifest is left out, since it has results of its own."""
     known = recipe.scope.known
     # The recipe's own interpreter may be one that its steps made, which the base lacks.
@@ -54,6 +54,8 @@ def apply(engine: Engine, recipe: Recipe, image: Image, strict: bool) -> Ruled:
             raise verdicts.UntoldError(f"{error.cause}; pull the base, and verify again") from None
 
     findings = inquiry.findings(overview, answers.__getitem__)
+    if not recipe.only_checks:
+        findings += credentials.findings(engine, recipe, image, base.layer_count(engine, recipe, image), secrets)
     accepted = recipe.settings.accept
     needed = hosts.needs_of(overview, image.arch, answers[of_needs], accepted)
     results, used = hosts.results(recipe, overview, image.arch, needed, answers[of_needs].error)

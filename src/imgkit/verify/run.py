@@ -25,7 +25,7 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, options
     def rule() -> "Ruled":
         from imgkit.verify import ruling
 
-        return ruling.apply(engine, recipe, image, options.strict)
+        return ruling.apply(engine, recipe, image, options.strict, options.secrets)
 
     with _meanwhile(engine, rule) as ruled:
         checked = checking.ask(engine, recipe, image, options)

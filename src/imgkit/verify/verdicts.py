@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Container, Sequence
 from fnmatch import fnmatchcase
 
+from imgkit.base import credentials
 from imgkit.base.findings import Finding
 from imgkit.facts.comparison import Comparison
 from imgkit.recipe.document import Accepted
@@ -38,6 +39,8 @@ def judge(
             verdicts[each] = ("note", "")
         elif each.kind == entrypoint.RULE.name:
             verdicts[each] = ("failed", "it is in the start command")
+        elif each.kind == credentials.RULE:
+            verdicts[each] = ("failed", "whoever can pull the image can read it")
         elif strict:
             verdicts[each] = ("failed", "--strict makes every fault count")
     rest = "the recipe's steps caused it"
