@@ -21,12 +21,14 @@ _FOR_CREDENTIALS = re.compile(
     r"|huggingface/(?:token|stored_tokens)|kaggle\.json|\.ngc/config|\.streamlit/secrets\.toml)$"
 )
 _SETTINGS = re.compile(
-    r"(?:^|/)(?:\.[^/]*|Dockerfile[^/]*)$|\.(?:json|ya?ml|toml|ini|cfg|conf|properties|repo|txt|sh|tfvars)$"
+    r"(?:^|/)(?:\.[^/]*|Dockerfile[^/]*)$|\.(?:pem|key|json|ya?ml|toml|ini|cfg|conf|properties|repo|txt|sh|tfvars)$"
 )
 _SAMPLE_NAME = re.compile(r"(?:^|[./_-])(?:example|sample|template|tmpl|tpl|dist|defaults?|test(?:ing)?)(?:\.[^/]*)?$")
 
+# Between the lines of a key, which may be a string in JSON or in code.
+_BREAK = r"(?:\\[nr]|[\s\"',+\\]){1,200}"
 _KEY = re.compile(
-    r"PRIVATE KEY(?: BLOCK)?-----(?:(?:\\[nr]|[\s\"',+\\])+[\w-]+: [^\n\\]{1,80}){0,3}(?:\\[nr]|[\s\"',+\\])+([\w+/]{48})"
+    rf"PRIVATE KEY(?: BLOCK)?-----(?:{_BREAK}[\w-]{{1,20}}: [^\n\\]{{1,80}}){{0,3}}{_BREAK}([\w+/]{{48}})"
     r"|Private-Lines: \d+\s+([\w+/]{40})"
 )
 _LOGIN = re.compile(r"://([^/\s'\"<>@:]{0,200})(?::([^/\s'\"]{1,2000}))?@([\w.-]+)")
@@ -70,6 +72,11 @@ def is_for_credentials(path: str) -> bool:
     return bool(_FOR_CREDENTIALS.search(path)) and not _is_sample(path)
 
 
+def is_settings(path: str) -> bool:
+    """And not code or prose, in which a password is more often an example."""
+    return bool(_SETTINGS.search(path) or _FOR_CREDENTIALS.search(path))
+
+
 def credential_in(path: str, text: str) -> str:
     """What the file holds, as the rest of a sentence about it. Empty if it holds no credential."""
     if ("PRIVATE KEY" in text or "Private-Lines" in text) and any(map(_is_key, _KEY.finditer(text))):
@@ -78,9 +85,8 @@ def credential_in(path: str, text: str) -> str:
         return PASSWORD
     if _is_sample(path):
         return ""
-    is_meant = is_for_credentials(path)
-    is_settings = is_meant or bool(_SETTINGS.search(path))
-    found = _has_login(text, is_meant, is_settings) or (is_settings and _has_setting(text, is_meant))
+    is_meant, has_settings = is_for_credentials(path), is_settings(path)
+    found = _has_login(text, is_meant, has_settings) or (has_settings and _has_setting(text, is_meant))
     return PASSWORD if found or (is_meant and _has_own_form(path, text)) else ""
 
 
@@ -109,16 +115,16 @@ def _is_token(value: str) -> bool:
     return len(value) >= 16 and changes >= 3 and not _PLACEHOLDER.search(value)
 
 
-def _has_login(text: str, is_meant: bool, is_settings: bool) -> bool:
+def _has_login(text: str, is_meant: bool, has_settings: bool) -> bool:
     for user, password, host in _LOGIN.findall(text) if "@" in text else ():
         if password in ("", "x-oauth-basic"):
             if _is_token(user) and "sentry" not in host:  # whose key is public
                 return True
         elif not _PLACEHOLDER.search(password := unquote(password)) and password != user and host != "sha256":
             is_real = not _NO_HOST.fullmatch(host) and looks_random(password, 6)
-            if is_meant or (is_real and (is_settings or ("." in host and _is_token(password)))):
+            if is_meant or (is_real and (has_settings or ("." in host and _is_token(password)))):
                 return True
-    return is_settings and any(map(_is_token, _QUERY.findall(text)))
+    return has_settings and any(map(_is_token, _QUERY.findall(text)))
 
 
 def _has_setting(text: str, is_meant: bool) -> bool:
