@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from support.project import run
 
 from imgkit import api
 from imgkit.base.errors import BuildError, UsageError
@@ -196,7 +197,7 @@ def test_an_embedded_folder_leaves_out_what_is_ignored_and_says_so(project, home
 
 
 def test_lint_points_at_a_likely_secret_without_showing_it(project):
-    key = "-----BEGIN EC PRIVATE KEY-----\nMHcCAQEEIBhunter2\n"
+    key = run("openssl", "genpkey", "-algorithm", "ed25519")
     sound = {"app/.env.example": "URL=https://me:password@host", "app/ca.pem": "-----BEGIN CERTIFICATE-----\nMIIB\n"}
     steps = [{"file": {"from": "app", "to": "/app"}}, {"copy": {"local": "../../src", "to": "/src"}}]
     project.write("src/settings.toml", "index = 'https://host/simple'")

@@ -7,8 +7,7 @@ import re
 import stat
 from collections.abc import Iterator
 
-from imgkit.base import limits
-from imgkit.base.credentials import holds_credential
+from imgkit.base import limits, secret_files
 from imgkit.base.errors import Place
 from imgkit.config import ignore, snapshot
 from imgkit.config.embedded import RecipeFile, RecipeTree
@@ -20,10 +19,6 @@ _BY_NAME = re.compile(
     r"(?:^|/)(?:\.env(?:\.(?:local|secrets?|prod(?:uction)?)(?:\.local)?)?|\.netrc|\.git-credentials|\.pypirc|\.pgpass"
     r"|id_(?:rsa|dsa|ecdsa|ed25519)|\.aws/credentials|\.kube/config|\.docker/config\.json)$"
 )
-# A context can be large, so only the files in which people keep settings are read.
-_SETTINGS = re.compile(r"(?:^|/)\.[^/]*$|\.(?:env|pem|key|json|ya?ml|toml|ini|cfg|conf|txt|sh)$|^\.git/config$")
-_SAMPLE = re.compile(r"[./_-](?:example|sample|template|dist)\b")
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|\s)+[\w+/:,-]{9}")
 _READ_BYTES = 64 * limits.KIB
 
 
@@ -55,7 +50,8 @@ def _in_context(context: BuildContext) -> Iterator[tuple[str, Place, str]]:
         return (_holder(context, path) or context.sources[0]).place
 
     for path, status in sorted(found.items()):
-        if stat.S_ISREG(status.st_mode) and (_BY_NAME.search(path) or _SETTINGS.search(path)):
+        # A context can be large, so only the files in which people keep settings are read.
+        if stat.S_ISREG(status.st_mode) and (_BY_NAME.search(path) or secret_files.is_settings(path)):
             data = b""
             with contextlib.suppress(OSError), open(context.top / path, "rb") as file:  # a build will say so
                 data = file.read(_READ_BYTES)
@@ -97,8 +93,6 @@ def _regex(source: str) -> str:
 def _secret(name: str, data: bytes) -> str:
     """Why the file is taken for a secret, without a word of what it holds."""
     text = data.decode(errors="replace")
-    if _PRIVATE_KEY.search(text):
-        return "holds a private key"
-    if holds_credential(text) and not _SAMPLE.search(name):
-        return "holds a token or a password"
+    if cause := secret_files.credential_in(name, text):
+        return cause
     return "is where passwords are usually kept" if _BY_NAME.search(name) and text.strip() else ""

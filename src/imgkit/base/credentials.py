@@ -63,13 +63,13 @@ def _passwords(text: str) -> list[str]:
     return [password for url in _IN_URL.finditer(text) if (password := _credential_in(url))] if "@" in text else []
 
 
-def holds_credential(text: str) -> bool:
+def _holds_credential(text: str) -> bool:
     return bool(_passwords(text)) or any(pattern.search(text) for pattern in _PATTERNS)
 
 
 def refuse_credential(text: str, place: Place, name: str = "") -> None:
     """Stop, without repeating it, if `text` holds a credential or `name` says that it is one."""
-    if holds_credential(text):
+    if _holds_credential(text):
         raise UsageError("this value holds a credential", place=place, advice=_ADVICE)
     if text and _SECRET_NAME.search(name):
         raise UsageError(f"'{name}' is named like a credential", place=place, advice=_ADVICE)
