@@ -18,7 +18,7 @@ from imgkit.build import site as sites
 from imgkit.build.arguments import changed, is_proxy
 from imgkit.build.options import BuildOptions
 from imgkit.config import snapshot
-from imgkit.engine import builders
+from imgkit.engine import builders, filesync
 from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import LAYERED, Dockerfile
 from imgkit.engine.events import BuildRequest, Cache
@@ -78,6 +78,7 @@ def prepare(
     content = files.digest if files else ""
     decisive = [input_hash(recipe, content), [image.identity.key for image in bases.values()], pins.refs, arguments]
     decisive += [arch, *(each.versions for each in packages)]
+    decisive += [filesync.shared_key(files)] if files else []  # under another, the engine's copy may have been stale
     decisive += [str(caching.place)] if caching else []  # an image that was built without it has not filled it
 
     def request() -> BuildRequest:
