@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from typing import IO, Any, TypeVar
 
 from imgkit.base import limits
+from imgkit.base.credentials import Redactor, secrets_among
 from imgkit.base.errors import ImgkitError, UsageError
 from imgkit.base.progress import Progress
+from imgkit.base.text import escaped
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.layers import cache, scanning
@@ -84,15 +86,39 @@ class Opened:
                     self._hold(found)
         if wanted := [digest for digest in dict.fromkeys(digests) if digest not in self._layers]:
             self._stream(wanted, self._scan, "reading")
+        # Here and not as it streams past, since a layer in the cache may have come with another config.
+        for digest, named in zip(digests, self.image.layers, strict=False):
+            self._refuse_other_content(digest, self._layers[digest].diff_id, named)
         return [self._layers[digest] for digest in digests]
 
+    def read_layers(self, numbers: Sequence[int], read: Callable[[Unpacking], T]) -> dict[int, T]:
+        """What `read` makes of these layers, by their numbers from 0. It must read to the end. Nothing is cached."""
+        digests = {number: self._source.digests[number] for number in numbers}
+        results: dict[str, tuple[T, str]] = {}
+
+        def one(blob: Unpacking, _wanted: Sequence[str]) -> None:
+            found = read(blob)
+            results[blob.digest] = found, blob.diff_id
+
+        self._stream(list(dict.fromkeys(digests.values())), one, "reading")
+        for number, digest in digests.items():
+            self._refuse_other_content(digest, results[digest][1], self.image.layers[number])
+        return {number: results[digest][0] for number, digest in digests.items()}
+
+    def _refuse_other_content(self, digest: str, diff_id: str, named: str) -> None:
+        if diff_id not in ("", named):
+            with self._reading(f"the layer {digest[:19]} of {self.name}"):
+                raise DamagedError(f"it unpacks to {diff_id[:19]}, and the image's config names {named[:19]}")
+
     def steps(self) -> list[Step]:
-        """The entries of the history that made a layer."""
-        layers = self.layers()
+        """The entries of the history that made a layer. What is secret in the image's ENV is blanked in them."""
+        layers, redact = self.layers(), Redactor(secrets_among(self.image.env))
         with self._reading(self.name):
             history = enumerate(self.config().get("history") or (), 1)
             made = [
-                (number, str(each.get("created_by", ""))) for number, each in history if not each.get("empty_layer")
+                (number, redact(str(each.get("created_by", ""))))
+                for number, each in history
+                if not each.get("empty_layer")
             ]
         if len(made) != len(layers):  # a squashed or hand-made image
             made = [(number, f"layer {number}") for number in range(1, len(layers) + 1)]
@@ -164,7 +190,9 @@ class Opened:
             if not cache.keep_file(sha256, file):
                 self._fetched[sha256] = open(os.dup(file.fileno()), "rb")  # noqa: SIM115
 
-        self._stream(list(wishes), lambda blob, _: scanning.extract(blob, paths, keep), f"reading {min(paths)} from")
+        self._stream(
+            list(wishes), lambda blob, _: scanning.extract(blob, paths, keep), f"reading {escaped(min(paths))} from"
+        )
 
     def _stream(self, wanted: Sequence[str], read: Callable[[Unpacking, Sequence[str]], None], verb: str) -> None:
         meter = Meter(
@@ -205,7 +233,7 @@ def reading(what: str, error: type[ImgkitError]) -> Iterator[None]:
     try:
         yield
     except DamagedError as cause:
-        raise error(f"cannot read {what}: {cause}") from None
+        raise error(f"cannot read {what}: {escaped(str(cause))}") from None
     except OSError as cause:
         advice = "" if cause.filename else "Its largest library must fit in $TMPDIR."
         raise UsageError(f"cannot read {what}: {cause.strerror or cause}", advice=advice) from None

@@ -23,7 +23,7 @@ from imgkit.recipe.model import Recipe
 from imgkit.rules import entrypoint, toolkit_python
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
-from imgkit.verify import base, hosts, reliance, verdicts
+from imgkit.verify import base, credentials, hosts, reliance, verdicts
 from imgkit.verify.collect.collector import PYTHONS, Collector
 from imgkit.verify.conditions import Conditions
 from imgkit.verify.examination import examine
@@ -52,6 +52,9 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
     # Real imports take the place of following them through the packages.
     overview, answers = examine(collector, known, inquiry.requests, deep=bool(settings.trial.skip))
     findings = inquiry.findings(overview, answers.__getitem__)
+    if not recipe.only_checks:
+        base_layers = base.layer_count(engine, recipe, image)
+        findings += credentials.findings(engine, recipe, image, base_layers, conditions.options.secrets)
     as_user = Collector(engine, image, collector.pythons, ContainerSettings(), environment=collector.environment)
     importer = Importer(as_user, known, settings.trial.timeout, settings.trial.env, conditions.of_trial)
 

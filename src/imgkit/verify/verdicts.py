@@ -6,6 +6,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from imgkit.base import credentials
 from imgkit.base.findings import Finding
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.trial import Trial
@@ -46,6 +47,8 @@ def judge(
             verdicts[each] = ("note", "")
         elif each.kind == entrypoint.RULE.name:
             verdicts[each] = ("failed", "it is in the start command")
+        elif each.kind == credentials.RULE:
+            verdicts[each] = ("failed", "whoever can pull the image can read it")
         elif strict:
             verdicts[each] = ("failed", "--strict makes every fault count")
     rest = "the recipe's steps caused it"
