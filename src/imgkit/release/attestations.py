@@ -32,7 +32,7 @@ def attest(registries: Registries, image: RemoteImage | Contents, signer: Signer
     """No two signatures are the same bytes, so one that is there already is looked for first."""
     digest = image.manifest.digest
     for each in _claimed(registries, image, kind):
-        if each.predicate == predicate and signer.public_key.has_signed(each.envelope, digest):
+        if each.predicate == predicate and signer.public_key.has_signed(each.envelope, digest, kind):
             store(registries, image, each)  # it may be where only imgkit looks
             return
     subject = {"name": image.reference.repository, "digest": {"sha256": digest.partition(":")[2]}}
@@ -62,7 +62,7 @@ def trusted(
 ) -> list[Attestation]:
     """Those that one of the keys has signed for this very manifest."""
     claims = _claimed(registries, image, kind)
-    return [each for each in claims if any(key.has_signed(each.envelope, each.subject) for key in keys)]
+    return [each for each in claims if any(key.has_signed(each.envelope, each.subject, kind) for key in keys)]
 
 
 def reports(attested: Sequence[Attestation], image: RemoteImage) -> list[Report]:

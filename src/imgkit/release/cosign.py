@@ -6,11 +6,13 @@
 import base64
 import contextlib
 import json
+import re
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import IO
 
+from imgkit.base import ordering
 from imgkit.base.credentials import Redactor
 from imgkit.base.errors import UsageError
 from imgkit.base.files import no_temporary_file, says_full, unnamed
@@ -18,7 +20,9 @@ from imgkit.oci.manifest import digest_of
 
 BUNDLE = "application/vnd.dev.sigstore.bundle.v0.3+json"
 _IN_TOTO = "application/vnd.in-toto+json"
-_INSTALL = "Signing needs cosign 3 on the PATH: https://github.com/sigstore/cosign/releases"
+# Before it, cosign asks Sigstore's servers for their keys even when it is given a key.
+_OLDEST = "3.0.4"
+_INSTALL = f"Signing needs cosign {_OLDEST} or later on the PATH: https://github.com/sigstore/cosign/releases"
 # Bytes are given to cosign as a file.
 _Flags = Mapping[str, str | bytes | IO[bytes]]
 
@@ -64,18 +68,21 @@ class PublicKey:
         if not name:  # cosign would take that for keyless signing
             raise UsageError("--require-signed needs a public key, and was given an empty name")
         key = cls(name)
-        key.has_signed(Envelope(b"{}", b"none"), digest_of(b""))
+        key.has_signed(Envelope(b"{}", b"none"), digest_of(b""), "custom")
         return key
 
-    def has_signed(self, envelope: Envelope, digest: str) -> bool:
-        """For the subject with this digest. Only cosign's own verdict is a no; any other failure is raised."""
+    def has_signed(self, envelope: Envelope, digest: str, predicate_type: str) -> bool:
+        """For the subject with this digest. Only cosign's own verdict is a no; any other failure is raised.
+
+        From 3.0.6 on, cosign refuses a statement of another type than it is told.
+        """
         algorithm, _, value = digest.partition(":")
         flags = {"key": self.pem or self.name, "digest": value, "digestAlg": algorithm, "insecure-ignore-tlog": "true"}
-        done = _run("verify-blob-attestation", {**flags, "bundle": envelope.bundle})
+        done = _run("verify-blob-attestation", {**flags, "type": predicate_type, "bundle": envelope.bundle})
         if done.returncode and not _complaint(done).startswith("failed to verify signature"):
             raise UsageError(
                 f"cosign cannot check a signature with {self.name}: {_complaint(done)}",
-                advice="Give the public key, such as cosign.pub, and use cosign 3.",
+                advice=_too_old() or "Give the public key, such as cosign.pub.",
             )
         return not done.returncode
 
@@ -104,7 +111,7 @@ class Signer:
                 raise no_temporary_file(f"cosign says: {_complaint(done)}")
             raise UsageError(
                 f"cosign cannot sign with {self._key}: {_complaint(done)}",
-                advice="Give the private key, with its password in COSIGN_PASSWORD, and use cosign 3.",
+                advice=_too_old() or "Give the private key, with its password in COSIGN_PASSWORD.",
             )
         return done.stdout
 
@@ -120,6 +127,13 @@ def _run(command: str, flags: _Flags) -> "subprocess.CompletedProcess[bytes]":
             return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, pass_fds=numbers)
         except OSError as error:
             raise UsageError(f"cannot run cosign: {error.strerror}", advice=_INSTALL) from None
+
+
+def _too_old() -> str:
+    """Advice for a failure, if the version of cosign may be its cause."""
+    found = re.search(rb"GitVersion:\s+v?(\d+\.\d+\.\d+)", _run("version", {}).stdout)
+    is_older = found and ordering.compare(found[1].decode(), _OLDEST, "tag") < 0
+    return f"This is cosign {found[1].decode()}. {_INSTALL}" if found and is_older else ""
 
 
 def _complaint(done: "subprocess.CompletedProcess[bytes]") -> str:
