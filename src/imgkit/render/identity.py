@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from imgkit.guest.support import canonical
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
-from imgkit.steps import Step
+from imgkit.steps import KINDS, Step
 from imgkit.steps.action import meaning_of
 
 # Every other setting counts as it stands, so that a new one cannot be forgotten.
@@ -47,7 +47,8 @@ def input_hash(recipe: Recipe, content: str | None = None) -> str:
 def _step(recipe: Recipe, step: Step) -> object:
     secrets = [[name, recipe.settings.secrets[name].variable] for name in step.secrets]
     beside = meaning_of(step, without=("action", "place", "name", "why", "secrets"))
-    return [step.action.kind, step.action.meaning, beside, secrets]
+    code = KINDS.code_hash(step.action.kind)
+    return [step.action.kind, step.action.meaning, beside, secrets, *([code] if code else [])]
 
 
 def own_labels(recipe: Recipe, stamp: Mapping[str, str]) -> dict[str, str]:
@@ -71,6 +72,8 @@ def was_built_from(recipe: Recipe, image_labels: Mapping[str, str]) -> bool:
     found = image_labels.get(labels.INPUT)
     if not found or found == input_hash(recipe):
         return bool(found)
+    if any(KINDS.code_hash(step.action.kind) for step in recipe.steps):
+        return False  # the earlier hash does not stand for a plugin's code
     from imgkit.render import legacy
 
     return found == legacy.input_hash(recipe)

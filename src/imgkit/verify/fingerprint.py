@@ -5,7 +5,7 @@ import hashlib
 import json
 from typing import Any
 
-from imgkit import platforms
+from imgkit import checks, platforms, steps
 from imgkit.config.embedded import RecipeFile
 from imgkit.recipe.model import Recipe
 
@@ -27,7 +27,23 @@ def checks_hash(recipe: Recipe) -> str:
         asserted["accept"] = sorted({(each.rule, each.subject) for each in recipe.settings.accept})
     if recipe.settings.runs_on:
         asserted["runs_on"] = [_essence(each) for each in recipe.settings.runs_on]
+    if plugins := _plugins(recipe):
+        asserted["plugins"] = plugins
     return hashlib.sha256(json.dumps(asserted, sort_keys=True).encode()).hexdigest()
+
+
+def plugin_rules() -> dict[str, str]:
+    """The hash of the code of each rule that a plugin adds. No recipe names them, so machines may have different ones."""
+    from imgkit.rules.registry import RULES
+
+    return {name: code for name in RULES if (code := RULES.code_hash(name))}
+
+
+def _plugins(recipe: Recipe) -> list[str]:
+    """The code of the plugins whose checks it names, or whose steps assert something."""
+    hashes = {checks.KINDS.code_hash(check.test.kind) for check in recipe.checks}
+    hashes |= {steps.KINDS.code_hash(step.action.kind) for step in recipe.steps if step.action.asserts}
+    return sorted(hashes - {""})
 
 
 def _essence(value: Any) -> Any:
