@@ -1,13 +1,13 @@
 """Small documents that are kept beside an image, in whichever way its registry allows.
 
-A registry with the referrers API lists them itself. Elsewhere an index under the tag sha256-DIGEST lists them. Where
-that tag cannot be rewritten, or another writer might undo the rewrite, an artifact also gets a tag of its own,
-sha256-DIGEST.ID. Such tags are looked for only where the index exists.
+A registry with the referrers API lists them itself. Elsewhere each has a tag of its own, sha256-DIGEST.ID, which no
+other writer touches. Other tools look only at the index under the tag sha256-DIGEST. Every writer rewrites that one, so
+it is a copy: whoever writes it reads the tags again afterwards, and puts back what a concurrent write has dropped.
 """
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,8 @@ from imgkit.oci.registry import Registries
 
 _EMPTY_CONFIG = "application/vnd.oci.empty.v1+json"
 _IMAGE_CONFIG = "application/vnd.oci.image.config.v1+json"
-_ATTEMPTS = 5
+_ANCHOR = "application/vnd.imgkit.version.v1+json"
+_WRITES = 20
 
 
 @dataclass(frozen=True)
@@ -59,36 +60,29 @@ def attach(
     data: bytes,
     annotations: Mapping[str, str],
     *,
-    raced: bool = False,
     vital: bool = False,
 ) -> bool:
-    """Says whether other tools will find it too.
-
-    If `raced`, no other writer can undo it. If `vital`, it is also found when the referrers API stops answering.
-    """
+    """Says whether other tools will find it too. If `vital`, it is found when the referrers API stops answering."""
     beside = repository.at(subject.digest)
     artifact, promised = put(registries, beside, kind, data, subject=subject.descriptor, annotations=annotations)
     if not vital and (entries := registries.referrers(beside)) is not None:  # noqa: SIM102
         # Some answer with an empty list, whatever they are given.
         if promised or any(entry.get("digest") == artifact.digest for entry in entries):
             return True
-    own_tag = beside.tagged(f"{_index_tag(beside).tag}.{artifact.digest[7:19]}")
-    try:
-        is_listed = _add_to_index(registries, beside, artifact)
-    except HiddenError:  # a repository may stay hidden until it has a tag
-        registries.put_manifest(own_tag, artifact)
-        is_listed = _add_to_index(registries, beside, artifact)
-    if raced or vital or not is_listed:
-        registries.set_tag(own_tag, artifact)
-    return is_listed
+    _tag(registries, beside.tagged(f"{_index_tag(beside).tag}.{artifact.digest[7:19]}"), artifact)
+    return _complete_index(registries, beside, artifact)
+
+
+def anchor(registries: Registries, tag: Reference) -> Manifest:
+    """An artifact that everybody computes alike from a tag's name, so that others can be kept beside that name."""
+    return put(registries, tag, _ANCHOR, EMPTY, annotations={"imgkit.claim.for": tag.version})[0]
 
 
 def listed(
     registries: Registries, subject: Reference, kind: str | None = None, tags: Sequence[str] | None = None
 ) -> list[Artifact]:
     """From every place, since a registry may have gained the referrers API. `tags` saves listing them again."""
-    index_tag = _index_tag(subject)
-    indexed = _indexed(registries, subject) if tags is None or index_tag.tag in tags else None
+    indexed = _indexed(registries, subject) if tags is None or _index_tag(subject).tag in tags else None
     try:
         entries = registries.referrers(subject) or []
     except HiddenError:
@@ -97,12 +91,9 @@ def listed(
         entries = []
     by_digest = {entry.get("digest", ""): entry for entry in (*entries, *(indexed or ()))}
     found = [_described(registries, subject.at(digest), entry) for digest, entry in by_digest.items()]
-    if indexed is not None:
-        known, prefix = {digest[7:19] for digest in by_digest}, f"{index_tag.tag}."
-        for tag in registries.tags(subject) if tags is None else tags:
-            if tag.startswith(prefix) and re.fullmatch("[0-9a-f]{12}", own := tag.removeprefix(prefix)):  # noqa: SIM102
-                if own not in known:
-                    found.append(_described(registries, subject.tagged(tag), {}))
+    if indexed is not None or not entries:
+        unlisted = _tagged(subject, registries.tags(subject) if tags is None else tags, by_digest)
+        found += [_described(registries, tag, {}) for tag in unlisted]
     return [each for each in found if each and kind in (None, each.kind)]
 
 
@@ -145,22 +136,48 @@ def _indexed(registries: Registries, subject: Reference) -> list[dict[str, Any]]
     return [] if index.digest == subject.digest else list(index.fields.get("manifests") or ())
 
 
-def _add_to_index(registries: Registries, subject: Reference, artifact: Manifest) -> bool:
-    """False if the index exists and cannot be changed."""
-    entry = artifact.descriptor | {name: artifact.fields[name] for name in ("artifactType", "annotations")}
-    refusal: ReleaseError = ReleaseError(f"{_index_tag(subject)} does not keep what is written to it")
-    for attempt in range(_ATTEMPTS + 1):
-        entries = _indexed(registries, subject)
-        if any(each.get("digest") == artifact.digest for each in entries or ()):
+def _tagged(subject: Reference, tags: Iterable[str], known: Iterable[str]) -> list[Reference]:
+    """The tags of the subject's artifacts, but for those of the `known` digests."""
+    own, ids = re.compile(rf"{_index_tag(subject).tag}\.([0-9a-f]{{12}})"), {digest[7:19] for digest in known}
+    return [subject.tagged(found.string) for found in map(own.fullmatch, tags) if found and found[1] not in ids]
+
+
+def _tag(registries: Registries, tag: Reference, artifact: Manifest) -> None:
+    try:
+        registries.set_tag(tag, artifact)
+    except HiddenError:  # a repository may stay hidden until it has a tag
+        registries.put_manifest(tag, artifact)
+    except RegistryError as error:
+        # Where tags are immutable, another writer of the same bytes may have come first.
+        if not error.is_refusal or registries.digest(tag) != artifact.digest:
+            raise
+
+
+def _complete_index(registries: Registries, subject: Reference, artifact: Manifest) -> bool:
+    """Until it lists every tagged artifact. The last writer looks last, so that is how it ends.
+
+    Says whether it lists `artifact`, which an immutable index may not.
+    """
+    wanted, is_refused = {artifact.digest: _entry(artifact)}, False
+    for _ in range(_WRITES):
+        tags = registries.tags(subject)
+        entries = {each.get("digest", ""): each for each in _indexed(registries, subject) or ()}
+        if is_refused:
+            return artifact.digest in entries
+        wanted = entries | wanted
+        for manifest in filter(None, map(registries.manifest, _tagged(subject, tags, wanted))):
+            wanted[manifest.digest] = _entry(manifest)
+        if wanted.keys() == entries.keys():
             return True
-        if isinstance(refusal, RegistryError) or attempt == _ATTEMPTS:
-            break
         try:
-            registries.put_manifest(_index_tag(subject), Manifest.of(OCI_INDEX, manifests=[*(entries or ()), entry]))
+            registries.put_manifest(_index_tag(subject), Manifest.of(OCI_INDEX, manifests=list(wanted.values())))
         except RegistryError as error:
             if not error.is_refusal:
                 raise
-            refusal = error
-    if entries is None:
-        raise refusal
-    return False
+            is_refused = True
+    raise ReleaseError(f"{_index_tag(subject)} does not keep what is written to it")
+
+
+def _entry(artifact: Manifest) -> dict[str, Any]:
+    fields = artifact.fields
+    return artifact.descriptor | {name: fields[name] for name in ("artifactType", "annotations") if name in fields}

@@ -16,7 +16,6 @@ from imgkit.oci.refusals import RegistryError
 from imgkit.oci.registry import Registries
 
 TURN_SECONDS = 2.0
-_VERSION = "application/vnd.imgkit.version.v1+json"
 _CLAIM = "application/vnd.imgkit.claim.v1+json"
 _FOR = "imgkit.claim.for"
 _LOOKS_A_TURN = 4
@@ -28,9 +27,8 @@ def taken(tag: Reference, digest: str) -> ReleaseError:
 
 def take(registries: Registries, tag: Reference, manifest: Manifest) -> None:
     """Returns once the tag names `manifest`."""
-    # Claims are kept beside an artifact that every release of this version computes alike.
-    anchor, _ = artifacts.put(registries, tag, _VERSION, EMPTY, annotations={_FOR: tag.version})
-    artifacts.attach(registries, tag, anchor, _CLAIM, EMPTY, {_FOR: manifest.digest}, raced=True)
+    anchor = artifacts.anchor(registries, tag)
+    artifacts.attach(registries, tag, anchor, _CLAIM, EMPTY, {_FOR: manifest.digest})
 
     def rivals() -> set[str]:
         claims = artifacts.listed(registries, tag.at(anchor.digest), _CLAIM)
