@@ -58,6 +58,11 @@ class Opened:
         return bool(self.engine and self.engine.arch == self.image.arch)
 
     @property
+    def digests(self) -> tuple[str, ...]:
+        """Of its layers, as its source names them."""
+        return tuple(self._source.digests)
+
+    @property
     def stored_sizes(self) -> list[int] | None:
         """Of each layer as a registry or an archive has it, where that is known."""
         sizes = self._source.sizes

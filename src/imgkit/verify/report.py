@@ -106,7 +106,8 @@ class StepCost:
 class Report:
     """`rules` names those that ran. `started` says how much of the image's own command a check has run.
 
-    `packages` has the pins that the image was held to.
+    `packages` has the pins that the image was held to. `seen` names the image's reports that were known when this
+    verification began, and `layers` the blobs in a registry that were found to hold what it verified.
     """
 
     format: int = FORMAT
@@ -135,6 +136,9 @@ class Report:
     needs: Needs | None = None
     size: Size | None = None
     packages: tuple[StepPins, ...] = ()
+    plugin_rules: dict[str, str] = field(default_factory=dict)
+    seen: tuple[str, ...] | None = None
+    layers: tuple[str, ...] = ()
 
     @property
     def notes(self) -> list[Judged]:
