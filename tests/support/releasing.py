@@ -9,6 +9,8 @@ from imgkit import api
 from imgkit.oci.manifest import OCI_MANIFEST, Manifest, digest_of
 from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries
+from imgkit.release import evidence
+from imgkit.verify import history
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report, Result
 from support.images import unique
@@ -43,7 +45,7 @@ class Desk(api.Progress):
         return f"{host}/{self.prefix}/{repository}@{manifest.digest}"
 
     def report(self, name, status="passed", **fields):
-        """Of the device check, which has that status."""
+        """Of the device check, which has that status. Like a verification's, it has seen those beside the image."""
         image = Registries().image(Reference.parse(name)._replace(registry=self.registry.host), "amd64")
         report = Report(
             target="app",
@@ -56,6 +58,7 @@ class Desk(api.Progress):
             device=status != "skipped",
             checks_hash=checks_hash(self.recipe),
             results=(Result("gpu", "command", status, device=True),),
+            seen=tuple(history.known_from(evidence.reports(Registries(), image))),
         )
         return replace(report, **fields)
 

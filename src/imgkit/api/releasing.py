@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from imgkit.base.cpus import host_arch
 from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions
-from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
 
 if TYPE_CHECKING:
@@ -88,7 +87,7 @@ def attach(
     from imgkit.engine.registries import registries_of
     from imgkit.release import vouching
 
-    return str(vouching.attach(registries_of(context, progress), Reference.parse(report.reference), report, sign))
+    return str(vouching.attach(registries_of(context, progress), report, sign, context))
 
 
 def public_key(key: str) -> str:
@@ -100,8 +99,10 @@ def public_key(key: str) -> str:
 
 def release(recipe: Recipe, options: ReleaseOptions, *, progress: Progress | None = None) -> Release:
     """Raises ReleaseError for a refusal."""
+    from imgkit.build.arguments import refuse_bad_arguments
     from imgkit.release import promote
 
+    refuse_bad_arguments([recipe], options.build_args)
     return promote.release(recipe, options, progress)
 
 
@@ -109,8 +110,10 @@ def release_cells(
     recipes: Sequence[Recipe], options: ReleaseOptions, *, progress: Progress | None = None
 ) -> list[Release]:
     """Cells of one matrix, under one version. If one is refused, none is released."""
+    from imgkit.build.arguments import refuse_bad_arguments
     from imgkit.release import cells
 
+    refuse_bad_arguments(recipes, options.build_args)
     return cells.release(recipes, options, progress)
 
 

@@ -77,14 +77,18 @@ def prepare(
     )
     content = files.digest if files else ""
     decisive = [input_hash(recipe, content), [image.identity.key for image in bases.values()], pins.refs, arguments]
-    decisive += [arch, *(each.versions for each in packages)]
+    # A release goes by the labels, so an image whose labels name other digests cannot serve.
+    resolved = {name: _identity(Reference.parse(pins.base(name)), image) for name, image in bases.items()}
+    decisive += [resolved, arch, lockfile.packages_hash(packages)]
     decisive += [str(caching.place)] if caching else []  # an image that was built without it has not filled it
 
     def request() -> BuildRequest:
         from imgkit.render.renderer import render
 
         # An image that is removed after its use must be nobody else's.
-        stamp = {labels.PARTIAL: uuid.uuid4().hex} if until else _labels(recipe, bases, pins, arguments)
+        stamp = {labels.PARTIAL: uuid.uuid4().hex}
+        if not until:
+            stamp = _labels(recipe, bases.get(recipe.base), resolved | dict(pins.refs), arguments, packages)
         dockerfile = render(recipe, pins, replace(flavour, labels=stamp), content)
         _refuse_what_cannot_work(recipe, dockerfile, bases)
         proxies = {name: value for name, value in options.build_args.items() if is_proxy(name)}
@@ -157,17 +161,23 @@ def _identity(base: Reference, image: Image) -> str:
     return image.identity.key if base.is_own else base.digest or image.digest_in(base) or image.identity.key
 
 
-def _labels(recipe: Recipe, bases: dict[str, Image], pins: Pins, arguments: dict[str, str]) -> dict[str, str]:
+def _labels(
+    recipe: Recipe,
+    base_image: Image | None,
+    resolved: dict[str, str],
+    arguments: dict[str, str],
+    packages: tuple[StepPins, ...],
+) -> dict[str, str]:
     from imgkit.verify import base
 
-    digests = {name: _identity(Reference.parse(pins.base(name)), image) for name, image in bases.items()}
     return {
         labels.OCI + "created": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         labels.OCI + "base.name": recipe.base,
-        labels.OCI + "base.digest": digests.get(recipe.base, ""),
-        labels.BASE: base.record(recipe, bases.get(recipe.base)),
+        labels.OCI + "base.digest": resolved.get(recipe.base, ""),
+        labels.BASE: base.record(recipe, base_image),
         **gitrefs.provenance(recipe.project.root),
-        labels.RESOLVED: json.dumps(digests | dict(pins.refs), sort_keys=True),
+        labels.RESOLVED: json.dumps(resolved, sort_keys=True),
+        labels.PACKAGES: lockfile.packages_hash(packages),
         labels.OVERRIDES: json.dumps(dict(recipe.overrides), sort_keys=True),
         labels.ARGUMENTS: json.dumps(arguments, sort_keys=True),
     }

@@ -56,7 +56,9 @@ def fit(opened: Opened, host: Host, known: Platforms, reports: Iterable[Report],
         return result(judge(stack, needed, host, known), summary(stack, needed, known), origin)
 
     for report in reports:
-        if report.stack and report.needs and report.arch == opened.image.arch:
+        # An engine runs the layers that the config names. Elsewhere, a manifest can list any beside that config.
+        is_about_these = opened.engine or report.layers == opened.digests
+        if is_about_these and report.stack and report.needs and report.arch == opened.image.arch:
             # Anyone who may push can store a report, with values that no gatherer gives.
             with contextlib.suppress(ValueError, LookupError):
                 return judged(report.stack, report.needs, "report")

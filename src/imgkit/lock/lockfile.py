@@ -1,5 +1,6 @@
 """The lock file, images/NAME/lock.json: digests of base tags, commits of git refs, and versions of Python packages."""
 
+import hashlib
 import itertools
 import json
 import re
@@ -152,6 +153,12 @@ def packages_for(recipe: Recipe, pinned: Pins, arch: str, required: bool = False
     if arch not in pinned.packages and (pinned.packages or required):
         raise _stale(recipe, [f"it has no packages for today's steps on {arch}"], f" --packages --arch {arch}")
     return pinned.packages.get(arch, ())
+
+
+def packages_hash(steps: tuple[StepPins, ...]) -> str:
+    """Stands for the pins in an image's label, which has no room for them. Empty if there are none."""
+    versions = json.dumps({each.key: each.versions for each in steps}, sort_keys=True)
+    return "sha256:" + hashlib.sha256(versions.encode()).hexdigest() if steps else ""
 
 
 def _stale(recipe: Recipe, changes: list[str], flags: str) -> UsageError:

@@ -45,6 +45,11 @@ class Manifest:
         return "manifests" in self.fields
 
     @property
+    def layers(self) -> tuple[str, ...]:
+        """The digests of their blobs."""
+        return tuple(layer["digest"] for layer in self.fields.get("layers") or ())
+
+    @property
     def has_files(self) -> bool:
         """Whether an engine could unpack any of its layers."""
         kinds = (layer.get("mediaType", "") for layer in self.fields.get("layers", ()))

@@ -39,13 +39,14 @@ _ACCEPT = {"Accept": f"{OCI_MANIFEST}, {OCI_INDEX}, {DOCKER_MANIFEST}, {DOCKER_I
 
 @dataclass(frozen=True)
 class RemoteImage:
-    """`reference` names its manifest."""
+    """`reference` names its manifest. `diff_ids` are what its config says that its layers unpack to."""
 
     reference: Reference
     manifest: Manifest
     arch: str
     labels: dict[str, str]
     identity: Identity
+    diff_ids: tuple[str, ...]
 
 
 class Registries:
@@ -154,7 +155,8 @@ class Registries:
         config = json_object(self.blob(reference, config_digest))
         labels = (config.get("config") or {}).get("Labels") or {}
         identity = Identity(config_digest, manifest.digest, index)
-        return RemoteImage(reference.at(manifest.digest), manifest, config.get("architecture", ""), labels, identity)
+        arch, diff_ids = config.get("architecture", ""), tuple((config.get("rootfs") or {}).get("diff_ids") or ())
+        return RemoteImage(reference.at(manifest.digest), manifest, arch, labels, identity, diff_ids)
 
     def has_blob(self, reference: Reference, digest: str) -> bool:
         """A denial is a no, since some registries deny what they lack."""

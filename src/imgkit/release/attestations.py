@@ -31,7 +31,7 @@ class Attestation:
 def attest(registries: Registries, image: RemoteImage | Contents, signer: Signer, kind: str, predicate: Any) -> None:
     """No two signatures are the same bytes, so one that is there already is looked for first."""
     digest = image.manifest.digest
-    for each in _claimed(registries, image, kind):
+    for each in claimed(registries, image, kind):
         if each.predicate == predicate and signer.public_key.has_signed(each.envelope, digest, kind):
             store(registries, image, each)  # it may be where only imgkit looks
             return
@@ -61,7 +61,7 @@ def trusted(
     registries: Registries, image: RemoteImage | Contents, kind: str, keys: Sequence[PublicKey]
 ) -> list[Attestation]:
     """Those that one of the keys has signed for this very manifest."""
-    claims = _claimed(registries, image, kind)
+    claims = claimed(registries, image, kind)
     return [each for each in claims if any(key.has_signed(each.envelope, each.subject, kind) for key in keys)]
 
 
@@ -78,7 +78,8 @@ def reports(attested: Sequence[Attestation], image: RemoteImage) -> list[Report]
     ]
 
 
-def _claimed(registries: Registries, image: RemoteImage | Contents, kind: str) -> Iterator[Attestation]:
+def claimed(registries: Registries, image: RemoteImage | Contents, kind: str) -> Iterator[Attestation]:
+    """With no signature checked."""
     for artifact in artifacts.listed(registries, image.reference, BUNDLE):
         if artifact.annotations.get(_KIND, kind) != kind:
             continue

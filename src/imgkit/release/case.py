@@ -2,31 +2,34 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from imgkit.base.errors import ReleaseError
-from imgkit.oci import artifacts
+from imgkit.oci import artifacts, labels
 from imgkit.oci.index import Contents
 from imgkit.oci.reference import Reference
 from imgkit.oci.refusals import RegistryError
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
-from imgkit.release import attestations, evidence, gate, records, vouching
+from imgkit.release import attestations, evidence, gate, records, staleness, vouching
 from imgkit.release import source as sources
 from imgkit.release.attestations import Attestation
 from imgkit.release.cosign import PublicKey, Signer
+from imgkit.release.layer_check import LayerCheck
 from imgkit.release.options import ReleaseOptions
-from imgkit.release.source import Candidate
+from imgkit.release.source import Candidate, Local
+from imgkit.verify import history, store
 from imgkit.verify.report import Report
 
 
 @dataclass(frozen=True)
 class Released:
-    """One architecture's image in a release. `digest` is its manifest's."""
+    """One architecture's image in a release. `digest` is its manifest's. `build_args` leaves out the defaults."""
 
     arch: str
     digest: str | None
     source: str
+    build_args: dict[str, str] = field(default_factory=dict)
 
 
 class Case:
@@ -39,9 +42,11 @@ class Case:
         candidate: Candidate,
         keys: Sequence[PublicKey],
         registries: Registries,
+        layers: LayerCheck,
     ) -> None:
         self._recipe, self._options, self._candidate, self._registries = recipe, options, candidate, registries
-        self._keys = keys
+        self._keys, self._layers = keys, layers
+        self._counted: list[Report] = []
         self._attested: list[Attestation] = []
         self.from_record = False
         gate.refuse_rehearsal(recipe, candidate.image.labels)
@@ -62,10 +67,25 @@ class Case:
     def judge(self, copy: RemoteImage | None = None) -> Report:
         """The report that its release rests on, counting those beside `copy` too."""
         reports = self._reports() + (self._beside(copy) if copy else [])
+        self._counted = history.in_order(reports)
+        self._layers.learn(reports)
+        damaged = [] if self._keys else store.unreadable(self._candidate.image.identity)
         try:
-            return self._ruling(reports)
+            report = self._ruling(reports)
         except ReleaseError as error:
+            if isinstance(error, gate.UnprovenError):  # the store has left out the passes that these put in doubt
+                gate.refuse_unreadable(None, damaged)
             raise self._explained(error) from None
+        gate.refuse_unreadable(report, damaged)
+        return report
+
+    def refuse_other_input(self) -> None:
+        """An image that is named is released as it is, unless the release says which arguments it must have had."""
+        recipe, candidate, wanted = self._recipe, self._candidate, self._options.build_args
+        if not self._options.images and isinstance(held := candidate.held, Local):
+            staleness.refuse_stale(recipe, held.engine, held.image, wanted, self._counted)
+        elif wanted:
+            staleness.refuse_other_arguments(recipe, candidate.name, candidate.image.labels, wanted)
 
     def _ruling(self, reports: list[Report]) -> Report:
         """By today's checks, or else by those that this version was released with. A failure of either counts."""
@@ -110,8 +130,11 @@ class Case:
                 attestations.store(self._registries, image, attestation)
 
     def among(self, published: Contents) -> RemoteImage:
-        return next(each for each in published.images if each.identity.is_same(self._candidate.image.identity))
+        own = self._candidate.image.identity
+        same = [each for each in published.images if each.identity.is_same(own)]
+        return next((each for each in same if each.manifest.digest == own.manifest), same[0])
 
     def released(self, published: Contents | None) -> Released:
         digest = self.among(published).manifest.digest if published else None
-        return Released(self._candidate.image.arch, digest, self._candidate.origin)
+        image = self._candidate.image
+        return Released(image.arch, digest, self._candidate.origin, labels.table(image.labels, labels.ARGUMENTS))

@@ -8,6 +8,7 @@ from imgkit.base.errors import ReleaseError
 from imgkit.oci import artifacts, labels
 from imgkit.oci.artifacts import Artifact
 from imgkit.oci.registry import Registries, RemoteImage
+from imgkit.verify import history
 from imgkit.verify.report import Report
 
 REPORT = "application/vnd.imgkit.report.v1+json"
@@ -41,4 +42,4 @@ def reports(registries: Registries, image: RemoteImage, beside: Sequence[Artifac
         is_beside = not report.subject.config and artifacts.subject_of(registries, artifact) == image.manifest.digest
         if (is_beside or report.subject.is_same(image.identity)) and report.arch == image.arch:
             found.append(report)
-    return sorted(found, key=lambda report: report.created)
+    return history.in_order(found)

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from imgkit.base.errors import ReleaseError
 from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
-from imgkit.render.identity import was_built_from
-from imgkit.verify.fingerprint import checks_hash
+from imgkit.verify import history
+from imgkit.verify.fingerprint import checks_hash, plugin_rules
 from imgkit.verify.report import Report
+from imgkit.verify.store import Unreadable
 
 
 class UnprovenError(ReleaseError):
@@ -20,20 +21,14 @@ def refuse_rehearsal(recipe: Recipe, image_labels: Mapping[str, str]) -> None:
         raise ReleaseError(f"refused: {what} is a rehearsal, or is built on one", advice="Build it on the real base.")
 
 
-def refuse_stale(recipe: Recipe, image_labels: Mapping[str, str]) -> None:
-    if not was_built_from(recipe, image_labels):
-        raise ReleaseError(
-            f"refused: {recipe.tag} was not built from the recipe as it is now",
-            advice="Build it again, or name the image with --image to release it as it is.",
-        )
-
-
-def standing(reports: Sequence[Report]) -> Report:
-    """The one that counts, of those for one image and one set of checks."""
-    in_order = sorted(reports, key=lambda each: each.created)
-    on_device = [each for each in in_order if each.device]
-    # A pass without the hardware does not outweigh a failure with it.
-    return (on_device or in_order)[-1] if in_order[-1].passed else in_order[-1]
+def refuse_unreadable(report: Report | None, files: Sequence[Unreadable]) -> None:
+    """Each may be a failure, even one on the hardware. So the pass must follow it, and have skipped nothing."""
+    for file in files:
+        if not report or file.id not in (report.seen or ()) or report.having("skipped"):
+            raise ReleaseError(
+                f"refused: {file.path} may hold a failed report, and cannot be read: {file.cause}",
+                advice="Verify the image again on this machine, with all its checks. Or delete that file.",
+            )
 
 
 def judge(recipe: Recipe, name: str, reports: Sequence[Report], allow_skipped: bool, checks: str = "") -> Report:
@@ -47,9 +42,15 @@ def judge(recipe: Recipe, name: str, reports: Sequence[Report], allow_skipped: b
     if not (same := [each for each in own if each.checks_hash == asserted]):
         cause = "was verified with other checks than the recipe has now" if own else f"has no report as {recipe.target}"
         raise UnprovenError(f"refused: {name} {cause}", advice=f"Run `{verify}`.")
-    if not (report := standing(same)).passed:
+    if not (report := history.standing(same)).passed:
         failed = ", ".join(result.name for result in report.having("failed"))
-        raise ReleaseError(f"refused: the verification of {report.created[:19]} failed: {failed}")
+        raise ReleaseError(
+            f"refused: the verification of {report.created[:19]} failed: {failed}", advice=_retry(report)
+        )
+    for rule, code in () if checks else plugin_rules().items():
+        if rule in report.rules and report.plugin_rules.get(rule) != code:
+            cause = f"refused: {name} was verified with another version of the plugin that adds the rule {rule}"
+            raise UnprovenError(cause, advice=f"Run `{verify}`.")
     if not report.checked_something:
         raise UnprovenError(f"refused: nothing was checked in {name}", advice="Give the recipe `checks`.")
     if (skipped := report.having("skipped")) and not allow_skipped:
@@ -58,3 +59,8 @@ def judge(recipe: Recipe, name: str, reports: Sequence[Report], allow_skipped: b
             advice=f"Run `{verify} --device` on the hardware, or give --allow-skipped, which is recorded.",
         )
     return report
+
+
+def _retry(failure: Report) -> str:
+    command = f"imgkit verify {failure.target} --image {failure.reference}" + " --device" * failure.device
+    return f"Only a pass that has seen this failure outweighs it. Mend the image, or run `{command}`."

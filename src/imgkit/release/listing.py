@@ -16,8 +16,9 @@ from imgkit.oci.artifacts import Artifact
 from imgkit.oci.reference import TAG, Reference
 from imgkit.oci.refusals import HiddenError, RegistryError
 from imgkit.oci.registry import Registries, RemoteImage
-from imgkit.release import evidence, gate, records
+from imgkit.release import evidence, records
 from imgkit.release.options import NOT_A_VERSION
+from imgkit.verify import history
 from imgkit.verify.report import Report
 
 Verdict = Literal["failed", "unreadable", "unverified", "skipped", "passed"]
@@ -182,7 +183,7 @@ class _Shelf:
 
         def standing(like: Report | records.Record) -> Report | None:
             same = [each for each in reports if (each.target, each.checks_hash) == (like.target, like.checks_hash)]
-            return gate.standing(same) if same else None
+            return history.standing(same) if same else None
 
         last, record = standing(reports[-1]), records.latest(self._registries, beside, tag)
         return (standing(record) or last) if record and last and last.passed else last

@@ -21,6 +21,7 @@ from imgkit.oci.refusals import HiddenError
 from imgkit.recipe.model import Recipe
 from imgkit.release import evidence, plan, vouching
 from imgkit.release.cosign import Signer
+from imgkit.release.layer_check import LayerCheck
 from imgkit.release.naming import Places
 from imgkit.release.pushing import push
 from imgkit.verify.report import Report
@@ -108,8 +109,9 @@ class _Night:
         # With its ID in it, a second run on one day moves no dated tag.
         dated, moving = places.of(recipe).tag(arch, day, built.report.subject.key[7:15]), places.of(recipe).tag(arch)
         self._progress.step(recipe.target, f"push {dated}")
-        pushed = push(engine, engine.image(built.image, arch), dated, registries)
-        vouching.store_report(registries, pushed, built.report, signer)
+        layers = LayerCheck(registries, building.context or recipe.settings.context)
+        pushed = push(engine, engine.image(built.image, arch), dated, registries, layers)
+        vouching.store_report(registries, pushed, layers.bind(built.report, pushed), signer)
         registries.set_tag(moving, pushed.manifest)
         self.note(status="published", image=str(pushed.reference), tags=(str(dated), str(moving)))
 

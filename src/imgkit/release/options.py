@@ -1,6 +1,7 @@
 """What a release is asked for."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 # How the tags of evidence, of nightlies and of uploads begin.
 NOT_A_VERSION = ("sha256-", "nightly", "candidate-")
@@ -11,6 +12,7 @@ class ReleaseOptions:
     """`also` has the moving tags. `image` is one name or one for each architecture; by default the target's tag.
 
     `sign` is cosign's private key. With `require_signed`, only reports that one of those public keys attested count.
+    `build_args` are those that the image must have been built with.
     """
 
     repository: str
@@ -24,6 +26,7 @@ class ReleaseOptions:
     context: str | None = None
     sign: str | None = None
     require_signed: str | tuple[str, ...] | None = None
+    build_args: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def images(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from imgkit.base.errors import UsageError
+from imgkit.base.errors import ReleaseError, UsageError
 from imgkit.base.progress import Progress
 from imgkit.engine.registries import registries_of
 from imgkit.insight.changes import Change, compare
@@ -18,6 +18,7 @@ from imgkit.release import claims, evidence, gate, naming, records, vouching
 from imgkit.release import source as sources
 from imgkit.release.case import Case, Released
 from imgkit.release.cosign import PublicKey, Signer
+from imgkit.release.layer_check import LayerCheck
 from imgkit.release.moving import MovingTags
 from imgkit.release.options import NOT_A_VERSION, ReleaseOptions
 from imgkit.release.source import Sources
@@ -52,38 +53,48 @@ def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None =
     options = naming.for_cell(recipe, options)
     repository = _destination(options)
     gate.refuse_rehearsal(recipe, {})
-    registries = registries_of(options.context or recipe.settings.context, progress)
+    context = options.context or recipe.settings.context
+    registries = registries_of(context, progress)
+    layers = LayerCheck(registries, context)
     signer = None if options.sign is None else Signer(options.sign)
     keys = [PublicKey.named(name) for name in options.public_keys]
     found = sources.find(recipe, options, registries)
-    cases = [Case(recipe, options, candidate, keys, registries) for candidate in found.candidates]
+    cases = [Case(recipe, options, candidate, keys, registries, layers) for candidate in found.candidates]
     reports = [case.judge() for case in cases]
-    if not options.images:
-        gate.refuse_stale(recipe, found.candidates[0].image.labels)
+    for case, candidate in zip(cases, found.candidates, strict=True):
+        case.refuse_other_input()
+        if isinstance(candidate.held, RemoteImage):
+            layers.confirm(candidate.held)
 
     versioned, moving = repository.tagged(options.version), MovingTags(registries, repository, options)
     existing, kept, previous, changes = None, dict[str, str](), None, tuple[Change, ...]()
     try:
-        existing = _same_or_absent(registries, versioned, found)
+        if existing := _same_or_absent(registries, versioned, found):
+            reports = [case.judge(case.among(existing)) for case in cases]
         kept = moving.kept()
         previous, changes = _since_previous(registries, repository, recipe, options.version, reports[0])
     except HiddenError as error:  # All that decides is asked again once the repository surely exists.
         registries.progress.note(f"{repository} is taken to be new, since {error.cause}")
+    for mismatch in filter(None, map(layers.mismatch, existing.images if existing else ())):
+        raise ReleaseError(
+            f"refused: {versioned} already names other bytes, which were never verified: {mismatch}",
+            advice="Delete that tag, and release under a new version.",
+        )
     published = existing or sources.foreseen(found, repository)
     if not options.dry_run:
-        published = existing or sources.upload(found, repository, registries)
+        published = existing or sources.upload(found, repository, registries, layers)
+        images = [case.among(published) for case in cases]
         # The registry's answer to this shows whether it has lists of evidence, which it then may not withhold.
-        for case, report in zip(cases, reports, strict=True):
-            evidence.store_report(registries, case.among(published), report)
+        for image, report in zip(images, reports, strict=True):
+            evidence.store_report(registries, image, layers.bind(report, image))
         # These bytes may have been there before, and failed on another machine; or have failed during the upload.
-        reports = [case.judge(case.among(published)) for case in cases]
+        reports = [layers.bind(case.judge(image), image) for case, image in zip(cases, images, strict=True)]
         for case, report in zip(cases, reports, strict=True):
             case.store(published, report, signer)
             _record(registries, case.among(published), recipe, [report], options)
         if published.manifest.is_index:
             _record(registries, published, recipe, reports, options)
             if signer:
-                images = (case.among(published) for case in cases)
                 vouching.sign(registries, published, list(zip(images, reports, strict=True)), signer)
         if registries.digest(versioned) != published.manifest.digest:
             claims.take(registries, versioned, published.manifest)

@@ -9,6 +9,7 @@ from imgkit.engine.image import Image
 from imgkit.oci.reference import Reference
 from imgkit.oci.refusals import RegistryError, cut_short_advice, patiently
 from imgkit.oci.registry import Registries, RemoteImage
+from imgkit.release.layer_check import LayerCheck
 
 # How engines pass on a registry's "later".
 _BUSY = re.compile(
@@ -18,11 +19,12 @@ _BROKEN = "500 Internal Server Error"
 _TRIES = 3
 
 
-def push(engine: Engine, image: Image, reference: Reference, registries: Registries) -> RemoteImage:
+def push(engine: Engine, image: Image, reference: Reference, registries: Registries, layers: LayerCheck) -> RemoteImage:
     """The engine's word is not taken for it: the registry must have these very bytes under the tag."""
     engine.tag(image, reference)
     with contextlib.suppress(ReleaseError):  # where tags are immutable, a rerun could not push it again
-        if (pushed := registries.image(reference, image.arch)) and pushed.identity.is_same(image.identity):
+        pushed = registries.image(reference, image.arch)
+        if pushed and pushed.identity.is_same(image.identity) and not layers.mismatch(pushed):
             return pushed
     try:
         patiently(lambda: _push(engine, reference, registries), registries.progress)
@@ -34,6 +36,10 @@ def push(engine: Engine, image: Image, reference: Reference, registries: Registr
     pushed = registries.image(reference, image.arch)
     if not pushed or not pushed.identity.is_same(image.identity):
         raise ReleaseError(f"after the push, {reference} is not the image {image.id[:19]}", advice="Run this again.")
+    # The older store and Podman pack the layers that they run. The containerd store sends the blobs that it was given.
+    if not image.identity.manifest and (now := engine.find(image.id)) and str(pushed.reference) in now.digests:
+        layers.accept(pushed)
+    layers.confirm(pushed)
     return pushed
 
 

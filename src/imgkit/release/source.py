@@ -13,7 +13,8 @@ from imgkit.oci.reference import Reference
 from imgkit.oci.refusals import DeniedError, HiddenError, RegistryError
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
-from imgkit.release import evidence
+from imgkit.release import attestations, evidence
+from imgkit.release.layer_check import LayerCheck
 from imgkit.release.options import ReleaseOptions
 from imgkit.release.pushing import push
 from imgkit.verify import store
@@ -109,9 +110,11 @@ def _local(name: str, recipe: Recipe, options: ReleaseOptions, required: bool) -
     return None
 
 
-def upload(sources: Sources, repository: Reference, registries: Registries) -> Contents:
+def upload(sources: Sources, repository: Reference, registries: Registries, layers: LayerCheck) -> Contents:
     """To the repository, under no tag of a release."""
-    parts = [_pushed(part, repository, registries) if isinstance(part, Local) else part for part in sources.parts]
+    parts = [
+        _pushed(part, repository, registries, layers) if isinstance(part, Local) else part for part in sources.parts
+    ]
     return index.copy(registries, index.join(parts, repository), repository)
 
 
@@ -121,10 +124,10 @@ def foreseen(sources: Sources, repository: Reference) -> Contents | None:
     return index.join(parts, repository) if len(parts) == len(sources.parts) else None
 
 
-def _pushed(local: Local, repository: Reference, registries: Registries) -> Contents:
+def _pushed(local: Local, repository: Reference, registries: Registries, layers: LayerCheck) -> Contents:
     """An engine can push to a tag only, and may push other architectures that it keeps under the same name."""
     tag = repository.tagged(f"candidate-{local.image.identity.key[7:19]}")
-    image = push(local.engine, local.image, tag, registries)
+    image = push(local.engine, local.image, tag, registries, layers)
     if not (contents := index.read(registries, repository.at(image.identity.index or image.manifest.digest))):
         raise ReleaseError(f"after the push, {tag} is gone", advice="Run this again.")
     return contents.only([image])
@@ -148,16 +151,33 @@ def copies(candidate: Candidate, options: ReleaseOptions, registries: Registries
         try:
             copy = _pushed_copy(reference, image, registries) if image.may_be_in(reference) else None
         except RegistryError as error:
-            # The engine also remembers registries that are gone. The destination is read again after the upload.
-            if not error.status or (isinstance(error, DeniedError) and reference.repository == destination):
-                continue
+            if isinstance(error, DeniedError) and reference.repository == destination:
+                continue  # it is read again after the upload
+            if not error.status and (reference.repository == destination or not image.digest_in(reference)):
+                continue  # a tag alone does not say that the image was ever there
             raise ReleaseError(
                 f"refused: the engine knows this image as {reference}, where a failed report may be: {error.cause}",
-                advice=f"{error.advice} If it was never pushed there, `docker rmi` that name.".strip(),
+                advice=f"{error.advice} If it is not there, or that registry is gone, `docker rmi` that name.".strip(),
             ) from None
         if copy and copy.identity.is_same(image.identity):
             found[copy.reference] = copy
     return list(found.values())
+
+
+def visible_reports(image: Image, name: str, registries: Registries) -> list[Report]:
+    """Those in the registries that may hold an engine's image, as far as they can be read. No signature is checked."""
+    copies, found = dict[Reference, RemoteImage](), list[Report]()
+    for reference in dict.fromkeys(map(Reference.parse, (name, *image.digests, *image.tags))):
+        with contextlib.suppress(ReleaseError):
+            copy = registries.image(reference, image.arch) if image.may_be_in(reference) else None
+            if copy and copy.identity.is_same(image.identity):
+                copies[copy.reference] = copy
+    for copy in copies.values():
+        with contextlib.suppress(ReleaseError):
+            found += evidence.reports(registries, copy)
+        with contextlib.suppress(ReleaseError):
+            found += attestations.reports(list(attestations.claimed(registries, copy, attestations.REPORT)), copy)
+    return found
 
 
 def _pushed_copy(reference: Reference, image: Image, registries: Registries) -> RemoteImage | None:

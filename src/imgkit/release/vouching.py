@@ -1,11 +1,13 @@
 """What is stored beside an image once it has been verified: its report, its bill of materials, and their signatures."""
 
+import contextlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from imgkit.base import serial
-from imgkit.base.errors import ReleaseError
+from imgkit.base.errors import EngineError, ReleaseError
+from imgkit.engine.client import Engine
 from imgkit.insight import sbom
 from imgkit.oci import artifacts
 from imgkit.oci.index import Contents
@@ -13,20 +15,45 @@ from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.release import attestations, evidence
 from imgkit.release.cosign import Signer
+from imgkit.release.layer_check import LayerCheck
 from imgkit.verify.report import Report
 
 SBOM = "application/vnd.cyclonedx+json"
 
 
-def attach(registries: Registries, reference: Reference, report: Report, key: str | None) -> Reference:
-    """Store the report beside the image that `reference` names in its registry."""
-    image = None if reference.is_own else registries.image(reference, report.arch)
-    if not image or not report.subject.is_same(image.identity):
-        raise ReleaseError(
-            f"no registry has the verified image as {reference}", advice="Push it, and name it by its digest."
-        )
-    store_report(registries, image, report, None if key is None else Signer(key))
+def attach(registries: Registries, report: Report, key: str | None, context: str | None) -> Reference:
+    """Store the report beside its image, in the repository that it was verified under."""
+    image = _verified_image(registries, report, context)
+    signer = None if key is None else Signer(key)
+    if report.passed:  # a failure counts against the config, whatever layers are listed with it
+        layers = LayerCheck(registries, context)
+        with contextlib.suppress(ReleaseError):
+            # A key must not vouch for what anybody who can push may have written.
+            layers.learn(() if signer else evidence.reports(registries, image))
+        report = layers.bind(report, image)
+    store_report(registries, image, report, signer)
     return image.reference
+
+
+def _verified_image(registries: Registries, report: Report, context: str | None) -> RemoteImage:
+    reference = Reference.parse(report.reference)
+    for name in () if reference.is_own else _names(reference, report, context):
+        if (image := registries.image(name, report.arch)) and report.subject.is_same(image.identity):
+            return image
+    raise ReleaseError(
+        f"no registry has the verified image as {reference}", advice="Push it, and name it by its digest."
+    )
+
+
+def _names(reference: Reference, report: Report, context: str | None) -> Iterator[Reference]:
+    """A tag such as `nightly` may have moved while the checks ran."""
+    yield reference
+    if report.subject.config and report.subject.manifest:
+        yield reference.at(report.subject.manifest)
+    with contextlib.suppress(EngineError):
+        image = Engine(context).locate(report.subject, report.arch)
+        if image and (digest := image.digest_in(reference)):
+            yield reference.at(digest)
 
 
 def store_report(registries: Registries, image: RemoteImage, report: Report, signer: Signer | None) -> None:

@@ -33,7 +33,7 @@ def checks_hash(recipe: Recipe) -> str:
 
 
 def plugin_rules() -> dict[str, str]:
-    """The hash of the code of each rule that a plugin adds. No recipe names them, so machines may have different ones."""
+    """The hash of the code of each rule that a plugin adds. No recipe names them, so machines may have others."""
     from imgkit.rules.registry import RULES
 
     return {name: code for name in RULES if (code := RULES.code_hash(name))}

@@ -29,6 +29,9 @@ def release(
     ] = None,
     variables: options.Set = None,
     base: options.Base = None,
+    build_arg: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="A build argument that the image was built with.")
+    ] = None,
     arch: options.Arch = None,
     context: options.Context = None,
     project: options.Project = None,
@@ -55,6 +58,7 @@ def release(
         context=context,
         sign=sign,
         require_signed=tuple(require_signed or ()),
+        build_args=options.build_args(build_arg),
     )
     recipes = selection.publishable([target], False, variables, base, project)
     # A pattern gives a list, however many cells it matches today.
@@ -72,6 +76,8 @@ def release(
         if not is_one:
             output.say(("" if done is released[0] else "\n") + done.target)
         rows = [("from", each.source + (f" ({each.arch})" if len(done.images) > 1 else "")) for each in done.images]
+        given = dict.fromkeys(f"{name}={value}" for each in done.images for name, value in each.build_args.items())
+        rows += [("built", f"with --build-arg {argument}") for argument in given]
         rows += [("checks", f"those that {done.version} was released with")] if done.from_record else []
         rows += [("would tag" if done.dry_run else "tagged", tag) for tag in done.tags]
         rows += [("signed", f"with {sign}")] if done.signed else []

@@ -1,0 +1,89 @@
+"""Whether the image under a target's own tag is the one that a build would give now."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from imgkit.base.errors import ReleaseError
+from imgkit.build.arguments import changed
+from imgkit.engine.client import Engine
+from imgkit.engine.image import Image
+from imgkit.lock import lockfile
+from imgkit.oci import labels
+from imgkit.oci.reference import Reference
+from imgkit.recipe.model import Recipe
+from imgkit.recipe.pins import Pins
+from imgkit.render.identity import was_built_from
+from imgkit.verify.report import Report
+
+_ADVICE = "Build it again, or name the image with --image to release it as it is."
+
+
+def refuse_stale(
+    recipe: Recipe, engine: Engine, image: Image, build_args: Mapping[str, str], reports: Sequence[Report]
+) -> None:
+    """`reports` are the image's. No registry or git server is asked: only what `build` would find here counts."""
+    if not was_built_from(recipe, image.labels):
+        raise ReleaseError(f"refused: {recipe.tag} was not built from the recipe as it is now", advice=_ADVICE)
+    pins, arguments = lockfile.pins(recipe), changed(recipe, build_args)
+    if not _has_own_record(recipe, image.labels):
+        if pins != Pins() or recipe.build_args or (recipe.own and recipe.own.arguments):
+            cause = f"refused: imgkit did not build {recipe.tag}, so it does not say which pins and arguments it had"
+            raise ReleaseError(cause, advice=_ADVICE)
+        return
+    refuse_other_arguments(recipe, recipe.tag, image.labels, build_args)
+    reasons = [
+        *_moved_bases(recipe.on((image.arch, engine.arch), arguments), pins, engine, image),
+        *_moved_refs(pins, image),
+        *_moved_packages(recipe, pins, image, reports),
+    ]
+    if reasons:
+        raise ReleaseError(f"refused: {recipe.tag} is out of date: {'; '.join(reasons)}", advice=_ADVICE)
+
+
+def refuse_other_arguments(
+    recipe: Recipe, name: str, image_labels: Mapping[str, str], build_args: Mapping[str, str]
+) -> None:
+    had, wanted = labels.table(image_labels, labels.ARGUMENTS), changed(recipe, build_args)
+    if had != wanted:
+        raise ReleaseError(
+            f"refused: {name} was built with {_flags(had)}, and this release is for {_flags(wanted)}",
+            advice="Build it again, or give `release` the same --build-arg as `build`.",
+        )
+
+
+def _flags(arguments: Mapping[str, str]) -> str:
+    return " ".join(f"--build-arg {name}={value}" for name, value in arguments.items()) or "the default arguments"
+
+
+def _has_own_record(recipe: Recipe, image_labels: Mapping[str, str]) -> bool:
+    """An image from the portable Dockerfile has none, or has inherited its base's."""
+    recorded_for = labels.table(image_labels, labels.BASE).get("target", recipe.target)
+    return labels.RESOLVED in image_labels and recorded_for == recipe.target
+
+
+def _moved_bases(recipe: Recipe, pins: Pins, engine: Engine, image: Image) -> Iterator[str]:
+    """The lock decides, and else the image that has the base's name in the engine."""
+    had, locked = labels.resolved(image.labels), lockfile.entry_of(recipe).bases
+    for name in (name for name in recipe.bases if "@" not in name):
+        arch, digests = recipe.arch_of(name, image.arch), list[str | None]()
+        if name in pins.bases:
+            digests += [pins.bases[name], locked[name].arch.get(arch)]
+        if (base := engine.find(pins.base(name), arch)) and base.arch == arch:
+            digests += [*base.identity.digests, *(Reference.parse(each).digest for each in base.digests)]
+        if digests and (old := had.get(name, "unknown")) not in digests:
+            where = "lock" if name in pins.bases else "engine"
+            yield f"its base {name} was {old[:19]}, and the {where} now has {str(digests[0])[:19]}"
+
+
+def _moved_refs(pins: Pins, image: Image) -> Iterator[str]:
+    had = labels.resolved(image.labels)
+    for name, commit in pins.refs.items():
+        if (old := had.get(name, "unknown")) != commit:
+            yield f"its ref {name} was {old[:12]}, and the lock now has {commit[:12]}"
+
+
+def _moved_packages(recipe: Recipe, pins: Pins, image: Image, reports: Sequence[Report]) -> Iterator[str]:
+    """For an image of imgkit 0.2, which has no label for its pins, the reports that held it to them tell."""
+    held = [lockfile.packages_hash(each.packages) for each in reports if each.passed and each.packages]
+    had = image.labels.get(labels.PACKAGES, held[-1] if held else "")
+    if had != lockfile.packages_hash(lockfile.packages_for(recipe, pins, image.arch)):
+        yield "it was not built with the package pins that the lock now has"
