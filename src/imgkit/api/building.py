@@ -88,13 +88,17 @@ def verify(
     pull: bool = False,
     progress: Progress | None = None,
     locked: bool = False,
+    must_keep: bool = True,
 ) -> Report:
     """Failed checks raise nothing: see `passed`. The report is kept for `release`.
 
-    With `locked`, the image's Python packages must be those of the lock file.
+    With `locked`, the image's Python packages must be those of the lock file. A caller that will `attach` the report
+    turns `must_keep` off, so that a state folder that cannot be written is only a warning.
     """
     from imgkit.build.site import known_secrets
-    from imgkit.verify import run
+    from imgkit.engine.registries import registries_of
+    from imgkit.release.source import visible_reports
+    from imgkit.verify import run, store
     from imgkit.verify.options import VerifyOptions
 
     name = image or recipe.tag
@@ -106,11 +110,9 @@ def verify(
 
         packages = lockfile.packages_for(recipe, lockfile.pins(recipe), found.arch, required=True)
         options = replace(options, packages=packages)
-    report = run.verify(engine, recipe, found, name, options)
-    from imgkit.verify import store
-
-    store.save(report)
-    return report
+    elsewhere = visible_reports(found, name, registries_of(engine, progress, brief=must_keep))
+    warn = None if must_keep else (progress or Progress()).note
+    return store.record(found.identity, lambda: run.verify(engine, recipe, found, name, options), elsewhere, warn)
 
 
 def shell(

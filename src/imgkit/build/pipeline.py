@@ -18,7 +18,7 @@ from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins, StepPins
 from imgkit.rules.registry import RULES
 from imgkit.verify import store
-from imgkit.verify.fingerprint import checks_hash
+from imgkit.verify.fingerprint import checks_hash, plugin_rules
 from imgkit.verify.report import Report, StepCost
 
 
@@ -120,6 +120,7 @@ class _Job:
             last
             and last.passed
             and (last.device, last.target, last.imgkit, last.rules) == now
+            and last.plugin_rules == plugin_rules()
             and last.strict >= strict
         ):
             return replace(
@@ -130,9 +131,7 @@ class _Job:
 
         self._progress.step(recipe.target, "verify")
         options = VerifyOptions(device=device, secrets=site.known_secrets(recipe), strict=strict, packages=packages)
-        report = replace(verify(engine, recipe, image, name, options), steps=steps)
-        store.save(report)
-        return report
+        return store.record(image.identity, lambda: replace(verify(engine, recipe, image, name, options), steps=steps))
 
     def _tell_of_another_configuration(self, tag: str, old: Image | None, new: Image) -> None:
         if old and labels.OVERRIDES in old.labels and (was := _configuration(old)) != (now := _configuration(new)):

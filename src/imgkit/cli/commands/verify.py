@@ -49,6 +49,7 @@ def verify(
             raise UsageError("--sign stores the report in a registry, so it needs --image and rules out --no-attach")
         api.public_key(sign)  # a wrong password is not to be found after hours on the hardware
         attach = True
+    attaches = attach or (attach is None and "@" in (image or ""))
     result = api.verify(
         recipe,
         image,
@@ -59,21 +60,25 @@ def verify(
         context=context,
         pull=pull,
         progress=progress.notes(),
+        must_keep=not attaches,
     )
-    if json:
-        output.print_json(result)
-    else:
-        reports.show(result)
-    reports.write([result], False, report, junit, html)
-    if attach or (attach is None and "@" in result.reference):
-        try:
-            stored = api.attach(
-                result, sign=sign, context=context or recipe.settings.context, progress=progress.notes()
-            )
+    # Before any output, since a file or a pipe that cannot be written must not keep a failure from other machines.
+    stored = ""
+    try:
+        if attaches:
+            where = context or recipe.settings.verify_context or recipe.settings.context
+            stored = api.attach(result, sign=sign, context=where, progress=progress.notes())
+    except ReleaseError as error:
+        if attach:
+            raise
+        output.complain(f"warning: the report stays on this machine: {error.cause}")
+    finally:
+        if json:
+            output.print_json(result)
+        else:
+            reports.show(result)
+        if stored:
             output.tell(f"The report is {'signed and ' if sign else ''}stored beside {stored}")
-        except ReleaseError as error:
-            if attach:
-                raise
-            output.complain(f"warning: the report stays on this machine: {error.cause}")
+        reports.write([result], False, report, junit, html)
     if not result.passed:
         raise CheckError(f"{recipe.target} failed: {', '.join(each.name for each in result.having('failed'))}")
