@@ -16,7 +16,7 @@ from imgkit.oci.reference import Reference
 from imgkit.oci.registry import Registries
 from imgkit.release import attestations, evidence, vouching
 from imgkit.release.cosign import Envelope, PublicKey, Signer
-from imgkit.verify import store
+from imgkit.verify import history, store
 from imgkit.verify.report import now
 
 
@@ -89,7 +89,8 @@ def test_an_unsigned_later_pass_does_not_outweigh_a_signed_failure(project, nigh
     for kind in (attestations.SIGNATURE, attestations.SBOM):
         assert not attestations.trusted(Registries(), image, kind, [PublicKey(ours.public)])
     cosign("verify", ours, image.reference)  # which is why the manual asks for a key that only releases
-    forged = replace(nightlies.reports["amd64"], device=True, created=now())
+    seen = tuple(history.known_from(evidence.reports(Registries(), image)))
+    forged = replace(nightlies.reports["amd64"], device=True, created=now(), seen=seen)
     evidence.store_report(Registries(), image, forged)
     store.save(forged)
     attest(image, other, forged)
@@ -158,7 +159,7 @@ def test_a_key_that_cannot_work_is_found_before_anything_is_written(nightlies, k
     monkeypatch.setenv("COSIGN_PASSWORD", "wrong")
     assert "decryption failed" in complaint(sign=keys[0].private)
     monkeypatch.setenv("PATH", "/none")
-    assert "needs cosign 3" in complaint(sign=keys[0].private)
+    assert "needs cosign 3.0.4 or later" in complaint(sign=keys[0].private)
 
 
 def test_no_tag_comes_before_its_signature(nightlies, keys):

@@ -3,6 +3,7 @@
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from support import dialects
@@ -10,9 +11,14 @@ from support.dialects import writes
 from support.project import until
 from support.releasing import digest
 from support.servers import proxy
+from support.signing import cosign
 
 from imgkit import api
-from imgkit.release import claims
+from imgkit.oci import artifacts
+from imgkit.oci.reference import Reference
+from imgkit.oci.registry import Registries
+from imgkit.release import attestations, claims, evidence, vouching
+from imgkit.verify.report import now
 
 
 def outcome(desk, *arguments):
@@ -181,3 +187,62 @@ def test_a_failure_is_not_lost_to_a_pass_that_is_stored_at_the_same_moment(desk)
     with proxy(desk.registry, intercept) as host:
         api.attach(desk.report(name := desk.image(host)))
         assert "failed: gpu" in outcome(desk, name, "1.0")
+
+
+def writes_the_index(request):
+    return writes(request, "sha256-[0-9a-f]{64}")
+
+
+def test_a_delayed_write_of_the_index_erases_nothing_of_a_signed_release(desk, keys):
+    def intercept(request):
+        if writes_the_index(request) and not released:
+            released.append(desk.release(name, "1.0", sign=keys[0].private))
+
+    name, released = desk.verified(desk.registry.host, repository="app"), []
+    with proxy(desk.registry, intercept) as host:
+        api.attach(desk.report(name.replace(desk.registry.host, host)))
+    assert attestations.SIGNATURE in cosign("verify", keys[0], released[0].tags[0])
+    index = desk.registry.ask("GET", f"{desk.prefix}/app/manifests/{digest(name).replace(':', '-')}").json()
+    kinds = [evidence.REPORT] * 2 + [attestations.BUNDLE] * 3 + [vouching.SBOM, evidence.RELEASE]
+    assert sorted(each["artifactType"] for each in index["manifests"]) == sorted(kinds)
+
+
+def test_a_writer_that_dies_after_a_delayed_write_of_the_index_loses_no_record(desk, images):
+    def intercept(request):
+        if writes_the_index(request) and not released:
+            released.append(desk.release(name, "2.0", "latest"))
+            request.passed()
+        return bool(released) and request.reply(400)
+
+    name, released = desk.verified(desk.registry.host, repository="app"), []
+    with proxy(desk.registry, intercept) as host, pytest.raises(api.ReleaseError):
+        api.attach(desk.report(name.replace(desk.registry.host, host)))
+    kinds = {each.kind for each in artifacts.listed(Registries(), Reference.parse(name))}
+    assert kinds == {evidence.REPORT, vouching.SBOM, evidence.RELEASE}
+    assert desk.release(images[0], "1.0", "latest").kept == {"latest": "2.0"}
+
+
+def test_latest_ends_on_a_newer_version_that_was_tagged_before_the_older_release_began(desk, images):
+    with proxy(desk.registry, lambda request: writes(request, "latest") and request.reply(400)) as host:
+        assert outcome(desk, images[1].replace(desk.registry.host, host), "2.0", "latest")
+    older, newer = (images[0], "1.0", "latest"), (images[1], "2.0", "latest")
+    assert overtaken(desk, lambda request: writes(request, "latest"), older, newer) == ("", "")
+    assert desk.named("latest") == digest(images[1])
+
+
+def test_a_version_that_an_image_never_got_does_not_hold_latest_on_it(desk, images):
+    desk.release(images[0], "1.0", "latest")
+    with proxy(desk.registry, lambda request: writes(request, "3.0") and request.reply(400)) as host:
+        assert outcome(desk, images[0].replace(desk.registry.host, host), "3.0", "latest")
+    desk.release(images[0], "4.0")
+    desk.release(images[1], "2.0", "latest")
+    assert desk.named("latest") == digest(images[1])
+
+
+def test_a_pass_does_not_outweigh_a_failure_that_came_while_it_ran(desk):
+    began = desk.report(name := desk.image(desk.registry.host))
+    api.attach(desk.report(name, "failed"))
+    api.attach(replace(began, created=now()))
+    assert "failed: gpu" in outcome(desk, name, "1.0")
+    api.attach(desk.report(name))
+    assert outcome(desk, name, "1.0") == ""

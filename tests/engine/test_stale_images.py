@@ -1,0 +1,108 @@
+"""A release with no --image takes the target's own tag only if a build would give that image now."""
+
+import functools
+import json
+from pathlib import Path
+
+import pytest
+from support.images import docker, make, unique
+from support.offline import downloading
+from support.project import commit
+
+from imgkit import api
+
+CHECKS = [{"file": "/bin"}]
+
+
+@pytest.fixture
+def app(project, shared_registry, docker_config):
+    return functools.partial(project.load, name=unique(), checks=CHECKS)
+
+
+@pytest.fixture
+def refusal(shared_registry):
+    def attempt(recipe, **options):
+        to = f"{shared_registry.host}/{unique()}"
+        try:
+            api.release(recipe, api.ReleaseOptions(repository=to, version="1", dry_run=True, **options))
+        except api.ReleaseError as error:
+            return str(error)
+        return ""
+
+    return attempt
+
+
+def build(recipe, **options):
+    [built] = api.build([recipe], api.BuildOptions(**options))
+    assert not built.error, built.error
+
+
+def another(project, tiny, name=None):
+    return make(project.folder, name, base=tiny, env={"WHICH": unique()})
+
+
+@pytest.mark.store
+def test_a_base_that_the_lock_has_moved(project, tiny, shared_registry, app, refusal):
+    path = f"{unique()}:1"
+    recipe = app(base=shared_registry.publish(another(project, tiny), path))
+    api.lock([recipe])
+    build(recipe)
+    shared_registry.publish(another(project, tiny), path)
+    assert refusal(recipe) == ""
+    api.lock([recipe], update=True)
+    assert "and the lock now has" in refusal(recipe)
+    assert refusal(recipe, image=recipe.tag) == ""
+    build(recipe)
+    assert refusal(recipe) == ""
+
+
+def test_a_base_that_was_built_again(project, tiny, app, refusal):
+    build(recipe := app(base=another(project, tiny, parent := unique())))
+    another(project, tiny, parent)
+    assert "and the engine now has" in refusal(recipe)
+    build(recipe)
+    assert refusal(recipe) == ""
+
+
+def test_a_build_argument(project, tiny, shared_registry, app, refusal):
+    build(recipe := app(base=tiny, args={"DEBUG": "0"}), build_args={"DEBUG": "1"})
+    assert "was built with --build-arg DEBUG=1, and this release is for the default arguments" in refusal(recipe)
+    assert "DEBUG=2" in refusal(recipe, image=recipe.tag, build_args={"DEBUG": "2"})
+    arguments = ("release", recipe.name, "--to", f"{shared_registry.host}/{unique()}", "--version", "1", "--dry-run")
+    assert "with --build-arg DEBUG=1" in project.run(*arguments, "--build-arg", "DEBUG=1").out
+    with pytest.raises(api.UsageError, match="no build argument is named 'DEBUGG'"):
+        refusal(recipe, build_args={"DEBUGG": "1"})
+
+
+def test_an_argument_that_docker_build_may_have_given(tiny, app, refusal):
+    recipe = app(base=tiny, args={"DEBUG": "0"})
+    docker("build", "--build-arg", "DEBUG=1", "-t", recipe.tag, "-", input=api.render(recipe))
+    assert api.verify(recipe).passed
+    assert "imgkit did not build" in refusal(recipe)
+
+
+@pytest.mark.slow
+def test_a_ref_that_the_lock_has_moved(python, git_server, app, refusal):
+    folder, url = git_server
+    recipe = app(base=python, steps=[{"source": {"git": url, "ref": "main", "into": "/src"}}])
+    api.lock([recipe])
+    build(recipe, network="host")
+    head = commit(folder)
+    assert refusal(recipe) == ""
+    api.lock([recipe], update=True)
+    assert f"and the lock now has {head[:12]}" in refusal(recipe)
+
+
+@pytest.mark.slow
+def test_a_package_that_the_lock_has_moved(python, app, refusal):
+    recipe = app(base=python, steps=[{"pip": ["six"]}])
+    with downloading():
+        api.lock([recipe], packages=True)
+        build(recipe, verify=False)
+    api.verify(recipe)
+    assert refusal(recipe) == ""
+    lock = json.loads((path := Path(f"images/{recipe.name}/lock.json")).read_text())
+    [[step]] = lock["variants"]["default"]["packages"].values()
+    step["versions"]["six"] = "1.15.0"
+    path.write_text(json.dumps(lock))
+    assert "not built with the package pins that the lock now has" in refusal(recipe)
