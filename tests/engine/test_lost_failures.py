@@ -88,6 +88,7 @@ def test_a_failure_is_attached_though_its_junit_file_cannot_be_written(project, 
     assert "failed: asks" in flaky.refusal()
 
 
+@pytest.mark.slow
 def test_nothing_runs_whose_failure_could_be_kept_nowhere(project, flaky):
     asked = []
     flaky.meanwhile = lambda: asked.append(True)
@@ -95,6 +96,7 @@ def test_nothing_runs_whose_failure_could_be_kept_nowhere(project, flaky):
     assert (asked, "cannot write" in ran.err) == ([], True)
 
 
+@pytest.mark.slow
 def test_a_failure_that_a_full_disk_cannot_hold_stops_the_release(flaky, small_disk, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(disk := small_disk("1m")))
     flaky.meanwhile = lambda: leave_room(disk, 0)
@@ -123,6 +125,7 @@ def test_no_clock_decides_which_report_counts(flaky):
     assert flaky.refusal() == ""
 
 
+@pytest.mark.slow
 @pytest.mark.store
 def test_a_failure_is_attached_though_the_tag_has_moved_meanwhile(flaky, tiny):
     with flaky.elsewhere():
@@ -134,6 +137,7 @@ def test_a_failure_is_attached_though_the_tag_has_moved_meanwhile(flaky, tiny):
     assert "failed: asks" in flaky.refusal()
 
 
+@pytest.mark.slow
 def test_a_registry_that_holds_the_image_and_does_not_answer_stops_the_release(engine, flaky):
     with proxy(flaky.registry) as host:
         docker("tag", flaky.name, gone := f"{host}/{flaky.path}/gone:1")

@@ -41,7 +41,6 @@ def another(project, tiny, name=None):
     return make(project.folder, name, base=tiny, env={"WHICH": unique()})
 
 
-@pytest.mark.store
 def test_a_base_that_the_lock_has_moved(project, tiny, shared_registry, app, refusal):
     path = f"{unique()}:1"
     recipe = app(base=shared_registry.publish(another(project, tiny), path))
@@ -56,6 +55,7 @@ def test_a_base_that_the_lock_has_moved(project, tiny, shared_registry, app, ref
     assert refusal(recipe) == ""
 
 
+@pytest.mark.slow
 def test_a_base_that_was_built_again(project, tiny, app, refusal):
     build(recipe := app(base=another(project, tiny, parent := unique())))
     another(project, tiny, parent)

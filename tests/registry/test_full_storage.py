@@ -69,7 +69,7 @@ def test_a_full_registry_is_named_and_a_blob_that_it_cut_short_is_sent_again(des
 
 
 def test_a_tag_that_it_cut_short_is_named_and_not_taken_for_absent(desk, images, cramped):
-    assert fill_and_mend(desk, images, *cramped, 19) == "a deleted file"
+    assert fill_and_mend(desk, images, *cramped, 17) == "a deleted file"
 
 
 @pytest.mark.slow

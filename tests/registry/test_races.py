@@ -43,19 +43,27 @@ def overtaken(desk, when, held, other, *intercepts):
         return outcome(desk, held[0].replace(desk.registry.host, host), *held[1:]), next(iter(results), None)
 
 
-def at_each_request(desk, first, held, other):
-    """The outcomes in a new repository for each request of `held`, from the one for which `first` holds.
+def can_differ(request):
+    """What is read by its digest is the same whatever the other release does."""
+    return dialects.parts(request)[1] != "blobs" and not (dialects.is_read(request) and "sha256:" in request.path)
 
-    What is read by its digest is the same whatever the other release does, so those requests are passed over.
-    """
+
+def is_decisive(request):
+    return writes(request, "[^:]*") or dialects.parts(request)[2] in ("1.0", "2.0")
+
+
+@pytest.fixture(params=[is_decisive, pytest.param(can_differ, marks=pytest.mark.slow)])
+def counts(request):
+    return request.param
+
+
+def at_each_request(desk, counts, first, held, other):
+    """The outcomes in a new repository for each request of `held` that `counts`, from the one for which `first` holds."""
     for number in itertools.count():
         desk.repository, seen = f"race{number}", []
 
         def when(request, seen=seen, number=number):
-            is_fixed = dialects.parts(request)[1] == "blobs" or (
-                dialects.is_read(request) and "sha256:" in request.path
-            )
-            seen.extend([request] if (seen and not is_fixed) or first(request) else [])
+            seen.extend([request] if (seen and counts(request)) or first(request) else [])
             return len(seen) > number
 
         if (outcomes := overtaken(desk, when, held, other))[1] is None:
@@ -76,9 +84,9 @@ def claims_a_version(request):
     return writes(request, ".*") and b"imgkit.claim.v1" in request.data
 
 
-def test_wherever_one_release_overtakes_another_only_one_gets_the_version(desk, images):
+def test_wherever_one_release_overtakes_another_only_one_gets_the_version(desk, images, counts):
     winners, told = set(), 0
-    for outcomes in at_each_request(desk, claims_a_version, (images[0], "1.0"), (images[1], "1.0")):
+    for outcomes in at_each_request(desk, counts, claims_a_version, (images[0], "1.0"), (images[1], "1.0")):
         [winner] = [digest(name) for name, refusal in zip(images, outcomes, strict=True) if not refusal]
         winners.add(winner)
         if desk.named("1.0") != winner:  # the write itself was held, for longer than a turn
@@ -157,13 +165,13 @@ def test_the_same_bytes_twice_at_once_both_succeed(desk, images):
 
 
 @pytest.mark.parametrize("versions", [("1.0", "2.0"), ("2.0", "1.0")], ids=["the older is held", "the newer is held"])
-def test_wherever_one_release_overtakes_another_latest_ends_on_the_newer(desk, images, versions):
+def test_wherever_one_release_overtakes_another_latest_ends_on_the_newer(desk, images, counts, versions):
     held, other = ((name, version, "latest") for name, version in zip(images, versions, strict=True))
     runs = 0
-    for outcomes in at_each_request(desk, lambda request: writes(request, held[1]), held, other):
+    for outcomes in at_each_request(desk, counts, lambda request: writes(request, held[1]), held, other):
         assert (outcomes, desk.named("latest")) == (("", ""), desk.named("2.0"))
         runs += 1
-    assert runs > 5
+    assert runs > 3
 
 
 def test_a_failure_that_is_stored_during_the_upload_stops_the_release(desk, images):

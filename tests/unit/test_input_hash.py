@@ -15,7 +15,6 @@ from support.samples import FILES, RECIPES
 from imgkit import api, steps
 from imgkit.base.errors import ReleaseError, UsageError
 from imgkit.config.shape import key
-from imgkit.release import gate
 from imgkit.render import legacy
 from imgkit.render.flavour import Flavour
 from imgkit.render.identity import input_hash, was_built_from
@@ -32,7 +31,7 @@ def sample(project, name, **changes):
 @pytest.mark.parametrize("name", RECIPES)
 def test_an_image_of_the_last_release_is_current_until_its_recipe_changes(project, name):
     recipe, image = sample(project, name), {"imgkit.input": RECORDED[name]["input"]}
-    gate.refuse_stale(recipe, image)
+    assert was_built_from(recipe, image)
     assert checks_hash(recipe) == RECORDED[name]["checks_hash"]
     with pytest.raises(ReleaseError, match="not built from the recipe as it is now"):
         gate.refuse_stale(sample(project, name, workdir="/elsewhere"), image)

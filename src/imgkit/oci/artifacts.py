@@ -84,14 +84,14 @@ def listed(
     """From every place, since a registry may have gained the referrers API. `tags` saves listing them again."""
     indexed = _indexed(registries, subject) if tags is None or _index_tag(subject).tag in tags else None
     try:
-        entries = registries.referrers(subject) or []
+        entries = registries.referrers(subject)
     except HiddenError:
         if indexed is None:
             raise
         entries = []
-    by_digest = {entry.get("digest", ""): entry for entry in (*entries, *(indexed or ()))}
+    by_digest = {entry.get("digest", ""): entry for entry in (*(entries or ()), *(indexed or ()))}
     found = [_described(registries, subject.at(digest), entry) for digest, entry in by_digest.items()]
-    if indexed is not None or not entries:
+    if indexed is not None or entries is None:
         unlisted = _tagged(subject, registries.tags(subject) if tags is None else tags, by_digest)
         found += [_described(registries, tag, {}) for tag in unlisted]
     return [each for each in found if each and kind in (None, each.kind)]
@@ -158,11 +158,14 @@ def _complete_index(registries: Registries, subject: Reference, artifact: Manife
 
     Says whether it lists `artifact`, which an immutable index may not.
     """
-    wanted, is_refused = {artifact.digest: _entry(artifact)}, False
+    wanted, refusal = {artifact.digest: _entry(artifact)}, None
     for _ in range(_WRITES):
         tags = registries.tags(subject)
-        entries = {each.get("digest", ""): each for each in _indexed(registries, subject) or ()}
-        if is_refused:
+        indexed = _indexed(registries, subject)
+        entries = {each.get("digest", ""): each for each in indexed or ()}
+        if refusal and indexed is None:
+            raise refusal
+        if refusal:
             return artifact.digest in entries
         wanted = entries | wanted
         for manifest in filter(None, map(registries.manifest, _tagged(subject, tags, wanted))):
@@ -174,7 +177,7 @@ def _complete_index(registries: Registries, subject: Reference, artifact: Manife
         except RegistryError as error:
             if not error.is_refusal:
                 raise
-            is_refused = True
+            refusal = error
     raise ReleaseError(f"{_index_tag(subject)} does not keep what is written to it")
 
 
