@@ -20,7 +20,7 @@ from imgkit.recipe.pins import Pins, StepPins
 from imgkit.rules.registry import RULES
 from imgkit.verify import store
 from imgkit.verify.conditions import Conditions
-from imgkit.verify.fingerprint import checks_hash
+from imgkit.verify.fingerprint import checks_hash, plugin_rules
 from imgkit.verify.options import VerifyOptions
 from imgkit.verify.report import Report, StepCost
 
@@ -126,6 +126,7 @@ class _Job:
             last
             and last.passed
             and (last.device, last.target, last.imgkit, last.rules, last.network, last.mounts) == now
+            and last.plugin_rules == plugin_rules()
             and last.strict >= strict
         ):
             return replace(
@@ -134,9 +135,7 @@ class _Job:
         from imgkit.verify.run import verify
 
         self._progress.step(recipe.target, "verify")
-        report = replace(verify(engine, recipe, image, name, conditions), steps=steps)
-        store.save(report)
-        return report
+        return store.record(image.identity, lambda: replace(verify(engine, recipe, image, name, conditions), steps=steps))
 
     def _tell_of_another_configuration(self, tag: str, old: Image | None, new: Image) -> None:
         if old and labels.OVERRIDES in old.labels and (was := _configuration(old)) != (now := _configuration(new)):

@@ -112,6 +112,8 @@ class Report:
 
     `packages` has the pins that the image was held to. `network` and `mounts` are what the checks were given.
     A report with no `trial` is of an image that was never tried.
+    `seen` names the image's reports that were known when this verification began, and `layers` the blobs in a
+    registry that were found to hold what it verified.
     """
 
     format: int = FORMAT
@@ -143,6 +145,9 @@ class Report:
     trial: Trial | None = None
     network: str = ""
     mounts: tuple[Mounted, ...] = ()
+    plugin_rules: dict[str, str] = field(default_factory=dict)
+    seen: tuple[str, ...] | None = None
+    layers: tuple[str, ...] = ()
 
     @property
     def notes(self) -> list[Judged]:
