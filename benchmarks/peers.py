@@ -103,9 +103,14 @@ def trial(project, images):
     serving = ["python3", "-m", "http.server", "8000"]
     for work, command, port in (("exits at once", ["true"], []), ("is a server", serving, [8000])):
         keys = {"base": images.python, "cmd": command, "expose": port}
-        tried, skipped = project.recipe(name="tried", **keys), project.recipe(name="skipped", trial={"skip": "To compare."}, **keys)
+        tried, skipped = (
+            project.recipe(name="tried", **keys),
+            project.recipe(name="skipped", trial={"skip": "To compare."}, **keys),
+        )
         for name in (tried, skipped):
             imgkit("build", name)
         with_trial, without = medians(lambda: imgkit("verify", "tried"), lambda: imgkit("verify", "skipped"))
         added = f"{with_trial - without:.2f} s more"
-        yield Row(f"`verify`, where the command {work}", f"{with_trial:.2f} s", f"with no trial: {without:.2f} s", added)
+        yield Row(
+            f"`verify`, where the command {work}", f"{with_trial:.2f} s", f"with no trial: {without:.2f} s", added
+        )

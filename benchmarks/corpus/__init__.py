@@ -52,7 +52,16 @@ class Case:
     def works(self, image):
         keys, name = self.keys, unique()
         started = docker(
-            "run", "-d", "--name", name, "--network", "none", *keys.get("given", ()), image, *keys.get("args", ()), check=False
+            "run",
+            "-d",
+            "--name",
+            name,
+            "--network",
+            "none",
+            *keys.get("given", ()),
+            image,
+            *keys.get("args", ()),
+            check=False,
         )
         try:
             if started.returncode:
@@ -113,8 +122,13 @@ def corpus(project, images):
         for case in cases():
             result = built(project, case, images.debian)
             if case.works(result["image"]) != case.is_sound:
-                sys.exit(f"{case.name} is listed as {'sound' if case.is_sound else 'broken'}, and running it disagrees.")
-            verdicts = (bool(result["error"]), _faults_in_registry(project, registry, result["image"], result["target"]))
+                sys.exit(
+                    f"{case.name} is listed as {'sound' if case.is_sound else 'broken'}, and running it disagrees."
+                )
+            verdicts = (
+                bool(result["error"]),
+                _faults_in_registry(project, registry, result["image"], result["target"]),
+            )
             for (command, listed), has_failed in zip(failed.items(), verdicts, strict=True):
                 listed += [case] * has_failed
                 if has_failed == case.is_sound:
@@ -127,4 +141,6 @@ def corpus(project, images):
     for command, listed in failed.items():
         alarms = sum(case.is_sound for case in listed)
         caught = len(listed) - alarms
-        yield Row(command, f"catches {caught} of {broken} ({caught / broken:.0%})", f"fails {alarms} of {sound} sound images")
+        yield Row(
+            command, f"catches {caught} of {broken} ({caught / broken:.0%})", f"fails {alarms} of {sound} sound images"
+        )

@@ -6,7 +6,6 @@ import uuid
 from dataclasses import replace
 
 import pytest
-from imgkit.verify.collect.collector import Collector
 
 from imgkit import api, platforms
 from imgkit.engine.client import Engine
@@ -16,6 +15,7 @@ from imgkit.facts.asking import Request
 from imgkit.layers.opening import in_engine
 from imgkit.rules.inquiry import Inquiry
 from imgkit.rules.registry import RULES
+from imgkit.verify.collect.collector import Collector
 from support.project import Project, run
 
 NETWORK = os.environ.get("IMGKIT_NETWORK", "default")

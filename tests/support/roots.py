@@ -85,7 +85,9 @@ def ld_conf(*folders, name="vendor"):
 def python(folder="/usr"):
     """An interpreter, and enough of its standard library for imgkit to find it. Its version is that of this one."""
     name, elf = f"python{sys.version_info[0]}.{sys.version_info[1]}", (b"\x7fELF", 0o755)
-    library = dict.fromkeys((f"{folder}/lib/{name}/{each}.py" for each in ("os", "site", "subprocess", "ctypes", "http")), "")
+    library = dict.fromkeys(
+        (f"{folder}/lib/{name}/{each}.py" for each in ("os", "site", "subprocess", "ctypes", "http")), ""
+    )
     return {f"{folder}/bin/python3": elf, **library}
 
 
@@ -160,7 +162,11 @@ class Root:
     def _try(self, request):
         """This machine's shell stands for the image's."""
         shell, *words = request.question.argv
-        ran = run(program(Path(shell).name), *(f"{self.folder}{each}" if each[:1] == "/" else each for each in words), check=False)
+        ran = run(
+            program(Path(shell).name),
+            *(f"{self.folder}{each}" if each[:1] == "/" else each for each in words),
+            check=False,
+        )
         return Answer(exit=ran.returncode, stderr=ran.stderr)
 
     def overview(self, platform=None, command=(), user="", workdir="/", **more):

@@ -135,7 +135,9 @@ class _Job:
         from imgkit.verify.run import verify
 
         self._progress.step(recipe.target, "verify")
-        return store.record(image.identity, lambda: replace(verify(engine, recipe, image, name, conditions), steps=steps))
+        return store.record(
+            image.identity, lambda: replace(verify(engine, recipe, image, name, conditions), steps=steps)
+        )
 
     def _tell_of_another_configuration(self, tag: str, old: Image | None, new: Image) -> None:
         if old and labels.OVERRIDES in old.labels and (was := _configuration(old)) != (now := _configuration(new)):

@@ -28,6 +28,8 @@ def show(report: Report) -> None:
     for result in (each for each in report.results if each.output):
         output.say("\nThe trial's log says:" if result.kind == "trial" else f"\nThe output of '{result.name}' ends:")
         quote(result.output)
+    if not report.trial:
+        output.say(f"\nwarning: {report.untried}")
     if report.rehearsal:
         output.say(f"\nThis is a rehearsal, and cannot be released. {' '.join(report.stands_in_for.split())}".rstrip())
     output.say(f"\n{report.target}: {report.tally}".removeprefix("" if report.results else "\n"))

@@ -35,7 +35,7 @@ class Listed:
     """`also` has the moving tags that name it now. `released` says that imgkit gave it this tag as a version.
 
     The verdict is the worst of its images'. `skipped` is a pass without the device checks, and `detail` names the
-    checks that failed or were skipped.
+    checks that failed or were skipped. `trial` is the outcome that says least, or `never tried`.
     """
 
     tag: str
@@ -47,6 +47,7 @@ class Listed:
     verified: str | None = None
     also: tuple[str, ...] = ()
     detail: str = ""
+    trial: str | None = None
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,7 @@ class _Shelf:
             target=known[0].target if known else None,
             verified=max((report.created for report in known), default=None),
             detail=", ".join(dict.fromkeys(checks)),
+            trial=min(map(_trial, known), key=lambda outcome: outcome == "ran", default=None),
         )
 
     def report(self, image: RemoteImage, tag: str) -> Report | None:
@@ -187,6 +189,10 @@ class _Shelf:
 
         last, record = standing(reports[-1]), records.latest(self._registries, beside, tag)
         return (standing(record) or last) if record and last and last.passed else last
+
+
+def _trial(report: Report) -> str:
+    return report.trial.outcome if report.trial else "never tried"
 
 
 def _verdict(report: Report | None) -> Verdict:

@@ -30,6 +30,7 @@ class Release:
     """`kept` has each moving tag that stays, with the newer version that it names. `changes` are since `previous`.
 
     `from_record` says that it rests on the checks that this version was released with, and not on today's.
+    `untried` says why an image's command has not been seen to run.
     """
 
     target: str
@@ -47,6 +48,7 @@ class Release:
     images: tuple[Released, ...] = ()
     signed: bool = False
     from_record: bool = False
+    untried: tuple[str, ...] = ()
 
 
 def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None = None) -> Release:
@@ -115,6 +117,7 @@ def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None =
         images=tuple(case.released(published) for case in cases),
         signed=bool(signer) and not options.dry_run,
         from_record=any(case.from_record for case in cases),
+        untried=tuple(dict.fromkeys(report.untried for report in reports if report.untried)),
     )
 
 

@@ -27,6 +27,8 @@ def checks_hash(recipe: Recipe) -> str:
         asserted["accept"] = sorted({(each.rule, each.subject) for each in recipe.settings.accept})
     if recipe.settings.runs_on:
         asserted["runs_on"] = [_essence(each) for each in recipe.settings.runs_on]
+    if (trial := _essence(recipe.settings.trial))[1]:
+        asserted["trial"] = trial
     if plugins := _plugins(recipe):
         asserted["plugins"] = plugins
     return hashlib.sha256(json.dumps(asserted, sort_keys=True).encode()).hexdigest()

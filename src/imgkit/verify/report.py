@@ -159,6 +159,13 @@ class Report:
         return any(result.kind not in (START, TRIAL, RULES) for result in self.results)
 
     @property
+    def untried(self) -> str:
+        """What a release's reader must know if the image's command was not seen to run, and else nothing."""
+        if not self.trial:
+            return f"the image was never tried: imgkit {self.imgkit} verified it without starting its command"
+        return "" if self.trial.outcome == "ran" else f"the trial was {self.trial.outcome}: {self.trial.text}"
+
+    @property
     def subject(self) -> Identity:
         """The image. `image` alone is one engine's ID, which may be the digest of a config, a manifest or an index."""
         return self.identity or Identity(manifest=self.image)

@@ -55,6 +55,7 @@ def releases(
         notes = [f"also {', '.join(row.also)}"] if row.also else []
         notes += ["no release record"] if not row.released and row in listing.versions else []
         notes += [f"{row.verdict}: {row.detail}"] if row.detail else []
+        notes += [f"trial: {row.trial}"] if row.trial not in (None, "ran", "failed") else []
         cells = (row.verdict, _when(row.verified), ",".join(row.architectures), row.digest[7:19])
         rows.append((row.tag, *cells, "; ".join(notes)))
     output.table(rows)
