@@ -58,7 +58,7 @@ def counts(request):
 
 
 def at_each_request(desk, counts, first, held, other):
-    """The outcomes in a new repository for each request of `held` that `counts`, from the one for which `first` holds."""
+    """The outcomes in a new repository for each request of `held` that `counts`, from the one that is `first`."""
     for number in itertools.count():
         desk.repository, seen = f"race{number}", []
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from support.gpu_code import bundle, fatbin, with_section
-from support.roots import SITE, compiled, deb, ld_cache, ld_conf, link, torch, wheel
+from support.roots import SITE, compiled, deb, ld_cache, ld_conf, link, python, site_of, torch, wheel
 
 HOST = "/usr/lib/x86_64-linux-gnu"
 
@@ -28,7 +28,7 @@ def swap(old, new):
 
 def cases():
     of_libraries = (shadows, strays, loaded_by_path, bindings, abis, drivers)
-    for kind in (requirements, *of_libraries, compilers, providers, gpus, deletions):
+    for kind in (requirements, *of_libraries, compilers, providers, gpus, deletions, applications, surroundings):
         yield from kind()
 
 
@@ -169,7 +169,10 @@ def loaded_by_path():
     needy, supplied = compiled("", "", ("libdep.so.1",)), {"/usr/lib/libdep.so.1": compiled("", "libdep.so.1")}
 
     def package(text, library=needy):
-        return wheel("pkg", "1.0", {"pkg/__init__.py": text, "pkg/lib/libcore.so": library})
+        return wheel("pkg", "1.0", {"pkg/__init__.py": text, "pkg/lib/libcore.so": library, "pkg/a.so": module()})
+
+    only = wheel("pkg", "1.0", {"pkg/__init__.py": "", "pkg/lib/libcore.so": needy})
+    yield Case("fault missing-library", "libcore.so", only, supplied)
 
     for text in [
         "ctypes.CDLL(os.path.join(here, 'lib', 'libcore.so'))",
@@ -192,7 +195,12 @@ def loaded_by_path():
     yield Case("note unused-library", "libtk.so", conda, supplied)
     cached = {"/opt/conda/pkgs/tk/lib/libtk.so": needy}
     yield Case("fault missing-library", "libtk.so", cached, {"/opt/conda/pkgs/urls.txt": ""})
-    back_end = wheel("numba", "1", {"numba/np/ufunc/tbbpool.so": module("", ("libdep.so.1",), name="tbbpool")})
+    extensions = {f"numba/_{name}.so": module(name=f"_{name}") for name in "abcdefghi"}
+    extensions |= {"numba/__init__.py": "", "numba/tbbpool.so": module("", ("libdep.so.1",), name="tbbpool")}
+    back_end = wheel("numba", "1", extensions) | {f"{SITE}/numba-1.dist-info/WHEEL": "Tag: cp312-cp312-manylinux2014"}
+    yield Case(
+        "fault missing-library", "tbbpool", back_end | {f"{SITE}/numba/__init__.py": "from . import tbbpool"}, supplied
+    )
     yield Case("note unused-library", "numba 1", back_end, supplied)
     operators = compiled("int gone(void); int op(void) { return gone(); }", "", ("libc10.so",))
     caught = package("try:\n    torch.ops.load_library('libcore.so')\nexcept OSError:\n    pass", operators)
@@ -313,7 +321,8 @@ def compilers():
     yield Case(note, "triton 3.3.1", triton | wheel("vllm", "1.0+cpu"), whole)
     flashinfer = wheel("flashinfer-python", "0.5") | wheel("vllm", "1.0")
     yield Case(note, "no nvcc", flashinfer, wheel("flashinfer-jit-cache", "0.5"))
-    yield Case(note, "no nvcc", flashinfer, {f"{SITE}/nvidia/cu13/bin/nvcc": ""})
+    in_wheel = {f"{SITE}/nvidia/cu13/bin/nvcc": ""}
+    yield Case(note, "FlashInfer and DeepGEMM", flashinfer | in_wheel, {"$CUDA_HOME": f"{SITE}/nvidia/cu13"})
 
 
 def providers():
@@ -389,3 +398,45 @@ def deletions():
     yield Case(fault, "so `import user` fails", *lacking([top, "pkg/docs.py"], {}, more=user))
     yield Case("note missing-module", "none of its modules", *lacking(["cv2/__init__.py"], {}, "opencv-python"))
     yield Case("note missing-module", "none of its modules", *lacking(["six.py"], {}, "six"))
+
+    reads = "import os\nopen(os.path.join(os.path.dirname(__file__), 'table.json'))"
+    data = {"pkg/other.json": ""}
+    yield Case("fault missing-file", "which `import pkg` reads", *lacking(["pkg/table.json"], {top: reads} | data))
+    later = {top: "def load():\n  return open('zones/utc.bin')"}
+    yield Case("fault missing-file", "has lost all its data", *lacking(["pkg/zones/utc.bin"], later))
+    yield Case("note missing-file", "table.json", *lacking(["pkg/table.json"], {top: ""} | data))
+
+
+def running(source, more=None):
+    """An image that runs that script, and the keys that say so."""
+    return python() | {"/main.py": source, "$PATH": "/usr/bin"} | (more or {}), {"command": ["python3", "/main.py"]}
+
+
+def applications():
+    handler = "import os\n@os.route('/')\ndef handle():\n  import redis\n"
+    image, keys = running(handler)
+    yield Case("fault missing-import", "No module named redis", image, {f"{site_of()}/redis.py": ""}, keys)
+    guarded = handler.replace("import redis", "try: import redis\n  except ImportError: pass")
+    yield Case("fault missing-import", "line 4", image, {"/main.py": guarded}, keys)
+    image, keys = running("def unused():\n  import redis\n")
+    yield Case("note missing-import", "if the function is ever called", image, {"/redis.py": ""}, keys)
+
+    ffmpeg, program = wheel("ffmpy", "1.0", {"ffmpy.py": ""}, site=site_of()), {"/usr/bin/ffmpeg": (b"\x7fELF", 0o755)}
+    image, keys = running("import ffmpy", ffmpeg | wheel("ffmpy", "1.0", {"ffmpy.py": ""}))
+    yield Case("fault missing-program", "runs ffmpeg, which the image does not have", image, program, keys)
+
+
+def surroundings():
+    lld, pjrt = {"/opt/rocm/llvm/bin/ld.lld": (b"\x7fELF", 0o755)}, wheel("jax-rocm7-pjrt", "0.8")
+    yield Case("note missing-program", "where it does not look", pjrt | lld, {"$LLVM_PATH": "/opt/rocm/llvm"})
+
+    keras = wheel("keras", "3.9") | {"$KERAS_BACKEND": "jax"}
+    yield Case("fault bad-variable", "keras 3.9 needs jax", keras, wheel("jax", "0.8"))
+    preloaded = "/usr/lib/libjemalloc.so.2"
+    yield Case("fault bad-variable", preloaded, {"$LD_PRELOAD": preloaded}, {preloaded: compiled("")})
+    bundle = wheel("requests", "2.32") | {"$REQUESTS_CA_BUNDLE": "/usr/share/ca.pem"}
+    yield Case("fault bad-variable", "/usr/share/ca.pem", bundle, {"/usr/share/ca.pem": ""})
+    yield Case("note bad-variable", "/mnt/ca.pem", bundle | {"$REQUESTS_CA_BUNDLE": "/mnt/ca.pem"}, {"/mnt/ca.pem": ""})
+
+    tbe = {f"{SITE}/tbe/__init__.py": "import decorator"}
+    yield Case("fault toolkit-python", "No module named decorator", tbe, {f"{SITE}/decorator.py": ""})

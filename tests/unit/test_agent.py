@@ -48,12 +48,12 @@ def test_the_command_runs_with_its_exit_code_and_its_output_even_where_it_cannot
 
 def test_each_process_is_reported_with_its_program_its_environment_and_its_end(tmp_path):
     text = 'a "quoted" \\ line\n\x1e é' * 900  # longer than a pipe writes at once
-    script = 'cd /tmp; (exit 4) & wait; ls /absent 2> "$LOG"; exec printenv A'
+    script = 'cd /tmp; (exit 4) & wait; sh /absent 2> "$LOG"; exec printenv A'
     activity, ended = watched("sh", "-c", script, env={"A": text, "LOG": str(tmp_path / "log"), "PATH": os.defpath})
     main, background, listing = activity.processes.values()
     assert (ended, main.runs.argv, main.runs.folder, main.runs.env["A"]) == (Exit(0), ("printenv", "A"), "/tmp", text)
     assert (background.code, background.background, background.program) == (4, True, None)
-    assert (listing.runs.name, listing.background, listing.parent) == ("ls", False, main)
+    assert (listing.runs.name, listing.background, listing.parent) == ("sh", False, main)
     assert "/absent" in "".join(activity.lines(listing.first_line, listing.last_line))
 
 

@@ -32,7 +32,7 @@ def test_lint(project, keys, rules):
 
 
 def test_the_built_in_recipes_have_no_findings_but_advice(project):
-    assert {each["rule"] for each in project.run("lint", "--json").json} <= {"never-started", "unpinned-packages"}
+    assert {each["rule"] for each in project.run("lint", "--json").json} <= {"unpinned-packages"}
 
 
 def test_the_schema_takes_the_built_in_recipes_and_refuses_what_the_loader_refuses(project):

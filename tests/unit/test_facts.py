@@ -14,14 +14,14 @@ from imgkit import platforms
 from imgkit.base import serial
 from imgkit.base.findings import Finding
 from imgkit.facts import collectives
-from imgkit.facts.asking import Request, read
+from imgkit.facts.asking import Answer, Request, read
 from imgkit.guest.probe.read import collective, file
 from imgkit.guest.probe.read.elf import ElfFacts
 from imgkit.guest.probe.read.metadata import Metadata
 from imgkit.guest.probe.read.natives import Natives
 from imgkit.guest.probe.read.platform import PlatformFacts
 from imgkit.guest.probe.read.stack import Installed
-from imgkit.verify import probe
+from imgkit.verify.collect import probe
 
 
 @pytest.mark.parametrize("kind", [Installed, Natives, Metadata, ElfFacts, PlatformFacts, file.FileFacts])
@@ -35,7 +35,7 @@ def test_any_fact_comes_back_from_json_with_its_types(kind, data):
 @pytest.mark.parametrize("facts", [None, {}, ["file"], ["file", "0644", False, 0, None, ""]])
 def test_facts_of_another_shape_are_an_error_of_that_request(facts):
     request = Request(read(file.gather, "/a", False, 0))
-    [answer] = probe.answers(json.dumps({"number": 0, "error": "", "facts": facts}), [request], "")
+    [answer] = probe.answers(json.dumps({"number": 0, "error": "", "facts": facts}), [request], Answer())
     assert "what gather returned is not a filefacts" in answer.error
 
 

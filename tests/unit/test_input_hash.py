@@ -13,7 +13,7 @@ from support.rendering import instructions
 from support.samples import FILES, RECIPES
 
 from imgkit import api, steps
-from imgkit.base.errors import ReleaseError, UsageError
+from imgkit.base.errors import UsageError
 from imgkit.config.shape import key
 from imgkit.render import legacy
 from imgkit.render.flavour import Flavour
@@ -33,8 +33,7 @@ def test_an_image_of_the_last_release_is_current_until_its_recipe_changes(projec
     recipe, image = sample(project, name), {"imgkit.input": RECORDED[name]["input"]}
     assert was_built_from(recipe, image)
     assert checks_hash(recipe) == RECORDED[name]["checks_hash"]
-    with pytest.raises(ReleaseError, match="not built from the recipe as it is now"):
-        gate.refuse_stale(sample(project, name, workdir="/elsewhere"), image)
+    assert not was_built_from(sample(project, name, workdir="/elsewhere"), image)
 
 
 def test_the_samples_have_every_kind_of_the_last_release(project):

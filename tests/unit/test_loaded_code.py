@@ -195,7 +195,7 @@ def test_a_dist_info_tree_must_be_the_copy_that_is_imported(image):
     (image.site / "tree.pth").write_text(f"{image.work}/tree\n")
     image.entries = [{"kind": "dist_info", "name": "dist", "files": [{"path": f"{image.site}/tree.pth", "sha256": ""}]}]
     assert image.verdict(RUN) == ("", "")
-    image.shell(f"M=tree/pkg/m.py; {UNCHECKED}; echo >> $M; echo 'A = 1' >> $M")
+    image.shell(f"rm -r tree/pkg/__pycache__; M=tree/pkg/m.py; {UNCHECKED}; echo >> $M; echo 'A = 1' >> $M")
     assert "old bytecode" in image.verdict(RUN)[0]
     image.shell("old $SITE")
     assert "site-packages/pkg/__init__.py" in image.verdict(RUN)[0]

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from imgkit.layers.python import Outside
 from support.project import program, run
 from support.roots import compiled, link
 
 from imgkit.guest.probe.files import Folder
+from imgkit.guest.probe.interpreter import Interpreter
 
 ASK = """
 import importlib.machinery as m, importlib.util, json, sys
@@ -31,7 +31,7 @@ SETTINGS = [{}, {"PYTHONPATH": "/etc:relative::/absent"}, {"PYTHONNOUSERSITE": "
 
 def assert_same(python, folder, env):
     env = {"HOME": str(folder), "PATH": os.path.dirname(python), **env}
-    view = Outside(Folder("/", str(folder)), env, [os.path.basename(python)], "amd64", "/")
+    view = Interpreter(Folder("/", str(folder)), env, [os.path.basename(python)], "x86_64-linux-gnu", "/")
     found = [getattr(view.find_module(name), "origin", None) for name in ("edited", "added")]
     ours = [view.python.version, list(view.python.path), view.python.multiarch, list(view.python.suffixes[:-2]), found]
     assert ours == json.loads(run(python, "-c", ASK, env=env, cwd=folder))
@@ -73,7 +73,7 @@ def installed(prefix, lib="lib", site=""):
 
 def outside(root, contents):
     made = root(contents)
-    return Outside(made.view.files, made.env, ["python3"], "arm64", "/root")
+    return Interpreter(made.view.files, made.env, ["python3"], "aarch64-linux-gnu", "/root")
 
 
 def test_fedoras_python_has_lib64_and_usr_local(root):

@@ -64,7 +64,7 @@ def cases():
     newer = {LIB: compiled(*DEP_V2)}
     yield Case("fault missing-symbol", f"version V2 in {LIB}", extension(DEP_V2) | {LIB: compiled(*DEP_V1)}, newer)
     yield Case("fault damaged-library", "cut short", {OWN: dep[LIB][:2000]}, {OWN: "GROUP ( libc.so.6 )"})
-    optional = wheel("pkg", "1.0", {"pkg/libplugin.so": compiled("", "", (DEP,))})
+    optional = wheel("pkg", "1.0", {"pkg/libplugin.so": compiled("", "", (DEP,)), "pkg/libcore.so": compiled("")})
     yield Case("note unused-library", "pkg 1.0: has a library", optional, dep)
     yield Case("note unused-library", "would need libdep.so.1", {"/opt/rocm/lib/libplugin.so": own[OWN]}, dep)
     yield Case("note off-path-library", "/opt/x/libdep.so.1", extension(DEP) | hidden, {"$LD_LIBRARY_PATH": "/opt/x"})
@@ -184,8 +184,8 @@ def test_every_rule_has_its_own_module_a_test_and_a_line_in_the_manual():
 
 def test_what_several_rules_need_is_gathered_once():
     asked = [each.question.gatherer.__module__ for each in Inquiry(RULES.values(), platforms.builtin()).requests]
-    kinds = ["read.natives", "run.shadows", "read.deleted", "read.metadata", "read.compilers"]
-    assert asked == [f"imgkit.guest.probe.{each}" for each in kinds]
+    kinds = ["read.natives", "run.shadows", "read.damage", "read.metadata", "read.compilers"]
+    assert [asked.count(f"imgkit.guest.probe.{each}") for each in kinds] == [1] * len(kinds)
 
 
 NAMES = ["liba.so", "libb.so", "libc.so", "libd.so"]

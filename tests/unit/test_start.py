@@ -233,7 +233,7 @@ def test_a_server_must_find_its_application_in_the_module(found, text):
     ],
 )
 def test_an_application_may_be_defined_in_any_way(found, text):
-    assert found(SERVERS | {"/main.py": text}, "uvicorn", "main:app") == ""
+    assert found(SERVERS | {"/main.py": text, "/app/routes.py": ""}, "uvicorn", "main:app") == ""
 
 
 RUNNERS = {f"/bin/{name}": ELF for name in ("conda", "micromamba", "uv")}
@@ -304,7 +304,8 @@ def test_pythons_first_file_must_compile_and_find_its_first_imports(found, comma
 
     imports = '"""Serves."""\nimport os, installed\nfrom absent.cli import main\n'
     assert "No module named absent, which" in of(imports)
-    assert of(imports, **{"/absent/cli.py": ""}) == ""
+    assert of(imports, **{"/absent/cli.py": "def main(): ..."}) == ""
+    assert "cannot import name 'main'" in of(imports, **{"/absent/cli.py": ""})
     assert "line 2" in of("def main(:\n")
     assert of("import sys\nsys.path.append('lib')\nimport absent\n") == ""
     assert of("try:\n    import absent\nexcept ImportError:\n    pass\n") == ""

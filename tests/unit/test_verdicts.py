@@ -5,8 +5,6 @@ import os
 from dataclasses import replace
 
 import pytest
-from imgkit.checks.starting import started
-from imgkit.verify.memory import Memory
 from support.roots import SITE, compiled, deb, wheel
 
 from imgkit import api, platforms
@@ -20,6 +18,7 @@ from imgkit.release.nightly import Outcome
 from imgkit.render.identity import input_hash
 from imgkit.report import junit, pages, summary
 from imgkit.verify import reliance, verdicts
+from imgkit.verify.collect.cache import Cache
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report
 
@@ -40,8 +39,12 @@ def judged(root, project):
             [each for each in image.findings(command=command) if each.severity == "fault"],
             recipe.settings.accept,
             strict,
-            lambda faults: reliance.relied_on(faults, recipe, image.overview(command=command), "amd64", image.answer),
-            lambda faults: verdicts.among(faults, root(base).findings()),
+            verdicts.Sifts(
+                lambda faults: reliance.relied_on(
+                    faults, recipe, image.overview(command=command), "amd64", image.answer
+                ),
+                lambda faults: verdicts.among(faults, root(base).findings()),
+            ),
         )
 
     return judge
@@ -134,7 +137,7 @@ def test_a_fault_whose_origin_cannot_be_told_counts(root):
     def untold(_):
         raise verdicts.UntoldError("no base")
 
-    [found] = verdicts.judge(root({PLUGIN: BROKEN}).findings(), (), False, lambda _: [], untold)
+    [found] = verdicts.judge(root({PLUGIN: BROKEN}).findings(), (), False, verdicts.Sifts(lambda _: [], untold))
     assert (found.verdict, found.why) == ("failed", "it may be the recipe's: no base")
 
 
@@ -169,7 +172,7 @@ def test_a_wrong_entry_of_accept_is_refused(project, change, words):
 
 
 def report_of(recipe, judged):
-    results = (verdicts.start_result("start", "start", judged, ""), *verdicts.rule_results(judged, 1))
+    results = (verdicts.start_result("start", "start", judged), *verdicts.rule_results(judged, 1))
     names = dict.fromkeys(("image", "reference", "arch", "platform"), "a")
     return Report(target="app", passed=True, checks_hash=checks_hash(recipe), results=results, **names)
 
@@ -190,59 +193,51 @@ def test_every_form_of_a_report_has_the_evidence_and_the_cure(judged, strict):
     assert "libdep" not in str(found[0].redacted(lambda text: text.replace("libdep", "****")))
 
 
-def test_lint_advises_on_a_command_that_nothing_starts_and_fails_only_if_strict(project):
-    project.recipe(base="debian:13", cmd=["serve"], checks=[{"file": "/a"}])
-    assert [each["rule"] for each in project.run("lint", "--json").json] == ["never-started"]
-    project.run("lint", "--strict", code=1)
-    assert api.lint([project.load(base="debian:13", cmd=["bash"], checks=[{"file": "/a"}])]) == []
+def test_a_fault_that_a_real_import_disproves_is_a_note_that_nobody_sees(root):
+    sifts = verdicts.Sifts(lambda faults: faults, lambda _: [], disproved=lambda faults: faults)
+    [found] = verdicts.judge(root(KERNELS).findings(), (), False, sifts)
+    assert (found.verdict, found.minor) == ("note", True)
 
 
-@pytest.mark.parametrize(
-    ("check", "how_far"),
-    [
-        ({"command": "true"}, "nothing"),
-        ({"command": "true", "entrypoint": True}, "entrypoint"),
-        ({"service": {"port": 80, "args": ["a"]}}, "entrypoint"),
-        ({"service": {"port": 80}}, "command"),
-    ],
-)
-def test_only_a_service_with_no_arguments_starts_the_images_own_command(project, check, how_far):
-    recipe = project.load(base="debian:13", entrypoint=["/start"], cmd=["serve"], checks=[check])
-    assert started(recipe.checks, ["/start"], ["serve"]) == how_far
-    assert bool(api.lint([recipe])) == (how_far != "command")
+def test_the_trials_settings_are_among_what_a_report_is_for(project):
+    changes = ({}, {"args": ["a"]}, {"env": {"A": "1"}}, {"timeout": 5}, {"skip": "It migrates."})
+    hashes = [checks_hash(project.load(base="debian:13", trial=each)) for each in changes]
+    assert len(set(hashes)) == len(changes)
+    assert hashes[0] == checks_hash(project.load(base="debian:13"))
 
 
 def test_facts_are_remembered_for_their_image_and_question_alone(root, project):
     request = requests.native_libraries(platforms.builtin())
     answer = root(KERNELS).answer(request)
-    Memory("one").remember(request, answer)
-    assert Memory("one").recall(request) == answer
-    assert Memory("two").recall(request) is None
-    assert Memory("one").recall(replace(request, question=replace(request.question, args=([], [], [])))) is None
+    Cache("one").put([(request, answer)])
+    assert Cache("one").get(request) == answer
+    assert Cache("two").get(request) is None
+    assert Cache("one").get(replace(request, question=replace(request.question, args=([], [], [])))) is None
 
 
 def test_an_answer_through_the_entrypoint_is_not_recalled(project):
     request = Request(read(package.gather, "a"), entrypoint=True)
-    Memory("one").remember(request, Answer([]))
-    assert Memory("one").recall(request) is None
+    Cache("one").put([(request, Answer([]))])
+    assert Cache("one").get(request) is None
 
 
 @pytest.mark.parametrize("damage", ["", '{"found": [1', "[]", json.dumps({"error": "", "found": 7})])
 def test_a_damaged_memory_is_a_miss(project, tmp_path, damage):
     request = Request(read(package.gather, "a"))
-    Memory("one").remember(request, Answer([]))
+    Cache("one").put([(request, Answer([]))])
     [path] = (tmp_path / "state/imgkit/facts").iterdir()
     path.write_text(damage)
-    assert Memory("one").recall(request) is None
+    assert Cache("one").get(request) is None
 
 
 def test_memory_is_bounded_and_forgets_what_was_used_longest_ago(project, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "REMEMBERED_FACTS_BYTES", 250_000)
-    memory, asked = Memory("one"), [Request(read(package.gather, name)) for name in "abc"]
+    memory, asked = Cache("one"), [Request(read(package.gather, name)) for name in "abc"]
+    monkeypatch.setattr(limits, "REMEMBERED_FACTS_BYTES", 1_000_000)
     for request in asked:
-        memory.remember(request, Answer([], stdout="x" * 100_000))
+        memory.put([(request, Answer([], stdout="x" * 100_000))])
     for path in (tmp_path / "state/imgkit/facts").iterdir():
         os.utime(path, (0, 0))
-    assert memory.recall(asked[0]) and memory.recall(asked[2])
-    memory.trim()
-    assert [bool(memory.recall(each)) for each in asked] == [True, False, True]
+    assert memory.get(asked[0]) and memory.get(asked[2])
+    monkeypatch.setattr(limits, "REMEMBERED_FACTS_BYTES", 250_000)
+    memory.put([])
+    assert [bool(memory.get(each)) for each in asked] == [True, False, True]

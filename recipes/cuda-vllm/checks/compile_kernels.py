@@ -1,4 +1,4 @@
-"""Compiles and links one kernel of each kind that vLLM compiles at its start, as the image's user and into its caches."""
+"""Compiles one kernel of each kind that vLLM compiles at its start, as the image's user and into its caches."""
 
 import importlib.util
 import os

@@ -102,11 +102,15 @@ def _ignore_files(top: Path, context: Context, place: Place) -> dict[Path, ignor
     }
 
 
+def catalogue_of(folder: Path) -> Path:
+    """Recipes in one catalogue may share files. Nothing else on the host may end up in an image."""
+    return folder.parent if folder.parent.name == "recipes" else folder
+
+
 def locate(name: str, place: Place) -> Path:
     folder = BUILTIN_RECIPES if name.startswith(_BUILTIN) else Path(place.file).parent
     folder = folder.resolve()
-    # Recipes in one catalogue may share files. Nothing else on the host may end up in an image.
-    fence = folder.parent if folder.parent.name == "recipes" else folder
+    fence = catalogue_of(folder)
     path = Path(os.path.realpath(folder / name.removeprefix(_BUILTIN)))
     if not path.is_relative_to(fence):
         raise UsageError(f"{name} is outside {fence}", place=place, advice="Copy it into the recipe's folder.")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from imgkit.base.errors import Place, UsageError
 from imgkit.config import values
+from imgkit.config.embedded import catalogue_of
 from imgkit.config.local import inside
 from imgkit.config.nodes import Node
 from imgkit.config.shape import Context, InvalidError, decode, key
@@ -31,8 +32,9 @@ class Mount:
     def from_node(cls, node: Node, context: Context, what: str) -> "Mount":
         """A check can print what it is given, so a recipe may not reach outside its project."""
         mount = decode(cls, node, context, what, place=node.place)
+        folder, root = Path(node.place.file).parent.resolve(), context.project_root
         try:
-            inside(context.project_root or Path(node.place.file).parent.resolve(), mount.source, node.place)
+            inside(root if root and root in folder.parents else catalogue_of(folder), mount.source, node.place)
         except UsageError as error:
             error.advice = f"Name a path in the project, and give any other with `-v PATH:{mount.to}`."
             raise

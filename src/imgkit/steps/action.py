@@ -134,6 +134,11 @@ class Action(abc.ABC):
         return Packages()
 
     @property
+    def named_files(self) -> tuple[str, ...]:
+        """The paths in the image of files that it asks for one by one. A credential there is meant to ship."""
+        return ()
+
+    @property
     def pip_commands(self) -> tuple[PipCommand, ...]:
         """Those that it is known to run."""
         return ()

@@ -60,6 +60,10 @@ class File(Action):
         record = self._record
         return (Entry(self.kind, record["name"], record["fingerprint"]),)
 
+    @property
+    def named_files(self) -> tuple[str, ...]:
+        return () if self.source.is_folder else tuple(path for path, _, _ in self.placed())
+
     def render(self, out: Output) -> None:
         out.run(self.commands())
 

@@ -17,9 +17,6 @@ from imgkit.engine.image import Image
 from imgkit.layers import credentials
 from imgkit.layers.credentials import BUILD_SECRET, Suspect
 from imgkit.recipe.model import Recipe
-from imgkit.steps.copy import Copy
-from imgkit.steps.file import File
-from imgkit.steps.source import Source
 
 # A package's installation makes these, so no step can do without them.
 _GENERATED = re.compile(r"/etc/ssh/ssh_host_\w+_key|/etc/ssl/private/ssl-cert-snakeoil\.key")
@@ -67,7 +64,7 @@ def _judge(recipe: Recipe, suspects: Sequence[Suspect]) -> list[Finding]:
     if not suspects:
         return []
     named = _Named(recipe)
-    fetched = tuple(posixpath.join(each.action.into, "") for each in recipe.steps if isinstance(each.action, Source))
+    fetched = tuple(posixpath.join(each, "") for step in recipe.steps for each in step.action.trees)
     faults: dict[str, Finding] = {}
     generated, of_tests = dict[str, None](), dict[str, None]()
     for each in suspects:
@@ -103,10 +100,7 @@ class _Named:
     """The files that a recipe or its Dockerfile asks for one by one, and not with their folder or by a wildcard."""
 
     def __init__(self, recipe: Recipe) -> None:
-        actions = [step.action for step in recipe.steps]
-        self._paths = {path for each in actions if isinstance(each, Copy) for path in each.named_files}
-        single = (each for each in actions if isinstance(each, File) and not each.source.is_folder)
-        self._paths.update(path for each in single for path, _, _ in each.placed())
+        self._paths = {path for step in recipe.steps for path in step.action.named_files}
         self._hashes, self._names = set[str](), set[str]()
         for source in context.sources if (context := recipe.build_context) else ():
             assert context

@@ -30,7 +30,7 @@ def try_image(
 
     \b
     Example:
-      imgkit try imgkit/app -v ./models/tiny:/models/tiny -- --model /models/tiny
+      imgkit try imgkit/app -v ./models/tiny:/models/tiny -- /models/tiny
     """
     from imgkit import api
     from imgkit.cli import reports

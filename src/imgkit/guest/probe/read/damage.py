@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import posixpath
 import re
-from typing import Iterator, NamedTuple, Sequence
+from typing import Iterator, NamedTuple
 
 from ... import versions
 from .. import at_import, distributions
@@ -45,7 +45,7 @@ class Damaged(NamedTuple):
     folder: str
     is_empty: bool = False
     need: Need | None = None
-    data: Sequence[str] = ()
+    data: tuple[str, ...] = ()
     all_data: bool = False
     reads: Need | None = None
     names: str = ""
@@ -68,7 +68,7 @@ def _damage(view: View, package: Distribution) -> Damaged:
         found = found._replace(is_empty=len(gone) == len(modules), need=next(_needs(view, package, gone), None))
     data = [path for path in listed if absent and not path.endswith(".py") and not _DISPENSABLE.search(path)]
     data = [path for path in data if not distributions.is_native(path)]
-    if not found.is_empty and (lost := [path for path in data if path in absent]):
+    if not found.is_empty and (lost := tuple(path for path in data if path in absent)):
         found = _with_data(view, found._replace(data=lost, all_data=len(lost) == len(data)), package)
     if _lacks_requirement(view, package):
         found = found._replace(requirement=next(_failed_imports(view, package), None))

@@ -1,0 +1,202 @@
+"""Whose fault it is that a command stops, on real programs in real containers."""
+
+import json
+import sys
+
+import pytest
+from support.images import make, observed, results, unique
+
+from imgkit import api
+from imgkit.engine.container import Container
+
+SERVE = "python3 -m http.server 8000"
+SETTLE = "import time; time.sleep(600)"
+
+
+def code(text):
+    return ["python3", "-c", text]
+
+
+def shell(text):
+    return ["sh", "-c", text]
+
+
+def argparse(more=""):
+    return code(f"import argparse; p = argparse.ArgumentParser(); p.add_argument('--data', required=True); {more}")
+
+
+@pytest.mark.parametrize(
+    ("args", "reached"),
+    [
+        (["true"], "exited with 0"),
+        (SERVE.split(), "GET / on port 8000 got 200"),
+        (code(SETTLE), "settled"),
+        (shell(f"{SERVE} & wait"), "GET / on port 8000 got 200"),
+        (shell("if python3 -c 'import absent'; then echo fast; fi; exec true"), "exited with 0"),
+        (
+            code("import logging\ntry:\n import absent\nexcept ImportError:\n logging.exception('slow')"),
+            "exited with 0",
+        ),
+    ],
+)
+def test_a_command_that_works_has_run(python, args, reached):
+    trial = api.try_image(python, args)
+    assert (trial.outcome, reached in trial.reached) == ("ran", True), trial
+
+
+@pytest.mark.parametrize(
+    ("args", "needs", "supply"),
+    [
+        (argparse("p.parse_args()"), "argument", "trial.args"),
+        (code("import os\nos.environ['API_TOKEN']"), "variable", "API_TOKEN"),
+        (shell(': "${DATABASE_URL:?}"'), "variable", "DATABASE_URL"),
+        (code("import socket; socket.create_connection(('127.0.0.1', 5432))"), "network", "something local"),
+        (code("open('/models/tiny/config.json')"), "mount", "Mount /models "),
+        (code("import ctypes; ctypes.CDLL('libcuda.so.1')"), "device", "hardware"),
+        (shell("set -e; nvidia-smi; true"), "device", "hardware"),
+    ],
+)
+def test_what_only_a_cluster_has_makes_it_incomplete(python, args, needs, supply):
+    trial = api.try_image(python, args)
+    assert (trial.outcome, trial.needs, supply in trial.supply) == ("incomplete", needs, True), trial
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        (code("import absent"), "No module named 'absent'"),
+        (code("import ctypes; ctypes.CDLL('libcudnn.so.9')"), "libcudnn.so.9"),
+        (code("open('/app/config.yaml')"), "/app/config.yaml"),
+        (code("raise RuntimeError('nobody knows')"), "nobody knows"),
+        (code("import ctypes; ctypes.string_at(0)"), "SIGSEGV"),
+        (argparse("p.parse_args(['--data', 'a', '--more'])"), "unrecognized arguments"),
+        (shell("python3 -c 'import absent' & exec sleep 600"), "in the background"),
+        (shell("python3 -c 'import absent' | tee /tmp/log"), "No module named 'absent'"),
+        (shell(f"{SERVE} &"), "in the background, and exited"),
+        (code(f"import threading; threading.Thread(target=__import__, args=['absent']).start(); {SETTLE}"), "threads"),
+        (["absent-program"], "absent-program"),
+    ],
+)
+def test_a_fault_of_the_image_or_a_death_that_nothing_explains_fails(python, args, said):
+    trial = api.try_image(python, args)
+    assert (trial.outcome, said in trial.text) == ("failed", True), trial
+
+
+def test_the_log_has_the_decisive_lines_and_not_its_tail(python):
+    trial = api.try_image(python, code("import atexit; atexit.register(print, 'Closing.\\n' * 12); import absent"))
+    assert trial.log.startswith("ModuleNotFoundError: No module named 'absent'")
+    assert ".imgkit" not in trial.log
+
+
+def test_a_busy_command_is_left_at_the_timeout(python):
+    trial = api.try_image(python, code("while True: pass"), timeout=1)
+    assert (trial.outcome, trial.needs) == ("incomplete", "time")
+
+
+def test_the_user_the_root_and_the_memory_are_as_asked(python):
+    writes = code("open('/opt/state', 'w')")
+    assert api.try_image(python, writes).outcome == "ran"
+    assert "Permission denied" in api.try_image(python, writes, uid=10001).cause
+    assert "Read-only" in api.try_image(python, writes, read_only=True).cause
+    assert api.try_image(python, writes, read_only=True, tmpfs=["/opt"]).outcome == "ran"
+    assert api.try_image(python, code("b'a' * (300 << 20)"), memory="64m").outcome == "failed"
+
+
+def test_try_exits_with_0_only_if_it_ran_and_stores_no_report(project, python, tmp_path):
+    project.write("tiny/config.json", "{}")
+    reads = ["--", *code("import os; open(os.environ['MODEL'] + '/config.json')")]
+    lacking = project.run("try", python, "--json", "-e", "MODEL=/models/tiny", *reads, code=1).json
+    assert (lacking["outcome"], {"reached", "cause", "log"} <= lacking.keys()) == ("incomplete", True)
+    assert "exited with 0" in project.run("try", python, "-e", "MODEL=/m", "-v", "tiny:/m", *reads).out
+    assert not list(tmp_path.glob("state/imgkit/reports/*"))
+    assert "HOST:CONTAINER" in project.run("try", python, "-v", "tiny", code=2).err
+
+
+def test_a_secret_in_the_trials_variables_stays_out_of_its_log(python):
+    leaks = code("import os; raise RuntimeError(os.environ['DB_PASSWORD'])")
+    assert "hunter2-9f8e7d" not in repr(api.try_image(python, leaks, env={"DB_PASSWORD": "hunter2-9f8e7d"}))
+
+
+def build(project, python, *flags, name, code=0, **keys):
+    project.recipe(name=name, base=python, **{"checks": [{"file": "/etc/passwd"}], **keys})
+    [result] = project.run("build", name, "--json", *flags, code=code).json
+    return result
+
+
+def test_an_image_whose_command_dies_is_not_tagged_until_the_trial_is_skipped_with_a_reason(project, python):
+    keys = {"name": unique(), "cmd": code("raise RuntimeError('no licence server')")}
+    failed = build(project, python, code=1, **keys)
+    assert not failed["tags"]
+    assert "no licence server" in observed(results(failed["report"])["trial"])
+    skipped = build(project, python, trial={"skip": "It takes a licence."}, **keys)
+    assert (skipped["report"]["trial"]["outcome"], bool(skipped["tags"])) == ("skipped", True)
+
+
+def test_a_mount_reaches_the_trial_and_a_check_and_a_pass_holds_only_for_its_contents(project, python):
+    config, mounts = project.write("tiny/config.json", "{}"), [{"from": "../../tiny", "to": "/models/tiny"}]
+    with project.write("tiny/model.safetensors", "").open("wb") as weights:
+        weights.truncate(17 << 20)
+    loads = "import json; json.load(open('/models/tiny/config.json'))"
+    keys = {"name": unique(), "cmd": code(loads), "checks": [{"command": "! touch /models/tiny/a", "mounts": mounts}]}
+    assert build(project, python, **keys)["report"]["trial"]["outcome"] == "incomplete"
+    report = build(project, python, trial={"mounts": mounts}, **keys)["report"]
+    assert report["trial"]["outcome"] == "ran"
+    assert [(each["to"], each["weights"]) for each in report["mounts"]] == [
+        ("/models/tiny", {"model.safetensors": 17 << 20})
+    ]
+    assert build(project, python, trial={"mounts": mounts}, **keys)["report"]["created"] == report["created"]
+    config.write_text("[")
+    assert "JSONDecodeError" in json.dumps(build(project, python, trial={"mounts": mounts}, code=1, **keys))
+
+
+def test_a_pass_with_the_hosts_network_does_not_serve_a_build_without_it(project, python):
+    name = unique()
+    first = build(project, python, name=name)["report"]
+    assert project.run("verify", name, "--network", "host", "--json").json["network"] == "host"
+    again = build(project, python, name=name)["report"]
+    assert (again["network"], again["created"] > first["created"]) == ("none", True)
+
+
+def test_checks_and_rules_see_the_environment_that_the_entrypoint_activates(project, python):
+    steps = [
+        {"run": "python3 -m venv --without-pip /opt/env && pip --python /opt/env/bin/python install -q six==1.15.0"},
+        {"file": {"path": "/start", "mode": "755", "content": '#!/bin/sh\n. /opt/env/bin/activate\nexec "$@"\n'}},
+    ]
+    keys = {"steps": steps, "entrypoint": ["/start"], "cmd": ["python", "-c", "import six"]}
+    result = build(project, python, name=unique(), checks=[{"package": {"name": "six", "version": "1.15.0"}}], **keys)
+    assert result["report"]["stack"]["packages"] == {"six": "1.15.0"}
+    assert api.inspect(result["tags"][0]).stack.packages == {"six": "1.15.0"}
+
+
+def test_a_bare_shells_trial_imports_what_the_recipe_installs(project, python):
+    keys = {"name": unique(), "cmd": ["bash"], "steps": [{"pip": ["idna"]}]}
+    assert build(project, python, **keys)["report"]["trial"]["reached"] == "imported idna"
+    keys["steps"].append({"run": "echo 'raise ImportError(1)' >> $(python3 -c 'import idna; print(idna.__file__)')"})
+    assert build(project, python, code=1, **keys)["report"]["trial"]["reached"] == "import of idna fails"
+
+
+HOSTILE = {
+    "takes all memory": "exec tail /dev/zero",
+    "says nothing true": """echo '{"number": 0, "error": "", "facts": 7}'; exit 1""",
+}
+
+
+@pytest.mark.parametrize("script", HOSTILE.values(), ids=HOSTILE)
+def test_a_strangers_python_is_bounded_and_its_files_are_read_in_its_place(project, tiny, script, monkeypatch):
+    monkeypatch.setattr("imgkit.base.limits.PROBE_MEMORY_BYTES", 64 << 20)
+    site = f"/usr/lib/python3.{sys.version_info[1]}"
+    files = {"/usr/bin/python3": f"#!/bin/sh\n{script}\n", f"{site}/os.py": "", "/etc/os-release": "ID=strange\n"}
+    steps = [{"file": {"path": path, "content": text, "mode": "755"}} for path, text in files.items()]
+    assert "strange" in api.inspect(make(project.folder, base=tiny, steps=steps)).stack.os
+
+
+def test_a_container_that_only_looks_has_limits_and_no_rights(engine, python, monkeypatch):
+    seen, start = [], Container.start
+    monkeypatch.setattr(
+        Container, "start", lambda it: (seen.append(engine.api.inspect_container(it._name)["HostConfig"]), start(it))
+    )
+    api.inspect(python)
+    assert seen
+    for each in seen:
+        assert (each["Memory"], each["PidsLimit"], each["NetworkMode"]) == (4 << 30, 512, "none")
+        assert "ALL" in each["CapDrop"]

@@ -1,0 +1,31 @@
+"""The cuda-vllm recipe, whole: vLLM's real wheels and compilers, with no GPU."""
+
+import pytest
+from support.images import make
+
+from imgkit import api
+
+pytestmark = [pytest.mark.large, pytest.mark.older_store]
+
+
+@pytest.fixture(scope="module")
+def built(debian):
+    [result] = api.build([api.load("cuda-vllm", base=debian)])
+    assert not result.error, result.error
+    return result
+
+
+def test_it_is_verified_with_nothing_left_to_a_rehearsal(built):
+    report = built.report
+    assert not (report.rehearsal or report.having("not-rehearsed"))
+    assert all(each.device for each in report.having("skipped"))
+    assert (report.trial.outcome, report.trial.needs) == ("incomplete", "device")
+
+
+def test_inspect_names_the_kernels_that_are_off_only_where_nvcc_is_not_found(built, project):
+    def said(image):
+        return " ".join(each.evidence for each in api.inspect(image).findings)
+
+    assert "FlashInfer and DeepGEMM" not in said(built.tags[0])
+    steps = [{"run": "rm /usr/local/cuda"}]
+    assert "FlashInfer and DeepGEMM" in said(make(project.folder, base=built.tags[0], steps=steps))
