@@ -1,3 +1,3 @@
 """Build, prove and release accelerator container images."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
