@@ -15,11 +15,11 @@ from support.roots import SITE, compiled, wheel
 from support.servers import Registry
 
 from benchmarks.measure import BIN, alone, cost, faster, in_line, medians, slower
-from imgkit.base.files import state_folder
 from imgkit.engine.client import Engine
-from imgkit.oci.manifest import Manifest, digest_of
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.registry.client import Registries
+from imgkit.registry.manifest import Manifest, digest_of
+from imgkit.registry.reference import Reference
+from imgkit.util.files import state_folder
 
 TORCH = "bench-torch"
 OFFLINE = ["env", *(f"{name}={value}" for name, value in through(CLOSED).items())]

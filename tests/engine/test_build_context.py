@@ -10,7 +10,7 @@ from support.project import finish
 from support.stopping import stopping
 
 from imgkit import api
-from imgkit.config import snapshot
+from imgkit.config import context_snapshot
 
 LISTING = "cd /app; find . -mindepth 1 | sort | while read -r name; do stat -c '%N %a %u:%g %F' \"$name\"; done"
 
@@ -46,8 +46,10 @@ def test_only_a_changed_file_is_sent_again_even_with_its_old_size_and_time(proje
     os.utime(file, (1000, 1000))
     project.write("src/b", "same")
     name = project.recipe(name=unique(), base=tiny, steps=[{"copy": {"local": "../../src", "to": "/app"}}])
-    sent, real = [], snapshot.Snapshot.chunks
-    monkeypatch.setattr(snapshot.Snapshot, "chunks", lambda self, item: sent.append(item.path) or real(self, item))
+    sent, real = [], context_snapshot.Snapshot.chunks
+    monkeypatch.setattr(
+        context_snapshot.Snapshot, "chunks", lambda self, item: sent.append(item.path) or real(self, item)
+    )
     assert not build(project, name).reused
     assert build(project, name).reused
     file.write_text("two")
@@ -69,13 +71,15 @@ def test_a_folders_new_mode_reaches_the_image(project, tiny, builder):
 
 def test_files_of_one_size_and_time_that_change_places_with_their_folders_are_sent_again(project, tiny, monkeypatch):
     """Before Linux 6.13, files that are written within a few milliseconds get one time. No call can set a ctime."""
-    tick, real = project.write("src/a/file", "a").stat().st_mtime_ns | 1, snapshot.listed
+    tick, real = project.write("src/a/file", "a").stat().st_mtime_ns | 1, context_snapshot.listed
     project.write("src/b/file", "b")
 
     def in_one_tick(status):
         return os.stat_result(status, {"st_mtime_ns": tick, "st_ctime_ns": tick})
 
-    monkeypatch.setattr(snapshot, "listed", lambda top: {path: in_one_tick(each) for path, each in real(top).items()})
+    monkeypatch.setattr(
+        context_snapshot, "listed", lambda top: {path: in_one_tick(each) for path, each in real(top).items()}
+    )
     name = project.recipe(name=unique(), base=tiny, steps=[{"copy": {"local": "../../src", "to": "/app"}}])
     assert inside(build(project, name).image, "cat", "/app/a/file") == "a"
     for old, new in ("ac", "ba", "cb"):
@@ -87,9 +91,9 @@ def test_files_of_one_size_and_time_that_change_places_with_their_folders_are_se
 def test_a_file_that_changes_between_hashing_and_sending_stops_the_build(project, engine, tiny, builder, monkeypatch):
     file = project.write("src/a", "one")
     name = project.recipe(name=unique(), base=tiny, steps=[{"copy": {"local": "../../src", "to": "/app"}}])
-    real = snapshot.take
+    real = context_snapshot.take
     with monkeypatch.context() as patch:
-        patch.setattr(snapshot, "take", lambda context: (real(context), file.write_text("two"))[0])
+        patch.setattr(context_snapshot, "take", lambda context: (real(context), file.write_text("two"))[0])
         result = build(project, name)
     assert (result.exit_code, result.error.splitlines()[0]) == (4, "src/a changed while the build was reading it")
     assert not engine.find(f"imgkit/{name}")
@@ -101,7 +105,9 @@ def test_a_build_that_is_stopped_within_a_file_sends_it_whole_next_time(project,
     project.write("src/large", large := os.urandom(6_000_000))
     name = project.recipe(name=unique(), base=tiny, steps=[{"copy": {"local": "../../src", "to": "/app"}}])
     (scratch := project.folder / "tmp").mkdir()
-    child = stopping("imgkit.config.snapshot:Snapshot.chunks", 3, "build", name, number=number, env={"TMPDIR": scratch})
+    child = stopping(
+        "imgkit.config.context_snapshot:Snapshot.chunks", 3, "build", name, number=number, env={"TMPDIR": scratch}
+    )
     finish(child, 130 if number == signal.SIGINT else -number)
     assert (engine.find(f"imgkit/{name}"), list(scratch.iterdir())) == (None, [])
     assert inside(build(project, name).image, "sha256sum", "/app/large").startswith(hashlib.sha256(large).hexdigest())

@@ -6,7 +6,7 @@ from support.project import git, run
 
 from imgkit import api
 from imgkit.engine.client import Engine
-from imgkit.layers import credentials
+from imgkit.image import credential_scan
 
 CHECKS = [{"file": "/bin/sh"}]
 
@@ -102,8 +102,8 @@ def test_a_secret_that_a_step_writes_into_any_file_fails(project, tiny, monkeypa
 @pytest.mark.store
 def test_the_base_is_not_read_and_no_layer_is_read_twice(project, python, checkout, monkeypatch):
     base = make(project.folder, base=python, steps=[{"copy": {"local": "../..", "to": "/app"}}])
-    passes, scan = [], credentials.scan
-    monkeypatch.setattr(credentials, "scan", lambda *given, **more: passes.append(1) or scan(*given, **more))
+    passes, scan = [], credential_scan.scan
+    monkeypatch.setattr(credential_scan, "scan", lambda *given, **more: passes.append(1) or scan(*given, **more))
     monkeypatch.setattr(Engine, "save", lambda *_: pytest.fail("the whole image was exported"))
     steps = [{"run": f"echo {unique()} > /a"}]
     assert verified(project, base=base, steps=steps) == (True, {})

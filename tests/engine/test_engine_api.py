@@ -14,7 +14,7 @@ from support.offline import through
 from support.project import run
 from support.servers import Handler, serving
 
-from imgkit.engine import control
+from imgkit.engine.buildkit import control
 from imgkit.engine.client import Engine
 
 

@@ -12,7 +12,7 @@ from support.project import finish, run, until
 from support.stopping import stopping
 
 from imgkit import api
-from imgkit.base.files import state_folder
+from imgkit.util.files import state_folder
 
 
 def stalling(project, image, phase, gate):

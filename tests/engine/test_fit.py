@@ -10,9 +10,9 @@ from support.images import docker, observed, results, unique
 from support.servers import proxy
 
 from imgkit import api
-from imgkit.base import serial
-from imgkit.platforms import hardware
 from imgkit.release import gate
+from imgkit.util import serialization
+from imgkit.vendors import hardware
 
 KERNELS = module(with_section(".nv_fatbin", fatbin("sm_80")))
 REQUIRE = "cuda>=12.8 brand=tesla,driver>=535,driver<536 brand=nvidia,driver>=535,driver<536"
@@ -49,7 +49,7 @@ def test_every_way_of_reading_gives_one_answer_and_a_report_reads_no_layer(proje
             return answers(f"{host}/app:1"), any(path.endswith(layers) for path in asked)
 
     found = {"local report": answers(tag), "engine": answers(tag, reread=True)}
-    written = json.loads(serial.dumps(built.report)) | {"reference": pushed}
+    written = json.loads(serialization.dumps(built.report)) | {"reference": pushed}
     api.attach(api.Report.from_json({key: value for key, value in written.items() if key != "needs"}))
     found["layers"], has_read = through_registry("an older report")
     assert has_read

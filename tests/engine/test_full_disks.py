@@ -12,7 +12,7 @@ from support.servers import Registry
 from support.signing import cosign
 
 from imgkit import api
-from imgkit.base.files import state_folder
+from imgkit.util.files import state_folder
 
 SERVE = "trap 'exit 0' TERM; httpd -p 80 -h /www; while :; do sleep 0.1; done"
 FILL = "dd if=/dev/zero of=/big bs=1M count=8"

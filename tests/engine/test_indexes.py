@@ -8,9 +8,9 @@ from support.project import program, run
 from support.signing import crane
 
 from imgkit import api
-from imgkit.oci.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.registry.client import Registries
+from imgkit.registry.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
+from imgkit.registry.reference import Reference
 from imgkit.release import evidence
 from imgkit.verify.report import now
 

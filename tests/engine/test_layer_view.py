@@ -11,7 +11,7 @@ import pytest
 from support.images import unique
 from support.layers import FOLDER, Hard, Made, tar
 
-from imgkit.layers.opening import open_image
+from imgkit.image.resolve import open_image
 
 pytestmark = [pytest.mark.store, pytest.mark.usefixtures("project")]
 NAMES, MODES, OWNERS = "abc", (0o755, 0o700, 0o644, 0o1777), (0, 7, 1000)

@@ -11,8 +11,8 @@ from support.servers import Handler, proxy, serving
 from support.signing import crane
 
 from imgkit import api
-from imgkit.base.files import state_folder
-from imgkit.oci.reference import Reference
+from imgkit.registry.reference import Reference
+from imgkit.util.files import state_folder
 from imgkit.verify import report
 
 

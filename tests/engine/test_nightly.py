@@ -8,7 +8,7 @@ from support.project import commit
 from support.servers import proxy
 
 from imgkit.engine.client import Engine
-from imgkit.oci.reference import Reference
+from imgkit.registry.reference import Reference
 
 
 def small(base, text="1", **keys):

@@ -12,9 +12,9 @@ from support.project import finish, snapshot
 from support.stopping import stopping
 
 from imgkit import api
-from imgkit.base.files import state_folder
-from imgkit.engine.aliases import REPOSITORY as ALIASES
+from imgkit.engine.buildkit.base_aliases import REPOSITORY as ALIASES
 from imgkit.lock import lockfile
+from imgkit.util.files import state_folder
 
 LOCK = Path("images/app/lock.json")
 CHECKED = {"checks": [{"command": "true"}]}
@@ -152,11 +152,11 @@ def test_a_step_that_cannot_be_resolved_leaves_the_lock_as_it_was(project, pytho
 
 
 POINTS = {
-    "as its build starts": "imgkit.engine.buildkit:_solve_request",
+    "as its build starts": "imgkit.engine.buildkit.builder:_solve_request",
     "while pip runs": None,
     "with the image made": "imgkit.engine.container:Container.__enter__",
     "with a container of it": "imgkit.engine.container:Container.read",
-    "while it asks for newer releases": "imgkit.build.indexes:offered",
+    "while it asks for newer releases": "imgkit.build.package_index:offered",
     "before the new file has its name": "pathlib:Path.replace",
 }
 

@@ -12,9 +12,9 @@ from support.servers import proxy
 from support.stopping import stopping
 
 from imgkit import api
-from imgkit.base.errors import ReleaseError
-from imgkit.base.files import state_folder
-from imgkit.oci.manifest import digest_of
+from imgkit.registry.manifest import digest_of
+from imgkit.util.errors import ReleaseError
+from imgkit.util.files import state_folder
 
 POINTS = {
     "with a library in $TMPDIR": ("mmap:mmap", 0),

@@ -9,8 +9,8 @@ from support.images import make, unique
 from support.project import finish
 from support.servers import PASSWORD, USER, log_in, proxy
 
-from imgkit.oci.reference import Reference
-from imgkit.release import evidence, vouching
+from imgkit.registry.reference import Reference
+from imgkit.release import attest, evidence
 
 
 @pytest.fixture
@@ -202,7 +202,7 @@ def test_a_kill_at_each_write_leaves_no_tag_without_evidence_and_a_rerun_complet
             assert tags in ([], ["1.0"], ["1.0", "latest"])
             if tags:
                 listed = registry.ask("GET", f"{repository}/manifests/{digest.replace(':', '-')}").json()["manifests"]
-                assert [each["artifactType"] for each in listed] == [evidence.REPORT, vouching.SBOM, evidence.RELEASE]
+                assert [each["artifactType"] for each in listed] == [evidence.REPORT, attest.SBOM, evidence.RELEASE]
             if code != -signal.SIGKILL:
                 break
             project.run(*arguments)

@@ -11,7 +11,7 @@ from support.project import ROOT, program, run
 
 from imgkit import api
 from imgkit.facts.stack import Stack
-from imgkit.insight import sbom
+from imgkit.inspection import sbom
 
 
 @pytest.fixture(scope="module")

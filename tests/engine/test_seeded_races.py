@@ -15,10 +15,10 @@ from support.servers import proxy
 from support.signing import cosign
 
 from imgkit import api
-from imgkit.oci import artifacts
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
-from imgkit.release import evidence, records, vouching
+from imgkit.registry import artifacts
+from imgkit.registry.client import Registries
+from imgkit.registry.reference import Reference
+from imgkit.release import attest, evidence, records
 
 
 def slow_link(rng):
@@ -97,7 +97,7 @@ def check(race, refusals):
             assert (has_rival and "already names other" in refusal) or (name in failed and "failed: gpu" in refusal)
             continue
         assert won.setdefault(version, name) == name
-        assert {evidence.REPORT, vouching.SBOM} <= {each.kind for each in race.beside(name)}
+        assert {evidence.REPORT, attest.SBOM} <= {each.kind for each in race.beside(name)}
         assert records.versions_in(race.beside(name)) == {version: {"latest"}}
         if race.key and name == race.built:
             assert "cosign/sign" in cosign("verify", race.key, race.repository.tagged(version))

@@ -9,13 +9,14 @@ from support.servers import Handler, proxy, serving
 from support.signing import cosign
 
 from imgkit import api
-from imgkit.base import serial
-from imgkit.oci import artifacts
-from imgkit.oci.manifest import digest_of
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
-from imgkit.release import attestations, evidence, vouching
+from imgkit.registry import artifacts
+from imgkit.registry.client import Registries
+from imgkit.registry.manifest import digest_of
+from imgkit.registry.reference import Reference
+from imgkit.release import attestations, evidence
+from imgkit.release.attest import SBOM
 from imgkit.release.cosign import Envelope, PublicKey, Signer
+from imgkit.util import serialization
 from imgkit.verify import history, store
 from imgkit.verify.report import now
 
@@ -33,7 +34,7 @@ def refused(nightlies, image, reason, **options):
 
 def attest(image, key, report):
     """Returns the attestation."""
-    plain = json.loads(serial.dumps(report))
+    plain = json.loads(serialization.dumps(report))
     attestations.attest(Registries(), image, Signer(key.private), attestations.REPORT, plain)
     return attestations.trusted(Registries(), image, attestations.REPORT, [PublicKey(key.public)])[-1]
 
@@ -124,7 +125,7 @@ def test_a_signed_report_counts_for_no_other_image(nightlies, keys):
 
 def test_what_the_key_signed_as_something_else_is_no_report(nightlies, keys):
     ours, image = keys[0], nightlies.bare("amd64")
-    plain = json.loads(serial.dumps(nightlies.reports["amd64"]))
+    plain = json.loads(serialization.dumps(nightlies.reports["amd64"]))
     attestations.attest(Registries(), image, Signer(ours.private), "urn:other", plain)
     [signed] = attestations.trusted(Registries(), image, "urn:other", [PublicKey(ours.public)])
     attestations.store(Registries(), image, replace(signed, kind=attestations.REPORT))
@@ -184,5 +185,5 @@ def test_every_release_stores_the_bill_of_materials_of_each_image(nightlies):
     registries = Registries()
     for each in done.images:
         image = Reference.parse(f"{done.repository}@{each.digest}")
-        [entry] = artifacts.listed(registries, image, vouching.SBOM)
+        [entry] = artifacts.listed(registries, image, SBOM)
         assert json.loads(artifacts.read(registries, entry))["metadata"]["component"]["version"] == each.digest

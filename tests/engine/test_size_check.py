@@ -26,7 +26,7 @@ def test_the_check_counts_the_same_bytes_on_both_stores_and_in_a_registry(projec
 
 
 def test_a_recipe_that_asks_for_no_size_has_no_layer_read_for_it(project, python, monkeypatch):
-    monkeypatch.delattr("imgkit.layers.opened.Opened.layers")
+    monkeypatch.delattr("imgkit.image.reader.ImageReader.layers")
     report = api.verify(project.load(base=python, checks=[{"file": "/bin"}]), image=python)
     assert report.size is None
     assert "unpacked" not in api.html([report])

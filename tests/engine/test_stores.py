@@ -17,9 +17,9 @@ from support.servers import Handler, serving
 
 from imgkit import api
 from imgkit.engine.client import Engine
-from imgkit.oci.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.registry.client import Registries
+from imgkit.registry.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
+from imgkit.registry.reference import Reference
 
 pytestmark = pytest.mark.store
 

@@ -183,7 +183,7 @@ HOSTILE = {
 
 @pytest.mark.parametrize("script", HOSTILE.values(), ids=HOSTILE)
 def test_a_strangers_python_is_bounded_and_its_files_are_read_in_its_place(project, tiny, script, monkeypatch):
-    monkeypatch.setattr("imgkit.base.limits.PROBE_MEMORY_BYTES", 64 << 20)
+    monkeypatch.setattr("imgkit.util.limits.PROBE_MEMORY_BYTES", 64 << 20)
     site = f"/usr/lib/python3.{sys.version_info[1]}"
     files = {"/usr/bin/python3": f"#!/bin/sh\n{script}\n", f"{site}/os.py": "", "/etc/os-release": "ID=strange\n"}
     steps = [{"file": {"path": path, "content": text, "mode": "755"}} for path, text in files.items()]

@@ -59,7 +59,7 @@ def test_only_the_recipes_faults_count_with_the_base_at_hand_or_without_it(
     expected = {OPTIONAL: "warning", WORKS: "failed"}
     assert (broken.tags, verdicts(broken.report)) == ((), expected)
     # As from the portable Dockerfile or an earlier imgkit, which do not record where the base ends.
-    monkeypatch.setattr("imgkit.verify.base.record", lambda *_: "")
+    monkeypatch.setattr("imgkit.verify.base_image.record", lambda *_: "")
     unrecorded = build(replace(breaking, variant="other"), verify=False, tags=()).image
 
     docker("rmi", "--no-prune", base)

@@ -12,18 +12,19 @@ from support.images import inside, make
 from support.project import run
 from support.roots import Root
 
-from imgkit import api, platforms
+from imgkit import api, vendors
 from imgkit.facts import needs
-from imgkit.fit import host, judge
+from imgkit.fit import host
 from imgkit.fit.reason import verdict_of
+from imgkit.fit.verdict import judge
 from imgkit.guest.probe import gpu_code
 from imgkit.guest.probe.files import Folder
 from imgkit.guest.probe.view import Python, View
-from imgkit.platforms import hardware
-from imgkit.verify import hosts
+from imgkit.vendors import hardware
+from imgkit.verify import runs_on
 
 pytestmark = pytest.mark.large
-KNOWN = platforms.builtin()
+KNOWN = vendors.builtin()
 PROGRAM = """
 #include <cstdio>
 __global__ void kernel() {}
@@ -54,8 +55,8 @@ def read(path):
 
 def verdict(root, asked):
     image = root.overview()
-    needed = hosts.needs_of(image, "amd64", root.answer(needs.request({}, "", KNOWN)))
-    return verdict_of(judge.judge(image.stack, needed, asked, KNOWN))
+    needed = runs_on.needs_of(image, "amd64", root.answer(needs.request({}, "", KNOWN)))
+    return verdict_of(judge(image.stack, needed, asked, KNOWN))
 
 
 @pytest.fixture(scope="module")

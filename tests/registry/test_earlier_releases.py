@@ -18,11 +18,11 @@ from support.releasing import digest
 from support.servers import proxy
 
 from imgkit import api
-from imgkit.base.files import state_folder
-from imgkit.oci.manifest import Manifest
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
-from imgkit.render.identity import was_built_from
+from imgkit.dockerfile.input_hash import was_built_from
+from imgkit.registry.client import Registries
+from imgkit.registry.manifest import Manifest
+from imgkit.registry.reference import Reference
+from imgkit.util.files import state_folder
 from imgkit.verify import store
 
 STORED = ROOT / "tests/formats/1"

@@ -12,9 +12,9 @@ from support.servers import Registry
 from support.signing import cosign
 
 from imgkit import api
-from imgkit.oci import refusals
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.registry import errors
+from imgkit.registry.client import Registries
+from imgkit.registry.reference import Reference
 from imgkit.release import attestations, evidence
 from imgkit.release.cosign import PublicKey
 
@@ -27,7 +27,7 @@ def images(desk):
 @pytest.fixture
 def cramped(small_disk, tmp_path, monkeypatch):
     """A registry, and its disk."""
-    monkeypatch.setattr(refusals, "sleep", lambda _: None)
+    monkeypatch.setattr(errors, "sleep", lambda _: None)
     disk = small_disk("1m", tmp_path / "registry/data")
     started = Registry(disk.parent)
     yield started, disk

@@ -12,7 +12,7 @@ from support.servers import proxy
 from support.signing import cosign, crane
 
 from imgkit import api
-from imgkit.oci import refusals
+from imgkit.registry import errors
 from imgkit.release import attestations
 
 
@@ -99,7 +99,7 @@ def test_a_registry_that_is_cut_off_after_a_write_is_named_and_a_rerun_completes
             cut.append(request.passed())
         return bool(cut)
 
-    monkeypatch.setattr(refusals, "sleep", lambda _: None)
+    monkeypatch.setattr(errors, "sleep", lambda _: None)
     after = [*(expected for _, expected in stages[1:]), ["1.0", "latest"]]
     with proxy(desk.registry, intercept) as host:
         for (is_due, _), expected in zip(stages, after, strict=True):  # noqa: B007

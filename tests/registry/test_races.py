@@ -14,10 +14,10 @@ from support.servers import proxy
 from support.signing import cosign
 
 from imgkit import api
-from imgkit.oci import artifacts
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
-from imgkit.release import attestations, claims, evidence, vouching
+from imgkit.registry import artifacts
+from imgkit.registry.client import Registries
+from imgkit.registry.reference import Reference
+from imgkit.release import attest, attestations, evidence, version_tag
 from imgkit.verify.report import now
 
 
@@ -75,8 +75,8 @@ def at_each_request(desk, counts, first, held, other):
 def images(desk, monkeypatch):
     """Two. No time passes for their claims, but for a minute with each release that overtakes another."""
     desk.seconds = 0
-    monkeypatch.setattr(claims, "monotonic", lambda: desk.seconds)
-    monkeypatch.setattr(claims, "sleep", lambda _: None)
+    monkeypatch.setattr(version_tag, "monotonic", lambda: desk.seconds)
+    monkeypatch.setattr(version_tag, "sleep", lambda _: None)
     return sorted((desk.verified(desk.registry.host) for _ in range(2)), key=digest)
 
 
@@ -110,7 +110,7 @@ def test_a_release_that_sees_a_claim_lets_the_other_go_first(desk, images, monke
             second.append(pool.submit(outcome, desk, images[1], "1.0"))
             assert waiting.wait(60)
 
-    monkeypatch.setattr(claims, "sleep", sleep)
+    monkeypatch.setattr(version_tag, "sleep", sleep)
     with ThreadPoolExecutor(1) as pool, proxy(desk.registry, intercept) as host:
         desk.release(images[0], "1.0", to=host)
         assert "already names other bytes" in second[0].result()
@@ -134,7 +134,7 @@ def test_of_two_writes_that_are_under_way_only_the_last_succeeds(desk, images, m
             second.append(pool.submit(outcome, desk, names[1], "1.0"))
             assert arrived.wait(60)
 
-    monkeypatch.setattr(claims, "sleep", sleep)
+    monkeypatch.setattr(version_tag, "sleep", sleep)
     with ThreadPoolExecutor(1) as pool, proxy(desk.registry, intercept) as host:
         names = [name.replace(desk.registry.host, host) for name in images]
         first = outcome(desk, names[0], "1.0")
@@ -211,7 +211,7 @@ def test_a_delayed_write_of_the_index_erases_nothing_of_a_signed_release(desk, k
         api.attach(desk.report(name.replace(desk.registry.host, host)))
     assert attestations.SIGNATURE in cosign("verify", keys[0], released[0].tags[0])
     index = desk.registry.ask("GET", f"{desk.prefix}/app/manifests/{digest(name).replace(':', '-')}").json()
-    kinds = [evidence.REPORT] * 2 + [attestations.BUNDLE] * 3 + [vouching.SBOM, evidence.RELEASE]
+    kinds = [evidence.REPORT] * 2 + [attestations.BUNDLE] * 3 + [attest.SBOM, evidence.RELEASE]
     assert sorted(each["artifactType"] for each in index["manifests"]) == sorted(kinds)
 
 
@@ -226,7 +226,7 @@ def test_a_writer_that_dies_after_a_delayed_write_of_the_index_loses_no_record(d
     with proxy(desk.registry, intercept) as host, pytest.raises(api.ReleaseError):
         api.attach(desk.report(name.replace(desk.registry.host, host)))
     kinds = {each.kind for each in artifacts.listed(Registries(), Reference.parse(name))}
-    assert kinds == {evidence.REPORT, vouching.SBOM, evidence.RELEASE}
+    assert kinds == {evidence.REPORT, attest.SBOM, evidence.RELEASE}
     assert desk.release(images[0], "1.0", "latest").kept == {"latest": "2.0"}
 
 

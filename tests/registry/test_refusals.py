@@ -10,13 +10,13 @@ from support.servers import log_in, proxy
 from support.signing import cosign
 
 from imgkit import api
-from imgkit.oci import refusals
+from imgkit.registry import errors
 from imgkit.release import attestations
 
 
 @pytest.fixture
 def waits(monkeypatch):
-    monkeypatch.setattr(refusals, "sleep", (waited := []).append)
+    monkeypatch.setattr(errors, "sleep", (waited := []).append)
     return waited
 
 

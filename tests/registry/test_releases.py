@@ -6,9 +6,9 @@ from support.releasing import digest
 from support.servers import proxy
 
 from imgkit import api
-from imgkit.oci import artifacts
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.registry import artifacts
+from imgkit.registry.client import Registries
+from imgkit.registry.reference import Reference
 from imgkit.release import evidence
 
 OTHER_CHECKS = [{"file": "/etc"}]

@@ -14,9 +14,9 @@ from support.releasing import digest
 from support.servers import proxy
 
 from imgkit import api
-from imgkit.oci.manifest import OCI_MANIFEST, Manifest, digest_of
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.registry.client import Registries
+from imgkit.registry.manifest import OCI_MANIFEST, Manifest, digest_of
+from imgkit.registry.reference import Reference
 from imgkit.release import evidence
 from imgkit.verify import store
 

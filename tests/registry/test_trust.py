@@ -21,9 +21,9 @@ from support.servers import Handler, log_in, proxy, serving
 
 from imgkit import api
 from imgkit.lock.upstream import Upstream
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
-from imgkit.oci.trust import EngineSettings
+from imgkit.registry.client import Registries
+from imgkit.registry.reference import Reference
+from imgkit.registry.tls import EngineSettings
 
 NAME, HUB = "registry.test", "registry-1.docker.io"
 

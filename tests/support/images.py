@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import pytest
 
-from imgkit import api, platforms
+from imgkit import api, vendors
 from imgkit.engine.client import Engine
 from imgkit.engine.container import Container
 from imgkit.facts import stack
-from imgkit.facts.asking import Request
-from imgkit.layers.opening import in_engine
-from imgkit.rules.inquiry import Inquiry
-from imgkit.rules.registry import RULES
+from imgkit.facts.request import Request
+from imgkit.image.resolve import in_engine
+from imgkit.rules.builtin import RULES
+from imgkit.rules.runner import RuleRunner
 from imgkit.verify.collect.collector import Collector
 from support.project import Project, run
 
@@ -67,9 +67,9 @@ def make_torch_npu(folder, python):
 
 def assert_read_alike(image):
     """The image's layers tell what the probe inside it tells, as far as reading can."""
-    engine, known = Engine(), platforms.builtin()
+    engine, known = Engine(), vendors.builtin()
     opened = in_engine(engine, engine.find(image))
-    asked = [each for each in Inquiry(RULES.values(), known).requests if each.question.reads]
+    asked = [each for each in RuleRunner(RULES.values(), known).requests if each.question.reads]
     asked.append(Request(replace(question := stack.request(known).question, gatherer=question.reader, reads=True)))
     inside, outside = (each.ask(asked).answers for each in (Collector.of(opened), Collector.of(opened, outside=True)))
     assert not any(each.only_read for each in inside)

@@ -6,9 +6,9 @@ import json
 import tarfile
 from pathlib import Path
 
-from imgkit.oci.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.registry.client import Registries
+from imgkit.registry.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
+from imgkit.registry.reference import Reference
 
 FOLDER = object()
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from imgkit import api
-from imgkit.oci.manifest import OCI_MANIFEST, Manifest, digest_of
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.registry.client import Registries
+from imgkit.registry.manifest import OCI_MANIFEST, Manifest, digest_of
+from imgkit.registry.reference import Reference
 from imgkit.release import evidence
 from imgkit.verify import history
 from imgkit.verify.fingerprint import checks_hash

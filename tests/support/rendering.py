@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from imgkit import api
-from imgkit.base.files import GUEST
+from imgkit.dockerfile import tools
 from imgkit.guest.support import HOME
-from imgkit.render import tools
+from imgkit.util.files import GUEST
 
 
 def instructions(text):

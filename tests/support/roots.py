@@ -13,12 +13,12 @@ from pathlib import Path
 
 import pytest
 
-from imgkit import api, platforms
+from imgkit import api, vendors
 from imgkit.checks.check import Scope
 from imgkit.engine.image import Image
 from imgkit.facts import stack
-from imgkit.facts.asking import Answer
 from imgkit.facts.overview import Overview
+from imgkit.facts.request import Answer
 from imgkit.guest.probe import worker
 from imgkit.guest.probe.files import Folder
 from imgkit.guest.probe.read import collective, shadows
@@ -26,11 +26,11 @@ from imgkit.guest.probe.read import stack as installed
 from imgkit.guest.probe.run import collective as calling
 from imgkit.guest.probe.run import shadows as asking
 from imgkit.guest.probe.view import Python, View
-from imgkit.layers.opening import open_image
-from imgkit.oci import labels
-from imgkit.rules.inquiry import Inquiry
-from imgkit.rules.registry import RULES
-from imgkit.verify import startup
+from imgkit.image.resolve import open_image
+from imgkit.registry import labels
+from imgkit.rules.builtin import RULES
+from imgkit.rules.runner import RuleRunner
+from imgkit.verify.collect import entrypoint as startup
 from imgkit.verify.collect import probe
 from support.layers import Made
 from support.project import Project, program, run
@@ -170,7 +170,7 @@ class Root:
         return Answer(exit=ran.returncode, stderr=ran.stderr)
 
     def overview(self, platform=None, command=(), user="", workdir="/", **more):
-        known = platforms.builtin()
+        known = vendors.builtin()
         facts = self.answer(stack.request(known)).facts
         config = {"Labels": {labels.PLATFORM: platform}, "Env": [f"{name}={each}" for name, each in self.env.items()]}
         image = Image.inspected({"Id": "0" * 64, "Architecture": "amd64", "RootFS": {}, "Size": 0, "Config": config})
@@ -182,7 +182,7 @@ class Root:
     def findings(self, **keys):
         """What all the rules find."""
         image = self.overview(**keys)
-        inquiry = Inquiry(RULES.values(), image.known)
+        inquiry = RuleRunner(RULES.values(), image.known)
         self._assert_read_alike([stack.request(image.known), *inquiry.requests])
         return inquiry.findings(image, self.answer)
 
@@ -203,7 +203,7 @@ def load_checks(folder, checks, platform="cpu", files=None):
     """Each as a recipe loads it, and their scope."""
     Project(folder).recipe(base="scratch", platform=platform, checks=checks, files=files)
     recipe = api.load(folder / "recipes/app")
-    return recipe.checks, Scope(recipe.platform, platforms.builtin())
+    return recipe.checks, Scope(recipe.platform, vendors.builtin())
 
 
 def misses(comparisons, advisory=False):

@@ -13,7 +13,7 @@ import pytest
 import requests
 
 from imgkit.engine.client import Engine
-from imgkit.oci.reference import Reference
+from imgkit.registry.reference import Reference
 from support.project import commit, program, run, until
 
 USER, PASSWORD = "builder", "open sesame:1"

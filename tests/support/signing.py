@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pytest
 
 from imgkit import api
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.registry.client import Registries
+from imgkit.registry.reference import Reference
 from support.downloads import extracted
 from support.images import unique
 from support.project import Project, program, run

@@ -8,10 +8,10 @@ import pytest
 from support.project import run
 
 from imgkit import checks
-from imgkit.base.errors import UsageError
-from imgkit.base.plugins import Kinds
-from imgkit.facts.asking import read
-from imgkit.rules import registry
+from imgkit.facts.request import read
+from imgkit.rules import builtin
+from imgkit.util.errors import UsageError
+from imgkit.util.plugins import Kinds
 
 
 def test_a_recipe_can_name_them_only_where_the_package_is_installed(project, plugin):
@@ -50,14 +50,14 @@ def install(project, group, name, source):
 def test_a_faulty_kind_is_refused_with_its_package_and_the_cause(project, monkeypatch, group, name, source, cause):
     monkeypatch.syspath_prepend(install(project, group, name, source))
     monkeypatch.delitem(sys.modules, "odd", raising=False)
-    module, kinds = {"checks": (checks, checks.KINDS), "rules": (registry, registry.RULES)}[group]
+    module, kinds = {"checks": (checks, checks.KINDS), "rules": (builtin, builtin.RULES)}[group]
     with pytest.raises(UsageError, match=f"the package odd cannot add '{name}' .*{cause}"):
         list(Kinds(group, kinds.own, module._accept))
 
 
 def test_each_of_imgkits_own_kinds_goes_by_the_name_that_it_is_listed_under():
     assert [kind.kind for kind in checks.KINDS.own.values()] == list(checks.KINDS.own)
-    assert [rule.name for rule in registry.RULES.own.values()] == list(registry.RULES.own)
+    assert [rule.name for rule in builtin.RULES.own.values()] == list(builtin.RULES.own)
 
 
 def test_a_platform_must_be_a_file(project):

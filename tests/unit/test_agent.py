@@ -14,10 +14,10 @@ from support.servers import free_port
 from support.watching import watched
 
 from imgkit import agent
-from imgkit.base import limits
 from imgkit.facts.processes import Activity
 from imgkit.facts.service import Exit, Query, Reply
-from imgkit.verify.trial.exchange import exchange
+from imgkit.util import limits
+from imgkit.verify.trial.http import exchange
 
 
 @pytest.fixture(params=[("amd64", "x86_64"), ("arm64", "aarch64")], ids=lambda pair: pair[0])

@@ -4,11 +4,11 @@ import pytest
 from support.project import run
 
 from imgkit import api
-from imgkit.base.errors import BuildError, UsageError
-from imgkit.config import snapshot
-from imgkit.config.ignore import Ignore
+from imgkit.config import context_snapshot
+from imgkit.config.dockerignore import Ignore
+from imgkit.dockerfile.input_hash import input_hash
 from imgkit.guest import manifest
-from imgkit.render.identity import input_hash
+from imgkit.util.errors import BuildError, UsageError
 from imgkit.verify.fingerprint import checks_hash
 
 BASE = "debian:13"
@@ -19,7 +19,7 @@ def copying(project, local="../../src", **keys):
 
 
 def paths(recipe):
-    return [item.path for item in snapshot.take(recipe.build_context).items]
+    return [item.path for item in context_snapshot.take(recipe.build_context).items]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_a_copy_that_makes_no_sense_is_refused(project, keys, cause):
 
 
 def test_the_input_hash_follows_content_names_and_modes_and_nothing_else(project, monkeypatch):
-    monkeypatch.setattr(snapshot, "_SETTLED_NS", -(10**9))
+    monkeypatch.setattr(context_snapshot, "_SETTLED_NS", -(10**9))
     file = project.write("src/a", "one")
     project.write(".dockerignore", "src/*.log")
     recipe = copying(project)
@@ -143,10 +143,10 @@ def test_the_input_hash_follows_content_names_and_modes_and_nothing_else(project
 
 def test_an_unchanged_file_is_not_read_again_unless_it_was_only_just_written(project, monkeypatch):
     project.write("src/a", "one")
-    recipe, read, real = copying(project), [], snapshot._hash
-    monkeypatch.setattr(snapshot, "_hash", lambda top, path: read.append(path) or real(top, path))
+    recipe, read, real = copying(project), [], context_snapshot._hash
+    monkeypatch.setattr(context_snapshot, "_hash", lambda top, path: read.append(path) or real(top, path))
     for settled in (10**12, -(10**9)):
-        monkeypatch.setattr(snapshot, "_SETTLED_NS", settled)
+        monkeypatch.setattr(context_snapshot, "_SETTLED_NS", settled)
         assert input_hash(recipe) == input_hash(recipe)
     assert read == ["src/a"] * 3
 
@@ -154,7 +154,7 @@ def test_an_unchanged_file_is_not_read_again_unless_it_was_only_just_written(pro
 @pytest.mark.parametrize("change", [lambda file: file.write_text("two"), lambda file: file.write_text(""), os.remove])
 def test_a_file_that_changed_after_it_was_hashed_is_not_sent_whole(project, change):
     file = project.write("src/a", "one")
-    taken = snapshot.take(copying(project).build_context)
+    taken = context_snapshot.take(copying(project).build_context)
     assert list(taken.chunks(taken.items[1])) == [b"one"]
     change(file)
     with pytest.raises(BuildError, match="src/a changed while"):

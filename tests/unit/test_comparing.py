@@ -8,7 +8,7 @@ from support.roots import SITE, compiled, deb, wheel
 
 from imgkit import api
 from imgkit.facts.stack import Stack
-from imgkit.insight import changes
+from imgkit.inspection import stack_diff
 
 APP = {"/app/main.py": "one", "/app/util.py": "two", "/etc/app.conf": "a"}
 
@@ -48,7 +48,7 @@ def test_diff_sees_each_setting(layout, config, change):
 
 
 def test_a_report_from_before_stacks_had_a_config_shows_no_change_of_it():
-    assert changes.compare(Stack(), Stack(config={"user": "root"})) == []
+    assert stack_diff.compare(Stack(), Stack(config={"user": "root"})) == []
 
 
 def test_the_same_files_in_other_layers_are_no_change(project, layout):
@@ -227,7 +227,7 @@ def test_a_password_in_env_shows_nowhere_and_its_change_does(project, layout):
 
 
 def test_a_password_that_an_earlier_report_stored_is_not_shown_as_a_change():
-    assert changes.compare(Stack(env={"DB_PASS": "hunter22"}), Stack(env={"DB_PASS": "****"})) == []
+    assert stack_diff.compare(Stack(env={"DB_PASS": "hunter22"}), Stack(env={"DB_PASS": "****"})) == []
 
 
 @pytest.mark.parametrize("end", ["\n", "\u2028"])

@@ -1,8 +1,8 @@
 import pytest
 
-from imgkit.base.credentials import Redactor, hide, refuse_credential
-from imgkit.base.errors import Place, UsageError
-from imgkit.base.text import brief
+from imgkit.util.credentials import Redactor, hide, refuse_credential
+from imgkit.util.errors import Place, UsageError
+from imgkit.util.text import brief
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ import pytest
 from support.layers import Made
 from support.servers import proxy
 
-from imgkit.base.errors import ReleaseError
-from imgkit.base.limits import MIB
-from imgkit.layers.opening import open_image
-from imgkit.oci import refusals
-from imgkit.oci.manifest import digest_of
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.image.resolve import open_image
+from imgkit.registry import errors
+from imgkit.registry.client import Registries
+from imgkit.registry.manifest import digest_of
+from imgkit.registry.reference import Reference
+from imgkit.util.errors import ReleaseError
+from imgkit.util.limits import MIB
 
 IMAGE = Made({"/large": random.Random(1).randbytes(5 * MIB + 1000), "/last": ""}, pack=bytes)
 [BLOB] = IMAGE.packed
@@ -21,7 +21,7 @@ IMAGE = Made({"/large": random.Random(1).randbytes(5 * MIB + 1000), "/last": ""}
 @pytest.fixture(autouse=True)
 def _pushed(project, registry, monkeypatch):
     IMAGE.push(f"{registry.host}/app:1")
-    monkeypatch.setattr(refusals, "sleep", lambda _: None)
+    monkeypatch.setattr(errors, "sleep", lambda _: None)
 
 
 class Dropping(list):

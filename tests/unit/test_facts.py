@@ -10,17 +10,17 @@ from hypothesis import strategies as st
 from support.project import ROOT
 from support.roots import nccl
 
-from imgkit import platforms
-from imgkit.base import serial
-from imgkit.base.findings import Finding
+from imgkit import vendors
 from imgkit.facts import collectives
-from imgkit.facts.asking import Answer, Request, read
+from imgkit.facts.request import Answer, Request, read
 from imgkit.guest.probe.read import collective, file
 from imgkit.guest.probe.read.elf import ElfFacts
 from imgkit.guest.probe.read.metadata import Metadata
 from imgkit.guest.probe.read.natives import Natives
 from imgkit.guest.probe.read.platform import PlatformFacts
 from imgkit.guest.probe.read.stack import Installed
+from imgkit.util import serialization
+from imgkit.util.findings import Finding
 from imgkit.verify.collect import probe
 
 
@@ -29,7 +29,7 @@ from imgkit.verify.collect import probe
 @given(st.data())
 def test_any_fact_comes_back_from_json_with_its_types(kind, data):
     fact = data.draw(st.from_type(kind))
-    assert repr(serial.restore(kind, json.loads(json.dumps(fact)))) == repr(fact)
+    assert repr(serialization.restore(kind, json.loads(json.dumps(fact)))) == repr(fact)
 
 
 @pytest.mark.parametrize("facts", [None, {}, ["file"], ["file", "0644", False, 0, None, ""]])
@@ -40,7 +40,7 @@ def test_facts_of_another_shape_are_an_error_of_that_request(facts):
 
 
 def test_a_library_that_was_only_read_is_not_said_to_have_answered(root):
-    table = platforms.builtin()["cuda"].collective
+    table = vendors.builtin()["cuda"].collective
     view = root({"/usr/lib/libnccl.so.2": nccl(22703) + b"NCCL version 2.27.3"}).view
     [copy] = collectives.copies(table, collective.gather(view, table))
     assert (copy.version, copy.fault) == ("2.27.3", "was only read, so its version function was not called")
@@ -59,7 +59,7 @@ def test_gatherers_that_read_reach_for_nothing_but_their_view():
 )
 def test_a_finding_has_the_fields_of_inspect_lint_and_doctor(severity, status, code):
     finding = Finding(severity, "a-rule", "it", "is so", "Mend it.", "recipe.yaml:3")
-    written = json.loads(serial.dumps(finding))
+    written = json.loads(serialization.dumps(finding))
     assert written == {
         "files": [],
         "packages": [],
@@ -75,4 +75,4 @@ def test_a_finding_has_the_fields_of_inspect_lint_and_doctor(severity, status, c
         "detail": "is so",
         "exit_code": code,
     }
-    assert serial.restore(Finding, written) == finding
+    assert serialization.restore(Finding, written) == finding

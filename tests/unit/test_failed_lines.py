@@ -6,14 +6,14 @@ import pytest
 from support.rendering import sh
 
 from imgkit import api
-from imgkit.render.flavour import Flavour
-from imgkit.render.renderer import render
+from imgkit.dockerfile.options import RenderOptions
+from imgkit.dockerfile.renderer import render
 
 
 @pytest.fixture
 def traced(project, tmp_path):
     def run(script, env=None):
-        text = render(project.load(base="x", steps=[{"run": script}]), flavour=Flavour(traces=True)).text
+        text = render(project.load(base="x", steps=[{"run": script}]), flavour=RenderOptions(traces=True)).text
         return sh(text.partition("# The manifest")[0].replace("/tmp/imgkit-step", str(tmp_path / "step")), env)
 
     return run

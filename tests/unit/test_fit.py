@@ -8,18 +8,20 @@ from support.faults import HOST, module
 from support.gpu_code import bundle, fatbin, with_section
 from support.roots import SITE, compiled, deb, ld_conf, link, torch, wheel
 
-from imgkit import api, platforms
-from imgkit.base import serial
-from imgkit.config.shape import InvalidError
+from imgkit import api
+from imgkit.config.decoding import InvalidError
+from imgkit.dockerfile.input_hash import input_hash
 from imgkit.facts import needs
 from imgkit.facts.needs import Needs
-from imgkit.fit import host, judge
+from imgkit.fit import host
 from imgkit.fit.reason import verdict_of
-from imgkit.render.identity import input_hash
-from imgkit.verify import hosts
+from imgkit.fit.verdict import judge, summary
+from imgkit.util import serialization
+from imgkit.vendors import builtin
+from imgkit.verify import runs_on
 from imgkit.verify.fingerprint import checks_hash
 
-KNOWN = platforms.builtin()
+KNOWN = builtin()
 FITS, NO, UNKNOWN = "fits", "will-not-run", "unknown"
 USUAL = ("sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120")
 
@@ -27,13 +29,13 @@ USUAL = ("sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120")
 class Read:
     def __init__(self, root, arch="amd64", **keys):
         image = root.overview(**keys)
-        found = hosts.needs_of(image, arch, root.answer(needs.request(root.env, keys.get("user", ""), KNOWN)))
+        found = runs_on.needs_of(image, arch, root.answer(needs.request(root.env, keys.get("user", ""), KNOWN)))
         # As a report stores it.
-        self.stack, self.needs = image.stack, serial.restore(Needs, json.loads(serial.dumps(found)))
+        self.stack, self.needs = image.stack, serialization.restore(Needs, json.loads(serialization.dumps(found)))
         assert self.needs == found
 
     def on(self, gpu=None, driver=None, uid=None, arch=None):
-        return judge.judge(self.stack, self.needs, host.describe(KNOWN, gpu, driver, uid, arch), KNOWN)
+        return judge(self.stack, self.needs, host.describe(KNOWN, gpu, driver, uid, arch), KNOWN)
 
     def says(self, verdict, words="", **asked):
         reasons = self.on(**asked)
@@ -80,7 +82,7 @@ def test_torch_with_the_oddities_of_a_sound_install_fits(read):
     image.says(NO, "libtorch_cuda.so (torch 2.14.1) has code for sm_75", gpu="V100")
     image.says(NO, "runs on sm_110 in only 1 of its 21", gpu="sm_110")
     image.says(NO, "wrong-vendor", gpu="MI300X")
-    found = judge.summary(image.stack, image.needs, KNOWN)
+    found = summary(image.stack, image.needs, KNOWN)
     assert (found.platform, found.driver, found.gpus["sm_90"]) == ("cuda", "580", ("H100", "H200", "H800", "H20"))
     assert " ".join(found.gpus) == "sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_103 sm_120"
 

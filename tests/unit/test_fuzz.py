@@ -9,13 +9,14 @@ from support.project import ROOT
 
 from imgkit import api, steps
 from imgkit import checks as kinds
-from imgkit.base.errors import UsageError
-from imgkit.config.shape import keys_of
-from imgkit.engine import classic, protobuf, stream
+from imgkit.config.decoding import keys_of
+from imgkit.dockerfile.renderer import render
+from imgkit.engine import classic, stream
+from imgkit.engine.buildkit import protobuf
+from imgkit.engine.buildkit.progress import Trace
 from imgkit.engine.events import Event, Printed
-from imgkit.engine.trace import Trace
-from imgkit.recipe.document import STRUCTURE, Settings
-from imgkit.render.renderer import render
+from imgkit.recipe.keys import STRUCTURE, Settings
+from imgkit.util.errors import UsageError
 
 _CLASSES = (Settings, *steps.KINDS.values(), *kinds.KINDS.values())
 _KEYS = st.sampled_from(sorted({*STRUCTURE, *steps.KINDS, *kinds.KINDS, *(k for c in _CLASSES for k in keys_of(c))}))

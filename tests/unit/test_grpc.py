@@ -11,7 +11,7 @@ from h2.connection import H2Connection
 from hpack import Encoder
 from hyperframe.frame import ContinuationFrame, HeadersFrame
 
-from imgkit.engine import grpc
+from imgkit.engine.buildkit import grpc
 
 
 def test_a_large_frame_may_come_in_one_read_with_the_answer_to_our_settings():
@@ -52,7 +52,7 @@ def test_a_long_error_arrives_whole_though_h2_keeps_its_own_limit(step):
 
 def test_the_engines_code_uses_no_private_name_of_an_http_library():
     """docker-py's own are let through, since its version is bounded."""
-    trees = [ast.parse(path.read_text()) for path in Path(grpc.__file__).parent.glob("*.py")]
+    trees = [ast.parse(path.read_text()) for path in Path(grpc.__file__).parents[1].rglob("*.py")]
     named = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
     private = [ast.unparse(node) for node in named if re.match(r"_[a-z]", node.attr)]
     assert "self._h2" in private

@@ -1,7 +1,7 @@
 import pytest
 
 from imgkit import api
-from imgkit.platforms import hardware
+from imgkit.vendors import hardware
 
 
 @pytest.mark.parametrize("folder", ["bin", "sbin"])

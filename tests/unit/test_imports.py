@@ -7,7 +7,7 @@ import pytest
 from support.project import run
 from support.roots import SITE, Root, compiled, load_checks, probe_here, wheel
 
-from imgkit import platforms
+from imgkit import vendors
 from imgkit.facts import imports
 from imgkit.guest.probe.read import importable
 from imgkit.guest.probe.run.imports import Import, Imports
@@ -69,7 +69,7 @@ def test_a_pure_package_is_imported_only_if_the_recipe_names_it(compared):
 
 def test_with_the_devices_attached_their_absence_is_no_excuse():
     tried = Import("a", "a", ("OSError: libcuda.so.1: cannot open shared object file",))
-    excused = [imports.wants_hardware(tried, Imports([], each), platforms.builtin()) for each in ([], ["cuda"])]
+    excused = [imports.wants_hardware(tried, Imports([], each), vendors.builtin()) for each in ([], ["cuda"])]
     assert excused == [True, False]
 
 

@@ -13,12 +13,12 @@ from support.rendering import instructions
 from support.samples import FILES, RECIPES
 
 from imgkit import api, steps
-from imgkit.base.errors import UsageError
-from imgkit.config.shape import key
-from imgkit.render import legacy
-from imgkit.render.flavour import Flavour
-from imgkit.render.identity import input_hash, was_built_from
-from imgkit.render.renderer import render
+from imgkit.config.decoding import key
+from imgkit.dockerfile import legacy
+from imgkit.dockerfile.input_hash import input_hash, was_built_from
+from imgkit.dockerfile.options import RenderOptions
+from imgkit.dockerfile.renderer import render
+from imgkit.util.errors import UsageError
 from imgkit.verify.fingerprint import checks_hash
 
 RECORDED = json.loads((ROOT / "tests/support/samples.json").read_bytes())
@@ -76,14 +76,14 @@ def test_the_old_hash_is_not_loaded_for_an_image_of_this_release():
         from imgkit.render import identity
         recipe = api.load("rocm-vllm")
         assert identity.was_built_from(recipe, {"imgkit.input": identity.input_hash(recipe)})
-        print("imgkit.render.legacy" in sys.modules)
+        print("imgkit.dockerfile.legacy" in sys.modules)
     """
     assert run(sys.executable, "-c", code) == "False\n"
 
 
 def test_the_hash_is_the_label_of_every_flavour(project):
     recipe = sample(project, "installs")
-    portable, cached = render(recipe), render(recipe, flavour=Flavour(mounts=True))
+    portable, cached = render(recipe), render(recipe, flavour=RenderOptions(mounts=True))
     assert "--mount" in cached.text
     assert "--mount" not in portable.text
     assert all(f'imgkit.input="{input_hash(recipe)}"' in each.text for each in (portable, cached))

@@ -23,10 +23,10 @@ from support.roots import (
     wheel,
 )
 
-from imgkit import checks, platforms
+from imgkit import checks, vendors
 from imgkit.checks.all_reduce import AllReduceTest
 from imgkit.checks.check import Scope
-from imgkit.facts.asking import Answer
+from imgkit.facts.request import Answer
 from imgkit.guest.probe.run.all_reduce import Sums
 
 DEP = ("int dep(void) { return 1; }", "libdep.so.1")
@@ -284,6 +284,6 @@ def test_every_kind_has_a_case_that_passes_and_one_that_fails():
 def test_one_wrong_element_on_any_rank_fails_an_all_reduce(ranks, where, error):
     extremes = [[sum(range(ranks + 1))] * 2 for _ in range(ranks)]
     extremes[where // 2 % ranks][where % 2] += error
-    known = platforms.builtin()
+    known = vendors.builtin()
     comparisons = AllReduceTest().judge(Answer(Sums(ranks, extremes)), Scope(known["cuda"], known))
     assert (bool(misses(comparisons)), bool(misses(comparisons, advisory=True))) == (error != 0, ranks == 1)

@@ -18,16 +18,16 @@ from hypothesis import strategies as st
 from support.layers import FOLDER, Hard, Made, tar
 from support.roots import compiled, link
 
-from imgkit.base import limits
-from imgkit.base.errors import UsageError
-from imgkit.base.files import state_folder
 from imgkit.guest.probe import elf
 from imgkit.guest.probe.files import search
-from imgkit.layers import scanning
-from imgkit.layers import tar as reader
-from imgkit.layers.entries import DamagedError
-from imgkit.layers.opening import open_image
-from imgkit.oci.manifest import Manifest
+from imgkit.image import scan
+from imgkit.image import tar as reader
+from imgkit.image.entries import DamagedError
+from imgkit.image.resolve import open_image
+from imgkit.registry.manifest import Manifest
+from imgkit.util import limits
+from imgkit.util.errors import UsageError
+from imgkit.util.files import state_folder
 
 pytestmark = pytest.mark.usefixtures("project")
 NAMES = st.lists(st.text("ab é.", min_size=1, max_size=60).filter(lambda name: name.strip(".")), min_size=1, max_size=4)
@@ -65,8 +65,8 @@ def members(data, step=700):
 @pytest.fixture
 def passes(monkeypatch):
     """One item for each time that a layer streams past."""
-    seen, real = [], scanning.members
-    monkeypatch.setattr(scanning, "members", lambda blob: seen.append(blob) or real(blob))
+    seen, real = [], scan.members
+    monkeypatch.setattr(scan, "members", lambda blob: seen.append(blob) or real(blob))
     return seen
 
 

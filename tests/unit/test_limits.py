@@ -5,9 +5,9 @@ import zipfile
 
 import pytest
 
-from imgkit.base import limits
 from imgkit.guest.support import StepError
 from imgkit.guest.tools import archive
+from imgkit.util import limits
 
 _ALIASES = "x-0: &a0 [x, x]\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 31))
 _VARS = "vars:\n  v0: xxxxxxxx\n" + "".join(f"  v{n}: {('${{ v%d }}' % (n - 1)) * 10}\n" for n in range(1, 20))  # noqa: UP031

@@ -14,11 +14,11 @@ from support.project import run
 from support.roots import misses, probe_here
 from support.watching import watched
 
-from imgkit.facts.asking import Request
-from imgkit.facts.causes import Setting
-from imgkit.facts.trial import Tried
+from imgkit.facts.error_causes import Setting
+from imgkit.facts.request import Request
+from imgkit.facts.trial import TrialRun
 from imgkit.guest.support import digest
-from imgkit.verify import loading
+from imgkit.verify import loaded_code
 from imgkit.verify.trial.diagnosis import Observed, diagnose
 
 OLD, NEW = "print('old')\n", "print('new')\n"
@@ -123,12 +123,12 @@ class Image:
     def loads(self, command, patience=60):
         argv = self.shell(f"printf '%s\\n' {command}").splitlines() if command else []
         (self.folder / "manifest.json").write_text(json.dumps({"entries": self.entries}))
-        tried = Tried.of_bare(())
+        tried = TrialRun.of_bare(())
         if argv:
             activity, ended = watched(*argv, cwd=self.work, env=self.env, patience=patience)
             trial = diagnose(Observed(activity=activity, setting=Setting({}), exit=ended))
-            tried = Tried(replace(trial, command=tuple(argv)), activity.application())
-        question = loading.request(tried, []).question
+            tried = TrialRun(replace(trial, command=tuple(argv)), activity.application())
+        question = loaded_code.request(tried, []).question
         question = replace(question, args=(*question.args, str(self.folder)))
         [answer] = probe_here(self.work, [Request(question, env=self.env)], self.folder / "own/bin/python")
         assert not answer.error, answer.stderr
@@ -137,7 +137,7 @@ class Image:
     def verdict(self, command, **keys):
         """The faults, and the warnings."""
         answer = self.loads(command, **keys)
-        comparisons = [*loading.compare(answer, 0), *filter(None, [loading.doubt(answer, True)])]
+        comparisons = [*loaded_code.compare(answer, 0), *filter(None, [loaded_code.doubt(answer, True)])]
         return misses(comparisons), misses(comparisons, advisory=True)
 
 

@@ -8,9 +8,9 @@ from imgkit import api, cli, plugin, steps
 from imgkit import checks as kinds
 from imgkit.build.site import Site
 from imgkit.checks.check import Check
-from imgkit.config.shape import keys_of
-from imgkit.platforms.platform import Collective, Platform, Toolkit, TorchSigns
-from imgkit.recipe import document
+from imgkit.config.decoding import keys_of
+from imgkit.recipe.keys import STRUCTURE, Secret, Settings
+from imgkit.vendors.platform import Collective, Platform, Toolkit, TorchSigns
 
 
 def keys(*classes):
@@ -24,11 +24,11 @@ def fields_of(*classes):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("recipes", {*keys(document.Settings), *document.STRUCTURE}),
+        ("recipes", {*keys(Settings), *STRUCTURE}),
         ("steps", {*keys(steps.Step, *set(steps.KINDS.values()) - {steps.Patch, steps.Env}), *steps.KINDS}),
         ("patches", keys(steps.Patch)),
         ("checks", keys(Check, *kinds.KINDS.values()) | set(kinds.KINDS)),
-        ("building", keys(Site, document.Secret)),
+        ("building", keys(Site, Secret)),
         ("commands", set(cli.COMMANDS)),
         ("reports", fields_of(api.Report, api.Result)),
         ("guides/new-vendor", keys(Platform, Collective, Toolkit, TorchSigns)),

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from imgkit import api
-from imgkit.base.errors import UsageError
-from imgkit.config import nodes
+from imgkit.config import yaml_nodes
+from imgkit.util.errors import UsageError
 
 MATRIX = """\
 matrix:
@@ -142,8 +142,8 @@ def test_a_mistake_in_a_matrix_is_named(project, text, line, said):
 def test_the_files_of_a_matrix_are_read_once_for_all_its_cells(project, monkeypatch):
     project.recipe(name="company", base="x", steps=[{"run": "a", "only": ["other"]}], variants={"other": {}})
     project.recipe(extends="company", drop={"steps": ["run a"]}, matrix={axis: list(range(6)) for axis in "abc"})
-    read, files = nodes.read, []
-    monkeypatch.setattr(nodes, "read", lambda path: files.append(path.parent.name) or read(path))
+    read, files = yaml_nodes.read, []
+    monkeypatch.setattr(yaml_nodes, "read", lambda path: files.append(path.parent.name) or read(path))
     assert len(variants("app")) == 216
     assert (files.count("app"), files.count("company")) == (1, 1)
 

@@ -13,13 +13,13 @@ from support.roots import compiled, deb, link, wheel
 from support.servers import proxy
 
 from imgkit import api
-from imgkit.base.errors import ReleaseError, UsageError
-from imgkit.base.files import state_folder
-from imgkit.layers import meter
-from imgkit.layers.opening import open_image
-from imgkit.oci.manifest import digest_of
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries
+from imgkit.image import meter
+from imgkit.image.resolve import open_image
+from imgkit.registry.client import Registries
+from imgkit.registry.manifest import digest_of
+from imgkit.registry.reference import Reference
+from imgkit.util.errors import ReleaseError, UsageError
+from imgkit.util.files import state_folder
 
 SYSTEM = {"/etc/os-release": 'PRETTY_NAME="Some Linux"\n', **deb("zlib1g", "1.3", {})}
 

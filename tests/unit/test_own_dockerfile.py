@@ -7,11 +7,11 @@ import pytest
 from support.project import snapshot
 
 from imgkit import api
-from imgkit.base.errors import UsageError
-from imgkit.recipe.own.words import expand
+from imgkit.dockerfile.input_hash import input_hash
+from imgkit.dockerfile.renderer import render
+from imgkit.recipe.dockerfile.words import expand
 from imgkit.recipe.pins import Pins
-from imgkit.render.identity import input_hash
-from imgkit.render.renderer import render
+from imgkit.util.errors import UsageError
 
 DIGEST = "sha256:" + "a" * 64
 STAGES = """

@@ -9,13 +9,13 @@ import pytest
 from support.rendering import above
 
 from imgkit import api
-from imgkit.base.errors import ReleaseError, UsageError
-from imgkit.build import indexes
+from imgkit.build.package_index import offered
 from imgkit.guest.support import StepError
 from imgkit.guest.tools import pins as tool
 from imgkit.lock import lockfile, ranges
 from imgkit.recipe.pins import StepPins
 from imgkit.steps.pip_commands import in_script
+from imgkit.util.errors import ReleaseError, UsageError
 
 LOCK = Path("images/app/lock.json")
 BASE = "imgkit/base"
@@ -219,10 +219,10 @@ def test_the_index_that_a_script_names_offers_only_what_the_image_could_install(
     steps = [{"run": 'pip install -i "$OURS" core', "secrets": ["index"]}]
     recipe = project.load(base=BASE, secrets={"index": {"env": "INDEX", "as": "OURS"}}, steps=steps)
     monkeypatch.setenv("INDEX", package_index.url)
-    assert indexes.offered(recipe, recipe.steps[0], PINS, ["core"]) == {"core": ["1.1", "1.0"]}
+    assert offered(recipe, recipe.steps[0], PINS, ["core"]) == {"core": ["1.1", "1.0"]}
     monkeypatch.setenv("INDEX", "http://team:open-sesame@127.0.0.1:1/simple")
     with pytest.raises(ReleaseError, match="Connection refused") as raised:
-        indexes.offered(recipe, recipe.steps[0], PINS, ["core"])
+        offered(recipe, recipe.steps[0], PINS, ["core"])
     assert "sesame" not in str(raised.value)
 
 

@@ -9,7 +9,7 @@ from support.rendering import above
 from support.samples import FILES, RECIPES
 
 from imgkit import api
-from imgkit.render import tools
+from imgkit.dockerfile import tools
 
 EDIT = {"name": "fix", "root": "/src", "file": "a.c", "find": "one", "replace": "two"}
 DOWNLOAD = {"url": "https://example.com/a", "sha256": "a" * 64, "into": "/a"}

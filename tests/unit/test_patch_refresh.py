@@ -11,10 +11,10 @@ from support.patching import patch
 from support.project import snapshot
 
 from imgkit import api
-from imgkit.author import git, merge
-from imgkit.base.errors import BuildError, UsageError
+from imgkit.authoring import git, merge
 from imgkit.guest.tools import diff
 from imgkit.guest.tools.tree import Content
+from imgkit.util.errors import BuildError, UsageError
 
 DIFF = Path("recipes/app/patches/fix.diff")
 TEXT = "".join(f"value_{number} = {number}\n" for number in range(40))

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.roots import load_checks, misses, probe_here
 
-from imgkit.base import patterns
-from imgkit.facts.asking import Request, read
+from imgkit.facts.request import Request, read
 from imgkit.guest.probe.read import platform
-from imgkit.platforms.platform import VersionSource
+from imgkit.util import patterns
+from imgkit.vendors.platform import VersionSource
 
 ENDLESS, TEXT = "^(a+)+$", "a" * 60 + "!"
 

@@ -4,7 +4,7 @@ import pytest
 from support.project import Project, snapshot
 
 from imgkit import api
-from imgkit.oci.reference import Reference
+from imgkit.registry.reference import Reference
 
 DIGEST = "sha256:" + "1" * 64
 

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from imgkit import api
-from imgkit.base.errors import UsageError
-from imgkit.recipe.describe import describe
+from imgkit.recipe.show import describe
+from imgkit.util.errors import UsageError
 from imgkit.verify.fingerprint import checks_hash
 
 CLEAN = """\

@@ -1,9 +1,9 @@
 import pytest
 
 from imgkit import api
-from imgkit.base.errors import UsageError
-from imgkit.oci.reference import Reference
-from imgkit.release import naming
+from imgkit.registry.reference import Reference
+from imgkit.release import tags as naming
+from imgkit.util.errors import UsageError
 
 
 def nightly(target, arch="amd64", **variables):

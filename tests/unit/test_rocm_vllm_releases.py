@@ -6,8 +6,8 @@ import pytest
 from support import downloads
 
 from imgkit import api
-from imgkit.base.errors import UsageError
-from imgkit.recipe.describe import describe
+from imgkit.recipe.show import describe
+from imgkit.util.errors import UsageError
 
 AMD = "rocm/pytorch:rocm7.2.2_ubuntu24.04_py3.12_pytorch_release_2.10.0"
 

@@ -10,13 +10,13 @@ from support.faults import Case, swap, without
 from support.project import ROOT
 from support.roots import SITE, SYSTEM_SITE, compiled, deb, link, nccl, torch, wheel
 
-from imgkit import platforms
-from imgkit.base.errors import CheckError
-from imgkit.facts.asking import CANNOT_RUN, Answer
+from imgkit import vendors
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.overview import Recorded
-from imgkit.rules.inquiry import Inquiry
-from imgkit.rules.registry import RULES
+from imgkit.facts.request import CANNOT_RUN, Answer
+from imgkit.rules.builtin import RULES
+from imgkit.rules.runner import RuleRunner
+from imgkit.util.errors import CheckError
 
 DEP = ("int dep(void) { return 1; }", "libdep.so.1")
 DEP_V1, DEP_V2 = (*DEP, (), (), "V1"), (*DEP, (), (), "V2")
@@ -168,7 +168,7 @@ def test_a_patch_that_verify_only_warns_of_is_no_fault(root):
 
 def test_facts_that_could_not_be_gathered_are_never_a_silent_pass(root):
     image = root({}).overview()
-    inquiry = Inquiry(RULES.values(), image.known)
+    inquiry = RuleRunner(RULES.values(), image.known)
     with pytest.raises(CheckError, match="damaged-library: timed out"):
         inquiry.findings(image, lambda _: Answer(error="timed out"))
     [found] = inquiry.findings(replace(image, unread="no python3"), lambda _: Answer(error=CANNOT_RUN))
@@ -178,12 +178,12 @@ def test_facts_that_could_not_be_gathered_are_never_a_silent_pass(root):
 def test_every_rule_has_its_own_module_a_test_and_a_line_in_the_manual():
     tested = {case.finding.split()[1] for case in CASES} | {"lost-patch", "not-inspected"}
     modules = {path.stem.replace("_", "-") for path in (ROOT / "src/imgkit/rules").glob("[a-z]*.py")}
-    assert set(RULES.own) == tested == modules - {"inquiry", "registry", "rule"}
+    assert set(RULES.own) == tested == modules - {"builtin", "rule", "runner"}
     assert [name for name in RULES.own if f"`{name}`" not in (ROOT / "docs/inspecting.md").read_text()] == []
 
 
 def test_what_several_rules_need_is_gathered_once():
-    asked = [each.question.gatherer.__module__ for each in Inquiry(RULES.values(), platforms.builtin()).requests]
+    asked = [each.question.gatherer.__module__ for each in RuleRunner(RULES.values(), vendors.builtin()).requests]
     kinds = ["read.natives", "run.shadows", "read.damage", "read.metadata", "read.compilers"]
     assert [asked.count(f"imgkit.guest.probe.{each}") for each in kinds] == [1] * len(kinds)
 

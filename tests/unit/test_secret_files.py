@@ -11,10 +11,10 @@ from support.layers import Made
 from support.project import run
 from support.roots import SITE
 
-from imgkit.base.limits import MIB
-from imgkit.base.secret_files import credential_in
-from imgkit.layers import credentials
-from imgkit.layers.opening import open_image
+from imgkit.image import credential_scan
+from imgkit.image.resolve import open_image
+from imgkit.util.credential_files import credential_in
+from imgkit.util.limits import MIB
 
 RANDOM = "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
 LOGIN = base64.b64encode(f"me:{RANDOM}".encode()).decode()
@@ -79,7 +79,7 @@ def test_a_private_key_is_found_in_any_wrapping_and_a_mention_of_one_is_not(key)
 
 def suspects(files, secrets=()):
     opened = open_image(Made(files).write(Path("image")))
-    return [each.path for each in opened.read_layers([0], lambda blob: credentials.scan(blob, secrets))[0]]
+    return [each.path for each in opened.read_layers([0], lambda blob: credential_scan.scan(blob, secrets))[0]]
 
 
 def test_a_file_that_a_package_brought_is_no_suspect_and_one_beside_it_is(project, key):

@@ -8,11 +8,11 @@ import pytest
 import yaml
 from support.roots import load_checks, misses
 
-from imgkit.author.schema import recipe_schema
-from imgkit.base.errors import UsageError
-from imgkit.facts.asking import Answer
+from imgkit.authoring.schema import recipe_schema
+from imgkit.facts.request import Answer
 from imgkit.facts.service import OWN_ADDRESS, Exit, Health, Inside, Life, Listener, Query, Reply, Stop
-from imgkit.recipe.describe import describe
+from imgkit.recipe.show import describe
+from imgkit.util.errors import UsageError
 from imgkit.verify.fingerprint import checks_hash
 
 SERVICE = {

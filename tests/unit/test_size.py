@@ -10,9 +10,9 @@ from support.layouts import deleted, owned
 from support.roots import SITE, compiled, deb, load_checks, misses, wheel
 
 from imgkit import api
-from imgkit.base import serial
-from imgkit.facts.asking import Answer
+from imgkit.facts.request import Answer
 from imgkit.report import treemap
+from imgkit.util import serialization
 
 KB = 1000
 
@@ -160,7 +160,7 @@ def test_every_byte_is_counted_once_whatever_the_layers_do(layout):
         assert size.bytes == sum(len(each) for files in layers for each in files.values() if isinstance(each, bytes))
         assert size.bytes == size.hidden + sum(each.bytes for each in size.parts)
         assert size.hidden <= size.wasted <= size.bytes
-        assert serial.restore(api.Size, json.loads(serial.dumps(size))) == size
+        assert serialization.restore(api.Size, json.loads(serialization.dumps(size))) == size
         tiles = treemap.tiles(size)
         for tile in tiles:
             assert tile.width * tile.height == pytest.approx(treemap.WIDTH * treemap.HEIGHT * tile.bytes / size.bytes)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.roots import Root, compiled, link, python, site_of
 
-from imgkit.guest.probe import launching
+from imgkit.guest.probe import wrappers
 from imgkit.guest.probe.accounts import Account, account
 from imgkit.guest.probe.files import Status
 from imgkit.rules import entrypoint
@@ -435,5 +435,5 @@ WORDS = shlex.split("""if then fi ( ) { ; && || | < > exec cd set -- A=1 . "'" '
 
 @given(st.lists(st.sampled_from(WORDS), max_size=12), st.lists(st.sampled_from(WORDS), max_size=2))
 def test_any_text_is_read_without_an_error_and_names_only_its_own_words(words, arguments):
-    for launch in launching.launches(" ".join(words), arguments, launching.Launch(("sh",), {}, "/"), "", ""):
+    for launch in wrappers.launches(" ".join(words), arguments, wrappers.Launch(("sh",), {}, "/"), "", ""):
         assert set(launch.argv[0].split()) <= {*words, *arguments, "$@"} or '"' in words or "'" in words

@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 
-from imgkit.base.errors import UsageError
+from imgkit.dockerfile.input_hash import input_hash
 from imgkit.guest.tools import uv
-from imgkit.render.identity import input_hash
+from imgkit.util.errors import UsageError
 
 ARMOURED = "-----BEGIN PGP {0} KEY BLOCK-----\n\nmDMEZQ\n-----END PGP {0} KEY BLOCK-----\n"
 

@@ -6,11 +6,11 @@ import pytest
 from support.project import ROOT
 
 from imgkit import api
-from imgkit.base import serial
-from imgkit.facts.asking import Answer
+from imgkit.facts.request import Answer
 from imgkit.guest import manifest
 from imgkit.lock import lockfile as lock
 from imgkit.release import gate
+from imgkit.util import serialization
 from imgkit.verify.manifest import Manifest, results
 from imgkit.verify.report import Report
 
@@ -36,7 +36,7 @@ def assert_holds(now, before):
 def test_a_report_opens_whole_and_still_allows_its_release(stored):
     written = json.loads((stored / "report.json").read_bytes())
     report = Report.from_json(written)
-    assert_holds(json.loads(serial.dumps(report)), written)
+    assert_holds(json.loads(serialization.dumps(report)), written)
     assert gate.judge(api.load("sample"), "sample", [report], allow_skipped=True) is report
 
 

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from imgkit import api
-from imgkit.base.errors import UsageError
+from imgkit.util.errors import UsageError
 
 RECIPE = """\
 vars:

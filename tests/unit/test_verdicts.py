@@ -7,17 +7,17 @@ from dataclasses import replace
 import pytest
 from support.roots import SITE, compiled, deb, wheel
 
-from imgkit import api, platforms
-from imgkit.base import limits
-from imgkit.base.errors import ReleaseError, UsageError
-from imgkit.facts import requests
-from imgkit.facts.asking import Answer, Request, read
+from imgkit import api, vendors
+from imgkit.dockerfile.input_hash import input_hash
+from imgkit.facts import shared_requests
+from imgkit.facts.request import Answer, Request, read
 from imgkit.guest.probe.read import package
 from imgkit.release import gate
 from imgkit.release.nightly import Outcome
-from imgkit.render.identity import input_hash
 from imgkit.report import junit, pages, summary
-from imgkit.verify import reliance, verdicts
+from imgkit.util import limits
+from imgkit.util.errors import ReleaseError, UsageError
+from imgkit.verify import policy, reliance
 from imgkit.verify.collect.cache import Cache
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report
@@ -35,15 +35,15 @@ def judged(root, project):
     def judge(base, added=None, strict=False, command=(), **keys):
         recipe = project.load(base="debian:13", **keys)
         image = root({path: each for path, each in (base | (added or {})).items() if each is not None})
-        return verdicts.judge(
+        return policy.judge(
             [each for each in image.findings(command=command) if each.severity == "fault"],
             recipe.settings.accept,
             strict,
-            verdicts.Sifts(
+            policy.Filters(
                 lambda faults: reliance.relied_on(
                     faults, recipe, image.overview(command=command), "amd64", image.answer
                 ),
-                lambda faults: verdicts.among(faults, root(base).findings()),
+                lambda faults: policy.among(faults, root(base).findings()),
             ),
         )
 
@@ -135,9 +135,9 @@ def test_a_fault_in_a_packages_metadata_counts_by_its_name(judged):
 
 def test_a_fault_whose_origin_cannot_be_told_counts(root):
     def untold(_):
-        raise verdicts.UntoldError("no base")
+        raise policy.UnknownOriginError("no base")
 
-    [found] = verdicts.judge(root({PLUGIN: BROKEN}).findings(), (), False, verdicts.Sifts(lambda _: [], untold))
+    [found] = policy.judge(root({PLUGIN: BROKEN}).findings(), (), False, policy.Filters(lambda _: [], untold))
     assert (found.verdict, found.why) == ("failed", "it may be the recipe's: no base")
 
 
@@ -172,7 +172,7 @@ def test_a_wrong_entry_of_accept_is_refused(project, change, words):
 
 
 def report_of(recipe, judged):
-    results = (verdicts.start_result("start", "start", judged), *verdicts.rule_results(judged, 1))
+    results = (policy.start_result("start", "start", judged), *policy.rule_results(judged, 1))
     names = dict.fromkeys(("image", "reference", "arch", "platform"), "a")
     return Report(target="app", passed=True, checks_hash=checks_hash(recipe), results=results, **names)
 
@@ -194,8 +194,8 @@ def test_every_form_of_a_report_has_the_evidence_and_the_cure(judged, strict):
 
 
 def test_a_fault_that_a_real_import_disproves_is_a_note_that_nobody_sees(root):
-    sifts = verdicts.Sifts(lambda faults: faults, lambda _: [], disproved=lambda faults: faults)
-    [found] = verdicts.judge(root(KERNELS).findings(), (), False, sifts)
+    sifts = policy.Filters(lambda faults: faults, lambda _: [], disproved=lambda faults: faults)
+    [found] = policy.judge(root(KERNELS).findings(), (), False, sifts)
     assert (found.verdict, found.minor) == ("note", True)
 
 
@@ -207,7 +207,7 @@ def test_the_trials_settings_are_among_what_a_report_is_for(project):
 
 
 def test_facts_are_remembered_for_their_image_and_question_alone(root, project):
-    request = requests.native_libraries(platforms.builtin())
+    request = shared_requests.native_libraries(vendors.builtin())
     answer = root(KERNELS).answer(request)
     Cache("one").put([(request, answer)])
     assert Cache("one").get(request) == answer

@@ -8,12 +8,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 from support.project import program, run
 
-from imgkit.base import ordering
 from imgkit.facts import collectives
 from imgkit.facts.collectives import Copy
 from imgkit.facts.stack import Stack
 from imgkit.guest import versions
-from imgkit.insight import changes
+from imgkit.inspection import stack_diff
+from imgkit.util.versions import cann_key, compare, satisfies, tag_key
 
 CANN = """7.0.RC1 7.0.0 8.0.RC1 8.0.RC2 8.0.RC2.2 8.0.RC3.alpha003 8.0.RC3 8.0.0 8.1.RC1.alpha001 8.1.RC1 8.2.RC1
 8.2.RC2 8.3.RC1 8.3.RC2 8.5.0.alpha001 8.5.0 8.5.1 9.0.0-beta.1
@@ -35,16 +35,16 @@ def test_order_and_normal_form_agree_with_packaging(one, other):
     assert str(versions.parse(one.upper())) == str(Version(one))
 
 
-@pytest.mark.parametrize("key", [ordering.cann_key, ordering.tag_key])
+@pytest.mark.parametrize("key", [cann_key, tag_key])
 def test_each_cann_version_sorts_into_its_place(key):
     assert sorted(random.Random(1).sample(CANN, len(CANN)), key=key) == CANN
 
 
 def test_cann_ranges_follow_that_order():
     for position, bound in enumerate(CANN):
-        assert [each for each in CANN if ordering.satisfies(each, f">={bound}", "cann")] == CANN[position:]
-    assert ordering.satisfies("8.3.RC2", ">=8.3", "cann")
-    assert not ordering.satisfies("8.3.RC2", ">=8.5.0", "cann")
+        assert [each for each in CANN if satisfies(each, f">={bound}", "cann")] == CANN[position:]
+    assert satisfies("8.3.RC2", ">=8.3", "cann")
+    assert not satisfies("8.3.RC2", ">=8.5.0", "cann")
 
 
 @pytest.mark.parametrize(
@@ -60,17 +60,17 @@ def test_cann_ranges_follow_that_order():
 def test_versions_sort_by_the_scheme_that_the_caller_names(scheme, ascending):
     listed = list(enumerate(ascending.split()))
     for (one, first), (other, second) in itertools.product(listed, listed):
-        assert ordering.compare(first, second, scheme) == (one > other) - (one < other), (first, second)
+        assert compare(first, second, scheme) == (one > other) - (one < other), (first, second)
 
 
 @pytest.mark.parametrize("tag", ["1.2.0", "v1.2", "1.2.0-arm64", "1.2-amd64", "1.2.0-linux-x86_64"])
 def test_an_architecture_makes_a_release_neither_newer_nor_older(tag):
-    assert ordering.compare(tag, "1.2.0", "tag") == 0
+    assert compare(tag, "1.2.0", "tag") == 0
 
 
 @given(_PUBLIC, _PUBLIC)
 def test_a_tag_that_is_a_pep_440_version_sorts_as_one(one, other):
-    assert ordering.compare(one, other, "tag") == ordering.compare(one, other, "pep440")
+    assert compare(one, other, "tag") == compare(one, other, "pep440")
 
 
 _DEBIAN = st.from_regex(r"(1:)?[012][.+~a01]{0,3}(-[01][~+b1]{0,2})?", fullmatch=True)
@@ -78,7 +78,7 @@ _DEBIAN = st.from_regex(r"(1:)?[012][.+~a01]{0,3}(-[01][~+b1]{0,2})?", fullmatch
 
 @given(_DEBIAN, _DEBIAN)
 def test_debians_order_agrees_with_dpkg(one, other):
-    relation = ("eq", "gt", "lt")[ordering.compare(one, other, "debian")]
+    relation = ("eq", "gt", "lt")[compare(one, other, "debian")]
     assert run(program("dpkg"), "--compare-versions", one, relation, other, check=False).returncode == 0
 
 
@@ -95,7 +95,7 @@ def test_debians_order_agrees_with_dpkg(one, other):
     ],
 )
 def test_a_diff_orders_each_section_by_its_own_scheme(stack, before, after, kind):
-    assert [each.kind for each in changes.compare(stack(before), stack(after))] == [kind]
+    assert [each.kind for each in stack_diff.compare(stack(before), stack(after))] == [kind]
 
 
 @pytest.mark.parametrize(("code", "text"), [(23007, "2.30.7"), (20900, "2.9.0"), (2804, "2.8.4")])

@@ -6,7 +6,7 @@ hatch_build.py compiles the C files of this folder when imgkit is installed.
 
 from pathlib import Path
 
-from imgkit.base.errors import UsageError
+from imgkit.util.errors import UsageError
 
 ARCHES = ("amd64", "arm64")
 FOLDER = "/.imgkit"

@@ -6,42 +6,22 @@ Nothing here prints or exits. An expected failure raises an ImgkitError, whose `
 import importlib
 from typing import TYPE_CHECKING
 
-from imgkit.api.building import (
-    bake,
-    build,
-    doctor,
-    render,
-    run_command,
-    shell,
-    tools,
-    verify,
-    write_dockerfiles,
-)
+from imgkit.api.builds import bake, build, doctor, render, run_command, shell, tools, verify, write_dockerfiles
 from imgkit.api.documents import html, junit, nightly_html, nightly_summary, sbom, size_html
 from imgkit.api.fitting import fit
 from imgkit.api.images import blame, diff, inspect, size
 from imgkit.api.patches import check_patches, new_patch, refresh_patch
+from imgkit.api.publish import attach, lock, nightly, plan, public_key, release, release_cells, releases, stored_reports
 from imgkit.api.recipes import init, lint, list_targets, load, load_many, schema, show, target_names
-from imgkit.api.releasing import (
-    attach,
-    lock,
-    nightly,
-    plan,
-    public_key,
-    release,
-    release_cells,
-    releases,
-    stored_reports,
-)
 from imgkit.api.trying import try_image
-from imgkit.base.errors import BuildError, CheckError, EngineError, ImgkitError, ReleaseError, UsageError
-from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.config.project import Project
 from imgkit.recipe.model import Recipe
+from imgkit.util.errors import BuildError, CheckError, EngineError, ImgkitError, ReleaseError, UsageError
+from imgkit.util.progress import Progress
 
 if TYPE_CHECKING:
-    from imgkit.build.running import RunOptions
+    from imgkit.build.docker_run import RunOptions
     from imgkit.facts.size import Size
     from imgkit.facts.trial import Trial
     from imgkit.release.options import ReleaseOptions
@@ -112,7 +92,7 @@ _ON_DEMAND = {
     "ReleaseOptions": "imgkit.release.options",
     "Report": "imgkit.verify.report",
     "Result": "imgkit.verify.report",
-    "RunOptions": "imgkit.build.running",
+    "RunOptions": "imgkit.build.docker_run",
     "Size": "imgkit.facts.size",
     "Trial": "imgkit.facts.trial",
 }

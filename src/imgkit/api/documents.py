@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from imgkit.facts.size import Size
-    from imgkit.insight.inspection import Inspection
+    from imgkit.inspection.inspect import Inspection
     from imgkit.release.nightly import Outcome
     from imgkit.verify.report import Report
 
@@ -45,6 +45,6 @@ def nightly_summary(outcomes: Sequence[Outcome]) -> str:
 
 def sbom(inspection: Inspection) -> dict[str, Any]:
     """A CycloneDX bill of materials."""
-    from imgkit.insight.sbom import of_inspection
+    from imgkit.inspection.sbom import of_inspection
 
     return of_inspection(inspection)

@@ -8,16 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from imgkit import platforms
+from imgkit import vendors
 from imgkit.api.recipes import in_force
-from imgkit.base.errors import ImgkitError, ReleaseError, UsageError
-from imgkit.base.progress import Progress
+from imgkit.config.decoding import InvalidError
 from imgkit.config.project import Project
-from imgkit.config.shape import InvalidError
+from imgkit.util.errors import ImgkitError, ReleaseError, UsageError
+from imgkit.util.progress import Progress
 
 if TYPE_CHECKING:
-    from imgkit.insight.fitting import Fit
-    from imgkit.layers.opened import Opened
+    from imgkit.image.reader import ImageReader
+    from imgkit.inspection.fit import Fit
     from imgkit.verify.report import Report
 
 
@@ -42,12 +42,12 @@ def fit(
     A stored report of the image answers in place of its layers, unless `reread` or `python` is set.
     """
     from imgkit.engine.client import Engine
-    from imgkit.engine.survey import gpu_drivers
+    from imgkit.engine.devices import gpu_drivers
     from imgkit.fit.host import describe, surveyed
-    from imgkit.insight import fitting
-    from imgkit.layers.opening import open_image
+    from imgkit.image.resolve import open_image
+    from imgkit.inspection.fit import fit as fit_image
 
-    known, progress = platforms.known(in_force(project)), progress or Progress()
+    known, progress = vendors.known(in_force(project)), progress or Progress()
     try:
         asked = describe(known, gpu, driver, uid, arch)
     except InvalidError as error:
@@ -65,14 +65,14 @@ def fit(
                 raise
     if engine and opened.image.arch == asked.arch:
         asked = surveyed(asked, gpu_drivers(engine, opened.image if opened.engine else None), known)
-    return fitting.fit(opened, asked, known, () if reread or python else _reports(opened, context, progress), python)
+    return fit_image(opened, asked, known, () if reread or python else _reports(opened, context, progress), python)
 
 
-def _reports(opened: Opened, context: str | None, progress: Progress) -> Iterator[Report]:
+def _reports(opened: ImageReader, context: str | None, progress: Progress) -> Iterator[Report]:
     """This machine's, then those beside the image if it is read in a registry."""
     from imgkit.engine.registries import registries_of
-    from imgkit.layers.archives import on_disk
-    from imgkit.oci.reference import Reference
+    from imgkit.image.archives import on_disk
+    from imgkit.registry.reference import Reference
     from imgkit.release import evidence
     from imgkit.verify import store
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from imgkit import platforms
+from imgkit import vendors
 from imgkit.api.recipes import in_force
-from imgkit.base.errors import UsageError
-from imgkit.base.progress import Progress
 from imgkit.config.project import Project
+from imgkit.util.errors import UsageError
+from imgkit.util.progress import Progress
 
 if TYPE_CHECKING:
     from imgkit.engine.client import Engine
     from imgkit.engine.image import Image
     from imgkit.facts.size import Size
-    from imgkit.insight.changes import Change
-    from imgkit.insight.history import Event
-    from imgkit.insight.inspection import Inspection
+    from imgkit.inspection.history import Event
+    from imgkit.inspection.inspect import Inspection
+    from imgkit.inspection.stack_diff import Change
 
 
 def inspect(
@@ -36,14 +36,14 @@ def inspect(
 
     `image` is a reference, an archive or an OCI layout. `source` is engine or registry, for a reference.
     """
-    from imgkit.insight import inspection
-    from imgkit.layers.opening import open_image
+    from imgkit.image.resolve import open_image
+    from imgkit.inspection.inspect import inspect as inspect_image
 
     if imports and source == "registry":
         raise UsageError("--imports runs the image's code in the engine, and --from registry leaves the engine out")
     source = source or ("engine" if imports else None)
     opened = open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress)
-    return inspection.inspect(opened, platforms.known(in_force(project)), python, imports)
+    return inspect_image(opened, vendors.known(in_force(project)), python, imports)
 
 
 def diff(
@@ -61,8 +61,8 @@ def diff(
     under: str | None = None,
 ) -> list[Change]:
     """Without `files`, files and GPU code are left out. With `under`, there is only each file below that path."""
-    from imgkit.insight import comparing
-    from imgkit.layers.opening import open_image
+    from imgkit.image.resolve import open_image
+    from imgkit.inspection.diff import compare, compare_under
 
     if under is not None and not files:
         raise UsageError("--under lists files, and --no-files leaves them out")
@@ -71,8 +71,8 @@ def diff(
         for each in (before, after)
     )
     if under is not None:
-        return comparing.compare_under(old, new, under)
-    return comparing.compare(old, new, platforms.known(in_force(project)), python, files)
+        return compare_under(old, new, under)
+    return compare(old, new, vendors.known(in_force(project)), python, files)
 
 
 def blame(
@@ -87,11 +87,11 @@ def blame(
     arch: str | None = None,
 ) -> list[Event]:
     """`package` may also be a collective library or a path."""
-    from imgkit.insight import blame as blaming
-    from imgkit.layers.opening import open_image
+    from imgkit.image.resolve import open_image
+    from imgkit.inspection import blame as blaming
 
     opened = open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress)
-    return blaming.blame(opened, package, platforms.known(in_force(project)))
+    return blaming.blame(opened, package, vendors.known(in_force(project)))
 
 
 def size(
@@ -103,15 +103,15 @@ def size(
     pull: bool = False,
     progress: Progress | None = None,
 ) -> Size:
-    from imgkit.layers.opening import open_image
-    from imgkit.size.measuring import measure
+    from imgkit.image.resolve import open_image
+    from imgkit.size.breakdown import measure
 
     return measure(open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress))
 
 
 def in_engine(context: str | None, name: str, pull: bool, progress: Progress | None) -> tuple[Engine, Image]:
     from imgkit.engine.client import Engine
-    from imgkit.engine.obtain import obtain
+    from imgkit.engine.pull import obtain
 
     engine = Engine(context)
     return engine, obtain(engine, name, pull, progress or Progress())

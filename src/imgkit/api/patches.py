@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from imgkit.api.images import in_engine
-from imgkit.base.errors import UsageError
-from imgkit.base.progress import Progress
 from imgkit.build.options import BuildOptions
 from imgkit.recipe.model import Recipe
+from imgkit.util.errors import UsageError
+from imgkit.util.progress import Progress
 
 if TYPE_CHECKING:
-    from imgkit.author.new_patch import NewPatch
-    from imgkit.author.refresh_patch import Refreshed
-    from imgkit.verify.patch_check import InImage, InTree
+    from imgkit.authoring.patch_check import InImage, InTree
+    from imgkit.authoring.patch_new import NewPatch
+    from imgkit.authoring.patch_refresh import Refreshed
     from imgkit.verify.report import PatchOutcome
 
 
@@ -29,8 +29,8 @@ def check_patches(
     pull: bool = False,
     progress: Progress | None = None,
 ) -> list[PatchOutcome]:
-    from imgkit.build.arguments import refuse_bad_arguments
-    from imgkit.verify import patch_check
+    from imgkit.authoring import patch_check
+    from imgkit.build.build_args import refuse_bad_arguments
 
     refuse_bad_arguments([recipe], build_args or {})
     return patch_check.outcomes(recipe, _either(recipe, tree, image, context, pull, progress), build_args or {})
@@ -54,7 +54,7 @@ def new_patch(
 
     With `image`, and no `tree` there yet, it only copies the image's files to that folder.
     """
-    from imgkit.author import new_patch as patching
+    from imgkit.authoring import patch_new as patching
 
     if (image and original) or not (tree or image):
         raise UsageError("give --tree, and at most one of --original and --image; or give only --image")
@@ -77,8 +77,8 @@ def refresh_patch(
 
     A conflict raises nothing: see `conflicts`.
     """
-    from imgkit.author import refresh_patch as refreshing
-    from imgkit.build.arguments import refuse_bad_arguments
+    from imgkit.authoring import patch_refresh as refreshing
+    from imgkit.build.build_args import refuse_bad_arguments
 
     options = options or BuildOptions()
     refuse_bad_arguments([recipe], options.build_args)
@@ -90,7 +90,7 @@ def refresh_patch(
 def _either(
     recipe: Recipe, tree: Path | None, image: str | None, context: str | None, pull: bool, progress: Progress | None
 ) -> InTree | InImage:
-    from imgkit.verify.patch_check import InTree
+    from imgkit.authoring.patch_check import InTree
 
     if tree and not image:
         return InTree(tree)
@@ -100,6 +100,6 @@ def _either(
 
 
 def _in_image(recipe: Recipe, image: str, context: str | None, pull: bool, progress: Progress | None) -> InImage:
-    from imgkit.verify.patch_check import InImage
+    from imgkit.authoring.patch_check import InImage
 
     return InImage(*in_engine(context or recipe.settings.context, image, pull, progress))

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from imgkit.base.progress import Progress
 from imgkit.config.project import Project
 from imgkit.recipe import load as loading
 from imgkit.recipe.model import Recipe
+from imgkit.util.progress import Progress
 
 if TYPE_CHECKING:
-    from imgkit.author.listing import Listing
-    from imgkit.base.findings import Finding
+    from imgkit.authoring.targets import Listing
+    from imgkit.util.findings import Finding
 
 
 def in_force(project: Project | str | Path | None) -> Project:
@@ -49,26 +49,26 @@ def load_many(
 
 def list_targets(*, project: Project | str | Path | None = None) -> Listing:
     """The project's, and the built-in ones."""
-    from imgkit.author import listing
+    from imgkit.authoring.targets import listing
 
-    return listing.listing(in_force(project))
+    return listing(in_force(project))
 
 
 def target_names(*, project: Project | str | Path | None = None) -> list[str]:
-    from imgkit.author import listing
+    from imgkit.authoring.targets import names
 
-    return listing.names(in_force(project))
+    return names(in_force(project))
 
 
 def show(recipe: Recipe) -> dict[str, Any]:
     """The resolved recipe, in the keys that it is written with."""
-    from imgkit.recipe.describe import describe
+    from imgkit.recipe.show import describe
 
     return describe(recipe)
 
 
 def schema() -> dict[str, Any]:
-    from imgkit.author.schema import recipe_schema
+    from imgkit.authoring.schema import recipe_schema
 
     return recipe_schema()
 
@@ -91,7 +91,7 @@ def init(
 ) -> Path:
     """Writes a new recipe, and returns its file. With `image` or `dockerfile`, its checks hold what that has today."""
     from imgkit.api.images import inspect
-    from imgkit.author.scaffold import Start, scaffold
+    from imgkit.authoring.init import Start, scaffold
 
     start = Start(
         extends=extends,
@@ -110,6 +110,6 @@ def init(
 
 
 def lint(recipes: Sequence[Recipe]) -> list[Finding]:
-    from imgkit.author import lint as linting
+    from imgkit.authoring import lint as linting
 
     return linting.lint(recipes)

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from imgkit import platforms
+from imgkit import vendors
 from imgkit.api.images import in_engine
 from imgkit.api.recipes import in_force
-from imgkit.base.errors import UsageError
-from imgkit.base.progress import Progress
 from imgkit.config.project import Project
+from imgkit.util.errors import UsageError
+from imgkit.util.progress import Progress
 
 if TYPE_CHECKING:
     from imgkit.facts.trial import Trial
@@ -41,7 +41,7 @@ def try_image(
     from imgkit.config.mounts import parsed
     from imgkit.config.sizes import memory_bytes
     from imgkit.engine.container import ContainerSettings
-    from imgkit.insight.trying import try_image
+    from imgkit.inspection.try_image import try_image
     from imgkit.verify.mounts import Mounts
     from imgkit.verify.trial.run import Start
 
@@ -59,4 +59,4 @@ def try_image(
     )
     engine, found = in_engine(context, image, pull, progress)
     start = Start(args=tuple(args), env=env or {}, timeout=timeout, settings=settings)
-    return try_image(engine, found, start, platforms.known(in_force(project)))
+    return try_image(engine, found, start, vendors.known(in_force(project)))

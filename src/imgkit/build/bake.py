@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from imgkit.base.errors import UsageError
-from imgkit.build.arguments import changed, refuse_bad_arguments
-from imgkit.config import ignore
+from imgkit.build.build_args import changed, refuse_bad_arguments
+from imgkit.config import dockerignore
+from imgkit.dockerfile.options import RenderOptions
+from imgkit.dockerfile.renderer import render
 from imgkit.lock import lockfile
 from imgkit.recipe.model import Recipe
-from imgkit.render.flavour import Flavour
-from imgkit.render.renderer import render
+from imgkit.util.errors import UsageError
 
 
 def bake_file(
@@ -45,14 +45,15 @@ def _input(recipe: Recipe, arguments: Mapping[str, str]) -> dict[str, str]:
     pins, context, recipe = lockfile.pins(recipe), recipe.build_context, recipe.on(None, arguments)
     where = {"context": os.path.relpath(context.top, recipe.project.here)} if context else {}
     if not context or not context.has_own_ignore_file:
-        return {"dockerfile-inline": render(recipe, pins, Flavour(mounts=True)).text, **where}
+        return {"dockerfile-inline": render(recipe, pins, RenderOptions(mounts=True)).text, **where}
     # Only a Dockerfile that is a file can have an ignore file beside it.
     file = recipe.project.root / recipe.committed_as
-    is_there = file.is_file() and file.with_name(file.name + ignore.NAME).is_file()
+    is_there = file.is_file() and file.with_name(file.name + dockerignore.NAME).is_file()
     if not is_there or file.read_text() != render(recipe, pins).text or any(step.secrets for step in recipe.steps):
         raise UsageError(
             f"for {context.ignore_file.name} to apply, bake needs this very image in {recipe.committed_as}",
-            advice=f"Run `imgkit render {recipe.target}`. For other bases, or steps with secrets, use {ignore.NAME}.",
+            advice=f"Run `imgkit render {recipe.target}`. "
+            f"For other bases, or steps with secrets, use {dockerignore.NAME}.",
         )
     return {"dockerfile": os.path.relpath(file, context.top), **where}
 

@@ -3,10 +3,7 @@
 import shutil
 from collections.abc import Iterator, Sequence
 
-from imgkit import platforms
-from imgkit.base.errors import ImgkitError
-from imgkit.base.findings import Finding, Severity
-from imgkit.base.text import size_text
+from imgkit import vendors
 from imgkit.build import site
 from imgkit.build.prepare import secrets_for
 from imgkit.config.project import Project
@@ -14,10 +11,13 @@ from imgkit.engine import builders
 from imgkit.engine.client import Engine
 from imgkit.engine.registries import registries_of
 from imgkit.lock.upstream import Upstream
-from imgkit.oci import logins
-from imgkit.oci.reference import Reference
-from imgkit.platforms import hardware
 from imgkit.recipe.model import Recipe
+from imgkit.registry import auth
+from imgkit.registry.reference import Reference
+from imgkit.util.errors import ImgkitError
+from imgkit.util.findings import Finding, Severity
+from imgkit.util.text import size_text
+from imgkit.vendors import hardware
 
 _ROOM_FOR_A_VENDOR_IMAGE, _ROOM_FOR_A_REHEARSAL = 60 * 10**9, 4 * 10**9
 
@@ -72,9 +72,9 @@ def _site() -> Finding:
 
 
 def _logins() -> Iterator[Finding]:
-    for registry in logins.registries():
+    for registry in auth.registries():
         try:
-            login = logins.find(registry)
+            login = auth.find(registry)
             yield _finding(
                 "ok" if login else "note", "login", f"{registry}: {'stored' if login else 'listed, but empty'}"
             )
@@ -108,7 +108,7 @@ def _bases(recipe: Recipe, engine: Engine | None) -> Iterator[Finding]:
 def _devices(project: Project, recipes: Sequence[Recipe]) -> Iterator[Finding]:
     wanted = {recipe.platform.name: recipe.platform for recipe in recipes if not recipe.is_rehearsal}
     present = False
-    for platform in (wanted if recipes else platforms.known(project)).values():
+    for platform in (wanted if recipes else vendors.known(project)).values():
         lack = hardware.on_this_host(platform.run).lack(platform)
         if not lack and hardware.wanted_paths(platform.run):
             present = True

@@ -5,10 +5,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from imgkit.base.errors import EngineError
-from imgkit.base.files import state_folder, write_whole
-from imgkit.base.progress import Progress
-from imgkit.build import watch
+from imgkit.build import log
 from imgkit.build.options import BuildOptions
 from imgkit.build.prepare import prepare
 from imgkit.engine.client import Engine
@@ -16,6 +13,9 @@ from imgkit.engine.container import is_orphan, owner, remove_orphans
 from imgkit.engine.image import Image
 from imgkit.recipe.model import Point, Recipe
 from imgkit.recipe.pins import Pins
+from imgkit.util.errors import EngineError
+from imgkit.util.files import state_folder, write_whole
+from imgkit.util.progress import Progress
 
 Partial = contextlib.AbstractContextManager[Image]
 
@@ -26,7 +26,7 @@ def built(
 ) -> Iterator[Image]:
     """It has no tag and no manifest, and is removed afterwards."""
     prepared = prepare(engine, recipe, pins, options, progress, until)
-    watcher = watch.Watch(recipe.target, prepared.request(), watch.new_log(recipe.target), progress)
+    watcher = log.Watch(recipe.target, prepared.request(), log.new_log(recipe.target), progress)
     image = watcher.build(engine, prepared.builder)
     # A note, since listing the engine's images by a label can take a minute on the containerd store.
     note = state_folder() / "partial" / image.id.rpartition(":")[2]

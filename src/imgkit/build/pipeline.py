@@ -5,19 +5,19 @@ import time
 from dataclasses import replace
 
 from imgkit import __version__
-from imgkit.base.errors import BuildError, CheckError, ImgkitError
-from imgkit.base.progress import Progress
-from imgkit.build import failure, memory, site
+from imgkit.build import cache, failed_step, site
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.prepare import Prepared, prepare
 from imgkit.config.mounts import parsed
 from imgkit.engine.client import Engine, Engines
 from imgkit.engine.image import Image
-from imgkit.oci import labels
-from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins, StepPins
-from imgkit.rules.registry import RULES
+from imgkit.registry import labels
+from imgkit.registry.reference import Reference
+from imgkit.rules.builtin import RULES
+from imgkit.util.errors import BuildError, CheckError, ImgkitError
+from imgkit.util.progress import Progress
 from imgkit.verify import store
 from imgkit.verify.conditions import Conditions
 from imgkit.verify.fingerprint import checks_hash, plugin_rules
@@ -49,12 +49,12 @@ class _Job:
         tags = (recipe.tag,) if options.tags is None else options.tags
         engine = self._engines.get(options.context or recipe.settings.context)
         prepared = prepare(engine, recipe, pins, options, self._progress)
-        earlier = None if options.no_cache else memory.recall(prepared.key)
+        earlier = None if options.no_cache else cache.recall(prepared.key)
         image = engine.locate(earlier.identity, prepared.arch) if earlier else None
         self.result = replace(self.result, reused=bool(image))
         if not (earlier and image):
             image, earlier = self._build(engine, prepared)
-        failure.forget(recipe)
+        failed_step.forget(recipe)
         self.result = replace(self.result, image=image.id)
         held = {engine: image}
         if options.verify:
@@ -76,26 +76,26 @@ class _Job:
                 holder.tag(own, Reference.parse(tag))
         self.result = replace(self.result, tags=tags)
 
-    def _build(self, engine: Engine, prepared: Prepared) -> tuple[Image, memory.Remembered]:
-        from imgkit.build import watch
+    def _build(self, engine: Engine, prepared: Prepared) -> tuple[Image, cache.Remembered]:
+        from imgkit.build.log import FailedStepError, Watch, new_log
 
         recipe, request = self._recipe, prepared.request()
-        log = watch.new_log(recipe.target)
+        log = new_log(recipe.target)
         self.result = replace(self.result, log=str(log))
-        watcher = watch.Watch(recipe.target, request, log, self._progress)
+        watcher = Watch(recipe.target, request, log, self._progress)
         try:
             image = watcher.build(engine, prepared.builder)
-        except watch.FailedStepError as error:
+        except FailedStepError as error:
             if error.origin.point:
-                failure.remember(recipe, request.dockerfile, error.origin)
-                command = failure.shell_command(recipe, request.dockerfile.numbers[error.origin], self._options)
-                error.advice += failure.SHELL_ADVICE + command
+                failed_step.remember(recipe, request.dockerfile, error.origin)
+                command = failed_step.shell_command(recipe, request.dockerfile.numbers[error.origin], self._options)
+                error.advice += failed_step.SHELL_ADVICE + command
             raise
         if prepared.base and image.layers[: len(prepared.base.layers)] != prepared.base.layers:
             raise BuildError(f"{recipe.base} became another image during the build", advice="Run this again.")
         lineage = recipe.stages_under(recipe.stages[-1])
-        remembered = memory.Remembered(image.identity, watcher.costs(lineage, engine.layer_sizes(image)))
-        memory.remember(prepared.key, remembered)
+        remembered = cache.Remembered(image.identity, watcher.costs(lineage, engine.layer_sizes(image)))
+        cache.remember(prepared.key, remembered)
         return image, remembered
 
     def _copy(self, image: Image, maker: Engine, engine: Engine) -> Image:

@@ -11,25 +11,26 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timezone
 
-from imgkit.base import limits
-from imgkit.base.errors import BuildError, ReleaseError, UsageError
-from imgkit.base.progress import Progress
 from imgkit.build import site as sites
-from imgkit.build.arguments import changed, is_proxy
+from imgkit.build.build_args import changed, is_proxy
 from imgkit.build.options import BuildOptions
-from imgkit.config import snapshot
-from imgkit.engine import builders, filesync
+from imgkit.config import context_snapshot
+from imgkit.dockerfile.input_hash import input_hash
+from imgkit.dockerfile.options import RenderOptions
+from imgkit.engine import builders
+from imgkit.engine.buildkit import filesync
 from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import LAYERED, Dockerfile
 from imgkit.engine.events import BuildRequest, Cache
 from imgkit.engine.image import Image
 from imgkit.lock import gitrefs, lockfile
-from imgkit.oci import labels
-from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Point, Recipe
 from imgkit.recipe.pins import Pins, StepPins, tracking
-from imgkit.render.flavour import Flavour
-from imgkit.render.identity import input_hash
+from imgkit.registry import labels
+from imgkit.registry.reference import Reference
+from imgkit.util import limits
+from imgkit.util.errors import BuildError, ReleaseError, UsageError
+from imgkit.util.progress import Progress
 
 _pulling: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
 
@@ -54,7 +55,7 @@ def prepare(
     secrets = secrets_for(recipe, site, builder)
     arch = options.arch or engine.arch
     caching = _cache(recipe, options, builder, arch)
-    files = snapshot.take(context) if (context := recipe.build_context) else None
+    files = context_snapshot.take(context) if (context := recipe.build_context) else None
     # With this architecture's alone, another's new pins rerun no step here.
     packages = lockfile.packages_for(recipe, pins, arch)
     pins = replace(pins, packages={arch: packages} if packages else {})
@@ -65,7 +66,7 @@ def prepare(
         for name in recipe.bases
     }
     pins = _with_refs(recipe, pins)
-    flavour = Flavour(
+    flavour = RenderOptions(
         mounts=builder != "classic",
         traces=True,
         variables=site.variables,
@@ -84,7 +85,7 @@ def prepare(
     decisive += [str(caching.place)] if caching else []  # an image that was built without it has not filled it
 
     def request() -> BuildRequest:
-        from imgkit.render.renderer import render
+        from imgkit.dockerfile.renderer import render
 
         # An image that is removed after its use must be nobody else's.
         stamp = {labels.PARTIAL: uuid.uuid4().hex}
@@ -124,9 +125,9 @@ def _cache(recipe: Recipe, options: BuildOptions, builder: builders.Builder, arc
         return None
     if builder == "classic":
         raise UsageError("--cache needs BuildKit", advice="Use Docker 20.10 or later, or name a builder of buildx's.")
-    from imgkit.engine import cache
+    from imgkit.engine.buildkit import registry_cache
 
-    return cache.of(options.cache, recipe.target, arch)
+    return registry_cache.of(options.cache, recipe.target, arch)
 
 
 def _base(engine: Engine, recipe: Recipe, name: str, arch: str, refresh: bool, progress: Progress) -> Image:
@@ -169,13 +170,13 @@ def _labels(
     arguments: dict[str, str],
     packages: tuple[StepPins, ...],
 ) -> dict[str, str]:
-    from imgkit.verify import base
+    from imgkit.verify.base_image import record
 
     return {
         labels.OCI + "created": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         labels.OCI + "base.name": recipe.base,
         labels.OCI + "base.digest": resolved.get(recipe.base, ""),
-        labels.BASE: base.record(recipe, base_image),
+        labels.BASE: record(recipe, base_image),
         **gitrefs.provenance(recipe.project.root),
         labels.RESOLVED: json.dumps(resolved, sort_keys=True),
         labels.PACKAGES: lockfile.packages_hash(packages),

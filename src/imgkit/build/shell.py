@@ -4,17 +4,17 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from imgkit.base.errors import UsageError
-from imgkit.base.progress import Progress
-from imgkit.build import failure, partial, site
-from imgkit.build.arguments import changed, refuse_bad_arguments
+from imgkit.build import failed_step, partial, site
+from imgkit.build.build_args import changed, refuse_bad_arguments
+from imgkit.build.docker_run import docker_run
 from imgkit.build.options import BuildOptions
-from imgkit.build.running import docker_run
+from imgkit.dockerfile.renderer import render
 from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import Dockerfile, Origin
 from imgkit.lock import lockfile
 from imgkit.recipe.model import Point, Recipe
-from imgkit.render.renderer import render
+from imgkit.util.errors import UsageError
+from imgkit.util.progress import Progress
 
 _START = "if command -v bash > /dev/null; then exec bash; fi; exec sh"
 
@@ -39,7 +39,7 @@ def opened(
     engine = Engine(context)
     # The numbers are those of a build for this CPU.
     dockerfile = render(recipe.on((options.arch or engine.arch, engine.arch), changed(recipe, options.build_args)))
-    origin = _find(recipe, dockerfile, at) if at else failure.last(recipe, dockerfile)
+    origin = _find(recipe, dockerfile, at) if at else failed_step.last(recipe, dockerfile)
     final = recipe.stages[-1]
     point = Point(*origin.point) if origin and origin.point else Point(final.name, len(final.steps))
     step = recipe.step_at(point)
@@ -63,7 +63,7 @@ def opened(
 def _find(recipe: Recipe, dockerfile: Dockerfile, wanted: str) -> Origin:
     """By its number in a build's progress, its title or its patch's name, or by a piece of one title."""
     numbers = dockerfile.numbers
-    numbered = [(numbers[origin], origin) for origin in failure.stops(dockerfile)]
+    numbered = [(numbers[origin], origin) for origin in failed_step.stops(dockerfile)]
     patched = [recipe.before(step) for step in recipe.steps if step.patch and step.patch.name == wanted]
     if wanted.isdigit():
         found = [(number, each) for number, each in numbered if str(number) == wanted]

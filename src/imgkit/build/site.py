@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from imgkit.base.errors import Place, UsageError
-from imgkit.base.files import config_home
-from imgkit.config import nodes, values
-from imgkit.config.shape import Context, Pattern, decode, key
-from imgkit.recipe.document import Secret
+from imgkit.config import values, yaml_nodes
+from imgkit.config.decoding import Context, Pattern, decode, key
+from imgkit.dockerfile.options import CA_SECRET
+from imgkit.recipe.keys import Secret
 from imgkit.recipe.model import Recipe
-from imgkit.render.flavour import CA_SECRET
+from imgkit.util.errors import Place, UsageError
+from imgkit.util.files import config_home
 
 Url = Annotated[str, Pattern(r"[a-z+]+://[\w.:/~%+-]+", "a URL of letters, digits and . : / ~ % + - _")]
 
@@ -56,7 +56,7 @@ def load() -> Site:
     file = path()
     if not file.exists() and not os.environ.get("IMGKIT_SITE"):
         return Site(folder=file.parent)
-    return decode(Site, nodes.read(file), Context(), "the site's settings", folder=file.parent)
+    return decode(Site, yaml_nodes.read(file), Context(), "the site's settings", folder=file.parent)
 
 
 def secret_readers(recipe: Recipe, site: Site) -> dict[str, Callable[[], bytes]]:

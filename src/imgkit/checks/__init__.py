@@ -3,9 +3,9 @@
 import dataclasses
 from typing import Any
 
-from imgkit.base.plugins import Kinds, OneModuleEach
 from imgkit.checks.check import Check, Test
-from imgkit.config.shape import keys_of
+from imgkit.config.decoding import keys_of
+from imgkit.util.plugins import Kinds, OneModuleEach
 
 _OWN = {
     "command": "CommandTest",

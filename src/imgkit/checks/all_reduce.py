@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
 from imgkit.checks.check import Scope, Test
-from imgkit.config.shape import InvalidError, key
-from imgkit.facts.asking import Answer, Question, run
+from imgkit.config.decoding import InvalidError, key
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.request import Answer, Question, run
 from imgkit.guest.probe.run.all_reduce import Sums, gather
 
 

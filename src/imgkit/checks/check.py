@@ -6,13 +6,13 @@ import time
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
-from imgkit.base.errors import Place
 from imgkit.config import values
+from imgkit.config.decoding import InvalidError, Text, key
 from imgkit.config.mounts import Mount
-from imgkit.config.shape import InvalidError, Text, key
-from imgkit.facts.asking import Answer, Command, Question, Request
 from imgkit.facts.comparison import Comparison
-from imgkit.platforms import Platform, Platforms
+from imgkit.facts.request import Answer, Command, Question, Request
+from imgkit.util.errors import Place
+from imgkit.vendors import Platform, Platforms
 
 F = TypeVar("F")
 

@@ -1,18 +1,18 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from imgkit.base import ordering
-from imgkit.base.errors import suggest
 from imgkit.checks.check import Scope, Test
 from imgkit.config import values
-from imgkit.config.shape import InvalidError, Pattern, key
+from imgkit.config.decoding import InvalidError, Pattern, key
 from imgkit.config.values import Location
 from imgkit.facts import collectives, vendor
-from imgkit.facts.asking import Answer, Question, run
 from imgkit.facts.comparison import Comparison, compare_version
+from imgkit.facts.request import Answer, Question, run
 from imgkit.guest.probe.read.collective import Copies
 from imgkit.guest.probe.run.collective import gather
-from imgkit.platforms.platform import Collective
+from imgkit.util import versions
+from imgkit.util.errors import suggest
+from imgkit.vendors.platform import Collective
 
 Consumer = Annotated[str, Pattern(r"/.+|\w+(\.\w+)*", "a Python package or an absolute path")]
 
@@ -100,7 +100,7 @@ class CollectiveTest(Test[Copies]):
             return Comparison("version at build time", f"in {built.file}", "not recorded", False)
         recorded = collectives.from_code(int(recorded)) if recorded.isdigit() else recorded
         try:
-            exact = built.exact_below and ordering.satisfies(recorded, f"<{built.exact_below}", order)
+            exact = built.exact_below and versions.satisfies(recorded, f"<{built.exact_below}", order)
         except ValueError as error:
             return Comparison("version at build time", "a version", str(error), False)
         return compare_version("against the build", version, f"{'==' if exact else '>='}{recorded}", order)

@@ -1,13 +1,13 @@
 import re
 from dataclasses import dataclass
 
-from imgkit.base import patterns
-from imgkit.base.text import brief
 from imgkit.checks.check import Scope, Test
 from imgkit.config import values
-from imgkit.config.shape import InvalidError, Text, key, one_of
-from imgkit.facts.asking import Answer, Command
+from imgkit.config.decoding import InvalidError, Text, key, one_of
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.request import Answer, Command
+from imgkit.util import patterns
+from imgkit.util.text import brief
 
 _RAN = "the entrypoint ran the command"
 

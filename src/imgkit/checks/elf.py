@@ -3,10 +3,10 @@ from fnmatch import fnmatchcase
 
 from imgkit.checks.check import Scope, Test
 from imgkit.checks.collective import Consumer
-from imgkit.config.shape import key
+from imgkit.config.decoding import key
 from imgkit.config.values import Location
-from imgkit.facts.asking import Answer, Question, read
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.request import Answer, Question, read
 from imgkit.guest.probe.read.elf import ElfFacts, Symbols, Unresolved, gather
 
 

@@ -2,15 +2,15 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from imgkit.base import limits
 from imgkit.checks.check import Scope, Test
 from imgkit.checks.command import compare_output
 from imgkit.config import values
-from imgkit.config.shape import InvalidError, key
+from imgkit.config.decoding import InvalidError, key
 from imgkit.config.values import Location
-from imgkit.facts.asking import Answer, Question, read
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.request import Answer, Question, read
 from imgkit.guest.probe.read.file import FileFacts, gather
+from imgkit.util import limits
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,10 +2,10 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from imgkit.checks.check import Scope, Test
-from imgkit.config.shape import Pattern, key
+from imgkit.config.decoding import Pattern, key
 from imgkit.facts import imports
-from imgkit.facts.asking import Answer, Question
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.request import Answer, Question
 from imgkit.guest.probe.run.imports import Import, Imports
 
 _Name = Annotated[str, Pattern(r"\w[\w.-]*", "a package's or a module's name")]

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from imgkit.checks.check import Scope, Test
 from imgkit.config import values
-from imgkit.config.shape import InvalidError, Pattern, key
-from imgkit.facts.asking import Answer, Question, read
+from imgkit.config.decoding import InvalidError, Pattern, key
 from imgkit.facts.comparison import Comparison, compare_version
+from imgkit.facts.request import Answer, Question, read
 from imgkit.guest.probe.distributions import Distribution
 from imgkit.guest.probe.read.package import gather
 

@@ -1,15 +1,15 @@
 from dataclasses import dataclass
 
-from imgkit.base.errors import suggest
 from imgkit.checks.check import Scope, Test
+from imgkit.config.decoding import InvalidError, key
 from imgkit.config.embedded import RecipeFile
-from imgkit.config.shape import InvalidError, key
 from imgkit.facts import vendor
-from imgkit.facts.asking import Answer, Question, read, run
 from imgkit.facts.comparison import Comparison, compare_version
+from imgkit.facts.request import Answer, Question, read, run
 from imgkit.guest.probe.read.platform import Loaded, PlatformFacts, gather
 from imgkit.guest.probe.run import platform as loading
-from imgkit.platforms import Platform
+from imgkit.util.errors import suggest
+from imgkit.vendors import Platform
 
 
 @dataclass(frozen=True, kw_only=True)

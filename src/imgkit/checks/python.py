@@ -3,10 +3,10 @@ from dataclasses import dataclass
 from imgkit.checks.check import Scope, Test
 from imgkit.checks.command import compare_output, imported
 from imgkit.config import values
+from imgkit.config.decoding import InvalidError, Text, key
 from imgkit.config.embedded import RecipeFile
-from imgkit.config.shape import InvalidError, Text, key
-from imgkit.facts.asking import Answer, Question, read, run
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.request import Answer, Question, read, run
 from imgkit.guest.probe.modules import ModuleFacts
 from imgkit.guest.probe.read import source
 from imgkit.guest.probe.run import python

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import quote
 
-from imgkit.base import limits
-from imgkit.base.text import brief, some
 from imgkit.checks.check import Scope, Test
 from imgkit.checks.command import compare_output
 from imgkit.config import values
+from imgkit.config.decoding import InvalidError, Pattern, Text, key
 from imgkit.config.embedded import RecipeTree
 from imgkit.config.json_value import Json
-from imgkit.config.shape import InvalidError, Pattern, Text, key
-from imgkit.facts.asking import Answer
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.request import Answer
 from imgkit.facts.service import Exit, Health, Life, Query, Reply, Serve, Stop, signal_name
+from imgkit.util import limits
+from imgkit.util.text import brief, some
 
 UrlPath = Annotated[str, Pattern(r"/.*", "a path that starts with /, such as /health")]
 Method = Annotated[str, Pattern(r"[A-Za-z]+", "a method such as POST")]

@@ -3,12 +3,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated
 
-from imgkit.base.text import size_text
 from imgkit.checks.check import Scope, Test
-from imgkit.config.shape import InvalidError, Pattern, key
-from imgkit.facts.asking import Answer
+from imgkit.config.decoding import InvalidError, Pattern, key
 from imgkit.facts.comparison import Comparison
+from imgkit.facts.request import Answer
 from imgkit.facts.size import Measure, Size
+from imgkit.util.text import size_text
 
 _AMOUNT = r"(\d{1,15}(?:\.\d{1,15})?) ?(?:([kKMGT])(i?))?B"
 Amount = Annotated[str, Pattern(_AMOUNT, "a size with its unit, such as 12GB, 500 MB or 1.5GiB")]

@@ -12,9 +12,9 @@ import typer
 from typer.core import TyperGroup
 
 from imgkit import __version__
-from imgkit.base.errors import INTERRUPTED, ImgkitError, UsageError, suggest
 from imgkit.cli import interrupts
 from imgkit.cli.options import Project
+from imgkit.util.errors import INTERRUPTED, ImgkitError, UsageError, suggest
 
 COMMANDS = (
     *("init", "list", "show", "lint", "schema", "doctor"),

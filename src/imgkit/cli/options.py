@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from imgkit.base.errors import UsageError
+from imgkit.util.errors import UsageError
 
 
 class Architecture(str, Enum):

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 
 import typer
 
-from imgkit.base import serial
-from imgkit.base.text import escaped
+from imgkit.util import serialization
+from imgkit.util.text import escaped
 
 _CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _COLOURS = {
@@ -38,7 +38,7 @@ def complain(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    sys.stdout.write(serial.dumps(value))
+    sys.stdout.write(serialization.dumps(value))
 
 
 def table(rows: Iterable[Sequence[str]], indent: str = "") -> None:

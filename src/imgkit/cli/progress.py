@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from imgkit.base.progress import Progress
 from imgkit.cli.output import clean
+from imgkit.util.progress import Progress
 
 _ROWS = 20
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from imgkit import api
-from imgkit.base import serial
-from imgkit.base.files import write_whole
 from imgkit.cli import output
+from imgkit.util import serialization
+from imgkit.util.files import write_whole
 
 if TYPE_CHECKING:
     from imgkit.api import Report, Result
@@ -76,7 +76,7 @@ def _what_held(result: Result) -> str:
 def write(reports: Sequence[Report], several: bool, json: Path | None, junit: Path | None, html: Path | None) -> None:
     """The JSON file holds one report for one target, and a list of them where several were asked for."""
     if json and (reports or several):
-        write_whole(json, serial.dumps(reports if several else reports[0]))
+        write_whole(json, serialization.dumps(reports if several else reports[0]))
     if junit and reports:
         write_whole(junit, api.junit(reports))
     if html and reports:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from imgkit.base.errors import UsageError
 from imgkit.cli import output
 from imgkit.cli.options import pairs
+from imgkit.util.errors import UsageError
 
 if TYPE_CHECKING:
     from imgkit.api import Recipe

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from imgkit.base import limits
-from imgkit.base.errors import LimitError, Place, UsageError, suggest
-from imgkit.base.files import BUILTIN_RECIPES
-from imgkit.config import ignore
-from imgkit.config.nodes import Node
-from imgkit.config.shape import Context, decode_value, refuse_unless_one_line
+from imgkit.config import dockerignore
+from imgkit.config.decoding import Context, decode_value, refuse_unless_one_line
+from imgkit.config.yaml_nodes import Node
+from imgkit.util import limits
+from imgkit.util.errors import LimitError, Place, UsageError, suggest
+from imgkit.util.files import BUILTIN_RECIPES
 
 _BUILTIN = "builtin:"
 _LITTER = {"__pycache__", ".git", ".DS_Store"}
@@ -83,22 +83,22 @@ class RecipeTree:
                 refuse_unless_one_line(inner, f"a file name in {name}", node.place)
                 files.append(_read(inner, locate(f"{name}/{inner}", node.place), context, node.place))
         if not files:
-            but = f" but those that {ignore.NAME} lists" if any(top.iterdir()) and lists else ""
+            but = f" but those that {dockerignore.NAME} lists" if any(top.iterdir()) and lists else ""
             raise UsageError(f"the folder {name} holds no files{but}", place=node.place)
         return cls(name, True, tuple(sorted(files, key=lambda file: file.name)))
 
 
-def _ignore_files(top: Path, context: Context, place: Place) -> dict[Path, ignore.Ignore]:
+def _ignore_files(top: Path, context: Context, place: Place) -> dict[Path, dockerignore.Ignore]:
     """Those from the project's folder down to `top`, each without the lines that would leave out `top` itself."""
     recipe = Path(place.file).parent
     root = context.project_root or recipe.resolve()
     homes = [home for home in (top, *top.parents) if home == top or home.is_relative_to(root)]
     return {
-        home: ignore.Ignore.read(file, os.path.normpath(recipe / os.path.relpath(file, recipe.resolve()))).inside(
+        home: dockerignore.Ignore.read(file, os.path.normpath(recipe / os.path.relpath(file, recipe.resolve()))).inside(
             os.path.relpath(top, home)
         )
         for home in homes
-        if (file := home / ignore.NAME).is_file()
+        if (file := home / dockerignore.NAME).is_file()
     }
 
 

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from imgkit.config.nodes import Node
-from imgkit.config.shape import Context, Text, decode_value
+from imgkit.config.decoding import Context, Text, decode_value
+from imgkit.config.yaml_nodes import Node
 
 _LITERAL = re.compile(r"true|false|null|-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
 _SPELLINGS = {"True": "true", "False": "false", "~": "null"}

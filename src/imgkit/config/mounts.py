@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from imgkit.base.errors import Place, UsageError
 from imgkit.config import values
+from imgkit.config.build_context import inside
+from imgkit.config.decoding import Context, InvalidError, decode, key
 from imgkit.config.embedded import catalogue_of
-from imgkit.config.local import inside
-from imgkit.config.nodes import Node
-from imgkit.config.shape import Context, InvalidError, decode, key
+from imgkit.config.yaml_nodes import Node
+from imgkit.util.errors import Place, UsageError
 
 _FLAG = Place("-v")
 

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from imgkit.base.errors import UsageError
+from imgkit.util.errors import UsageError
 
 
 def memory_bytes(what: str, text: str | None) -> int | None:

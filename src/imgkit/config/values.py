@@ -4,7 +4,7 @@ import re
 import warnings
 from typing import Annotated, Literal
 
-from imgkit.config.shape import InvalidError, Pattern, Text
+from imgkit.config.decoding import InvalidError, Pattern, Text
 from imgkit.guest import versions
 
 _NAME = r"[A-Za-z_]\w*"

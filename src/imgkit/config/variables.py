@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from imgkit.base import limits
-from imgkit.base.credentials import refuse_credential
-from imgkit.base.errors import Faults, LimitError, Place, UsageError, suggest
-from imgkit.config.nodes import Node
+from imgkit.config.yaml_nodes import Node
+from imgkit.util import limits
+from imgkit.util.credentials import refuse_credential
+from imgkit.util.errors import Faults, LimitError, Place, UsageError, suggest
 
 _REFERENCE = re.compile(r"\$\{\{(?:\s*(?:(?P<name>[\w-]+)(?P<quote>\s*\|\s*quote)?|'(?P<literal>[^']*)')\s*\}\})?")
 

@@ -5,8 +5,8 @@ import io
 import threading
 from collections.abc import Iterable, Iterator
 
-from imgkit.engine.wire import Wire
-from imgkit.oci.tars import ChunkReader
+from imgkit.engine.hijack import Wire
+from imgkit.util.tars import ChunkReader
 
 STDOUT, STDERR = 1, 2
 

@@ -6,11 +6,11 @@ from collections.abc import Generator, Iterator
 
 from docker.errors import APIError
 
-from imgkit.base.errors import EngineError, UsageError
-from imgkit.engine import control
+from imgkit.engine.buildkit import control
 from imgkit.engine.client import Engine
 from imgkit.engine.connection import Connection
 from imgkit.engine.events import BuildRequest, Event, Failed, Noted
+from imgkit.util.errors import EngineError, UsageError
 
 # The engine's `buildkit` or `classic`, or the name of one of buildx's builders.
 Builder = str
@@ -26,7 +26,7 @@ def choose(engine: Connection, wanted: str | None) -> Builder:
     if wanted == "buildkit" and (cause := control.refusal(engine)):
         raise EngineError(_unreachable(engine, cause), advice=f"{_PROXY_ADVICE} Or leave out --builder.")
     if wanted not in ("buildkit", "classic"):
-        from imgkit.engine import buildx
+        from imgkit.engine.buildkit import buildx
 
         buildx.refuse_unknown(wanted)
     return wanted
@@ -54,22 +54,23 @@ def build(engine: Engine, builder: Builder, request: BuildRequest) -> Generator[
         if not request.cache:
             yield from once(request)
             return
-        from imgkit.engine import cache
+        from imgkit.engine.buildkit import registry_cache
 
         if builder == "buildkit" and not engine.has_containerd_store():
-            yield from cache.by_stage(once, request, request.cache, engine)
+            yield from registry_cache.by_stage(once, request, request.cache, engine)
         else:
-            yield from cache.with_export(once, request, request.cache)
+            yield from registry_cache.with_export(once, request, request.cache)
 
 
 def _once(engine: Engine, builder: Builder, request: BuildRequest) -> Iterator[Event]:
-    from imgkit.engine import buildkit, classic
+    from imgkit.engine import classic
+    from imgkit.engine.buildkit.builder import build as with_buildkit
 
     try:
         if builder in ("buildkit", "classic"):
-            yield from (buildkit.build if builder == "buildkit" else classic.build)(engine, request)
+            yield from (with_buildkit if builder == "buildkit" else classic.build)(engine, request)
         else:
-            from imgkit.engine import buildx
+            from imgkit.engine.buildkit import buildx
 
             yield from buildx.build(engine, builder, request)
     except APIError as error:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from imgkit.engine import stream, upload
+from imgkit.engine import context_tar, stream
 from imgkit.engine.connection import Connection
 from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.events import BuildRequest, Built, Event, Failed, Finished, Printed, Started
@@ -20,7 +20,7 @@ def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
     # helper. The bases have been pulled by now, so none is needed.
     query = {
         "version": 1,
-        "dockerfile": upload.DOCKERFILE,
+        "dockerfile": context_tar.DOCKERFILE,
         "buildargs": json.dumps(dict(request.arguments)),
         "networkmode": request.network,
         "platform": f"linux/{request.arch}" if request.arch != engine.arch else None,
@@ -28,7 +28,7 @@ def build(engine: Connection, request: BuildRequest) -> Iterator[Event]:
         "rm": 1,
         "forcerm": 1,
     }
-    context = upload.tar(request.dockerfile.text.encode(), request.files)
+    context = context_tar.tar(request.dockerfile.text.encode(), request.files)
     chunks = engine.chunks("POST", "/build", params=query, data=context, headers={"Content-Type": "application/x-tar"})
     return decode(stream.objects(chunks), request.dockerfile)
 

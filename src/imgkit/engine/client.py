@@ -11,15 +11,15 @@ from typing import Any
 
 from docker.errors import APIError, NotFound
 
-from imgkit.base.credentials import Redactor
-from imgkit.base.errors import EngineError, ReleaseError, UsageError
-from imgkit.base.files import says_full
 from imgkit.engine import stream
 from imgkit.engine.connection import FULL_ADVICE, Connection
 from imgkit.engine.image import Image
-from imgkit.oci import logins
-from imgkit.oci.identity import Identity
-from imgkit.oci.reference import Reference, allows_http
+from imgkit.registry import auth
+from imgkit.registry.identity import Identity
+from imgkit.registry.reference import Reference, allows_http
+from imgkit.util.credentials import Redactor
+from imgkit.util.errors import EngineError, ReleaseError, UsageError
+from imgkit.util.files import says_full
 
 _TAG_TRIES = 5
 # The containerd store unpacks what was built for another CPU only for its first container.
@@ -69,7 +69,7 @@ class Engine(Connection):
         self._transfer("push", reference, f"/images/{reference.repository}/push", {"tag": reference.version})
 
     def _transfer(self, verb: str, reference: Reference, path: str, query: dict[str, Any]) -> None:
-        headers = {"X-Registry-Auth": logins.header(reference.registry)}
+        headers = {"X-Registry-Auth": auth.header(reference.registry)}
         if self.is_podman and allows_http(reference.registry):
             query = query | {"tlsVerify": "false"}
         with self.asking(f"{verb} {reference}"):

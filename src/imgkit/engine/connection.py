@@ -13,10 +13,10 @@ import urllib3
 from docker.constants import DEFAULT_DOCKER_API_VERSION
 from docker.errors import APIError, DockerException, NotFound
 
-from imgkit.base.errors import EngineError
-from imgkit.base.files import says_full
 from imgkit.engine import contexts, stream
-from imgkit.engine.wire import Answer, Wire, shut_down
+from imgkit.engine.hijack import Answer, Wire, shut_down
+from imgkit.util.errors import EngineError
+from imgkit.util.files import says_full
 
 FULL_ADVICE = "The engine's disk is full. Free some with `docker system prune`, then run this again."
 _LOST = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException, ConnectionError)

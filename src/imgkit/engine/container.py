@@ -16,14 +16,14 @@ from typing import Any, NamedTuple
 
 from docker.errors import APIError, NotFound
 
-from imgkit.base import limits
-from imgkit.base.errors import CheckError
 from imgkit.engine.attached import STDERR, Attached, frames
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.engine.mounts import HostFiles
-from imgkit.oci.tars import ChunkReader, tar_of
-from imgkit.platforms.hardware import CDI_GPUS, Attachment
+from imgkit.util import limits
+from imgkit.util.errors import CheckError
+from imgkit.util.tars import ChunkReader, tar_of
+from imgkit.vendors.hardware import CDI_GPUS, Attachment
 
 LABEL = "imgkit.temporary"
 # What a frame costs beside its data, so that a flood of short lines is bounded too.

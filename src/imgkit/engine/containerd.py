@@ -12,14 +12,14 @@ from dataclasses import replace
 
 from docker.errors import APIError
 
-from imgkit.base.errors import EngineError
-from imgkit.engine import control, grpc
+from imgkit.engine.buildkit import control, grpc
+from imgkit.engine.buildkit.protobuf import Message, encode
 from imgkit.engine.connection import Connection
 from imgkit.engine.image import Image, settings_in
-from imgkit.engine.protobuf import Message, encode
-from imgkit.oci.identity import Identity
-from imgkit.oci.manifest import OCI_MANIFEST, Manifest
-from imgkit.oci.reference import Reference
+from imgkit.registry.identity import Identity
+from imgkit.registry.manifest import OCI_MANIFEST, Manifest
+from imgkit.registry.reference import Reference
+from imgkit.util.errors import EngineError
 
 _CONTENT = "/containerd.services.content.v1.Content/"
 _SOURCE = "containerd.io/distribution.source."

@@ -13,8 +13,8 @@ from docker.context.config import get_current_context_name
 from docker.tls import TLSConfig
 from docker.utils import kwargs_from_env
 
-from imgkit.base.errors import EngineError, suggest
-from imgkit.base.files import docker_home
+from imgkit.util.errors import EngineError, suggest
+from imgkit.util.files import docker_home
 
 
 def chosen(name: str | None) -> str | None:

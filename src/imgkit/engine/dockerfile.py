@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from imgkit.base.errors import Place
+from imgkit.util.errors import Place
 
 # The instructions that can add a layer.
 LAYERED = ("RUN", "COPY", "ADD", "WORKDIR")

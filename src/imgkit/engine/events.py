@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from imgkit.config.snapshot import Snapshot
+from imgkit.config.context_snapshot import Snapshot
 from imgkit.engine.dockerfile import Dockerfile
 from imgkit.engine.image import Image
-from imgkit.oci.logins import Login
-from imgkit.oci.reference import Reference
+from imgkit.registry.auth import Login
+from imgkit.registry.reference import Reference
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from imgkit.oci.identity import Identity
-from imgkit.oci.reference import Reference
+from imgkit.registry.identity import Identity
+from imgkit.registry.reference import Reference
 
 _MORE = {
     "ExposedPorts": "ports",

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from imgkit.base.errors import UsageError
 from imgkit.engine.client import Engine
+from imgkit.util.errors import UsageError
 
 
 @dataclass(frozen=True)

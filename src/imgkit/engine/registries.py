@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from imgkit.base.errors import EngineError
-from imgkit.base.progress import Progress
-from imgkit.oci.registry import Registries
-from imgkit.oci.trust import EngineSettings
+from imgkit.registry.client import Registries
+from imgkit.registry.tls import EngineSettings
+from imgkit.util.errors import EngineError
+from imgkit.util.progress import Progress
 
 if TYPE_CHECKING:
     from imgkit.engine.client import Engine

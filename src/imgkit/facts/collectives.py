@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from imgkit.guest.probe.read.collective import Copies, CopyFacts
-from imgkit.platforms.platform import Collective
+from imgkit.vendors.platform import Collective
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from imgkit.base import ordering
+from imgkit.util import versions
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Comparison:
 
 def compare_version(subject: str, version: str, specifier: str | None, order: str = "pep440") -> Comparison:
     try:
-        ok = not specifier or ordering.satisfies(version, specifier, order)
+        ok = not specifier or versions.satisfies(version, specifier, order)
     except ValueError as error:
         return Comparison(subject, specifier or "", str(error), False)
     return Comparison(subject, specifier or "any version", version, ok)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from imgkit.facts.asking import Question, run
-from imgkit.facts.causes import lacks_device
-from imgkit.facts.logs import Entry, Raised
+from imgkit.facts.error_causes import lacks_device
+from imgkit.facts.request import Question, run
+from imgkit.facts.tracebacks import Entry, Raised
 from imgkit.guest.probe.run import imports
 from imgkit.guest.probe.run.imports import Import, Imports
-from imgkit.platforms import Platforms
+from imgkit.vendors import Platforms
 
 # All of them together may take this many times as long as one may.
 ROUNDS = 30

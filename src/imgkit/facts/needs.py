@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from imgkit.facts import packages
-from imgkit.facts.asking import Request, read
+from imgkit.facts import known_packages
+from imgkit.facts.request import Request, read
 from imgkit.guest.probe.read import needs
 from imgkit.guest.probe.read.needs import Contents
 from imgkit.guest.probe.read.start import Program, Start
 from imgkit.guest.probe.read.users import Entry
-from imgkit.platforms import Platforms
-from imgkit.platforms.gpus import Gpus
-from imgkit.platforms.platform import Driver
+from imgkit.vendors import Platforms
+from imgkit.vendors.gpus import Gpus
+from imgkit.vendors.platform import Driver
 
 _MACHINES = {62: "amd64", 183: "arm64", 21: "ppc64le", 22: "s390x", 243: "riscv64"}
 
@@ -70,11 +70,11 @@ def request(env: Mapping[str, str], user: str, known: Platforms) -> Request[Cont
         for name, each in known.items()
         if each.gpus
     }
-    caches = [place(each, env)[0] for each in packages.WRITES]
+    caches = [place(each, env)[0] for each in known_packages.WRITES]
     return Request(read(needs.gather, vendors, user, env.get("HOME", ""), caches), timeout=900)
 
 
-def place(writes: packages.Writes, env: Mapping[str, str]) -> tuple[str, str]:
+def place(writes: known_packages.Writes, env: Mapping[str, str]) -> tuple[str, str]:
     """Where it writes, which may start with ~, and the variable that says so, if one does."""
     for each in writes.places[:-1]:
         variable, slash, rest = each[1:].partition("/")

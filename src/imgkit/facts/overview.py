@@ -6,7 +6,7 @@ from imgkit.facts.comparison import Comparison
 from imgkit.facts.stack import Stack
 from imgkit.guest.probe.read.stack import Installed
 from imgkit.guest.probe.read.start import Start
-from imgkit.platforms import Platforms
+from imgkit.vendors import Platforms
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from imgkit.base import limits
 from imgkit.facts.service import Inside
 from imgkit.guest.probe.programs import Program, PythonCall
+from imgkit.util import limits
 
 _PIECE = re.compile(rb"\x1eimgkit([+.])([^\n]*)\n")
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")

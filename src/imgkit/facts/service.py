@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ipaddress import IPv6Address, ip_address
 from typing import ClassVar
 
-from imgkit.facts.asking import Command
+from imgkit.facts.request import Command
 
 # What the container's own name resolves to. It stands in for the address that a network would give it.
 OWN_ADDRESS = "127.0.1.1"

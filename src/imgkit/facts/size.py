@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
-from imgkit.facts.asking import Command
+from imgkit.facts.request import Command
 
 PartKind = Literal["python", "system", "conda", "folder"]
 WasteKind = Literal["deleted", "replaced", "rewritten", "cache", "git-history", "static-library", "duplicate"]

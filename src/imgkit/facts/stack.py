@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from imgkit.base.credentials import Redactor, hide
-from imgkit.base.text import size_text
 from imgkit.facts import collectives, vendor
-from imgkit.facts.asking import Request, run
 from imgkit.facts.collectives import Copy
+from imgkit.facts.request import Request, run
 from imgkit.guest.probe.read import stack as installed
 from imgkit.guest.probe.read.collective import Copies
 from imgkit.guest.probe.read.stack import Installed
 from imgkit.guest.probe.run.collective import gather_stack
-from imgkit.oci import labels
-from imgkit.platforms import Platform
+from imgkit.registry import labels
+from imgkit.util.credentials import Redactor, hide
+from imgkit.util.text import size_text
+from imgkit.vendors import Platform
 
 if TYPE_CHECKING:
     from imgkit.engine.image import Image

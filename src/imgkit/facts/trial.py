@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from imgkit.facts.asking import Answer
+from imgkit.facts.request import Answer
 from imgkit.facts.service import Life
 from imgkit.guest.probe.environment import Environment
 from imgkit.guest.probe.programs import Program
@@ -48,7 +48,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Tried:
+class TrialRun:
     """`program` does the command's work, if it got that far; with `is_other`, another command showed where it would.
 
     `service` is the answer for a `service` check.
@@ -60,7 +60,7 @@ class Tried:
     is_other: bool = False
 
     @classmethod
-    def of_bare(cls, command: tuple[str, ...]) -> "Tried":
+    def of_bare(cls, command: tuple[str, ...]) -> "TrialRun":
         reached = f"its command is a bare {Program(command).name}" if command else "it has no command"
         return cls(Trial(outcome="ran", reached=reached, command=command))
 

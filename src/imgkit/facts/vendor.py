@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from imgkit.base import ordering
-from imgkit.config.shape import InvalidError
+from imgkit.config.decoding import InvalidError
 from imgkit.facts.comparison import Comparison
 from imgkit.guest.probe.distributions import canonical
-from imgkit.platforms import Platform
+from imgkit.util import versions
+from imgkit.vendors import Platform
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def foreign_wheels(own: Platform, packages: Mapping[str, str], known: Mapping[st
 def validate_range(specifier: str | None, order: str) -> None:
     try:
         if specifier is not None:
-            ordering.satisfies("0.0.0", specifier, order)
+            versions.satisfies("0.0.0", specifier, order)
     except ValueError as error:
         raise InvalidError(str(error), advice="Write it like '>=1.2,<2', '==1.2.*' or '1.2.3'.") from None
 

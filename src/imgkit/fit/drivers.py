@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from imgkit.fit import requirements
+from imgkit.fit import nvidia_require
 from imgkit.fit.host import Gpu
 from imgkit.fit.reason import Reason, Verdict, unless
 from imgkit.guest.probe.read.gpus import DriverCopy
-from imgkit.platforms.gpus import major
+from imgkit.vendors.gpus import major
 
 _HIDDEN, _COMPAT = "driver-hidden", "compat"
 _IF = "That works only for data-centre GPUs, on the driver branches that NVIDIA lists for it"
@@ -45,7 +45,7 @@ def _hiding(copy: DriverCopy, verdict: Verdict, what: str) -> Reason:
 def _other(copy: DriverCopy, driver: str | None) -> Reason | None:
     if copy.kind == "stub":
         return _hiding(copy, "will-not-run", "is a stub that drives no device")
-    same = requirements.compare(driver, "=", copy.version) if driver and copy.version else None
+    same = nvidia_require.compare(driver, "=", copy.version) if driver and copy.version else None
     only = f"works only with driver {copy.version or 'of its own version'}"
     return None if same else _hiding(copy, unless(same) if driver else "fits", only)
 
@@ -58,13 +58,13 @@ def _compat(copy: DriverCopy, env: Mapping[str, str], gpu: Gpu | None, driver: s
         return Loaded(driver, (_hiding(copy, verdict, harm),) if copy.how else ())
     if not copy.how and major(driver) >= major(copy.version):
         return Loaded(driver)
-    if requirements.compare(driver, "=", copy.version):
+    if nvidia_require.compare(driver, "=", copy.version):
         return Loaded(driver)
-    if (newer := requirements.compare(driver, ">", copy.version)) is not False:
+    if (newer := nvidia_require.compare(driver, ">", copy.version)) is not False:
         verdict = "will-not-run" if newer else "unknown"
         return Loaded(driver, (_hiding(copy, verdict, f"is {copy.version}: on any newer one it gives error 803"),))
 
-    listed = requirements.branches(env)
+    listed = nvidia_require.branches(env)
     is_listed = major(driver) in {*listed, major(copy.version)}
     if markets == {"data-centre"} and is_listed:
         evidence = f"lifts driver {driver} to {copy.version}, by forward compatibility"

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from imgkit.base.text import some
-from imgkit.facts import packages
+from imgkit.facts import known_packages
 from imgkit.facts.needs import Needs
 from imgkit.facts.stack import Stack
-from imgkit.fit import drivers, kernels, requirements, runtime
+from imgkit.fit import drivers, kernels, nvidia_require, runtime
 from imgkit.fit.host import Gpu
 from imgkit.fit.kernels import Question
 from imgkit.fit.reason import UNREAD, Reason
 from imgkit.guest.probe.read.gpus import Binary
-from imgkit.platforms import Platform
-from imgkit.platforms.gpus import major
+from imgkit.util.text import some
+from imgkit.vendors import Platform
+from imgkit.vendors.gpus import major
 
 _VENDOR, _OVERRIDE = "wrong-vendor", "HSA_OVERRIDE_GFX_VERSION"
 _ASIDE = "Only the features that need this package will fail."
@@ -45,7 +45,7 @@ def judge(stack: Stack, needs: Needs, platform: Platform, gpu: Gpu | None, drive
         yield override[1]
         gpu = override[0]
     if table.brands:
-        yield from requirements.judge(env, table, gpu, driver)
+        yield from nvidia_require.judge(env, table, gpu, driver)
     copies = [each for each in needs.contents.drivers if each.platform == platform.name]
     loaded = drivers.loaded(copies, env, gpu, driver)
     yield from loaded.reasons
@@ -120,7 +120,7 @@ def _packages(stack: Stack, platform: Platform, own: Sequence[Binary], asked: Qu
     usual = of_torch or min(present, key=int, default="")
     # What has kernels decides. Where nothing has, the packages that link the runtime do, or the runtime itself.
     main = {name for name, files in families.items() if name == "torch" or any(map(kernels.has_code, files))}
-    has_server = any(name in stack.packages for name in packages.SERVERS)
+    has_server = any(name in stack.packages for name in known_packages.SERVERS)
     told: set[tuple[str, str]] = set()
     for name, files in families.items() or [(platform.name, vendors)] * bool(vendors):
         reasons = list(kernels.judge(files, asked)) if families else []
@@ -131,7 +131,7 @@ def _packages(stack: Stack, platform: Platform, own: Sequence[Binary], asked: Qu
             # That a toolkit will not do is said of the first package that needs it.
             reasons += (each for each in of_runtime if (each.kind, each.evidence) not in told)
         package = files[0].package.partition(" ")[0]
-        is_back_end = has_server and any(fnmatchcase(package, each) for each in packages.BACK_ENDS)
+        is_back_end = has_server and any(fnmatchcase(package, each) for each in known_packages.BACK_ENDS)
         if is_back_end or (main and name not in main):
             for each in reasons:
                 yield each if each.verdict == "fits" else replace(each, verdict="fits", cure=_ASIDE)

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, replace
 
-from imgkit.base.errors import suggest
-from imgkit.config.shape import InvalidError
-from imgkit.platforms import Platforms
-from imgkit.platforms.gpus import Market
-from imgkit.platforms.hardware import HIDDEN
+from imgkit.config.decoding import InvalidError
+from imgkit.util.errors import suggest
+from imgkit.vendors import Platforms
+from imgkit.vendors.gpus import Market
+from imgkit.vendors.hardware import HIDDEN
 
 _DRIVER = re.compile(r"[rR]?(\d{1,9}(?:\.\d{1,9}){0,3})", re.ASCII)
 _MOST_UID = 2**31 - 1

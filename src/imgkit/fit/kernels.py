@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from imgkit.base.text import some
-from imgkit.facts import architectures, packages
+from imgkit.facts import architectures, known_packages
 from imgkit.fit.host import Gpu
 from imgkit.fit.reason import UNREAD, Reason, Verdict, unless
 from imgkit.guest.probe.gpu_code import Group
 from imgkit.guest.probe.read.gpus import Binary
-from imgkit.platforms.gpus import Gpus, numbers
+from imgkit.util.text import some
+from imgkit.vendors.gpus import Gpus, numbers
 
 _MISSING, _PTX = "missing-architecture", "ptx-too-new"
 _ONE_GPU = re.compile(r"\d[af]$")
@@ -40,7 +40,7 @@ def judge(family: Sequence[Binary], asked: Question) -> Iterator[Reason]:
     """A file without code for the GPU is only a note where the package has other files for it, and so must choose."""
     files = list(filter(has_code, family))
     lacks = {each: reason for each in files if (reason := _lack(each, asked))}
-    core = [each for each in files if any(fnmatchcase(each.path, pattern) for pattern in packages.CORE_KERNELS)]
+    core = [each for each in files if any(fnmatchcase(each.path, pattern) for pattern in known_packages.CORE_KERNELS)]
     serving = [each for each in core or files if each not in lacks]
     by_design = bool(core) or any(asked.is_compiled(group) for each in serving for group in each.groups)
     deciding = [each for each in core or files if each in lacks and not (serving and (by_design or _is_for_few(each)))]

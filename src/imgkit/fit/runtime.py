@@ -7,7 +7,7 @@ from imgkit.fit import kernels
 from imgkit.fit.kernels import Question
 from imgkit.fit.reason import UNREAD, Reason, unless
 from imgkit.guest.probe.read.gpus import Binary
-from imgkit.platforms.gpus import major
+from imgkit.vendors.gpus import major
 
 
 def deciding(family: Sequence[Binary], asked: Question, present: set[str], usual: str) -> tuple[Binary, str]:

@@ -3,14 +3,14 @@
 import contextlib
 from collections.abc import Iterator
 
-from imgkit.base import ordering
-from imgkit.facts import packages
+from imgkit.facts import known_packages
 from imgkit.facts.needs import Needs, place
 from imgkit.facts.stack import Stack
 from imgkit.fit.reason import Reason, Verdict
 from imgkit.guest.probe.accounts import RIGHTS, Account
 from imgkit.guest.probe.files import Status
 from imgkit.guest.probe.read.users import Entry, User, expand, way_to
+from imgkit.util import versions
 
 _START = "entrypoint"
 _MODE = "Change its mode or its owner."
@@ -88,7 +88,7 @@ def _cannot_write(user: User, path: str, folders: dict[str, Entry]) -> str:
 
 
 def _caches(stack: Stack, needs: Needs, user: User, home: str, folders: dict[str, Entry]) -> Iterator[Reason]:
-    for writes in packages.WRITES:
+    for writes in known_packages.WRITES:
         package = next((f"{name} {stack.packages[name]}" for name in writes.packages if name in stack.packages), "")
         written, variable = place(writes, stack.env)
         path = expand(written, home)
@@ -107,7 +107,7 @@ def _caches(stack: Stack, needs: Needs, user: User, home: str, folders: dict[str
 def _nameless(stack: Stack, needs: Needs, user: User) -> Reason:
     evidence = f"has no user {user.uid}"
     cure = "Add that user, or set USER to any name." + _UNLESS * needs.sets_user
-    for name, asks in packages.ASKS_NAME.items():
+    for name, asks in known_packages.ASKS_NAME.items():
         version = stack.packages.get(name, "")
         if _is_in(version, asks.releases):
             at_import = _is_in(version, asks.at_import) and any(each in stack.packages for each in asks.needed_by)
@@ -119,5 +119,5 @@ def _nameless(stack: Stack, needs: Needs, user: User) -> Reason:
 
 def _is_in(version: str, releases: str) -> bool:
     with contextlib.suppress(ValueError):
-        return ordering.satisfies(version, releases)
+        return versions.satisfies(version, releases)
     return False

@@ -6,9 +6,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from imgkit.base.credentials import Redactor
-from imgkit.base.errors import ReleaseError
-from imgkit.oci import labels
+from imgkit.registry import labels
+from imgkit.util.credentials import Redactor
+from imgkit.util.errors import ReleaseError
 
 
 def resolve(url: str, ref: str) -> str:

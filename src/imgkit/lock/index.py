@@ -14,8 +14,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from imgkit.base.credentials import Redactor
-from imgkit.base.errors import ReleaseError
+from imgkit.util.credentials import Redactor
+from imgkit.util.errors import ReleaseError
 
 _PACKAGES_A_CHILD, _CHILDREN = 12, 6
 _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}

@@ -8,14 +8,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import get_args
 
-from imgkit.base import serial
-from imgkit.base.errors import Place, UsageError
-from imgkit.base.files import remove_drafts, write_whole
 from imgkit.config import values
 from imgkit.config.project import Project
-from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins, StepPins, tracking
+from imgkit.registry.reference import Reference
+from imgkit.util import serialization
+from imgkit.util.errors import Place, UsageError
+from imgkit.util.files import remove_drafts, write_whole
 
 # A lock with packages has a format of its own, since an imgkit that reads only the first would build without them.
 _PLAIN, _WITH_PACKAGES = 1, 2
@@ -67,7 +67,7 @@ def read(project: Project, name: str) -> Lock:
                 raise ValueError("its `format` is not a number")
             cause = f"this imgkit reads lock formats {_PLAIN} and {_WITH_PACKAGES} only"
             raise UsageError(cause, place=Place(file), advice="Upgrade imgkit.")
-        lock = serial.restore(Lock, data)
+        lock = serialization.restore(Lock, data)
         for entry in lock.variants.values():
             for pin in (*entry.pins.bases.values(), *entry.refs.values()):
                 if not re.fullmatch(r"(sha256:)?[0-9a-f]{40,64}", pin):

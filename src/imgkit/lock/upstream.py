@@ -4,12 +4,12 @@ import contextlib
 import functools
 from collections.abc import Iterator
 
-from imgkit.base.errors import ReleaseError
 from imgkit.lock import gitrefs
 from imgkit.lock.lockfile import LockedBase
-from imgkit.oci.reference import Reference
-from imgkit.oci.refusals import DeniedError, RegistryError
-from imgkit.oci.registry import Registries
+from imgkit.registry.client import Registries
+from imgkit.registry.errors import DeniedError, RegistryError
+from imgkit.registry.reference import Reference
+from imgkit.util.errors import ReleaseError
 
 
 class Upstream:

@@ -7,21 +7,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from imgkit import platforms
-from imgkit.base.credentials import refuse_credential
-from imgkit.base.errors import Faults, Place, UsageError, suggest
+from imgkit import vendors
 from imgkit.config import values
-from imgkit.config.nodes import Node
+from imgkit.config.decoding import Context, decode, decode_value
 from imgkit.config.project import Project
-from imgkit.config.shape import Context, decode, decode_value
 from imgkit.config.variables import NoCaseError, Variables
-from imgkit.recipe import catalogue, consistency, layers
-from imgkit.recipe.document import Settings
-from imgkit.recipe.layers import RecipeSource, Variant
+from imgkit.config.yaml_nodes import Node
+from imgkit.recipe import inheritance, lookup, validation
+from imgkit.recipe.decoding import Name, Reader
+from imgkit.recipe.inheritance import RecipeSource, Variant
+from imgkit.recipe.keys import Settings
 from imgkit.recipe.matrix import Cell, has_wildcard, matches
 from imgkit.recipe.model import DEFAULT, REHEARSAL, Recipe
-from imgkit.recipe.reader import Name, Reader
 from imgkit.steps.action import few
+from imgkit.util.credentials import refuse_credential
+from imgkit.util.errors import Faults, Place, UsageError, suggest
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def load(target: str, project: Project, overrides: Overrides | None = None) -> R
 def load_many(targets: Sequence[str], project: Project, overrides: Overrides | None = None) -> list[Recipe]:
     """The given targets, each once. A `--set` must mean something to at least one of them."""
     overrides, faults = overrides or Overrides(), Faults()
-    read = functools.cache(lambda path: layers.read(path, project))
+    read = functools.cache(lambda path: inheritance.read(path, project))
     recipes: dict[str, Recipe] = {}
     for target in targets:
         named, before = [], faults.count
@@ -69,15 +69,15 @@ def load_many(targets: Sequence[str], project: Project, overrides: Overrides | N
 
 def all_targets(project: Project) -> list[str]:
     """What `--all` covers."""
-    return [f"{path}:*" for path in catalogue.own(project).values()]
+    return [f"{path}:*" for path in lookup.own(project).values()]
 
 
 def _files(target: str, project: Project) -> list[tuple[Path, str | None, bool]]:
     """Each recipe that `target` names, with the pattern of its variants, and whether that must match one there."""
     name, _, pattern = target.partition(":")
     if has_wildcard(name) and "/" not in target and not os.path.exists(name):
-        return [(path, pattern or None, False) for each, path in catalogue.own(project).items() if matches(each, name)]
-    return [(*catalogue.find(target, project), True)]
+        return [(path, pattern or None, False) for each, path in lookup.own(project).items() if matches(each, name)]
+    return [(*lookup.find(target, project), True)]
 
 
 def _variants(source: RecipeSource, pattern: str | None, must_match: bool, overrides: Overrides) -> list[str]:
@@ -132,7 +132,7 @@ def resolve(source: RecipeSource, name: str, overrides: Overrides) -> Recipe:
             settings = _settings(source, written, context)
             context.build_context = settings.dockerfile.context_in(root) if settings.dockerfile else root
         with faults:
-            platform = platforms.find(
+            platform = vendors.find(
                 decode_value(values.Slug, written.get("platform", Node("cpu", top)), context, "'platform'"),
                 source.project,
                 [layer.path.parent for layer in reversed(source.layers)],
@@ -168,11 +168,11 @@ def resolve(source: RecipeSource, name: str, overrides: Overrides) -> Recipe:
         left_out=tuple(dict.fromkeys(context.left_out)),
     )
     if settings.dockerfile:
-        from imgkit.recipe.own.loading import joined
+        from imgkit.recipe.dockerfile.load import joined
 
         recipe = joined(recipe, settings.dockerfile, root)
     _find_idle_drops(source, reader.seen, declared, context, faults)
-    consistency.check(recipe, faults)
+    validation.check(recipe, faults)
     faults.raise_any()
     return recipe
 

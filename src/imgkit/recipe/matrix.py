@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Annotated
 
-from imgkit.base import limits
-from imgkit.base.errors import Faults, LimitError, Place, UsageError, suggest
-from imgkit.config.nodes import Node
-from imgkit.config.shape import Context, Pattern, decode_value
+from imgkit.config.decoding import Context, Pattern, decode_value
 from imgkit.config.variables import Variables
+from imgkit.config.yaml_nodes import Node
+from imgkit.util import limits
+from imgkit.util.errors import Faults, LimitError, Place, UsageError, suggest
 
 EXCLUDE = "exclude"
 # A nightly tag adds its date, the image's ID, what --set gave and the CPU, and a tag holds 128 characters.

@@ -7,22 +7,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from imgkit import platforms
-from imgkit.base.errors import Place
+from imgkit import vendors
 from imgkit.checks.check import Check, Scope
-from imgkit.config import ignore
-from imgkit.config.local import BuildContext
+from imgkit.config import dockerignore
+from imgkit.config.build_context import BuildContext
 from imgkit.config.project import Project
 from imgkit.guest.support import canonical
-from imgkit.oci.reference import Reference
-from imgkit.platforms import Platform
-from imgkit.recipe.document import Settings
+from imgkit.recipe.keys import Settings
 from imgkit.recipe.matrix import Cell
+from imgkit.registry.reference import Reference
 from imgkit.steps import Patch, Step
 from imgkit.steps.action import fingerprint
+from imgkit.util.errors import Place
+from imgkit.vendors import Platform
 
 if TYPE_CHECKING:
-    from imgkit.recipe.own.dockerfile import OwnDockerfile
+    from imgkit.recipe.dockerfile.stages import OwnDockerfile
 
 DEFAULT = "default"
 REHEARSAL = "rehearsal"
@@ -96,7 +96,7 @@ class Recipe:
 
     @property
     def scope(self) -> Scope:
-        return Scope(self.platform, platforms.known(self.project, self.platform), packages=self.named_packages)
+        return Scope(self.platform, vendors.known(self.project, self.platform), packages=self.named_packages)
 
     @property
     def target(self) -> str:
@@ -153,7 +153,7 @@ class Recipe:
         """None if it takes no file through one."""
         own, top = self.own, self.context_top
         sources = (*(own.sources if own else ()), *(each for step in self.steps for each in step.action.local_paths))
-        listed = own.ignore_file if own else top / ignore.NAME
+        listed = own.ignore_file if own else top / dockerignore.NAME
         return BuildContext(top, self.project.shown(top), listed, sources) if sources else None
 
     @property

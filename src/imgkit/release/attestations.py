@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from imgkit.base.errors import ReleaseError
-from imgkit.oci import artifacts
-from imgkit.oci.index import Contents
-from imgkit.oci.registry import Registries, RemoteImage
+from imgkit.registry import artifacts
+from imgkit.registry.client import Registries, RemoteImage
+from imgkit.registry.index import Contents
 from imgkit.release.cosign import BUNDLE, Envelope, PublicKey, Signer
+from imgkit.util.errors import ReleaseError
 from imgkit.verify.report import Report
 
 SIGNATURE = "https://sigstore.dev/cosign/sign/v1"

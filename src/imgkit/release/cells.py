@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from imgkit.base.errors import ReleaseError, UsageError
-from imgkit.base.progress import Progress
-from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
-from imgkit.release import naming, promote
+from imgkit.registry.reference import Reference
+from imgkit.release import promote, tags
 from imgkit.release.options import ReleaseOptions
+from imgkit.util.errors import ReleaseError, UsageError
+from imgkit.util.progress import Progress
 
 
 def release(
@@ -16,7 +16,7 @@ def release(
 ) -> list[promote.Release]:
     """Every cell is judged before any tag is set. Each adds its own tag to those in `options`, the image's too."""
     _refuse_what_would_collide(recipes, options)
-    wanted = [(recipe, _with_ending(options, naming.ending(recipe))) for recipe in recipes]
+    wanted = [(recipe, _with_ending(options, tags.ending(recipe))) for recipe in recipes]
     tried, refusals = [], []
     for recipe, own in wanted:
         try:

@@ -12,11 +12,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import IO
 
-from imgkit.base import ordering
-from imgkit.base.credentials import Redactor
-from imgkit.base.errors import UsageError
-from imgkit.base.files import no_temporary_file, says_full, unnamed
-from imgkit.oci.manifest import digest_of
+from imgkit.registry.manifest import digest_of
+from imgkit.util import versions
+from imgkit.util.credentials import Redactor
+from imgkit.util.errors import UsageError
+from imgkit.util.files import no_temporary_file, says_full, unnamed
 
 BUNDLE = "application/vnd.dev.sigstore.bundle.v0.3+json"
 _IN_TOTO = "application/vnd.in-toto+json"
@@ -132,7 +132,7 @@ def _run(command: str, flags: _Flags) -> "subprocess.CompletedProcess[bytes]":
 def _too_old() -> str:
     """Advice for a failure, if the version of cosign may be its cause."""
     found = re.search(rb"GitVersion:\s+v?(\d+\.\d+\.\d+)", _run("version", {}).stdout)
-    is_older = found and ordering.compare(found[1].decode(), _OLDEST, "tag") < 0
+    is_older = found and versions.compare(found[1].decode(), _OLDEST, "tag") < 0
     return f"This is cosign {found[1].decode()}. {_INSTALL}" if found and is_older else ""
 
 

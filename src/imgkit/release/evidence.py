@@ -3,11 +3,11 @@
 import json
 from collections.abc import Sequence
 
-from imgkit.base import serial
-from imgkit.base.errors import ReleaseError
-from imgkit.oci import artifacts, labels
-from imgkit.oci.artifacts import Artifact
-from imgkit.oci.registry import Registries, RemoteImage
+from imgkit.registry import artifacts, labels
+from imgkit.registry.artifacts import Artifact
+from imgkit.registry.client import Registries, RemoteImage
+from imgkit.util import serialization
+from imgkit.util.errors import ReleaseError
 from imgkit.verify import history
 from imgkit.verify.report import Report
 
@@ -22,7 +22,7 @@ def store_report(registries: Registries, image: RemoteImage, report: Report) -> 
         CHECKS: report.checks_hash,
         PASSED: str(report.passed).lower(),
     }
-    data = serial.dumps(report).encode()
+    data = serialization.dumps(report).encode()
     # A pass that is lost stops a release, and a failure that is lost would let one through.
     artifacts.attach(registries, image.reference, image.manifest, REPORT, data, annotations, vital=not report.passed)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from imgkit.base.errors import ReleaseError
-from imgkit.oci import labels
 from imgkit.recipe.model import Recipe
+from imgkit.registry import labels
+from imgkit.util.errors import ReleaseError
 from imgkit.verify import history
 from imgkit.verify.fingerprint import checks_hash, plugin_rules
 from imgkit.verify.report import Report

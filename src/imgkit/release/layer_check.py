@@ -11,11 +11,11 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 
-from imgkit.base.errors import EngineError, ReleaseError
-from imgkit.base.text import size_text
 from imgkit.engine.client import Engine
-from imgkit.layers.entries import DamagedError
-from imgkit.oci.registry import Registries, RemoteImage
+from imgkit.image.entries import DamagedError
+from imgkit.registry.client import Registries, RemoteImage
+from imgkit.util.errors import EngineError, ReleaseError
+from imgkit.util.text import size_text
 from imgkit.verify.report import Report
 
 _ANNOUNCED_BYTES = 100_000_000
@@ -86,7 +86,7 @@ class LayerCheck:
 
 
 def _unpacked_digest(digest: str, size: int, chunks: Iterable[bytes]) -> str:
-    from imgkit.layers.blobs import Blob, Unpacking
+    from imgkit.image.blobs import Blob, Unpacking
 
     hasher = hashlib.sha256()
     for chunk in Unpacking(Blob(digest, size, chunks), lambda _: None):

@@ -9,15 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from imgkit.base import ordering
-from imgkit.base.errors import ReleaseError, UsageError, suggest
-from imgkit.oci import artifacts, index
-from imgkit.oci.artifacts import Artifact
-from imgkit.oci.reference import TAG, Reference
-from imgkit.oci.refusals import HiddenError, RegistryError
-from imgkit.oci.registry import Registries, RemoteImage
+from imgkit.registry import artifacts, index
+from imgkit.registry.artifacts import Artifact
+from imgkit.registry.client import Registries, RemoteImage
+from imgkit.registry.errors import HiddenError, RegistryError
+from imgkit.registry.reference import TAG, Reference
 from imgkit.release import evidence, records
 from imgkit.release.options import NOT_A_VERSION
+from imgkit.util.errors import ReleaseError, UsageError, suggest
+from imgkit.util.versions import tag_key
 from imgkit.verify import history
 from imgkit.verify.report import Report
 
@@ -66,7 +66,7 @@ def releases(registries: Registries, name: str, limit: int | None, page: int) ->
         raise UsageError("a page's number and its size start at 1")
     shelf = _Shelf(registries, name)
     tags = [tag for tag in shelf.tags if tag.startswith("nightly") or not tag.startswith(NOT_A_VERSION)]
-    numbered = sorted(filter(_NUMBERED.match, tags), key=ordering.tag_key, reverse=True)
+    numbered = sorted(filter(_NUMBERED.match, tags), key=tag_key, reverse=True)
     dated = [tag for _, tag in sorted(((m[1], m.string) for m in map(_DATED.match, tags) if m), reverse=True)]
     # Moving tags, or versions that are words. Where another tool has left thousands, the usual ones are short.
     named = sorted(set(tags).difference(numbered, dated), key=lambda tag: (len(tag), tag))[: limit and _NAMED_TAGS]
@@ -82,7 +82,7 @@ def releases(registries: Registries, name: str, limit: int | None, page: int) ->
     nightlies = [row for row in rows if row.tag.startswith("nightly")]
     return Listing(
         str(shelf.repository),
-        tuple(sorted(versions, key=lambda row: ordering.tag_key(row.tag), reverse=True)),
+        tuple(sorted(versions, key=lambda row: tag_key(row.tag), reverse=True)),
         tuple(sorted(nightlies, key=_night, reverse=True)),
         sum(len(group[page * size :]) for group in (numbered, dated)),
     )
@@ -94,7 +94,7 @@ def stored_reports(registries: Registries, name: str, tag: str, arch: str | None
     if not re.fullmatch(TAG, tag, re.ASCII):
         raise UsageError(f"'{tag}' is not a tag")
     if not (contents := index.read(registries, shelf.repository.tagged(tag))):
-        near = sorted(filter(_NUMBERED.match, shelf.tags), key=ordering.tag_key)[-10:]
+        near = sorted(filter(_NUMBERED.match, shelf.tags), key=tag_key)[-10:]
         raise ReleaseError(f"{shelf.repository} has no tag {tag}", advice=suggest(tag, near))
     if not (images := [image for image in contents.images if arch in (None, image.arch)]):
         raise ReleaseError(f"{shelf.repository.tagged(tag)} has no image" + (f" for {arch}" if arch else ""))

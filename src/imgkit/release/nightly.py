@@ -6,24 +6,24 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from typing import Any, Literal
 
-from imgkit.base.errors import ImgkitError
-from imgkit.base.progress import Progress
 from imgkit.build import pipeline
-from imgkit.build.many import in_order, refuse_bad_options
 from imgkit.build.options import BuildOptions
-from imgkit.build.packages import Resolver
+from imgkit.build.package_pins import Resolver
+from imgkit.build.parallel import in_order, refuse_bad_options
 from imgkit.engine.client import Engines
 from imgkit.engine.registries import registries_of
-from imgkit.insight.changes import Change, compare
+from imgkit.inspection.stack_diff import Change, compare
 from imgkit.lock.upstream import Upstream
-from imgkit.oci.reference import Reference
-from imgkit.oci.refusals import HiddenError
 from imgkit.recipe.model import Recipe
-from imgkit.release import evidence, plan, vouching
+from imgkit.registry.errors import HiddenError
+from imgkit.registry.reference import Reference
+from imgkit.release import attest, evidence, plan
 from imgkit.release.cosign import Signer
 from imgkit.release.layer_check import LayerCheck
-from imgkit.release.naming import Places
-from imgkit.release.pushing import push
+from imgkit.release.push import push
+from imgkit.release.tags import Places
+from imgkit.util.errors import ImgkitError
+from imgkit.util.progress import Progress
 from imgkit.verify.report import Report
 
 _ADVICE = {"already-applied": "now upstream: remove it", "out-of-range": "now outside its version range"}
@@ -111,7 +111,7 @@ class _Night:
         self._progress.step(recipe.target, f"push {dated}")
         layers = LayerCheck(registries, building.context or recipe.settings.context)
         pushed = push(engine, engine.image(built.image, arch), dated, registries, layers)
-        vouching.store_report(registries, pushed, layers.bind(built.report, pushed), signer)
+        attest.store_report(registries, pushed, layers.bind(built.report, pushed), signer)
         registries.set_tag(moving, pushed.manifest)
         self.note(status="published", image=str(pushed.reference), tags=(str(dated), str(moving)))
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from imgkit.base.errors import ReleaseError
-from imgkit.build import indexes
+from imgkit.build import package_index
 from imgkit.lock import ranges
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import StepPins
+from imgkit.util.errors import ReleaseError
 
 _SHOWN = 10
 
@@ -43,7 +43,7 @@ def _newer_on_the_index(recipe: Recipe, arch: str, built: Sequence[StepPins], kn
     for pins in (each for each in built if each.key in steps):
         alike = [each for each in known if (each.key, each.versions) == (pins.key, pins.versions)]
         pins = ranges.narrowed(pins, [bound for each in alike for bound in each.allowed.items()])
-        offered = indexes.offered(recipe, steps[pins.key], pins, pins.versions)
+        offered = package_index.offered(recipe, steps[pins.key], pins, pins.versions)
         if not offered and not all(ranges.is_fixed(pins, name) for name in pins.versions):
             raise ReleaseError(
                 f"pip's index on this host has none of the packages of '{pins.step}'",

@@ -6,21 +6,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 
-from imgkit.base.errors import ImgkitError, ReleaseError, UsageError
-from imgkit.base.progress import Progress
-from imgkit.build.arguments import changed
+from imgkit.build.build_args import changed
+from imgkit.dockerfile.input_hash import was_built_from
 from imgkit.engine.registries import registries_of
 from imgkit.lock import lockfile
 from imgkit.lock.upstream import Upstream
-from imgkit.oci import artifacts, labels
-from imgkit.oci.reference import Reference
-from imgkit.oci.refusals import HiddenError
-from imgkit.oci.registry import Registries, RemoteImage
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins, tracking
+from imgkit.registry import artifacts, labels
+from imgkit.registry.client import Registries, RemoteImage
+from imgkit.registry.errors import HiddenError
+from imgkit.registry.reference import Reference
 from imgkit.release import evidence, packages
-from imgkit.release.naming import Places
-from imgkit.render.identity import was_built_from
+from imgkit.release.tags import Places
+from imgkit.util.errors import ImgkitError, ReleaseError, UsageError
+from imgkit.util.progress import Progress
 from imgkit.verify.fingerprint import checks_hash
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}

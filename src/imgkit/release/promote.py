@@ -4,24 +4,24 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from imgkit.base.errors import ReleaseError, UsageError
-from imgkit.base.progress import Progress
 from imgkit.engine.registries import registries_of
-from imgkit.insight.changes import Change, compare
-from imgkit.oci import index
-from imgkit.oci.index import Contents
-from imgkit.oci.reference import TAG, Reference
-from imgkit.oci.refusals import HiddenError
-from imgkit.oci.registry import Registries, RemoteImage
+from imgkit.inspection.stack_diff import Change, compare
 from imgkit.recipe.model import Recipe
-from imgkit.release import claims, evidence, gate, naming, records, vouching
-from imgkit.release import source as sources
-from imgkit.release.case import Case, Released
+from imgkit.registry import index
+from imgkit.registry.client import Registries, RemoteImage
+from imgkit.registry.errors import HiddenError
+from imgkit.registry.index import Contents
+from imgkit.registry.reference import TAG, Reference
+from imgkit.release import attest, evidence, gate, records, sources, version_tag
+from imgkit.release.candidate import Case, Released
 from imgkit.release.cosign import PublicKey, Signer
+from imgkit.release.floating_tags import FloatingTags
 from imgkit.release.layer_check import LayerCheck
-from imgkit.release.moving import MovingTags
 from imgkit.release.options import NOT_A_VERSION, ReleaseOptions
-from imgkit.release.source import Sources
+from imgkit.release.sources import Sources
+from imgkit.release.tags import before, for_cell, is_same_variant
+from imgkit.util.errors import ReleaseError, UsageError
+from imgkit.util.progress import Progress
 from imgkit.verify.report import Report
 
 
@@ -52,7 +52,7 @@ class Release:
 
 
 def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None = None) -> Release:
-    options = naming.for_cell(recipe, options)
+    options = for_cell(recipe, options)
     repository = _destination(options)
     gate.refuse_rehearsal(recipe, {})
     context = options.context or recipe.settings.context
@@ -68,7 +68,7 @@ def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None =
         if isinstance(candidate.held, RemoteImage):
             layers.confirm(candidate.held)
 
-    versioned, moving = repository.tagged(options.version), MovingTags(registries, repository, options)
+    versioned, moving = repository.tagged(options.version), FloatingTags(registries, repository, options)
     existing, kept, previous, changes = None, dict[str, str](), None, tuple[Change, ...]()
     try:
         if existing := _same_or_absent(registries, versioned, found):
@@ -97,9 +97,9 @@ def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None =
         if published.manifest.is_index:
             _record(registries, published, recipe, reports, options)
             if signer:
-                vouching.sign(registries, published, list(zip(images, reports, strict=True)), signer)
+                attest.sign(registries, published, list(zip(images, reports, strict=True)), signer)
         if registries.digest(versioned) != published.manifest.digest:
-            claims.take(registries, versioned, published.manifest)
+            version_tag.take(registries, versioned, published.manifest)
         kept = moving.move(published.manifest)
     return Release(
         target=recipe.target,
@@ -145,7 +145,7 @@ def _same_or_absent(registries: Registries, tag: Reference, found: Sources) -> C
         return None
     same = [[each.identity.is_same(own.image.identity) for each in there.images] for own in found.candidates]
     if not all(map(any, (*same, *zip(*same, strict=True)))):
-        raise claims.taken(tag, there.manifest.digest)
+        raise version_tag.taken(tag, there.manifest.digest)
     index.refuse_mislabelled(there)
     return there
 
@@ -172,11 +172,11 @@ def _record(
 def _since_previous(
     registries: Registries, repository: Reference, recipe: Recipe, version: str, report: Report
 ) -> tuple[str | None, tuple[Change, ...]]:
-    for tag in naming.before(recipe, version, registries.tags(repository))[:5]:
+    for tag in before(recipe, version, registries.tags(repository))[:5]:
         image = registries.image(repository.tagged(tag), report.arch)
         if image and image.arch == report.arch and tag in records.versions(registries, image.reference):
             reports = evidence.reports(registries, image)
-            if reports and not any(naming.is_same_variant(recipe, each.target) for each in reports):
+            if reports and not any(is_same_variant(recipe, each.target) for each in reports):
                 continue
             stacks = [each.stack for each in reports if each.stack]
             return tag, tuple(compare(stacks[-1], report.stack) if stacks and report.stack else ())

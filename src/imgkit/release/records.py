@@ -4,14 +4,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from imgkit.base import serial
-from imgkit.base.errors import ReleaseError
-from imgkit.oci import artifacts, labels
-from imgkit.oci.artifacts import Artifact
-from imgkit.oci.index import Contents
-from imgkit.oci.reference import Reference
-from imgkit.oci.registry import Registries, RemoteImage
+from imgkit.registry import artifacts, labels
+from imgkit.registry.artifacts import Artifact
+from imgkit.registry.client import Registries, RemoteImage
+from imgkit.registry.index import Contents
+from imgkit.registry.reference import Reference
 from imgkit.release.evidence import RELEASE
+from imgkit.util import serialization
+from imgkit.util.errors import ReleaseError
 
 FORMAT = 1
 _VERSION, _ALSO = labels.OCI + "version", "imgkit.also"
@@ -63,6 +63,6 @@ def _read(registries: Registries, artifact: Artifact) -> Record:
         data = json.loads(artifacts.read(registries, artifact))
         if not isinstance(data, dict) or data.get("format") != FORMAT:
             raise ValueError(f"not a release record of format {FORMAT}")
-        return serial.restore(Record, data)
+        return serialization.restore(Record, data)
     except (ValueError, LookupError) as error:
         raise ReleaseError(f"the release record {artifact.reference} cannot be read: {error}") from None

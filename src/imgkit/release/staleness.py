@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from imgkit.base.errors import ReleaseError
-from imgkit.build.arguments import changed
+from imgkit.build.build_args import changed
+from imgkit.dockerfile.input_hash import was_built_from
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.lock import lockfile
-from imgkit.oci import labels
-from imgkit.oci.reference import Reference
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins
-from imgkit.render.identity import was_built_from
+from imgkit.registry import labels
+from imgkit.registry.reference import Reference
+from imgkit.util.errors import ReleaseError
 from imgkit.verify.report import Report
 
 _ADVICE = "Build it again, or name the image with --image to release it as it is."

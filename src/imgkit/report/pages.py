@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
-from imgkit.base.files import TEMPLATES
-from imgkit.base.text import size_text
 from imgkit.facts.size import Size
 from imgkit.report import treemap
+from imgkit.util.files import TEMPLATES
+from imgkit.util.text import size_text
 from imgkit.verify.report import Report
 
 if TYPE_CHECKING:

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.natives import Native, Natives, Version
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 _RUNTIMES = re.compile(r"(GLIBC|GLIBCXX|CXXABI|GCC)_")
 # A package that carries a copy of another has a way to do without its speed-ups.
@@ -70,4 +70,4 @@ def _numbers(name: str) -> list[int]:
     return [int(each) for each in re.findall(r"\d+", name)]
 
 
-RULE = Rule("abi-mismatch", judge, requests.native_libraries)
+RULE = Rule("abi-mismatch", judge, shared_requests.native_libraries)

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from imgkit.base import ordering
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import packages
-from imgkit.facts.asking import Request, read
+from imgkit.facts import known_packages
 from imgkit.facts.overview import Overview
+from imgkit.facts.request import Request, read
 from imgkit.guest.probe.read import outside_python
 from imgkit.rules.rule import Rule
+from imgkit.util import versions
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 # A cluster mounts nothing here but a driver.
 _SOFTWARE = re.compile(r"/(usr(?!/local/(nvidia|Ascend/driver)/)|lib\w*|s?bin)/")
@@ -22,7 +22,7 @@ def judge(image: Overview, absent: dict[str, list[str]]) -> Iterator[Finding]:
     supplied = [name for each in image.known.values() for name in each.driver_libraries]
     for name, paths in absent.items():
         paths = [path for path in paths if not any(fnmatchcase(path.rpartition("/")[2], each) for each in supplied)]
-        users = [each for each in packages.PATH_VARIABLES.get(name, ()) if each in image.stack.packages]
+        users = [each for each in known_packages.PATH_VARIABLES.get(name, ()) if each in image.stack.packages]
         evidence = f"names {some(paths)}, which the image does not have"
         cure = "Install that, or correct the variable."
         if paths and (name == "LD_PRELOAD" or (users and _SOFTWARE.match(paths[0]))):
@@ -33,7 +33,7 @@ def judge(image: Overview, absent: dict[str, list[str]]) -> Iterator[Finding]:
 
 def _back_ends(image: Overview) -> Iterator[Finding]:
     installed = image.stack.packages
-    for row in packages.BACK_END_VARIABLES:
+    for row in known_packages.BACK_END_VARIABLES:
         value, version = image.stack.env.get(row.variable, ""), installed.get(row.package)
         is_chosen = version and re.fullmatch(row.value, value, re.IGNORECASE) and _is_within(version, row.releases)
         if is_chosen and not any(fnmatchcase(name, each) for name in installed for each in row.needs):
@@ -44,9 +44,11 @@ def _back_ends(image: Overview) -> Iterator[Finding]:
 
 def _is_within(version: str, releases: str) -> bool:
     try:
-        return not releases or ordering.satisfies(version, releases, "pep440")
+        return not releases or versions.satisfies(version, releases, "pep440")
     except ValueError:
         return False
 
 
-RULE = Rule("bad-variable", judge, lambda _: Request(read(outside_python.absent_paths, [*packages.PATH_VARIABLES])))
+RULE = Rule(
+    "bad-variable", judge, lambda _: Request(read(outside_python.absent_paths, [*known_packages.PATH_VARIABLES]))
+)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.natives import Natives
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
 
 
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
@@ -15,4 +15,4 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
             yield RULE.fault(file.path, file.damaged, f"Install {file.package or 'it'} again.")
 
 
-RULE = Rule("damaged-library", judge, requests.native_libraries)
+RULE = Rule("damaged-library", judge, shared_requests.native_libraries)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.natives import Natives
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
 
 _KINDS = {
     "stub": ("is a stub for linking, which drives no device", "Use the stub only in the steps that link."),
@@ -27,4 +27,4 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
         )
 
 
-RULE = Rule("driver-hidden", judge, requests.native_libraries)
+RULE = Rule("driver-hidden", judge, shared_requests.native_libraries)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from posixpath import dirname
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.metadata import Metadata
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 
 def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
@@ -19,4 +19,4 @@ def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
             yield RULE.fault(name, evidence, "Remove them all, and install it again.")
 
 
-RULE = Rule("duplicate-metadata", judge, requests.package_metadata)
+RULE = Rule("duplicate-metadata", judge, shared_requests.package_metadata)

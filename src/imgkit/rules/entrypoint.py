@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.module_source import ALWAYS
 from imgkit.guest.probe.read.application import Problem
 from imgkit.guest.probe.read.start import Program, PythonCode, ShellText
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 _UNLESS = "; that stops the start unless the script before it makes up for it"
 _CURES = {

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from packaging.version import InvalidVersion, Version
 
-from imgkit.base.findings import Finding
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.metadata import Metadata
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
 
 _SYSTEMS = "/usr/lib/python3/dist-packages/"
 
@@ -24,4 +24,4 @@ def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
             yield finding(each.name, evidence, "Give it a PEP 440 version.")
 
 
-RULE = Rule("invalid-version", judge, requests.package_metadata)
+RULE = Rule("invalid-version", judge, shared_requests.package_metadata)

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import architectures, requests
+from imgkit.facts import architectures, shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.gpu_code import GpuCode
 from imgkit.guest.probe.read.natives import Native, Natives
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
@@ -41,4 +41,4 @@ def _absent(code: GpuCode, covered: dict[str, str]) -> tuple[str, ...]:
     return () if code.unread else tuple(gpu for gpu in asked if not architectures.covers(code, gpu))
 
 
-RULE = Rule("missing-architecture", judge, requests.native_libraries)
+RULE = Rule("missing-architecture", judge, shared_requests.native_libraries)

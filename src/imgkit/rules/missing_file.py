@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.damage import Damaged
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 
 def judge(image: Overview, damaged: list[Damaged]) -> Iterator[Finding]:
@@ -24,4 +24,4 @@ def judge(image: Overview, damaged: list[Damaged]) -> Iterator[Finding]:
             yield RULE.note(subject, f"lacks {some(each.data, 2)}", cure, packages=[each.name], minor=not each.names)
 
 
-RULE = Rule("missing-file", judge, requests.damaged_packages)
+RULE = Rule("missing-file", judge, shared_requests.damaged_packages)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.module_source import ALWAYS, CALLED
 from imgkit.rules.entrypoint import cure_of, disproof_of
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
 
 
 def judge(image: Overview, _: None) -> Iterator[Finding]:

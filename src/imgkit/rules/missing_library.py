@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from posixpath import basename, dirname
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import packages, requests
+from imgkit.facts import known_packages, shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.natives import Native, Natives, Stray
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
@@ -35,7 +35,7 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
 
 def is_spare(image: Overview, file: Native) -> bool:
     """Whether it is an optional extension that the application does not import."""
-    is_core = any(fnmatchcase(file.path, pattern) for pattern in packages.CORE_KERNELS)
+    is_core = any(fnmatchcase(file.path, pattern) for pattern in known_packages.CORE_KERNELS)
     return (
         file.is_optional
         and not is_core
@@ -55,4 +55,4 @@ def _by_folder(strays: list[Stray]) -> dict[str, list[Stray]]:
     return found
 
 
-RULE = Rule("missing-library", judge, requests.native_libraries)
+RULE = Rule("missing-library", judge, shared_requests.native_libraries)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.damage import Damaged
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
 
 
 def judge(image: Overview, damaged: list[Damaged]) -> Iterator[Finding]:
@@ -27,4 +27,4 @@ def judge(image: Overview, damaged: list[Damaged]) -> Iterator[Finding]:
             yield RULE.note(subject, evidence, "Install it again if you use it, or else uninstall it.")
 
 
-RULE = Rule("missing-module", judge, requests.damaged_packages)
+RULE = Rule("missing-module", judge, shared_requests.damaged_packages)

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.facts import packages
-from imgkit.facts.asking import Request, read
+from imgkit.facts import known_packages
 from imgkit.facts.overview import Overview
+from imgkit.facts.request import Request, read
 from imgkit.guest.probe.read import outside_python
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
 
 
 def judge(image: Overview, lacks: list[outside_python.Lacks]) -> Iterator[Finding]:
     """It is a fault where the application imports a package that is of no use without it."""
     imported = {each.module.partition(".")[0] for code in image.start.code for each in code.application.imports}
     for each in lacks:
-        row, version = packages.USES[each.row], image.stack.packages.get(each.package, "")
+        row, version = known_packages.USES[each.row], image.stack.packages.get(each.package, "")
         verb = "opens" if row.needs.endswith(".so") else "runs"
         where = f"is in {each.elsewhere}, where it does not look" if each.elsewhere else "the image does not have"
         subject, evidence = f"{each.package} {version}", f"{verb} {row.needs}, which {where}"
@@ -27,4 +27,4 @@ def judge(image: Overview, lacks: list[outside_python.Lacks]) -> Iterator[Findin
             yield RULE.note(subject, evidence, row.cure, packages=[each.package], minor=is_unused)
 
 
-RULE = Rule("missing-program", judge, lambda _: Request(read(outside_python.of_packages, packages.USES)))
+RULE = Rule("missing-program", judge, lambda _: Request(read(outside_python.of_packages, known_packages.USES)))

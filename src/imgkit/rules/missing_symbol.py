@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.natives import Natives
 from imgkit.rules.abi_mismatch import is_runtimes
 from imgkit.rules.missing_library import is_spare
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
@@ -31,4 +31,4 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
         yield RULE.fault(each.source, evidence, cure, packages=filter(None, [each.package]))
 
 
-RULE = Rule("missing-symbol", judge, requests.native_libraries)
+RULE = Rule("missing-symbol", judge, shared_requests.native_libraries)

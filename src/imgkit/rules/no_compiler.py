@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.facts import packages
-from imgkit.facts.asking import Request, read
+from imgkit.facts import known_packages
+from imgkit.facts.known_packages import Compiler
 from imgkit.facts.overview import Overview
-from imgkit.facts.packages import Compiler
+from imgkit.facts.request import Request, read
 from imgkit.guest.probe.read import compilers
 from imgkit.guest.probe.read.compilers import Toolchain
-from imgkit.platforms import Platforms
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.vendors import Platforms
 
 
 def asks(known: Platforms) -> Request[dict[str, Toolchain]]:
-    return Request(read(compilers.gather, packages.COMPILERS))
+    return Request(read(compilers.gather, known_packages.COMPILERS))
 
 
 def judge(image: Overview, toolchains: dict[str, Toolchain]) -> Iterator[Finding]:
     installed = image.stack.packages
-    for row in packages.COMPILES:
-        compiler = packages.COMPILERS[row.compiler]
+    for row in known_packages.COMPILES:
+        compiler = known_packages.COMPILERS[row.compiler]
         name = next((name for name in row.packages if name in installed), None)
         lacks = _lacks(row.compiler, compiler, toolchains[row.compiler])
         if name and lacks and not any(each in installed for each in row.unless):

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.natives import Natives
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
@@ -24,4 +24,4 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
         yield RULE.note(verbs.path, evidence, "Install its release's providers; on Debian, ibverbs-providers.")
 
 
-RULE = Rule("no-rdma-provider", judge, requests.native_libraries)
+RULE = Rule("no-rdma-provider", judge, shared_requests.native_libraries)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
 from imgkit.facts.overview import Overview
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
 
 
 def judge(image: Overview, _: None) -> Iterator[Finding]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.natives import Natives
 from imgkit.rules.missing_library import stopping_torch
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
@@ -17,4 +17,4 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
         yield RULE.note(some(sorted(paths), 2), evidence, minor=True)
 
 
-RULE = Rule("off-path-library", judge, requests.native_libraries)
+RULE = Rule("off-path-library", judge, shared_requests.native_libraries)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
-from imgkit.base.findings import Finding
-from imgkit.facts.asking import Request
 from imgkit.facts.overview import Overview
-from imgkit.platforms import Platforms
+from imgkit.facts.request import Request
+from imgkit.util.findings import Finding
+from imgkit.vendors import Platforms
 
 F = TypeVar("F")
 

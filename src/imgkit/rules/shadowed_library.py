@@ -6,14 +6,14 @@ from posixpath import basename, dirname
 
 from packaging.specifiers import SpecifierSet
 
-from imgkit.base.findings import Finding
 from imgkit.facts import requirements
-from imgkit.facts.asking import Request, run
 from imgkit.facts.overview import Overview
+from imgkit.facts.request import Request, run
 from imgkit.guest.probe.read.shadows import Copy, Shadow, Shadows, gather
 from imgkit.guest.probe.run import shadows
-from imgkit.platforms import Platforms
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.vendors import Platforms
 
 _Numbers = tuple[int, ...]
 

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.metadata import Metadata
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 _CODE = re.compile(r"\.(py|so[.\d]*)$")
 # Left in a wheel by mistake, and imported by nothing.
@@ -50,4 +50,4 @@ def _is_whole_replacement(owners: str, code: list[str], metadata: Metadata) -> b
     return all(set(_ADDS.findall(name)) <= set(_ADDS.findall(min(winners))) for name in names)
 
 
-RULE = Rule("shared-file", judge, requests.package_metadata)
+RULE = Rule("shared-file", judge, shared_requests.package_metadata)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.facts.asking import Request, read
 from imgkit.facts.overview import Overview
+from imgkit.facts.request import Request, read
 from imgkit.guest.probe.read import application
 from imgkit.guest.probe.read.application import Problem
-from imgkit.platforms import Platforms
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.vendors import Platforms
 
 
 def asks(known: Platforms) -> Request[dict[str, Problem | None]]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.facts import requests, requirements, vendor
+from imgkit.facts import requirements, shared_requests, vendor
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.metadata import Metadata
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
 
 
 def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
@@ -36,4 +36,4 @@ def _unmet(lines: list[str], version: str, markers: dict[str, str]) -> Iterator[
             yield str(requirements.without_local(each.specifier))
 
 
-RULE = Rule("torch-mismatch", judge, requests.package_metadata)
+RULE = Rule("torch-mismatch", judge, shared_requests.package_metadata)

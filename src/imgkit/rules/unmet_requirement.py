@@ -7,12 +7,12 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import packages, requests, requirements
+from imgkit.facts import known_packages, requirements, shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.metadata import Metadata, Package
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 
 def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
@@ -45,7 +45,7 @@ def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
 def _enforced(package: Package, stated: list[Requirement], markers: dict[str, str]) -> Iterator[Requirement]:
     if package.enforced is not None:
         yield from requirements.applying(package.enforced, markers)
-    elif (row := packages.ENFORCES.get(package.name)) and _is_within(SpecifierSet(row.releases), package.version):
+    elif (row := known_packages.ENFORCES.get(package.name)) and _is_within(SpecifierSet(row.releases), package.version):
         yield from (each for each in stated if each.name in row.ranges)
         for each in (each for each in stated if each.name in row.floors):
             floors = (str(clause) for clause in each.specifier if clause.operator in (">", ">="))
@@ -68,4 +68,4 @@ def _finding(package: Package, wanted: Requirement, found: Package, enforced: bo
     return finding(f"{package.name} {package.version}", evidence, cure, packages=[package.name], imports=disproof)
 
 
-RULE = Rule("unmet-requirement", judge, requests.package_metadata)
+RULE = Rule("unmet-requirement", judge, shared_requests.package_metadata)

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
-from imgkit.facts import requests
+from imgkit.facts import shared_requests
 from imgkit.facts.overview import Overview
 from imgkit.guest.probe.read.natives import Natives
 from imgkit.rules.missing_library import is_spare
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 
 def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
@@ -23,4 +23,4 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
         )
 
 
-RULE = Rule("unused-library", judge, requests.native_libraries)
+RULE = Rule("unused-library", judge, shared_requests.native_libraries)

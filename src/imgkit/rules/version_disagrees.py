@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from imgkit.base.findings import Finding
-from imgkit.base.text import some
 from imgkit.facts.collectives import release
 from imgkit.facts.overview import Overview
 from imgkit.rules.rule import Rule
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
 
 
 def judge(image: Overview, _: None) -> Iterator[Finding]:

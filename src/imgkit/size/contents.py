@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from imgkit.layers.entries import Entry
-from imgkit.layers.opened import Opened
-from imgkit.layers.tree import Placed, Tree
+from imgkit.image.entries import Entry
+from imgkit.image.reader import ImageReader
+from imgkit.image.rootfs import Placed, Tree
 
 Fate = Literal["deleted", "replaced", "rewritten"]
 
@@ -29,7 +29,7 @@ class Content:
         return self.paths[0] if self.paths else self.entry.path
 
 
-def contents(opened: Opened) -> tuple[Tree, list[Content]]:
+def contents(opened: ImageReader) -> tuple[Tree, list[Content]]:
     """With the finished tree. Empty files are left out."""
     tree = opened.empty_tree()
     seen: list[tuple[Placed, Fate | None, int]] = []

@@ -3,8 +3,8 @@
 import re
 
 from imgkit.guest.probe import gpu_code
-from imgkit.layers.entries import Entry
-from imgkit.layers.tree import Tree
+from imgkit.image.entries import Entry
+from imgkit.image.rootfs import Tree
 
 # rocBLAS, hipBLASLt, MIOpen, AITER and FlashInfer keep kernels in files or folders that are named for the target.
 _KERNELS = (".hsaco", ".co", ".dat", ".kdb", ".aks2", ".cubin")

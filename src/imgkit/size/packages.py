@@ -11,8 +11,8 @@ from typing import NamedTuple
 from imgkit.facts.size import PartKind
 from imgkit.guest.probe import distributions, owners
 from imgkit.guest.probe.view import Python, View
-from imgkit.layers.entries import Entry
-from imgkit.layers.tree import Tree
+from imgkit.image.entries import Entry
+from imgkit.image.rootfs import Tree
 
 _METADATA = re.compile(r"(.*?)/[^/]+\.(?:dist|egg)-info(?:/|$)")
 _CONDA = re.compile(r"(.+)-([^-]+)-[^-]+\.json")

@@ -4,12 +4,12 @@ import dataclasses
 import inspect
 from typing import Any
 
-from imgkit.base.plugins import Kinds, OneModuleEach
-from imgkit.config.shape import keys_of
+from imgkit.config.decoding import keys_of
 from imgkit.steps.action import Action
 from imgkit.steps.env import Env
 from imgkit.steps.patch import Patch
 from imgkit.steps.step import Step
+from imgkit.util.plugins import Kinds, OneModuleEach
 
 __all__ = ["KINDS", "Action", "Env", "Patch", "Step"]
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
-from imgkit.base.text import some
+from imgkit.config.build_context import LocalPath
 from imgkit.config.embedded import RecipeFile
-from imgkit.config.local import LocalPath
 from imgkit.steps.pip_commands import PipCommand
+from imgkit.util.text import some
 
 
 class Entry(NamedTuple):

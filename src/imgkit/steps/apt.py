@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from imgkit.config import values
-from imgkit.config.shape import InvalidError, key
+from imgkit.config.decoding import InvalidError, key
 from imgkit.guest.support import canonical
 from imgkit.steps.action import Action, Entry, Output, Packages, few
 from imgkit.steps.apt_repository import Repository

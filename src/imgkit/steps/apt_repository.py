@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from imgkit.config import values
+from imgkit.config.decoding import InvalidError, Pattern, key, one_of
 from imgkit.config.embedded import RecipeFile
-from imgkit.config.shape import InvalidError, Pattern, key, one_of
 from imgkit.steps import shell
 from imgkit.steps.quoting import word
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from imgkit.config import values
-from imgkit.config.ignore import has_wildcard
-from imgkit.config.local import LocalPath
-from imgkit.config.shape import InvalidError, Pattern, key, one_of
+from imgkit.config.build_context import LocalPath
+from imgkit.config.decoding import InvalidError, Pattern, key, one_of
+from imgkit.config.dockerignore import has_wildcard
 from imgkit.guest.support import HOME, RECORDS
-from imgkit.oci.reference import ImageName
+from imgkit.registry.reference import ImageName
 from imgkit.steps.action import Action, Entry, Output
 from imgkit.steps.quoting import exec_form, word
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from imgkit.config import values
-from imgkit.config.shape import key
+from imgkit.config.decoding import key
 from imgkit.guest.support import canonical
 from imgkit.steps.action import Action, Entry, Output, Packages, fingerprint
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from imgkit.config import values
-from imgkit.config.shape import InvalidError, key
+from imgkit.config.decoding import InvalidError, key
 from imgkit.steps.action import Action, Entry, Output, few
 from imgkit.steps.quoting import expanding
 

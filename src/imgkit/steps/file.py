@@ -5,8 +5,8 @@ import posixpath
 from dataclasses import dataclass
 
 from imgkit.config import values
+from imgkit.config.decoding import InvalidError, key
 from imgkit.config.embedded import RecipeFile, RecipeTree
-from imgkit.config.shape import InvalidError, key
 from imgkit.config.values import Location
 from imgkit.guest.support import Json, digest
 from imgkit.steps import shell

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from imgkit.config import values
+from imgkit.config.decoding import InvalidError, Pattern, Text, key, one_of
 from imgkit.config.embedded import RecipeFile
-from imgkit.config.shape import InvalidError, Pattern, Text, key, one_of
 from imgkit.config.values import Location
 from imgkit.guest.support import HOME, StepError, canonical
 from imgkit.steps import shell

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from imgkit.config import values
-from imgkit.config.local import LocalPath
-from imgkit.config.shape import InvalidError, key
+from imgkit.config.build_context import LocalPath
+from imgkit.config.decoding import InvalidError, key
 from imgkit.steps.action import Action, Entry, Output, Packages, few
 from imgkit.steps.pip_commands import PipCommand, requirement_names
 from imgkit.steps.quoting import word, words

@@ -4,11 +4,11 @@ import functools
 import re
 from dataclasses import dataclass
 
-from imgkit.base.files import GUEST
-from imgkit.config.shape import InvalidError, Text, key
+from imgkit.config.decoding import InvalidError, Text, key
 from imgkit.steps import shell
 from imgkit.steps.action import Action, Entry, Output, Packages
 from imgkit.steps.pip_commands import PipCommand, in_script
+from imgkit.util.files import GUEST
 
 _SCRIPT = "/tmp/imgkit-step"
 _TRACER = f"{_SCRIPT}-trace"

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from imgkit.config import values
+from imgkit.config.decoding import key
 from imgkit.config.embedded import RecipeFile
-from imgkit.config.shape import key
 from imgkit.guest.support import HOME, canonical
 from imgkit.steps import shell
 from imgkit.steps.action import Action, Entry, Output, Packages, fingerprint

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from imgkit.config import values
-from imgkit.config.shape import InvalidError, Pattern, key, one_of
+from imgkit.config.decoding import InvalidError, Pattern, key, one_of
 from imgkit.guest.support import HOME, RECORDS
 from imgkit.steps.action import Action, Entry, Output
 from imgkit.steps.quoting import word

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Annotated
 
-from imgkit.base.errors import Place
 from imgkit.config import values
-from imgkit.config.shape import InvalidError, Pattern, Text, key
+from imgkit.config.decoding import InvalidError, Pattern, Text, key
 from imgkit.steps.action import Action
 from imgkit.steps.patch import Patch
+from imgkit.util.errors import Place
 
 CacheFolder = Annotated[values.AbsolutePath, Pattern(r"(?:/[\w.+@-]+)+/?", "a folder of letters, digits and . + @ - _")]
 

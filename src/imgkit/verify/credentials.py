@@ -7,16 +7,16 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from imgkit.base import secret_files
-from imgkit.base.credentials import RULE, credentials_in, looks_random
-from imgkit.base.findings import Finding, Severity
-from imgkit.base.text import escaped, some
-from imgkit.config import ignore
+from imgkit.config import dockerignore
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
-from imgkit.layers import credentials
-from imgkit.layers.credentials import BUILD_SECRET, Suspect
+from imgkit.image import credential_scan
+from imgkit.image.credential_scan import BUILD_SECRET, Suspect
 from imgkit.recipe.model import Recipe
+from imgkit.util import credential_files
+from imgkit.util.credentials import RULE, credentials_in, looks_random
+from imgkit.util.findings import Finding, Severity
+from imgkit.util.text import escaped, some
 
 # A package's installation makes these, so no step can do without them.
 _GENERATED = re.compile(r"/etc/ssh/ssh_host_\w+_key|/etc/ssl/private/ssl-cert-snakeoil\.key")
@@ -25,8 +25,9 @@ _FOR_TESTS = re.compile(
     r"|mocks?|third[_-]?party|3rdparty|vendor|_deps|changelog|readme)(?:[._-][^/]*)?(?:/|$)|\.(?:md|rst)$"
 )
 _CURE = (
-    f"List it in {ignore.NAME}, give it to its step under `secrets`, or mount it when the image runs. Deleting it in a "
-    "later step leaves it in its layer. If it is meant to ship, name the file in a `copy`, or `accept` it."
+    f"List it in {dockerignore.NAME}, give it to its step under `secrets`, or mount it when the image runs. "
+    "Deleting it in a later step leaves it in its layer. If it is meant to ship, name the file in a `copy`, or "
+    "`accept` it."
 )
 
 
@@ -39,13 +40,15 @@ def findings(
     """
     parts = {part for secret in secrets for part in credentials_in(secret) if _is_distinctive(part)}
     found = {
-        number: credentials.cached(image.layers[number], parts) for number in range(base_layers, len(image.layers))
+        number: credential_scan.cached(image.layers[number], parts) for number in range(base_layers, len(image.layers))
     }
     if wanted := [number for number, suspects in found.items() if suspects is None]:
-        from imgkit.layers.single import read_layers
+        from imgkit.image.engine_layers import read_layers
 
-        for number, suspects in read_layers(engine, image, wanted, partial(credentials.scan, secrets=parts)).items():
-            credentials.keep(image.layers[number], parts, suspects)
+        for number, suspects in read_layers(
+            engine, image, wanted, partial(credential_scan.scan, secrets=parts)
+        ).items():
+            credential_scan.keep(image.layers[number], parts, suspects)
             found[number] = suspects
     judged = _judge(recipe, [each for suspects in found.values() for each in suspects or ()])
     unread = [image.layers[number][:19] for number, suspects in found.items() if suspects is None]
@@ -68,7 +71,7 @@ def _judge(recipe: Recipe, suspects: Sequence[Suspect]) -> list[Finding]:
     faults: dict[str, Finding] = {}
     generated, of_tests = dict[str, None](), dict[str, None]()
     for each in suspects:
-        is_certain = each.cause == BUILD_SECRET or secret_files.is_for_credentials(each.path)
+        is_certain = each.cause == BUILD_SECRET or credential_files.is_for_credentials(each.path)
         if each in named:
             continue
         if not is_certain and _GENERATED.fullmatch(each.path):
@@ -86,7 +89,7 @@ def _judge(recipe: Recipe, suspects: Sequence[Suspect]) -> list[Finding]:
         (
             of_tests,
             "a key or a password, taken for a test's, an example's or another project's",
-            f"If it is real, list it in {ignore.NAME}.",
+            f"If it is real, list it in {dockerignore.NAME}.",
         ),
     )
     return [*faults.values(), *(_finding("note", list(paths), *texts) for paths, *texts in notes if paths)]
@@ -109,7 +112,7 @@ class _Named:
                 self._names.add(posixpath.basename(source.path))
             elif file.is_file():
                 with contextlib.suppress(OSError), file.open("rb") as opened:
-                    self._hashes.add(hashlib.sha256(opened.read(credentials.TEXT_BYTES)).hexdigest())
+                    self._hashes.add(hashlib.sha256(opened.read(credential_scan.TEXT_BYTES)).hexdigest())
 
     def __contains__(self, suspect: Suspect) -> bool:
         name = posixpath.basename(suspect.path)

@@ -1,7 +1,7 @@
 """The proof that a device run saw a device. An engine may accept a request for one and attach nothing."""
 
-from imgkit.facts.asking import Answer, Command, Request
-from imgkit.platforms import Platform, hardware
+from imgkit.facts.request import Answer, Command, Request
+from imgkit.vendors import Platform, hardware
 
 # Prints each pattern that matches nothing. IFS is empty, so that a pattern expands and is not split.
 _UNSEEN = """IFS=; for pattern; do

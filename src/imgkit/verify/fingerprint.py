@@ -5,7 +5,7 @@ import hashlib
 import json
 from typing import Any
 
-from imgkit import checks, platforms, steps
+from imgkit import checks, steps, vendors
 from imgkit.config.embedded import RecipeFile
 from imgkit.recipe.model import Recipe
 
@@ -13,7 +13,7 @@ from imgkit.recipe.model import Recipe
 def checks_hash(recipe: Recipe) -> str:
     """Comments, line numbers and keys left at their defaults do not count, so evidence outlives them."""
     asserted: dict[str, Any] = {
-        "platform": recipe.platform.name if platforms.is_builtin(recipe.platform) else _essence(recipe.platform),
+        "platform": recipe.platform.name if vendors.is_builtin(recipe.platform) else _essence(recipe.platform),
         "python": recipe.settings.python,
         "checks": [_essence(check) for check in recipe.checks],
         "hold": sorted(recipe.settings.hold),
@@ -36,7 +36,7 @@ def checks_hash(recipe: Recipe) -> str:
 
 def plugin_rules() -> dict[str, str]:
     """The hash of the code of each rule that a plugin adds. No recipe names them, so machines may have others."""
-    from imgkit.rules.registry import RULES
+    from imgkit.rules.builtin import RULES
 
     return {name: code for name in RULES if (code := RULES.code_hash(name))}
 

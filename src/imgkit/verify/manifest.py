@@ -3,9 +3,8 @@
 import json
 from dataclasses import dataclass, field, replace
 
-from imgkit.base import serial
-from imgkit.facts.asking import Answer
 from imgkit.facts.comparison import Comparison, compare_version
+from imgkit.facts.request import Answer
 from imgkit.guest import manifest
 from imgkit.guest.probe.read.manifest import FileNow, ManifestFacts
 from imgkit.guest.probe.run.hold import Held
@@ -13,7 +12,8 @@ from imgkit.guest.probe.run.launch import Loads
 from imgkit.recipe.model import Recipe
 from imgkit.steps import KINDS, Action
 from imgkit.steps.action import Entry
-from imgkit.verify import loading
+from imgkit.util import serialization
+from imgkit.verify import loaded_code
 from imgkit.verify.report import PatchOutcome, Result
 
 KIND = "manifest"
@@ -63,7 +63,8 @@ class Manifest:
             if data["format"] != manifest.FORMAT:
                 return cls(fault=f"the manifest has format {data['format']}; upgrade imgkit")
             records = tuple(
-                replace(serial.restore(Record, entry), claims=tuple(claims)) for entry, claims in manifest.claims(data)
+                replace(serialization.restore(Record, entry), claims=tuple(claims))
+                for entry, claims in manifest.claims(data)
             )
         except (ValueError, KeyError, TypeError) as error:
             return cls(fault=f"{manifest.PATH} cannot be read: {error!r}")
@@ -111,20 +112,20 @@ class Manifest:
         return [Comparison(when.package, f"not {when.range}", f"{now}, installed after the patch's step", False)]
 
 
-def results(recipe: Recipe, arch: str, found: Manifest, loads: Answer[Loads] = loading.NOTHING) -> list[Result]:
+def results(recipe: Recipe, arch: str, found: Manifest, loads: Answer[Loads] = loaded_code.NOTHING) -> list[Result]:
     """One result for each entry of the manifest, and a failure for each of the recipe's that it lacks."""
     wanted = _wanted(recipe, arch)
     judged = []
     for number, record in enumerate(found.records):
         if record.resolved is not None:  # it tells what was fetched, and vouches for nothing
             continue
-        if record.kind == manifest.PACKAGES:  # see verify/locked.py
+        if record.kind == manifest.PACKAGES:  # see verify/locked_packages.py
             continue
         comparisons = found.compare(record)
         if record.kind != "file" or not comparisons:
             outcome = record.outcome + (f" ({record.detail})" if record.detail else "")
             comparisons.insert(0, Comparison("outcome", "recorded", outcome, True))
-        comparisons += loading.compare(loads, number)
+        comparisons += loaded_code.compare(loads, number)
         place = wanted.pop(Entry(record.kind, record.name, record.fingerprint), "")
         judged.append(Result.of(f"{record.kind} {record.name}", KIND, comparisons, place))
     named = {(record.kind, record.name) for record in found.records}
@@ -133,7 +134,7 @@ def results(recipe: Recipe, arch: str, found: Manifest, loads: Answer[Loads] = l
         judged.append(
             Result.of(f"{kind} {name}", KIND, [Comparison("manifest", "the recipe's", observed, False)], place)
         )
-    if doubt := loading.doubt(loads, found.has_modules):
+    if doubt := loaded_code.doubt(loads, found.has_modules):
         judged.append(Result.of("loaded code", KIND, [doubt]))
     return judged
 
@@ -145,7 +146,7 @@ def hold_result(names: tuple[str, ...], answer: Answer[dict[str, Held]], loads: 
             comparisons.append(Comparison(name, held["version"], held["change"] or held["version"], not held["change"]))
         else:
             comparisons.append(Comparison(name, "held", "the build never saw it installed", False, advisory=True))
-    return Result.of("held packages", KIND, comparisons + loading.compare(loads, loading.HOLDS))
+    return Result.of("held packages", KIND, comparisons + loaded_code.compare(loads, loaded_code.HOLDS))
 
 
 def _wanted(recipe: Recipe, arch: str) -> dict[Entry, str]:

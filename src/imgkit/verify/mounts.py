@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from imgkit.base import limits
-from imgkit.base.errors import UsageError
 from imgkit.config.mounts import Mount
 from imgkit.engine.mounts import HostFiles
+from imgkit.util import limits
+from imgkit.util.errors import UsageError
 
 
 @dataclass(frozen=True)

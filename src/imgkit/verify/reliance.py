@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from imgkit.base.cpus import MACHINES
-from imgkit.base.findings import Finding
-from imgkit.facts.asking import Answer, Request, read
 from imgkit.facts.overview import Overview
+from imgkit.facts.request import Answer, Request, read
 from imgkit.guest.probe.module_source import CALLED
 from imgkit.guest.probe.read import reach
 from imgkit.guest.probe.read.start import Program
 from imgkit.guest.support import canonical
 from imgkit.recipe.model import Recipe
+from imgkit.util.arch import MACHINES
+from imgkit.util.findings import Finding
 
 
 def relied_on(

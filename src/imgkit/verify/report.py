@@ -6,15 +6,15 @@ from datetime import datetime, timezone
 from typing import Any, Literal
 
 from imgkit import __version__
-from imgkit.base import serial
-from imgkit.base.findings import Finding, Severity
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.needs import Needs
 from imgkit.facts.size import Size
 from imgkit.facts.stack import Stack
 from imgkit.facts.trial import Trial
-from imgkit.oci.identity import Identity
 from imgkit.recipe.pins import StepPins
+from imgkit.registry.identity import Identity
+from imgkit.util import serialization
+from imgkit.util.findings import Finding, Severity
 from imgkit.verify.mounts import Mounted
 
 FORMAT = 1
@@ -184,4 +184,4 @@ class Report:
         """Raises ValueError for anything that is not a report in a known format."""
         if not isinstance(data, dict) or data.get("format") != FORMAT:
             raise ValueError(f"not a report of format {FORMAT}")
-        return serial.restore(cls, data)
+        return serialization.restore(cls, data)

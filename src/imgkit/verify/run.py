@@ -14,38 +14,40 @@ from imgkit.engine.container import UnstartableError
 from imgkit.engine.image import Image
 from imgkit.guest.probe.environment import Environment
 from imgkit.recipe.model import Recipe
-from imgkit.verify import checking, startup, trying
+from imgkit.verify import checks
+from imgkit.verify.collect import entrypoint
 from imgkit.verify.collect.collector import Collector
 from imgkit.verify.conditions import Conditions
+from imgkit.verify.trial import for_recipe
 
 if TYPE_CHECKING:
     from imgkit.verify.report import Report
-    from imgkit.verify.ruling import Ruled
+    from imgkit.verify.rules import RuleResults
 
 T = TypeVar("T")
 
 
 def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, conditions: Conditions) -> "Report":
-    tried = trying.trial(engine, recipe, image, conditions)
-    environment = trying.environment(recipe, image, tried)
+    tried = for_recipe.trial(engine, recipe, image, conditions)
+    environment = for_recipe.environment(recipe, image, tried)
     collector = Collector(engine, image, [recipe.settings.python], environment=environment, cached=True)
     _complete_environment(collector, recipe)
 
-    def rule() -> "Ruled":
-        from imgkit.verify import ruling
+    def rule() -> "RuleResults":
+        from imgkit.verify import rules
 
-        return ruling.apply(engine, recipe, collector, conditions, tried)
+        return rules.apply(engine, recipe, collector, conditions, tried)
 
     with _meanwhile(engine, rule) as ruled:
-        checked = checking.ask(engine, recipe, image, conditions, tried, collector.environment)
-        from imgkit.verify import judging
+        checked = checks.ask(engine, recipe, image, conditions, tried, collector.environment)
+        from imgkit.verify import results
 
-        return judging.report(recipe, image, reference, conditions, tried.trial, checked, ruled.result)
+        return results.report(recipe, image, reference, conditions, tried.trial, checked, ruled.result)
 
 
 def _complete_environment(collector: Collector, recipe: Recipe) -> None:
-    if collector.environment is None and not startup.is_bare(collector.image):
-        from imgkit.verify.examination import find_environment, start_request
+    if collector.environment is None and not entrypoint.is_bare(collector.image):
+        from imgkit.verify.collect.overview import find_environment, start_request
 
         with contextlib.suppress(UnstartableError):  # which the checks meet too, and report
             find_environment(collector, start_request(collector, recipe.scope.known, bool(recipe.settings.trial.skip)))

@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from imgkit.base import serial
-from imgkit.base.errors import UsageError
-from imgkit.base.files import replacing, state_folder, write_whole
-from imgkit.oci.identity import Identity
+from imgkit.registry.identity import Identity
+from imgkit.util import serialization
+from imgkit.util.errors import UsageError
+from imgkit.util.files import replacing, state_folder, write_whole
 from imgkit.verify import history
 from imgkit.verify.fingerprint import plugin_rules
 from imgkit.verify.report import Report, now
@@ -57,7 +57,7 @@ def record(
 
 def save(report: Report) -> None:
     """One that is complete already."""
-    write_whole(_new_path(report.subject), serial.dumps(report))
+    write_whole(_new_path(report.subject), serialization.dumps(report))
 
 
 def reports(image: Identity) -> list[Report]:
@@ -111,7 +111,7 @@ def _finish(replacement: contextlib.ExitStack, draft: IO[bytes], report: Report)
     with replacement:
         try:
             with open(draft.fileno(), "wb", closefd=False) as file:  # with a buffer that is not flushed again
-                file.write(serial.dumps(report).encode())
+                file.write(serialization.dumps(report).encode())
         except OSError as error:
             if report.passed:
                 raise

@@ -30,14 +30,14 @@ def bake(
       imgkit bake --output docker-bake.json
     """
     from imgkit import api
-    from imgkit.base import serial
-    from imgkit.base.files import write_whole
+    from imgkit.util import serialization
+    from imgkit.util.files import write_whole
 
     recipes = selection.buildable(targets, every or not targets, variables, base, project)
     exported = api.bake(
         recipes, build_args=options.build_args(build_arg), arch=options.arch_name(arch), network=network
     )
     if file:
-        write_whole(file, serial.dumps(exported))
+        write_whole(file, serialization.dumps(exported))
     else:
         output.print_json(exported)

@@ -43,8 +43,8 @@ def build(
       imgkit build rocm-vllm:rehearsal --report report.json
     """
     from imgkit import api
-    from imgkit.base.errors import UsageError
     from imgkit.cli import progress, reports
+    from imgkit.util.errors import UsageError
 
     if no_verify and (report or junit or html or device or strict or volume):
         raise UsageError("--no-verify makes no report, and runs no trial, device checks or rules")

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from imgkit.base.text import escaped
 from imgkit.cli import options, output, progress
+from imgkit.util.text import escaped
 
 app = options.new_command()
 

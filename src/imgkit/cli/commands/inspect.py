@@ -29,9 +29,9 @@ def inspect(
       imgkit inspect vllm/vllm-openai-rocm:v0.21.0 --sbom sbom.json
     """
     from imgkit import api
-    from imgkit.base import serial
-    from imgkit.base.errors import CheckError
-    from imgkit.base.files import write_whole
+    from imgkit.util import serialization
+    from imgkit.util.errors import CheckError
+    from imgkit.util.files import write_whole
 
     found = api.inspect(
         image,
@@ -59,6 +59,6 @@ def inspect(
         if not found.faults:
             output.say("No faults.")
     if sbom:
-        write_whole(sbom, serial.dumps(api.sbom(found)))
+        write_whole(sbom, serialization.dumps(api.sbom(found)))
     if found.faults:
         raise CheckError(f"{image} has {len(found.faults)} fault{'s' * (len(found.faults) > 1)}")

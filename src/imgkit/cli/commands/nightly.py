@@ -42,8 +42,8 @@ def nightly(
       imgkit nightly --to registry.example.com/team --summary summary.md
     """
     from imgkit import api
-    from imgkit.base.files import write_whole
     from imgkit.cli import progress, reports
+    from imgkit.util.files import write_whole
 
     recipes = selection.publishable(targets, every, variables, base, project)
     building = api.BuildOptions(

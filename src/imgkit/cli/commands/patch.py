@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from imgkit.base.errors import BuildError
 from imgkit.cli import options, output, progress, selection
+from imgkit.util.errors import BuildError
 
 app = options.new_command()
 

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from imgkit.base.errors import UsageError
 from imgkit.cli import options, output, progress
+from imgkit.util.errors import UsageError
 
 app = options.new_command()
 

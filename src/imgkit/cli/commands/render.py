@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from imgkit.base.errors import CheckError, UsageError
 from imgkit.cli import options, output, selection
+from imgkit.util.errors import CheckError, UsageError
 
 app = options.new_command()
 

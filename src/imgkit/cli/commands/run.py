@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from imgkit.base.errors import EngineError
 from imgkit.cli import options, output, selection
+from imgkit.util.errors import EngineError
 
 app = options.new_command()
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from imgkit.base.text import escaped, size_text
 from imgkit.cli import options, output, progress
+from imgkit.util.text import escaped, size_text
 
 if TYPE_CHECKING:
     from imgkit.api import Size
@@ -32,7 +32,7 @@ def size(
       imgkit size team/app:nightly --html size.html
     """
     from imgkit import api
-    from imgkit.base.files import write_whole
+    from imgkit.util.files import write_whole
 
     found = api.size(
         image,

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from imgkit.base.errors import CheckError
 from imgkit.cli import options, output, progress, selection
+from imgkit.util.errors import CheckError
 
 app = options.new_command()
 
@@ -41,8 +41,8 @@ def verify(
       imgkit verify rocm-vllm --device --junit checks.xml
     """
     from imgkit import api
-    from imgkit.base.errors import ReleaseError, UsageError
     from imgkit.cli import reports
+    from imgkit.util.errors import ReleaseError, UsageError
 
     recipe = selection.recipe(target, variables, base, project)
     if sign is not None:

@@ -188,7 +188,7 @@ class Files:
     def scan(self, path: str, reader: Callable[..., T], *arguments: str) -> T:
         """What `reader(data, *arguments)` makes of a file's bytes. It may depend on nothing else.
 
-        Layers keep no large file, but they do keep what the readers in `layers/keeping.py` made of each.
+        Layers keep no large file, but they do keep what the readers in `image/retention.py` made of each.
         """
         with self.mapped(path) as data:
             return reader(data, *arguments)

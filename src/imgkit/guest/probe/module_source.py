@@ -7,7 +7,7 @@ import posixpath
 import re
 from typing import Iterator, NamedTuple, Sequence
 
-from . import at_import
+from . import import_time
 from .view import View
 
 # When a statement runs, from the surest on: at every import; in a function that a request or the main program is sure
@@ -69,7 +69,7 @@ def _read(view: View, path: str, module: str, in_functions: bool) -> Source:
     if not path.endswith(".py") and module != "__main__":
         return Source()
     try:
-        tree = at_import.parse(view, path)
+        tree = import_time.parse(view, path)
     except SyntaxError as error:
         return Source(error=f"line {error.lineno}: {error.msg}")
     return of_tree(tree, view.files.text(path), module, posixpath.basename(path) == "__init__.py", in_functions)
@@ -145,7 +145,7 @@ class _Reader:
             self.imports += (Import(each.name, (), when, node.lineno) for each in node.names)
             self._aliases.update({each.asname or each.name: each.name for each in node.names})
         elif not node.level or self._module != "__main__":
-            origin = at_import.origin(node, self._module, self._is_package)
+            origin = import_time.origin(node, self._module, self._is_package)
             self.imports.append(Import(origin, tuple(each.name for each in node.names), when, node.lineno))
 
     def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef, when: int) -> None:

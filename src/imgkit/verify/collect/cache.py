@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from imgkit.base import limits
-from imgkit.base.errors import UsageError
-from imgkit.base.files import GUEST, state_folder, trim, write_whole
-from imgkit.facts.asking import CANNOT_RUN, Answer, Command, Request
+from imgkit.facts.request import CANNOT_RUN, Answer, Command, Request
+from imgkit.util import limits
+from imgkit.util.errors import UsageError
+from imgkit.util.files import GUEST, state_folder, trim, write_whole
 
 
 class Cache:
@@ -52,7 +52,7 @@ class Cache:
 @functools.cache
 def _probe() -> str:
     """With the code that answers for it in an image without Python."""
-    paths = [*sorted(GUEST.rglob("*.py")), *sorted(GUEST.parent.glob("layers/*.py"))]
+    paths = [*sorted(GUEST.rglob("*.py")), *sorted(GUEST.parent.glob("image/*.py"))]
     paths += sorted(Path(__file__).parent.glob("*.py"))
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings
 from imgkit.engine.image import Image
-from imgkit.facts.asking import CANNOT_RUN, Answer, Command, Request
+from imgkit.facts.request import CANNOT_RUN, Answer, Command, Request
 from imgkit.guest.probe.environment import Environment
 from imgkit.guest.probe.read import file as file_facts
 from imgkit.guest.probe.view import search_path
@@ -18,7 +18,7 @@ from imgkit.verify.collect.cache import Cache
 from imgkit.verify.collect.container import InContainer
 
 if TYPE_CHECKING:
-    from imgkit.layers.opened import Opened
+    from imgkit.image.reader import ImageReader
     from imgkit.verify.collect.layers import FromLayers
 
 F = TypeVar("F")
@@ -54,7 +54,7 @@ class Collector:
         *,
         environment: Environment | None = None,
         cached: bool = False,
-        layers: "Opened | None" = None,
+        layers: "ImageReader | None" = None,
         stand_in: Callable[[], AbstractContextManager[Image]] | None = None,
     ) -> None:
         self.image, self.pythons, self.environment = image, pythons, environment
@@ -66,7 +66,7 @@ class Collector:
         self._cache = Cache(subject) if cached else None
 
     @classmethod
-    def of(cls, opened: "Opened", python: str | None = None, outside: bool = False) -> "Collector":
+    def of(cls, opened: "ImageReader", python: str | None = None, outside: bool = False) -> "Collector":
         """It uses a container where an engine can run the image, and `outside` is off. `python` is the user's word."""
         engine = opened.engine if opened.can_run and not outside else None
         environment = Environment() if python else None
@@ -125,7 +125,7 @@ class Collector:
 
     def _read(self, image: Image, requests: list[Request[Any]], reason: str) -> list[Answer[Any]]:
         from imgkit.engine.containerd import AbsentLayerError
-        from imgkit.layers.opening import as_one_layer, in_engine
+        from imgkit.image.resolve import as_one_layer, in_engine
 
         if not self._engine:
             assert self._layers
@@ -137,7 +137,7 @@ class Collector:
             self._layers = as_one_layer(self._engine, image)
             return self._from(self._layers, reason).answers(requests)
 
-    def _from(self, opened: "Opened", reason: str) -> "FromLayers":
+    def _from(self, opened: "ImageReader", reason: str) -> "FromLayers":
         from imgkit.verify.collect.layers import FromLayers
 
         return FromLayers(opened, self.pythons, reason, self._container.user if self._container else "")

@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from imgkit.base import limits
-from imgkit.base.text import brief
 from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
 from imgkit.engine.image import Image
-from imgkit.facts.asking import CANNOT_RUN, Answer, Command, Request
+from imgkit.facts.request import CANNOT_RUN, Answer, Command, Request
 from imgkit.guest.probe.accounts import listed
 from imgkit.guest.probe.main import READY, SPOILED
 from imgkit.guest.probe.read import manifest as manifest_facts
-from imgkit.verify import room
-from imgkit.verify.collect import probe, shell
-from imgkit.verify.collect.lanes import Answers, Lanes
+from imgkit.util import limits
+from imgkit.util.text import brief
+from imgkit.verify import disk_space
+from imgkit.verify.collect import no_python, probe
+from imgkit.verify.collect.pool import Answers, ContainerPool
 
 _FOLDER = "/.imgkit-probe"
 _SPARE_SECONDS = 60
@@ -48,7 +48,7 @@ class InContainer:
             # Only the engine knows the groups and the HOME that `docker run -u` gives.
             settings = replace(self._settings, mounts=mounts, user=self._settings.user if uid is None else str(uid))
             alike = [each for each in requests if (each.uid, each.mounts) == (uid, mounts)]
-            found |= self._in_lanes(Lanes(self._engine, image, settings), alike, pythons)
+            found |= self._in_lanes(ContainerPool(self._engine, image, settings), alike, pythons)
         return [self._with_unreadable(image, each, found[id(each)]) for each in requests]
 
     def _with_home(self, image: Image, request: Request[Any]) -> Request[Any]:
@@ -61,7 +61,7 @@ class InContainer:
             self._home = listed(passwd.start.decode(errors="replace") if passwd else "", "", self._built.user).home
         return replace(request, env={"HOME": self._home, **request.env}) if self._home else request
 
-    def _in_lanes(self, lanes: Lanes, requests: list[Request[Any]], pythons: Sequence[str]) -> Answers:
+    def _in_lanes(self, lanes: ContainerPool, requests: list[Request[Any]], pythons: Sequence[str]) -> Answers:
         for python in (each for each in pythons if each not in self._unfit):
             try:
                 return _with_probe(lanes, requests, python)
@@ -72,7 +72,7 @@ class InContainer:
         reason = next(filter(None, self._unfit.values()), f"the image has no {' or '.join(pythons)}")
         commands = [each for each in requests if isinstance(each.question, Command)]
         unasked: Answers = {id(each): Answer(error=CANNOT_RUN + reason, unasked=True) for each in requests}
-        return unasked | (shell.answers(lanes, commands, reason) if commands else {})
+        return unasked | (no_python.answers(lanes, commands, reason) if commands else {})
 
     def _with_unreadable(self, image: Image, request: Request[Any], answer: Answer[Any]) -> Answer[Any]:
         """Hashes, through the engine, the manifest's files that the image's user may not read."""
@@ -87,7 +87,7 @@ class InContainer:
         return answer
 
 
-def _with_probe(lanes: Lanes, requests: list[Request[Any]], python: str) -> Answers:
+def _with_probe(lanes: ContainerPool, requests: list[Request[Any]], python: str) -> Answers:
     def in_turn(left: list[Request[Any]]) -> Answers:
         found: Answers = {}
         while left := [each for each in left if id(each) not in found]:
@@ -98,7 +98,7 @@ def _with_probe(lanes: Lanes, requests: list[Request[Any]], python: str) -> Answ
     return found | lanes.share([each for each in requests if id(each) not in found], in_turn)
 
 
-def _probe(lanes: Lanes, requests: list[Request[Any]], python: str, in_turn: bool) -> Answers:
+def _probe(lanes: ContainerPool, requests: list[Request[Any]], python: str, in_turn: bool) -> Answers:
     """The answers that one container can give."""
     files = probe.files(requests, lanes.image.entrypoint, contained=True, in_turn=in_turn)
     limit = (max if lanes.settings.confined else sum)(each.timeout for each in requests) + _SPARE_SECONDS
@@ -109,7 +109,7 @@ def _probe(lanes: Lanes, requests: list[Request[Any]], python: str, in_turn: boo
         if stderr.startswith(probe.TOO_OLD):
             raise _NoProbeError(f"the image's {python} is {stderr.split()[-1]}, and the probe needs 3.8")
         if READY not in stdout:
-            room.refuse_full_disk(container)
+            disk_space.refuse_full_disk(container)
             raise _NoProbeError(
                 f"the image's {python} cannot run the probe: {brief(stderr.strip().split(chr(10))[-1])}"
             )
@@ -117,5 +117,5 @@ def _probe(lanes: Lanes, requests: list[Request[Any]], python: str, in_turn: boo
         answers = dict(zip(map(id, requests), probe.answers(stdout, requests, fault), strict=True))
         given = {key: answer for key, answer in answers.items() if answer is not fault}
         found = given if code == SPOILED and (given or not in_turn) else answers
-        room.refuse_if_failed(container, found.values())
+        disk_space.refuse_if_failed(container, found.values())
     return found

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from imgkit.base.cpus import MACHINES
-from imgkit.base.errors import ImgkitError
-from imgkit.facts.asking import CANNOT_RUN, Answer, Question, Request
+from imgkit.facts.request import CANNOT_RUN, Answer, Question, Request
 from imgkit.guest.probe.accounts import account
 from imgkit.guest.probe.interpreter import Interpreter
-from imgkit.layers.opened import Opened
-from imgkit.layers.tree import Tree
+from imgkit.image.reader import ImageReader
+from imgkit.image.rootfs import Tree
+from imgkit.util.arch import MACHINES
+from imgkit.util.errors import ImgkitError
 
 _MACHINES = MACHINES | {"ppc64le": "powerpc64le"}
 
@@ -17,7 +17,7 @@ _MACHINES = MACHINES | {"ppc64le": "powerpc64le"}
 class FromLayers:
     """`reason` says why nothing runs. `user` takes the place of the image's."""
 
-    def __init__(self, opened: Opened, pythons: Sequence[str], reason: str, user: str = "") -> None:
+    def __init__(self, opened: ImageReader, pythons: Sequence[str], reason: str, user: str = "") -> None:
         self._opened, self._pythons, self._reason = opened, pythons, reason
         self._user = user or opened.image.user
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from imgkit.base import limits
-from imgkit.base.files import GUEST
-from imgkit.facts.asking import Answer, Command, Request
+from imgkit.facts.request import Answer, Command, Request
+from imgkit.util import limits
+from imgkit.util.files import GUEST
 
 # The image may have imgkit itself, in another version.
 _PACKAGE = "imgkit_probe"

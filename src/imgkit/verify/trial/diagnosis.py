@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from imgkit.base.text import brief
 from imgkit.engine.image import Image
 from imgkit.engine.mounts import HostFiles
-from imgkit.facts import causes, logs
-from imgkit.facts.causes import FAULT, Cause, Setting
-from imgkit.facts.logs import Entry
+from imgkit.facts import error_causes, tracebacks
+from imgkit.facts.error_causes import FAULT, Cause, Setting
 from imgkit.facts.processes import Activity, Process
 from imgkit.facts.service import Exit, Health
+from imgkit.facts.tracebacks import Entry
 from imgkit.facts.trial import Trial
-from imgkit.platforms import Platforms
-from imgkit.verify.trial.settling import Answered, Settled
+from imgkit.util.text import brief
+from imgkit.vendors import Platforms
+from imgkit.verify.trial.readiness import Answered, Settled
 
 _LAST_LINES, _SHOWN_LINES, _READ_LINES = 15, 4, 1500
 # By SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM, with which one process ends another on purpose.
@@ -105,12 +105,12 @@ def _is_served(seen: Observed) -> bool:
 
 def read(lines: Sequence[str], setting: Setting, what: str) -> Death:
     """From the end of what a process printed, back to the first line or traceback that tells why it died."""
-    entries = logs.entries(lines[-_READ_LINES:])
+    entries = tracebacks.entries(lines[-_READ_LINES:])
     plain, last = 0, None
     for entry in reversed(entries):
         plain += not entry.is_traceback
         if entry.is_traceback or plain <= _LAST_LINES:
-            if cause := causes.explain(entry, setting):
+            if cause := error_causes.explain(entry, setting):
                 return Death(what, cause, entry.summary, entry.shown)
             last = entry if entry.is_traceback else last
             if entry.is_traceback and not _PASSES_ON.search(entry.chain[0].text):
@@ -120,12 +120,18 @@ def read(lines: Sequence[str], setting: Setting, what: str) -> Death:
     if last:
         return Death(what, None, last.summary, last.shown)
     # Some errors take several lines and have no traceback, as pydantic's when they are caught and printed.
-    whole = Entry([logs.Raised(message=[each.summary for each in entries[-_LAST_LINES:] if not causes.is_aside(each)])])
+    whole = Entry(
+        [
+            tracebacks.Raised(
+                message=[each.summary for each in entries[-_LAST_LINES:] if not error_causes.is_aside(each)]
+            )
+        ]
+    )
     errors = [each for each in entries[-_LAST_LINES:] if _ERROR.search(each.summary)] or entries
     if usage := next((each for each in entries if re.match(r"(?i)\W*usage:", each.summary)), None):
         errors = [usage, *(each for each in errors[-1:] if each is not usage and "error" in each.summary.lower())]
     shown = [each.summary for each in errors[-_SHOWN_LINES:]]
-    cause = Cause("argument") if usage else causes.explain_settings(whole)
+    cause = Cause("argument") if usage else error_causes.explain_settings(whole)
     return Death(what, cause, shown[-1] if shown else "it printed nothing", shown)
 
 
@@ -212,9 +218,9 @@ def _is_tolerated(child: Process, seen: Observed) -> bool:
 def _others(seen: Observed) -> Iterator[Death]:
     """What ends no process, and still means that the image does not work."""
     activity, answer = seen.activity, seen.settled.answer
-    entries = logs.entries(activity.lines()[-_READ_LINES:])
+    entries = tracebacks.entries(activity.lines()[-_READ_LINES:])
     for entry in (each for each in entries if _IN_THREAD.search(each.heading)):
-        if causes.explain(entry, seen.setting) == FAULT:
+        if error_causes.explain(entry, seen.setting) == FAULT:
             yield Death("one of its threads died", FAULT, entry.summary, entry.shown)
     if answer and (error := _error_of(answer, seen)) and error.cause == FAULT:
         yield error
@@ -233,7 +239,7 @@ def _error_of(answer: Answered, seen: Observed) -> Death | None:
     """Why the request failed. A server may also drop the connection, with a traceback in its log."""
     status = answer.reply.status
     lines = seen.activity.lines(answer.line)
-    if (status or 0) >= 500 or (status is None and any(each.is_traceback for each in logs.entries(lines))):
+    if (status or 0) >= 500 or (status is None and any(each.is_traceback for each in tracebacks.entries(lines))):
         death = read(lines, seen.setting, f"{answer.request} on port {answer.port} got {status or 'no answer'}")
         return death if death.lines else death._replace(said=brief(answer.reply.body))
     return None

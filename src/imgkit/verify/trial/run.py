@@ -5,29 +5,29 @@ import time
 from dataclasses import replace
 
 from imgkit import agent
-from imgkit.base import limits
-from imgkit.base.errors import EngineError
+from imgkit.engine.agent_container import UncheckableError
 from imgkit.engine.client import Engine
 from imgkit.engine.container import UnstartableError
 from imgkit.engine.image import Image
-from imgkit.engine.service import UncheckableError
-from imgkit.facts.asking import Answer
-from imgkit.facts.causes import FAULT
+from imgkit.facts.error_causes import FAULT
+from imgkit.facts.request import Answer
 from imgkit.facts.service import Life, Serve
-from imgkit.facts.trial import Trial, Tried
-from imgkit.platforms import Platforms
-from imgkit.verify import room
+from imgkit.facts.trial import Trial, TrialRun
+from imgkit.util import limits
+from imgkit.util.errors import EngineError
+from imgkit.vendors import Platforms
+from imgkit.verify import disk_space
 from imgkit.verify.trial import diagnosis, service
 from imgkit.verify.trial.diagnosis import Observed
+from imgkit.verify.trial.readiness import Answered, Settled, settle
 from imgkit.verify.trial.session import Session, Start, started
-from imgkit.verify.trial.settling import Answered, Settled, settle
 
 __all__ = ["Start", "run"]
 # Of the engine's memory, so that a runaway takes the container down and not the host.
 _MEMORY_SHARE = 0.8
 
 
-def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None = None) -> Tried:
+def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None = None) -> TrialRun:
     command, began = start.command(image), time.monotonic()
     try:
         if image.arch not in agent.ARCHES:
@@ -37,15 +37,15 @@ def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Ser
         tried = _run(engine, image, start, known, serve)
     except UnstartableError as error:
         failed = Trial(outcome="failed", reached="no container of it starts", cause=error.cause, supply=error.advice)
-        tried = Tried(failed, service=Answer(error=error.cause))
+        tried = TrialRun(failed, service=Answer(error=error.cause))
     except UncheckableError as error:
         unrun = Trial(outcome="incomplete", reached="it was not started", cause=str(error))
-        tried = Tried(unrun, service=Answer(error=str(error)))
+        tried = TrialRun(unrun, service=Answer(error=str(error)))
     answer = tried.service and replace(tried.service, seconds=time.monotonic() - began)
     return replace(tried, trial=replace(tried.trial, command=command), service=answer)
 
 
-def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None) -> Tried:
+def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None) -> TrialRun:
     given = start.settings
     settings = replace(
         given,
@@ -62,7 +62,7 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         )
         tried = _Watch(session, seen, serve).tried()
         if tried.trial.outcome != "ran":
-            room.refuse_full_disk(session.container)
+            disk_space.refuse_full_disk(session.container)
     if session.activity.setuid and start.traced:
         return replace(_run(engine, image, replace(start, traced=False), known, serve), program=tried.program)
     return tried
@@ -75,7 +75,7 @@ class _Watch:
         self._seen = replace(seen, ports=[self._life.port] if serve else session.declared.ports)
         self._judged, self._lost = 0, False
 
-    def tried(self) -> Tried:
+    def tried(self) -> TrialRun:
         session, serve, life = self._session, self._serve, self._life
         settled = Settled()
         if serve:
@@ -96,11 +96,11 @@ class _Watch:
             lost = None if life.died else next((each for each in diagnosis.lost_children(seen) if _counts(each)), None)
             log = trial.log or "\n".join(session.activity.lines()[-200:])
         if not serve:
-            return Tried(trial, program)
+            return TrialRun(trial, program)
         life.cause, life.lost_child = trial.cause * bool(life.died), f"{lost.what}: {lost.said}" if lost else ""
         if life.ready and not life.died and not lost:
             service.stop(session, serve, life)
-        return Tried(trial, program, Answer(life, stdout=log))
+        return TrialRun(trial, program, Answer(life, stdout=log))
 
     def _answer_of(self, life: Life) -> Answered | None:
         """A service that has answered the check's own requests is asked nothing more."""

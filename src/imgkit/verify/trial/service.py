@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from imgkit.base.errors import EngineError
-from imgkit.engine.service import UncheckableError
+from imgkit.engine.agent_container import UncheckableError
 from imgkit.facts.service import Life, Query, Serve, Stop, signal_name
+from imgkit.util.errors import EngineError
 from imgkit.verify.trial.session import Session
 
 _READY_SECONDS = 10

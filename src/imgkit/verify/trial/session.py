@@ -10,16 +10,16 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from imgkit import agent
-from imgkit.base import limits
-from imgkit.base.errors import EngineError
+from imgkit.engine.agent_container import AgentContainer
 from imgkit.engine.attached import STDOUT
 from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings
 from imgkit.engine.image import Image
-from imgkit.engine.service import ServiceContainer
 from imgkit.facts.processes import Activity
 from imgkit.facts.service import OWN_ADDRESS, Exit, Health, Query, Reply
-from imgkit.verify.trial.exchange import exchange
+from imgkit.util import limits
+from imgkit.util.errors import EngineError
+from imgkit.verify.trial.http import exchange
 
 REFUSED = Reply(error="the connection was refused")
 _LOOPBACKS = {"0.0.0.0": ["127.0.0.1"], "::": ["127.0.0.1", "::1"]}
@@ -45,7 +45,7 @@ class Start:
 class Session:
     """`activity` grows in the background."""
 
-    def __init__(self, container: ServiceContainer, timeout: float) -> None:
+    def __init__(self, container: AgentContainer, timeout: float) -> None:
         self.container, self.declared, self._timeout = container, container.declared(), timeout
         self.activity = Activity()
         self.ipv6_only = False
@@ -162,7 +162,7 @@ def started(engine: Engine, image: Image, start: Start) -> Iterator[Session]:
     # The entrypoints of the built-in recipes then go on without a device.
     env = {} if start.settings.attachment else {"IMGKIT_SKIP_DEVICE_CHECK": "1"}
     env |= {**start.env, **({} if start.traced else {"IMGKIT_NO_TRACING": "1"})}
-    with ServiceContainer(engine, image, start.command(image), env, OWN_ADDRESS, start.settings) as container:
+    with AgentContainer(engine, image, start.command(image), env, OWN_ADDRESS, start.settings) as container:
         if start.files:
             container.add(start.files)
         with container.output() as output:

@@ -10,7 +10,7 @@ import sys
 import zipfile
 from typing import Iterator, NamedTuple, Sequence
 
-from .. import at_import, distributions, loader, module_source
+from .. import distributions, import_time, loader, module_source
 from ..accounts import EXECUTE, READ, Account
 from ..import_graph import Graph, is_installed
 from ..module_source import ALWAYS, CALLED, GUARDED, MAYBE
@@ -167,7 +167,7 @@ def _dropped(view: View, package: str) -> set[str]:
 
 def _absent_libraries(view: View, path: str) -> Iterator[str]:
     """Those that it opens by their bare names whenever it is imported, with no other to choose from."""
-    names = at_import.read(view, path).names if "CDLL" in view.files.text(path) else ()
+    names = import_time.read(view, path).names if "CDLL" in view.files.text(path) else ()
     if len(names) == 1:
         for name in filter(re.compile(r"lib[\w+-]+\.so(\.\d+)*").fullmatch, names):
             package = path[: path.find("/", path.find("-packages/") + len("-packages/"))]

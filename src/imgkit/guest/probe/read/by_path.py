@@ -7,7 +7,7 @@ import posixpath
 import re
 from typing import Mapping, NamedTuple, Sequence
 
-from .. import at_import, distributions, elf, linking, loader
+from .. import distributions, elf, import_time, linking, loader
 from ..view import View
 from . import extensions
 
@@ -37,8 +37,8 @@ def loader_of(view: View, library: str) -> str:
     while site and folder != site:
         for source, text in view.once(_loading_sources, folder).items():
             if any(text[max(each.start() - 3, 0) : each.start()].endswith(_BEFORE) for each in ends(text)):
-                loading = at_import.read(view, source)
-                if at_import.is_named(library, loading.tried if _has_operators(view, library) else loading.names):
+                loading = import_time.read(view, source)
+                if import_time.is_named(library, loading.tried if _has_operators(view, library) else loading.names):
                     return source
         folder = posixpath.dirname(folder)
     return ""
@@ -52,7 +52,7 @@ def _loading_sources(view: View, folder: str) -> dict[str, str]:
 def _loads(text: str) -> bool:
     # Searching for plain words first is many times quicker.
     return any(word in text for word in ("CDLL", "LoadLibrary", "dlopen", "load_")) and bool(
-        at_import.LOADS.search(text)
+        import_time.LOADS.search(text)
     )
 
 
@@ -66,7 +66,7 @@ def bindings(view: View, by_name: Mapping[str, Sequence[str]], is_supplied: link
     found = []
     for source in _binding_sources(view):
         wanted: dict[str, set[str]] = {}
-        for name, function in at_import.read(view, source).functions:
+        for name, function in import_time.read(view, source).functions:
             wanted.setdefault(name, set()).add(function)
         for name, functions in wanted.items():
             copies = sorted({view.files.real(path) for path in by_name.get(name, ())})

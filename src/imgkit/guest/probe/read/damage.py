@@ -8,7 +8,7 @@ import re
 from typing import Iterator, NamedTuple
 
 from ... import versions
-from .. import at_import, distributions
+from .. import distributions, import_time
 from ..distributions import Distribution, canonical
 from ..import_graph import Gap, Graph
 from ..view import View
@@ -137,7 +137,7 @@ def _with_data(view: View, found: Damaged, package: Distribution) -> Damaged:
         for path in (graph.reached[name].path for name in graph.sources):
             if path.endswith(".py") and (named := names.keys() & set(quoted.findall(view.files.text(path)))):
                 found = found._replace(names=found.names or path)
-                read = {part for text in at_import.texts(view, path) for part in text.split("/")}
+                read = {part for text in import_time.texts(view, path) for part in text.split("/")}
                 if files := sorted(name for name in named & read if names[name] in found.data):
                     return found._replace(reads=Need(root, package.name, path, names[files[0]]))
     return found

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple, Sequence
 
 from .. import elf, linking, loader
-from ..demangling import can_demangle, demangle
+from ..demangle import can_demangle, demangle
 from ..view import View
 
 _SHOWN = 20

@@ -8,7 +8,7 @@ import re
 from typing import TYPE_CHECKING, Container, Iterator, NamedTuple, Sequence
 
 from .. import distributions, elf, gpu_code, linking, loader, owners
-from ..demangling import demangle
+from ..demangle import demangle
 from ..gpu_code import GpuCode
 from ..loader import Loaded
 from ..owners import Owner

@@ -10,7 +10,7 @@ import ast
 import os
 from typing import Iterator, NamedTuple, Sequence
 
-from .. import at_import
+from .. import import_time
 from ..modules import Attribute, ModuleFacts
 from ..view import View
 
@@ -109,7 +109,7 @@ def _imported(view: View, module: str, node: ast.Import | ast.ImportFrom, name: 
                 found.append(_module(view, alias.name if alias.asname else name) or Thing(module, node))
         elif (alias.asname or alias.name) in (name, "*"):
             is_package = os.path.basename(_path(view, module) or "") == "__init__.py"
-            origin = at_import.origin(node, module, is_package)
+            origin = import_time.origin(node, module, is_package)
             wanted, source = name if alias.name == "*" else alias.name, _module(view, origin)
             if source and origin != module:
                 found += _members(view, source, wanted, depth)

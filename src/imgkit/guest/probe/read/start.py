@@ -7,15 +7,15 @@ import posixpath
 import re
 from typing import Iterator, NamedTuple, Sequence
 
-from .. import elf, environment, launching, linking, loader, runners, servers
+from .. import elf, environment, launchers, linking, loader, servers, wrappers
 from ..accounts import EXECUTE, READ, RIGHTS, Account, account
 from ..environment import Environment
 from ..files import NOT_THE_IMAGE, Status
 from ..interpreter import Interpreter
-from ..launching import CWD, Launch
 from ..module_source import ALWAYS, CALLED
 from ..programs import PYTHON, PythonCall
 from ..view import View, search_path
+from ..wrappers import CWD, Launch
 from . import application
 from .application import Application, Entry
 
@@ -165,7 +165,7 @@ class _Following:
         name, *arguments = launch.argv
         self.sets_paths |= launch.env.get("LD_LIBRARY_PATH") != self._view.env.get("LD_LIBRARY_PATH")
         self.sets_user |= any(launch.env.get(each) != self._view.env.get(each) for each in ("HOME", "USER"))
-        if name == launching.READS_IN:
+        if name == wrappers.READS_IN:
             self._operand(arguments[0], launch)
             return
         program = self._program(name, launch, "kernel" if launch.by_kernel else "shell") if depth else None
@@ -180,20 +180,20 @@ class _Following:
             self.environment = Environment.of("", launch.cwd, launch.env, self._view.env)
         base = posixpath.basename(name)
         runs = posixpath.basename(program.interpreters[-1].name) if program.interpreters else base
-        wrapped = launching.unwrapped(launch) or runners.in_environment(launch)
+        wrapped = wrappers.unwrapped(launch) or launchers.in_environment(launch)
         if not (wrapped or re.fullmatch(r"\w{0,2}sh", runs)) and (
             literal := _PORT_VARIABLE.search("\0".join(launch.argv))
         ):
             self.programs[-1] = program._replace(literal=literal[1])
         if wrapped:
-            if base in launching.AS_ANOTHER and not program.status.mode & 0o4000:
+            if base in wrappers.AS_ANOTHER and not program.status.mode & 0o4000:
                 self.programs[-1] = program._replace(switch=self._switch(launch, wrapped.user))
             self.follow(wrapped, depth - 1)
-        elif base in launching.SHELLS:
+        elif base in wrappers.SHELLS:
             self._shell(program, arguments, launch, depth)
         elif PYTHON.fullmatch(base):
             self._python(program, arguments, launch)
-        elif runs in launching.SHELLS:
+        elif runs in wrappers.SHELLS:
             letters = "".join(re.findall(r" -(\w+)", program.line or "")).replace("S", "")
             self._script(program.interpreters[-1], program, arguments, launch, letters, depth)
         elif PYTHON.fullmatch(runs) and "=" not in (program.line or ""):  # env -S may set its path
@@ -227,7 +227,7 @@ class _Following:
         return Switch(self._user(launch).uid, name, name.isdigit() or not name or bool(listed))
 
     def _shell(self, shell: Program, arguments: list[str], launch: Launch, depth: int) -> None:
-        letters, operands = launching.shell_operands(arguments)
+        letters, operands = wrappers.shell_operands(arguments)
         if not operands or "s" in letters:
             return
         if "c" in letters:
@@ -262,11 +262,11 @@ class _Following:
             return
         # A script may turn extglob on, which -n would not see.
         check = (shell.path, "-n", *(("-O", "extglob") if "extglob" in text and "bash" in shell.name else ()))
-        commands = ((*check, *whole), *((*check, "-c", part) for part in launching.stops(text)))
+        commands = ((*check, *whole), *((*check, "-c", part) for part in wrappers.stops(text)))
         self.scripts.append(ShellText(name, launch.doubt, commands))
-        read_in = "\n".join(map(self._text, launching.sourced(text)))
+        read_in = "\n".join(map(self._text, wrappers.sourced(text)))
         is_dash = posixpath.basename(self._files.real(shell.path)) == "dash"
-        for each in launching.launches(text, arguments, launch, letters, read_in, is_dash):
+        for each in wrappers.launches(text, arguments, launch, letters, read_in, is_dash):
             self.follow(each, depth - 1)
 
     def _text(self, path: str) -> str:
@@ -306,8 +306,8 @@ class _Following:
 
     def _behind(self, python: Program, name: str, arguments: list[str], launch: Launch) -> None:
         """What a launcher or a server of that name is told to run."""
-        if name in runners.TORCHRUN:
-            self._python(python, runners.workers(arguments, launch), launch._replace(unread=()))
+        if name in launchers.TORCHRUN:
+            self._python(python, launchers.workers(arguments, launch), launch._replace(unread=()))
         for word in [each for each in arguments if each.endswith(".py")][: name in servers.RUN_SCRIPTS]:
             if script := self._operand(word, launch):
                 # Such a server puts the working folder on the path too, or a folder above the script's.

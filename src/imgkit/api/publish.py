@@ -1,0 +1,135 @@
+"""Locks, nightly rebuilds, evidence and releases."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from imgkit.build.options import BuildOptions
+from imgkit.recipe.model import Recipe
+from imgkit.util.arch import host_arch
+from imgkit.util.progress import Progress
+
+if TYPE_CHECKING:
+    from imgkit.release.listing import Listing
+    from imgkit.release.lock import Pinned
+    from imgkit.release.nightly import Outcome
+    from imgkit.release.options import ReleaseOptions
+    from imgkit.release.plan import Decision
+    from imgkit.release.promote import Release
+    from imgkit.verify.report import Report
+
+
+def lock(
+    recipes: Sequence[Recipe],
+    *,
+    update: bool = False,
+    packages: bool | None = None,
+    update_packages: Sequence[str] = (),
+    options: BuildOptions | None = None,
+    progress: Progress | None = None,
+) -> list[Pinned]:
+    """Writes the lock files. A target that cannot be pinned has `error` and `exit_code` set.
+
+    `packages` turns a target's package pins on or off. They are found by building, with `options`.
+    """
+    from imgkit.release.lock import LockOptions, refresh
+
+    wanted = LockOptions(update, packages, tuple(update_packages), options or BuildOptions())
+    return refresh(recipes, wanted, progress or Progress())
+
+
+def plan(
+    recipes: Sequence[Recipe],
+    prefix: str,
+    *,
+    max_age: str | None = None,
+    locked: bool = False,
+    build_args: Mapping[str, str] | None = None,
+    arch: str | None = None,
+    progress: Progress | None = None,
+) -> list[Decision]:
+    """One decision a recipe. It needs no engine, so `arch` is by default this host's."""
+    from imgkit.build.build_args import refuse_bad_arguments
+    from imgkit.release import plan as planning
+
+    refuse_bad_arguments(recipes, build_args or {})
+    options = planning.PlanOptions(prefix, planning.parse_age(max_age), locked, build_args or {})
+    return planning.plan(recipes, options, arch or host_arch(), progress)
+
+
+def nightly(
+    recipes: Sequence[Recipe],
+    prefix: str,
+    options: BuildOptions | None = None,
+    *,
+    max_age: str | None = None,
+    locked: bool = False,
+    jobs: int = 1,
+    sign: str | None = None,
+    progress: Progress | None = None,
+) -> list[Outcome]:
+    """One outcome a recipe. A target that fails has `error` and `exit_code` set, and the others go on."""
+    from imgkit.release import nightly as rebuilding
+    from imgkit.release.plan import PlanOptions, parse_age
+
+    planning = PlanOptions(prefix, parse_age(max_age), locked)
+    return rebuilding.nightly(recipes, planning, options or BuildOptions(), jobs, progress or Progress(), sign)
+
+
+def attach(
+    report: Report, *, sign: str | None = None, context: str | None = None, progress: Progress | None = None
+) -> str:
+    """Store a report in the registry that its image came from. Returns that image, by digest.
+
+    With `sign`, a key of cosign's, the report is attested. An image that passed is signed too, with its SBOM.
+    """
+    from imgkit.engine.registries import registries_of
+    from imgkit.release import attest
+
+    return str(attest.attach(registries_of(context, progress), report, sign, context))
+
+
+def public_key(key: str) -> str:
+    """The public half of a key of cosign's, as PEM. Raises UsageError where that key cannot sign."""
+    from imgkit.release.cosign import Signer
+
+    return Signer(key).public_key.pem.decode()
+
+
+def release(recipe: Recipe, options: ReleaseOptions, *, progress: Progress | None = None) -> Release:
+    """Raises ReleaseError for a refusal."""
+    from imgkit.build.build_args import refuse_bad_arguments
+    from imgkit.release import promote
+
+    refuse_bad_arguments([recipe], options.build_args)
+    return promote.release(recipe, options, progress)
+
+
+def release_cells(
+    recipes: Sequence[Recipe], options: ReleaseOptions, *, progress: Progress | None = None
+) -> list[Release]:
+    """Cells of one matrix, under one version. If one is refused, none is released."""
+    from imgkit.build.build_args import refuse_bad_arguments
+    from imgkit.release import cells
+
+    refuse_bad_arguments(recipes, options.build_args)
+    return cells.release(recipes, options, progress)
+
+
+def releases(repository: str, *, limit: int | None = 20, page: int = 1, progress: Progress | None = None) -> Listing:
+    """Its versions and nightlies, the newest first: `limit` of each on a page, or all of them with None."""
+    from imgkit.engine.registries import registries_of
+    from imgkit.release import listing
+
+    return listing.releases(registries_of(None, progress), repository, limit, page)
+
+
+def stored_reports(
+    repository: str, version: str, *, arch: str | None = None, progress: Progress | None = None
+) -> list[Report]:
+    """The report that counts for each image of that version, or of any other tag."""
+    from imgkit.engine.registries import registries_of
+    from imgkit.release import listing
+
+    return listing.stored_reports(registries_of(None, progress), repository, version, arch)

@@ -1,0 +1,243 @@
+"""Tells from an error's text whether the image is at fault, or lacks something that only a cluster has."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Literal, NamedTuple
+
+from imgkit.facts.tracebacks import Entry, Raised
+from imgkit.vendors import Platforms
+
+Need = Literal["device", "network", "mount", "variable", "argument", "memory", "time"]
+
+
+def _any(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_ABSENT_LIBRARY = (
+    r"([\w+.-]+\.so[\d.]*)['\"]?(?:: cannot open shared| cannot found| not found|: No such)",
+    r"(?:dlopen|load|find)(?: (?:shared )?library)? ['\"]?([\w+.-]+\.so[\d.]*\b)",
+)
+_HOST_PROGRAM = r"\b((nvidia|rocm|amd|npu|hl|xpu)-smi|ixsmi|nvidia-cuda-mps-\w+)"
+_BROKEN = _any(
+    r"No module named|cannot import name|PackageNotFoundError|DistributionNotFound|Could not import (module )?['\"]",
+    r"undefined symbol|symbol lookup error|version `\w+_[\d.]+' not found|invalid ELF header|wrong ELF class",
+    r"\b(Syntax|Indentation|Tab|Name)Error\b|syntax error|module '[\w.]+' has no attribute",
+    r"binary incompatibility|compiled (using|against|with) NumPy|not compiled with \w+ (enabled|support)",
+    r"(command|executable|: \d+: \S+:) not found|exec format error|bad interpreter|^cannot start \S+: ",
+    r"Cannot find module|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError|TemplateNotFound",
+    r"is not in the list of known backends|is not installed|requires? .{1,60} to be installed|`?pip install ",
+    r"fatal error: \S+: No such file|Failed to find C compiler|InvalidCxxCompiler|cannot find -l",
+    r"unrecognized (argument|option)|no such (option|command)|invalid (choice|option|argument:)",
+    r"unknown (option|argument|flag|command)|'\$\{?\w+\}?' is not a valid|value: '\$",
+)
+_DEVICE = _any(
+    _HOST_PROGRAM,
+    r"\b(no|requires?|needs?|without) (an? |any |at least \w+ |usable |available |visible |supported )*"
+    r"((CUDA|NVIDIA|AMD|ROCm|HIP)[ -])?(GPUs?|NPUs?|accelerators?|CUDA devices?)\b",
+    r"\b(GPUs?|NPUs?|CUDA|ROCm|HIP)( devices?| driver)? (is |are |was )?"
+    r"(required|needed|(not |un)(available|found|detected))",
+    r"deserialize object on a CUDA device|only supported with GPUs|cuInit|nvmlInit|/dev/(nvidia|dri|video|snd)",
+)
+# Asserted in the failing line, with no message. JAX asserts the last where it has skipped every platform.
+_ASKS_FOR_DEVICE = re.compile(r"(cuda|npu|xpu)\.(is_available|device_count)|_default_backend is not None")
+_NETWORK = _any(
+    r"(name|host) resolution|Name or service not known|(could not|couldn't|unable to|failed to) (resolve|translate) ",
+    r"Name does not resolve|no such host|host not found|dns error|gaierror|EAI_AGAIN|ENOTFOUND|UnknownHost",
+    r"Network is unreachable|No route to host|Connection refused|ECONNREFUSED|Connect call failed|NoBrokersAvailable",
+    r"(could not|couldn't|cannot|can't|unable to|failed to) (connect|establish|reach|download)|connection failed",
+    r"\b\w*Connect(ion)?(Error|Timeout)\b|ServerSelectionTimeout|LocalEntryNotFound|Cannot assign requested address",
+    r"Cannot send a request, as the client has been closed",
+)
+_OFFLINE = ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE")
+_MEMORY = _any(r"\bMemoryError|(cannot|can't|unable to) allocate|bad_alloc|out of memory|Resource temporarily unavail")
+_SHARED_MEMORY = _any(r"insufficient shared memory|/dev/shm|shared memory (segment|object)|shm.*No space left")
+_ARGUMENT = _any(
+    r"arguments? (are|is) required|one of the arguments .* is required|Missing (option|argument|command|operand)",
+    r"required (argument|option|flag)|too few arguments|Missing mandatory value|\s--?\w[\w-]*'? is required",
+    r"(provide|specify|pass|give) .{0,30}\s--\w|EOFError: EOF when reading|not a (tty|terminal)",
+)
+# What a shell leaves of `--port $PORT`.
+_EMPTY_OPTION = _any(r"requires an argument|expected one argument|'' is not a valid|invalid \w+ value: ''")
+_UNSET = _any(
+    r"\b(not (been )?(set|defined|provided|specified|configured|found)|unset|undefined|missing|required|empty)\b",
+    r"\b(must (be )?(set|specif|provid|defin)|unbound variable|(please|to) (set|provide|define|export)|set the)",
+    r"^(set|export) ",
+)
+_VARIABLE = re.compile(
+    r"(?<![\w/.-])(?:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|TOKEN|PASSWORD|PORT|HOST|RANK|MODEL|BUCKET)\b"
+    r"|(?<=\$)[A-Z]\w+|(?<=variable )[A-Z]{2}\w+|\b[A-Z]{2}\w+(?=: (?:unbound|parameter)| environment)"
+)
+_BY_SHELL = re.compile(r"(?:line \d+|sh: \d+): ([A-Z][A-Z0-9_]+): ")
+# These say where the image's own software is, so it is the image that must set them.
+_OF_THE_IMAGE = re.compile(
+    r"(CUDA|ROCM|HIP|ASCEND|JAVA|SPARK|HADOOP|LLVM|MPI|NCCL)_\w*(HOME|PATH|ROOT|DIR)|LD_\w+|PYTHON\w*|LC_\w+|GIT_\w+"
+    r"|DJANGO_SETTINGS_MODULE|FLASK_APP|TESSDATA_PREFIX|NO_SUCHFILE|\w+_BACKEND"
+)
+_CREDENTIAL = _any(
+    r"\b(no|missing|locate|find|provide|set the) .{0,20}(api.?key|token|credentials|password)\b",
+    r"\b(api.?key|token|credentials?|password)\b.{0,40}(required|missing|must be|not (set|found|provided|configured))",
+)
+_SETTINGS = _any(r"validation errors? for \w*(Settings|Config|Env)\w*[\s\S]*(field required|type=missing)")
+_DENIED = _any(r"Permission denied|Read-only file system|readonly database|\bEACCES\b|\bEROFS\b")
+_ABSENT = _any(
+    r"No such file|NO_SUCHFILE|\bENOENT\b|FileNotFound|not found|(does not|doesn't) exist",
+    r"is not a (valid|local|file|dir)",
+    r"(can't|cannot|could not|couldn't|unable to|failed to) (open|find|load|access|read|stat|locate)|missing|mount",
+    r"Repo id must be|Incorrect path|no (files?|model|data|checkpoint)\w* .{0,30}(in|at|under)\b|is empty",
+)
+_PATH = re.compile(r"(?<![\w:/.])(?:\.{0,2}/|[\w.-]+/)[\w.+@/-]*\w|(?<=['\"])[\w.-]+\.\w{2,11}(?=['\"])")
+_SOFTWARE = re.compile(r"/(usr|lib\w*|s?bin|app|src|code|srv|home|root|tmp|proc|sys|opt(?!/ml/)|var(?!/run/))(/|$)")
+_OF_A_SYSTEM = re.compile(r"/etc/(ssl|pki|fonts|passwd|group|protocols|services|mime\.types|localtime|timezone)")
+_FOR_DATA = re.compile(r"(?i)/\.?(models?|weights|checkpoints?|ckpts?|datasets?|secrets?)(?=/|$)")
+_WEIGHTS = (".gguf", ".safetensors")
+# A line that a program logged on its way, and did not end on.
+_ASIDE = re.compile(r"(?i)^.{0,60}\b(\w*warning|warn|info|debug|notice)\b|^\W?[IW]\d{4} |^\S+ [IW] ")
+
+
+class Cause(NamedTuple):
+    """What the command lacks from outside, and which one. With no `need`, the image is at fault."""
+
+    need: Need | None = None
+    subject: str = ""
+
+
+FAULT = Cause()
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where the command ran. `volumes` are mounted, or declared. `has_files` tells whether a folder holds anything.
+
+    With `expands`, a shell put its arguments together.
+    """
+
+    known: Platforms
+    env: Mapping[str, str] = field(default_factory=dict)
+    workdir: str = "/"
+    volumes: tuple[str, ...] = ()
+    has_files: Callable[[str], bool] = lambda _: False
+    expands: bool = False
+
+
+def explain(entry: Entry, setting: Setting) -> Cause | None:
+    """None if nothing tells. The last exception counts before its causes, unless it only says that an import failed."""
+    if is_aside(entry):
+        return None
+    for raised in entry.chain:
+        if cause := next(_causes(raised, setting), None):
+            return cause
+    is_import = any(re.match(r"(\S+\.)?(Import|ModuleNotFound)Error\b", each.text) for each in entry.chain)
+    return FAULT if is_import else None
+
+
+def is_aside(entry: Entry) -> bool:
+    return not entry.is_traceback and bool(_ASIDE.search(entry.summary))
+
+
+def explain_settings(lines: Entry) -> Cause | None:
+    return Cause("variable") if _SETTINGS.search(lines.chain[0].text) else None
+
+
+def lacks_device(text: str, known: Platforms) -> bool:
+    """Whether an error comes of a missing device, or of a library that the host's driver would bring."""
+    if absent := _absent_libraries(text):
+        drivers = [pattern for each in known.values() for pattern in each.driver_libraries]
+        return all(any(fnmatchcase(name, pattern) for pattern in drivers) for name in absent)
+    return any(re.search(sign, text, re.IGNORECASE) for each in known.values() for sign in each.signs.no_device)
+
+
+def _absent_libraries(text: str) -> list[str]:
+    return [name for pattern in _ABSENT_LIBRARY for name in re.findall(pattern, text)]
+
+
+def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
+    """The surest first."""
+    text, source = raised.text, raised.source
+    if _absent_libraries(text):
+        yield Cause("device") if lacks_device(text, setting.known) else FAULT
+    if re.search(_HOST_PROGRAM + r"'?(: .*not found|: No such|$)", text):
+        yield Cause("device")
+    if _BROKEN.search(text) or (text.startswith("FileNotFoundError") and "_execute_child" in source):
+        yield next((each for each in _files(text, setting) if each.subject in setting.volumes), FAULT)
+    if lacks_device(text, setting.known) or _DEVICE.search(text):
+        yield Cause("device")
+    if text.startswith("AssertionError") and _ASKS_FOR_DEVICE.search(source):
+        yield Cause("device")
+    if _SHARED_MEMORY.search(text):
+        yield Cause("memory", "shared memory")
+    if _MEMORY.search(text):
+        yield Cause("memory")
+    if _DENIED.search(text):
+        yield from _files(text, setting)
+        yield FAULT
+    if _NETWORK.search(text):
+        yield _offline(setting) if re.search("(?i)huggingface|LocalEntry", text) else Cause("network")
+    yield from _variables(text, source, setting)
+    if _ARGUMENT.search(text) or (text.startswith(("IndexError", "ValueError")) and "argv" in source):
+        yield Cause("argument")
+    if setting.expands and _EMPTY_OPTION.search(text):
+        yield Cause("variable")
+    if _ABSENT.search(text):
+        yield from sorted(_files(text, setting), key=lambda each: not each.need)
+
+
+def _offline(setting: Setting) -> Cause:
+    """An image that turns downloads off has the model in its cache, unless that is mounted."""
+    if not any(setting.env.get(name, "").lower() in ("1", "true", "yes", "on") for name in _OFFLINE):
+        return Cause("network")
+    cache = setting.env.get("HF_HUB_CACHE") or setting.env.get("HF_HOME")
+    mount = _mount_of(cache + "/hub", setting) if cache else ""
+    return Cause("mount", mount) if mount else FAULT
+
+
+def _variables(text: str, source: str, setting: Setting) -> Iterator[Cause]:
+    names = _BY_SHELL.findall(text)
+    if text.startswith("KeyError") and "environ" in source:
+        names += re.findall(r"'(\w+)'", text)
+    if _UNSET.search(text):
+        names += _VARIABLE.findall(text)
+    if re.search("None|^AssertionError", text):
+        names += re.findall(r"""(?:getenv|environ\.get)\(['"](\w+)|['"](\w+)['"] in os\.environ""", source)
+    names = ["".join(each) for each in names]
+    if any(_OF_THE_IMAGE.fullmatch(name) for name in names):
+        return
+    yield from (Cause("variable", name) for name in names if not setting.env.get(name))
+    if _CREDENTIAL.search(text) or _SETTINGS.search(text):
+        yield Cause("variable")
+
+
+def _files(text: str, setting: Setting) -> Iterator[Cause]:
+    """For each path in a message about a file. A denied write is the image's fault, but for one in a volume."""
+    for written in _PATH.findall(text):
+        path = posixpath.normpath(posixpath.join(setting.workdir, written))
+        mount = _volume_of(path, setting) if _DENIED.search(text) else _mount_of(path, setting)
+        if mount:
+            yield Cause("mount", mount)
+        elif re.match(r"FileNotFoundError|\S+: can't open file", text):
+            yield FAULT
+
+
+def _volume_of(path: str, setting: Setting) -> str:
+    return next((each for each in setting.volumes if (path + "/").startswith(each.rstrip("/") + "/")), "")
+
+
+def _mount_of(path: str, setting: Setting) -> str:
+    """The folder that a cluster would mount to give this path. A folder that has files is the image's own."""
+    if volume := _volume_of(path, setting):
+        return volume
+    if re.search(r"-packages/|\.(py|sh|so)$", path) or _OF_A_SYSTEM.match(path):
+        return ""
+    is_in_workdir = setting.workdir != "/" and path.startswith(setting.workdir.rstrip("/") + "/")
+    if named := _FOR_DATA.search(path):
+        folder = path[: named.end()]
+    elif path.endswith(_WEIGHTS):
+        return path
+    elif _SOFTWARE.match(path) or is_in_workdir or re.fullmatch(r"/[^/]*\.[^/]*", path):
+        return ""
+    else:
+        folder = (re.match(r"/((etc|opt|var/run|run|mnt)/)?[^/]*", path) or ["/"])[0]
+    return "" if setting.has_files(folder) else folder

@@ -1,0 +1,270 @@
+"""An image that is open for reading from outside. No layer is read until something needs it."""
+
+import contextlib
+import io
+import json
+import os
+import queue
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Any, TypeVar
+
+from imgkit.engine.client import Engine
+from imgkit.engine.image import Image
+from imgkit.image import cache, scan
+from imgkit.image.blobs import Blob, Unpacking
+from imgkit.image.entries import DamagedError, Entry
+from imgkit.image.layer_index import Layer, UnkeptError
+from imgkit.image.meter import Meter
+from imgkit.image.rootfs import Tree
+from imgkit.image.source import MISSHAPEN, Source
+from imgkit.util import limits
+from imgkit.util.credentials import Redactor, secrets_among
+from imgkit.util.errors import ImgkitError, UsageError
+from imgkit.util.progress import Progress
+from imgkit.util.text import escaped
+
+T = TypeVar("T")
+_WIDTH, _TRIALS = 4, 4
+
+
+@dataclass(frozen=True)
+class Step:
+    """`number` counts the entries of the image's history from 1."""
+
+    number: int
+    instruction: str
+    layer: Layer
+
+
+class ImageReader:
+    """`engine` is the one that holds the image, if that is where it is read. Only there can anything run.
+
+    `image.size` is that of the stored layers where there is no engine; the layers themselves tell the unpacked size.
+    """
+
+    def __init__(
+        self, name: str, image: Image, source: Source, engine: Engine | None = None, progress: Progress | None = None
+    ) -> None:
+        self.name, self.image, self.engine = name, image, engine
+        self._source, self._progress = source, progress or Progress()
+        self._layers: dict[str, Layer] = {}
+        self._tree: Tree | None = None
+        self._fetched: dict[str, IO[bytes]] = {}
+        self._wishes: dict[str, set[str]] | None = None
+
+    @property
+    def can_run(self) -> bool:
+        """Whether it is in an engine that has its CPU. An emulator may be absent, and is slower than reading."""
+        return bool(self.engine and self.engine.arch == self.image.arch)
+
+    @property
+    def digests(self) -> tuple[str, ...]:
+        """Of its layers, as its source names them."""
+        return tuple(self._source.digests)
+
+    @property
+    def stored_sizes(self) -> list[int] | None:
+        """Of each layer as a registry or an archive has it, where that is known."""
+        sizes = self._source.sizes
+        return [sizes[digest] for digest in self._source.digests] if sizes else None
+
+    def config(self) -> dict[str, Any]:
+        """The OCI config. An engine on the older store gives it only with the layers, so ask for those first."""
+        digest = (self.image.identity.config or "").removeprefix("sha256:")
+        with self._reading(self.name):
+            if self.engine and digest and (file := cache.file(digest)):
+                with file:
+                    return dict(json.load(file))
+            body = self._source.config()
+            if self.engine and digest:
+                cache.keep_file(digest, io.BytesIO(body))
+            return dict(json.loads(body))
+
+    def layers(self) -> list[Layer]:
+        """The lowest first."""
+        digests = self._source.digests
+        for digest in dict.fromkeys(digests):
+            if digest not in self._layers and (found := cache.layer(digest)):
+                with self._reading(self.name):
+                    self._hold(found)
+        if wanted := [digest for digest in dict.fromkeys(digests) if digest not in self._layers]:
+            self._stream(wanted, self._scan, "reading")
+        # Here and not as it streams past, since a layer in the cache may have come with another config.
+        for digest, named in zip(digests, self.image.layers, strict=False):
+            self._refuse_other_content(digest, self._layers[digest].diff_id, named)
+        return [self._layers[digest] for digest in digests]
+
+    def read_layers(self, numbers: Sequence[int], read: Callable[[Unpacking], T]) -> dict[int, T]:
+        """What `read` makes of these layers, by their numbers from 0. It must read to the end. Nothing is cached."""
+        digests = {number: self._source.digests[number] for number in numbers}
+        results: dict[str, tuple[T, str]] = {}
+
+        def one(blob: Unpacking, _wanted: Sequence[str]) -> None:
+            found = read(blob)
+            results[blob.digest] = found, blob.diff_id
+
+        self._stream(list(dict.fromkeys(digests.values())), one, "reading")
+        for number, digest in digests.items():
+            self._refuse_other_content(digest, results[digest][1], self.image.layers[number])
+        return {number: results[digest][0] for number, digest in digests.items()}
+
+    def _refuse_other_content(self, digest: str, diff_id: str, named: str) -> None:
+        if diff_id not in ("", named):
+            with self._reading(f"the layer {digest[:19]} of {self.name}"):
+                raise DamagedError(f"it unpacks to {diff_id[:19]}, and the image's config names {named[:19]}")
+
+    def steps(self) -> list[Step]:
+        """The entries of the history that made a layer. What is secret in the image's ENV is blanked in them."""
+        layers, redact = self.layers(), Redactor(secrets_among(self.image.env))
+        with self._reading(self.name):
+            history = enumerate(self.config().get("history") or (), 1)
+            made = [
+                (number, redact(str(each.get("created_by", ""))))
+                for number, each in history
+                if not each.get("empty_layer")
+            ]
+        if len(made) != len(layers):  # a squashed or hand-made image
+            made = [(number, f"layer {number}") for number in range(1, len(layers) + 1)]
+        return [Step(*entry, layer) for entry, layer in zip(made, layers, strict=True)]
+
+    def tree(self) -> Tree:
+        """The finished image's files. Every caller gets the same one, and may add nothing to it."""
+        if not self._tree:
+            tree = self.empty_tree()
+            for layer in self.layers():
+                tree.add(layer)
+            self._tree = tree
+        return self._tree
+
+    def empty_tree(self) -> Tree:
+        """To `add` the layers to, one by one."""
+        return Tree(self._fetch, self.image.workdir, self.image.user)
+
+    def settled(self, job: Callable[[], T]) -> T:
+        """What `job` gives once it has read every file that it wants. It must be safe to run again.
+
+        Outside this, a tree fetches a layer again for each file that was not kept. Here such a file fails to open,
+        the result is thrown away, and one pass fetches all that the run wanted.
+        """
+        for _ in range(_TRIALS):
+            wishes: dict[str, set[str]] = {}
+            self._wishes = wishes
+            try:
+                found = job()
+                if not wishes:
+                    return found
+            except Exception:
+                if not wishes:
+                    raise
+            finally:
+                self._wishes = None
+            self._extract(wishes)
+        return job()
+
+    def _fetch(self, layer: Layer, entry: Entry) -> IO[bytes]:
+        if entry.sha256 not in self._fetched and (file := cache.file(entry.sha256)):
+            return file
+        if entry.sha256 not in self._fetched:
+            if self._wishes is not None:
+                self._wishes.setdefault(layer.digest, set()).add(entry.sha256)
+                raise UnkeptError(0, "it was not read", entry.path)
+            self._extract({layer.digest: {entry.sha256}})
+            return self._fetch(layer, entry)
+        file = open(os.dup(self._fetched[entry.sha256].fileno()), "rb")  # noqa: SIM115
+        file.seek(0)
+        return file
+
+    def _scan(self, blob: Unpacking, wanted: Sequence[str]) -> None:
+        layer = scan.scan(blob)
+        if layer.digest in wanted:
+            cache.keep_layer(layer)
+            self._hold(layer)
+
+    def _hold(self, layer: Layer) -> None:
+        self._layers[layer.digest] = layer
+        if sum(len(each.entries) for each in list(self._layers.values())) > limits.IMAGE_ENTRIES:
+            raise DamagedError(f"the image's layers have more than {limits.IMAGE_ENTRIES:,} entries")
+
+    def _extract(self, wishes: Mapping[str, set[str]]) -> None:
+        files = ((entry, wanted) for digest, wanted in wishes.items() for entry in self._layers[digest].entries)
+        paths = {entry.path for entry, wanted in files if entry.sha256 in wanted}
+
+        def keep(sha256: str, file: IO[bytes]) -> None:
+            if not cache.keep_file(sha256, file):
+                self._fetched[sha256] = open(os.dup(file.fileno()), "rb")  # noqa: SIM115
+
+        self._stream(
+            list(wishes), lambda blob, _: scan.extract(blob, paths, keep), f"reading {escaped(min(paths))} from"
+        )
+
+    def _stream(self, wanted: Sequence[str], read: Callable[[Unpacking, Sequence[str]], None], verb: str) -> None:
+        meter = Meter(
+            self._progress, self.name, verb, len(wanted), sum(self._source.sizes.get(each, 0) for each in wanted)
+        )
+        stopped, seen = threading.Event(), set()
+
+        def arrived(size: int) -> None:
+            if stopped.is_set():
+                raise InterruptedError
+            meter.add(size)
+
+        def one(blob: Blob) -> None:
+            with self._reading(
+                f"the layer {blob.digest[:19]} of {self.name}" if blob.digest else f"a layer of {self.name}"
+            ):
+                read(unpacking := Unpacking(blob, arrived), wanted)
+            seen.add(unpacking.digest)
+
+        with self._reading(self.name), cache.growing():
+            if self._source.side_by_side:
+                _side_by_side(one, list(self._source.blobs(wanted)), stopped)
+            else:
+                for blob in self._source.blobs(wanted):
+                    one(blob)
+            if absent := [digest for digest in wanted if digest not in seen]:
+                raise DamagedError(f"it has no layer with the digest {absent[0][:19]}")
+
+    @contextlib.contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
+        with reading(what, self._source.error):
+            yield
+
+
+@contextlib.contextmanager
+def reading(what: str, error: type[ImgkitError]) -> Iterator[None]:
+    """Turns whatever is wrong with an image's bytes into `error`."""
+    try:
+        yield
+    except DamagedError as cause:
+        raise error(f"cannot read {what}: {escaped(str(cause))}") from None
+    except OSError as cause:
+        advice = "" if cause.filename else "Its largest library must fit in $TMPDIR."
+        raise UsageError(f"cannot read {what}: {cause.strerror or cause}", advice=advice) from None
+    except MISSHAPEN as cause:
+        raise error(f"cannot read {what}: its manifest or its config is not valid ({cause!r:.200})") from None
+
+
+def _side_by_side(work: Callable[[Blob], None], blobs: list[Blob], stopped: threading.Event) -> None:
+    """The first failure stops the rest. Nothing waits for them, since one may hang on a silent registry."""
+    ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+    waiting = iter(blobs)
+
+    def lane() -> None:
+        try:
+            for blob in waiting:
+                work(blob)
+            ended.put(None)
+        except BaseException as error:
+            ended.put(error)
+
+    lanes = [threading.Thread(target=lane, daemon=True) for _ in blobs[:_WIDTH]]
+    try:
+        for each in lanes:
+            each.start()
+        for _ in lanes:
+            if error := ended.get():
+                raise error
+    finally:
+        stopped.set()

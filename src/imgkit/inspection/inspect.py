@@ -1,0 +1,87 @@
+"""Gathers an image's stack and judges it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from imgkit.facts import shared_requests, stack
+from imgkit.facts.overview import Overview, Recorded
+from imgkit.facts.request import Request, read
+from imgkit.guest.probe.read import manifest as manifest_facts
+from imgkit.image.reader import ImageReader
+from imgkit.inspection import importing
+from imgkit.rules.builtin import RULES
+from imgkit.rules.runner import RuleRunner
+from imgkit.util.errors import CheckError
+from imgkit.util.findings import Finding
+from imgkit.vendors import Platforms
+from imgkit.verify.collect.collector import Collector, Gathered
+from imgkit.verify.collect.overview import UnreadableError, examine
+from imgkit.verify.manifest import Manifest
+from imgkit.verify.report import PatchOutcome
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Library:
+    """`owner` is the wheel or system package that it came with, if any."""
+
+    path: str
+    owner: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection:
+    format: int = FORMAT
+    image: str
+    reference: str
+    arch: str
+    stack: stack.Stack
+    faults: tuple[Finding, ...]
+    notes: tuple[Finding, ...]
+    patches: tuple[PatchOutcome, ...]
+    libraries: tuple[Library, ...]
+
+
+def _examine(
+    collector: Collector, known: Platforms, more: Sequence[Request[Any]], deep: bool = True
+) -> tuple[Overview, Manifest, Gathered]:
+    of_manifest = Request(read(manifest_facts.gather), timeout=300, as_built=True)
+    try:
+        overview, answers = examine(collector, known, [*more, of_manifest], deep)
+    except UnreadableError as error:
+        raise CheckError(error.cause, advice="--python names another interpreter.") from None
+    recorded = Manifest.read(answers[of_manifest])
+    entries = tuple(Recorded(each.kind, each.name, tuple(recorded.compare(each))) for each in recorded.records)
+    seen = replace(overview.stack, patches=recorded.outcomes)
+    return replace(overview, stack=seen, recorded=entries), recorded, answers
+
+
+def stack_of(opened: ImageReader, known: Platforms, python: str | None = None, outside: bool = False) -> stack.Stack:
+    return _examine(Collector.of(opened, python, outside), known, [], deep=False)[0].stack
+
+
+def inspect(opened: ImageReader, known: Platforms, python: str | None = None, imports: bool = False) -> Inspection:
+    """With `imports`, the packages that have compiled code are imported too, which needs the engine."""
+    collector = Collector.of(opened, python)
+    inquiry = RuleRunner(RULES.values(), known)
+    of_natives = inquiry.add(shared_requests.native_libraries(known))
+    overview, recorded, answers = _examine(collector, known, inquiry.requests)
+    natives, seen = answers[of_natives], overview.stack
+    findings = inquiry.findings(overview, answers.__getitem__)
+    if imports and opened.engine and seen.python:  # without Python, not-inspected says so
+        findings = importing.with_imports(findings, opened.engine, collector, known)
+    return Inspection(
+        image=opened.image.id,
+        reference=opened.name,
+        arch=opened.image.arch,
+        stack=seen,
+        faults=tuple(each for each in findings if each.severity == "fault"),
+        notes=tuple(each for each in findings if each.severity == "note"),
+        patches=recorded.patches,
+        libraries=tuple(
+            Library(file.path, file.owners[0].name if file.owners else "")
+            for file in (() if natives.error else natives.facts.files)
+        ),
+    )

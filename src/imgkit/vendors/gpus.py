@@ -1,0 +1,53 @@
+"""A vendor's GPUs and drivers, as `fit` knows them."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from imgkit.config import values
+from imgkit.config.decoding import Pattern, key
+
+Market = Literal["data-centre", "workstation", "consumer"]
+Branch = Annotated[str, Pattern(r"\d{1,9}", "a whole number")]
+Numbers = Annotated[str, Pattern(r"\d{1,9}(?:\.\d{1,9}){0,3}", "a version such as 580 or 580.65.06")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gpus:
+    """What `fit` goes by."""
+
+    targets: values.Regex = key("What a compiler calls one of these GPUs.")
+    code: values.Regex = key("How the names of all targets of their code start.")
+    products: dict[Market, dict[str, tuple[str, ...]]] = key("Their names, by market and target.", {})
+    arm64: tuple[str, ...] = key("The products that come with an Arm CPU.", ())
+    brands: dict[Market, tuple[str, ...]] = key("What the container runtime may call a GPU of each market.", {})
+    runtime: values.Regex = key("Finds the toolkit's major version in the name of its runtime library.")
+    own: tuple[str, ...] = key("The vendor's own files outside its toolkit's folders, as patterns.", ())
+    kernel_folders: tuple[str, ...] = key("Folders whose files are named for their targets, as patterns.", ())
+    oldest: dict[Branch, str] = key(
+        "The oldest GPU of each major version of the toolkit. With it, the vendor's own code is not read.", {}
+    )
+    drivers: dict[Branch, Numbers] = key("Each branch of the driver, oldest first, with the toolkit that it has.", {})
+    ptx: dict[Numbers, Numbers] = key("Each version of PTX, with the first toolkit that has it.", {})
+    compat: str | None = key("The driver that the container runtime prefers to an older one of the host.", None)
+
+    def toolkit_of(self, driver: str) -> str:
+        """The newest that a driver is known to have; 0 for one older than the table."""
+        return next((each for branch, each in reversed(self.drivers.items()) if int(branch) <= major(driver)), "0")
+
+    def driver_for(self, toolkit: str) -> str | None:
+        """The first branch that has it. None for a toolkit newer than the table."""
+        return next((branch for branch, each in self.drivers.items() if numbers(each) >= numbers(toolkit)), None)
+
+    def has(self, driver: str, toolkit: str | None) -> bool | None:
+        """None where both are newer than the table, as is a `toolkit` of None."""
+        if least := toolkit and self.driver_for(toolkit):
+            return major(driver) >= int(least)
+        return None if major(driver) > max(map(int, self.drivers), default=0) else False
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version.split(".") if part)
+
+
+def major(version: str) -> int:
+    return numbers(version)[0]

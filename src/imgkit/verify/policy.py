@@ -1,0 +1,134 @@
+"""Which of the rules' findings fail a verification, and how they show among its results."""
+
+import re
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from imgkit.facts.comparison import Comparison
+from imgkit.facts.trial import Trial
+from imgkit.recipe.keys import Accepted
+from imgkit.rules import entrypoint
+from imgkit.util import credentials
+from imgkit.util.findings import Finding
+from imgkit.verify.report import RULES, TRIAL, Judged, Result, Verdict
+
+Filter = Callable[[Sequence[Finding]], Sequence[Finding]]
+_UNUSED = "accept"
+_DISPROVED = "It does not count, since it worked when it was really run"
+
+
+class UnknownOriginError(Exception):
+    """Says why it cannot be told whose a fault is."""
+
+
+class Filters(NamedTuple):
+    """Each chooses among faults, and is asked only where that decides something."""
+
+    relied_on: Filter
+    inherited: Filter
+    disproved: Filter = lambda _: ()
+
+
+def judge(
+    findings: Sequence[Finding],
+    accepted: Sequence[Accepted],
+    strict: bool,
+    sifts: Filters,
+    used: Container[Accepted] = (),
+) -> list[Judged]:
+    """`used` are the accepted entries that match something other than a finding."""
+    verdicts: dict[Finding, tuple[Verdict, str]] = {}
+    for each in findings:
+        if reason := next((entry.reason for entry in accepted if matches(entry, each.kind, each.subject)), None):
+            verdicts[each] = ("accepted", reason)
+        elif each.severity != "fault":
+            verdicts[each] = ("note", "")
+        elif each.kind == entrypoint.RULE.name:
+            verdicts[each] = ("failed", "it is in the start command")
+        elif each.kind == credentials.RULE:
+            verdicts[each] = ("failed", "whoever can pull the image can read it")
+        elif strict:
+            verdicts[each] = ("failed", "--strict makes every fault count")
+    rest = "the recipe's steps caused it"
+    sieves: list[tuple[Filter, Verdict, str]] = [
+        (sifts.relied_on, "failed", "the recipe or the start command relies on it"),
+        (sifts.inherited, "warning", "the base has it too, and the recipe does not rely on it"),
+    ]
+    try:
+        for sift, verdict, why in sieves:
+            if undecided := [each for each in findings if each not in verdicts]:
+                verdicts |= dict.fromkeys(sift(undecided), (verdict, why))
+    except UnknownOriginError as error:
+        rest = f"it may be the recipe's: {error}"
+    verdicts = {each: verdicts.get(each, ("failed", rest)) for each in findings}
+    wrong = sifts.disproved([each for each in findings if verdicts[each][0] == "failed"])
+    judged = [
+        replace(Judged.of(each, "note", _DISPROVED), minor=True) if each in wrong else Judged.of(each, *verdicts[each])
+        for each in findings
+    ]
+    for entry in accepted:
+        if entry not in used and not any(matches(entry, each.kind, each.subject) for each in findings):
+            cure = "Remove it from `accept`, or correct its subject."
+            judged.append(Judged(_UNUSED, f"{entry.rule} {entry.subject}", "matches no finding", cure, "warning"))
+    return judged
+
+
+def matches(entry: Accepted, kind: str, subject: str) -> bool:
+    """A subject such as `torchvision 0.24` is matched without its version too."""
+    subjects = (subject, re.sub(r"^(\S+) \d\S*$", r"\1", subject))
+    return entry.rule == kind and any(each == entry.subject or fnmatchcase(each, entry.subject) for each in subjects)
+
+
+def among(faults: Sequence[Finding], earlier: Sequence[Finding]) -> list[Finding]:
+    """Those that say nothing more than an earlier fault of their rule, as a library that now lacks less."""
+    known = [(each.kind, _words(each)) for each in earlier if each.severity == "fault"]
+    told = ((each, _words(each)) for each in faults)
+    return [each for each, own in told if any(kind == each.kind and own <= words for kind, words in known)]
+
+
+def _words(finding: Finding) -> set[tuple[int, str]]:
+    parts = (finding.subject, finding.evidence, " ".join(finding.files + finding.packages))
+    return {(at, word) for at, part in enumerate(parts) for word in re.split(r"[\s,]+", part) if not word.isdigit()}
+
+
+def start_result(name: str, kind: str, judged: Sequence[Judged]) -> Result:
+    own = (each for each in judged if each.kind == entrypoint.RULE.name and not each.minor)
+    comparisons = [_comparison(each, "program", "can start") for each in own]
+    comparisons = comparisons or [Comparison("program", "can start", "can start", True)]
+    return Result.of(name, kind, comparisons)
+
+
+def trial_result(trial: Trial) -> Result:
+    """Only a failed one fails the verification."""
+    has_run = trial.outcome == "ran"
+    observed = trial.text if has_run or trial.outcome == "failed" else f"{trial.outcome}: {trial.text}"
+    comparisons = [
+        Comparison(
+            "outcome" if has_run else "its command",
+            "runs",
+            observed,
+            has_run,
+            trial.outcome in ("incomplete", "skipped"),
+        )
+    ]
+    comparisons += (Comparison("its command", "works", each, False, advisory=True) for each in trial.warnings)
+    return replace(Result.of(TRIAL, TRIAL, comparisons), output=trial.log, seconds=trial.seconds)
+
+
+def rule_results(judged: Sequence[Judged], rules: int) -> list[Result]:
+    """One for each rule that has a fault, or else one for all of them."""
+    by_rule: dict[str, list[Comparison]] = {}
+    for each in judged:
+        if each.verdict != "note" and each.kind != entrypoint.RULE.name:
+            by_rule.setdefault(each.kind, []).append(_comparison(each, each.subject, "no fault"))
+    unused = by_rule.pop(_UNUSED, [])
+    results = [Result.of(f"rule {kind}", RULES, comparisons) for kind, comparisons in by_rule.items()]
+    results = results or [Result.of("rules", RULES, [Comparison(f"{rules} rules", "no fault", "no fault", True)])]
+    return results + [Result.of(_UNUSED, RULES, unused)] * bool(unused)
+
+
+def _comparison(judged: Judged, subject: str, expected: str) -> Comparison:
+    expected = "a finding" if judged.kind == _UNUSED else expected
+    return Comparison(subject, expected, judged.text, False, advisory=judged.verdict != "failed")

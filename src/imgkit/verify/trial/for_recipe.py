@@ -1,0 +1,70 @@
+"""A verification's trial: starting the image's command as the recipe says, and what that tells of its environment."""
+
+from dataclasses import replace
+
+from imgkit.checks.check import Check
+from imgkit.engine.client import Engine
+from imgkit.engine.container import ContainerSettings
+from imgkit.engine.image import Image
+from imgkit.facts.service import Serve
+from imgkit.facts.trial import Trial, TrialRun
+from imgkit.guest.probe.environment import Environment
+from imgkit.recipe.keys import Settings
+from imgkit.recipe.model import Recipe
+from imgkit.vendors.hardware import Attachment
+from imgkit.verify.collect import entrypoint
+from imgkit.verify.conditions import Conditions
+
+
+def trial(engine: Engine, recipe: Recipe, image: Image, conditions: Conditions) -> TrialRun:
+    settings = recipe.settings.trial
+    if settings.skip:
+        return TrialRun(Trial(outcome="skipped", reached="it was not started", cause=" ".join(settings.skip.split())))
+    if conditions.service:
+        return service(engine, recipe, image, conditions, conditions.service)
+    if entrypoint.is_bare(image) and not settings.args:
+        return TrialRun.of_bare((*image.entrypoint, *image.cmd))
+    from imgkit.verify.trial.run import Start, run
+
+    container = ContainerSettings(mounts=conditions.of_trial)
+    start = Start(args=settings.args, env=settings.env, timeout=settings.timeout, settings=container)
+    tried = run(engine, image, start, recipe.scope.known)
+    if tried.program or not image.entrypoint or tried.trial.outcome == "failed":
+        return tried
+    # An entrypoint that refuses to serve without a device often still runs any other command, in its environment.
+    other = replace(start, args=(recipe.settings.python, "-c", ""), timeout=min(settings.timeout, 10))
+    program = run(engine, image, other, recipe.scope.known).program
+    return replace(tried, program=program, is_other=True) if program and program.argv[1:] == other.args[1:] else tried
+
+
+def service(
+    engine: Engine,
+    recipe: Recipe,
+    image: Image,
+    conditions: Conditions,
+    check: Check,
+    devices: Attachment | None = None,
+) -> TrialRun:
+    """The one that is the trial gets the trial's settings too."""
+    from imgkit.verify.trial.run import Start, run
+
+    request, settings = check.request(recipe.scope), recipe.settings.trial
+    serve, user = request.question, None if check.uid is None else str(check.uid)
+    assert isinstance(serve, Serve)
+    container = ContainerSettings(user=user, attachment=devices, mounts=conditions.of_check(check))
+    start = Start(args=serve.argv, env=check.env, timeout=check.timeout, settings=container, files=serve.files)
+    if check is conditions.service:
+        timeout = (
+            max(settings.timeout, check.timeout) if settings.timeout != Settings().trial.timeout else check.timeout
+        )
+        start = replace(start, args=settings.args, env={**settings.env, **check.env}, timeout=timeout)
+    return run(engine, image, start, recipe.scope.known, serve)
+
+
+def environment(recipe: Recipe, image: Image, tried: TrialRun) -> Environment | None:
+    """None where the trial did not show it. A recipe that names its `python` keeps that."""
+    is_named = recipe.settings.python != Settings().python
+    if not tried.program:
+        return Environment() if is_named else None
+    found = tried.environment(image.env)
+    return found._replace(python="") if is_named else found
