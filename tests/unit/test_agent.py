@@ -17,7 +17,7 @@ from imgkit import agent
 from imgkit.facts.processes import Activity
 from imgkit.facts.service import Exit, Query, Reply
 from imgkit.util import limits
-from imgkit.verify.trial.http import exchange
+from imgkit.verify.trial.session import exchange
 
 
 @pytest.fixture(params=[("amd64", "x86_64"), ("arm64", "aarch64")], ids=lambda pair: pair[0])

@@ -13,7 +13,7 @@ from support.roots import compiled, deb, link, wheel
 from support.servers import proxy
 
 from imgkit import api
-from imgkit.image import meter
+from imgkit.image import reader
 from imgkit.image.resolve import open_image
 from imgkit.registry.client import Registries
 from imgkit.registry.manifest import digest_of
@@ -178,7 +178,7 @@ def test_a_registry_that_cuts_or_changes_a_layer_gives_no_verdict_and_a_rerun_co
             with pytest.raises(ReleaseError, match=cause):
                 api.inspect(f"{host}/app:1")
             del answers[0]
-        monkeypatch.setattr(meter, "_FIRST_SECONDS", 0)
+        monkeypatch.setattr(reader, "_FIRST_SECONDS", 0)
         progress = api.Progress()
         progress.step = lambda _, text: said.append(text)
         assert len(api.inspect(f"{host}/app:1", progress=progress).faults) == 1

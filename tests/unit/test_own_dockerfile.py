@@ -9,7 +9,7 @@ from support.project import snapshot
 from imgkit import api
 from imgkit.dockerfile.input_hash import input_hash
 from imgkit.dockerfile.renderer import render
-from imgkit.recipe.dockerfile.words import expand
+from imgkit.recipe.dockerfile.parser import expand
 from imgkit.recipe.pins import Pins
 from imgkit.util.errors import UsageError
 

@@ -17,7 +17,7 @@ from imgkit.release.nightly import Outcome
 from imgkit.report import junit, pages, summary
 from imgkit.util import limits
 from imgkit.util.errors import ReleaseError, UsageError
-from imgkit.verify import policy, reliance
+from imgkit.verify import policy
 from imgkit.verify.collect.cache import Cache
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report
@@ -40,9 +40,7 @@ def judged(root, project):
             recipe.settings.accept,
             strict,
             policy.Filters(
-                lambda faults: reliance.relied_on(
-                    faults, recipe, image.overview(command=command), "amd64", image.answer
-                ),
+                lambda faults: policy.relied_on(faults, recipe, image.overview(command=command), "amd64", image.answer),
                 lambda faults: policy.among(faults, root(base).findings()),
             ),
         )

@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING
 
 from imgkit.api.builds import bake, build, doctor, render, run_command, shell, tools, verify, write_dockerfiles
 from imgkit.api.documents import html, junit, nightly_html, nightly_summary, sbom, size_html
-from imgkit.api.fitting import fit
-from imgkit.api.images import blame, diff, inspect, size
+from imgkit.api.images import blame, diff, fit, inspect, size, try_image
 from imgkit.api.patches import check_patches, new_patch, refresh_patch
 from imgkit.api.publish import attach, lock, nightly, plan, public_key, release, release_cells, releases, stored_reports
 from imgkit.api.recipes import init, lint, list_targets, load, load_many, schema, show, target_names
-from imgkit.api.trying import try_image
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.config.project import Project
 from imgkit.recipe.model import Recipe

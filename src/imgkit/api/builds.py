@@ -102,8 +102,7 @@ def verify(
     from imgkit.engine.registries import registries_of
     from imgkit.release.sources import visible_reports
     from imgkit.verify import run, store
-    from imgkit.verify.conditions import Conditions
-    from imgkit.verify.options import VerifyOptions
+    from imgkit.verify.options import Conditions, VerifyOptions
 
     name = image or recipe.tag
     context = context or recipe.settings.verify_context or recipe.settings.context

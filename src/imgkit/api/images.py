@@ -1,23 +1,31 @@
-"""Looking inside any image."""
+"""Looking inside any image, starting it, and asking whether it will run on a host."""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from imgkit import vendors
 from imgkit.api.recipes import in_force
+from imgkit.config.decoding import InvalidError
 from imgkit.config.project import Project
-from imgkit.util.errors import UsageError
+from imgkit.util.errors import ImgkitError, ReleaseError, UsageError
 from imgkit.util.progress import Progress
 
 if TYPE_CHECKING:
     from imgkit.engine.client import Engine
     from imgkit.engine.image import Image
     from imgkit.facts.size import Size
-    from imgkit.inspection.history import Event
+    from imgkit.facts.trial import Trial
+    from imgkit.image.reader import ImageReader
+    from imgkit.inspection.blame import Event
+    from imgkit.inspection.fit import Fit
     from imgkit.inspection.inspect import Inspection
     from imgkit.inspection.stack_diff import Change
+    from imgkit.verify.report import Report
 
 
 def inspect(
@@ -115,3 +123,115 @@ def in_engine(context: str | None, name: str, pull: bool, progress: Progress | N
 
     engine = Engine(context)
     return engine, obtain(engine, name, pull, progress or Progress())
+
+
+def fit(
+    image: str,
+    *,
+    gpu: str | None = None,
+    driver: str | None = None,
+    uid: int | None = None,
+    arch: str | None = None,
+    host: bool = False,
+    reread: bool = False,
+    python: str | None = None,
+    source: str | None = None,
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+    project: Project | str | Path | None = None,
+) -> Fit:
+    """No verdict raises: see `verdict`. `host` asks the engine's host for what is not given.
+
+    A stored report of the image answers in place of its layers, unless `reread` or `python` is set.
+    """
+    from imgkit.engine.client import Engine
+    from imgkit.engine.devices import gpu_drivers
+    from imgkit.fit.host import describe, surveyed
+    from imgkit.image.resolve import open_image
+    from imgkit.inspection.fit import fit as fit_image
+
+    known, progress = vendors.known(in_force(project)), progress or Progress()
+    try:
+        asked = describe(known, gpu, driver, uid, arch)
+    except InvalidError as error:
+        raise UsageError(f"--{error.at}: {error}", advice=error.advice) from None
+    engine = Engine(context) if host else None
+    asked = replace(asked, arch=arch or engine.arch) if engine else asked
+    opening = functools.partial(open_image, image, source=source, context=context, pull=pull, progress=progress)
+    opened = opening()
+    if asked.cpu not in (None, opened.image.arch) and opened.image.identity.index:
+        try:
+            opened = opening(arch=asked.cpu)
+        except ImgkitError as error:
+            # That the index has no image for the host is an answer, and the judge gives it.
+            if f" for {asked.cpu}" not in error.cause:
+                raise
+    if engine and opened.image.arch == asked.arch:
+        asked = surveyed(asked, gpu_drivers(engine, opened.image if opened.engine else None), known)
+    return fit_image(opened, asked, known, () if reread or python else _reports(opened, context, progress), python)
+
+
+def _reports(opened: ImageReader, context: str | None, progress: Progress) -> Iterator[Report]:
+    """This machine's, then those beside the image if it is read in a registry."""
+    from imgkit.engine.registries import registries_of
+    from imgkit.image.archives import on_disk
+    from imgkit.registry.reference import Reference
+    from imgkit.release import evidence
+    from imgkit.verify import store
+
+    yield from store.reports(opened.image.identity)
+    if opened.engine or on_disk(opened.name):
+        return
+    registries, reference = registries_of(context, progress), Reference.parse(opened.name)
+    try:
+        # By its digest, since the tag may have moved meanwhile.
+        stored = registries.image(reference.at(opened.image.identity.manifest or ""), opened.image.arch)
+        yield from reversed(evidence.reports(registries, stored) if stored else [])
+    except ReleaseError as error:
+        progress.note(f"{error.cause}, so the image is read")
+
+
+def try_image(
+    image: str,
+    args: Sequence[str] = (),
+    *,
+    env: Mapping[str, str] | None = None,
+    mounts: Sequence[str] = (),
+    uid: int | None = None,
+    read_only: bool = False,
+    tmpfs: Sequence[str] = (),
+    memory: str | None = None,
+    shm_size: str | None = None,
+    timeout: float = 120,
+    context: str | None = None,
+    pull: bool = False,
+    progress: Progress | None = None,
+    project: Project | str | Path | None = None,
+) -> Trial:
+    """A failure raises nothing: see `outcome`. No report is stored.
+
+    `mounts` are written HOST:CONTAINER, and the two sizes like 512m or 2GiB.
+    """
+    from imgkit.config.mounts import parsed
+    from imgkit.config.values import memory_bytes
+    from imgkit.engine.container import ContainerSettings
+    from imgkit.inspection.try_image import try_image
+    from imgkit.verify.mounts import Mounts
+    from imgkit.verify.trial.run import Start
+
+    if not timeout > 0:
+        raise UsageError("--timeout must be more than 0")
+    if relative := [each for each in tmpfs if not each.startswith("/")]:
+        raise UsageError(f"--tmpfs takes an absolute path, and not '{relative[0]}'")
+    settings = ContainerSettings(
+        user=None if uid is None else str(uid),
+        mounts=Mounts().of(parsed(mounts)),
+        memory=memory_bytes("--memory", memory),
+        shared_memory=memory_bytes("--shm-size", shm_size),
+        read_only=read_only,
+        tmpfs=tuple(tmpfs),
+    )
+    engine, found = in_engine(context, image, pull, progress)
+    start = Start(args=tuple(args), env=env or {}, timeout=timeout, settings=settings)
+    return try_image(engine, found, start, vendors.known(in_force(project)))

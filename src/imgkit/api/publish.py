@@ -111,10 +111,10 @@ def release_cells(
 ) -> list[Release]:
     """Cells of one matrix, under one version. If one is refused, none is released."""
     from imgkit.build.build_args import refuse_bad_arguments
-    from imgkit.release import cells
+    from imgkit.release import promote
 
     refuse_bad_arguments(recipes, options.build_args)
-    return cells.release(recipes, options, progress)
+    return promote.release_cells(recipes, options, progress)
 
 
 def releases(repository: str, *, limit: int | None = 20, page: int = 1, progress: Progress | None = None) -> Listing:

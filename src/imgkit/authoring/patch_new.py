@@ -1,7 +1,9 @@
-"""Turns the edits in a source tree into a diff among a recipe's files, and a step that applies it."""
+"""`imgkit patch new`: turns the edits in a source tree, or in an image's files, into a diff and its step."""
 
 import json
+import posixpath
 import re
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,15 +12,68 @@ import yaml
 
 from imgkit.authoring import git
 from imgkit.authoring.patch_check import InImage
+from imgkit.engine.container import Container, ContainerSettings
+from imgkit.guest.probe.run import patches
 from imgkit.guest.support import StepError
 from imgkit.guest.tools import diff
+from imgkit.guest.tools.tree import Content, Tree
 from imgkit.recipe import load
 from imgkit.recipe.model import DEFAULT, Recipe
+from imgkit.util import limits
 from imgkit.util.errors import ImgkitError, UsageError
 from imgkit.util.files import BUILTIN_RECIPES, write_whole
 
+_NOT_SOURCE = {".git", "__pycache__"}
 _DIFF = (*git.DIFF, "--no-renames", "--src-prefix=a/", "--dst-prefix=b/", "-U5")
 _LITTER = re.compile(rb"\Adiff --git .*(/__pycache__/|/\.git/)")
+
+
+def text_files(recipe: Recipe, where: InImage, root: str | None, package: str | None) -> dict[str, Content]:
+    """Those of a folder or a package. A diff cannot change a link or a binary file."""
+    if not (path := where.ask(recipe, patches.location, root=root, package=package)):
+        raise UsageError(f"the image has no {root or f'package {package}'}")
+    found = {}
+    with (
+        Container(where.engine, where.image, ["sh"], ContainerSettings(user="0")) as container,
+        container.archive(path) as tar,
+    ):
+        while tar and (member := tar.next()):
+            name = member.name.partition("/")[2] or posixpath.basename(path)
+            is_small = member.isfile() and member.size <= limits.EMBEDDED_BYTES
+            file = tar.extractfile(member) if is_small and _NOT_SOURCE.isdisjoint(name.split("/")) else None
+            if file and b"\0" not in (data := file.read()):
+                found[name] = Content(data, member.mode & 0o755 | 0o600)
+    return found
+
+
+def copy_from_image(files: dict[str, Content], folder: Path) -> None:
+    """All or nothing, since a folder that exists is taken for an edited one."""
+    try:
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            (draft := Path(scratch, "tree")).mkdir()
+            tree = Tree(str(draft))
+            for name, content in files.items():
+                tree.write(name, content)
+            tree.commit()
+            draft.rename(folder)
+    except OSError as error:
+        raise UsageError(f"cannot write {folder}: {error.strerror}") from None
+
+
+def _edits_of_image(files: dict[str, Content], folder: Path) -> bytes:
+    """A file that `folder` lacks is not deleted, so the folder may hold only those that are edited."""
+    paths = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
+    own = {
+        str(name): Content(path.read_bytes(), path.stat().st_mode & 0o755 | 0o600)
+        for name, path in paths.items()
+        if _NOT_SOURCE.isdisjoint(name.parts)
+    }
+    if own and own.keys().isdisjoint(files):
+        raise UsageError(
+            f"{folder} has none of the image's files", advice="Name a new folder, and they are copied there."
+        )
+    edited = {name: content for name, content in own.items() if content != files.get(name)}
+    return git.diff({name: files[name] for name in edited if name in files}, edited, context=5, strip=1)
 
 
 @dataclass(frozen=True)
@@ -52,13 +107,11 @@ def new_patch(
     if original is None or isinstance(original, Path):
         data = _edits(tree, original)
     else:
-        from imgkit.authoring import image_source
-
-        theirs = image_source.text_files(recipe, original, location.get("root"), location.get("package"))
+        theirs = text_files(recipe, original, location.get("root"), location.get("package"))
         if not tree.exists():
-            image_source.copy(theirs, tree)
+            copy_from_image(theirs, tree)
             return NewPatch(recipe.path, None, tuple(theirs), tree)
-        data = image_source.edits(theirs, tree)
+        data = _edits_of_image(theirs, tree)
     if not data:
         raise UsageError(f"nothing in {tree} is edited")
     try:

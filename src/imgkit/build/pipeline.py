@@ -19,9 +19,8 @@ from imgkit.rules.builtin import RULES
 from imgkit.util.errors import BuildError, CheckError, ImgkitError
 from imgkit.util.progress import Progress
 from imgkit.verify import store
-from imgkit.verify.conditions import Conditions
 from imgkit.verify.fingerprint import checks_hash, plugin_rules
-from imgkit.verify.options import VerifyOptions
+from imgkit.verify.options import Conditions, VerifyOptions
 from imgkit.verify.report import Report, StepCost
 
 

@@ -23,7 +23,7 @@ from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import LAYERED, Dockerfile
 from imgkit.engine.events import BuildRequest, Cache
 from imgkit.engine.image import Image
-from imgkit.lock import gitrefs, lockfile
+from imgkit.lock import lockfile, upstream
 from imgkit.recipe.model import Point, Recipe
 from imgkit.recipe.pins import Pins, StepPins, tracking
 from imgkit.registry import labels
@@ -154,7 +154,7 @@ def _with_refs(recipe: Recipe, pins: Pins) -> Pins:
     for url, ref in recipe.tracked:
         # Where only the build can reach the repository, it resolves the ref itself.
         with contextlib.suppress(ReleaseError):
-            refs[tracking(url, ref)] = pins.commit(url, ref) or gitrefs.resolve(url, ref)
+            refs[tracking(url, ref)] = pins.commit(url, ref) or upstream.resolve_ref(url, ref)
     return replace(pins, refs=refs)
 
 
@@ -177,7 +177,7 @@ def _labels(
         labels.OCI + "base.name": recipe.base,
         labels.OCI + "base.digest": resolved.get(recipe.base, ""),
         labels.BASE: record(recipe, base_image),
-        **gitrefs.provenance(recipe.project.root),
+        **upstream.provenance(recipe.project.root),
         labels.RESOLVED: json.dumps(resolved, sort_keys=True),
         labels.PACKAGES: lockfile.packages_hash(packages),
         labels.OVERRIDES: json.dumps(dict(recipe.overrides), sort_keys=True),

@@ -9,7 +9,7 @@ from imgkit.checks.command import compare_output
 from imgkit.config import values
 from imgkit.config.decoding import InvalidError, Pattern, Text, key
 from imgkit.config.embedded import RecipeTree
-from imgkit.config.json_value import Json
+from imgkit.config.values import Json
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.request import Answer
 from imgkit.facts.service import Exit, Health, Life, Query, Reply, Serve, Stop, signal_name

@@ -1,16 +1,24 @@
-"""The kinds of scalar that recipes use, each with its rule."""
+"""The kinds of value that recipes and flags use, each with its rule."""
 
+import json
+import math
 import re
 import warnings
-from typing import Annotated, Literal
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated, Any, ClassVar, Literal
 
-from imgkit.config.decoding import InvalidError, Pattern, Text
+from imgkit.config.decoding import Context, InvalidError, Pattern, Text, decode_value
+from imgkit.config.yaml_nodes import Node
 from imgkit.guest import versions
+from imgkit.util.errors import UsageError
 
 _NAME = r"[A-Za-z_]\w*"
 _EXPANSION = re.compile(
     rf"\$\$|\${_NAME}|\$\{{{_NAME}(?::[-+](?:[\w/:.,=+@%-]|\${_NAME}|\$\{{{_NAME}\}})*)?\}}|(?P<broken>\$\{{)", re.ASCII
 )
+_LITERAL = re.compile(r"true|false|null|-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
+_SPELLINGS = {"True": "true", "False": "false", "~": "null"}
 
 
 def _absolute(text: str) -> None:
@@ -91,3 +99,44 @@ Regex = Annotated[Text, _regex]
 Version = Annotated[str, _version]
 Specifier = Annotated[str, _specifier]
 Condition = Annotated[str, _condition]
+
+
+@dataclass(frozen=True)
+class Json:
+    """What has no quotes, and reads as a number, a boolean or null, is one. All else is text, even `no` and `007`."""
+
+    schema: ClassVar[dict[str, Any]] = {}
+    text: str
+
+    @classmethod
+    def from_node(cls, node: Node, context: Context, what: str) -> "Json":
+        return cls(json.dumps(_data(node, context, what)))
+
+    @property
+    def data(self) -> Any:
+        return json.loads(self.text)
+
+
+def _data(node: Node, context: Context, what: str) -> Any:
+    if node.value is None:
+        return None
+    if isinstance(node.value, dict):
+        return {name: _data(child, context, what) for name, child in node.value.items()}
+    if isinstance(node.value, list):
+        return [_data(child, context, what) for child in node.value]
+    text = decode_value(Text, node, context, what)
+    if node.quoted or not _LITERAL.fullmatch(literal := _SPELLINGS.get(text, text)):
+        return text
+    value = json.loads(literal)
+    return text if value in (math.inf, -math.inf) else value
+
+
+def memory_bytes(what: str, text: str | None) -> int | None:
+    """Every unit is a power of 1024, as with `docker run`."""
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d{1,12}(?:\.\d{1,6})?) ?([kmgt]?)i?b?", text.strip().lower())
+    size = int(Decimal(found[1]) * 1024 ** " kmgt".index(found[2] or " ")) if found else 0
+    if not 0 < size < 1 << 62:
+        raise UsageError(f"{what} takes a size such as 512m or 2GiB, and not '{text}'")
+    return size

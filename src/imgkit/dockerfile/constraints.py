@@ -1,18 +1,45 @@
-"""What a step's package pins add around its commands."""
+"""What `hold` and a step's package pins add around its commands."""
 
 import posixpath
 from collections.abc import Mapping
 
+from imgkit.guest.support import canonical
 from imgkit.guest.tools.pins import FILE
+from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins
 from imgkit.steps import Step
 from imgkit.steps.quoting import word
 from imgkit.util.arch import MACHINES
 
-TOOL = "pins"
+HELD_TOOL, HELD_FILE = "held", "/tmp/imgkit-held.txt"
+PINS_TOOL = "pins"
 
 
-class Pinning:
+class HeldPackages:
+    """Which of them each step is told of. It follows the steps in the Dockerfile's order.
+
+    The watch notes changes to every package, so a name can be left out of the steps above the one that installs it, and
+    adding it to `hold` leaves their cache alone. A package that no step names may be the base's, and is in them all.
+    """
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.everything = sorted(set(map(canonical, recipe.settings.hold)))
+        self._to_come = {name for step in recipe.steps for name in step.action.named_packages.installs}
+
+    def reach(self, installs: frozenset[str]) -> None:
+        self._to_come -= installs
+
+    def constraining(self, step: Step) -> list[str]:
+        """Those that the step's installer is told of."""
+        installs = any(each.verb == "install" for each in step.action.pip_commands)
+        return self.names if installs and step.action.takes_constraints else []
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.everything if name not in self._to_come]
+
+
+class PinnedPackages:
     """Of one step, whose key in the lock is `key`."""
 
     def __init__(self, step: Step, key: str, pins: Pins) -> None:

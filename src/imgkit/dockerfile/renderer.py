@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from imgkit.config.build_context import LocalPath
-from imgkit.dockerfile import holding, input_hash, lending, run_options, templates, tools
-from imgkit.dockerfile.constraints import TOOL, Pinning
-from imgkit.dockerfile.holding import Holding
+from imgkit.dockerfile import constraints, input_hash, run_options, templates, tools
+from imgkit.dockerfile.constraints import PINS_TOOL, HeldPackages, PinnedPackages
 from imgkit.dockerfile.options import RenderOptions
 from imgkit.engine.dockerfile import LAYERED, Dockerfile, Instruction, Origin
 from imgkit.guest import manifest
@@ -54,7 +53,9 @@ def render(
 
 def tools_of(recipe: Recipe, pins: Pins) -> set[str]:
     """The modules that its Dockerfile carries."""
-    used = tools.closure([tool for step in recipe.steps for tool in step.action.tools] + [TOOL] * bool(pins.packages))
+    used = tools.closure(
+        [tool for step in recipe.steps for tool in step.action.tools] + [PINS_TOOL] * bool(pins.packages)
+    )
     return used | ({tools.HOLD} if recipe.settings.hold else set())
 
 
@@ -75,8 +76,8 @@ class _Rendering:
         self.python = word(recipe.settings.python)
         self.input = input_hash.input_hash(recipe, content)
         self.labels = input_hash.own_labels(recipe, flavour.labels) | {labels.INPUT: self.input}
-        self.holding = Holding(recipe)
-        pinnings = (Pinning(step, key, pins) for key, step in recipe.installers().items())
+        self.holding = HeldPackages(recipe)
+        pinnings = (PinnedPackages(step, key, pins) for key, step in recipe.installers().items())
         self.pinnings = {id(each.step): each for each in pinnings if each.has_pins}
         self._origins: list[tuple[str, Origin]] = []
         self._points = {
@@ -143,7 +144,9 @@ class _Rendering:
         if action.runs or action.stages or action.images or action.local_paths:
             lines += self._start_watching()
         self.holding.reach(action.named_packages.installs)
-        more = [TOOL] * (id(step) in self.pinnings) + [holding.TOOL] * bool(self.holding.constraining(step))
+        more = [PINS_TOOL] * (id(step) in self.pinnings) + [constraints.HELD_TOOL] * bool(
+            self.holding.constraining(step)
+        )
         lines += self._unpack([*action.tools, *more])
         lines += [comment(step.title + (f" ({step.arch} only)" if step.arch else "")), comment(step.reason)]
         if step.secrets and not self.flavour.mounts:
@@ -239,10 +242,10 @@ class _StepOutput:
         self.python, self.mounts, self.nonce = rendering.python, rendering.flavour.mounts, rendering.flavour.nonce
         self.commit, self.pinned = rendering.pins.commit, rendering.pins.base
         self.traces = rendering.flavour.traces
-        self._lent: list[lending.Loan] = []
+        self._lent: list[run_options.BindMount] = []
         self._pinning = rendering.pinnings.get(id(step))
         self._held = rendering.holding.constraining(step)
-        self.constraints = holding.CONSTRAINTS if self._held else CONSTRAINTS if self._pinning else None
+        self.constraints = constraints.HELD_FILE if self._held else CONSTRAINTS if self._pinning else None
 
     def run(self, *commands: str, caches: Sequence[str] = ()) -> None:
         rendering, step = self._rendering, self._step
@@ -261,15 +264,15 @@ class _StepOutput:
             flags += [loan.mount for loan in self._lent]
         elif self._lent:
             self._lines += [loan.copy for loan in self._lent]
-            commands += (lending.CLEAN_UP,)
+            commands += (run_options.REMOVE_COPIES,)
         self._lent = []
         setup += run_options.enter(step, self.mounts)
         commands += (run_options.leave(step, self.mounts),)
         if self._held:
-            pins = self.tool(holding.TOOL, names=self._held, locked=CONSTRAINTS if self._pinning else None)
-            commands = (f"({pins}) > {holding.CONSTRAINTS}", *commands, f"rm -f {holding.CONSTRAINTS}")
+            pins = self.tool(constraints.HELD_TOOL, names=self._held, locked=CONSTRAINTS if self._pinning else None)
+            commands = (f"({pins}) > {constraints.HELD_FILE}", *commands, f"rm -f {constraints.HELD_FILE}")
         if self._pinning:
-            commands = (self._pinning.before, *commands, self.tool(TOOL, **self._pinning.values))
+            commands = (self._pinning.before, *commands, self.tool(PINS_TOOL, **self._pinning.values))
         watch = rendering.watch(title, rendering.holding.names, bool(step.other_user))
         if not step.other_user:
             self._lines.append(shell.instructions("\n".join([*commands, watch]), opening, flags, setup))
@@ -287,7 +290,7 @@ class _StepOutput:
         ]
 
     def lend(self, local: LocalPath) -> str:
-        self._lent.append(lending.loan(local, len(self._lent) + 1, self._step.other_user))
+        self._lent.append(run_options.bind_mount(local, len(self._lent) + 1, self._step.other_user))
         return self._lent[-1].word
 
     def instruction(self, text: str) -> None:

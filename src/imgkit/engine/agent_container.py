@@ -9,12 +9,12 @@ from typing import NamedTuple
 from docker.errors import APIError
 
 from imgkit import agent
-from imgkit.engine.attached import Attached
 from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings
 from imgkit.engine.image import Image
 from imgkit.engine.mounts import empty_volume
 from imgkit.engine.reaper import kept
+from imgkit.engine.stream import Attached
 from imgkit.util.errors import EngineError
 from imgkit.util.files import says_full
 from imgkit.util.tars import tar_of

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 
 from docker.errors import APIError, NotFound
 
-from imgkit.engine.attached import STDERR, Attached, frames
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.engine.mounts import HostFiles
+from imgkit.engine.stream import STDERR, Attached, frames
 from imgkit.util import limits
 from imgkit.util.errors import CheckError
 from imgkit.util.tars import ChunkReader, tar_of

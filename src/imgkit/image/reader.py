@@ -6,6 +6,7 @@ import json
 import os
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, TypeVar
@@ -16,17 +17,35 @@ from imgkit.image import cache, scan
 from imgkit.image.blobs import Blob, Unpacking
 from imgkit.image.entries import DamagedError, Entry
 from imgkit.image.layer_index import Layer, UnkeptError
-from imgkit.image.meter import Meter
 from imgkit.image.rootfs import Tree
 from imgkit.image.source import MISSHAPEN, Source
 from imgkit.util import limits
 from imgkit.util.credentials import Redactor, secrets_among
 from imgkit.util.errors import ImgkitError, UsageError
 from imgkit.util.progress import Progress
-from imgkit.util.text import escaped
+from imgkit.util.text import escaped, size_text
 
+_FIRST_SECONDS, _EVERY_SECONDS = 2, 5
 T = TypeVar("T")
 _WIDTH, _TRIALS = 4, 4
+
+
+class Meter:
+    """`total` is 0 where it is not known."""
+
+    def __init__(self, progress: Progress, name: str, verb: str, layers: int, total: int) -> None:
+        self._progress, self._name, self._lock = progress, name, threading.Lock()
+        self._task = f"{verb} {layers} layer{'s' * (layers > 1)}"
+        self._total, self._done = total, 0
+        self._due = time.monotonic() + _FIRST_SECONDS
+
+    def add(self, size: int) -> None:
+        with self._lock:
+            self._done += size
+            if time.monotonic() >= self._due:
+                self._due = time.monotonic() + _EVERY_SECONDS
+                of = f" of {size_text(self._total)}" if self._total else ""
+                self._progress.step(self._name, f"{self._task}: {size_text(self._done)}{of}")
 
 
 @dataclass(frozen=True)

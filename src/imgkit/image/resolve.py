@@ -7,12 +7,11 @@ from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings
 from imgkit.engine.image import Image
 from imgkit.engine.pull import obtain
-from imgkit.image.archives import on_disk, open_archive
+from imgkit.image.archives import Streamed, on_disk, open_archive
 from imgkit.image.blobs import Blob
 from imgkit.image.entries import DamagedError
 from imgkit.image.reader import ImageReader, reading
 from imgkit.image.source import Addressed, Described, Source, describe
-from imgkit.image.streams import Streamed
 from imgkit.registry.manifest import digest_of
 from imgkit.registry.reference import Reference
 from imgkit.util.errors import EngineError, ReleaseError, UsageError

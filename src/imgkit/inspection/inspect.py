@@ -1,15 +1,16 @@
-"""Gathers an image's stack and judges it."""
+"""`imgkit inspect`: gathers an image's stack, runs the rules, and with `--imports` imports its packages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from imgkit.facts import shared_requests, stack
+from imgkit.engine.client import Engine
+from imgkit.engine.container import ContainerSettings
+from imgkit.facts import imports, shared_requests, stack
 from imgkit.facts.overview import Overview, Recorded
 from imgkit.facts.request import Request, read
 from imgkit.guest.probe.read import manifest as manifest_facts
 from imgkit.image.reader import ImageReader
-from imgkit.inspection import importing
 from imgkit.rules.builtin import RULES
 from imgkit.rules.runner import RuleRunner
 from imgkit.util.errors import CheckError
@@ -19,8 +20,11 @@ from imgkit.verify.collect.collector import Collector, Gathered
 from imgkit.verify.collect.overview import UnreadableError, examine
 from imgkit.verify.manifest import Manifest
 from imgkit.verify.report import PatchOutcome
+from imgkit.verify.trial.imports import Importer
 
 FORMAT = 1
+_KIND, _TIMEOUT = "imports", 120
+_CURE = "Run that import in the image to see its traceback. `imgkit blame` names the step that installed the package."
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ def inspect(opened: ImageReader, known: Platforms, python: str | None = None, im
     natives, seen = answers[of_natives], overview.stack
     findings = inquiry.findings(overview, answers.__getitem__)
     if imports and opened.engine and seen.python:  # without Python, not-inspected says so
-        findings = importing.with_imports(findings, opened.engine, collector, known)
+        findings = with_imports(findings, opened.engine, collector, known)
     return Inspection(
         image=opened.image.id,
         reference=opened.name,
@@ -85,3 +89,22 @@ def inspect(opened: ImageReader, known: Platforms, python: str | None = None, im
             for file in (() if natives.error else natives.facts.files)
         ),
     )
+
+
+def with_imports(findings: Sequence[Finding], engine: Engine, looking: Collector, known: Platforms) -> list[Finding]:
+    """Less the faults that an import disproves."""
+    settings = ContainerSettings(confined=True)
+    collector = Collector(engine, looking.image, looking.pythons, settings, environment=looking.environment)
+    answer = collector.one(Request(imports.question(known, _TIMEOUT, (), ()), _TIMEOUT * imports.ROUNDS))
+    if answer.error:
+        raise CheckError(f"the image's packages cannot be imported: {answer.error}")
+    doubted = (name for each in findings if each.severity == "fault" for name in each.imports)
+    working = Importer(collector, known, _TIMEOUT, {}, ()).working(doubted)
+    found = [each for each in findings if not (each.imports and working.issuperset(each.imports))]
+    for each in (each for each in answer.facts.tried if each.errors):
+        subject, evidence = f"import {each.module}", imports.failure(each)
+        if imports.wants_hardware(each, answer.facts, known):
+            found.append(Finding("note", _KIND, subject, f"needs its hardware: {evidence}", packages=(each.package,)))
+        else:
+            found.append(Finding("fault", _KIND, subject, evidence, _CURE, packages=(each.package,)))
+    return found

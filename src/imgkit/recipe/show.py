@@ -7,7 +7,7 @@ from imgkit.checks.check import Check
 from imgkit.config.build_context import LocalPath
 from imgkit.config.decoding import keys_of
 from imgkit.config.embedded import RecipeFile, RecipeTree
-from imgkit.config.json_value import Json
+from imgkit.config.values import Json
 from imgkit.recipe.keys import Command, Entrypoint, HealthCommand
 from imgkit.recipe.model import Recipe
 from imgkit.steps import Step

@@ -1,8 +1,8 @@
-"""Gives a verified image its release tags. Each step can be repeated, and the tags come last."""
+"""Gives verified images their release tags. Each step can be repeated, and the tags come last."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from imgkit.engine.registries import registries_of
 from imgkit.inspection.stack_diff import Change, compare
@@ -12,7 +12,7 @@ from imgkit.registry.client import Registries, RemoteImage
 from imgkit.registry.errors import HiddenError
 from imgkit.registry.index import Contents
 from imgkit.registry.reference import TAG, Reference
-from imgkit.release import attest, evidence, gate, records, sources, version_tag
+from imgkit.release import attest, evidence, gate, records, sources, tags, version_tag
 from imgkit.release.candidate import Case, Released
 from imgkit.release.cosign import PublicKey, Signer
 from imgkit.release.floating_tags import FloatingTags
@@ -181,3 +181,38 @@ def _since_previous(
             stacks = [each.stack for each in reports if each.stack]
             return tag, tuple(compare(stacks[-1], report.stack) if stacks and report.stack else ())
     return None, ()
+
+
+def release_cells(
+    recipes: Sequence[Recipe], options: ReleaseOptions, progress: Progress | None = None
+) -> list[Release]:
+    """Every cell is judged before any tag is set. Each adds its own tag to those in `options`, the image's too."""
+    _refuse_what_would_collide(recipes, options)
+    wanted = [(recipe, _with_ending(options, tags.ending(recipe))) for recipe in recipes]
+    tried, refusals = [], []
+    for recipe, own in wanted:
+        try:
+            tried.append(release(recipe, replace(own, dry_run=True)))
+        except ReleaseError as error:
+            refusals.append(f"{recipe.target}: {error}")
+    if refusals:
+        raise ReleaseError("\n".join(refusals), advice="No cell was released.")
+    return tried if options.dry_run else [release(recipe, own, progress) for recipe, own in wanted]
+
+
+def _with_ending(options: ReleaseOptions, ending: str) -> ReleaseOptions:
+    also, images = (tuple(each + ending for each in names) for names in (options.also, options.images))
+    return replace(options, version=options.version + ending, also=also, image=images)
+
+
+def _refuse_what_would_collide(recipes: Sequence[Recipe], options: ReleaseOptions) -> None:
+    if not recipes:
+        raise UsageError("that names only rehearsals, which cannot be released")
+    for recipe in recipes:
+        if not recipe.cell or recipe.name != recipes[0].name:
+            cause = f"only the cells of one matrix can be released together, and {recipe.target} is not one of them"
+            raise UsageError(cause, advice="Release it on its own.")
+    for image in options.images:
+        if (reference := Reference.parse(image)).digest or not reference.tag:
+            advice = f"Give a tag such as {reference.repository}:nightly, to which each cell adds its own."
+            raise UsageError(f"--image {image} cannot name an image for each cell", advice=advice)

@@ -1,4 +1,4 @@
-"""Runs a recipe's checks in an image, and asks about its manifest and its holds. It judges nothing."""
+"""Runs a recipe's checks in an image, and asks about its manifest, its holds and its devices. It judges nothing."""
 
 import functools
 import time
@@ -9,23 +9,45 @@ from imgkit.checks.check import Check
 from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings, UnstartableError
 from imgkit.engine.image import Image
-from imgkit.facts.request import Answer, Request, read, run
+from imgkit.facts.request import Answer, Command, Request, read, run
 from imgkit.facts.service import Serve
 from imgkit.facts.trial import TrialRun
 from imgkit.guest.probe.environment import Environment
 from imgkit.guest.probe.read import manifest as manifest_facts
 from imgkit.guest.probe.run import hold as hold_facts
 from imgkit.recipe.model import Recipe
-from imgkit.verify import devices, loaded_code
+from imgkit.vendors import Platform, hardware
+from imgkit.verify import loaded_code
 from imgkit.verify.collect.collector import Collector
-from imgkit.verify.conditions import Conditions
-from imgkit.verify.options import VerifyOptions
+from imgkit.verify.options import Conditions, VerifyOptions
 from imgkit.verify.trial import for_recipe
 
 if TYPE_CHECKING:
     from imgkit.facts.size import Size
     from imgkit.guest.probe.run.launch import Loads
     from imgkit.verify.manifest import Manifest
+
+# Prints each pattern that matches nothing. IFS is empty, so that a pattern expands and is not split.
+_UNSEEN = """IFS=; for pattern; do
+    for path in $pattern; do [ -e "$path" ] && continue 2; done; echo "$pattern"
+done"""
+
+
+def _device_request(platform: Platform) -> Request[None] | None:
+    """For the container in which the device checks run. None where the platform has no device files."""
+    patterns = hardware.expected_devices(platform.run)
+    return Request(Command(("sh", "-c", _UNSEEN, "sh", *patterns))) if patterns else None
+
+
+def _lacking_device(answer: Answer[None]) -> str:
+    if answer.error or answer.exit:
+        return f"the container could not look for its devices: {answer.error or answer.stderr.strip()}"
+    if unseen := answer.stdout.split():
+        return (
+            f"the host has the hardware, but the engine gave the container no {', '.join(unseen)}; "
+            "set up the vendor's container toolkit, which on Podman means a CDI specification"
+        )
+    return ""
 
 
 class CheckAnswers(NamedTuple):
@@ -69,12 +91,12 @@ def _ask(
     of_holds = Request(run(hold_facts.gather, list(held)), timeout=300, as_built=True) if held else None
     of_loads = loaded_code.request(tried, held)
     may_load = held or any(step.action.asserts for step in recipe.steps)
-    proof = devices.request(recipe.platform) if settings.attachment else None
+    proof = _device_request(recipe.platform) if settings.attachment else None
     requests: list[Request[Any] | None] = [of_loads if may_load else None, of_manifest, of_holds, proof]
     probed = [each for each in (*requests, *of_checks.values()) if each and each.question.is_probed]
     collector = Collector(engine, image, [recipe.settings.python], settings, environment=environment)
     gathered = collector.ask(probed)
-    lack = devices.lack(gathered[proof]) if proof else lack
+    lack = _lacking_device(gathered[proof]) if proof else lack
     measure = functools.cache(lambda: _measure(engine, image))
 
     def answer(check: Check) -> Answer[Any] | None:

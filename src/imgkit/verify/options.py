@@ -1,7 +1,13 @@
-"""What a caller may ask of a verification."""
+"""What a verification is asked for and runs under. A verdict holds only under the same conditions."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from imgkit.checks.check import Check
+from imgkit.config.mounts import merged
+from imgkit.engine.mounts import HostFiles
+from imgkit.recipe.model import Recipe
+from imgkit.verify.mounts import Mounts
 
 if TYPE_CHECKING:
     from imgkit.config.mounts import Mount
@@ -22,3 +28,26 @@ class VerifyOptions:
     strict: bool = False
     packages: tuple["StepPins", ...] = ()
     mounts: tuple["Mount", ...] = ()
+
+
+class Conditions:
+    """Raises UsageError for a mount that cannot be read. That of a check which will not run is not looked at."""
+
+    def __init__(self, recipe: Recipe, arch: str, options: VerifyOptions) -> None:
+        self.options, self._settings, self._listed = options, recipe.settings.trial, Mounts()
+        self.checks = [each for each in recipe.checks if each.arch in (None, arch)]
+        # A service that runs the image's own command is the trial, and the image is not started twice.
+        own = (each for each in self.checks if each.test.starts_image and not each.needs_device)
+        self.service = None if self._settings.skip else next(own, None)
+        self.of_trial = () if self._settings.skip else self._listed.of(merged(self._settings.mounts, options.mounts))
+        self._of_checks = {
+            id(each): self._mounts(each) for each in self.checks if options.device or not each.needs_device
+        }
+        self.mounts = self._listed.recorded()
+
+    def _mounts(self, check: Check) -> tuple[HostFiles, ...]:
+        of_trial = self._settings.mounts if check is self.service else ()
+        return self._listed.of(merged(of_trial, check.mounts, self.options.mounts))
+
+    def of_check(self, check: Check) -> tuple[HostFiles, ...]:
+        return self._of_checks.get(id(check), ())

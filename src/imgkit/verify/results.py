@@ -19,9 +19,8 @@ from imgkit.util.errors import CheckError
 from imgkit.util.text import some
 from imgkit.verify import disk_space, locked_packages, manifest, policy
 from imgkit.verify.checks import CheckAnswers
-from imgkit.verify.conditions import Conditions
 from imgkit.verify.fingerprint import checks_hash
-from imgkit.verify.options import VerifyOptions
+from imgkit.verify.options import Conditions, VerifyOptions
 from imgkit.verify.report import RULES, START, Judged, Report, Result, Started, Status, now
 from imgkit.verify.rules import RuleResults
 

@@ -23,10 +23,10 @@ from imgkit.rules.builtin import RULES
 from imgkit.rules.runner import RuleRunner
 from imgkit.util.errors import CheckError
 from imgkit.util.findings import Finding
-from imgkit.verify import base_image, credentials, policy, reliance, runs_on
+from imgkit.verify import base_image, credentials, policy, runs_on
 from imgkit.verify.collect.collector import PYTHONS, Collector
 from imgkit.verify.collect.overview import examine
-from imgkit.verify.conditions import Conditions
+from imgkit.verify.options import Conditions
 from imgkit.verify.report import Judged, Result
 from imgkit.verify.trial import imports
 from imgkit.verify.trial.imports import Importer
@@ -72,7 +72,7 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
 
     def relied_on(faults: Sequence[Finding]) -> list[Finding]:
         try:
-            return reliance.relied_on(faults, recipe, overview, image.arch, collector.one)
+            return policy.relied_on(faults, recipe, overview, image.arch, collector.one)
         except LookupError as error:
             raise policy.UnknownOriginError(str(error)) from None
 

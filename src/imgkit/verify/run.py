@@ -17,7 +17,7 @@ from imgkit.recipe.model import Recipe
 from imgkit.verify import checks
 from imgkit.verify.collect import entrypoint
 from imgkit.verify.collect.collector import Collector
-from imgkit.verify.conditions import Conditions
+from imgkit.verify.options import Conditions
 from imgkit.verify.trial import for_recipe
 
 if TYPE_CHECKING:

@@ -1,7 +1,4 @@
-"""The command behind `conda run`, `uv run` and their like, and the Python that `torchrun` starts.
-
-An option that is not listed here may mean anything, so the command behind it is not followed.
-"""
+"""The command behind `conda run`, `uv run` and `torchrun`, and the application that a server's arguments name."""
 
 from __future__ import annotations
 
@@ -11,6 +8,17 @@ from typing import Sequence
 
 from .wrappers import CONDAS, READS_IN, Launch, conda_environment
 
+# These put the working folder on the path, and import MODULE:NAME.
+SERVERS = ("uvicorn", "gunicorn", "hypercorn", "daphne", "granian", "waitress-serve")
+# These run a script only when a browser connects, so a start does not reach it.
+ON_DEMAND = ("streamlit", "panel", "bokeh")
+# These run a script that is named among their arguments.
+RUN_SCRIPTS = (*ON_DEMAND, "fastapi", "chainlit", "gradio", "accelerate", "deepspeed")
+# With these, a server may take its path from somewhere that is not read.
+SERVER_VARIABLES = ("UVICORN_APP_DIR", "GUNICORN_CMD_ARGS")
+_ELSEWHERE = re.compile(r"-c.*|--(config|paste|pythonpath|env-file|working-dir|help|version).*")
+_FOLDERS = ("--app-dir", "--chdir")
+_FLAGS = ("--reload", "--factory", "--preload", "--proxy-headers", "--no-access-log")
 TORCHRUN = ("torchrun", "torch.distributed.run")
 _OF_PROJECTS = ("uv", "poetry", "pipenv", "pdm")
 # For each runner, the options that stand alone, and those that take a value.
@@ -21,6 +29,21 @@ _TORCH = (
     r"-[rt]|--(nnodes|nproc.per.node|node.rank|master.(addr|port)|local.addr|rdzv.(backend|endpoint|id|conf)"
     r"|max.restarts|monitor.interval|role|log.dir|redirects|tee)",
 )
+
+
+def application(words: Sequence[str]) -> tuple[str, str] | None:
+    """MODULE:NAME and the folder in a server's arguments, where they leave no doubt."""
+    parts = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    named, folder = [], ""
+    for before, word in zip(["", *parts], parts):
+        is_value = before.startswith("-") and before not in _FLAGS
+        if _ELSEWHERE.fullmatch(word) or (re.search(r"[$`~]", word) and (before in _FOLDERS or not is_value)):
+            return None
+        if before in _FOLDERS:
+            folder = word
+        elif not is_value and (found := re.fullmatch(r"(\w[\w.]*:[A-Za-z_]\w*).*", word)):
+            named.append(found[1])
+    return (named[0], folder) if len(named) == 1 else None
 
 
 def in_environment(launch: Launch) -> Launch | None:
@@ -57,7 +80,7 @@ def workers(arguments: Sequence[str], launch: Launch) -> list[str]:
 
 
 def _options(words: Sequence[str], flags: str, valued: str) -> tuple[dict[str, str], tuple[str, ...]]:
-    """The options that come first, and what follows them. Nothing follows an option that is not known."""
+    """The options that come first, and what follows them. Nothing follows an unknown one, which may mean anything."""
     given, rest = {}, list(words)
     while rest and rest[0].startswith("-") and (word := rest.pop(0)) != "--":
         name, sign, value = word.partition("=")

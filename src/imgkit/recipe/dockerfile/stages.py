@@ -11,8 +11,7 @@ from typing import Literal, get_args
 
 from imgkit.config.build_context import LocalPath
 from imgkit.config.values import Arch
-from imgkit.recipe.dockerfile.parser import Block, Parsed, Statement
-from imgkit.recipe.dockerfile.words import expand
+from imgkit.recipe.dockerfile.parser import Block, Parsed, Statement, expand
 from imgkit.registry.reference import Reference
 from imgkit.util.errors import Place, UsageError
 

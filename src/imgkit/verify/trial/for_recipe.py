@@ -13,7 +13,7 @@ from imgkit.recipe.keys import Settings
 from imgkit.recipe.model import Recipe
 from imgkit.vendors.hardware import Attachment
 from imgkit.verify.collect import entrypoint
-from imgkit.verify.conditions import Conditions
+from imgkit.verify.options import Conditions
 
 
 def trial(engine: Engine, recipe: Recipe, image: Image, conditions: Conditions) -> TrialRun:

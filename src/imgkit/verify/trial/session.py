@@ -1,30 +1,68 @@
-"""One start of an image's command, while it lasts: waiting for it, asking it, and reading its files."""
+"""One start of an image's command, while it lasts: waiting for it, sending it requests, and reading its files."""
 
 import contextlib
+import http.client
+import io
 import itertools
 import shlex
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from imgkit import agent
 from imgkit.engine.agent_container import AgentContainer
-from imgkit.engine.attached import STDOUT
 from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings
 from imgkit.engine.image import Image
+from imgkit.engine.stream import STDOUT
 from imgkit.facts.processes import Activity
 from imgkit.facts.service import OWN_ADDRESS, Exit, Health, Query, Reply
 from imgkit.util import limits
 from imgkit.util.errors import EngineError
-from imgkit.verify.trial.http import exchange
+from imgkit.util.tars import ChunkReader
 
 REFUSED = Reply(error="the connection was refused")
 _LOOPBACKS = {"0.0.0.0": ["127.0.0.1"], "::": ["127.0.0.1", "::1"]}
 _HEALTH_PAUSE = 2
 _SCRIPT_BYTES = 256 * limits.KIB
+
+
+@dataclass
+class _Socket:
+    sendall: Callable[[bytes], None]
+    received: Iterable[bytes]
+
+    def makefile(self, mode: str) -> io.BufferedReader:
+        return io.BufferedReader(ChunkReader(self.received))
+
+    def close(self) -> None:
+        """The connection belongs to the caller."""
+
+
+def exchange(send: Callable[[bytes], None], received: Iterable[bytes], port: int, query: Query) -> Reply:
+    """Redirections are not followed, and a body is read no further than the limit."""
+    connection = http.client.HTTPConnection("localhost", port)
+    connection.sock = _Socket(send, received)
+    connection.auto_open = False  # or it could fall back on a port of this host
+    headers = {"Accept": "*/*", "Connection": "close", "User-Agent": "imgkit"}
+    headers |= {} if query.json is None else {"Content-Type": "application/json"}
+    status = None
+    try:
+        connection.request(query.method, query.path, query.json, headers)
+        response = connection.getresponse()
+        status = response.status
+        body = response.read(limits.CHECK_OUTPUT_BYTES + 1)
+    except OSError:
+        return Reply(status, error="it closed the connection without an answer")
+    except http.client.IncompleteRead:
+        return Reply(status, error="the body broke off")
+    except (http.client.HTTPException, ValueError) as error:
+        return Reply(status, error=f"its answer is not plain HTTP/1: {str(error)[:100]!r}")
+    cut = len(body) > limits.CHECK_OUTPUT_BYTES
+    text = body[: limits.CHECK_OUTPUT_BYTES].decode(errors="replace")
+    return Reply(status, text, cut, "the body broke off" if response.length and not cut else "")
 
 
 @dataclass(frozen=True, kw_only=True)

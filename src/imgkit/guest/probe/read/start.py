@@ -7,7 +7,7 @@ import posixpath
 import re
 from typing import Iterator, NamedTuple, Sequence
 
-from .. import elf, environment, launchers, linking, loader, servers, wrappers
+from .. import elf, environment, launchers, linking, loader, wrappers
 from ..accounts import EXECUTE, READ, RIGHTS, Account, account
 from ..environment import Environment
 from ..files import NOT_THE_IMAGE, Status
@@ -308,15 +308,15 @@ class _Following:
         """What a launcher or a server of that name is told to run."""
         if name in launchers.TORCHRUN:
             self._python(python, launchers.workers(arguments, launch), launch._replace(unread=()))
-        for word in [each for each in arguments if each.endswith(".py")][: name in servers.RUN_SCRIPTS]:
+        for word in [each for each in arguments if each.endswith(".py")][: name in launchers.RUN_SCRIPTS]:
             if script := self._operand(word, launch):
                 # Such a server puts the working folder on the path too, or a folder above the script's.
                 own = launch._replace(env={"PYTHONPATH": launch.cwd, **launch.env})
                 before = self.environment
-                self._python_script(python, script, [], own, CALLED if name in servers.ON_DEMAND else ALWAYS)
+                self._python_script(python, script, [], own, CALLED if name in launchers.ON_DEMAND else ALWAYS)
                 self.environment = before
-        found = servers.application([*arguments, *launch.unread]) if name in servers.SERVERS else None
-        if not found or launch.env.keys() & servers.VARIABLES:
+        found = launchers.application([*arguments, *launch.unread]) if name in launchers.SERVERS else None
+        if not found or launch.env.keys() & launchers.SERVER_VARIABLES:
             return
         folders = [posixpath.join(launch.cwd, each) for each in (found[1], "")]
         if not any(self._status(posixpath.join(each, "gunicorn.conf.py")) for each in folders):
