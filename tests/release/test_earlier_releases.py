@@ -26,7 +26,7 @@ from imgkit.util.files import state_folder
 from imgkit.verify import store
 
 STORED = ROOT / "tests/formats/1"
-STORED_BY_0_2 = ROOT / "tests/registry/stored-by-0.2"
+STORED_BY_0_2 = ROOT / "tests/formats/stored-by-0.2"
 TAGS = json.loads((STORED / "registry/tags.json").read_bytes())
 FAILED = "nightly-20261229-901693df"
 

@@ -1,4 +1,4 @@
-"""What the image's command loads, in a real container. tests/unit/test_loaded_code.py has the cases."""
+"""What the image's command loads, in a real container. test_loaded_code.py has the cases."""
 
 import pytest
 from support.images import NETWORK, docker, unique

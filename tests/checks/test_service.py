@@ -1,4 +1,4 @@
-"""Real servers, each fault beside its sound twin. tests/unit/test_service.py has the verdicts that need no engine."""
+"""Real servers, each fault beside its sound twin. test_service_verdicts.py has the verdicts that need no engine."""
 
 import json
 import os

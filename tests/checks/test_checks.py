@@ -1,4 +1,4 @@
-"""Checks in a real container. tests/unit/test_judges.py has the cases of each kind that need none."""
+"""Checks in a real container. test_judges.py has the cases of each kind that need none."""
 
 import json
 from pathlib import Path
