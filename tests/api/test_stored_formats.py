@@ -15,7 +15,7 @@ from imgkit.verify.manifest import Manifest, results
 from imgkit.verify.report import Report
 
 
-@pytest.fixture(params=sorted((ROOT / "tests/formats").iterdir()), ids=lambda folder: folder.name)
+@pytest.fixture(params=sorted((ROOT / "tests/formats").glob("[0-9]*")), ids=lambda folder: folder.name)
 def stored(request, monkeypatch):
     monkeypatch.chdir(request.param)
     return request.param
