@@ -53,6 +53,18 @@ def test_a_repository_that_apt_could_not_trust_is_refused(project, keys, said):
         project.load(base="x", steps=[step], files=files)
 
 
+def test_dnf_refuses_a_key_that_rpm_could_not_read(project):
+    step = {"dnf": {"packages": ["a"], "repositories": [{"url": "http://127.0.0.1/rpm", "key": "key.gpg"}]}}
+    with pytest.raises(UsageError, match="only armoured keys"):
+        project.load(base="x", steps=[step], files={"key.gpg": b"\x99\1"})
+
+
+def test_dnf_names_its_packages_with_or_without_a_version(project):
+    [step] = project.load(base="x", steps=[{"dnf": ["nvcc-12-8-12.8.93", "git.x86_64", "python3.12-PyYAML-6.0"]}]).steps
+    assert step.action.named_packages.system >= {"nvcc-12-8", "git", "python3.12-PyYAML"}
+    assert step.action.named_packages.installs == {"pyyaml"}
+
+
 def test_each_key_makes_another_image(project):
     settings = [{}, {"volumes": ["/a"]}, {"stop_signal": "2"}, {"healthcheck": "a"}, {"healthcheck": "none"}]
     steps = [{"user": "a"}, {"workdir": "/a"}, {"cache": ["/a"]}, {"pip": {"packages": ["a"], "installer": "uv"}}]

@@ -121,6 +121,17 @@ def deb(name, version, files):
     return files | {"/var/lib/dpkg/status": status, f"/var/lib/dpkg/info/{name}:amd64.list": "\n".join(files)}
 
 
+def apk(name, version, files, origin=""):
+    listed = "".join(f"F:{os.path.dirname(path)[1:]}\nR:{os.path.basename(path)}\nZ:Q1=\n" for path in files)
+    entry = f"C:Q1=\nP:{name}\nV:{version}\nA:x86_64\no:{origin or name}\n{listed}\n"
+    return files | {"/lib/apk/db/installed": entry}
+
+
+def conda(name, version, files, prefix="/usr", build="h1_0", channel="conda-forge"):
+    record = {"channel": channel, "subdir": "linux-64", "files": [os.path.relpath(path, prefix) for path in files]}
+    return files | {f"{prefix}/conda-meta/{name}-{version}-{build}.json": json.dumps(record)}
+
+
 def _bytes(content):
     return content.encode() if isinstance(content, str) else content
 

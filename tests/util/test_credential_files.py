@@ -10,6 +10,7 @@ import pytest
 from support.layers import Made
 from support.project import run
 from support.roots import SITE
+from support.rpms import PACKAGED
 
 from imgkit.image import credential_scan
 from imgkit.image.resolve import open_image
@@ -89,6 +90,7 @@ def test_a_file_that_a_package_brought_is_no_suspect_and_one_beside_it_is(projec
         f"{SITE}/b/.env": "PASSWORD=sesame",
         f"{SITE}/b-1.dist-info/RECORD": "b/.env,,\n",
         "/usr/lib/c/server.pem": key,
+        "/var/lib/dpkg/status": "Package: c\nStatus: install ok installed\n",
         "/var/lib/dpkg/info/c.list": "/lib/c/server.pem\n/etc/c.conf\n",
         "/app/node_modules/d/server.pem": key,
     }
@@ -102,10 +104,10 @@ def test_an_env_file_in_a_package_that_the_build_made_is_a_suspect(project, key)
     assert suspects(files | {f"{SITE}/b-1.dist-info/direct_url.json": "{}"}) == [f"{SITE}/b/.env"]
 
 
-def test_what_rpm_installs_under_usr_is_no_suspect(project, key):
-    files = {"/usr/share/a/server.pem": key, "/usr/src/app/server.pem": key}
-    assert suspects(files) == list(files)
-    assert suspects(files | {"/var/lib/rpm/rpmdb.sqlite": b"\0"}) == ["/usr/src/app/server.pem"]
+@pytest.mark.parametrize("manager", ["rpm", "apk", "conda"])
+def test_only_what_another_package_manager_lists_is_no_suspect(project, key, manager):
+    beside = {"/usr/share/a/own.pem": key}
+    assert suspects(PACKAGED[manager]("a", "1", {"/usr/share/a/test.pem": key}) | beside) == list(beside)
 
 
 @pytest.mark.parametrize("at", [0, 2 * MIB - 10, 3 * MIB - 512 - 10, 4 * MIB])

@@ -10,7 +10,7 @@ from support.project import program, run
 
 from imgkit.facts import collectives
 from imgkit.facts.collectives import Copy
-from imgkit.facts.stack import Stack
+from imgkit.facts.stack import PackageRecord, Stack
 from imgkit.guest import versions
 from imgkit.inspection import stack_diff
 from imgkit.util.versions import cann_key, compare, satisfies, tag_key
@@ -50,7 +50,11 @@ def test_cann_ranges_follow_that_order():
 @pytest.mark.parametrize(
     ("scheme", "ascending"),
     [
-        ("debian", "1.9 1.10 2.0~rc1-1 2.0-1 2.0a-1 2.36-9~deb12 2.36-9 1:1.0-1"),
+        ("dpkg", "1.9 1.10 2.0~rc1-1 2.0-1 2.0a-1 2.36-9~deb12 2.36-9 1:1.0-1"),
+        ("rpm", "1.9-1 1.10-1 2.0~rc1-1 2.0-1.el9 2.0-1.el9_4 2.0-10.el9 2.0^git1-1 2.0a-1 2.0.1-1 1:1.0-1"),
+        ("apk", "1.02 1.1 1.2_alpha 1.2_rc2-r0 1.2_rc10 1.2 1.2-r0 1.2-r10 1.2_git1 1.2_p1 1.2a 1.2.0 1.10"),
+        ("conda", "0.4 0.5a1 0.5C1 0.5 0.960923 1.1dev1 1.1_ 1.1a1 1.1.0dev1 1.1.a1 1.1.0rc1 1.1 1.1+1 1.1.post1"),
+        ("conda", "1.1.0post1 1.1post1 9e 9f 1996.07.12 2024a 2024b 1!0.4.1"),
         ("pep440", "1.9 1.10 2.0.dev1 2.0a-1 2.0 2.0-1"),
         ("cann", "8.0.RC3 8.0.0 8.1.RC1"),
         ("tag", "1.2.3.dev1 1.2.3a1 1.2.3-beta.2 1.2.3-rc1-arm64 1.2.3rc10 1.2.3-arm64 1.2.3.post1 1.2.3-1 v1.10"),
@@ -73,19 +77,49 @@ def test_a_tag_that_is_a_pep_440_version_sorts_as_one(one, other):
     assert compare(one, other, "tag") == compare(one, other, "pep440")
 
 
-_DEBIAN = st.from_regex(r"(1:)?[012][.+~a01]{0,3}(-[01][~+b1]{0,2})?", fullmatch=True)
+_DEBIAN = st.from_regex(r"([01]:)?[012][.+~aZ01]{0,3}(-[01a~][~+b1]{0,2}){0,2}", fullmatch=True)
 
 
 @given(_DEBIAN, _DEBIAN)
 def test_debians_order_agrees_with_dpkg(one, other):
-    relation = ("eq", "gt", "lt")[compare(one, other, "debian")]
+    relation = ("eq", "gt", "lt")[compare(one, other, "dpkg")]
     assert run(program("dpkg"), "--compare-versions", one, relation, other, check=False).returncode == 0
+
+
+def test_rpms_order_agrees_with_rpm():
+    draw = random.Random(1)
+
+    def part():
+        return "".join(draw.choices(["0", "1", "01", "10", "a", "B", ".", "_", "+", "~", "^"], k=draw.randint(1, 3)))
+
+    listed = [f"{draw.choice(['', '', '0:', '1:'])}1{part()}-{part()}" for _ in range(40)]
+    pairs = list(itertools.combinations(listed, 2))
+    script = "".join(f"print(rpm.vercmp('{one}', '{other}') .. ' ')" for one, other in pairs)
+    said = run(program("rpm"), "--eval", f"%{{lua:{script}}}").split()
+    assert [compare(*pair, "rpm") for pair in pairs] == list(map(int, said))
+
+
+@pytest.mark.parametrize(("scheme", "text"), [("dpkg", ""), ("rpm", "1 2"), ("apk", "1.0_odd"), ("conda", "1*")])
+def test_what_a_package_manager_would_refuse_has_no_order(scheme, text):
+    with pytest.raises(ValueError):
+        compare(text, "1", scheme)
+
+
+def recorded(manager):
+    def stack(version):
+        listed = {} if manager == "conda" else {"a": version}
+        return Stack(system_packages=listed, package_records=(PackageRecord("a", version, manager),))
+
+    return stack
 
 
 @pytest.mark.parametrize(
     ("stack", "before", "after", "kind"),
     [
         (lambda version: Stack(system_packages={"tzdata": version}), "2.0-1", "2.0a-1", "upgraded"),
+        (recorded("rpm"), "2.0.1-1", "2.0.a-1", "downgraded"),
+        (recorded("apk"), "2.0-r0", "2.0_rc1-r0", "downgraded"),
+        (recorded("conda"), "2.0", "2.0a1", "downgraded"),
         (lambda version: Stack(packages={"six": version}), "2.0-1", "2.0a-1", "downgraded"),
         (lambda version: Stack(packages={"six": version}), "2.0", "2.0-odd", "changed"),
         (lambda version: Stack(toolkit={"CANN": version}), "8.0.RC3", "8.0.RC2.2", "downgraded"),

@@ -32,7 +32,7 @@ class StepSize:
 class Part:
     """A package, or a folder's files that no package owns. `gpu_code` is a part of `bytes`.
 
-    `where` is the folder of a package's environment, or dpkg or apk.
+    `where` is the folder of a package's environment, or dpkg, rpm or apk.
     """
 
     name: str

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from imgkit.facts import collectives, vendor
 from imgkit.facts.collectives import Copy
 from imgkit.facts.request import Request, run
+from imgkit.guest.probe.pkgdb import Manager
 from imgkit.guest.probe.read import stack as installed
 from imgkit.guest.probe.read.collective import Copies
 from imgkit.guest.probe.read.stack import Installed
@@ -30,10 +31,26 @@ def is_notable(package: str) -> bool:
 
 
 @dataclass(frozen=True)
+class PackageRecord:
+    """A conda or system package. The fields are those of `pkgdb.Package`."""
+
+    name: str
+    version: str
+    manager: Manager
+    where: str = ""
+    arch: str = ""
+    source: str = ""
+    build: str = ""
+    channel: str = ""
+
+
+@dataclass(frozen=True)
 class Stack:
     """`toolkit` is a name and a version. `patches` has each one's outcome, and `config` how the image starts.
 
-    `os_id` and `os_version` are os-release's, and `system_sources` has dpkg's Source of each package that has one.
+    `os_id` and `os_version` are os-release's, and `system_sources` has the source of each package that names one.
+    `package_records` has the packages of conda, rpm and apk, which a name and a version do not identify. It is None in
+    a report from before imgkit read those.
     """
 
     os: str = ""
@@ -51,6 +68,23 @@ class Stack:
     os_version: str = ""
     system_sources: dict[str, str] = field(default_factory=dict)
     config: dict[str, str] = field(default_factory=dict)
+    package_records: tuple[PackageRecord, ...] | None = None
+
+    @property
+    def system_records(self) -> list[PackageRecord]:
+        """A system package with no record is dpkg's."""
+        found = [each for each in self.package_records or () if each.manager != "conda"]
+        recorded = {each.name for each in found}
+        return found + [
+            PackageRecord(name, version, "dpkg", source=self.system_sources.get(name, ""))
+            for name, version in self.system_packages.items()
+            if name not in recorded
+        ]
+
+    @property
+    def conda_records(self) -> list[PackageRecord]:
+        """Those of the command's own environment come first."""
+        return [each for each in self.package_records or () if each.manager == "conda"]
 
     def versions_of(self, library: str) -> list[str]:
         """Those of a collective library's copies."""
@@ -97,6 +131,7 @@ def read(facts: Installed, image: "Image", patches: Mapping[str, str], known: Ma
     name = next((name for name in signs if name and name != "cpu"), "cpu")
     toolkit = known[name].toolkit if name in toolkits else None
     system = {key: value.strip().strip("\"'") for key, value in re.findall(r"^(\w+)=(.*)", facts.os, re.MULTILINE)}
+    of_system = [each for each in facts.outside_python if each.kind == "system"]
     return Stack(
         os=system.get("PRETTY_NAME", ""),
         python=facts.python,
@@ -105,14 +140,15 @@ def read(facts: Installed, image: "Image", patches: Mapping[str, str], known: Ma
         torch=torch,
         collectives=tuple(copies),
         packages=packages,
-        system_packages=facts.system_packages,
+        system_packages={each.name: each.version for each in of_system},
         patches=dict(patches),
         env={variable: hide(variable, value) for variable, value in image.env.items()},
         size=image.size,
         os_id=system.get("ID", ""),
         os_version=system.get("VERSION_ID", ""),
-        system_sources=facts.system_sources,
+        system_sources={each.name: each.source for each in of_system if each.source},
         config=_config(image),
+        package_records=tuple(PackageRecord(*each[:-1]) for each in facts.outside_python if each.manager != "dpkg"),
     )
 
 

@@ -3,14 +3,18 @@
 import contextlib
 import functools
 import hashlib
+import io
 import itertools
 import json
 import posixpath
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
+from imgkit.guest.probe import pkgdb
+from imgkit.guest.probe.files import Files, Status
+from imgkit.guest.probe.view import Python, View
 from imgkit.image import cache
 from imgkit.image.blobs import Unpacking
 from imgkit.image.scan import members
@@ -18,17 +22,14 @@ from imgkit.util import credential_files, credentials, limits
 
 BUILD_SECRET = "holds a secret of the build"
 
-TEXT_BYTES, _LISTS_BYTES = 2 * limits.MIB, 128 * limits.MIB
+TEXT_BYTES, _LISTS_BYTES = 2 * limits.MIB, 256 * limits.MIB
 _PYTHON = re.compile(r"/(?:site|dist)-packages/")
 # Where other package managers keep what they have downloaded.
 _DOWNLOADED = re.compile(
     r"/node_modules/|/pkg/mod/|/\.?cargo/(?:registry|git)/|/gems/|(?:conda|forge|mamba)\d?/pkgs/|/uv/(?:archive|sdists|git)-v"
     r"|/lib/python\d\.\d+t?/test/|^/usr/local/go/|^/nix/store/"
 )
-_FILE_LIST = re.compile(r"\.dist-info/RECORD$|^/var/lib/dpkg/info/[^/]+\.list$")
-# These do not list their files as text.
-_OTHER_DATABASE = re.compile(r"/(?:rpm/(?:rpmdb\.sqlite|Packages)|lib/apk/db/installed)")
-_OF_THE_SYSTEM = re.compile(r"/usr/(?!local/|src/)")
+_RECORD = ".dist-info/RECORD"
 
 
 class Suspect(NamedTuple):
@@ -55,16 +56,18 @@ def scan(blob: Unpacking, secrets: Collection[str]) -> list[Suspect]:
     for entry, stream in members(blob):
         if entry.type != "file" or not entry.size:
             continue
-        path, is_list = entry.path, bool(_FILE_LIST.search(entry.path))
+        path = entry.path
+        is_database = path.endswith(_RECORD) or pkgdb.is_database(path)
+        is_list = is_database and path.endswith((_RECORD, ".list"))
         is_read = not _DOWNLOADED.search(path) and (
             not _PYTHON.search(path) or credential_files.is_for_credentials(path)
         )
-        start = stream.read(min(entry.size, _LISTS_BYTES if is_list else TEXT_BYTES if is_read else 0))
-        packages.notice(path, start if is_list else b"")
+        start = stream.read(min(entry.size, _LISTS_BYTES if is_database else TEXT_BYTES if is_read else 0))
+        packages.notice(path, start if is_database else b"")
         if needles and _holds(itertools.chain([start], map(bytes, stream.pieces(entry.size - len(start)))), needles):
             cause = BUILD_SECRET
         elif is_read and not is_list and b"\0" not in start[: limits.KIB]:
-            cause = credential_files.credential_in(path, start.decode("latin-1"))
+            cause = credential_files.credential_in(path, start[:TEXT_BYTES].decode("latin-1"))
         else:
             continue
         if cause:
@@ -83,39 +86,51 @@ def _holds(pieces: Iterable[bytes], needles: list[bytes]) -> bool:
     return False
 
 
-class _Packages:
-    """What the packages that a layer installs say that they have brought."""
+class _Packages(Files):
+    """The package databases that a layer writes, as the only files of an image."""
 
     def __init__(self) -> None:
-        self._lists: dict[str, bytes] = {}
+        super().__init__()
+        self._folders: dict[str, dict[str, bytes]] = {}
         self._room = _LISTS_BYTES
         self._built_here: set[str] = set()
-        self._has_other_database = False
 
-    def notice(self, path: str, file_list: bytes) -> None:
-        if file_list and len(file_list) <= self._room:
-            self._lists[path], self._room = file_list, self._room - len(file_list)
+    def notice(self, path: str, database: bytes) -> None:
+        folder, name = posixpath.split(path)
+        if database and len(database) <= self._room:
+            self._folders.setdefault(folder, {})[name] = database
+            self._room -= len(database)
         elif path.endswith(".dist-info/direct_url.json"):
-            self._built_here.add(posixpath.dirname(path))
-        elif _OTHER_DATABASE.search(path):
-            self._has_other_database = True
+            self._built_here.add(folder)
 
     def among(self, paths: set[str]) -> set[str]:
         """The step may have written a password into a package's file in /etc, or packed its own .env into a wheel."""
-        paths = {path for path in paths if not path.startswith("/etc/")}
-        found = {path for path in paths if self._has_other_database and _OF_THE_SYSTEM.match(path)}
-        for name, data in self._lists.items() if paths else ():
-            lines, folder = data.decode(errors="surrogateescape").splitlines(), posixpath.dirname(name)
-            if name.endswith(".list"):
-                found |= paths.intersection(each for line in lines for each in (line, f"/usr{line}"))
-                continue
-            listed = paths.intersection(posixpath.normpath(f"{folder}/../{line.rsplit(',', 2)[0]}") for line in lines)
-            found |= {
-                each
-                for each in listed
-                if folder not in self._built_here or not credential_files.is_for_credentials(each)
-            }
-        return found
+        if not (paths := {path for path in paths if not path.startswith("/etc/")}):
+            return set()
+        database, view = pkgdb.system(self), View(self, {}, Python("", (), "", ()))
+        found = set[str]()
+        for folder in self._folders:
+            if folder.endswith(".dist-info"):
+                own = paths.intersection(pkgdb.python.paths(view, folder))
+                is_packed = credential_files.is_for_credentials
+                found |= {each for each in own if not (folder in self._built_here and is_packed(each))}
+            elif prefix := pkgdb.conda.prefix_of(folder):
+                database |= pkgdb.conda.read(self, prefix)
+        # The link from /lib to /usr/lib is in a lower layer.
+        listed = (each for own in database.values() for path in own() for each in (path, f"/usr{path}"))
+        return found | paths.intersection(listed)
+
+    def _status(self, path: str) -> Status:
+        folder, name = posixpath.split(path)
+        return Status("file" if name in self._folders.get(folder, ()) else "folder", 0, 0)
+
+    def _entries(self, folder: str) -> dict[str, bool]:
+        return dict.fromkeys(self._folders.get(folder, ()), False)
+
+    def _open(self, path: str) -> IO[bytes]:
+        if not self.is_file(path):
+            raise FileNotFoundError(path)
+        return io.BytesIO(self._folders[posixpath.dirname(path)][posixpath.basename(path)])
 
 
 def _key(secrets: Collection[str]) -> str:
@@ -124,5 +139,6 @@ def _key(secrets: Collection[str]) -> str:
 
 @functools.cache
 def _code() -> str:
-    paths = (__file__, credential_files.__file__, credentials.__file__)
-    return hashlib.sha256(b"".join(Path(path).read_bytes() for path in paths)).hexdigest()
+    paths = [*map(Path, (__file__, credential_files.__file__, credentials.__file__))]
+    paths += sorted(Path(pkgdb.__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

@@ -10,13 +10,14 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from imgkit import vendors
-from imgkit.guest.probe import elf, gpu_code, interpreter
+from imgkit.guest.probe import elf, gpu_code, interpreter, pkgdb
 from imgkit.guest.probe.files import Data, release, search
 from imgkit.guest.probe.read import extensions
 from imgkit.image.entries import Entry
 from imgkit.util import limits
 
 _WHOLE_BYTES, _SCRIPT_BYTES, _START_BYTES = 16 * limits.MIB, 64 * limits.KIB, 4 * limits.KIB
+_DATABASE_BYTES = 128 * limits.MIB
 _ENDINGS = (
     ".py",
     ".pth",
@@ -33,10 +34,8 @@ _ENDINGS = (
     "/version.json",
     "/etc/passwd",
     "/etc/group",
-    "/var/lib/dpkg/status",
-    "/lib/apk/db/installed",
 )
-_WITHIN = re.compile(r"(\.(dist|egg)-info|/EGG-INFO)/[^/]+$|/conda-meta/.*\.json$|^/etc/ld[.-]|^/usr/share/imgkit/")
+_WITHIN = re.compile(r"(\.(dist|egg)-info|/EGG-INFO)/[^/]+$|^/etc/ld[.-]|^/usr/share/imgkit/")
 _PYTHON = re.compile(r"(?:lib)?python(\d\.\d+)[a-z]*(?:\.so[\d.]*)?")
 
 
@@ -45,6 +44,8 @@ def kept_bytes(entry: Entry, start: bytes) -> int:
     if entry.is_elf:
         return _START_BYTES
     if entry.size <= _WHOLE_BYTES and (entry.path.endswith(_ENDINGS) or _WITHIN.search(entry.path)):
+        return entry.size
+    if entry.size <= _DATABASE_BYTES and pkgdb.is_database(entry.path):
         return entry.size
     return _SCRIPT_BYTES if start.startswith(b"#!") else _START_BYTES if entry.mode & 0o111 else 0
 

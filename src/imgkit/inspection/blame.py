@@ -14,7 +14,7 @@ from imgkit.image.history import brief
 from imgkit.image.reader import ImageReader
 from imgkit.image.rootfs import Tree
 from imgkit.inspection.file_diff import describe, differences, state
-from imgkit.inspection.stack_diff import kind_of
+from imgkit.inspection.stack_diff import kind_of, scheme_of
 from imgkit.size import packages
 from imgkit.util import patterns
 from imgkit.util.text import size_text, some
@@ -167,6 +167,7 @@ class _Copy:
 
     version: str
     touched: list[str]
+    scheme: Scheme
 
 
 def blame(opened: ImageReader, name: str, known: Platforms) -> list[Event]:
@@ -174,22 +175,19 @@ def blame(opened: ImageReader, name: str, known: Platforms) -> list[Event]:
     if "/" in name:
         return _blame_path(opened, posixpath.join(opened.image.workdir, name))
     tables = [(each.collective, each.version_order) for each in known.values() if each.collective]
-    order: Scheme
-    table, order = next(
-        (pair for pair in tables if name.lower() == pair[0].name or _is_named(name, pair[0])), (None, "pep440")
-    )
-    events = opened.settled(lambda: list(_events(opened, _Library(table) if table else _Package(name), order)))
+    library = next((pair for pair in tables if name.lower() == pair[0].name or _is_named(name, pair[0])), None)
+    events = opened.settled(lambda: list(_events(opened, _Library(*library) if library else _Package(name))))
     return events or _blame_path(opened, name)
 
 
-def _events(opened: ImageReader, subject: "_Package | _Library", order: Scheme) -> Iterator[Event]:
+def _events(opened: ImageReader, subject: "_Package | _Library") -> Iterator[Event]:
     before: dict[str, _Copy] = {}
     for moment in replay(opened):
         after = subject.copies(moment)
         for where in sorted({*before, *after}):
             old, new = (side[where].version if where in side else None for side in (before, after))
             if old != new:
-                scheme = "debian" if where == "dpkg" else "tag" if where == "apk" else order
+                scheme = (after.get(where) or before[where]).scheme
                 yield moment.event("installed" if old is None else kind_of(old, new, scheme), new, where)
             elif after[where].touched:
                 yield moment.event("changed", new, where, some(after[where].touched, 2))
@@ -209,18 +207,20 @@ class _Package:
             if entry.type != "folder" and not path.endswith(".pyc")
         }
         found: dict[str, _Copy] = {}
-        for each in self._environments.packages(moment.tree, self._name):
-            own = (path for path in packages.files(moment.tree, each) if path in changed)
-            copy = _Copy(each.version, [path.removeprefix(each.where + "/") for path in own])
+        for each, paths in self._environments.packages(moment.tree, self._name).items():
+            own = (path for path in packages.placed(moment.tree, paths()) if path in changed)
+            version, touched = each.version, [path.removeprefix(each.where + "/") for path in own]
             if other := found.get(each.where):
-                copy = _Copy(f"{other.version} and {copy.version}", other.touched + copy.touched)
-            found[each.where] = copy
+                is_other_arch = each.manager == "rpm" and version == other.version
+                version = version if is_other_arch else f"{other.version} and {version}"
+                touched = other.touched + touched
+            found[each.where] = _Copy(version, touched, scheme_of(each.manager))
         return found
 
 
 class _Library:
-    def __init__(self, table: Collective) -> None:
-        self._table = table
+    def __init__(self, table: Collective, scheme: Scheme) -> None:
+        self._table, self._scheme = table, scheme
         self._version_files = [(re.sub(r"\$\w+", "*", each.file), each.pattern) for each in table.version if each.file]
         self._versions: dict[str, str] = {}
 
@@ -235,7 +235,7 @@ class _Library:
             folder, name = posixpath.split(path)
             was, now = moment.gone.get(path), moment.added.get(path)
             touched = [name] if now and (not was or was.sha256 != now.sha256) else []
-            found[folder] = _Copy(version, (found[folder].touched if folder in found else []) + touched)
+            found[folder] = _Copy(version, (found[folder].touched if folder in found else []) + touched, self._scheme)
         return found
 
     def _version(self, tree: Tree, path: str) -> str | None:

@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 
 from imgkit.facts.size import Part, Size, StepSize, TargetSize
+from imgkit.guest.probe.pkgdb import Package
 from imgkit.image import history
 from imgkit.image.reader import ImageReader
 from imgkit.size import folders, gpu, waste
 from imgkit.size.contents import Content, contents
-from imgkit.size.packages import Ownership, Package
+from imgkit.size.packages import Ownership
 
 _OWNERS_NAMED = 3
 

@@ -28,6 +28,7 @@ def _accept(name: str, kind: Any) -> type[Action]:
 
 _OWN = {
     "apt": "Apt",
+    "dnf": "Dnf",
     "pip": "Pip",
     "source": "Source",
     "file": "File",

@@ -1,50 +1,37 @@
 """The `apt` step, and the repositories that it adds."""
 
-import codecs
 import re
 from dataclasses import dataclass
 from typing import Annotated
 
 from imgkit.config import values
-from imgkit.config.decoding import InvalidError, Pattern, key, one_of
-from imgkit.config.embedded import RecipeFile
+from imgkit.config.decoding import InvalidError, Pattern, key
 from imgkit.guest.support import canonical
 from imgkit.steps import shell
 from imgkit.steps.action import Action, Entry, Output, Packages, few
 from imgkit.steps.quoting import word, words
+from imgkit.steps.repository import SignedRepository, public_key
 
-Url = Annotated[str, Pattern(r"[a-z+]+:/[^\s#\[\]\"]+", "a URL")]
 Name = Annotated[str, Pattern(r"[\w./+~-]+", "a name of letters, digits and . / + ~ - _")]
 _KEYRINGS = "/etc/apt/keyrings"
-_ARMOUR = re.compile(r"-----BEGIN PGP PUBLIC KEY BLOCK-----.*-----END PGP PUBLIC KEY BLOCK-----", re.DOTALL)
-# The first byte of an OpenPGP public key, in the old packet format and the new.
-_PUBLIC_KEY = (b"\x98", b"\x99", b"\x9a", b"\xc6")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Repository:
-    url: Url = key("The repository's address.")
+class Repository(SignedRepository):
     suite: Name = key("Its suite, such as stable. That of a flat repository ends in /.", "./")
     components: tuple[Name, ...] = key("By default main, unless the repository is flat.", ())
-    key_file: RecipeFile | None = key("Its public key among the recipe's files, armoured or not.", None, name="key")
-    key_url: Url | None = key("Where to download the key instead.", None)
-    key_sha256: values.Sha256 | None = key("That download's hash.", None)
 
     def __post_init__(self) -> None:
-        one_of("a repository", key=self.key_file, key_url=self.key_url)
-        if bool(self.key_url) != bool(self.key_sha256):
-            raise InvalidError("'key_url' and 'key_sha256' go together", advice="Take the hash from sha256sum.")
+        super().__post_init__()
         if self.components and self.suite.endswith("/"):
             raise InvalidError("a flat repository has no components", at="components", advice="Give its 'suite'.")
-        if self.key_file:
-            _public_key(self.key_file)
 
     def commands(self) -> str:
         """The key counts for this repository alone. apt tells the two forms of a key by the file's name."""
-        name = re.sub(r"[^A-Za-z0-9.]+", "-", f"{self.url.partition(':')[2]} {self.suite}").strip("-.")[-200:]
+        name = self.file_name(self.suite)
         stem, components = f"{_KEYRINGS}/{name}", self.components or (() if self.suite.endswith("/") else ("main",))
         if self.key_file:
-            data, ending = _public_key(self.key_file)
+            data, ending = public_key(self.key_file)
             commands = [shell.embed(f"{stem}.{ending}", data, "0644"), f"key={stem}.{ending}"]
         else:
             commands = [
@@ -56,21 +43,6 @@ class Repository:
             ]
         line = word(" ".join([self.url, self.suite, *components]))
         return "\n".join([*commands, f'echo "deb [signed-by=$key]" {line}\n  > /etc/apt/sources.list.d/{name}.list'])
-
-
-def _public_key(file: RecipeFile) -> tuple[bytes, str]:
-    """The key as apt reads it, however an editor saved it, and the ending that its file needs."""
-    if file.data.startswith(_PUBLIC_KEY):
-        return file.data, "gpg"
-    is_wide = file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = file.data.decode("utf-16", "replace") if is_wide else file.text()
-    if "PRIVATE KEY" in text or not (found := _ARMOUR.search(text)):
-        raise InvalidError(
-            f"{file.name} {'holds a private key' if 'PRIVATE KEY' in text else 'is not an OpenPGP public key'}",
-            at="key",
-            advice="Save the key that the repository publishes, or what `gpg --export --armor` prints.",
-        )
-    return "".join(f"{line.strip()}\n" for line in found[0].splitlines()).encode(), "asc"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,8 +5,9 @@ import re
 from typing import Any, Literal
 
 from imgkit.guest import versions
+from imgkit.util import package_versions
 
-Scheme = Literal["pep440", "debian", "cann", "tag"]
+Scheme = Literal["pep440", "cann", "tag", "dpkg", "rpm", "apk", "conda"]
 
 _CANN = re.compile(
     r"(?P<major>\d+)(?:\.(?P<minor>\d+)(?:\.(?P<rc>RC)?(?P<patch>\d+)(?:\.(?P<fix>\d+))?)?)?"
@@ -68,10 +69,8 @@ def compare(one: str, other: str, scheme: Scheme) -> int:
 
 
 def _key(text: str, scheme: Scheme) -> Any:
-    if scheme == "debian":
-        from debian.debian_support import NativeVersion
-
-        return NativeVersion(text)
+    if scheme in package_versions.KEYS:
+        return package_versions.KEYS[scheme](text)
     if scheme == "pep440":
         return versions.parse(text).order()
     return cann_key(text) if scheme == "cann" else tag_key(text)

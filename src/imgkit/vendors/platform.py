@@ -76,7 +76,7 @@ class Collective:
     version: tuple[VersionSource, ...] = key("Where its version is, if it has no such function.", ())
     header: str | None = key("The header with the NCCL_MAJOR macros, under include/.", None)
     wheels: tuple[str, ...] = key("Wheels whose version is the library's.", ())
-    system_package: str | None = key("The Debian package whose version is the library's.", None)
+    system_package: str | None = key("The system package whose version is the library's.", None)
     env: values.EnvName | None = key("A variable in which base images state its version.", None)
 
     def __post_init__(self) -> None:

@@ -151,6 +151,7 @@ def relied_on(
     packages = _required(needs, image.stack.python, arch)
     suspects = sorted({word for each in faults for word in _words_of_recipe(each) if word.startswith("/")})
     others = {*image.stack.system_packages, *(copy.library for copy in image.stack.collectives)}
+    others.update(each.name for each in image.stack.conda_records)
     reached = {*packages, *map(canonical, others.intersection(subjects))}
     files = ask(Request(read(reach.files, subjects, packages, suspects), timeout=900)).facts if suspects else []
     return [

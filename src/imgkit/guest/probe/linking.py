@@ -45,8 +45,8 @@ def gaps(
 
 
 def absent_versions(process: Process, file: Loaded) -> Iterator[tuple[str, Loaded]]:
-    """Each version of symbols that it needs, with the library that should have it and does not."""
-    for name, version in file.elf.needed_versions:
+    """Each version of symbols that it needs, with the library that should have it and does not. musl checks none."""
+    for name, version in () if process.musl else file.elf.needed_versions:
         provider = process.by_name.get(name)
         if provider and provider.elf.versions and version not in provider.elf.versions:
             yield version, provider

@@ -1,4 +1,4 @@
-"""Works out what glibc's loader would load, without running anything."""
+"""Works out what the dynamic loader of glibc or of musl would load, without running anything."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import re
 import struct
 from typing import Iterable, NamedTuple
 
-from . import distributions, elf
+from . import distributions, elf, musl
 from .view import View
 
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
@@ -35,7 +35,7 @@ class Process:
     """The libraries of one process. A name that is loaded already is never searched for again."""
 
     def __init__(self, view: View) -> None:
-        self.view = view
+        self.view, self.musl = view, musl_loader(view)
         self.by_name: dict[str, Loaded] = {}
         self._by_file: dict[str, Loaded] = {}
         self.missing: dict[str, str] = {}
@@ -69,13 +69,13 @@ class Process:
 
     def _admit(self, path: str, file: elf.Elf, how: str, inherited: tuple[str, ...]) -> Loaded:
         if file.path not in self._by_file:
-            own = () if file.runpath else _expanded(file.rpath, path)
-            self._by_file[file.path] = Loaded(path, file, how, own + inherited)
-            self.by_name.setdefault(file.soname or path, self._by_file[file.path])
+            self._by_file[file.path] = Loaded(path, file, how, _passed_on(self.view, file, path) + inherited)
+            # musl knows a library only by the name under which it was searched for.
+            self.by_name.setdefault(path if self.musl else file.soname or path, self._by_file[file.path])
         return self._by_file[file.path]
 
     def _search(self, name: str, needer: Loaded) -> Loaded | None:
-        runpath = needer.runpath
+        runpath = () if self.musl else needer.runpath
         for path, how in candidates(self.view, name, () if runpath else needer.rpath, runpath):
             with contextlib.suppress(elf.NotElfError):
                 if elf.read(self.view, path).machine == needer.elf.machine:
@@ -90,20 +90,44 @@ def _expanded(folders: list[str], path: str) -> tuple[str, ...]:
     )
 
 
+def _passed_on(view: View, file: elf.Elf, path: str) -> tuple[str, ...]:
+    """The folders of a file that count for its dependencies' dependencies too."""
+    if musl_loader(view):
+        return _expanded(musl.rpath(file), path)
+    return () if file.runpath else _expanded(file.rpath, path)
+
+
 def _interpreter_rpath(view: View) -> tuple[str, ...]:
     """Every extension inherits it. That is how conda's Python gets conda's libstdc++."""
+    program = view.once(_interpreter)
+    return _passed_on(view, program, program.path) if program else ()
+
+
+def _interpreter(view: View) -> elf.Elf | None:
     for folder in view.python.path:
         prefix, _, name = folder.rpartition("/lib/")
         if view.files.is_file(folder + "/os.py"):
             with contextlib.suppress(elf.NotElfError):
-                program = elf.read(view, f"{prefix}/bin/{name}")
-                return () if program.runpath else _expanded(program.rpath, program.path)
-    return ()
+                return elf.read(view, f"{prefix}/bin/{name}")
+    return None
+
+
+def musl_loader(view: View) -> str:
+    """The path of musl's loader if it is the one that loads, or else empty. An image may have glibc's too."""
+    return view.once(_musl_loader)
+
+
+def _musl_loader(view: View) -> str:
+    python = None if view.loader else view.once(_interpreter)
+    return musl.loader(view, view.loader or (python and python.interpreter) or "")
 
 
 def preloads(view: View) -> list[tuple[str, str]]:
     """The files that every process loads first, each with the setting behind it."""
-    settings = {"LD_PRELOAD": view.env.get("LD_PRELOAD", ""), _PRELOAD: view.files.text(_PRELOAD)}
+    settings = {
+        "LD_PRELOAD": view.env.get("LD_PRELOAD", ""),
+        _PRELOAD: "" if musl_loader(view) else view.files.text(_PRELOAD),
+    }
     named = [(name, how) for how, text in settings.items() for name in re.findall(r"[^:\s]+", text)]
     return [(path, how) for name, how in named for path, _ in list(candidates(view, name))[:1]]
 
@@ -127,7 +151,8 @@ def _configured(view: View) -> dict[str, str]:
                     if view.files.real(other) not in seen:
                         read(other)
 
-    read("/etc/ld.so.conf")
+    if not musl_loader(view):
+        read("/etc/ld.so.conf")
     return found
 
 
@@ -138,13 +163,20 @@ def cause(view: View, path: str, how: str) -> str:
 
 
 def library_path(view: View) -> list[str]:
-    return [folder for folder in re.split("[:;]", view.env.get("LD_LIBRARY_PATH", "")) if folder]
+    return [
+        folder
+        for folder in re.split("[:\n]" if musl_loader(view) else "[:;]", view.env.get("LD_LIBRARY_PATH", ""))
+        if folder
+    ]
 
 
 def candidates(
     view: View, name: str, rpath: Iterable[str] = (), runpath: Iterable[str] = ()
 ) -> Iterable[tuple[str, str]]:
     """The files that the loader would try for `name`, each with the rule behind it."""
+    if loader := musl_loader(view):
+        yield from musl.candidates(view, loader, name, library_path(view), [*rpath, *runpath])
+        return
     searches = (("RPATH", rpath), ("LD_LIBRARY_PATH", library_path(view)), ("RUNPATH", runpath))
     cached = [(*os.path.split(path), "ld.so.cache") for path in cache(view).get(name, [])]
     tried = itertools.chain(
@@ -187,17 +219,19 @@ def default_folders(view: View) -> list[str]:
 
 
 def _default_folders(view: View) -> list[str]:
-    """They are compiled into the loader, and follow from where its C library is: Debian's way, Red Hat's, or musl's."""
+    """They are compiled into the loader, and follow from where its C library is: Debian's way, or Red Hat's."""
+    if loader := musl_loader(view):
+        return musl.default_folders(view, loader)
     multiarch, lib64 = ([f"/{each}", f"/usr/{each}"] for each in (f"lib/{view.python.multiarch}", "lib64"))
     if any(view.files.is_file(each + "/libc.so.6") for each in multiarch):
         return [*multiarch, "/lib", "/usr/lib"]
     if any(view.files.is_file(each + "/libc.so.6") for each in lib64):
         return lib64
-    return [*multiarch, *lib64, "/lib", "/usr/lib", *["/usr/local/lib"] * bool(view.files.glob("/lib/ld-musl-*"))]
+    return [*multiarch, *lib64, "/lib", "/usr/lib"]
 
 
 def cache(view: View) -> dict[str, list[str]]:
-    return view.once(_cache)
+    return {} if musl_loader(view) else view.once(_cache)
 
 
 def _cache(view: View) -> dict[str, list[str]]:

@@ -1,45 +1,19 @@
-"""Which wheel or system package a file came from."""
+"""Which package each native library came from."""
 
 from __future__ import annotations
 
-import posixpath
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
-from . import distributions
+from . import distributions, pkgdb
 from .view import View
-
-DPKG_STATUS = "/var/lib/dpkg/status"
 
 
 class Owner(NamedTuple):
-    """`kind` is wheel or system."""
+    """`kind` is wheel, conda or system."""
 
     kind: str
     name: str
     version: str
-
-
-def system_packages(view: View) -> dict[str, str]:
-    return view.once(_system_packages)
-
-
-def _system_packages(view: View) -> dict[str, str]:
-    return dpkg_versions(view.files.text(DPKG_STATUS))
-
-
-def dpkg_versions(status: str) -> dict[str, str]:
-    return _dpkg_field(status, "Version")
-
-
-def dpkg_sources(status: str) -> dict[str, str]:
-    """As dpkg has them: `glibc`, `bash (5.2-2)` where the version differs, and none where the package is its own."""
-    return {name: source for name, source in _dpkg_field(status, "Source").items() if source}
-
-
-def _dpkg_field(status: str, field: str) -> dict[str, str]:
-    header = distributions.header
-    installed = [entry for entry in status.split("\n\n") if header(entry, "Status").endswith(" installed")]
-    return {header(entry, "Package"): header(entry, field) for entry in installed}
 
 
 def listed(view: View) -> list[tuple[str, Owner]]:
@@ -49,21 +23,21 @@ def listed(view: View) -> list[tuple[str, Owner]]:
 
 def _listed(view: View) -> list[tuple[str, Owner]]:
     found = []
+    # Only the lines of a RECORD that may be libraries are parsed, since torch's alone has ten thousand.
     for each in distributions.installed(view):
         owner = Owner("wheel", each.name, each.version)
-        found += [(path, owner) for path in distributions.recorded(view, each.folder, containing=".so")]
-    for listing in view.files.glob("/var/lib/dpkg/info/*.list"):
-        name = posixpath.basename(listing)[: -len(".list")].partition(":")[0]
-        owner = Owner("system", name, system_packages(view).get(name, ""))
-        found += [(path, owner) for path in view.files.text(listing).split("\n") if ".so" in path]
-    return [(path, owner) for path, owner in found if distributions.is_native(path)]
+        paths = distributions.recorded(view, each.folder, containing=".so")
+        found += [(path, owner) for path in paths if distributions.is_native(path)]
+    return found + _libraries(pkgdb.outside_python(view))
 
 
-def of_conda(view: View, prefix: str) -> set[str]:
-    """The native libraries that conda installed in an environment."""
-    records = (view.files.text(path) for path in view.files.glob("conda-meta/*.json", prefix))
-    lines = (line for text in records for line in text.split('"') if ".so" in line)
-    return {posixpath.join(prefix, line) for line in lines if distributions.is_native(line)}
+def _libraries(database: pkgdb.Database) -> list[tuple[str, Owner]]:
+    return [
+        (path, Owner(package.kind, package.name, package.version))
+        for package, paths in database.items()
+        for path in paths()
+        if ".so" in path and distributions.is_native(path)
+    ]
 
 
 def of_wheels(view: View) -> dict[str, list[str]]:
@@ -81,8 +55,19 @@ def native_files(view: View) -> dict[str, list[Owner]]:
 
 
 def _native_files(view: View) -> dict[str, list[Owner]]:
+    return _by_real_path(view, listed(view))
+
+
+def with_conda(view: View, prefixes: Iterable[str]) -> dict[str, list[Owner]]:
+    """`native_files`, with those of conda environments that the command does not use."""
+    used = {package.where for package in pkgdb.conda.in_use(view)}
+    others = (pkgdb.conda.read(view.files, prefix) for prefix in prefixes if prefix not in used)
+    return {**_by_real_path(view, (pair for each in others for pair in _libraries(each))), **native_files(view)}
+
+
+def _by_real_path(view: View, libraries: Iterable[tuple[str, Owner]]) -> dict[str, list[Owner]]:
     found: dict[str, list[Owner]] = {}
-    for path, owner in listed(view):
+    for path, owner in libraries:
         if owner.kind == "wheel" or not view.files.is_link(path):
             found.setdefault(view.files.real(path), []).append(owner)
     return found

@@ -42,8 +42,10 @@ def search_path(env: Mapping[str, str]) -> list[str]:
 
 
 class View:
-    def __init__(self, files: Files, env: Mapping[str, str], python: Python) -> None:
-        self.files, self.env, self.python = files, env, python
+    """`loader` is the dynamic loader of the program in question, where that is not the image's Python."""
+
+    def __init__(self, files: Files, env: Mapping[str, str], python: Python, loader: str = "") -> None:
+        self.files, self.env, self.python, self.loader = files, env, python, loader
         self._known: dict[object, Any] = {}
 
     def once(self, reader: Callable[..., T], *arguments: object) -> T:

@@ -6,7 +6,7 @@ import contextlib
 import os
 from typing import NamedTuple
 
-from .. import distributions, owners
+from .. import distributions, pkgdb
 from ..files import NOT_THE_IMAGE
 from ..view import View
 
@@ -18,7 +18,7 @@ class Found(NamedTuple):
 
     libraries: list[str]
     by_name: dict[str, list[str]]
-    of_conda: set[str]
+    conda_prefixes: list[str]
     plain: list[str]
     folders: list[str]
 
@@ -26,13 +26,13 @@ class Found(NamedTuple):
 def find(view: View) -> Found:
     plain: list[str] = []
     folders = []
-    of_conda: set[str] = set()
+    conda_prefixes = []
     caches: tuple[str, ...] = ()
     files: list[str] = []
     by_name: dict[str, list[str]] = {}
     for folder, names in view.files.walk("/", NOT_THE_IMAGE):
-        if folder.endswith("/conda-meta"):
-            of_conda |= owners.of_conda(view, os.path.dirname(folder))
+        if prefix := pkgdb.conda.prefix_of(folder):
+            conda_prefixes.append(prefix)
         elif _is_cache(view, folder, names):
             caches += (folder + "/",)
         if folder.startswith(caches):
@@ -45,7 +45,7 @@ def find(view: View) -> Found:
                 by_name.setdefault(name, []).append(path)
                 if not view.files.is_link(path) and _starts_like_elf(view, path):
                     files.append(path)
-    return Found(files, by_name, of_conda, plain, folders)
+    return Found(files, by_name, conda_prefixes, plain, folders)
 
 
 def _is_cache(view: View, folder: str, names: list[str]) -> bool:

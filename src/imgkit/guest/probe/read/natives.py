@@ -99,8 +99,8 @@ def gather(
     optional: Sequence[str],
     runtimes: Sequence[str],
 ) -> Natives:
-    files, by_name, of_conda, _, _ = inventory.find(view)
-    owned = owners.native_files(view)
+    files, by_name, conda_prefixes, _, _ = inventory.find(view)
+    owned = owners.with_conda(view, conda_prefixes)
     process = _Lenient(view, by_name, linking.matcher(supplied))
     of_torch = {each.elf.path for each in process.load_all(loader.torch_first(view))}
     for_torch = set(process.elsewhere) - _found_by_torch(view, process.elsewhere, torch_finds_wheels)
@@ -120,14 +120,14 @@ def gather(
     in_packages = {
         path for path in files if _IN_SITE.search(path) or any(each.kind == "wheel" for each in owned.get(path, ()))
     }
-    in_packages -= {path for path in in_packages if _is_put_there(view, path, owned, of_conda)}
+    in_packages -= {path for path in in_packages if _is_put_there(view, path, owned)}
     # What a program loads itself: an extension module, or a library that the image's author put there.
     # Packages come first, so that they do not get what only an unrelated library's search path leads to.
     for path in sorted(
         (path for path in files if "/lib-dynload/" not in path), key=lambda path: path not in in_packages
     ):
         if path not in in_packages:
-            if not (path in owned or path in of_conda or is_vendors(path)):
+            if not (path in owned or is_vendors(path)):
                 judge(path)
         elif extensions.is_extension(view, path):
             foreign = extensions.foreign(view, path)
@@ -171,10 +171,10 @@ def gather(
     )
 
 
-def _is_put_there(view: View, path: str, owned: Container[str], of_conda: Container[str]) -> bool:
+def _is_put_there(view: View, path: str, owned: Container[str]) -> bool:
     """A plain library on Python's path that no package lists, in a folder that no package without a list may own."""
     site = extensions.site_of(view, path)
-    if not site or path in owned or path in of_conda or extensions.is_extension(view, path):
+    if not site or path in owned or extensions.is_extension(view, path):
         return False
     top = distributions.canonical(path[len(site) + 1 :].partition("/")[0])
     unlisted = (each for each in distributions.installed(view) if not distributions.recorded(view, each.folder, "/"))

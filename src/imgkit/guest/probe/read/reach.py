@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from typing import NamedTuple, Sequence
 
-from .. import distributions, loader
+from .. import distributions, loader, pkgdb
 from ..files import NOT_THE_IMAGE
 from ..view import View
-
-_DPKG = "/var/lib/dpkg/info/"
 
 
 class Needs(NamedTuple):
@@ -47,10 +44,8 @@ def files(view: View, subjects: Sequence[str], packages: Sequence[str], suspects
             if not any(path.endswith((".py", ".so")) and "__editable__" not in path for path in recorded):
                 tops = view.files.text(each.folder + "/top_level.txt").split()
                 own |= _paths(view, tops or [each.name.replace("-", "_")])
-    listed: set[str] = set()
-    for name in filter(re.compile(r"[\w.+-]+").fullmatch, subjects):
-        for listing in (each for end in (".list", ":*.list") for each in view.files.glob(_DPKG + name + end)):
-            listed.update(filter(view.files.is_file, view.files.text(listing).split("\n")))
+    named = (paths for package, paths in pkgdb.outside_python(view).items() if package.name in subjects)
+    listed = {path for paths in named for path in paths() if view.files.is_file(path)}
     for folder in [path for path in own if view.files.is_folder(path)]:
         own.update(posixpath.join(top, name) for top, names in view.files.walk(folder, NOT_THE_IMAGE) for name in names)
     own |= listed

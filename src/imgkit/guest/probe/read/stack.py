@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Callable, Mapping, NamedTuple, Sequence
 
-from .. import distributions, owners, vendor
+from .. import distributions, pkgdb, vendor
+from ..pkgdb import Package
 from ..vendor import Stated
 from ..view import View
 from . import collective
@@ -22,8 +23,7 @@ class Installed(NamedTuple):
     os: str
     python: str
     packages: dict[str, str]
-    system_packages: dict[str, str]
-    system_sources: dict[str, str]
+    outside_python: list[Package]
     torch: dict[str, str] | None
     toolkits: dict[str, list[Stated]]
     collectives: dict[str, Copies]
@@ -40,8 +40,7 @@ def gather(
         os=view.files.text(OS_RELEASE),
         python=view.python.version,
         packages=distributions.versions(view),
-        system_packages=owners.system_packages(view),
-        system_sources=owners.dpkg_sources(view.files.text(owners.DPKG_STATUS)),
+        outside_python=list(pkgdb.outside_python(view)),
         torch=vendor.torch_build(view),
         toolkits={name: list(filter(None, found)) for name, found in stated.items() if any(found)},
         collectives={each.name: copies_of(view, each) for each in libraries if collective.paths_of(view, each)},

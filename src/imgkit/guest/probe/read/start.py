@@ -402,11 +402,7 @@ class _Following:
     def _lacks(self, program: Program, launch: Launch, own_loader: str) -> tuple[str, ...]:
         if "LD_" in launch.unknown or ("PATH" in launch.unknown and "/" not in program.name):
             return ()
-        env = dict(launch.env)
-        if musl := re.search(r"ld-musl-\w+", own_loader):
-            folders = self._files.text(f"/etc/{musl[0]}.path").split() or ["/usr/local/lib"]
-            env["LD_LIBRARY_PATH"] = ":".join([env.get("LD_LIBRARY_PATH", ""), *folders])
-        process = loader.Process(View(self._files, env, self._view.python))
+        process = loader.Process(View(self._files, launch.env, self._view.python, own_loader))
         order = process.load_all([self._files.real(program.path)])
         with contextlib.suppress(elf.NotElfError):
             gaps = linking.gaps(process, order, order[:1], self._supplied, ["*"])
