@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from support.gpu_code import bundle, fatbin, with_section
-from support.roots import SITE, compiled, deb, ld_cache, ld_conf, link, python, site_of, torch, wheel
+from support.roots import SITE, compiled, conda, deb, ld_cache, ld_conf, link, python, site_of, torch, wheel
 
 HOST = "/usr/lib/x86_64-linux-gnu"
 
@@ -191,8 +191,8 @@ def loaded_by_path():
         "CDLL('libcore.so') this is no Python",
     ]:
         yield Case("note unused-library", "libdep.so.1", package(text), supplied)
-    conda = {"/opt/conda/lib/libtk.so": needy, "/opt/conda/conda-meta/tk.json": '{"files": ["lib/libtk.so"]}'}
-    yield Case("note unused-library", "libtk.so", conda, supplied)
+    of_conda = conda("tk", "8.6", {"/opt/conda/lib/libtk.so": needy}, "/opt/conda")
+    yield Case("note unused-library", "tk 8.6", of_conda, supplied)
     cached = {"/opt/conda/pkgs/tk/lib/libtk.so": needy}
     yield Case("fault missing-library", "libtk.so", cached, {"/opt/conda/pkgs/urls.txt": ""})
     extensions = {f"numba/_{name}.so": module(name=f"_{name}") for name in "abcdefghi"}

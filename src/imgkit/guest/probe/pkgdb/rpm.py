@@ -47,7 +47,7 @@ class _Header:
         self._tags = {tag: (start + at, items) for tag, _, at, items in struct.iter_unpack(">4I", blob[8:start])}
 
     def package(self) -> Package:
-        epoch = "".join(f"{number}:" for number in self._numbers(_EPOCH, "I") if number)
+        epoch = "".join(f"{number}:" for number in self._numbers(_EPOCH, "I"))
         version = f"{epoch}{self.text(_VERSION)}-{self.text(_RELEASE)}"
         name, *rest = self.text(_SOURCE_RPM).rsplit(".", 2)[0].rsplit("-", 2)
         source = f"{name} ({'-'.join(rest)})" if rest else ""
