@@ -1,10 +1,8 @@
-"""Layers as files: the tar reader, how layers lie over each other, and what is kept of them."""
+"""A layer on its way in: how it is unpacked and checked, and what is kept of it."""
 
 import bz2
-import contextlib
 import gzip
 import hashlib
-import io
 import lzma
 import random
 import tarfile
@@ -13,16 +11,12 @@ from pathlib import Path
 
 import pytest
 import zstandard
-from hypothesis import given
-from hypothesis import strategies as st
-from support.layers import FOLDER, Hard, Made, tar
-from support.roots import compiled, link
+from support.layers import SAMPLE, Made, opened, paths, tar
+from support.roots import compiled
 
 from imgkit.guest.probe import elf
 from imgkit.guest.probe.files import search
 from imgkit.image import scan
-from imgkit.image import tar as reader
-from imgkit.image.entries import DamagedError
 from imgkit.image.resolve import open_image
 from imgkit.registry.manifest import Manifest
 from imgkit.util import limits
@@ -30,36 +24,6 @@ from imgkit.util.errors import UsageError
 from imgkit.util.files import state_folder
 
 pytestmark = pytest.mark.usefixtures("project")
-NAMES = st.lists(st.text("ab é.", min_size=1, max_size=60).filter(lambda name: name.strip(".")), min_size=1, max_size=4)
-CONTENTS = st.dictionaries(
-    NAMES.map(lambda parts: "/" + "/".join(parts)),
-    st.tuples(
-        st.binary(max_size=1100) | st.just(FOLDER) | NAMES.map("/".join).map(link),
-        st.integers(0, 0o7777),
-        st.sampled_from([0, 1000, 1 << 31]),
-    ),
-    max_size=4,
-)
-SAMPLE = {
-    "/a": FOLDER,
-    "/a/" + "long" * 40: "text",
-    "/b": link("c" * 120),
-    "/é": (b"x" * 600, 0o600, 1 << 30),
-    "/z": "",
-}
-
-
-def opened(*layers, **keys):
-    return open_image(Made(*layers, **keys).write(Path("image")))
-
-
-def paths(tree):
-    return sorted(each.entry.path for each in tree)
-
-
-def members(data, step=700):
-    stream = reader.Stream(data[at : at + step] for at in range(0, len(data), step))
-    return [(entry, stream.read(entry.size)) for entry in reader.members(stream)]
 
 
 @pytest.fixture
@@ -68,57 +32,6 @@ def passes(monkeypatch):
     seen, real = [], scan.members
     monkeypatch.setattr(scan, "members", lambda blob: seen.append(blob) or real(blob))
     return seen
-
-
-@given(CONTENTS, st.sampled_from([tarfile.PAX_FORMAT, tarfile.GNU_FORMAT]), st.integers(1, 2000))
-def test_the_tar_reader_reads_what_tarfile_reads(contents, form, step):
-    data = tar(contents, form)
-    with tarfile.open(fileobj=io.BytesIO(data)) as archive:
-        theirs = [
-            (
-                "/" + each.name,
-                each.mode,
-                each.uid,
-                each.linkname,
-                archive.extractfile(each).read() if each.isfile() else b"",
-            )
-            for each in archive
-        ]
-    assert [(each.path, each.mode, each.uid, each.link, body) for each, body in members(data, step)] == theirs
-
-
-def test_a_name_that_ustar_splits_is_whole_and_none_leaves_the_root():
-    contents = {"/" + "a" * 90 + "/" + "b" * 90: "", "../../up": "", "./x//y/.": FOLDER}
-    assert [each.path for each, _ in members(tar(contents, tarfile.USTAR_FORMAT))] == [
-        *list(contents)[:1],
-        "/up",
-        "/x/y",
-    ]
-
-
-def test_a_damaged_header_is_not_taken_for_the_end():
-    data = bytearray(tar({"/a": "", "/b": "", "/c": ""}))
-    data[512] ^= 1
-    with pytest.raises(DamagedError, match="damaged header"):
-        members(bytes(data))
-
-
-@pytest.mark.parametrize("form", [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT])
-def test_any_bytes_in_a_tar_stream_are_read_or_refused(form):
-    whole, chance, read = tar(SAMPLE, form).rstrip(b"\0") + bytes(1024), random.Random(1), 0
-    for _ in range(1500):
-        data = bytearray(whole[: chance.choice([len(whole)] * 9 + [chance.randrange(1, len(whole))])])
-        for _ in range(3):
-            at = chance.randrange(len(data)) // 512 * 512
-            place = min(at + chance.choice([0, 1, 3, 100, 124, 134, 156, 157, 257, 345]), len(data) - 1)
-            data[place] = chance.choice(b"\0\x80\xff079 -=\nxgLKS125/")
-            if data[at + 257 : at + 262] == b"ustar":  # or hardly any would get past the checksum
-                data[at + 148 : at + 156] = b"%06o\0 " % (
-                    sum(data[at : at + 148]) + 256 + sum(data[at + 156 : at + 512])
-                )
-        with contextlib.suppress(DamagedError):
-            read += all(each.path[0] == "/" and len(body) == each.size for each, body in members(bytes(data)))
-    assert 100 < read < 1400
 
 
 def in_parts(pack):
@@ -153,50 +66,6 @@ def test_a_layer_with_any_byte_changed_is_refused_and_not_remembered(packing):
             with pytest.raises(UsageError, match="cannot read the layer sha256:"):
                 open_image(folder).layers()
     assert not list(state_folder().glob("layers/*"))
-
-
-def test_whiteouts_act_on_the_layers_below_and_never_on_their_own():
-    lower = {"/a/old": "", "/a/deep/old": "", "/b/gone/x": "", "/b/stays": "", "/c": "old"}
-    upper = {"/a/new": "", "/a/.wh..wh..opq": "", "/b/.wh.gone": "", "/c": "new", "/.wh.c": "", "/.wh..wh.plnk/1": ""}
-    image = opened(lower, upper)
-    assert paths(image.tree()) == ["/a", "/a/new", "/b", "/b/stays", "/c"]
-    (tree := image.empty_tree()).add(image.layers()[0])
-    assert tree.is_file("/b/gone/x")
-    gone = [each.entry.path for each in tree.add(image.layers()[1]) if each.entry.type == "file"]
-    assert sorted(gone) == ["/a/deep/old", "/a/old", "/b/gone/x", "/c"]
-    assert (tree.is_file("/b/gone/x"), tree.at("/c").layer, tree.at("/b/stays").layer) == (False, 1, 0)
-
-
-def test_a_folder_keeps_what_is_below_it_unless_something_else_takes_its_place():
-    tree = opened({"/a/x": "", "/b/x": "", "/c": ""}, {"/a": (FOLDER, 0o700), "/b": link("a"), "/c/x": ""}).tree()
-    assert paths(tree) == ["/a", "/a/x", "/b", "/c", "/c/x"]
-    assert (tree.status("/a").mode, tree.real("/b/x")) == (0o700, "/a/x")
-
-
-def test_a_path_goes_through_a_link_only_of_its_own_layer():
-    tree = opened(
-        {"/usr/lib": FOLDER, "/lib": link("usr/lib"), "/lib/a": "", "/bin": link("usr")}, {"/bin/b": ""}
-    ).tree()
-    assert paths(tree) == ["/bin", "/bin/b", "/lib", "/usr", "/usr/lib", "/usr/lib/a"]
-
-
-def test_a_hard_link_keeps_its_bytes_when_the_first_name_goes():
-    image = opened({"/a": ("text", 0o755), "/b": Hard("a"), "/c": Hard("b")}, {"/d": (Hard("c"), 0o755), "/a": "other"})
-    tree = image.tree()
-    assert [tree.text(name) for name in ("/a", "/b", "/c", "/d")] == ["other", "text", "text", "text"]
-    assert (tree.status("/d").mode, image.layers()[0].size) == (0o755, 4)
-
-
-def test_no_link_leads_out_of_the_image_or_round_for_ever():
-    links = {"/up": link("../../.."), "/a": link("/up/etc/passwd"), "/loop": link("loop")}
-    tree = opened({"/etc/passwd": "the image's", **links}).tree()
-    assert (tree.text("/a"), tree.is_file("/loop")) == ("the image's", False)
-
-
-def test_the_images_user_decides_what_may_be_executed():
-    files = {"/etc/passwd": "app:x:7:7::/:", "/own": ("", 0o700, 7), "/roots": ("", 0o700)}
-    tree = opened(files, User="app").tree()
-    assert (tree.may_execute("/own"), tree.may_execute("/roots")) == (True, False)
 
 
 def test_a_library_is_known_by_its_tables_with_no_second_pass(passes):

@@ -6,6 +6,7 @@ import json
 import tarfile
 from pathlib import Path
 
+from imgkit.image.resolve import open_image
 from imgkit.registry.client import Registries
 from imgkit.registry.manifest import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
 from imgkit.registry.reference import Reference
@@ -97,3 +98,20 @@ def write(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     return str(folder)
+
+
+SAMPLE = {
+    "/a": FOLDER,
+    "/a/" + "long" * 40: "text",
+    "/b": Path("c" * 120),
+    "/é": (b"x" * 600, 0o600, 1 << 30),
+    "/z": "",
+}
+
+
+def opened(*layers, **keys):
+    return open_image(Made(*layers, **keys).write(Path("image")))
+
+
+def paths(tree):
+    return sorted(each.entry.path for each in tree)

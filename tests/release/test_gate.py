@@ -1,0 +1,98 @@
+"""Which reports allow a release. Nothing here has an engine or a registry."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from support.reports import after, report
+
+from imgkit.registry import labels
+from imgkit.release import gate
+from imgkit.release.gate import UnprovenError
+from imgkit.util.errors import ReleaseError
+from imgkit.verify.fingerprint import checks_hash
+from imgkit.verify.report import Result
+from imgkit.verify.store import Unreadable
+
+CHECK, ON_DEVICE = Result("a file", "file", "passed"), Result("a kernel", "command", "skipped", device=True)
+
+
+@pytest.fixture
+def recipe(project):
+    return project.load(base="debian:13", checks=[{"file": "/a"}])
+
+
+@pytest.fixture
+def passed(recipe):
+    return report(checks_hash=checks_hash(recipe), results=(CHECK,))
+
+
+def refusal(*arguments, **keys):
+    with pytest.raises(ReleaseError) as raised:
+        gate.judge(*arguments, **keys)
+    return raised.value
+
+
+def test_a_pass_of_this_target_with_todays_checks_allows_it(recipe, passed):
+    others = [replace(passed, passed=False, target="other"), replace(passed, passed=False, checks_hash="old")]
+    assert gate.judge(recipe, "app", [passed, *others], allow_skipped=False) is passed
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"target": "other"}, "has no report as app"),
+        ({"checks_hash": "old"}, "other checks than the recipe has now"),
+        ({"results": (Result("trial", "trial", "passed"), Result("rules", "rules", "passed"))}, "nothing was checked"),
+        ({"results": (CHECK, ON_DEVICE)}, "device checks were skipped: a kernel"),
+    ],
+)
+def test_a_pass_that_shows_less_than_the_recipe_asks_proves_nothing(recipe, passed, change, cause):
+    error = refusal(recipe, "app", [replace(passed, **change)], allow_skipped=False)
+    assert (type(error), cause in error.cause) == (UnprovenError, True)
+
+
+def test_skipped_checks_are_excused_only_where_that_is_asked_for(recipe, passed):
+    skipping = replace(passed, results=(CHECK, ON_DEVICE))
+    assert gate.judge(recipe, "app", [skipping], allow_skipped=True) is skipping
+
+
+@pytest.mark.parametrize("device", [False, True])
+def test_a_failure_is_no_lack_of_proof_and_says_how_to_outweigh_it(recipe, passed, device):
+    failed = after(passed, passed=False, device=device, results=(CHECK, Result("the server", "service", "failed")))
+    error = refusal(recipe, "app", [passed, failed], allow_skipped=True)
+    assert not isinstance(error, UnprovenError)
+    assert error.cause.endswith(f"{failed.created[:19]} failed: the server")
+    assert ("--device" in error.advice) == device
+
+
+def test_a_rollback_goes_by_the_checks_of_its_release(recipe, passed):
+    earlier = replace(passed, checks_hash="old")
+    assert gate.judge(recipe, "app", [passed, earlier], False, checks="old") is earlier
+    assert "other checks" in refusal(recipe, "app", [passed], False, checks="old").cause
+
+
+def test_a_plugins_rule_counts_by_its_code_if_it_ran(recipe, passed, monkeypatch):
+    monkeypatch.setattr(gate, "plugin_rules", lambda: {"theirs": "new"})
+    current, stale = (replace(passed, rules=("theirs",), plugin_rules={"theirs": code}) for code in ("new", "old"))
+    assert [gate.judge(recipe, "app", [each], False) for each in (passed, current)] == [passed, current]
+    assert "another version of the plugin" in refusal(recipe, "app", [stale], False).cause
+    assert gate.judge(recipe, "app", [stale], False, checks=stale.checks_hash) is stale
+
+
+def test_a_rehearsal_is_refused_by_its_recipe_or_by_its_label(project, recipe):
+    gate.refuse_rehearsal(recipe, {})
+    with pytest.raises(ReleaseError, match="the image is a rehearsal"):
+        gate.refuse_rehearsal(recipe, {labels.REHEARSAL: "true"})
+    with pytest.raises(ReleaseError, match="app is a rehearsal"):
+        gate.refuse_rehearsal(project.load(base="debian:13", stands_in_for="The vendor's base."), {})
+
+
+def test_only_a_whole_pass_that_has_seen_an_unreadable_report_outweighs_it(passed):
+    files = [Unreadable(Path("cut.json"), "it is cut short")]
+    seen = replace(passed, seen=(files[0].id,))
+    gate.refuse_unreadable(seen, files)
+    gate.refuse_unreadable(None, [])
+    for each in (None, passed, replace(passed, seen=None), replace(seen, results=(CHECK, ON_DEVICE))):
+        with pytest.raises(ReleaseError, match="may hold a failed report"):
+            gate.refuse_unreadable(each, files)
