@@ -22,7 +22,7 @@ collective:
   symbol: ncclGetVersion
   banner: 'NCCL version (\d+\.\d+\.\d+)'
   header: nccl.h
-  system_package: libnccl2
+  system_package: libnccl*
   wheels: [nvidia-nccl*]
   env: NCCL_VERSION
 signs:

@@ -8,13 +8,14 @@ import sqlite3
 import pytest
 from support import rpms
 from support.project import program, run
-from support.roots import apk, conda, link
+from support.roots import Root, apk, conda, link
 
 from imgkit.guest.probe import pkgdb
 from imgkit.guest.probe.files import Folder
 from imgkit.guest.probe.pkgdb import Package
 
 SQLITE = f"{rpms.DATABASE}/rpmdb.sqlite"
+GHOST = 64
 
 
 def listed(database):
@@ -32,7 +33,8 @@ def as_rpm_says(root, **how):
     for line in filter(None, rpms.manage(root, "--query", "--all", f"--queryformat={form}", **how).split("\n")):
         package, *files = line.split("\t")
         rows = (each.split(" ", 2) for each in files)
-        found[tuple(package.split())] = sorted(path for state, flags, path in rows if state == "0" and flags != "64")
+        written = sorted(path for state, flags, path in rows if state == "0" and not int(flags) & GHOST)
+        found |= {} if package.startswith("gpg-pubkey ") else {tuple(package.split()): written}
     return found
 
 
@@ -81,6 +83,15 @@ def test_sqlite_is_read_as_rpm_reads_it(filled):
 def test_berkeley_db_is_read_as_rpm_reads_it(filled, tmp_path, page_size, order):
     rpms.write_berkeley(tmp_path, rpms.headers(filled), page_size, order)
     assert read(tmp_path) == as_rpm_says(tmp_path, backend="bdb_ro") == read(filled)
+
+
+@pytest.mark.slow
+def test_the_databases_of_centos_images_are_read_as_rpm_reads_them(tmp_path):
+    databases = rpms.of_centos(tmp_path)
+    assert len(databases) > 5
+    for name, data in databases.items():
+        root = Root(tmp_path / name, {f"{rpms.DATABASE}/Packages": data.read_bytes()}).folder
+        assert read(root) == as_rpm_says(root, backend="bdb_ro") != {}, name
 
 
 def test_ndb_is_read(filled, tmp_path):

@@ -1,6 +1,7 @@
 """Every command knows the packages of dpkg, rpm, apk and conda alike."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -9,7 +10,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 from support.layers import Made
 from support.project import program, run
 from support.roots import SITE, apk, compiled, conda, load_checks, misses, wheel
-from support.rpms import PACKAGED
+from support.rpms import PACKAGED, of_centos
 
 from imgkit import api
 from imgkit.facts.request import Request
@@ -147,6 +148,17 @@ def test_a_conda_package_in_two_environments_is_one_component(layout, tmp_path):
     image = layout(conda("nccl", "2.27.3", {}, "/opt/a") | conda("nccl", "2.27.3", {}, "/opt/b"))
     purl = "pkg:conda/nccl@2.27.3?build=h1_0&channel=conda-forge&subdir=linux-64"
     assert bill(image, tmp_path / "sbom.json") == {purl: "2.27.3"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "release"), [("centos7-many", "7"), ("centos8-modularitylabel", "8")])
+def test_the_sbom_of_a_real_rpm_database_has_what_syft_finds(layout, tmp_path, name, release):
+    """Syft also lists rpm's keys, and keeps a package's module out of its URL."""
+    image = layout({"/var/lib/rpm/Packages": of_centos(tmp_path)[name].read_bytes()} | system("centos", release))
+    ours = {re.sub("&rpmmod=[^&]+", "", purl): each for purl, each in bill(image, tmp_path / "sbom.json").items()}
+    theirs = [each for each in syft(f"oci-dir:{image}")["artifacts"] if each["name"] != "gpg-pubkey"]
+    assert ours == {each["purl"]: each["version"] for each in theirs}
+    assert len(trivy(tmp_path / "sbom.json")[1]) == len(ours) > 300
 
 
 @pytest.mark.slow

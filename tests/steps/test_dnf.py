@@ -32,10 +32,12 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def base(debian, workshop, files):
-    steps = [{"apt": ["dnf", "createrepo-c", "curl"]}, *({"file": {"from": name, "to": "/repo/"}} for name in files)]
-    steps.append(
-        {"run": f"createrepo_c /repo && mkdir -p /etc/rpm && echo '%_dbpath {rpms.DATABASE}' > /etc/rpm/macros"}
-    )
+    steps = [
+        {"apt": ["dnf", "rpm", "createrepo-c", "curl"]},
+        *({"file": {"from": name, "to": "/repo/"}} for name in files),
+    ]
+    # Debian's rpm would keep its database in the user's home.
+    steps.append({"run": f"createrepo_c /repo; mkdir -p /etc/rpm; echo '%_dbpath {rpms.DATABASE}' > /etc/rpm/macros"})
     return make(workshop, base=debian, steps=steps, files=files)
 
 
@@ -48,7 +50,7 @@ def build(project, base, files, **repository):
 @pytest.mark.slow
 def test_dnf_installs_what_is_signed_with_the_key_and_leaves_no_cache(project, base, files, builder):
     result = build(project, base, files, key="right.asc")
-    assert result.error == ""
+    assert not result.error, result.error
     assert inside(result.image, "sh", "-c", "cat /greeting; find /var/cache -path '*dnf*' -type f") == "hello\n"
     assert_read_alike(result.image)
     assert "GPG check FAILED" in build(project, base, files, key="wrong.asc").error

@@ -65,6 +65,13 @@ def _installed(name, version, files):
 PACKAGED = {"dpkg": deb, "rpm": rpm, "apk": apk, "conda": conda}
 
 
+def of_centos(folder):
+    """By name, the databases of CentOS 5 to 8 images that a package of Debian's has."""
+    run(program("apt-get"), "download", "golang-github-knqyf263-go-rpmdb-dev", cwd=folder)
+    run("dpkg-deb", "--extract", *folder.glob("*.deb"), folder / "unpacked")
+    return {path.parent.name: path for path in folder.glob("unpacked/**/testdata/centos*/Packages")}
+
+
 def headers(root):
     with contextlib.closing(sqlite3.connect(f"{root}{DATABASE}/rpmdb.sqlite")) as database:
         return dict(database.execute("select hnum, blob from Packages"))

@@ -10,8 +10,10 @@ from typing import Iterator, Sequence
 from . import elf
 from .view import View
 
-# The loader is all of these libraries itself, whatever files have their names.
-_ITSELF = re.compile(r"lib(c|pthread|rt|m|dl|util|xnet)\.")
+
+def is_itself(name: str) -> bool:
+    """The loader is all of these libraries, whatever files have their names."""
+    return re.match(r"lib(c|pthread|rt|m|dl|util|xnet)\.", name) is not None
 
 
 def loader(view: View, named: str) -> str:
@@ -45,7 +47,7 @@ def candidates(
     view: View, loader: str, name: str, library_path: Sequence[str], rpaths: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
     """One at most, since it does not go on from a file that it cannot load. There is no cache."""
-    if _ITSELF.match(name):
+    if is_itself(name):
         tried = [(loader, "musl itself")]
     elif "/" in name:
         tried = [(name, "its path")]

@@ -7,7 +7,7 @@ import os
 import re
 from typing import TYPE_CHECKING, Container, Iterator, NamedTuple, Sequence
 
-from .. import distributions, elf, gpu_code, linking, loader, owners
+from .. import distributions, elf, gpu_code, linking, loader, musl, owners
 from ..demangle import demangle
 from ..gpu_code import GpuCode
 from ..loader import Loaded
@@ -232,7 +232,7 @@ class _Lenient(loader.Process):
     def absent(self, path: str) -> tuple[str, ...]:
         """What it links, and neither the image nor the host has."""
         with contextlib.suppress(elf.NotElfError):
-            needed = elf.read(self.view, path).needed
+            needed = [name for name in elf.read(self.view, path).needed if not (self.musl and musl.is_itself(name))]
             return tuple(name for name in needed if name not in self._everywhere and not self.is_supplied(name))
         return ()
 
