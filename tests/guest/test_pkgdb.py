@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 
 import pytest
-from support import rpms
+from support import downloads, rpms
 from support.project import program, run
 from support.roots import Root, apk, conda, link
 
@@ -87,7 +87,7 @@ def test_berkeley_db_is_read_as_rpm_reads_it(filled, tmp_path, page_size, order)
 
 @pytest.mark.slow
 def test_the_databases_of_centos_images_are_read_as_rpm_reads_them(tmp_path):
-    databases = rpms.of_centos(tmp_path)
+    databases = rpms.of_centos()
     assert len(databases) > 5
     for name, data in databases.items():
         root = Root(tmp_path / name, {f"{rpms.DATABASE}/Packages": data.read_bytes()}).folder
@@ -101,8 +101,7 @@ def test_ndb_is_read(filled, tmp_path):
 
 @pytest.mark.slow
 def test_ndb_is_read_as_rpm_reads_it(fill, filled, tmp_path):
-    run(program("micromamba"), "create", "-qy", "-p", tmp_path / "tools", "-c", "conda-forge", "rpm-tools>=4.20")
-    how = {"backend": "ndb", "rpm": tmp_path / "tools/bin/rpm"}
+    how = {"backend": "ndb", "rpm": downloads.conda("rpm", "rpm-tools>=4.20") / "bin/rpm"}
     root = fill(tmp_path / "root", **how)
     assert not (root / SQLITE[1:]).exists()
     assert read(root) == as_rpm_says(root, **how) == read(filled)

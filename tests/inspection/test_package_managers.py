@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
+from support import downloads
 from support.layers import Made
 from support.project import program, run
 from support.roots import SITE, apk, compiled, conda, load_checks, misses, wheel
@@ -154,7 +155,7 @@ def test_a_conda_package_in_two_environments_is_one_component(layout, tmp_path):
 @pytest.mark.parametrize(("name", "release"), [("centos7-many", "7"), ("centos8-modularitylabel", "8")])
 def test_the_sbom_of_a_real_rpm_database_has_what_syft_finds(layout, tmp_path, name, release):
     """Syft also lists rpm's keys, and keeps a package's module out of its URL."""
-    image = layout({"/var/lib/rpm/Packages": of_centos(tmp_path)[name].read_bytes()} | system("centos", release))
+    image = layout({"/var/lib/rpm/Packages": of_centos()[name].read_bytes()} | system("centos", release))
     ours = {re.sub("&rpmmod=[^&]+", "", purl): each for purl, each in bill(image, tmp_path / "sbom.json").items()}
     theirs = [each for each in syft(f"oci-dir:{image}")["artifacts"] if each["name"] != "gpg-pubkey"]
     assert ours == {each["purl"]: each["version"] for each in theirs}
@@ -163,12 +164,11 @@ def test_the_sbom_of_a_real_rpm_database_has_what_syft_finds(layout, tmp_path, n
 
 @pytest.mark.slow
 def test_the_sbom_of_a_real_conda_environment_has_what_syft_finds(tmp_path):
-    prefix = tmp_path / "root/opt/conda"
-    run(program("micromamba"), "create", "-qy", "--always-copy", "-p", prefix, "-c", "conda-forge", "python", "six")
-    run("tar", "-C", tmp_path / "root", "-cf", tmp_path / "layer.tar", ".")
+    prefix = downloads.conda("six", "python=3.8", "six")
+    run("tar", "-C", prefix, "--transform=s,^.,opt/conda,S", "-cf", tmp_path / "layer.tar", ".")
     image = Made((tmp_path / "layer.tar").read_bytes(), pack=bytes, Env=["PATH=/opt/conda/bin"]).write(tmp_path / "oci")
     ours = {purl.partition("?")[0] for purl in bill(image, tmp_path / "sbom.json")}
-    theirs = [each for each in syft(f"dir:{tmp_path}/root")["artifacts"] if each["type"] == "conda"]
+    theirs = [each for each in syft(f"dir:{prefix}")["artifacts"] if each["type"] == "conda"]
     assert {each for each in ours if "pkg:conda" in each} == {f"pkg:conda/{p['name']}@{p['version']}" for p in theirs}
     assert len(theirs) > 10
     assert any(each.startswith("pkg:pypi/six@") for each in ours)

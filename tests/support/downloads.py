@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from imgkit.guest.tools import fetch
@@ -69,6 +70,18 @@ def conda(name, *packages):
         if not (done := folder / ".complete").exists():
             run(program("micromamba"), "create", "-qy", "--prefix", folder, "--channel", "conda-forge", *packages)
             done.touch()
+    return folder
+
+
+def unpacked(package):
+    """The files of one package of this machine's Debian, without its dependencies."""
+    folder = CACHE / f"deb-{package}"
+    with _alone(folder):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as draft:
+                run(program("apt-get"), "download", package, cwd=draft)
+                run("dpkg-deb", "--extract", *Path(draft).glob("*.deb"), f"{draft}/files")
+                os.rename(f"{draft}/files", folder)
     return folder
 
 

@@ -7,6 +7,7 @@ import struct
 import tempfile
 from pathlib import Path
 
+from support import downloads
 from support.project import program, run
 from support.roots import apk, conda, deb
 
@@ -65,11 +66,10 @@ def _installed(name, version, files):
 PACKAGED = {"dpkg": deb, "rpm": rpm, "apk": apk, "conda": conda}
 
 
-def of_centos(folder):
+def of_centos():
     """By name, the databases of CentOS 5 to 8 images that a package of Debian's has."""
-    run(program("apt-get"), "download", "golang-github-knqyf263-go-rpmdb-dev", cwd=folder)
-    run("dpkg-deb", "--extract", *folder.glob("*.deb"), folder / "unpacked")
-    return {path.parent.name: path for path in folder.glob("unpacked/**/testdata/centos*/Packages")}
+    folder = downloads.unpacked("golang-github-knqyf263-go-rpmdb-dev")
+    return {path.parent.name: path for path in folder.glob("**/testdata/centos*/Packages")}
 
 
 def headers(root):

@@ -7,9 +7,9 @@ from imgkit.config import values
 from imgkit.config.decoding import InvalidError, key
 from imgkit.guest.support import canonical
 from imgkit.steps import shell
-from imgkit.steps.action import Action, Entry, Output, Packages, few
+from imgkit.steps.action import Output, Packages
 from imgkit.steps.quoting import word, words
-from imgkit.steps.repository import SignedRepository, public_key
+from imgkit.steps.system_packages import SignedRepository, SystemPackages, public_key
 
 _KEYS, _CACHE = "/etc/pki/rpm-gpg", "/var/cache/imgkit-dnf"
 
@@ -48,27 +48,12 @@ class Repository(SignedRepository):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dnf(Action):
+class Dnf(SystemPackages):
     """Install RPM packages with dnf or microdnf, without their weak dependencies."""
 
     kind = "dnf"
-    shorthand = "packages"
-    downloads = True
     packages: tuple[values.Operand, ...] = key("The packages, each optionally with -version.")
     repositories: tuple[Repository, ...] = key("Repositories to add first. They stay in the image.", ())
-
-    def __post_init__(self) -> None:
-        if not self.packages:
-            raise InvalidError("'dnf' names no package")
-
-    @property
-    def title(self) -> str:
-        return f"dnf {few(self.packages)}"
-
-    @property
-    def asserts(self) -> tuple[Entry, ...]:
-        """A later step may remove a package that only the build needs; a `package` check keeps one."""
-        return ()
 
     @property
     def named_packages(self) -> Packages:

@@ -1,4 +1,4 @@
-"""A signed repository of system packages, as the `apt` and `dnf` steps add it."""
+"""What the `apt` and `dnf` steps share."""
 
 import codecs
 import re
@@ -8,11 +8,32 @@ from typing import Annotated
 from imgkit.config import values
 from imgkit.config.decoding import InvalidError, Pattern, key, one_of
 from imgkit.config.embedded import RecipeFile
+from imgkit.steps.action import Action, Entry, few
 
 Url = Annotated[str, Pattern(r"[a-z+]+:/[^\s#\[\]\"]+", "a URL")]
 _ARMOUR = re.compile(r"-----BEGIN PGP PUBLIC KEY BLOCK-----.*-----END PGP PUBLIC KEY BLOCK-----", re.DOTALL)
 # The first byte of an OpenPGP public key, in the old packet format and the new.
 _PUBLIC_KEY = (b"\x98", b"\x99", b"\x9a", b"\xc6")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SystemPackages(Action):
+    shorthand = "packages"
+    downloads = True
+    packages: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if not self.packages:
+            raise InvalidError(f"'{self.kind}' names no package")
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {few(self.packages)}"
+
+    @property
+    def asserts(self) -> tuple[Entry, ...]:
+        """A later step may remove a package that only the build needs; a `package` check keeps one."""
+        return ()
 
 
 @dataclass(frozen=True, kw_only=True)
