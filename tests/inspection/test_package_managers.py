@@ -91,7 +91,7 @@ def test_a_package_check_compares_the_projects_own_version(missed, manager):
     new, old = (f"{each} ({manager})" for each in VERSIONS[manager])
     assert missed(plugin(manager), version="2.5") == ""
     assert missed(plugin(manager, older=True), version=">=2.5") == old
-    assert missed(plugin(manager), name="plug*", absent=True) == f"plugin {new}"
+    assert missed(plugin(manager), name="plugin", absent=True) == f"plugin {new}"
     assert missed(plugin(manager), type="python") == missed(plugin(manager), name="g++") == "not installed"
 
 

@@ -92,6 +92,8 @@ def copy_checkout(folder):
         if (ROOT / name).is_file():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
+    # Compiled from the same sources when the tests were installed, which took a minute.
+    shutil.copytree(ROOT / "src/imgkit/agent/bin", folder / "src/imgkit/agent/bin")
 
 
 def git(folder, *arguments):

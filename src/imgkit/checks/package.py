@@ -40,7 +40,7 @@ class PackageTest(Test[list[Package]]):
 
     def question(self, scope: Scope) -> Question[list[Package]]:
         # Where the recipe installs Python's protobuf or cmake, the system's package of that name is no stand-in.
-        is_pythons = not self.absent and canonical(self.name) in scope.packages
+        is_pythons = "*" in self.name or (not self.absent and canonical(self.name) in scope.packages)
         return read(gather, self.name, self.type or ("python" if is_pythons else None))
 
     def judge(self, answer: Answer[list[Package]], scope: Scope) -> list[Comparison]:
