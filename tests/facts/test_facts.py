@@ -54,25 +54,9 @@ def test_gatherers_that_read_reach_for_nothing_but_their_view():
     assert not {"subprocess", "glob", "sysconfig", "imgkit.guest.probe.live", "imgkit.guest.probe.run"} & set(loaded)
 
 
-@pytest.mark.parametrize(
-    ("severity", "status", "code"), [("fault", "failed", 1), ("note", "warning", 0), ("ok", "ok", 0)]
-)
-def test_a_finding_has_the_fields_of_inspect_lint_and_doctor(severity, status, code):
-    finding = Finding(severity, "a-rule", "it", "is so", "Mend it.", "recipe.yaml:3")
-    written = json.loads(serialization.dumps(finding))
-    assert written == {
-        "files": [],
-        "packages": [],
-        "severity": severity,
-        "kind": "a-rule",
-        "subject": "it",
-        "evidence": "is so",
-        "cure": "Mend it.",
-        "rule": "a-rule",
-        "place": "recipe.yaml:3",
-        "message": "is so",
-        "status": status,
-        "detail": "is so",
-        "exit_code": code,
-    }
-    assert serialization.restore(Finding, written) == finding
+def test_a_finding_says_its_message_once_and_comes_back_from_json():
+    finding = Finding("fault", "a-rule", "it", "is so", "Mend it.", files=("/a",), verdict="accepted", why="Unused.")
+    written = serialization.dumps(finding)
+    assert written.count("is so") == 1
+    assert serialization.restore(Finding, json.loads(written)) == finding
+    assert finding.text == "is so. Mend it. Accepted: Unused."

@@ -9,10 +9,11 @@ from support.roots import compiled
 from imgkit.facts import architectures
 from imgkit.guest.probe import gpu_code
 from imgkit.guest.probe.gpu_code import Code, GpuCode, Group
+from imgkit.guest.probe.gpu_vendors import amd, nvidia
 
 
 def summary(reader, data):
-    return gpu_code.summary(list(reader(data, 0, len(data))))
+    return gpu_code.summary(list(gpu_code.modules_in(reader.VENDOR, data, 0, len(data))))
 
 
 def test_each_target_has_its_own_count_of_modules(root):
@@ -33,16 +34,16 @@ def test_a_packed_bundle_reads_as_a_plain_one(version, method):
         code = (Code("gfx90a:xnack-", "", 2, 2 * size), Code("gfx942", "", 2, 2 * size))
         return GpuCode(2, code, 0, (Group(("gfx90a:xnack-", "gfx942"), "", 2),))
 
-    assert summary(gpu_code.amd, plain * 2) == expected(8)
+    assert summary(amd, plain * 2) == expected(8)
     data = packed(plain, version, method)
     stored = len(data) if version > 1 else 4096  # the first version does not give its length
-    assert summary(gpu_code.amd, data.ljust(4096, b"\0") * 2) == expected(8 * stored // len(plain))
+    assert summary(amd, data.ljust(4096, b"\0") * 2) == expected(8 * stored // len(plain))
 
 
 def test_what_cannot_be_read_is_counted_and_never_taken_for_no_code():
-    assert summary(gpu_code.nvidia, fatbin("sm_80") + fatbin("sm_90")[:-1])[::2] == (1, 1)
-    assert summary(gpu_code.amd, b"CCOB\x09\0\1\0" + bytes(99)) == GpuCode(0, (), 1)
-    assert summary(gpu_code.amd, packed(bundle("gfx942"), 3, "zstd")[:32].ljust(999, b"x")) == GpuCode(0, (), 1)
+    assert summary(nvidia, fatbin("sm_80") + fatbin("sm_90")[:-1])[::2] == (1, 1)
+    assert summary(amd, b"CCOB\x09\0\1\0" + bytes(99)) == GpuCode(0, (), 1)
+    assert summary(amd, packed(bundle("gfx942"), 3, "zstd")[:32].ljust(999, b"x")) == GpuCode(0, (), 1)
 
 
 SOUND = [
@@ -64,7 +65,7 @@ def damaged(data, changes, start=0):
 @given(st.sampled_from(SOUND), DAMAGE, st.integers(0, 1200))
 def test_damaged_code_never_claims_more_than_its_bytes_could_hold(data, changes, length):
     data = damaged(data, changes)[:length]
-    for reader in (gpu_code.nvidia, gpu_code.amd):
+    for reader in (nvidia, amd):
         found = summary(reader, data)
         assert found.modules + found.unread <= 2
 
@@ -79,7 +80,7 @@ def test_any_bytes_among_sound_modules_give_counts_that_agree(seed):
         for _ in range(chance.randrange(1, 6)):
             at, width = chance.randrange(len(data)), chance.choice([1, 2, 4, 8])
             data[at : at + width] = chance.choice([chance.randbytes(width), b"\xff" * width, bytes(width), b""])
-        for reader in (gpu_code.nvidia, gpu_code.amd):
+        for reader in (nvidia, amd):
             found = summary(reader, bytes(data))
             assert sum(each.modules for each in found.groups) == found.modules <= 6
             assert {name for each in found.groups for name in each.targets} == {each.target for each in found.code}
@@ -97,7 +98,7 @@ def test_any_bytes_among_sound_modules_give_counts_that_agree(seed):
     ids=["modules", "targets", "targets in one module"],
 )
 def test_more_than_any_library_has_is_unread_and_gives_few_facts(data):
-    found = summary(gpu_code.nvidia, data())
+    found = summary(nvidia, data())
     assert found.unread
     assert max(len(found.code), len(found.groups)) <= 1024
 

@@ -106,7 +106,7 @@ def test_the_engines_host_is_asked_here_or_through_a_container(project, tiny, tm
 
     # No GPU is at hand, so these stand for the kernel's files.
     (tmp_path / "version").write_text("NVRM version: NVIDIA UNIX x86_64 Kernel Module  580.65.06  Sun Jul 27 2025\n")
-    monkeypatch.setattr(hardware, "DRIVER_FILES", [f"{tmp_path}/version", f"{tmp_path}/information"])
+    monkeypatch.setattr(hardware, "driver_files", lambda: [f"{tmp_path}/version", f"{tmp_path}/information"])
     for model, verdict in {"NVIDIA A100-SXM4-80GB": "fits", "Tesla T4": "will-not-run", "NVIDIA Z9": "unknown"}.items():
         (tmp_path / "information").write_text(f"Model: \t\t {model}\nIRQ:   \t\t 33\n")
         found = api.fit(image, host=True)

@@ -31,9 +31,10 @@ from imgkit.recipe.pins import Pins
 from imgkit.registry.reference import ImageName
 from imgkit.util.errors import BuildError, EngineError, Place, UsageError
 from imgkit.util.files import TEMPLATES, write_whole
+from imgkit.util.findings import Finding
 from imgkit.util.progress import Progress
 from imgkit.verify.options import Conditions, VerifyOptions
-from imgkit.verify.report import Judged, Result
+from imgkit.verify.report import Result
 from imgkit.verify.run import verify
 
 # Past this, a list of every package is a lock file, and nobody reads it.
@@ -126,7 +127,7 @@ def _image_of(recipe: Recipe, named: str | None, network: str | None, progress: 
 
 def _tried(
     engine: Engine, image: Image, recipe: Recipe, proposals: Sequence[Proposal], progress: Progress
-) -> tuple[list[Proposal], list[Judged]]:
+) -> tuple[list[Proposal], list[Finding]]:
     """The checks, each with its failure, and the faults that keep the image from passing."""
     progress.step(recipe.target, "try its first checks")
     conditions = Conditions(recipe, image.arch, VerifyOptions(secrets=site.known_secrets(recipe)))

@@ -34,7 +34,7 @@ def gpu_drivers(engine: Engine, image: Image | None) -> str:
     if facts["Name"] == socket.gethostname():
         return hardware.driver_files_here()
     if image:
-        argv = ["sh", "-c", f"LC_ALL=C cat {' '.join(hardware.DRIVER_FILES)} 2>&1"]
+        argv = ["sh", "-c", f"LC_ALL=C cat {' '.join(hardware.driver_files())} 2>&1"]
         settings = ContainerSettings(user="0", confined=True)
         with contextlib.suppress(NoSuchProgramError), Container(engine, image, argv, settings) as container:
             container.start()

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from imgkit.fit import nvidia_require
 from imgkit.fit.host import Gpu
-from imgkit.fit.reason import Reason, Verdict, unless
+from imgkit.fit.reason import finding, unless
 from imgkit.guest.probe.read.gpus import DriverCopy
+from imgkit.util.findings import Finding, FitVerdict
 from imgkit.vendors.gpus import major
 
 _HIDDEN, _COMPAT = "driver-hidden", "compat"
@@ -18,7 +19,7 @@ class Loaded:
     """The `version` that programs are sure to get, and a `compat` copy that they may get in its place."""
 
     version: str | None
-    reasons: tuple[Reason, ...] = ()
+    reasons: tuple[Finding, ...] = ()
     compat: DriverCopy | None = None
 
 
@@ -30,19 +31,19 @@ def loaded(copies: Sequence[DriverCopy], env: Mapping[str, str], gpu: Gpu | None
     return Loaded(found.version, (*filter(None, others), *found.reasons), found.compat)
 
 
-def doubted(copy: DriverCopy, reason: Reason) -> Reason:
+def doubted(copy: DriverCopy, reason: Finding) -> Finding:
     """What will not run on the host's driver, and would on that copy."""
     evidence = f"{reason.evidence}. The image has driver {copy.version} in {copy.path} for forward compatibility"
-    return Reason("unknown", reason.kind, reason.subject, f"{evidence}. {_IF}", reason.cure, reason.package)
+    return finding("unknown", reason.kind, reason.subject, f"{evidence}. {_IF}", reason.cure, reason.package)
 
 
-def _hiding(copy: DriverCopy, verdict: Verdict, what: str) -> Reason:
+def _hiding(copy: DriverCopy, verdict: FitVerdict, what: str) -> Finding:
     cure = "Remove it." if copy.how == "a default folder" else f"Remove it, or take it out of {copy.how}."
     evidence = f"loads in place of the host's driver, through {copy.how}, and {what}"
-    return Reason(verdict, _HIDDEN, copy.path, evidence, cure, copy.package)
+    return finding(verdict, _HIDDEN, copy.path, evidence, cure, copy.package)
 
 
-def _other(copy: DriverCopy, driver: str | None) -> Reason | None:
+def _other(copy: DriverCopy, driver: str | None) -> Finding | None:
     if copy.kind == "stub":
         return _hiding(copy, "will-not-run", "is a stub that drives no device")
     same = nvidia_require.compare(driver, "=", copy.version) if driver and copy.version else None
@@ -53,7 +54,7 @@ def _other(copy: DriverCopy, driver: str | None) -> Reason | None:
 def _compat(copy: DriverCopy, env: Mapping[str, str], gpu: Gpu | None, driver: str | None) -> Loaded:
     markets = set(gpu.markets if gpu else ())
     if not driver or not copy.version:
-        verdict: Verdict = "unknown" if driver or markets == {"consumer"} else "fits"
+        verdict: FitVerdict = "unknown" if driver or markets == {"consumer"} else "fits"
         harm = "fails on a newer driver (error 803) or a consumer card (error 804)"
         return Loaded(driver, (_hiding(copy, verdict, harm),) if copy.how else ())
     if not copy.how and major(driver) >= major(copy.version):
@@ -68,7 +69,7 @@ def _compat(copy: DriverCopy, env: Mapping[str, str], gpu: Gpu | None, driver: s
     is_listed = major(driver) in {*listed, major(copy.version)}
     if markets == {"data-centre"} and is_listed:
         evidence = f"lifts driver {driver} to {copy.version}, by forward compatibility"
-        return Loaded(copy.version, (Reason("fits", _COMPAT, copy.path, evidence, "", copy.package),))
+        return Loaded(copy.version, (finding("fits", _COMPAT, copy.path, evidence, "", copy.package),))
     if markets == {"consumer"}:
         harm, is_certain = "gives error 804 on a consumer card", True
     else:
@@ -79,5 +80,5 @@ def _compat(copy: DriverCopy, env: Mapping[str, str], gpu: Gpu | None, driver: s
         evidence = (
             f"is newer than driver {driver}, so NVIDIA's container runtime may load it in its place, and it {harm}"
         )
-        reason = Reason("fits", _COMPAT, copy.path, evidence, "If it does, remove it.", copy.package)
+        reason = finding("fits", _COMPAT, copy.path, evidence, "If it does, remove it.", copy.package)
     return Loaded(driver, (reason,), None if is_certain else copy)

@@ -1,7 +1,6 @@
 """Will the image work with this GPU and this driver?"""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -11,13 +10,15 @@ from imgkit.facts.stack import Stack
 from imgkit.fit import drivers, kernels, nvidia_require, runtime
 from imgkit.fit.host import Gpu
 from imgkit.fit.kernels import Question
-from imgkit.fit.reason import UNREAD, Reason
+from imgkit.fit.reason import UNREAD, finding
+from imgkit.guest.probe import gpu_vendors
 from imgkit.guest.probe.read.gpus import Binary
+from imgkit.util.findings import Finding
 from imgkit.util.text import some
 from imgkit.vendors import Platform
 from imgkit.vendors.gpus import major
 
-_VENDOR, _OVERRIDE = "wrong-vendor", "HSA_OVERRIDE_GFX_VERSION"
+_VENDOR, _OVERRIDE = "wrong-vendor", "gpu-override"
 _ASIDE = "Only the features that need this package will fail."
 
 
@@ -28,11 +29,11 @@ def platforms_of(stack: Stack, needs: Needs) -> list[str]:
     return [name for name in dict.fromkeys([*signs, stack.platform]) if name != "cpu"]
 
 
-def judge(stack: Stack, needs: Needs, platform: Platform, gpu: Gpu | None, driver: str | None) -> Iterator[Reason]:
+def judge(stack: Stack, needs: Needs, platform: Platform, gpu: Gpu | None, driver: str | None) -> Iterator[Finding]:
     table = platform.gpus
     if driver and not (table and table.drivers):
         evidence = f"imgkit does not know which drivers of {platform.name} suit which toolkit"
-        yield Reason(
+        yield finding(
             "unknown", UNREAD, f"driver {driver}", evidence, "Leave the driver out, and see the vendor's table."
         )
         driver = None
@@ -41,7 +42,7 @@ def judge(stack: Stack, needs: Needs, platform: Platform, gpu: Gpu | None, drive
     own = [each for each in needs.contents.binaries if each.platform == platform.name]
     env = stack.env
     yield from _vendor(stack, needs, platform, own, gpu)
-    if gpu and (override := _override(env.get(_OVERRIDE, ""), gpu)):
+    if gpu and (override := _override(env, gpu)):
         yield override[1]
         gpu = override[0]
     if table.brands:
@@ -59,17 +60,21 @@ def judge(stack: Stack, needs: Needs, platform: Platform, gpu: Gpu | None, drive
     yield from reasons
 
 
-def _vendor(stack: Stack, needs: Needs, platform: Platform, own: Sequence[Binary], gpu: Gpu | None) -> Iterator[Reason]:
+def _vendor(
+    stack: Stack, needs: Needs, platform: Platform, own: Sequence[Binary], gpu: Gpu | None
+) -> Iterator[Finding]:
     torch, where = stack.torch, str(gpu or "a GPU")
     if torch and torch.platform != platform.name:
         cure = f"Install a torch that is built for {platform.name}."
         is_aside = torch.platform == "cpu" and any(each.groups and not each.is_vendors for each in own)
         evidence = f"is built for {torch.platform}, and cannot use {where}"
-        yield Reason("fits" if is_aside else "will-not-run", _VENDOR, "torch", evidence, cure, f"torch {torch.version}")
+        yield finding(
+            "fits" if is_aside else "will-not-run", _VENDOR, "torch", evidence, cure, f"torch {torch.version}"
+        )
     elif torch:
         if gpu and not any(kernels.has_code(each) for each in own if each.family == "torch"):
             evidence = "has no GPU code where imgkit can read it"
-            yield Reason("unknown", UNREAD, "torch", evidence, "Try it on the GPU.", f"torch {torch.version}")
+            yield finding("unknown", UNREAD, "torch", evidence, "Try it on the GPU.", f"torch {torch.version}")
     elif not own:
         other = next((each for each in needs.contents.binaries if each.groups or each.runtime), None)
         if other or stack.platform not in ("cpu", platform.name):
@@ -77,35 +82,35 @@ def _vendor(stack: Stack, needs: Needs, platform: Platform, own: Sequence[Binary
                 (other.path, other.package, other.platform) if other else ("the image", "", stack.platform)
             )
             evidence = f"is for {name}, and nothing in the image is for {where}"
-            yield Reason("will-not-run", _VENDOR, subject, evidence, f"Use an image for {platform.name}.", package)
+            yield finding("will-not-run", _VENDOR, subject, evidence, f"Use an image for {platform.name}.", package)
         else:
             evidence = f"has no GPU code and no runtime that imgkit can read, so it may not use {where} at all"
-            yield Reason("unknown", UNREAD, "the image", evidence, "Try it on the GPU.")
+            yield finding("unknown", UNREAD, "the image", evidence, "Try it on the GPU.")
     elif gpu and platform.gpus and not platform.gpus.oldest and not any(map(kernels.has_code, own)):
         evidence = "is or needs the GPU's runtime, and the image has no GPU code that imgkit can read"
-        yield Reason("unknown", UNREAD, own[0].path, evidence, "Try it on the GPU.", own[0].package)
+        yield finding("unknown", UNREAD, own[0].path, evidence, "Try it on the GPU.", own[0].package)
 
 
-def _override(value: str, gpu: Gpu) -> tuple[Gpu, Reason] | None:
-    """AMD's runtime takes every GPU for the one in this variable, which works only within a generation."""
-    found = re.fullmatch(r"(\d{1,2})\.(\d)\.(\d{1,2})", value)
-    target = f"gfx{found[1]}{found[2]}{int(found[3]):x}" if found else gpu.target
-    if target == gpu.target or not gpu.target.startswith("gfx"):
+def _override(env: Mapping[str, str], gpu: Gpu) -> tuple[Gpu, Finding] | None:
+    """The GPU that the image's variables make the runtime see, if that is another."""
+    vendor = gpu_vendors.of(gpu.target)
+    if not (override := vendor.override(env, gpu.target)):
         return None
-    evidence = f"is {value}, so {gpu} is given the code for {target}"
-    if target[:-2] != gpu.target[:-2]:
-        return gpu, Reason("will-not-run", "gpu-override", _OVERRIDE, f"{evidence}, of another generation", "Unset it.")
-    note = Reason("fits", "gpu-override", _OVERRIDE, evidence, "AMD does not promise that this works.")
+    (target, can_work), variable = override, vendor.override_variable
+    evidence = f"is {env[variable]}, so {gpu} is given the code for {target}"
+    if not can_work:
+        return gpu, finding("will-not-run", _OVERRIDE, variable, f"{evidence}, of another generation", "Unset it.")
+    note = finding("fits", _OVERRIDE, variable, evidence, "The vendor does not promise that this works.")
     return replace(gpu, target=target, name=f"{gpu.name} as {target}"), note
 
 
-def _without_libraries(file: Binary) -> Reason:
+def _without_libraries(file: Binary) -> Finding:
     evidence = f"needs {some(file.lacks)} to use a GPU, which the image does not have, and no driver brings"
     cure = "Install that, or a build of the package for the toolkit that the image has."
-    return Reason("will-not-run", "missing-library", file.path, evidence, cure, file.package)
+    return finding("will-not-run", "missing-library", file.path, evidence, cure, file.package)
 
 
-def _packages(stack: Stack, platform: Platform, own: Sequence[Binary], asked: Question) -> Iterator[Reason]:
+def _packages(stack: Stack, platform: Platform, own: Sequence[Binary], asked: Question) -> Iterator[Finding]:
     torch = stack.torch if stack.torch and stack.torch.platform == platform.name else None
     of_torch = str(major(torch.toolkit)) if torch and torch.toolkit else ""
     families: dict[str, list[Binary]] = {"torch": []} if torch else {}
@@ -134,7 +139,7 @@ def _packages(stack: Stack, platform: Platform, own: Sequence[Binary], asked: Qu
         is_back_end = has_server and any(fnmatchcase(package, each) for each in known_packages.BACK_ENDS)
         if is_back_end or (main and name not in main):
             for each in reasons:
-                yield each if each.verdict == "fits" else replace(each, verdict="fits", cure=_ASIDE)
+                yield each if each.verdict == "fits" else each.as_note(verdict="fits", cure=_ASIDE)
         else:
             told |= {(each.kind, each.evidence) for each in reasons}
             yield from reasons

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from imgkit.config.decoding import InvalidError
+from imgkit.guest.probe import gpu_vendors
 from imgkit.util.errors import suggest
 from imgkit.vendors import Platforms
 from imgkit.vendors.gpus import Market
@@ -69,24 +70,24 @@ def describe(known: Platforms, gpu: str | None, driver: str | None, uid: int | N
 
 def surveyed(given: Host, said: str, known: Platforms) -> Host:
     """With what the kernel's drivers have `said` of the host, where nothing was given."""
-    version = re.search(r"NVRM version:.*?\s(\d{3,4}(?:\.\d{1,9}){1,3})\s", said)
-    names = re.findall(r"(?m)^Model:\s*(.*\S)", said)
-    for number in map(int, re.findall(r"(?m)^gfx_target_version ([1-9]\d{4,5})$", said)):
-        names.append(f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}")
+    hosts = [vendor.read_host(said) for vendor in gpu_vendors.every()]
+    names = [name for host in hosts for name in host.gpus]
     gpus, unlisted = [], ["a GPU that the host does not show"] * (HIDDEN in said)
     for name in dict.fromkeys(names):
         try:
             gpus.append(find(name, known))
         except InvalidError:
             unlisted.append(name)
-    found = replace(given, surveyed=True, driver=given.driver or (version[1] if version else None))
+    driver = given.driver or next((host.driver for host in hosts if host.driver), None)
+    found = replace(given, surveyed=True, driver=driver)
     return found if given.gpus else replace(found, gpus=tuple(gpus), unlisted=tuple(unlisted))
 
 
 def find(text: str, known: Platforms) -> Gpu:
     """A product, among any other words, as in NVIDIA-A100-SXM4-80GB; a target; or a compute capability."""
     listed = products(known)
-    target = re.sub(r"^(?:sm_?(\d+)|(\d\d?)\.(\d))[af]?$", r"sm_\1\2\3", text.strip().lower()).partition(":")[0]
+    written = text.strip().lower().partition(":")[0]
+    target = next(filter(None, (vendor.parse_gpu(written) for vendor in gpu_vendors.every())), written)
     for platform in known.values():
         if platform.gpus and re.fullmatch(platform.gpus.targets, target):
             markets = [each.markets[0] for each in listed if each.target == target] or platform.gpus.products

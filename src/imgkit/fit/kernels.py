@@ -1,20 +1,20 @@
 """Has each package code for a GPU, and can the driver compile what it has only as PTX?"""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from imgkit.facts import architectures, known_packages
 from imgkit.fit.host import Gpu
-from imgkit.fit.reason import UNREAD, Reason, Verdict, unless
+from imgkit.fit.reason import UNREAD, finding, unless
+from imgkit.guest.probe import gpu_vendors
 from imgkit.guest.probe.gpu_code import Group
 from imgkit.guest.probe.read.gpus import Binary
+from imgkit.util.findings import Finding, FitVerdict
 from imgkit.util.text import some
 from imgkit.vendors.gpus import Gpus, numbers
 
 _MISSING, _PTX = "missing-architecture", "ptx-too-new"
-_ONE_GPU = re.compile(r"\d[af]$")
 # Code in fewer modules than this share of the ordinary ones is an exception, and cannot carry a library.
 _FEW = 0.1
 
@@ -33,10 +33,10 @@ class Question:
 
     def is_compiled(self, group: Group) -> bool:
         """Whether it needs no PTX."""
-        return any(not each.startswith("compute_") for each in self.usable(group))
+        return not all(map(architectures.needs_jit, self.usable(group)))
 
 
-def judge(family: Sequence[Binary], asked: Question) -> Iterator[Reason]:
+def judge(family: Sequence[Binary], asked: Question) -> Iterator[Finding]:
     """A file without code for the GPU is only a note where the package has other files for it, and so must choose."""
     files = list(filter(has_code, family))
     lacks = {each: reason for each in files if (reason := _lack(each, asked))}
@@ -50,7 +50,7 @@ def judge(family: Sequence[Binary], asked: Question) -> Iterator[Reason]:
         yield from _merged([lacks[each] for each in open_ or deciding])
         return
     chosen = "The package has other code for it, so only the features that need this will fail."
-    yield from _merged([replace(each, verdict="fits", cure=chosen) for each in lacks.values()])
+    yield from _merged([each.as_note(verdict="fits", cure=chosen) for each in lacks.values()])
     yield from _merged([note for each in files if each not in lacks and (note := _by_ptx(each, asked))])
 
 
@@ -64,20 +64,20 @@ def serves(file: Binary, asked: Question) -> bool:
 
 def _ordinary(file: Binary) -> Group:
     """The modules that are compiled for the build's whole list of GPUs. Others are for some, and chosen at run time."""
-    general = [each for each in file.groups if not all(map(_ONE_GPU.search, each.targets))]
+    general = [each for each in file.groups if not all(map(architectures.is_specific, each.targets))]
     return max(general or file.groups, key=lambda each: each.modules * max(len(_gpus(each)), 1))
 
 
 def _gpus(group: Group) -> set[str]:
-    return {architectures.gpu_of(each) for each in group.targets if not each.startswith("compute_")}
+    return {architectures.gpu_of(each) for each in group.targets if not architectures.needs_jit(each)}
 
 
 def _is_for_few(file: Binary) -> bool:
     targets = [name for each in file.groups for name in each.targets]
-    return architectures.is_named_for_one(file.path) or all(map(_ONE_GPU.search, targets))
+    return architectures.is_named_for_one(file.path) or all(map(architectures.is_specific, targets))
 
 
-def _lack(file: Binary, asked: Question) -> Reason | None:
+def _lack(file: Binary, asked: Question) -> Finding | None:
     if not file.groups:
         return _unread(file)
     main = _ordinary(file)
@@ -94,26 +94,26 @@ def _lack(file: Binary, asked: Question) -> Reason | None:
     has = some(architectures.in_order(name for each in file.groups for name in each.targets), 12)
     total = sum(each.modules for each in file.groups)
     evidence = f"has code for {has}, and none that runs on {asked.gpu}"
-    verdict: Verdict = "unknown" if count >= _FEW * main.modules else "will-not-run"
+    verdict: FitVerdict = "unknown" if count >= _FEW * main.modules else "will-not-run"
     if count:
         evidence = f"has code that runs on {asked.gpu} in only {count} of its {total} compiled files"
-    return Reason(verdict, _MISSING, file.path, evidence, _rebuild(file, asked), file.package)
+    return finding(verdict, _MISSING, file.path, evidence, _rebuild(file, asked), file.package)
 
 
-def _unread(file: Binary) -> Reason:
+def _unread(file: Binary) -> Finding:
     evidence = "has GPU code that is damaged, or packed in a way that imgkit cannot read"
-    return Reason("unknown", UNREAD, file.path, evidence, "Try it on the GPU.", file.package)
+    return finding("unknown", UNREAD, file.path, evidence, "Try it on the GPU.", file.package)
 
 
 def _rebuild(file: Binary, asked: Question) -> str:
     if file.is_vendors or not asked.gpu:
         return f"Install a build of it for {asked.gpu.target if asked.gpu else 'the GPU'}."
-    value = re.sub(r"sm_(\d+)(\d)", r"\1.\2", asked.gpu.target)
+    value = gpu_vendors.of(asked.gpu.target).to_arch_list(asked.gpu.target)
     where = f", as with {value} in {asked.lists[0]}" if asked.lists and "-packages/" in file.path else ""
     return f"Install a build for {asked.gpu.target}, or compile it for that{where}."
 
 
-def _ptx(file: Binary, group: Group, asked: Question) -> Reason:
+def _ptx(file: Binary, group: Group, asked: Question) -> Finding:
     """Its verdict is `fits` where the driver can compile it, or no driver is asked about."""
     table = asked.table
     toolkit = next((each for isa, each in table.ptx.items() if numbers(isa) >= numbers(group.isa)), None)
@@ -122,10 +122,10 @@ def _ptx(file: Binary, group: Group, asked: Question) -> Reason:
     verdict = unless(table.has(asked.driver, toolkit)) if asked.driver else "fits"
     evidence = f"has only PTX {group.isa}{f' for {asked.gpu}' if asked.gpu else ''}, and compiling that takes {needed}"
     cure = f"Use such a driver, or compile it for {asked.gpu.target if asked.gpu else 'the GPU'}."
-    return Reason(verdict, _PTX, file.path, evidence, cure, file.package)
+    return finding(verdict, _PTX, file.path, evidence, cure, file.package)
 
 
-def _by_ptx(file: Binary, asked: Question) -> Reason | None:
+def _by_ptx(file: Binary, asked: Question) -> Finding | None:
     """Of a file that serves the GPU."""
     groups = [each for each in file.groups if asked.usable(each) and not asked.is_compiled(each)]
     if not groups:
@@ -133,16 +133,16 @@ def _by_ptx(file: Binary, asked: Question) -> Reason | None:
     reason = _ptx(file, max(groups, key=lambda each: numbers(each.isa)), asked)
     if _ordinary(file) in groups:
         cure = "The driver compiles it at its first use, which can take minutes."
-        return replace(reason, verdict="fits", kind="ptx", cure=cure)
+        return reason.as_note(verdict="fits", kind="ptx", cure=cure)
     if asked.driver and reason.verdict == "fits":
         return None
     evidence = reason.evidence.replace("has only", "has some kernels only as")
-    return replace(reason, verdict="fits", evidence=evidence, cure="On an older one, the features that need them fail.")
+    return reason.as_note(verdict="fits", evidence=evidence, cure="On an older one, the features that need them fail.")
 
 
-def _merged(reasons: Sequence[Reason]) -> Iterator[Reason]:
+def _merged(reasons: Sequence[Finding]) -> Iterator[Finding]:
     """One for all the files of which the same is said."""
-    alike: dict[Reason, list[str]] = {}
+    alike: dict[Finding, list[str]] = {}
     for each in reasons:
         alike.setdefault(replace(each, subject=""), []).append(each.subject)
     for reason, (first, *rest) in alike.items():

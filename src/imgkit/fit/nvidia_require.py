@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from imgkit.fit.host import Gpu
-from imgkit.fit.reason import Reason, unless
+from imgkit.fit.reason import finding, unless
+from imgkit.util.findings import Finding
 from imgkit.vendors.gpus import Gpus, major, numbers
 
 _KIND, _PREFIX = "nvidia-require", "NVIDIA_REQUIRE_"
@@ -33,7 +34,7 @@ def branches(env: Mapping[str, str]) -> set[int]:
     return set(map(int, re.findall(r"driver>=(\d{1,9}),driver<", env.get(_PREFIX + "CUDA", ""))))
 
 
-def judge(env: Mapping[str, str], table: Gpus, gpu: Gpu | None, driver: str | None) -> Iterator[Reason]:
+def judge(env: Mapping[str, str], table: Gpus, gpu: Gpu | None, driver: str | None) -> Iterator[Finding]:
     if env.get("NVIDIA_DISABLE_REQUIRE") in ("1", "t", "T", "true", "TRUE", "True"):
         return
     brands = [each for market in (gpu.markets if gpu else table.brands) for each in table.brands.get(market, ())]
@@ -42,18 +43,18 @@ def judge(env: Mapping[str, str], table: Gpus, gpu: Gpu | None, driver: str | No
             holds = _same(_holds(text, table, gpu, driver, brand) for brand in brands)
         except ValueError as error:
             evidence = f"has the term '{error}', which NVIDIA's container runtime refuses as an invalid expression"
-            yield Reason("will-not-run", _KIND, name, evidence, "Correct it.")
+            yield finding("will-not-run", _KIND, name, evidence, "Correct it.")
             continue
         if holds is False or (holds is None and driver):
             first, *rest = text.split()
             asks = f"asks for {first}" + (f", or for one of {len(rest)} other kinds of host" if rest else "")
             if holds is None:
                 evidence = f"{asks}. Whether this is one depends on the GPU's brand, or the driver's whole version"
-                yield Reason("unknown", _KIND, name, evidence, "Name the GPU's product and the whole version.")
+                yield finding("unknown", _KIND, name, evidence, "Name the GPU's product and the whole version.")
             else:
                 evidence = f"{asks}, so NVIDIA's container runtime refuses to start the image"
                 cure = "Use such a host, or an older base. NVIDIA_DISABLE_REQUIRE=1 turns this test off."
-                yield Reason(unless(holds), _KIND, name, evidence, cure)
+                yield finding(unless(holds), _KIND, name, evidence, cure)
 
 
 def _holds(text: str, table: Gpus, gpu: Gpu | None, driver: str | None, brand: str) -> bool | None:

@@ -1,39 +1,24 @@
-"""Why an image will not run on a host, why that cannot be told, or what else its user should know."""
+"""The findings of `fit`: why an image will not run on a host, why that is unknown, and notes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
 
-Verdict = Literal["fits", "will-not-run", "unknown"]
-# The kind of a reason that says what imgkit cannot tell.
+from imgkit.util.findings import Finding, FitVerdict
+
+# The kind of a finding that says what imgkit could not determine.
 UNREAD = "unread"
 
 
-@dataclass(frozen=True)
-class Reason:
-    """One whose verdict is `fits` is a note. `subject` is a file or a variable, and `package` what brought the file."""
-
-    verdict: Verdict
-    kind: str
-    subject: str
-    evidence: str
-    cure: str = ""
-    package: str = ""
-
-    @property
-    def title(self) -> str:
-        return f"{self.subject} ({self.package})" if self.package and self.package != self.subject else self.subject
-
-    @property
-    def text(self) -> str:
-        return f"{self.evidence}. {self.cure}".strip()
+def finding(verdict: FitVerdict, kind: str, subject: str, evidence: str, cure: str = "", package: str = "") -> Finding:
+    """With the verdict `fits` it is a note. `subject` is a file or a variable."""
+    is_fault = verdict == "will-not-run"
+    return Finding("fault" if is_fault else "note", kind, subject, evidence, cure, verdict=verdict, package=package)
 
 
-def verdict_of(reasons: Iterable[Reason]) -> Verdict:
-    found = {each.verdict for each in reasons}
+def verdict_of(findings: Iterable[Finding]) -> FitVerdict:
+    found = {each.verdict for each in findings}
     return "will-not-run" if "will-not-run" in found else "unknown" if "unknown" in found else "fits"
 
 
-def unless(holds: bool | None) -> Verdict:
-    """The verdict on a condition, of which None cannot be told."""
+def unless(holds: bool | None) -> FitVerdict:
+    """The verdict on a requirement. None means that it is not known whether it holds."""
     return "unknown" if holds is None else "fits" if holds else "will-not-run"

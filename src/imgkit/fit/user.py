@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from imgkit.facts import known_packages
 from imgkit.facts.needs import Needs, place
 from imgkit.facts.stack import Stack
-from imgkit.fit.reason import Reason, Verdict
+from imgkit.fit.reason import finding
 from imgkit.guest.probe.accounts import RIGHTS, Account
 from imgkit.guest.probe.files import Status
 from imgkit.guest.probe.read.users import Entry, User, expand, way_to
 from imgkit.util import versions
+from imgkit.util.findings import Finding, FitVerdict
 
 _START = "entrypoint"
 _MODE = "Change its mode or its owner."
@@ -18,7 +19,7 @@ _NAMES = ("LOGNAME", "USER", "LNAME", "USERNAME")
 _UNLESS = " The start script may see to that."
 
 
-def judge(stack: Stack, needs: Needs, uid: int | None) -> Iterator[Reason]:
+def judge(stack: Stack, needs: Needs, uid: int | None) -> Iterator[Finding]:
     """With no `uid`, the image's own user. A `uid` has the groups and the home that `docker run -u` gives it."""
     users = needs.contents.users
     listed = next((each for each in users.listed if each.uid == (users.own.uid if uid is None else uid)), None)
@@ -32,7 +33,7 @@ def judge(stack: Stack, needs: Needs, uid: int | None) -> Iterator[Reason]:
     caches = list(_caches(stack, needs, user, home, folders))
     yield from caches
     if not caches and (denied := _cannot_write(user, expand(home, ""), folders)):
-        yield Reason("fits", "no-home", home, f"is the home, and {denied}", "Set HOME to a folder that it may write.")
+        yield finding("fits", "no-home", home, f"is the home, and {denied}", "Set HOME to a folder that it may write.")
     if not listed and not any(stack.env.get(name) for name in _NAMES):
         yield _nameless(stack, needs, user)
 
@@ -45,23 +46,23 @@ def _denied(user: User, verb: str, entry: Entry) -> str:
     return f"user {user.uid} may not {verb} {entry.path}, which has {has}"
 
 
-def _start(needs: Needs, user: User) -> Iterator[Reason]:
+def _start(needs: Needs, user: User) -> Iterator[Finding]:
     is_own, stop = user == needs.contents.users.own, needs.stop
     if stop and (is_own or not stop.personal):
         cure = f"Accepted: {stop.accepted}" if stop.accepted else stop.cure
-        yield Reason("fits" if stop.accepted else "will-not-run", _START, stop.subject, stop.evidence, cure)
+        yield finding("fits" if stop.accepted else "will-not-run", _START, stop.subject, stop.evidence, cure)
     elif not is_own and user.uid and needs.root_only:
         evidence = f"works only for root, and user {user.uid} runs it"
-        yield Reason("will-not-run", _START, needs.root_only, evidence, "Use it only where `id -u` gives 0.")
+        yield finding("will-not-run", _START, needs.root_only, evidence, "Use it only where `id -u` gives 0.")
     elif not is_own:
         for right in sorted(needs.rights, key=lambda each: each.doubt):
             if denied := _denied(user, right.verb, right.entry):
-                verdict: Verdict = "fits" if right.doubt else "will-not-run"
-                yield Reason(verdict, _START, right.entry.path, f"is on the way of the start, and {denied}", _MODE)
+                verdict: FitVerdict = "fits" if right.doubt else "will-not-run"
+                yield finding(verdict, _START, right.entry.path, f"is on the way of the start, and {denied}", _MODE)
                 return
 
 
-def _sites(stack: Stack, needs: Needs, user: User, home: str, folders: dict[str, Entry]) -> Iterator[Reason]:
+def _sites(stack: Stack, needs: Needs, user: User, home: str, folders: dict[str, Entry]) -> Iterator[Finding]:
     users = needs.contents.users
     own_home = stack.env.get("HOME") or users.own.home
     for site in users.sites:
@@ -70,9 +71,9 @@ def _sites(stack: Stack, needs: Needs, user: User, home: str, folders: dict[str,
             evidence = (
                 f"has packages that Python finds only where the home is {own_home}, and user {user.uid}'s is {home}"
             )
-            yield Reason("will-not-run", "packages-denied", site, evidence, "Install them without --user.")
+            yield finding("will-not-run", "packages-denied", site, evidence, "Install them without --user.")
         elif denied := _cannot_enter(user, site, folders):
-            yield Reason("will-not-run", "packages-denied", site, f"has Python's packages, and {denied}", _MODE)
+            yield finding("will-not-run", "packages-denied", site, f"has Python's packages, and {denied}", _MODE)
 
 
 def _cannot_enter(user: User, path: str, folders: dict[str, Entry]) -> str:
@@ -87,7 +88,7 @@ def _cannot_write(user: User, path: str, folders: dict[str, Entry]) -> str:
     return _cannot_enter(user, path, folders) or _denied(user, "write in", there[-1])
 
 
-def _caches(stack: Stack, needs: Needs, user: User, home: str, folders: dict[str, Entry]) -> Iterator[Reason]:
+def _caches(stack: Stack, needs: Needs, user: User, home: str, folders: dict[str, Entry]) -> Iterator[Finding]:
     for writes in known_packages.WRITES:
         package = next((f"{name} {stack.packages[name]}" for name in writes.packages if name in stack.packages), "")
         written, variable = place(writes, stack.env)
@@ -99,22 +100,22 @@ def _caches(stack: Stack, needs: Needs, user: User, home: str, folders: dict[str
             is_mount = bool(variable or "HOME" in stack.env) and not any(each in folders for each in way_to(path)[1:])
             cure += " A mount may see to that." if is_mount else _UNLESS * needs.sets_user
             stops = any(name in stack.packages for name in writes.needed_by) and not is_mount and not needs.sets_user
-            yield Reason(
+            yield finding(
                 "will-not-run" if stops else "fits", "cache-denied", path, f"is a cache, and {denied}", cure, package
             )
 
 
-def _nameless(stack: Stack, needs: Needs, user: User) -> Reason:
+def _nameless(stack: Stack, needs: Needs, user: User) -> Finding:
     evidence = f"has no user {user.uid}"
     cure = "Add that user, or set USER to any name." + _UNLESS * needs.sets_user
     for name, asks in known_packages.ASKS_NAME.items():
         version = stack.packages.get(name, "")
         if _is_in(version, asks.releases):
             at_import = _is_in(version, asks.at_import) and any(each in stack.packages for each in asks.needed_by)
-            verdict: Verdict = "will-not-run" if at_import and not needs.sets_user else "fits"
+            verdict: FitVerdict = "will-not-run" if at_import and not needs.sets_user else "fits"
             evidence += f', and {name} fails with "getpwuid(): uid not found" where it asks for the user\'s name'
-            return Reason(verdict, "no-passwd-entry", "/etc/passwd", evidence, cure, f"{name} {version}")
-    return Reason("fits", "no-passwd-entry", "/etc/passwd", f"{evidence}, so whatever asks for its name fails", cure)
+            return finding(verdict, "no-passwd-entry", "/etc/passwd", evidence, cure, f"{name} {version}")
+    return finding("fits", "no-passwd-entry", "/etc/passwd", f"{evidence}, so whatever asks for its name fails", cure)
 
 
 def _is_in(version: str, releases: str) -> bool:

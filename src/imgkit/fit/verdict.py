@@ -8,7 +8,8 @@ from imgkit.facts.needs import Needs
 from imgkit.facts.stack import Stack
 from imgkit.fit import gpu, user
 from imgkit.fit.host import Gpu, Host, products
-from imgkit.fit.reason import UNREAD, Reason, verdict_of
+from imgkit.fit.reason import UNREAD, finding, verdict_of
+from imgkit.util.findings import Finding
 from imgkit.util.text import some
 from imgkit.vendors import Platforms
 
@@ -34,14 +35,16 @@ class Summary:
         return [*rows, ("driver", f"{self.driver} or later" if self.driver else "unknown")]
 
 
-def judge(stack: Stack, needs: Needs, host: Host, known: Platforms) -> list[Reason]:
+def judge(stack: Stack, needs: Needs, host: Host, known: Platforms) -> list[Finding]:
     """The reasons that decide come first, and then the notes."""
     found = [*_cpu(needs, host), *_gpus(stack, needs, host, known), *user.judge(stack, needs, host.uid)]
     return sorted(dict.fromkeys(found), key=lambda each: ("will-not-run", "unknown", "fits").index(each.verdict))
 
 
-def unread(cause: str) -> Reason:
-    return Reason("unknown", UNREAD, "the image", f"cannot be read: {cause.removeprefix('the image cannot be read: ')}")
+def unread(cause: str) -> Finding:
+    return finding(
+        "unknown", UNREAD, "the image", f"cannot be read: {cause.removeprefix('the image cannot be read: ')}"
+    )
 
 
 def summary(stack: Stack, needs: Needs, known: Platforms) -> Summary:
@@ -64,25 +67,25 @@ def summary(stack: Stack, needs: Needs, known: Platforms) -> Summary:
     return Summary(needs.arch, name, needs.contents.users.own.uid, gpus, driver)
 
 
-def _cpu(needs: Needs, host: Host) -> Iterator[Reason]:
+def _cpu(needs: Needs, host: Host) -> Iterator[Finding]:
     arch = host.cpu
     if arch and arch != needs.arch:
         evidence = f'is for {needs.arch}, so on an {arch} host it ends with "exec format error"'
-        yield Reason("will-not-run", _CPU, "the image", evidence, f"Build it for {arch}.")
+        yield finding("will-not-run", _CPU, "the image", evidence, f"Build it for {arch}.")
     for path, own in needs.programs.items():
         if own != needs.arch:
             evidence = f'is for {own} in an image for {needs.arch}, so it ends with "exec format error"'
-            yield Reason("will-not-run", _CPU, path, evidence, f"Build it for {needs.arch}.")
+            yield finding("will-not-run", _CPU, path, evidence, f"Build it for {needs.arch}.")
 
 
-def _gpus(stack: Stack, needs: Needs, host: Host, known: Platforms) -> Iterator[Reason]:
+def _gpus(stack: Stack, needs: Needs, host: Host, known: Platforms) -> Iterator[Finding]:
     own = gpu.platforms_of(stack, needs)
     # A host may have another vendor's GPU too, as one that is built into its CPU.
     gpus = [each for each in host.gpus if each.platform in own] or host.gpus
     if host.surveyed and not own:  # it needs none, whatever the host has
         return
     for name in host.unlisted:
-        yield Reason("unknown", UNREAD, name, "is not one that imgkit knows", "Give its target with --gpu.")
+        yield finding("unknown", UNREAD, name, "is not one that imgkit knows", "Give its target with --gpu.")
     for each in gpus:
         table = known[each.platform].gpus
         driver = host.driver if not host.surveyed or (table and table.drivers) else None
@@ -93,9 +96,9 @@ def _gpus(stack: Stack, needs: Needs, host: Host, known: Platforms) -> Iterator[
     platform = known[names[0]]
     if host.surveyed and platform.gpus:
         evidence = f"is for {platform.name}, and the host has no such GPU, or no driver for it"
-        yield Reason("will-not-run", "no-gpu", "the image", evidence, "Use a host that has one.")
+        yield finding("will-not-run", "no-gpu", "the image", evidence, "Use a host that has one.")
     elif host.surveyed:
         evidence = f"is for {platform.name}, whose devices and drivers imgkit cannot judge"
-        yield Reason("unknown", UNREAD, "the image", evidence, "Verify it on the host, with --device.")
+        yield finding("unknown", UNREAD, "the image", evidence, "Verify it on the host, with --device.")
     elif host.driver:
         yield from gpu.judge(stack, needs, platform, None, host.driver)

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from imgkit import vendors
-from imgkit.guest.probe import elf, gpu_code, interpreter
+from imgkit.guest.probe import elf, gpu_code, gpu_vendors, interpreter
 from imgkit.guest.probe.files import Data, release, search
 from imgkit.guest.probe.read import extensions
 from imgkit.image.entries import Entry
@@ -56,7 +56,7 @@ def scans(name: str, data: Data) -> Iterator[tuple[str, object]]:
     calls: list[tuple[Callable[..., object], tuple[str, ...]]] = [(elf.tables, ()), (gpu_code.scan, ())]
     if symbols and extensions.TAKES_A_C_API in symbols[1]:
         calls.append((extensions.names_numpy_1, ()))
-    if symbols and "dlopen" in symbols[1] and elf.sections(data).keys() & {".nv_fatbin", ".hip_fatbin"}:
+    if symbols and "dlopen" in symbols[1] and elf.sections(data).keys() & _gpu_sections():
         calls.append((elf.named_libraries, ()))
     calls += [(search, (banner,)) for pattern, banner in banners() if fnmatchcase(name, pattern)]
     if python := _PYTHON.fullmatch(name):
@@ -64,6 +64,10 @@ def scans(name: str, data: Data) -> Iterator[tuple[str, object]]:
     for reader, arguments in calls:
         release(data)
         yield key(reader, arguments), reader(data, *arguments)
+
+
+def _gpu_sections() -> set[str]:
+    return {vendor.section for vendor in gpu_vendors.every()}
 
 
 def key(reader: Callable[..., Any], arguments: tuple[str, ...]) -> str:

@@ -9,9 +9,10 @@ from imgkit.facts import needs
 from imgkit.facts.needs import Needs
 from imgkit.facts.stack import Stack
 from imgkit.fit.host import Host
-from imgkit.fit.reason import Reason, Verdict, verdict_of
+from imgkit.fit.reason import verdict_of
 from imgkit.fit.verdict import Summary, judge, summary, unread
 from imgkit.image.reader import ImageReader
+from imgkit.util.findings import Finding, FitVerdict
 from imgkit.vendors import Platforms
 from imgkit.verify import runs_on
 from imgkit.verify.collect.collector import Collector
@@ -30,9 +31,9 @@ class Fit:
     image: str
     reference: str
     host: Host
-    verdict: Verdict
-    reasons: tuple[Reason, ...]
-    notes: tuple[Reason, ...]
+    verdict: FitVerdict
+    reasons: tuple[Finding, ...]
+    notes: tuple[Finding, ...]
     needs: Summary | None
     read_from: Origin
 
@@ -40,7 +41,7 @@ class Fit:
 def fit(opened: ImageReader, host: Host, known: Platforms, reports: Iterable[Report], python: str | None = None) -> Fit:
     """`reports` are the image's own, newest first."""
 
-    def result(found: list[Reason], needed: Summary | None, origin: Origin) -> Fit:
+    def result(found: list[Finding], needed: Summary | None, origin: Origin) -> Fit:
         return Fit(
             image=opened.image.id,
             reference=opened.name,

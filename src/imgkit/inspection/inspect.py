@@ -69,11 +69,11 @@ def stack_of(opened: ImageReader, known: Platforms, python: str | None = None, o
 def inspect(opened: ImageReader, known: Platforms, python: str | None = None, imports: bool = False) -> Inspection:
     """With `imports`, the packages that have compiled code are imported too, which needs the engine."""
     collector = Collector.of(opened, python)
-    inquiry = RuleRunner(RULES.values(), known)
-    of_natives = inquiry.add(shared_requests.native_libraries(known))
-    overview, recorded, answers = _examine(collector, known, inquiry.requests)
+    runner = RuleRunner(RULES.values(), known)
+    of_natives = runner.add(shared_requests.native_libraries(known))
+    overview, recorded, answers = _examine(collector, known, runner.requests)
     natives, seen = answers[of_natives], overview.stack
-    findings = inquiry.findings(overview, answers.__getitem__)
+    findings = runner.findings(overview, answers.__getitem__)
     if imports and opened.engine and seen.python:  # without Python, not-inspected says so
         findings = with_imports(findings, opened.engine, collector, known)
     return Inspection(

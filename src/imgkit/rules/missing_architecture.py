@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from imgkit.facts import architectures, shared_requests
 from imgkit.facts.overview import Overview
+from imgkit.guest.probe import gpu_vendors
 from imgkit.guest.probe.gpu_code import GpuCode
 from imgkit.guest.probe.read.natives import Native, Natives
 from imgkit.rules.rule import Rule
@@ -36,8 +37,8 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
 
 def _absent(code: GpuCode, covered: dict[str, str]) -> tuple[str, ...]:
     """Only its own vendor's GPUs count, and nothing is said of code that could not all be read."""
-    vendors = {architectures.is_amd(each.target) for each in code.code}
-    asked = (gpu for gpu in architectures.in_order(covered) if architectures.is_amd(gpu) in vendors)
+    vendors = {gpu_vendors.of(each.target) for each in code.code}
+    asked = (gpu for gpu in architectures.in_order(covered) if gpu_vendors.of(gpu) in vendors)
     return () if code.unread else tuple(gpu for gpu in asked if not architectures.covers(code, gpu))
 
 

@@ -52,4 +52,4 @@ class Rule(Generic[F]):
     ) -> Finding:
         """Something that may. A `minor` one needs no action, and is not shown by default."""
         fault = self.fault(subject, evidence, cure, files=files, packages=packages, imports=imports)
-        return replace(fault, severity="note", exit_code=0, minor=minor)
+        return fault.as_note(minor=minor)

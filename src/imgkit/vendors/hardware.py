@@ -8,16 +8,12 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from imgkit.guest.probe import gpu_vendors
 from imgkit.vendors import Platform
 from imgkit.vendors.platform import RunSettings
 
 CDI_GPUS = "nvidia.com/gpu=all"
-# Where the kernel's drivers of NVIDIA and AMD describe themselves and their GPUs, and what a refusal to read them says.
-DRIVER_FILES = (
-    "/proc/driver/nvidia/version",
-    "/proc/driver/nvidia/gpus/*/information",
-    "/sys/class/kfd/kfd/topology/nodes/*/properties",
-)
+# What reading a driver's file gives where the host hides it.
 HIDDEN = "Operation not permitted"
 
 
@@ -81,9 +77,14 @@ def attach(run: RunSettings, present: Mapping[str, int]) -> Attachment:
     return Attachment(run, devices, mounts + matching(*run.optional_mounts), groups, missing)
 
 
+def driver_files() -> list[str]:
+    """Patterns of the files in which kernel drivers describe the host's GPUs."""
+    return [pattern for vendor in gpu_vendors.every() for pattern in vendor.host_files]
+
+
 def driver_files_here() -> str:
     texts = []
-    for path in (path for pattern in DRIVER_FILES for path in sorted(glob.glob(pattern))):
+    for path in (path for pattern in driver_files() for path in sorted(glob.glob(pattern))):
         try:
             texts.append(Path(path).read_text(errors="replace"))
         except OSError:

@@ -19,8 +19,8 @@ from imgkit.recipe.model import Recipe
 from imgkit.rules import entrypoint
 from imgkit.util import credentials
 from imgkit.util.arch import MACHINES
-from imgkit.util.findings import Finding
-from imgkit.verify.report import RULES, TRIAL, Judged, Result, Verdict
+from imgkit.util.findings import Finding, VerifyVerdict
+from imgkit.verify.report import RULES, TRIAL, Result
 
 Filter = Callable[[Sequence[Finding]], Sequence[Finding]]
 _UNUSED = "accept"
@@ -43,11 +43,11 @@ def judge(
     findings: Sequence[Finding],
     accepted: Sequence[Accepted],
     strict: bool,
-    sifts: Filters,
+    filters: Filters,
     used: Container[Accepted] = (),
-) -> list[Judged]:
+) -> list[Finding]:
     """`used` are the accepted entries that match something other than a finding."""
-    verdicts: dict[Finding, tuple[Verdict, str]] = {}
+    verdicts: dict[Finding, tuple[VerifyVerdict, str]] = {}
     for each in findings:
         if reason := next((entry.reason for entry in accepted if matches(entry, each.kind, each.subject)), None):
             verdicts[each] = ("accepted", reason)
@@ -60,26 +60,28 @@ def judge(
         elif strict:
             verdicts[each] = ("failed", "--strict makes every fault count")
     rest = "the recipe's steps caused it"
-    sieves: list[tuple[Filter, Verdict, str]] = [
-        (sifts.relied_on, "failed", "the recipe or the start command relies on it"),
-        (sifts.inherited, "warning", "the base has it too, and the recipe does not rely on it"),
+    in_order: list[tuple[Filter, VerifyVerdict, str]] = [
+        (filters.relied_on, "failed", "the recipe or the start command relies on it"),
+        (filters.inherited, "warning", "the base has it too, and the recipe does not rely on it"),
     ]
     try:
-        for sift, verdict, why in sieves:
+        for select, verdict, why in in_order:
             if undecided := [each for each in findings if each not in verdicts]:
-                verdicts |= dict.fromkeys(sift(undecided), (verdict, why))
+                verdicts |= dict.fromkeys(select(undecided), (verdict, why))
     except UnknownOriginError as error:
         rest = f"it may be the recipe's: {error}"
     verdicts = {each: verdicts.get(each, ("failed", rest)) for each in findings}
-    wrong = sifts.disproved([each for each in findings if verdicts[each][0] == "failed"])
+    wrong = filters.disproved([each for each in findings if verdicts[each][0] == "failed"])
+    verdicts |= dict.fromkeys(wrong, ("note", _DISPROVED))
     judged = [
-        replace(Judged.of(each, "note", _DISPROVED), minor=True) if each in wrong else Judged.of(each, *verdicts[each])
+        replace(each, verdict=verdicts[each][0], why=verdicts[each][1], minor=each.minor or each in wrong)
         for each in findings
     ]
     for entry in accepted:
         if entry not in used and not any(matches(entry, each.kind, each.subject) for each in findings):
             cure = "Remove it from `accept`, or correct its subject."
-            judged.append(Judged(_UNUSED, f"{entry.rule} {entry.subject}", "matches no finding", cure, "warning"))
+            subject = f"{entry.rule} {entry.subject}"
+            judged.append(Finding("note", _UNUSED, subject, "matches no finding", cure, verdict="warning"))
     return judged
 
 
@@ -101,7 +103,7 @@ def _words(finding: Finding) -> set[tuple[int, str]]:
     return {(at, word) for at, part in enumerate(parts) for word in re.split(r"[\s,]+", part) if not word.isdigit()}
 
 
-def start_result(name: str, kind: str, judged: Sequence[Judged]) -> Result:
+def start_result(name: str, kind: str, judged: Sequence[Finding]) -> Result:
     own = (each for each in judged if each.kind == entrypoint.RULE.name and not each.minor)
     comparisons = [_comparison(each, "program", "can start") for each in own]
     comparisons = comparisons or [Comparison("program", "can start", "can start", True)]
@@ -125,7 +127,7 @@ def trial_result(trial: Trial) -> Result:
     return replace(Result.of(TRIAL, TRIAL, comparisons), output=trial.log, seconds=trial.seconds)
 
 
-def rule_results(judged: Sequence[Judged], rules: int) -> list[Result]:
+def rule_results(judged: Sequence[Finding], rules: int) -> list[Result]:
     """One for each rule that has a fault, or else one for all of them."""
     by_rule: dict[str, list[Comparison]] = {}
     for each in judged:
@@ -137,7 +139,7 @@ def rule_results(judged: Sequence[Judged], rules: int) -> list[Result]:
     return results + [Result.of(_UNUSED, RULES, unused)] * bool(unused)
 
 
-def _comparison(judged: Judged, subject: str, expected: str) -> Comparison:
+def _comparison(judged: Finding, subject: str, expected: str) -> Comparison:
     expected = "a finding" if judged.kind == _UNUSED else expected
     return Comparison(subject, expected, judged.text, False, advisory=judged.verdict != "failed")
 

@@ -14,14 +14,13 @@ from imgkit.facts.trial import Trial
 from imgkit.recipe.pins import StepPins
 from imgkit.registry.identity import Identity
 from imgkit.util import serialization
-from imgkit.util.findings import Finding, Severity
+from imgkit.util.findings import Finding
 from imgkit.verify.mounts import Mounted
 
 FORMAT = 1
 _OUTPUT_KEPT = 4000
 Status = Literal["passed", "failed", "skipped", "not-rehearsed"]
 Started = Literal["command", "entrypoint", "nothing"]
-Verdict = Literal["failed", "warning", "accepted", "note"]
 # The kinds of the results that every image gets, whatever its recipe asks.
 START, TRIAL, RULES = "start", "trial", "rules"
 
@@ -59,35 +58,6 @@ class Result:
         )
         output = redact(self.output)[-_OUTPUT_KEPT:]
         return replace(self, comparisons=comparisons, detail=redact(self.detail), output=output)
-
-
-@dataclass(frozen=True)
-class Judged:
-    """A rule's finding, with what it means for the verification and why. `kind` is the rule."""
-
-    kind: str
-    subject: str
-    evidence: str
-    cure: str
-    verdict: Verdict
-    why: str = ""
-    severity: Severity = "note"
-    minor: bool = False
-
-    @classmethod
-    def of(cls, finding: Finding, verdict: Verdict, why: str) -> "Judged":
-        said = (finding.kind, finding.subject, finding.evidence, finding.cure)
-        return cls(*said, verdict, why, finding.severity, finding.minor)
-
-    @property
-    def text(self) -> str:
-        lead = {"failed": "It counts: ", "warning": "It does not count: ", "accepted": "Accepted: ", "note": ""}
-        why = f"{lead[self.verdict]}{self.why.rstrip('.')}." if self.why else ""
-        return " ".join(filter(None, (f"{self.evidence}.", self.cure, why)))
-
-    def redacted(self, redact: Callable[[str], str]) -> "Judged":
-        subject, evidence, cure, why = map(redact, (self.subject, self.evidence, self.cure, self.why))
-        return replace(self, subject=subject, evidence=evidence, cure=cure, why=why)
 
 
 @dataclass(frozen=True)
@@ -137,7 +107,7 @@ class Report:
     identity: Identity | None = None
     rules: tuple[str, ...] = ()
     strict: bool = False
-    findings: tuple[Judged, ...] = ()
+    findings: tuple[Finding, ...] = ()
     started: Started | None = None
     needs: Needs | None = None
     size: Size | None = None
@@ -150,7 +120,7 @@ class Report:
     layers: tuple[str, ...] = ()
 
     @property
-    def notes(self) -> list[Judged]:
+    def notes(self) -> list[Finding]:
         """The findings that are in no result."""
         return [each for each in self.findings if each.verdict == "note" and each.kind != "entrypoint"]
 

@@ -21,7 +21,7 @@ from imgkit.verify import disk_space, locked_packages, manifest, policy
 from imgkit.verify.checks import CheckAnswers
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.options import Conditions, VerifyOptions
-from imgkit.verify.report import RULES, START, Judged, Report, Result, Started, Status, now
+from imgkit.verify.report import RULES, START, Report, Result, Started, Status, now
 from imgkit.verify.rules import RuleResults
 
 _SIZES_KEPT = 40
@@ -58,7 +58,7 @@ def report(
     if isinstance(checked, CheckAnswers):
         made = _with_rules(_with_checks(made, checked, recipe, image, options), ruled, recipe, image)
     else:
-        fault = Judged.of(entrypoint.RULE.fault(reference, checked.cause, checked.advice), "failed", "")
+        fault = replace(entrypoint.RULE.fault(reference, checked.cause, checked.advice), verdict="failed")
         made = replace(made, results=(policy.start_result("entrypoint", "startup", [fault]),), findings=(fault,))
         made = replace(
             made, trial=replace(trial, outcome="failed", reached="no container of it starts", cause=checked.cause)

@@ -27,7 +27,7 @@ from imgkit.verify import base_image, credentials, policy, runs_on
 from imgkit.verify.collect.collector import PYTHONS, Collector
 from imgkit.verify.collect.overview import examine
 from imgkit.verify.options import Conditions
-from imgkit.verify.report import Judged, Result
+from imgkit.verify.report import Result
 from imgkit.verify.trial import imports
 from imgkit.verify.trial.imports import Importer
 
@@ -36,7 +36,7 @@ class RuleResults(NamedTuple):
     """`hosts` are the results of the recipe's `runs_on`. `trial` is the whole of it, with its imports."""
 
     stack: Stack
-    findings: list[Judged]
+    findings: list[Finding]
     needs: Needs | None
     hosts: list[Result]
     trial: Trial
@@ -45,13 +45,13 @@ class RuleResults(NamedTuple):
 def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Conditions, tried: TrialRun) -> RuleResults:
     """Raises CheckError if a rule lacks its facts. The manifest is left out, since it has results of its own."""
     known, image, settings = recipe.scope.known, collector.image, recipe.settings
-    inquiry = RuleRunner(RULES.values(), known)
-    of_needs = inquiry.add(needs.request(image.env, image.user, known))
-    of_metadata = inquiry.add(shared_requests.package_metadata(known))
-    of_toolkits = inquiry.add(toolkit_python.asks(known))
+    runner = RuleRunner(RULES.values(), known)
+    of_needs = runner.add(needs.request(image.env, image.user, known))
+    of_metadata = runner.add(shared_requests.package_metadata(known))
+    of_toolkits = runner.add(toolkit_python.asks(known))
     # Real imports take the place of following them through the packages.
-    overview, answers = examine(collector, known, inquiry.requests, deep=bool(settings.trial.skip))
-    findings = inquiry.findings(overview, answers.__getitem__)
+    overview, answers = examine(collector, known, runner.requests, deep=bool(settings.trial.skip))
+    findings = runner.findings(overview, answers.__getitem__)
     if not recipe.only_checks:
         base_layers = base_image.layer_count(engine, recipe, image)
         findings += credentials.findings(engine, recipe, image, base_layers, conditions.options.secrets)
@@ -98,8 +98,8 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
 
     needed = runs_on.needs_of(overview, image.arch, answers[of_needs], settings.accept, disproved)
     results, used = runs_on.results(recipe, overview, image.arch, needed, answers[of_needs].error)
-    sifts = policy.Filters(relied_on, inherited, disproved)
-    judged = policy.judge(findings, settings.accept, conditions.options.strict, sifts, used)
+    filters = policy.Filters(relied_on, inherited, disproved)
+    judged = policy.judge(findings, settings.accept, conditions.options.strict, filters, used)
     return RuleResults(overview.stack, judged, needed, results, _weighed(trial, judged, overview.stack, needed))
 
 
@@ -126,7 +126,7 @@ def _not_imported(recipe: Recipe, findings: Sequence[Finding]) -> list[str]:
     return excepted
 
 
-def _weighed(trial: Trial, judged: Sequence[Judged], stack: Stack, needed: Needs | None) -> Trial:
+def _weighed(trial: Trial, judged: Sequence[Finding], stack: Stack, needed: Needs | None) -> Trial:
     """With what the rules know of why it stopped."""
     if trial.outcome == "failed":
         for each in (each for each in judged if each.kind == entrypoint.RULE.name and each.verdict == "accepted"):
@@ -145,6 +145,6 @@ def _of_base(collector: Collector | None, image: Overview, faults: Sequence[Find
     if not collector:
         return []
     kinds = {each.kind for each in faults}
-    inquiry = RuleRunner((rule for rule in RULES.values() if rule.name in kinds), image.known)
-    overview, answers = examine(collector, image.known, inquiry.requests)
-    return inquiry.findings(overview, answers.__getitem__)
+    runner = RuleRunner((rule for rule in RULES.values() if rule.name in kinds), image.known)
+    overview, answers = examine(collector, image.known, runner.requests)
+    return runner.findings(overview, answers.__getitem__)

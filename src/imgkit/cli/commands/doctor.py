@@ -24,7 +24,7 @@ def doctor(
         selection.recipes(targets, False, variables, base, project) if targets else [], context=context, project=project
     )
     if json:
-        output.print_json(findings)
+        output.print_json([vars(each) | {"status": each.status, "detail": each.detail} for each in findings])
     else:
         output.table((each.status, each.subject, each.detail) for each in findings)
     output.finish(each.exit_code for each in findings)

@@ -59,7 +59,7 @@ def fit(
         output.table(found.needs.rows() if found.needs and not asked else ())
         said = found.reasons + found.notes
         output.table(
-            ("note" if each.verdict == "fits" else each.verdict, f"{each.title}\n{each.text}") for each in said
+            (str(each.verdict) if each in found.reasons else "note", f"{each.title}\n{each.text}") for each in said
         )
         if asked:
             by = ", by its stored report" if found.read_from == "report" else ""

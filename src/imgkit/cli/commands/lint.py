@@ -27,7 +27,7 @@ def lint(
 
     findings = api.lint(selection.recipes(targets, every or not targets, variables, base, project))
     if json:
-        output.print_json(findings)
+        output.print_json([vars(each) | {"rule": each.rule, "message": each.message} for each in findings])
     else:
         output.say("\n".join(f"{each.place}: {each.rule}: {each.message}" for each in findings) or "No findings.")
     output.finish([int(any(strict or each.exit_code for each in findings))])
