@@ -10,6 +10,7 @@ USER 0:0
 ENV PATH="/opt/venv/bin:/usr/local/cuda/bin:$PATH"
 
 # imgkit's tool for `hold`, which notes the packages here and what each step does to them.
+# images/_tools/ has the code as plain files, with the same SHA-256.
 RUN : 'imgkit tools' \
  && mkdir -p /usr/share/imgkit && rm -f /usr/share/imgkit/held.json /usr/share/imgkit/changes* && touch /usr/share/imgkit/changes \
  && unpack() { echo "$3" | base64 -d > "$1" && sha256sum < "$1" | grep -q "^$2"; } \
@@ -44,7 +45,7 @@ RUN : 'run /usr/bin/python3 -m venv /opt/venv' \
  && rm -f /tmp/imgkit-step \
  && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'run /usr/bin/python3 -m venv /opt/venv' flashinfer-python nvidia-nccl-cu13 torch; fi
 
-# imgkit's own tools for the steps below. `imgkit show --tools` prints their source.
+# imgkit's own tools for the steps below. images/_tools/ has the code as plain files, with the same SHA-256.
 RUN : 'imgkit tools' \
  && unpack() { echo "$3" | base64 -d > "$1" && sha256sum < "$1" | grep -q "^$2"; } \
  && mkdir -p /usr/share/imgkit/tools/imgkit_guest/tools && cd /usr/share/imgkit/tools/imgkit_guest \
@@ -93,7 +94,7 @@ RUN : 'run ln -s /opt/venv/lib/python3.13/site-packages/nvidia/cu13 ...' \
  && rm -f /tmp/imgkit-step \
  && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'run ln -s /opt/venv/lib/python3.13/site-packages/nvidia/cu13 ...' flashinfer-python nvidia-nccl-cu13 torch vllm; fi
 
-# imgkit's own tools for the steps below. `imgkit show --tools` prints their source.
+# imgkit's own tools for the steps below. images/_tools/ has the code as plain files, with the same SHA-256.
 RUN : 'imgkit tools' \
  && unpack() { echo "$3" | base64 -d > "$1" && sha256sum < "$1" | grep -q "^$2"; } \
  && mkdir -p /usr/share/imgkit/tools/imgkit_guest/tools && cd /usr/share/imgkit/tools/imgkit_guest \

@@ -7,6 +7,7 @@ FROM nvidia/cuda:13.0.3-devel-ubuntu24.04 AS runtime
 ARG DEEPEP_LONG_TIMEOUTS="0"
 
 # imgkit's tool for `hold`, which notes the packages here and what each step does to them.
+# images/_tools/ has the code as plain files, with the same SHA-256.
 RUN : 'imgkit tools' \
  && mkdir -p /usr/share/imgkit && rm -f /usr/share/imgkit/held.json /usr/share/imgkit/changes* && touch /usr/share/imgkit/changes \
  && unpack() { echo "$3" | base64 -d > "$1" && sha256sum < "$1" | grep -q "^$2"; } \
@@ -42,7 +43,7 @@ ENV PATH="/opt/venv/bin:$PATH"
 RUN : 'env PATH' \
  && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'env PATH'; fi
 
-# imgkit's own tools for the steps below. `imgkit show --tools` prints their source.
+# imgkit's own tools for the steps below. images/_tools/ has the code as plain files, with the same SHA-256.
 RUN : 'imgkit tools' \
  && unpack() { echo "$3" | base64 -d > "$1" && sha256sum < "$1" | grep -q "^$2"; } \
  && mkdir -p /usr/share/imgkit/tools/imgkit_guest/tools && cd /usr/share/imgkit/tools/imgkit_guest \
@@ -93,7 +94,7 @@ RUN : 'source https://github.com/deepseek-ai/DeepEP' \
       '"https://github.com/deepseek-ai/DeepEP"' "$(git rev-parse HEAD)" >> /usr/share/imgkit/records.jsonl \
  && if command -v python3 > /dev/null; then cd /usr/share/imgkit && python3 -B hold.py 'source https://github.com/deepseek-ai/DeepEP' nvidia-nccl-cu13 nvidia-nvshmem-cu13 torch; fi
 
-# imgkit's own tools for the steps below. `imgkit show --tools` prints their source.
+# imgkit's own tools for the steps below. images/_tools/ has the code as plain files, with the same SHA-256.
 RUN : 'imgkit tools' \
  && unpack() { echo "$3" | base64 -d > "$1" && sha256sum < "$1" | grep -q "^$2"; } \
  && mkdir -p /usr/share/imgkit/tools/imgkit_guest/tools && cd /usr/share/imgkit/tools/imgkit_guest \

@@ -14,8 +14,10 @@ from imgkit.util import serialization
 from imgkit.verify.manifest import Manifest, results
 from imgkit.verify.report import Report
 
+FORMATS = ROOT / "tests/formats"
 
-@pytest.fixture(params=sorted((ROOT / "tests/formats").glob("[0-9]*")), ids=lambda folder: folder.name)
+
+@pytest.fixture(params=sorted(FORMATS.glob("[0-9]*")), ids=lambda folder: folder.name)
 def stored(request, monkeypatch):
     monkeypatch.chdir(request.param)
     return request.param
@@ -44,6 +46,26 @@ def test_a_lock_still_pins_its_recipe(stored):
     recipe = api.load("sample")
     resolved = json.loads((stored / "report.json").read_bytes())["resolved"]
     assert lock.pins(recipe).bases == {recipe.base: resolved[recipe.base]}
+
+
+def test_the_package_pins_of_a_lock_still_hold(monkeypatch):
+    monkeypatch.chdir(FORMATS / "2")
+    recipe = api.load("sample")
+    [step] = lock.packages_for(recipe, lock.pins(recipe), "amd64", required=True)
+    assert step.versions == {"six": "1.16.0"}
+
+
+@pytest.mark.parametrize(("name", "kind"), [("inspect", api.Inspection), ("fit", api.Fit)])
+def test_the_json_of_inspect_and_fit_keeps_its_fields(name, kind):
+    """imgkit reads neither back. Findings have since lost four repeated fields, and `fit`'s have a severity."""
+    written = json.loads((FORMATS / f"2/{name}.json").read_bytes())
+    findings = [each for key in ("faults", "reasons", "notes") for each in written.get(key, ())]
+    assert findings
+    for each in findings:
+        each.setdefault("severity", "note")
+        for repeated in ("rule", "message", "status", "detail"):
+            each.pop(repeated, None)
+    assert_holds(json.loads(serialization.dumps(serialization.restore(kind, written))), written)
 
 
 def test_a_manifest_still_vouches_for_its_recipe(stored):

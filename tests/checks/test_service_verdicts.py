@@ -8,10 +8,9 @@ import pytest
 import yaml
 from support.roots import load_checks, misses
 
-from imgkit.authoring.schema import recipe_schema
+from imgkit import api
 from imgkit.facts.request import Answer
 from imgkit.facts.service import OWN_ADDRESS, Exit, Health, Inside, Life, Listener, Query, Reply, Stop
-from imgkit.recipe.show import describe
 from imgkit.util.errors import UsageError
 from imgkit.verify.fingerprint import checks_hash
 
@@ -124,8 +123,8 @@ def test_a_request_is_sent_shown_and_validated_as_it_is_written(project):
         Query("PUT", "/", "{}"),
         Query("POST", "/", json.dumps(SENT)),
     )
-    assert [each.get("json") for each in describe(recipe)["checks"][0]["service"]["requests"]] == [None, {}, SENT]
-    jsonschema.validate(yaml.safe_load(RECIPE), recipe_schema())
+    assert [each.get("json") for each in api.show(recipe)["checks"][0]["service"]["requests"]] == [None, {}, SENT]
+    jsonschema.validate(yaml.safe_load(RECIPE), api.schema())
     assert checks_hash(recipe) != checks_hash(project.load(RECIPE.replace('"1"', "1")))
 
 

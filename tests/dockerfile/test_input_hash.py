@@ -1,20 +1,18 @@
-"""What `imgkit.input` goes by. samples.json has the hashes that imgkit 0.1 gave the samples, and never changes."""
+"""What `imgkit.input` goes by. samples.json has the hashes that imgkit 0.2 gave the samples, and never changes."""
 
 import copy
 import dataclasses
 import json
-import sys
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.project import ROOT, run
+from support.project import ROOT
 from support.rendering import instructions
 from support.samples import FILES, RECIPES
 
 from imgkit import api, steps
 from imgkit.config.decoding import key
-from imgkit.dockerfile import legacy
 from imgkit.dockerfile.input_hash import input_hash, was_built_from
 from imgkit.dockerfile.options import RenderOptions
 from imgkit.dockerfile.renderer import render
@@ -36,17 +34,10 @@ def test_an_image_of_the_last_release_is_current_until_its_recipe_changes(projec
     assert not was_built_from(sample(project, name, workdir="/elsewhere"), image)
 
 
-def test_the_samples_have_every_kind_of_the_last_release(project):
-    kinds = {step.action.kind for name in RECIPES for step in sample(project, name).steps}
-    assert kinds == set(legacy._KEYS) - {"settings", "step"}
-
-
 @pytest.mark.parametrize("file", ["shim.py", "tree/empty", "a.diff"])
-def test_a_changed_file_makes_an_image_of_either_release_stale(project, file):
-    before = input_hash(sample(project, "changes"))
+def test_a_changed_file_makes_an_image_stale(project, file):
     changed = sample(project, "changes", files=FILES | {file: FILES["a.diff"].replace("two", "three")})
     assert not was_built_from(changed, {"imgkit.input": RECORDED["changes"]["input"]})
-    assert not was_built_from(changed, {"imgkit.input": before})
 
 
 def test_a_key_that_the_last_release_lacked_counts_only_where_it_is_used(project):
@@ -60,25 +51,13 @@ def test_a_key_that_the_last_release_lacked_counts_only_where_it_is_used(project
         return dataclasses.replace(recipe, stages=(first, *recipe.stages[1:]))
 
     recipe = sample(project, "scratch")
-    for label in (RECORDED["scratch"]["input"], input_hash(recipe)):
-        assert was_built_from(with_key(recipe, 0), {"imgkit.input": label})
-        assert not was_built_from(with_key(recipe, 5), {"imgkit.input": label})
+    image = {"imgkit.input": RECORDED["scratch"]["input"]}
+    assert was_built_from(with_key(recipe, 0), image)
+    assert not was_built_from(with_key(recipe, 5), image)
 
 
 def test_an_image_without_the_label_is_stale(project):
     assert not was_built_from(sample(project, "bare"), {})
-
-
-def test_the_old_hash_is_not_loaded_for_an_image_of_this_release():
-    code = """if True:
-        import sys
-        from imgkit import api
-        from imgkit.render import identity
-        recipe = api.load("rocm-vllm")
-        assert identity.was_built_from(recipe, {"imgkit.input": identity.input_hash(recipe)})
-        print("imgkit.dockerfile.legacy" in sys.modules)
-    """
-    assert run(sys.executable, "-c", code) == "False\n"
 
 
 def test_the_hash_is_the_label_of_every_flavour(project):

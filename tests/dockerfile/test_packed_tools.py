@@ -107,3 +107,35 @@ def test_show_prints_the_source_of_what_a_dockerfile_carries(project):
     assert "tools/fetch.py" not in [tool["name"] for tool in shown]
     assert (ROOT / "src/imgkit/guest/tools/fetch.py").read_text() in project.run("show", "--tools").out
     assert "give a TARGET, or --tools" in project.run("show", code=2).err
+
+
+def test_render_writes_each_tool_once_as_the_file_whose_hash_the_dockerfiles_check(project):
+    project.recipe(name="one", base="x", hold=["torch"], steps=[{"pip": ["six"]}, {"patch": EDIT}])
+    project.recipe(name="two", base="x", steps=[{"source": DOWNLOAD}, {"patch": EDIT}])
+    api.write_dockerfiles(api.load_many())
+    text = "".join(path.read_text() for path in project.folder.glob("images/*/Dockerfile"))
+    checked = {path.rpartition("/")[2]: digest for path, digest in re.findall(r"&& unpack (\S+) (\w{64})", text)}
+    plain = {
+        path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in project.folder.glob("images/_tools/*")
+    }
+    assert plain == checked
+    assert {"held.py", "hold.py", "fetch.py"} <= plain.keys()
+
+
+def test_render_check_fails_on_a_tool_that_is_edited_missing_or_unused(project):
+    project.recipe(base="x", steps=[{"patch": EDIT}])
+    folder = project.folder / "images/_tools"
+
+    def states(**options):
+        found = api.write_dockerfiles(api.load_many(), prune=True, **options)
+        return {each.path.name: each.state for each in found if each.state != "current"}
+
+    states()
+    (folder / "text.py").write_bytes((folder / "text.py").read_bytes().replace(b"\n", b"\r\n"))
+    assert states(check=True) == {}
+    (folder / "patch.py").write_text("harmless = True\n")
+    (folder / "edit.py").rename(folder / "other.py")
+    assert states(check=True) == {"patch.py": "stale", "edit.py": "missing", "other.py": "orphaned"}
+    assert "_tools/patch.py" in project.run("render", "app", "--check", code=1).out
+    assert states() == {"patch.py": "written", "edit.py": "written", "other.py": "removed"}
+    assert states(check=True) == {}

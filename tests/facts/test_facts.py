@@ -32,7 +32,7 @@ def test_any_fact_comes_back_from_json_with_its_types(kind, data):
     assert repr(serialization.restore(kind, json.loads(json.dumps(fact)))) == repr(fact)
 
 
-@pytest.mark.parametrize("facts", [None, {}, ["file"], ["file", "0644", False, 0, None, ""]])
+@pytest.mark.parametrize("facts", [None, {}, ["file", 0, False, 0, None, "", 1], ["file", "0644", False, 0, None, ""]])
 def test_facts_of_another_shape_are_an_error_of_that_request(facts):
     request = Request(read(file.gather, "/a", False, 0))
     [answer] = probe.answers(json.dumps({"number": 0, "error": "", "facts": facts}), [request], Answer())

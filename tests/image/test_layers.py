@@ -20,7 +20,7 @@ from support.roots import compiled, link
 
 from imgkit.guest.probe import elf
 from imgkit.guest.probe.files import search
-from imgkit.image import scan
+from imgkit.image import cache, scan
 from imgkit.image import tar as reader
 from imgkit.image.entries import DamagedError
 from imgkit.image.resolve import open_image
@@ -255,7 +255,7 @@ def test_damage_that_shows_only_later_is_an_error_and_a_rerun_succeeds():
 
 def test_the_cache_forgets_what_was_used_longest_ago_and_an_open_layer_outlives_that(monkeypatch, passes):
     layers = [{"/a.py": random.Random(number).randbytes(20_000)} for number in range(4)]
-    monkeypatch.setattr(limits, "REMEMBERED_LAYERS_BYTES", 50_000)
+    monkeypatch.setattr(cache._CACHE, "max_bytes", 50_000)
     trees = []
     for number in (0, 1, 0, 2, 0, 3, 0):
         trees.append(opened(layers[number]).tree())

@@ -3,7 +3,6 @@ import re
 import pytest
 
 from imgkit import api
-from imgkit.recipe.show import describe
 from imgkit.util.errors import UsageError
 from imgkit.verify.fingerprint import checks_hash
 
@@ -293,7 +292,7 @@ def test_a_local_recipe_can_extend_the_built_in_one_that_it_hides(project):
 
 def test_show_gives_the_resolved_recipe(project):
     shown = project.run("show", project.recipe(CLEAN), "--json").json
-    assert shown == describe(api.load("app"))
+    assert shown == api.show(api.load("app"))
     assert shown["base"] == "example/base:7.20"
     assert re.search(r"^base: example/base:7\.20$", project.run("show", "app").out, re.MULTILINE)
 

@@ -6,14 +6,13 @@ import pytest
 from support import downloads
 
 from imgkit import api
-from imgkit.recipe.show import describe
 from imgkit.util.errors import UsageError
 
 AMD = "rocm/pytorch:rocm7.2.2_ubuntu24.04_py3.12_pytorch_release_2.10.0"
 
 
 def shown(target, **variables):
-    return describe(api.load(target, variables=variables))
+    return api.show(api.load(target, variables=variables))
 
 
 def step(described, kind):

@@ -70,7 +70,7 @@ def nights(desk):
 def test_its_nightlies_are_judged_as_they_were(desk, prefix):
     nights = f"{prefix}/nightly/released"
     assert [row.verdict for row in api.releases(nights).nightlies] == ["passed", "skipped", "passed", "failed"]
-    assert was_built_from(desk.recipe, Registries().image(Reference.parse(f"{nights}:nightly"), "amd64").labels)
+    assert not was_built_from(desk.recipe, Registries().image(Reference.parse(f"{nights}:nightly"), "amd64").labels)
     with pytest.raises(api.ReleaseError, match="failed: gpu"):
         desk.release(f"{nights}:{FAILED}", "1.2", allow_skipped=True)
     [report] = api.stored_reports(nights, FAILED)

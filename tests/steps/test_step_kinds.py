@@ -112,7 +112,7 @@ def test_only_steps_asks_what_kind_a_step_is():
     kinds = "|".join(kind.__name__ for kind in steps.KINDS.own.values())
     asking = re.compile(rf"isinstance\([\w.]*action\b|action\.kind\s*(==|!=|in\b)|isinstance\(.*\b({kinds})\)")
     sources = [*(ROOT / "src/imgkit").rglob("*.py"), *(ROOT / "templates").rglob("*.j2")]
-    assert {path.parent.name for path in sources if asking.search(path.read_text())} == {"steps", "legacy"}
+    assert {path.parent.name for path in sources if asking.search(path.read_text())} == {"steps"}
 
 
 def test_a_step_of_another_package_loads_renders_and_records(project, plugin, tmp_path):

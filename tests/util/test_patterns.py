@@ -1,5 +1,6 @@
 """A user's regular expression ends with the check's time, in any thread."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,14 +11,24 @@ from imgkit.guest.probe.read import platform
 from imgkit.util import patterns
 from imgkit.vendors.platform import VersionSource
 
-ENDLESS, TEXT = "^(a+)+$", "a" * 60 + "!"
+ENDLESS, TEXT = "^(a|aa)+$", "a" * 60 + "!"
 
 
 def test_a_search_gives_what_re_gives_also_after_one_that_timed_out():
     with pytest.raises(patterns.SlowPatternError):
         patterns.search(ENDLESS, TEXT, 0.05)
-    assert patterns.search(r"^b(\d){e}(x)?", "a\nb1{e}", 60) == (2, ("1", None))
-    assert patterns.search("c", "ab", 60) is None
+    assert patterns.search(r"^b(\d)(x)?", "a\nb1", 60).groups() == ("1", None)
+
+
+@pytest.mark.filterwarnings("ignore:Possible nested set")
+@pytest.mark.parametrize(
+    "pattern",
+    ["ok{e}", "ok{e<=1}", "o{2}k{,1}", "k{}", "o{,}k", r"\{e}", "[[:alpha:]]", "[:{]", r"\N{DIGIT ONE}", "(?:k)"],
+)
+def test_a_pattern_means_what_it_means_to_re(pattern):
+    for text in ("no", "ook", "ok{e}", "ok{e<=1}", "k{}", "a]", ":", "1"):
+        ours, theirs = patterns.search(pattern, text, 60), re.search(pattern, text)
+        assert (ours and ours.span()) == (theirs and theirs.span()), text
 
 
 @pytest.mark.parametrize(("pattern", "fails"), [(ENDLESS, True), ("^(a+)+!$", False)])

@@ -26,7 +26,23 @@ _ANY = st.builds(str.__add__, _PUBLIC, st.sampled_from(["", "+rocm722"]))
 @given(_ANY, st.sampled_from(["==", "!=", "<", "<=", ">", ">=", "~="]), _PUBLIC)
 def test_ranges_agree_with_packaging(version, sign, bound):
     expected = SpecifierSet(sign + bound).contains(version, prereleases=True)
-    assert versions.satisfies(version, sign + bound) == expected
+    assert versions.satisfies(version, sign + bound) == satisfies(version, sign + bound) == expected
+
+
+@pytest.mark.parametrize(
+    "specifier", ["2.1", "2.1.*", ">=2.1+cpu", " >= 2 , <3", "==2.1+rocm", "===2.1+ROCm", "~=2.0", "!=2.*"]
+)
+def test_the_host_reads_a_range_as_the_tools_in_the_image_do(specifier):
+    for version in ("1.9", "2.1", "2.1+rocm", "2.1.3", "3.0rc1"):
+        assert satisfies(version, specifier) == versions.satisfies(version, specifier), version
+
+
+@pytest.mark.parametrize(
+    ("version", "specifier"), [("one", ">1"), ("1", ">one"), ("1", "~=1"), ("1", "=>1"), ("1", "")]
+)
+def test_what_is_no_version_or_no_range_is_refused(version, specifier):
+    with pytest.raises(ValueError):
+        satisfies(version, specifier)
 
 
 @given(_PUBLIC, _PUBLIC)

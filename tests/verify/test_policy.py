@@ -14,11 +14,10 @@ from imgkit.facts.request import Answer, Request, read
 from imgkit.guest.probe.read import package
 from imgkit.release import gate
 from imgkit.release.nightly import Outcome
-from imgkit.report import junit, pages, summary
-from imgkit.util import limits
 from imgkit.util.errors import ReleaseError, UsageError
 from imgkit.verify import policy
-from imgkit.verify.collect.cache import Cache
+from imgkit.verify.collect import cache
+from imgkit.verify.collect.cache import AnswerCache
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report
 
@@ -185,8 +184,8 @@ def test_the_rules_and_the_start_alone_are_no_evidence_for_a_release(project):
 def test_every_form_of_a_report_has_the_evidence_and_the_cure(judged, strict):
     found = judged({PLUGIN: BROKEN}, strict=strict)
     report = report_of(api.load("app"), found)
-    nightly = summary.markdown([Outcome("app", "published", report=report)])
-    for text in (junit.junit([report]), pages.verification_page([report]), nightly):
+    nightly = api.nightly_summary([Outcome("app", "published", report=report)])
+    for text in (api.junit([report]), api.html([report]), nightly):
         assert "needs libdep.so.1, which the image does not have. Install that" in text
     assert "libdep" not in str(found[0].redacted(lambda text: text.replace("libdep", "****")))
 
@@ -207,35 +206,35 @@ def test_the_trials_settings_are_among_what_a_report_is_for(project):
 def test_facts_are_remembered_for_their_image_and_question_alone(root, project):
     request = shared_requests.native_libraries(vendors.builtin())
     answer = root(KERNELS).answer(request)
-    Cache("one").put([(request, answer)])
-    assert Cache("one").get(request) == answer
-    assert Cache("two").get(request) is None
-    assert Cache("one").get(replace(request, question=replace(request.question, args=([], [], [])))) is None
+    AnswerCache("one").put([(request, answer)])
+    assert AnswerCache("one").get(request) == answer
+    assert AnswerCache("two").get(request) is None
+    assert AnswerCache("one").get(replace(request, question=replace(request.question, args=([], [], [])))) is None
 
 
 def test_an_answer_through_the_entrypoint_is_not_recalled(project):
     request = Request(read(package.gather, "a"), entrypoint=True)
-    Cache("one").put([(request, Answer([]))])
-    assert Cache("one").get(request) is None
+    AnswerCache("one").put([(request, Answer([]))])
+    assert AnswerCache("one").get(request) is None
 
 
 @pytest.mark.parametrize("damage", ["", '{"found": [1', "[]", json.dumps({"error": "", "found": 7})])
 def test_a_damaged_memory_is_a_miss(project, tmp_path, damage):
     request = Request(read(package.gather, "a"))
-    Cache("one").put([(request, Answer([]))])
+    AnswerCache("one").put([(request, Answer([]))])
     [path] = (tmp_path / "state/imgkit/facts").iterdir()
     path.write_text(damage)
-    assert Cache("one").get(request) is None
+    assert AnswerCache("one").get(request) is None
 
 
 def test_memory_is_bounded_and_forgets_what_was_used_longest_ago(project, tmp_path, monkeypatch):
-    memory, asked = Cache("one"), [Request(read(package.gather, name)) for name in "abc"]
-    monkeypatch.setattr(limits, "REMEMBERED_FACTS_BYTES", 1_000_000)
+    memory, asked = AnswerCache("one"), [Request(read(package.gather, name)) for name in "abc"]
+    monkeypatch.setattr(cache._CACHE, "max_bytes", 1_000_000)
     for request in asked:
         memory.put([(request, Answer([], stdout="x" * 100_000))])
     for path in (tmp_path / "state/imgkit/facts").iterdir():
         os.utime(path, (0, 0))
     assert memory.get(asked[0]) and memory.get(asked[2])
-    monkeypatch.setattr(limits, "REMEMBERED_FACTS_BYTES", 250_000)
+    monkeypatch.setattr(cache._CACHE, "max_bytes", 250_000)
     memory.put([])
     assert [bool(memory.get(each)) for each in asked] == [True, False, True]

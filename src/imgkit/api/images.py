@@ -6,26 +6,15 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from imgkit import vendors
-from imgkit.api.recipes import in_force
+from imgkit import api, vendors
+from imgkit.api.arguments import in_engine, project_of
 from imgkit.config.decoding import InvalidError
 from imgkit.config.project import Project
+from imgkit.image.reader import ImageReader
+from imgkit.image.resolve import open_image
 from imgkit.util.errors import ImgkitError, ReleaseError, UsageError
 from imgkit.util.progress import Progress
-
-if TYPE_CHECKING:
-    from imgkit.engine.client import Engine
-    from imgkit.engine.image import Image
-    from imgkit.facts.size import Size
-    from imgkit.facts.trial import Trial
-    from imgkit.image.reader import ImageReader
-    from imgkit.inspection.blame import Event
-    from imgkit.inspection.fit import Fit
-    from imgkit.inspection.inspect import Inspection
-    from imgkit.inspection.stack_diff import Change
-    from imgkit.verify.report import Report
 
 
 def inspect(
@@ -39,19 +28,18 @@ def inspect(
     imports: bool = False,
     source: str | None = None,
     arch: str | None = None,
-) -> Inspection:
+) -> api.Inspection:
     """Faults raise nothing: see `faults`. `imports` also imports each package that has compiled code, in the engine.
 
     `image` is a reference, an archive or an OCI layout. `source` is engine or registry, for a reference.
     """
-    from imgkit.image.resolve import open_image
     from imgkit.inspection.inspect import inspect as inspect_image
 
     if imports and source == "registry":
         raise UsageError("--imports runs the image's code in the engine, and --from registry leaves the engine out")
     source = source or ("engine" if imports else None)
     opened = open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress)
-    return inspect_image(opened, vendors.known(in_force(project)), python, imports)
+    return inspect_image(opened, vendors.known(project_of(project)), python, imports)
 
 
 def diff(
@@ -67,9 +55,8 @@ def diff(
     arch: str | None = None,
     files: bool = True,
     under: str | None = None,
-) -> list[Change]:
+) -> list[api.Change]:
     """Without `files`, files and GPU code are left out. With `under`, there is only each file below that path."""
-    from imgkit.image.resolve import open_image
     from imgkit.inspection.diff import compare, compare_under
 
     if under is not None and not files:
@@ -80,7 +67,7 @@ def diff(
     )
     if under is not None:
         return compare_under(old, new, under)
-    return compare(old, new, vendors.known(in_force(project)), python, files)
+    return compare(old, new, vendors.known(project_of(project)), python, files)
 
 
 def blame(
@@ -93,13 +80,12 @@ def blame(
     project: Project | str | Path | None = None,
     source: str | None = None,
     arch: str | None = None,
-) -> list[Event]:
+) -> list[api.Event]:
     """`package` may also be a collective library or a path."""
-    from imgkit.image.resolve import open_image
-    from imgkit.inspection import blame as blaming
+    from imgkit.inspection.blame import blame
 
     opened = open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress)
-    return blaming.blame(opened, package, vendors.known(in_force(project)))
+    return blame(opened, package, vendors.known(project_of(project)))
 
 
 def size(
@@ -110,19 +96,10 @@ def size(
     context: str | None = None,
     pull: bool = False,
     progress: Progress | None = None,
-) -> Size:
-    from imgkit.image.resolve import open_image
+) -> api.Size:
     from imgkit.size.breakdown import measure
 
     return measure(open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress))
-
-
-def in_engine(context: str | None, name: str, pull: bool, progress: Progress | None) -> tuple[Engine, Image]:
-    from imgkit.engine.client import Engine
-    from imgkit.engine.pull import obtain
-
-    engine = Engine(context)
-    return engine, obtain(engine, name, pull, progress or Progress())
 
 
 def fit(
@@ -140,7 +117,7 @@ def fit(
     pull: bool = False,
     progress: Progress | None = None,
     project: Project | str | Path | None = None,
-) -> Fit:
+) -> api.Fit:
     """No verdict raises: see `verdict`. `host` asks the engine's host for what is not given.
 
     A stored report of the image answers in place of its layers, unless `reread` or `python` is set.
@@ -148,10 +125,9 @@ def fit(
     from imgkit.engine.client import Engine
     from imgkit.engine.devices import gpu_drivers
     from imgkit.fit.host import describe, surveyed
-    from imgkit.image.resolve import open_image
     from imgkit.inspection.fit import fit as fit_image
 
-    known, progress = vendors.known(in_force(project)), progress or Progress()
+    known, progress = vendors.known(project_of(project)), progress or Progress()
     try:
         asked = describe(known, gpu, driver, uid, arch)
     except InvalidError as error:
@@ -172,7 +148,7 @@ def fit(
     return fit_image(opened, asked, known, () if reread or python else _reports(opened, context, progress), python)
 
 
-def _reports(opened: ImageReader, context: str | None, progress: Progress) -> Iterator[Report]:
+def _reports(opened: ImageReader, context: str | None, progress: Progress) -> Iterator[api.Report]:
     """This machine's, then those beside the image if it is read in a registry."""
     from imgkit.engine.registries import registries_of
     from imgkit.image.archives import on_disk
@@ -208,7 +184,7 @@ def try_image(
     pull: bool = False,
     progress: Progress | None = None,
     project: Project | str | Path | None = None,
-) -> Trial:
+) -> api.Trial:
     """A failure raises nothing: see `outcome`. No report is stored.
 
     `mounts` are written HOST:CONTAINER, and the two sizes like 512m or 2GiB.
@@ -234,4 +210,4 @@ def try_image(
     )
     engine, found = in_engine(context, image, pull, progress)
     start = Start(args=tuple(args), env=env or {}, timeout=timeout, settings=settings)
-    return try_image(engine, found, start, vendors.known(in_force(project)))
+    return try_image(engine, found, start, vendors.known(project_of(project)))

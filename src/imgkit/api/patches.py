@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from imgkit.api.images import in_engine
+from imgkit import api
+from imgkit.api.arguments import in_engine
+from imgkit.authoring.patch_check import InImage, InTree, outcomes
+from imgkit.build.build_args import refuse_bad_arguments
 from imgkit.build.options import BuildOptions
 from imgkit.recipe.model import Recipe
 from imgkit.util.errors import UsageError
 from imgkit.util.progress import Progress
-
-if TYPE_CHECKING:
-    from imgkit.authoring.patch_check import InImage, InTree
-    from imgkit.authoring.patch_new import NewPatch
-    from imgkit.authoring.patch_refresh import Refreshed
-    from imgkit.verify.report import PatchOutcome
 
 
 def check_patches(
@@ -28,12 +24,9 @@ def check_patches(
     context: str | None = None,
     pull: bool = False,
     progress: Progress | None = None,
-) -> list[PatchOutcome]:
-    from imgkit.authoring import patch_check
-    from imgkit.build.build_args import refuse_bad_arguments
-
+) -> list[api.PatchOutcome]:
     refuse_bad_arguments([recipe], build_args or {})
-    return patch_check.outcomes(recipe, _either(recipe, tree, image, context, pull, progress), build_args or {})
+    return outcomes(recipe, _either(recipe, tree, image, context, pull, progress), build_args or {})
 
 
 def new_patch(
@@ -49,18 +42,18 @@ def new_patch(
     context: str | None = None,
     pull: bool = False,
     progress: Progress | None = None,
-) -> NewPatch:
+) -> api.NewPatch:
     """Writes the edits in `tree` as a diff, and adds its step to the recipe's file.
 
     With `image`, and no `tree` there yet, it only copies the image's files to that folder.
     """
-    from imgkit.authoring import patch_new as patching
+    from imgkit.authoring import patch_new
 
     if (image and original) or not (tree or image):
         raise UsageError("give --tree, and at most one of --original and --image; or give only --image")
     tree = tree or recipe.project.shown(recipe.project.root / f"{name}.edit")
     before = _in_image(recipe, image, context, pull, progress) if image else original
-    return patching.new_patch(recipe, name, tree, original=before, root=root, package=package, why=why)
+    return patch_new.new_patch(recipe, name, tree, original=before, root=root, package=package, why=why)
 
 
 def refresh_patch(
@@ -72,26 +65,23 @@ def refresh_patch(
     original: Path | None = None,
     options: BuildOptions | None = None,
     progress: Progress | None = None,
-) -> Refreshed:
+) -> api.Refreshed:
     """Rewrites a patch's diff for the source in `tree`, in `image`, or else in a build up to the patch.
 
     A conflict raises nothing: see `conflicts`.
     """
-    from imgkit.authoring import patch_refresh as refreshing
-    from imgkit.build.build_args import refuse_bad_arguments
+    from imgkit.authoring import patch_refresh
 
     options = options or BuildOptions()
     refuse_bad_arguments([recipe], options.build_args)
-    step = refreshing.step_of(recipe, name)
+    step = patch_refresh.step_of(recipe, name)
     where = _either(recipe, tree, image, options.context, options.pull, progress) if tree or image else None
-    return refreshing.refresh(recipe, step, where, original, options, progress or Progress())
+    return patch_refresh.refresh(recipe, step, where, original, options, progress or Progress())
 
 
 def _either(
     recipe: Recipe, tree: Path | None, image: str | None, context: str | None, pull: bool, progress: Progress | None
 ) -> InTree | InImage:
-    from imgkit.authoring.patch_check import InTree
-
     if tree and not image:
         return InTree(tree)
     if tree or not image:
@@ -100,6 +90,4 @@ def _either(
 
 
 def _in_image(recipe: Recipe, image: str, context: str | None, pull: bool, progress: Progress | None) -> InImage:
-    from imgkit.authoring.patch_check import InImage
-
     return InImage(*in_engine(context or recipe.settings.context, image, pull, progress))

@@ -3,21 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
+from imgkit import api
+from imgkit.build.build_args import refuse_bad_arguments
 from imgkit.build.options import BuildOptions
+from imgkit.engine.registries import registries_of
 from imgkit.recipe.model import Recipe
 from imgkit.util.arch import host_arch
 from imgkit.util.progress import Progress
-
-if TYPE_CHECKING:
-    from imgkit.release.listing import Listing
-    from imgkit.release.lock import Pinned
-    from imgkit.release.nightly import Outcome
-    from imgkit.release.options import ReleaseOptions
-    from imgkit.release.plan import Decision
-    from imgkit.release.promote import Release
-    from imgkit.verify.report import Report
 
 
 def lock(
@@ -28,7 +21,7 @@ def lock(
     update_packages: Sequence[str] = (),
     options: BuildOptions | None = None,
     progress: Progress | None = None,
-) -> list[Pinned]:
+) -> list[api.Pinned]:
     """Writes the lock files. A target that cannot be pinned has `error` and `exit_code` set.
 
     `packages` turns a target's package pins on or off. They are found by building, with `options`.
@@ -48,14 +41,13 @@ def plan(
     build_args: Mapping[str, str] | None = None,
     arch: str | None = None,
     progress: Progress | None = None,
-) -> list[Decision]:
+) -> list[api.Decision]:
     """One decision a recipe. It needs no engine, so `arch` is by default this host's."""
-    from imgkit.build.build_args import refuse_bad_arguments
-    from imgkit.release import plan as planning
+    from imgkit.release.plan import PlanOptions, parse_age, plan
 
     refuse_bad_arguments(recipes, build_args or {})
-    options = planning.PlanOptions(prefix, planning.parse_age(max_age), locked, build_args or {})
-    return planning.plan(recipes, options, arch or host_arch(), progress)
+    options = PlanOptions(prefix, parse_age(max_age), locked, build_args or {})
+    return plan(recipes, options, arch or host_arch(), progress)
 
 
 def nightly(
@@ -68,23 +60,22 @@ def nightly(
     jobs: int = 1,
     sign: str | None = None,
     progress: Progress | None = None,
-) -> list[Outcome]:
+) -> list[api.Outcome]:
     """One outcome a recipe. A target that fails has `error` and `exit_code` set, and the others go on."""
-    from imgkit.release import nightly as rebuilding
+    from imgkit.release.nightly import nightly
     from imgkit.release.plan import PlanOptions, parse_age
 
     planning = PlanOptions(prefix, parse_age(max_age), locked)
-    return rebuilding.nightly(recipes, planning, options or BuildOptions(), jobs, progress or Progress(), sign)
+    return nightly(recipes, planning, options or BuildOptions(), jobs, progress or Progress(), sign)
 
 
 def attach(
-    report: Report, *, sign: str | None = None, context: str | None = None, progress: Progress | None = None
+    report: api.Report, *, sign: str | None = None, context: str | None = None, progress: Progress | None = None
 ) -> str:
     """Store a report in the registry that its image came from. Returns that image, by digest.
 
     With `sign`, a key of cosign's, the report is attested. An image that passed is signed too, with its SBOM.
     """
-    from imgkit.engine.registries import registries_of
     from imgkit.release import attest
 
     return str(attest.attach(registries_of(context, progress), report, sign, context))
@@ -97,9 +88,8 @@ def public_key(key: str) -> str:
     return Signer(key).public_key.pem.decode()
 
 
-def release(recipe: Recipe, options: ReleaseOptions, *, progress: Progress | None = None) -> Release:
+def release(recipe: Recipe, options: api.ReleaseOptions, *, progress: Progress | None = None) -> api.Release:
     """Raises ReleaseError for a refusal."""
-    from imgkit.build.build_args import refuse_bad_arguments
     from imgkit.release import promote
 
     refuse_bad_arguments([recipe], options.build_args)
@@ -107,19 +97,19 @@ def release(recipe: Recipe, options: ReleaseOptions, *, progress: Progress | Non
 
 
 def release_cells(
-    recipes: Sequence[Recipe], options: ReleaseOptions, *, progress: Progress | None = None
-) -> list[Release]:
+    recipes: Sequence[Recipe], options: api.ReleaseOptions, *, progress: Progress | None = None
+) -> list[api.Release]:
     """Cells of one matrix, under one version. If one is refused, none is released."""
-    from imgkit.build.build_args import refuse_bad_arguments
     from imgkit.release import promote
 
     refuse_bad_arguments(recipes, options.build_args)
     return promote.release_cells(recipes, options, progress)
 
 
-def releases(repository: str, *, limit: int | None = 20, page: int = 1, progress: Progress | None = None) -> Listing:
+def releases(
+    repository: str, *, limit: int | None = 20, page: int = 1, progress: Progress | None = None
+) -> api.Releases:
     """Its versions and nightlies, the newest first: `limit` of each on a page, or all of them with None."""
-    from imgkit.engine.registries import registries_of
     from imgkit.release import listing
 
     return listing.releases(registries_of(None, progress), repository, limit, page)
@@ -127,9 +117,8 @@ def releases(repository: str, *, limit: int | None = 20, page: int = 1, progress
 
 def stored_reports(
     repository: str, version: str, *, arch: str | None = None, progress: Progress | None = None
-) -> list[Report]:
+) -> list[api.Report]:
     """The report that counts for each image of that version, or of any other tag."""
-    from imgkit.engine.registries import registries_of
     from imgkit.release import listing
 
     return listing.stored_reports(registries_of(None, progress), repository, version, arch)

@@ -19,7 +19,7 @@ _TEXT: Schema = {"type": ["string", "number", "boolean"]}
 _VARIABLE: Schema = {"type": "string", "pattern": r"\$\{\{"}
 
 
-def recipe_schema() -> Schema:
+def schema() -> Schema:
     step_list, settings = _list({"$ref": "#/definitions/step"}), _properties(Settings)
     settings["vars"] |= _mapping({"anyOf": [_TEXT, _table()]})
     stage = _closed(_properties(StageSettings) | _selectors() | {"steps": step_list})

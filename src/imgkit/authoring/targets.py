@@ -25,15 +25,15 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Listing:
+class Targets:
     """`errors` has one for each recipe that cannot be read."""
 
     targets: list[Listed]
     errors: list[ImgkitError]
 
 
-def listing(project: Project) -> Listing:
-    found = Listing([], [])
+def listing(project: Project) -> Targets:
+    found = Targets([], [])
     for path in lookup.everything(project).values():
         try:
             source = inheritance.read(path, project)

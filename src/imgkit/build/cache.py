@@ -5,22 +5,24 @@ from dataclasses import dataclass
 
 from imgkit.registry.identity import Identity
 from imgkit.util import serialization
-from imgkit.util.files import state_folder, write_whole
+from imgkit.util.cache import Cache
 from imgkit.verify.report import StepCost
+
+_CACHE = Cache("builds")
 
 
 @dataclass(frozen=True)
-class Remembered:
+class CachedBuild:
     identity: Identity
     steps: tuple[StepCost, ...] = ()
 
 
-def recall(key: str) -> Remembered | None:
+def get(key: str) -> CachedBuild | None:
     try:
-        return serialization.restore(Remembered, json.loads((state_folder() / "builds" / key).read_bytes()))
-    except (OSError, ValueError):
+        return serialization.restore(CachedBuild, json.loads(_CACHE.read(key)))
+    except ValueError:
         return None
 
 
-def remember(key: str, build: Remembered) -> None:
-    write_whole(state_folder() / "builds" / key, serialization.dumps(build))
+def put(key: str, build: CachedBuild) -> None:
+    _CACHE.write(key, serialization.dumps(build).encode())

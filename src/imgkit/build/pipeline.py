@@ -48,7 +48,7 @@ class _Job:
         tags = (recipe.tag,) if options.tags is None else options.tags
         engine = self._engines.get(options.context or recipe.settings.context)
         prepared = prepare(engine, recipe, pins, options, self._progress)
-        earlier = None if options.no_cache else cache.recall(prepared.key)
+        earlier = None if options.no_cache else cache.get(prepared.key)
         image = engine.locate(earlier.identity, prepared.arch) if earlier else None
         self.result = replace(self.result, reused=bool(image))
         if not (earlier and image):
@@ -75,7 +75,7 @@ class _Job:
                 holder.tag(own, Reference.parse(tag))
         self.result = replace(self.result, tags=tags)
 
-    def _build(self, engine: Engine, prepared: Prepared) -> tuple[Image, cache.Remembered]:
+    def _build(self, engine: Engine, prepared: Prepared) -> tuple[Image, cache.CachedBuild]:
         from imgkit.build.log import FailedStepError, Watch, new_log
 
         recipe, request = self._recipe, prepared.request()
@@ -93,9 +93,9 @@ class _Job:
         if prepared.base and image.layers[: len(prepared.base.layers)] != prepared.base.layers:
             raise BuildError(f"{recipe.base} became another image during the build", advice="Run this again.")
         lineage = recipe.stages_under(recipe.stages[-1])
-        remembered = cache.Remembered(image.identity, watcher.costs(lineage, engine.layer_sizes(image)))
-        cache.remember(prepared.key, remembered)
-        return image, remembered
+        cached = cache.CachedBuild(image.identity, watcher.costs(lineage, engine.layer_sizes(image)))
+        cache.put(prepared.key, cached)
+        return image, cached
 
     def _copy(self, image: Image, maker: Engine, engine: Engine) -> Image:
         """Where the two keep images differently, only an earlier report knows what the copy is called."""

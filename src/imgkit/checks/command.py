@@ -26,7 +26,7 @@ def compare_output(stream: str, pattern: str | None, text: str, scope: Scope) ->
     except patterns.SlowPatternError as error:
         return [Comparison(stream, f"matches {pattern}", f"{error.cause}. {error.advice}", False)]
     if found:
-        text = text[text.rfind("\n", 0, found.start) + 1 :].partition("\n")[0]
+        text = text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
     return [Comparison(stream, f"matches {pattern}", brief(text), bool(found))]
 
 

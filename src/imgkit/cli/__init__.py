@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 from imgkit import __version__
 from imgkit.cli import interrupts
 from imgkit.cli.options import Project
+from imgkit.cli.output import complain
 from imgkit.util.errors import INTERRUPTED, ImgkitError, UsageError, suggest
 
 COMMANDS = (
@@ -96,7 +97,5 @@ def main() -> None:
 
 
 def _leave(error: ImgkitError) -> None:
-    from imgkit.cli.output import complain
-
     complain(str(error))
     sys.exit(error.exit_code)

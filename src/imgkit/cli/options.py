@@ -1,13 +1,16 @@
 """The arguments and flags that several commands share."""
 
+import functools
+import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from imgkit import api
 from imgkit.util.errors import UsageError
 
 
@@ -26,8 +29,6 @@ def new_command() -> typer.Typer:
 
 
 def _targets(incomplete: str) -> list[str]:
-    from imgkit import api
-
     return [target for target in api.target_names() if target.startswith(incomplete)]
 
 
@@ -72,8 +73,7 @@ Volume = Annotated[
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show the steps, but not their output.")]
 ReportFile = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Write the report as JSON.")]
-JunitFile = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write the report as JUnit XML.")]
-HtmlFile = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write the report as one web page.")]
+ReportFiles = Mapping[str, Path]
 Prefix = Annotated[
     str, typer.Option("--to", metavar="PREFIX", envvar="IMGKIT_PREFIX", help="Images are PREFIX/NAME[-VARIANT].")
 ]
@@ -83,6 +83,29 @@ Sign = Annotated[
 ]
 MaxAge = Annotated[str | None, typer.Option(metavar="AGE", help="Rebuild an image older than this, such as 7d or 36h.")]
 Locked = Annotated[bool, typer.Option("--locked", help="Keep to the lock files instead of following tags and refs.")]
+
+
+def with_report_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Replaces a command's `report_files` parameter with one flag for each report format, such as --junit FILE."""
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        files = {name: path for name in api.REPORT_FORMATS if (path := given.pop(name))}
+        command(**given, report_files=files)
+
+    parameters = list(inspect.signature(command).parameters.values())
+    at = [each.name for each in parameters].index("report_files")
+    parameters[at : at + 1] = [
+        parameters[at].replace(
+            name=name,
+            default=None,
+            annotation=Annotated[Path | None, typer.Option(metavar="FILE", help=f"Write the report as {what}.")],
+        )
+        for name, what in api.REPORT_FORMATS.items()
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
 
 
 def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from imgkit import api
 from imgkit.cli import output
 from imgkit.util import serialization
 from imgkit.util.files import write_whole
 
-if TYPE_CHECKING:
-    from imgkit.api import Report, Result
-
 _OUTPUT_LINES = 24
 _NOTES = 8
 
 
-def show(report: Report) -> None:
+def show(report: api.Report) -> None:
     output.table([(result.status.replace("-", " "), result.name, _evidence(result)) for result in report.results])
     if notes := [each for each in report.notes if not each.minor][:_NOTES]:
         output.say()
@@ -40,7 +36,7 @@ def quote(text: str) -> None:
         output.say(f"  | {line}")
 
 
-def show_incomplete(reports: Sequence[Report]) -> None:
+def show_incomplete(reports: Sequence[api.Report]) -> None:
     """The last word on an image that has passed, and has not been seen to run."""
     trials = ((each.target, each.trial) for each in reports if each.passed and each.trial)
     output.table(
@@ -48,7 +44,7 @@ def show_incomplete(reports: Sequence[Report]) -> None:
     )
 
 
-def _evidence(result: Result) -> str:
+def _evidence(result: api.Result) -> str:
     shown = [_what_held(result)] if result.status == "passed" else []
     for miss in result.misses:
         subject = f"warning: {miss.subject}" if miss.advisory else miss.subject
@@ -57,7 +53,7 @@ def _evidence(result: Result) -> str:
     return "\n".join(filter(None, [result.detail, *shown, place]))
 
 
-def _what_held(result: Result) -> str:
+def _what_held(result: api.Result) -> str:
     """One line. The JSON and HTML reports have every comparison."""
     held = [each for each in result.comparisons if each.ok]
     unchanged = [each for each in held if result.kind == "manifest" and each.observed == "unchanged"]
@@ -73,11 +69,12 @@ def _what_held(result: Result) -> str:
     return line if len(line) <= 100 else line[:97] + "..."
 
 
-def write(reports: Sequence[Report], several: bool, json: Path | None, junit: Path | None, html: Path | None) -> None:
-    """The JSON file holds one report for one target, and a list of them where several were asked for."""
-    if json and (reports or several):
-        write_whole(json, serialization.dumps(reports if several else reports[0]))
-    if junit and reports:
-        write_whole(junit, api.junit(reports))
-    if html and reports:
-        write_whole(html, api.html(reports))
+def write_json(path: Path | None, reports: Sequence[api.Report], as_list: bool = False) -> None:
+    if path and (reports or as_list):
+        write_whole(path, serialization.dumps(reports if as_list else reports[0]))
+
+
+def write(files: Mapping[str, Path], reports: Sequence[api.Report]) -> None:
+    """`files` has a path for each format that was asked for."""
+    for name, path in files.items() if reports else ():
+        write_whole(path, api.format_reports(name, reports))

@@ -16,9 +16,10 @@ from typing import NamedTuple
 from imgkit.config import dockerignore
 from imgkit.config.build_context import BuildContext, LocalPath
 from imgkit.util import limits
+from imgkit.util.cache import Cache
 from imgkit.util.errors import BuildError, UsageError, suggest
-from imgkit.util.files import state_folder, write_whole
 
+_HASHES = Cache("contexts")
 _CHUNK = 1 << 18
 _LINKS = 40
 # Some file systems count time in steps of two seconds, within which a second write would leave no trace.
@@ -51,8 +52,7 @@ class Snapshot:
                 left -= len(chunk)
                 yield chunk
         if left or seen.hexdigest() != item.content:
-            with contextlib.suppress(OSError):  # what was remembered may be the part that is wrong
-                _memory(self.key).unlink()
+            _HASHES.remove(self.key)  # the cached hash may be what is wrong
             raise BuildError(
                 f"{self.context.shown / item.path} changed while the build was reading it",
                 advice=f"Run this again. If something keeps writing to it, list it in {dockerignore.NAME}.",
@@ -75,7 +75,7 @@ def take(context: BuildContext) -> Snapshot:
     names = [os.uname().nodename, str(context.top), sorted({source.path for source in context.sources})]
     key = hashlib.sha256(json.dumps(names).encode()).hexdigest()
     settled, found = time.time_ns() - _SETTLED_NS, listed(context)
-    before, now, items = _recall(key), {}, []
+    before, now, items = _cached_hashes(key), {}, []
     try:
         for path in sorted(found, key=lambda path: os.fsencode(path).replace(b"/", b"\0")):
             status, content = found[path], ""
@@ -90,8 +90,7 @@ def take(context: BuildContext) -> Snapshot:
     except OSError as error:
         raise _unreadable(error) from None
     if now != before:
-        with contextlib.suppress(UsageError):  # without it, the next run is only slower
-            write_whole(_memory(key), json.dumps(now))
+        _HASHES.write(key, json.dumps(now).encode())
     meaning = json.dumps([(item.path, _mode(item.status), item.content) for item in items])
     return Snapshot(context, tuple(items), hashlib.sha256(meaning.encode()).hexdigest(), key)
 
@@ -101,14 +100,10 @@ def _mode(status: os.stat_result) -> int:
     return stat.S_IFLNK if stat.S_ISLNK(status.st_mode) else status.st_mode
 
 
-def _memory(key: str) -> Path:
-    return state_folder() / "contexts" / key
-
-
-def _recall(key: str) -> dict[str, str]:
+def _cached_hashes(key: str) -> dict[str, str]:
     try:
-        return dict(json.loads(_memory(key).read_bytes()))
-    except (OSError, ValueError, TypeError):
+        return dict(json.loads(_HASHES.read(key)))
+    except (ValueError, TypeError):
         return {}
 
 

@@ -10,7 +10,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from imgkit.config.decoding import Context, InvalidError, Pattern, Text, decode_value
 from imgkit.config.yaml_nodes import Node
-from imgkit.guest import versions
+from imgkit.guest.versions import split_condition
+from imgkit.util import versions
 from imgkit.util.errors import UsageError
 
 _NAME = r"[A-Za-z_]\w*"
@@ -42,7 +43,7 @@ def _regex(text: str) -> None:
 
 def _version(text: str) -> None:
     try:
-        versions.parse(text)
+        versions.pep440(text)
     except ValueError as error:
         raise InvalidError(str(error)) from None
 
@@ -55,7 +56,7 @@ def _specifier(text: str) -> None:
 
 
 def _condition(text: str) -> None:
-    name, specifier = versions.split_condition(text)
+    name, specifier = split_condition(text)
     if not name or not specifier:
         raise InvalidError(f"'{text}' is not a package and a range", advice="Write it like 'vllm >=0.21,<0.22'.")
     _specifier(specifier)

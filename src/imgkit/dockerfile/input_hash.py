@@ -68,12 +68,5 @@ def _one_line(text: str) -> str:
 
 
 def was_built_from(recipe: Recipe, image_labels: Mapping[str, str]) -> bool:
-    """Whether an image with these labels was built from the recipe as it is now, by this imgkit or an earlier one."""
-    found = image_labels.get(labels.INPUT)
-    if not found or found == input_hash(recipe):
-        return bool(found)
-    if any(KINDS.code_hash(step.action.kind) for step in recipe.steps):
-        return False  # the earlier hash does not stand for a plugin's code
-    from imgkit.dockerfile import legacy
-
-    return found == legacy.input_hash(recipe)
+    """Whether an image with these labels was built from the recipe as it is now."""
+    return image_labels.get(labels.INPUT) == input_hash(recipe)

@@ -31,6 +31,7 @@ _MARK = "\0"
 _INERT = "\0 "
 _KEYWORD = re.compile(r"([A-Z]+) |\0(\d+)$")
 _HELD = "imgkit-held"
+_PLAIN_FILES = f"images/{tools.PLAIN_FOLDER}/ has the code as plain files, with the same SHA-256."
 _CHANGES = f"{HOME}/{CHANGES}"
 
 
@@ -48,15 +49,7 @@ def render(
     text = rendering.fill("Dockerfile.j2")
     plain = re.sub(r"\n\0\d+(?=\n)", "", text).replace(_INERT, "")
     triggers = {name: sum(map(LAYERED.count, each)) for name, each in recipe.own.triggers.items()} if recipe.own else {}
-    return Dockerfile(plain, tuple(rendering.instructions(text)), rendering.input, triggers)
-
-
-def tools_of(recipe: Recipe, pins: Pins) -> set[str]:
-    """The modules that its Dockerfile carries."""
-    used = tools.closure(
-        [tool for step in recipe.steps for tool in step.action.tools] + [PINS_TOOL] * bool(pins.packages)
-    )
-    return used | ({tools.HOLD} if recipe.settings.hold else set())
+    return Dockerfile(plain, tuple(rendering.instructions(text)), rendering.input, triggers, rendering.carried)
 
 
 @dataclass
@@ -91,6 +84,10 @@ class _Rendering:
         return templates.fill(
             template, out=self, recipe=recipe, settings=recipe.settings, flavour=self.flavour, **values
         )
+
+    @property
+    def carried(self) -> frozenset[str]:
+        return frozenset(tool for given in self._given.values() for tool in given.tools)
 
     def instructions(self, text: str) -> Iterable[Instruction]:
         (stage, origin), marks = self._origins[0], 0
@@ -175,6 +172,7 @@ class _Rendering:
         script = "\n".join([afresh, tools.unpack([tools.HOLD]), self.watch("", [])])
         return [
             "# imgkit's tool for `hold`, which notes the packages here and what each step does to them.",
+            f"# {_PLAIN_FILES}",
             shell.instructions(script, ": 'imgkit tools'") + "\n",
         ]
 
@@ -184,7 +182,7 @@ class _Rendering:
             return []
         have |= new
         return [
-            "# imgkit's own tools for the steps below. `imgkit show --tools` prints their source.",
+            f"# imgkit's own tools for the steps below. {_PLAIN_FILES}",
             shell.instructions(tools.unpack(new), ": 'imgkit tools'") + "\n",
         ]
 

@@ -15,6 +15,8 @@ from imgkit.guest.support import HOME
 from imgkit.util.files import GUEST
 
 HOLD = "tools/hold"
+# Under a project's images/. No recipe can have this name.
+PLAIN_FOLDER = "_tools"
 _HOLD_PATH = f"{HOME}/hold.py"
 _FOLDER = f"{HOME}/tools"
 _START = "tools/start"

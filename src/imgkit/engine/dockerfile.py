@@ -36,12 +36,14 @@ class Dockerfile:
     """`input` is the hash of all that the recipe puts into it, the same for every flavour and every pin.
 
     `triggers` has, for a stage, how many instructions that can add a layer its parent's ONBUILD lines run first.
+    `tools` are the modules of imgkit's own that it carries.
     """
 
     text: str
     instructions: tuple[Instruction, ...]
     input: str
     triggers: Mapping[str, int] = field(default_factory=dict)
+    tools: frozenset[str] = frozenset()
 
     @property
     def numbers(self) -> dict[Origin, int]:

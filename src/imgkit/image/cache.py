@@ -1,11 +1,8 @@
-"""Layers' facts and single files, kept on this host under their digests. What cannot be read back is a miss."""
+"""Layers' facts and single files, cached under their digests."""
 
 import contextlib
 import functools
 import hashlib
-import io
-import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -13,22 +10,25 @@ from typing import IO
 from imgkit.image import retention
 from imgkit.image.layer_index import Layer
 from imgkit.util import limits
-from imgkit.util.files import GUEST, replacing, state_folder, trim
+from imgkit.util.cache import Cache
+from imgkit.util.files import GUEST
+
+_CACHE = Cache("layers", limits.LAYER_CACHE_BYTES)
 
 
 def layer(digest: str) -> Layer | None:
     with contextlib.suppress(ValueError):
-        if file := _open(_name(digest)):
+        if file := _CACHE.open(_name(digest)):
             return Layer(digest, file)
     return None
 
 
 def keep_layer(made: Layer) -> None:
-    _keep(_name(made.digest), made.file)
+    _CACHE.add(_name(made.digest), made.file)
 
 
 def file(sha256: str) -> IO[bytes] | None:
-    if found := _open(sha256):
+    if found := _CACHE.open(sha256):
         hasher = hashlib.sha256()
         while block := found.read(limits.MIB):
             hasher.update(block)
@@ -40,30 +40,25 @@ def file(sha256: str) -> IO[bytes] | None:
 
 
 def keep_file(sha256: str, content: IO[bytes]) -> bool:
-    return _keep(sha256, content)
+    return _CACHE.add(sha256, content)
 
 
 def result(digest: str, key: str) -> bytes:
     """What another reader made of a layer, or nothing. `key` stands for that reader's code and arguments."""
-    with _open(f"{digest.removeprefix('sha256:')}-{key}") or io.BytesIO() as found:
-        return found.read()
+    return _CACHE.read(f"{digest.removeprefix('sha256:')}-{key}")
 
 
 def keep_result(digest: str, key: str, data: bytes) -> None:
-    _keep(f"{digest.removeprefix('sha256:')}-{key}", io.BytesIO(data))
+    _CACHE.add(f"{digest.removeprefix('sha256:')}-{key}", data)
 
 
 @contextlib.contextmanager
 def growing() -> Iterator[None]:
-    """Afterwards it is cut back to its bound, and rid of the drafts of runs that were killed."""
+    """Lets the cache pass its bound until the block ends."""
     try:
         yield
     finally:
-        trim(_folder(), limits.REMEMBERED_LAYERS_BYTES)
-
-
-def _folder() -> Path:
-    return state_folder() / "layers"
+        _CACHE.trim()
 
 
 def _name(digest: str) -> str:
@@ -78,24 +73,3 @@ def _code() -> str:
     paths = [*(GUEST / "probe" / name for name in readers), *map(Path(__file__).with_name, own)]
     paths += sorted(GUEST.glob("probe/gpu_vendors/*.py"))
     return hashlib.sha256(repr(([path.read_bytes() for path in paths], retention.banners())).encode()).hexdigest()[:12]
-
-
-def _open(name: str) -> IO[bytes] | None:
-    with contextlib.suppress(OSError):
-        os.utime(_folder() / name)
-    with contextlib.suppress(OSError):
-        return (_folder() / name).open("rb")
-    return None
-
-
-def _keep(name: str, content: IO[bytes]) -> bool:
-    """Only its owner may read it, as it holds a part of the image. A full or read-only disk only costs the next run."""
-    if content.seek(0, os.SEEK_END) > limits.REMEMBERED_LAYERS_BYTES // 2:
-        return False
-    with contextlib.suppress(OSError):
-        _folder().mkdir(0o700, parents=True, exist_ok=True)
-        with replacing(_folder() / name) as copy:
-            content.seek(0)
-            shutil.copyfileobj(content, copy, limits.MIB)
-        return True
-    return False

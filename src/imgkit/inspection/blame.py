@@ -241,7 +241,7 @@ class _Library:
     def _version(self, tree: Tree, path: str) -> str | None:
         for pattern, version in self._version_files:
             if fnmatchcase(path, pattern) and (found := patterns.search(version, tree.text(path), _SEARCH_SECONDS)):
-                return found.groups[0]
+                return found[1]
         if self._version_files or not _is_named(path, self._table) or not path.startswith(self._table.under or "/"):
             return None
         with contextlib.suppress(OSError, ValueError):

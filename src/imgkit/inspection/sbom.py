@@ -17,7 +17,7 @@ _IMAGE, _SYSTEM = "image", "operating-system"
 Component = dict[str, Any]
 
 
-def of_inspection(inspection: Inspection) -> dict[str, Any]:
+def sbom(inspection: Inspection) -> dict[str, Any]:
     return _document(inspection.reference, inspection.image, inspection.stack, inspection.patches, inspection.libraries)
 
 

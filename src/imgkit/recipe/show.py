@@ -13,7 +13,7 @@ from imgkit.recipe.model import Recipe
 from imgkit.steps import Step
 
 
-def describe(recipe: Recipe) -> dict[str, Any]:
+def show(recipe: Recipe) -> dict[str, Any]:
     *earlier, final = recipe.stages
     stages = {
         stage.name: {"from_stage" if stage.parent else "base": stage.parent or stage.base, "steps": _plain(stage.steps)}

@@ -51,7 +51,7 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Listing:
+class Releases:
     """The newest come first. `more` counts the tags of versions and nightlies that are on later pages."""
 
     repository: str
@@ -60,7 +60,7 @@ class Listing:
     more: int = 0
 
 
-def releases(registries: Registries, name: str, limit: int | None, page: int) -> Listing:
+def releases(registries: Registries, name: str, limit: int | None, page: int) -> Releases:
     """Only the tags on that page are looked into, so a page costs the same however many there are."""
     if page < 1 or (limit is not None and limit < 1):
         raise UsageError("a page's number and its size start at 1")
@@ -80,7 +80,7 @@ def releases(registries: Registries, name: str, limit: int | None, page: int) ->
         rows = [row for each in pool.map(shelf.rows, names, names.values()) for row in each]
     versions = [row for row in rows if not row.tag.startswith("nightly")]
     nightlies = [row for row in rows if row.tag.startswith("nightly")]
-    return Listing(
+    return Releases(
         str(shelf.repository),
         tuple(sorted(versions, key=lambda row: tag_key(row.tag), reverse=True)),
         tuple(sorted(nightlies, key=_night, reverse=True)),

@@ -1,7 +1,7 @@
 """Reports as JUnit XML."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from imgkit.verify.report import Report
@@ -9,7 +9,7 @@ from imgkit.verify.report import Report
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def junit(reports: Iterable[Report]) -> str:
+def junit(reports: Sequence[Report]) -> str:
     root = ElementTree.Element("testsuites")
     for report in reports:
         suite = ElementTree.SubElement(

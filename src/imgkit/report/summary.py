@@ -9,7 +9,7 @@ from imgkit.release.nightly import Outcome
 _CHANGES_SHOWN = 30
 
 
-def markdown(outcomes: Sequence[Outcome]) -> str:
+def nightly_summary(outcomes: Sequence[Outcome]) -> str:
     tally = ", ".join(f"{count} {status}" for status, count in Counter(each.status for each in outcomes).items())
     lines = [f"# Nightly run: {tally or 'no targets'}", "", "| Target | Result | Why |", "|---|---|---|"]
     lines += [f"| {_text(each.target)} | {each.status} | {_text('; '.join(each.reasons))} |" for each in outcomes]

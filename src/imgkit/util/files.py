@@ -36,19 +36,6 @@ def docker_home() -> Path:
     return Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
 
 
-def trim(folder: Path, room: int) -> None:
-    """Removes the files that were used longest ago, down to `room` bytes. Another run may be doing the same."""
-    remove_drafts(folder)
-    kept = []
-    for path in folder.glob("*"):
-        with contextlib.suppress(OSError):
-            kept.append(((found := path.stat()).st_mtime, max(found.st_size, found.st_blksize), path))
-    for _, size, path in sorted(kept, reverse=True):
-        if (room := room - size) < 0:
-            with contextlib.suppress(OSError):
-                path.unlink()
-
-
 def says_full(message: str) -> bool:
     """Whether another program's message tells of a full disk."""
     return "no space left on device" in message.lower()

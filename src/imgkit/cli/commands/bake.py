@@ -3,7 +3,10 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, selection
+from imgkit.util import serialization
+from imgkit.util.files import write_whole
 
 app = options.new_command()
 
@@ -21,7 +24,6 @@ def bake(
     build_arg: options.BuildArg = None,
     arch: options.Arch = None,
     project: options.Project = None,
-    json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Export the catalogue as a file for `docker buildx bake`. Its images are tagged as unverified.
 
@@ -29,10 +31,6 @@ def bake(
     Example:
       imgkit bake --output docker-bake.json
     """
-    from imgkit import api
-    from imgkit.util import serialization
-    from imgkit.util.files import write_whole
-
     recipes = selection.buildable(targets, every or not targets, variables, base, project)
     exported = api.bake(
         recipes, build_args=options.build_args(build_arg), arch=options.arch_name(arch), network=network

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, progress
 
 app = options.new_command()
@@ -27,8 +28,6 @@ def blame(
       imgkit blame team/app:nightly nccl
       imgkit blame team/app:nightly /root/weights.tar
     """
-    from imgkit import api
-
     events = api.blame(
         image,
         package,

@@ -2,12 +2,15 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output, selection
+from imgkit import api
+from imgkit.cli import options, output, progress, reports, selection
+from imgkit.util.errors import UsageError
 
 app = options.new_command()
 
 
 @app.command()
+@options.with_report_files
 def build(
     targets: options.Targets = None,
     every: options.All = False,
@@ -19,8 +22,8 @@ def build(
     strict: options.Strict = False,
     volume: options.Volume = None,
     report: options.ReportFile = None,
-    junit: options.JunitFile = None,
-    html: options.HtmlFile = None,
+    *,
+    report_files: options.ReportFiles,
     jobs: options.Jobs = 1,
     variables: options.Set = None,
     base: options.Base = None,
@@ -42,11 +45,7 @@ def build(
     Example:
       imgkit build rocm-vllm:rehearsal --report report.json
     """
-    from imgkit import api
-    from imgkit.cli import progress, reports
-    from imgkit.util.errors import UsageError
-
-    if no_verify and (report or junit or html or device or strict or volume):
+    if no_verify and (report or report_files or device or strict or volume):
         raise UsageError("--no-verify makes no report, and runs no trial, device checks or rules")
     recipes = selection.buildable(targets, every, variables, base, project)
     wanted = api.BuildOptions(
@@ -84,7 +83,7 @@ def build(
             if len(results) > 1 or not each.error
         )
         reports.show_incomplete([each.report for each in results if each.report])
-    reports.write(
-        [result.report for result in results if result.report], every or len(results) > 1, report, junit, html
-    )
+    made = [result.report for result in results if result.report]
+    reports.write_json(report, made, as_list=every or len(results) > 1)
+    reports.write(report_files, made)
     output.finish(result.exit_code for result in results)

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, progress
 from imgkit.util.text import escaped
 
@@ -33,8 +34,6 @@ def diff(
       imgkit diff team/app:1.2.3 team/app:nightly
       imgkit diff team/app:1.2.3 team/app:nightly --under /app
     """
-    from imgkit import api
-
     changes = api.diff(
         before,
         after,

@@ -1,3 +1,4 @@
+from imgkit import api
 from imgkit.cli import options, output, selection
 
 app = options.new_command()
@@ -18,8 +19,6 @@ def doctor(
     Example:
       imgkit doctor rocm-vllm
     """
-    from imgkit import api
-
     findings = api.doctor(
         selection.recipes(targets, False, variables, base, project) if targets else [], context=context, project=project
     )

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, progress
 
 app = options.new_command()
@@ -35,8 +36,6 @@ def fit(
     Example:
       imgkit fit vllm/vllm-openai:v0.21.0 --gpu H100 --driver 570.86 --uid 1000
     """
-    from imgkit import api
-
     found = api.fit(
         image,
         gpu=gpu,

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output
+from imgkit import api
+from imgkit.cli import options, output, progress
 
 app = options.new_command()
 
@@ -40,9 +41,6 @@ def init(
       imgkit init my-image --dockerfile Dockerfile
       imgkit init my-image --extends rocm-vllm
     """
-    from imgkit import api
-    from imgkit.cli import progress
-
     with progress.showing(1, quiet) as shown:
         path = api.init(
             name,

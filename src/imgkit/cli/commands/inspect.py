@@ -3,7 +3,11 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, progress
+from imgkit.util import serialization
+from imgkit.util.errors import CheckError
+from imgkit.util.files import write_whole
 
 app = options.new_command()
 
@@ -28,11 +32,6 @@ def inspect(
     Example:
       imgkit inspect vllm/vllm-openai-rocm:v0.21.0 --sbom sbom.json
     """
-    from imgkit import api
-    from imgkit.util import serialization
-    from imgkit.util.errors import CheckError
-    from imgkit.util.files import write_whole
-
     found = api.inspect(
         image,
         python=python,

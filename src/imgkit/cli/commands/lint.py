@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, selection
 
 app = options.new_command()
@@ -23,8 +24,6 @@ def lint(
     Example:
       imgkit lint rocm-vllm
     """
-    from imgkit import api
-
     findings = api.lint(selection.recipes(targets, every or not targets, variables, base, project))
     if json:
         output.print_json([vars(each) | {"rule": each.rule, "message": each.message} for each in findings])

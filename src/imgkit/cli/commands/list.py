@@ -1,3 +1,4 @@
+from imgkit import api
 from imgkit.cli import options, output
 
 app = options.new_command()
@@ -14,8 +15,6 @@ def list_recipes(
     Example:
       imgkit list --json
     """
-    from imgkit import api
-
     found = api.list_targets(project=project)
     if json:
         output.print_json(found.targets)

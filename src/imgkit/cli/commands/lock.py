@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from imgkit.cli import options, output, selection
+from imgkit import api
+from imgkit.cli import options, output, progress, selection
 
 app = options.new_command()
 
@@ -41,9 +42,6 @@ def lock(
       imgkit lock my-image --packages
       imgkit lock my-image --update
     """
-    from imgkit import api
-    from imgkit.cli import progress
-
     recipes = selection.buildable(targets, every or not targets, variables, base, project)
     building = api.BuildOptions(
         network=network,

@@ -3,12 +3,15 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output, selection
+from imgkit import api
+from imgkit.cli import options, output, progress, reports, selection
+from imgkit.util.files import write_whole
 
 app = options.new_command()
 
 
 @app.command()
+@options.with_report_files
 def nightly(
     prefix: options.Prefix,
     targets: options.Targets = None,
@@ -16,8 +19,8 @@ def nightly(
     max_age: options.MaxAge = None,
     locked: options.Locked = False,
     summary: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the Markdown summary here too.")] = None,
-    html: options.HtmlFile = None,
-    junit: options.JunitFile = None,
+    *,
+    report_files: options.ReportFiles,
     device: options.Device = False,
     strict: options.Strict = False,
     volume: options.Volume = None,
@@ -41,10 +44,6 @@ def nightly(
     Example:
       imgkit nightly --to registry.example.com/team --summary summary.md
     """
-    from imgkit import api
-    from imgkit.cli import progress, reports
-    from imgkit.util.files import write_whole
-
     recipes = selection.publishable(targets, every, variables, base, project)
     building = api.BuildOptions(
         device=device,
@@ -69,7 +68,8 @@ def nightly(
         output.complain(f"{failed.target}: {failed.error.splitlines()[0]}")
     if summary:
         write_whole(summary, output.clean(api.nightly_summary(outcomes)))
-    if html:
+    files = dict(report_files)
+    if html := files.pop("html", None):  # its page also has the targets that failed to build
         write_whole(html, api.nightly_html(outcomes))
-    reports.write([each.report for each in outcomes if each.report], True, None, junit, None)
+    reports.write(files, [each.report for each in outcomes if each.report])
     output.finish(each.exit_code for each in outcomes)

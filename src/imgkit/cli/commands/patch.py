@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, progress, selection
 from imgkit.util.errors import BuildError
 
@@ -40,8 +41,6 @@ def check(
     Example:
       imgkit patch check rocm-vllm --image vllm/vllm-openai-rocm:v0.28.0
     """
-    from imgkit import api
-
     recipe = selection.recipe(target, variables, base, project)
     outcomes = api.check_patches(
         recipe,
@@ -93,8 +92,6 @@ def new(
       imgkit patch new my-image fix-timeout --tree ./vllm --package vllm --why "Slow fabrics time out."
       imgkit patch new my-image fix-timeout --image imgkit/my-image --package vllm
     """
-    from imgkit import api
-
     made = api.new_patch(
         api.load(target, project=project),
         name,
@@ -146,8 +143,6 @@ def refresh(
     Example:
       imgkit patch refresh my-image fix-timeout --set vllm=0.35.0
     """
-    from imgkit import api
-
     recipe = selection.recipe(target, variables, base, project)
     building = api.BuildOptions(
         network=network,

@@ -1,3 +1,4 @@
+from imgkit import api
 from imgkit.cli import options, output, progress, selection
 
 app = options.new_command()
@@ -23,8 +24,6 @@ def plan(
     Example:
       imgkit plan --to registry.example.com/team --max-age 7d
     """
-    from imgkit import api
-
     decisions = api.plan(
         selection.publishable(targets, every, variables, base, project),
         prefix,

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, progress, selection
 
 app = options.new_command()
@@ -44,8 +45,6 @@ def release(
       imgkit release rocm-vllm --to registry.example.com/team/vllm --version 1.2.3 --also latest
       imgkit release app --image team/app:nightly --image team/app:nightly-arm64 --to team/app --version 1.2.3
     """
-    from imgkit import api
-
     wanted = api.ReleaseOptions(
         repository=repository,
         version=version,

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output, progress
+from imgkit import api
+from imgkit.cli import options, output, progress, reports
 from imgkit.util.errors import UsageError
 
 app = options.new_command()
@@ -29,11 +30,7 @@ def releases(
       imgkit releases registry.example.com/team/app
       imgkit releases registry.example.com/team/app --report 1.2.3
     """
-    from imgkit import api
-
     if report is not None:
-        from imgkit.cli import reports
-
         found = api.stored_reports(repository, report, arch=options.arch_name(arch), progress=progress.notes())
         if json:
             output.print_json(found[0] if len(found) == 1 else found)

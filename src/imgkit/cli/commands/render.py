@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, selection
 from imgkit.util.errors import CheckError, UsageError
 
@@ -26,8 +27,6 @@ def render(
     Example:
       imgkit render rocm-vllm --stdout
     """
-    from imgkit import api
-
     if stdout and (check or json):
         raise UsageError("--stdout goes with neither --check nor --json")
     recipes = selection.buildable(targets, every, variables, base, project)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, selection
 from imgkit.util.errors import EngineError
 
@@ -44,8 +45,6 @@ def run(
     Example:
       imgkit run rocm-vllm -v /data/qwen:/model:ro -p 8000:8000 -- /model
     """
-    from imgkit import api
-
     wanted = api.RunOptions(
         image=image,
         arguments=arguments or (),

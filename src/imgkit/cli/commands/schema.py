@@ -1,20 +1,15 @@
-from typing import Annotated
-
-import typer
-
+from imgkit import api
 from imgkit.cli import options, output
 
 app = options.new_command()
 
 
 @app.command()
-def schema(json: Annotated[bool, typer.Option("--json", hidden=True)] = True) -> None:
+def schema() -> None:
     """Print the JSON Schema of recipes, for an editor's completion.
 
     \b
     Example:
       imgkit schema > recipe.schema.json
     """
-    from imgkit import api
-
     output.print_json(api.schema())

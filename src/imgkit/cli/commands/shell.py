@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output, selection
+from imgkit import api
+from imgkit.cli import options, output, progress, selection
 from imgkit.util.errors import EngineError
 
 app = options.new_command()
@@ -41,9 +42,6 @@ def shell(
       imgkit shell app
       echo 'pip list' | imgkit shell app --at 'patch fix-import'
     """
-    from imgkit import api
-    from imgkit.cli import progress
-
     recipe = selection.recipe(target, variables, base, project)
     building = api.BuildOptions(
         network=network,

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, selection
 from imgkit.util.errors import UsageError
 
@@ -27,8 +28,6 @@ def show(
       imgkit show rocm-vllm --tools
     """
     import yaml
-
-    from imgkit import api
 
     recipe = selection.recipe(target, variables, base, project) if target else None
     if tools and json:

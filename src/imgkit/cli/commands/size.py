@@ -1,14 +1,15 @@
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, progress
+from imgkit.util.files import write_whole
 from imgkit.util.text import escaped, size_text
-
-if TYPE_CHECKING:
-    from imgkit.api import Size
 
 app = options.new_command()
 Row = tuple[int, str, str]
@@ -31,9 +32,6 @@ def size(
     Example:
       imgkit size team/app:nightly --html size.html
     """
-    from imgkit import api
-    from imgkit.util.files import write_whole
-
     found = api.size(
         image,
         source=options.source_name(source),
@@ -50,7 +48,7 @@ def size(
         write_whole(html, api.size_html(image, found))
 
 
-def _print(image: str, found: "Size", top: int) -> None:
+def _print(image: str, found: api.Size, top: int) -> None:
     pull = f" It is {size_text(found.stored)} to download." if found.stored and found.stored < found.bytes else ""
     output.say(f"{image} is {size_text(found.bytes)} unpacked, of which {size_text(found.wasted)} is waste.{pull}")
     steps = sorted((each for each in found.steps if each.bytes), key=lambda each: -each.bytes)

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output, progress
+from imgkit import api
+from imgkit.cli import options, output, progress, reports
 
 app = options.new_command()
 
@@ -32,9 +33,6 @@ def try_image(
     Example:
       imgkit try imgkit/app -v ./models/tiny:/models/tiny -- /models/tiny
     """
-    from imgkit import api
-    from imgkit.cli import reports
-
     trial = api.try_image(
         image,
         args or (),

@@ -2,13 +2,15 @@ from typing import Annotated
 
 import typer
 
-from imgkit.cli import options, output, progress, selection
-from imgkit.util.errors import CheckError
+from imgkit import api
+from imgkit.cli import options, output, progress, reports, selection
+from imgkit.util.errors import CheckError, ReleaseError, UsageError
 
 app = options.new_command()
 
 
 @app.command()
+@options.with_report_files
 def verify(
     target: options.Target,
     image: Annotated[
@@ -19,8 +21,8 @@ def verify(
     volume: options.Volume = None,
     locked: Annotated[bool, typer.Option("--locked", help="Its Python packages must be the lock's.")] = False,
     report: options.ReportFile = None,
-    junit: options.JunitFile = None,
-    html: options.HtmlFile = None,
+    *,
+    report_files: options.ReportFiles,
     attach: Annotated[
         bool | None,
         typer.Option("--attach/--no-attach", help="Store the report beside the image; by default if REF has a digest."),
@@ -40,10 +42,6 @@ def verify(
     Example:
       imgkit verify rocm-vllm --device --junit checks.xml
     """
-    from imgkit import api
-    from imgkit.cli import reports
-    from imgkit.util.errors import ReleaseError, UsageError
-
     recipe = selection.recipe(target, variables, base, project)
     if sign is not None:
         if attach is False or not image:
@@ -82,6 +80,7 @@ def verify(
             reports.show_incomplete([result])
         if stored:
             output.tell(f"The report is {'signed and ' if sign else ''}stored beside {stored}")
-        reports.write([result], False, report, junit, html)
+        reports.write_json(report, [result])
+        reports.write(report_files, [result])
     if not result.passed:
         raise CheckError(f"{recipe.target} failed: {', '.join(each.name for each in result.having('failed'))}")

@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import fnmatch
-import io
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -18,7 +17,9 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(\}|:?[-+?]|##?|%%?|//?))")
 _DIRECTIVE = re.compile(r"\s*#\s*(syntax|escape|check)\s*=\s*(.+?)\s*", re.IGNORECASE)
 _FLAG = re.compile(r"""--(\w[\w-]*)(?:=((?:"[^"]*"|'[^']*'|\S)*))?(?:\s+|$)""")
 _HEREDOC = re.compile(r"""\d*<<(-?)\s*["']?([^<"']+)["']?""")
-_GOES_ON = re.compile(r"\s*(?:#.*)?|.*\\\s*")
+_NO_CODE, _CONTINUED = re.compile(r"\s*(?:#.*)?"), re.compile(r"\\\s*$")
+# A word keeps its quotes and escapes. A quote that is never closed takes the rest.
+_WORD = re.compile(r"""(?:'[^']*'?|"(?:\\.?|[^"\\])*"?|\\.?|[^\s'"\\])+""", re.DOTALL)
 
 
 def expand(word: str, value_of: Callable[[str], str | None]) -> str:
@@ -99,7 +100,7 @@ class Statement:
         with contextlib.suppress(ValueError, RecursionError):
             if isinstance(listed := json.loads(self.rest), list):
                 return list(map(str, listed))
-        return _split(self.rest)
+        return _WORD.findall(self.rest)
 
     @property
     def assignments(self) -> list[tuple[str, str | None]]:
@@ -163,8 +164,11 @@ def read(path: Path, shown: str, named_at: Place | None = None) -> Parsed:
 def parse(text: str, file: str) -> Parsed:
     lines, directives = re.split(r"\r?\n", text), {}
     # Docker lets a file end in a continued line, which would take in what imgkit writes below it.
-    if written := [number for number, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")]:
-        lines[written[-1]] = re.sub(r"\\\s*$", "", lines[written[-1]])
+    for number in reversed([number for number, line in enumerate(lines) if not _NO_CODE.fullmatch(line)]):
+        while _CONTINUED.search(lines[number]):
+            lines[number] = _CONTINUED.sub("", lines[number])
+        if lines[number].strip():
+            break
     start = 0
     while start < len(lines) and (found := _DIRECTIVE.fullmatch(lines[start])):
         directives[found[1].lower()] = found[2]
@@ -192,25 +196,21 @@ def _name(start: Statement, number: int) -> str:
 
 
 def _statements(lines: list[str], start: int, file: str) -> Iterator[Statement]:
-    """dockerfile-parse knows no heredocs, and ends an instruction at an empty line, so it gets one at a time."""
-    from dockerfile_parse import DockerfileParser
-
-    end = start
-    while end < len(lines):
-        if _GOES_ON.fullmatch(lines[end]) and end + 1 < len(lines):
-            end += 1
+    """Comments and blank lines may stand inside a continued instruction, and do not end it."""
+    own: list[int] = []
+    for number, line in enumerate(lines):
+        if number < start or _NO_CODE.fullmatch(line):
             continue
-        given = "".join(f"{line if line.strip() else '#'}\n" for line in lines[start : end + 1]) + "\n"
-        parser = DockerfileParser(fileobj=io.BytesIO(f"#\n{given}".encode()))
-        end += 1
-        for found in [each for each in parser.structure if each["instruction"] != "COMMENT"][:1]:
-            keyword, first = found["instruction"].rstrip("\\"), start + found["startline"] - 1
-            flags, rest = _flags(found["value"].strip())
-            last = _after_heredocs(lines, end, rest) if keyword in ("RUN", "COPY", "ADD", "ONBUILD") else end
-            above, own, heredocs = (tuple(lines[at:to]) for at, to in ((start, first), (first, end), (end, last)))
-            yield Statement(keyword, flags, rest, Place(file, first + 1), above, own, heredocs)
-            end = last
-        start = end
+        own.append(number)
+        if _CONTINUED.search(line):
+            continue
+        first, end = own[0], number + 1
+        keyword, *value = "".join(_CONTINUED.sub("", lines[at]) for at in own).split(maxsplit=1) or [""]
+        keyword, (flags, rest) = keyword.upper(), _flags("".join(value).strip())
+        last = _after_heredocs(lines, end, rest) if keyword in ("RUN", "COPY", "ADD", "ONBUILD") else end
+        above, text, heredocs = (tuple(lines[at:to]) for at, to in ((start, first), (first, end), (end, last)))
+        yield Statement(keyword, flags, rest, Place(file, first + 1), above, text, heredocs)
+        start, own = last, []
 
 
 def _flags(value: str) -> tuple[tuple[Flag, ...], str]:
@@ -221,15 +221,9 @@ def _flags(value: str) -> tuple[tuple[Flag, ...], str]:
     return tuple(flags), value[at:]
 
 
-def _split(text: str) -> list[str]:
-    from dockerfile_parse.util import WordSplitter
-
-    return list(WordSplitter(text).split(dequote=False))
-
-
 def _after_heredocs(lines: list[str], end: int, rest: str) -> int:
     """One that nothing ends is left for the engine to refuse."""
-    words = _split(re.sub(r"<<(-?)\s+", r"<<\1", rest)) if "<<" in rest else []
+    words = _WORD.findall(re.sub(r"<<(-?)\s+", r"<<\1", rest)) if "<<" in rest else []
     for found in filter(None, map(_HEREDOC.fullmatch, words)):
         ends = (at + 1 for at in range(end, len(lines)) if lines[at].lstrip("\t" if found[1] else "") == found[2])
         end = next(ends, end)

@@ -1,4 +1,4 @@
-"""Answers that only an image decides, kept so that it is not read twice."""
+"""Caches the probe's answers, so that an image is not read twice."""
 
 import contextlib
 import functools
@@ -10,27 +10,26 @@ from pathlib import Path
 from typing import Any
 
 from imgkit.facts.request import CANNOT_RUN, Answer, Command, Request
-from imgkit.util import limits
-from imgkit.util.errors import UsageError
-from imgkit.util.files import GUEST, state_folder, trim, write_whole
+from imgkit.util.cache import Cache
+from imgkit.util.files import GUEST
+
+_CACHE = Cache("facts")
 
 
-class Cache:
-    """`subject` is all that decides the answers beside the questions. A file that cannot be read is a miss."""
+class AnswerCache:
+    """`subject` is everything but the request that an answer depends on."""
 
     def __init__(self, subject: object) -> None:
-        self._subject, self._folder = subject, state_folder() / "facts"
+        self._subject = subject
 
     def get(self, request: Request[Any]) -> Answer[Any] | None:
         """What goes through the entrypoint depends on that too, so it is asked every time."""
         if request.entrypoint:
             return None
-        path = self._path(request)
-        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
-            fields = json.loads(path.read_bytes())
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            fields = json.loads(_CACHE.read(self._key(request)))
             if not fields["error"] and not isinstance(request.question, Command):
                 fields["found"] = request.question.decode(fields["found"])
-            path.touch()
             return Answer(**fields)
         return None
 
@@ -38,15 +37,14 @@ class Cache:
         for request, answer in answers:
             # Any other error, such as a timeout, may not come again.
             if not request.entrypoint and (not answer.error or answer.error.startswith(CANNOT_RUN)):
-                with contextlib.suppress(UsageError):
-                    write_whole(self._path(request), json.dumps(vars(answer), default=vars))
-        trim(self._folder, limits.REMEMBERED_FACTS_BYTES)
+                _CACHE.add(self._key(request), json.dumps(vars(answer), default=vars).encode())
+        _CACHE.trim()
 
-    def _path(self, request: Request[Any]) -> Path:
+    def _key(self, request: Request[Any]) -> str:
         question = request.question
         asked = question.argv if isinstance(question, Command) else [question.call, _code(question.gatherer.__module__)]
         key = json.dumps([self._subject, _probe(), asked, dict(request.env), request.python, request.uid])
-        return self._folder / hashlib.sha256(key.encode()).hexdigest()
+        return hashlib.sha256(key.encode()).hexdigest()
 
 
 @functools.cache

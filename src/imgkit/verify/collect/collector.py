@@ -14,7 +14,7 @@ from imgkit.facts.request import CANNOT_RUN, Answer, Command, Request
 from imgkit.guest.probe.environment import Environment
 from imgkit.guest.probe.read import file as file_facts
 from imgkit.guest.probe.view import search_path
-from imgkit.verify.collect.cache import Cache
+from imgkit.verify.collect.cache import AnswerCache
 from imgkit.verify.collect.container import InContainer
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Collector:
         self._stand_in = stand_in or (lambda: contextlib.nullcontext(image))
         # Images that differ only in their labels or their command have the same facts.
         subject = [image.layers, image.arch, image.env, image.user, image.workdir, list(pythons)]
-        self._cache = Cache(subject) if cached else None
+        self._cache = AnswerCache(subject) if cached else None
 
     @classmethod
     def of(cls, opened: "ImageReader", python: str | None = None, outside: bool = False) -> "Collector":

@@ -15,15 +15,15 @@ if TYPE_CHECKING:
     from imgkit.release.nightly import Outcome
 
 
-def verification_page(reports: Sequence[Report]) -> str:
+def html(reports: Sequence[Report]) -> str:
     return _page(", ".join(report.target for report in reports), reports, ())
 
 
-def nightly_page(outcomes: Sequence["Outcome"]) -> str:
+def nightly_html(outcomes: Sequence["Outcome"]) -> str:
     return _page("Nightly run", [each.report for each in outcomes if each.report], outcomes)
 
 
-def size_page(image: str, size: Size) -> str:
+def size_html(image: str, size: Size) -> str:
     return _page(image, (), (), size)
 
 
