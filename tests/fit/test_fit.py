@@ -352,7 +352,7 @@ def test_facts_read_for_the_images_user_tell_whether_any_other_can_start_it(root
 @pytest.mark.parametrize(
     ("more", "uid", "verdict", "words"),
     [
-        ({}, 2000, NO, "/.cache/vllm (vllm 0.35.0) is a cache, and user 2000 may not write in /,"),
+        ({}, 2000, NO, "/.cache/vllm (vllm 0.35.0) cannot be written as a cache: user 2000 may not write in /,"),
         ({}, 1000, FITS, ""),
         ({}, None, FITS, ""),
         ({"$HOME": "/tmp"}, 2000, FITS, "no-passwd-entry"),

@@ -247,7 +247,7 @@ def test_plan_and_nightly_follow_a_private_index_and_with_locked_the_lock(
         private.publish("part", "2.0")
         assert (reasons(), reasons("--locked")) == (["the package part has a newer release: 1.0 -> 2.0"], [])
         assert versions(night().report.image, "part") == ["2.0"]
-        assert (reasons(), reasons("--locked")) == ([], ["the lock moved the package part from 2.0 to 1.0"])
+        assert (reasons(), reasons("--locked")) == ([], ["the lock changed part from 2.0 to 1.0"])
 
         # No installer can take this one, which only an attempt shows.
         private.publish("part", "2.1", "absent")

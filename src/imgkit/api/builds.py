@@ -1,4 +1,4 @@
-"""From recipes to verified images."""
+"""Building images from recipes, and running them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from imgkit import api
-from imgkit.api.arguments import project_of
+from imgkit.api.project import project_of
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.config.project import Project
 from imgkit.recipe.model import Recipe

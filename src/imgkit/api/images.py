@@ -8,13 +8,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from imgkit import api, vendors
-from imgkit.api.arguments import in_engine, project_of
+from imgkit.api.project import project_of
 from imgkit.config.decoding import InvalidError
+from imgkit.config.mounts import parsed
 from imgkit.config.project import Project
+from imgkit.config.values import memory_bytes
+from imgkit.engine.client import Engine
+from imgkit.engine.container import ContainerSettings
+from imgkit.engine.devices import gpu_drivers
+from imgkit.engine.pull import connect_and_obtain
+from imgkit.engine.registries import registries_of
+from imgkit.fit.host import describe, surveyed
+from imgkit.image.archives import on_disk
 from imgkit.image.reader import ImageReader
 from imgkit.image.resolve import open_image
+from imgkit.registry.reference import Reference
 from imgkit.util.errors import ImgkitError, ReleaseError, UsageError
 from imgkit.util.progress import Progress
+from imgkit.verify.mounts import Mounts
 
 
 def inspect(
@@ -122,9 +133,6 @@ def fit(
 
     A stored report of the image answers in place of its layers, unless `reread` or `python` is set.
     """
-    from imgkit.engine.client import Engine
-    from imgkit.engine.devices import gpu_drivers
-    from imgkit.fit.host import describe, surveyed
     from imgkit.inspection.fit import fit as fit_image
 
     known, progress = vendors.known(project_of(project)), progress or Progress()
@@ -150,9 +158,6 @@ def fit(
 
 def _reports(opened: ImageReader, context: str | None, progress: Progress) -> Iterator[api.Report]:
     """This machine's, then those beside the image if it is read in a registry."""
-    from imgkit.engine.registries import registries_of
-    from imgkit.image.archives import on_disk
-    from imgkit.registry.reference import Reference
     from imgkit.release import evidence
     from imgkit.verify import store
 
@@ -189,11 +194,7 @@ def try_image(
 
     `mounts` are written HOST:CONTAINER, and the two sizes like 512m or 2GiB.
     """
-    from imgkit.config.mounts import parsed
-    from imgkit.config.values import memory_bytes
-    from imgkit.engine.container import ContainerSettings
     from imgkit.inspection.try_image import try_image
-    from imgkit.verify.mounts import Mounts
     from imgkit.verify.trial.run import Start
 
     if not timeout > 0:
@@ -208,6 +209,6 @@ def try_image(
         read_only=read_only,
         tmpfs=tuple(tmpfs),
     )
-    engine, found = in_engine(context, image, pull, progress)
+    engine, found = connect_and_obtain(context, image, pull, progress)
     start = Start(args=tuple(args), env=env or {}, timeout=timeout, settings=settings)
     return try_image(engine, found, start, vendors.known(project_of(project)))

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from imgkit import api
-from imgkit.api.arguments import in_engine
 from imgkit.authoring.patch_check import InImage, InTree, outcomes
 from imgkit.build.build_args import refuse_bad_arguments
 from imgkit.build.options import BuildOptions
+from imgkit.engine.pull import connect_and_obtain
 from imgkit.recipe.model import Recipe
 from imgkit.util.errors import UsageError
 from imgkit.util.progress import Progress
@@ -90,4 +90,4 @@ def _either(
 
 
 def _in_image(recipe: Recipe, image: str, context: str | None, pull: bool, progress: Progress | None) -> InImage:
-    return InImage(*in_engine(context or recipe.settings.context, image, pull, progress))
+    return InImage(*connect_and_obtain(context or recipe.settings.context, image, pull, progress))

@@ -9,6 +9,7 @@ from imgkit.build.build_args import refuse_bad_arguments
 from imgkit.build.options import BuildOptions
 from imgkit.engine.registries import registries_of
 from imgkit.recipe.model import Recipe
+from imgkit.release.cosign import Signer
 from imgkit.util.arch import host_arch
 from imgkit.util.progress import Progress
 
@@ -83,8 +84,6 @@ def attach(
 
 def public_key(key: str) -> str:
     """The public half of a key of cosign's, as PEM. Raises UsageError where that key cannot sign."""
-    from imgkit.release.cosign import Signer
-
     return Signer(key).public_key.pem.decode()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from imgkit import api
-from imgkit.api.arguments import project_of
+from imgkit.api.project import project_of
 from imgkit.authoring.targets import Targets, listing, names
 from imgkit.config.project import Project
 from imgkit.recipe import load as loader

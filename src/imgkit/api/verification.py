@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from imgkit.api.arguments import in_engine
 from imgkit.build.site import known_secrets
 from imgkit.config.mounts import parsed
+from imgkit.engine.pull import connect_and_obtain
 from imgkit.engine.registries import registries_of
 from imgkit.lock import lockfile
 from imgkit.recipe.model import Recipe
@@ -38,7 +38,7 @@ def verify(
     """
     name = image or recipe.tag
     context = context or recipe.settings.verify_context or recipe.settings.context
-    engine, found = in_engine(context, name, pull, progress)
+    engine, found = connect_and_obtain(context, name, pull, progress)
     options = VerifyOptions(device, network, known_secrets(recipe), strict, mounts=parsed(mounts))
     if locked:
         packages = lockfile.packages_for(recipe, lockfile.pins(recipe), found.arch, required=True)

@@ -26,6 +26,8 @@ from imgkit.engine.client import Engine, Engines
 from imgkit.engine.image import Image
 from imgkit.facts.stack import Stack, is_notable
 from imgkit.recipe import load, lookup
+from imgkit.recipe.dockerfile import parser
+from imgkit.recipe.dockerfile.stages import sources_in
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins
 from imgkit.registry.reference import ImageName
@@ -255,9 +257,6 @@ def _paths(project: Project, folder: Path, dockerfile: Path, context: Path | Non
 
 def _context(project: Project, file: Path) -> Path:
     """Of the Dockerfile's folder and those above it, the one that has most of what it copies."""
-    from imgkit.recipe.dockerfile import parser
-    from imgkit.recipe.dockerfile.stages import sources_in
-
     statements = [each for block in parser.read(file, str(project.shown(file))).blocks for each in block.statements]
     named = {source.path for source in sources_in(statements)} - {".", "*"}
 

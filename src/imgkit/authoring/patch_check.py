@@ -3,18 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from imgkit.engine.client import Engine
+from imgkit.engine.container import ContainerSettings
+from imgkit.engine.image import Image
 from imgkit.facts.request import Request, run
 from imgkit.guest.probe.run import patches as facts
 from imgkit.recipe.model import Recipe
 from imgkit.steps import Patch
 from imgkit.util.errors import BuildError, UsageError
 from imgkit.verify.report import PatchOutcome
-
-if TYPE_CHECKING:
-    from imgkit.engine.client import Engine
-    from imgkit.engine.image import Image
 
 F = TypeVar("F")
 
@@ -37,7 +36,6 @@ class InImage:
     image: "Image"
 
     def ask(self, recipe: Recipe, gatherer: Callable[..., F], **arguments: Any) -> F:
-        from imgkit.engine.container import ContainerSettings
         from imgkit.verify.collect.collector import Collector
 
         request = Request(run(gatherer, **arguments))

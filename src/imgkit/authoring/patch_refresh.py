@@ -12,6 +12,7 @@ from imgkit.authoring import git, merge, patch_check
 from imgkit.authoring.patch_check import InImage, InTree
 from imgkit.build.options import BuildOptions
 from imgkit.config.embedded import locate
+from imgkit.engine.client import Engine
 from imgkit.guest.probe.run.patches import Source
 from imgkit.guest.support import StepError, digest
 from imgkit.guest.tools import diff
@@ -106,7 +107,6 @@ def _source(
     if where:
         return patch_check.source(recipe, where, patches, options.build_args)
     from imgkit.build import partial
-    from imgkit.engine.client import Engine
 
     engine = Engine(options.context or recipe.settings.context)
     with partial.built(engine, recipe, lockfile.pins(recipe), options, recipe.before(step), progress) as image:

@@ -1,4 +1,4 @@
-"""Which image each earlier build gave. A label would not do, since images built on top inherit it."""
+"""Caches which image each build gave. A label would not do, since images built on top inherit it."""
 
 import json
 from dataclasses import dataclass

@@ -25,7 +25,7 @@ def stops(dockerfile: Dockerfile) -> list[Origin]:
     return [origin for origin in dockerfile.numbers if origin.point]
 
 
-def remember(recipe: Recipe, dockerfile: Dockerfile, failed: Origin) -> None:
+def record(recipe: Recipe, dockerfile: Dockerfile, failed: Origin) -> None:
     position = stops(dockerfile).index(failed)
     with contextlib.suppress(UsageError, OSError):
         write_whole(_file(recipe), json.dumps([str(recipe.path.resolve()), position, failed.title]))

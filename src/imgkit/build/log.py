@@ -1,4 +1,4 @@
-"""Follows a builder's events: writes the log, tells progress, and explains a failure."""
+"""Follows a builder's events: writes the log, reports progress, and explains a failure."""
 
 import contextlib
 import re

@@ -1,4 +1,4 @@
-"""What a build is asked for, and what comes of it."""
+"""A build's options and its result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Asks, from this host, the package indexes that a step would ask from inside a build."""
+"""Queries, from this host, the package indexes that a step would use inside a build."""
 
 import os
 from collections.abc import Iterable, Iterator

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from imgkit import __version__
 from imgkit.build import cache, failed_step, site
+from imgkit.build.log import FailedStepError, Watch, new_log
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.prepare import Prepared, prepare
 from imgkit.config.mounts import parsed
@@ -76,8 +77,6 @@ class _Job:
         self.result = replace(self.result, tags=tags)
 
     def _build(self, engine: Engine, prepared: Prepared) -> tuple[Image, cache.CachedBuild]:
-        from imgkit.build.log import FailedStepError, Watch, new_log
-
         recipe, request = self._recipe, prepared.request()
         log = new_log(recipe.target)
         self.result = replace(self.result, log=str(log))
@@ -86,7 +85,7 @@ class _Job:
             image = watcher.build(engine, prepared.builder)
         except FailedStepError as error:
             if error.origin.point:
-                failed_step.remember(recipe, request.dockerfile, error.origin)
+                failed_step.record(recipe, request.dockerfile, error.origin)
                 command = failed_step.shell_command(recipe, request.dockerfile.numbers[error.origin], self._options)
                 error.advice += failed_step.SHELL_ADVICE + command
             raise

@@ -1,4 +1,4 @@
-"""Everything that can be known before a build: its bases, its Dockerfile, and the reasons it would fail hours in."""
+"""Resolves a build's bases and Dockerfile, and refuses now what would fail hours later."""
 
 import contextlib
 import hashlib
@@ -18,7 +18,7 @@ from imgkit.config import context_snapshot
 from imgkit.dockerfile.input_hash import input_hash
 from imgkit.dockerfile.options import RenderOptions
 from imgkit.engine import builders
-from imgkit.engine.buildkit import filesync
+from imgkit.engine.buildkit import filesync, registry_cache
 from imgkit.engine.client import Engine
 from imgkit.engine.dockerfile import LAYERED, Dockerfile
 from imgkit.engine.events import BuildRequest, Cache
@@ -125,8 +125,6 @@ def _cache(recipe: Recipe, options: BuildOptions, builder: builders.Builder, arc
         return None
     if builder == "classic":
         raise UsageError("--cache needs BuildKit", advice="Use Docker 20.10 or later, or name a builder of buildx's.")
-    from imgkit.engine.buildkit import registry_cache
-
     return registry_cache.of(options.cache, recipe.target, arch)
 
 

@@ -1,4 +1,4 @@
-"""Files of the project that a build takes through its context. They are only named here; `snapshot` reads them."""
+"""Names the project's files that a build takes through its context. `context_snapshot` reads them."""
 
 import os
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Chooses a builder and runs it. All tell the same events."""
+"""Chooses a builder and runs it. All builders emit the same events."""
 
 import functools
 import os
@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 
 from docker.errors import APIError
 
+from imgkit.engine import classic
 from imgkit.engine.buildkit import control
 from imgkit.engine.client import Engine
 from imgkit.engine.connection import Connection
@@ -63,7 +64,6 @@ def build(engine: Engine, builder: Builder, request: BuildRequest) -> Generator[
 
 
 def _once(engine: Engine, builder: Builder, request: BuildRequest) -> Iterator[Event]:
-    from imgkit.engine import classic
     from imgkit.engine.buildkit.builder import build as with_buildkit
 
     try:

@@ -1,7 +1,6 @@
 """An engine, and its images."""
 
 import contextlib
-import functools
 import json
 import re
 import threading
@@ -13,6 +12,7 @@ from docker.errors import APIError, NotFound
 
 from imgkit.engine import stream
 from imgkit.engine.connection import FULL_ADVICE, Connection
+from imgkit.engine.container import Container, ContainerSettings
 from imgkit.engine.image import Image
 from imgkit.registry import auth
 from imgkit.registry.identity import Identity
@@ -127,8 +127,6 @@ class Engine(Connection):
             except APIError as error:
                 if not _NOT_UNPACKED.search(str(error.explanation)):
                     raise
-            from imgkit.engine.container import Container, ContainerSettings
-
             with Container(self, image, ["never-started"], ContainerSettings(user="0")):
                 return ask()
 
@@ -156,19 +154,6 @@ class Engine(Connection):
             if found.identity.is_same(image.identity):
                 return found
         raise EngineError(f"the engine at {self.name} imported {image.id[:19]}, and has another image")
-
-    def info(self) -> dict[str, Any]:
-        return self._info
-
-    @functools.cached_property
-    def _info(self) -> dict[str, Any]:
-        with self.asking("describe itself"):
-            return dict(self.api.info())
-
-    @property
-    def is_remote(self) -> bool:
-        """Whether it is reached by anything but a socket of this host."""
-        return bool(self._tunnel) or not self.api.base_url.startswith("http+docker://")
 
     def has_containerd_store(self) -> bool:
         return ["driver-type", "io.containerd.snapshotter.v1"] in (self.info().get("DriverStatus") or ())

@@ -1,6 +1,7 @@
 """One connection to an engine: its requests, its streams, and how they are cancelled."""
 
 import contextlib
+import functools
 import http.client
 import os
 import threading
@@ -61,6 +62,19 @@ class Connection:
     @property
     def api_version(self) -> tuple[int, ...]:
         return tuple(map(int, self.api.api_version.split(".")))
+
+    def info(self) -> dict[str, Any]:
+        return self._info
+
+    @functools.cached_property
+    def _info(self) -> dict[str, Any]:
+        with self.asking("describe itself"):
+            return dict(self.api.info())
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether it is reached by anything but a socket of this host."""
+        return bool(self._tunnel) or not self.api.base_url.startswith("http+docker://")
 
     @contextlib.contextmanager
     def asking(self, action: str) -> Iterator[None]:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from docker.errors import APIError, NotFound
 
-from imgkit.engine.client import Engine
+from imgkit.engine.connection import Connection
 from imgkit.engine.image import Image
 from imgkit.engine.mounts import HostFiles
 from imgkit.engine.stream import STDERR, Attached, frames
@@ -86,7 +86,7 @@ class FoundFile(NamedTuple):
 
 
 class Container:
-    def __init__(self, engine: Engine, image: Image, argv: Sequence[str], settings: ContainerSettings) -> None:
+    def __init__(self, engine: Connection, image: Image, argv: Sequence[str], settings: ContainerSettings) -> None:
         self._engine, self._api, self._mounts = engine, engine.api, settings.mounts
         # Named here, so that it can be removed even if the answer to its creation never arrives.
         self._name = f"imgkit-{os.urandom(8).hex()}"
@@ -321,7 +321,7 @@ def _uninterrupted() -> Iterator[None]:
             signal.raise_signal(arrived[0])
 
 
-def _host_config(engine: Engine, settings: ContainerSettings) -> Any:
+def _host_config(engine: Connection, settings: ContainerSettings) -> Any:
     mounts = [(source, target, True) for source, target in settings.host_mounts]
     # What prints without end must fill neither the engine's disk nor this host's memory.
     log = {"type": "json-file", "config": {"max-size": f"{limits.PROBE_OUTPUT_BYTES // limits.MIB}m"}}

@@ -1,4 +1,4 @@
-"""What the Engine API does not tell of an image in the containerd store, read from the store's own documents.
+"""Reads from the containerd store what the Engine API leaves out of an image's description.
 
 That API gives no config digest, describes the host's architecture where a name holds several, and lists a
 repository's digest for every tag, even one that no registry has seen.

@@ -1,4 +1,4 @@
-"""What every builder is asked for, and what it tells. Instructions are known by their place in the Dockerfile."""
+"""The request and the events of every builder. An instruction is identified by its index in the Dockerfile."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""An image made of the lower layers of another. Nothing is copied: the engine is told of layers that it has."""
+"""Makes an image of the lower layers of another. Nothing is copied, since the engine already has them."""
 
 import contextlib
 import json

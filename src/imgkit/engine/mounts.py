@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from imgkit.engine.client import Engine
+from imgkit.engine.connection import Connection
 from imgkit.util.errors import UsageError
 
 
@@ -25,10 +25,10 @@ class HostFiles:
     files: tuple[str, ...]
     leaves: bool = False
 
-    def can_bind(self, engine: Engine) -> bool:
+    def can_bind(self, engine: Connection) -> bool:
         return not self.leaves and engine.info().get("Name") == socket.gethostname() and not engine.is_remote
 
-    def mount(self, engine: Engine) -> dict[str, Any] | None:
+    def mount(self, engine: Connection) -> dict[str, Any] | None:
         """A copied folder goes into an empty volume, which hides the image's own files as a mount does."""
         if self.can_bind(engine):
             return {"Type": "bind", "Source": str(self.path), "Target": self.target, "ReadOnly": True}

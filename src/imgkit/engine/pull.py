@@ -1,10 +1,16 @@
-"""The image that a user means by a name which both the engine and a registry may have."""
+"""Chooses between the engine's image and the registry's image of the same name."""
 
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
+from imgkit.engine.registries import registries_of
 from imgkit.registry.reference import Reference
 from imgkit.util.errors import ReleaseError
 from imgkit.util.progress import Progress
+
+
+def connect_and_obtain(context: str | None, name: str, pull: bool, progress: Progress | None) -> tuple[Engine, Image]:
+    engine = Engine(context)
+    return engine, obtain(engine, name, pull, progress or Progress())
 
 
 def obtain(engine: Engine, name: str, pull: bool, progress: Progress, arch: str | None = None) -> Image:
@@ -23,8 +29,6 @@ def obtain(engine: Engine, name: str, pull: bool, progress: Progress, arch: str 
 
 
 def _other_digest(engine: Engine, reference: Reference, image: Image) -> str | None:
-    from imgkit.engine.registries import registries_of
-
     registries = registries_of(engine, brief=True).pulling()
     try:
         digest = registries.digest(reference)

@@ -1,24 +1,16 @@
 """Registries, reached as an engine would reach them."""
 
-from typing import TYPE_CHECKING
-
+from imgkit.engine.client import Engine
 from imgkit.registry.client import Registries
 from imgkit.registry.tls import EngineSettings
 from imgkit.util.errors import EngineError
 from imgkit.util.progress import Progress
 
-if TYPE_CHECKING:
-    from imgkit.engine.client import Engine
 
-
-def registries_of(
-    engine: "Engine | str | None", progress: Progress | None = None, *, brief: bool = False
-) -> Registries:
+def registries_of(engine: Engine | str | None, progress: Progress | None = None, *, brief: bool = False) -> Registries:
     """`engine` may be the name of a context. It is asked only when its settings matter, and need not exist."""
 
     def settings() -> EngineSettings:
-        from imgkit.engine.client import Engine
-
         try:
             config = (engine if isinstance(engine, Engine) else Engine(engine)).info().get("RegistryConfig") or {}
         except EngineError:

@@ -1,4 +1,4 @@
-"""Asks for imports, and tells a fault from the want of a device. The `imports` check and `inspect` both do."""
+"""Requests imports, and separates faults from a missing device. Used by the `imports` check and `inspect`."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""What the probe is asked, and what it answers."""
+"""The probe's requests and answers."""
 
 import dataclasses
 import json

@@ -1,4 +1,4 @@
-"""What a service is asked to do, and what was seen of its life."""
+"""The requests of a `service` check, and the record of how the service behaved."""
 
 import re
 import struct

@@ -1,4 +1,4 @@
-"""What came of starting an image's command. Each report holds one: add fields, never change them."""
+"""The result of a trial. Each report holds one: add fields, never change them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

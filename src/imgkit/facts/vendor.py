@@ -1,4 +1,4 @@
-"""Tells, from gathered facts and the platform tables, whose hardware an image's torch and wheels are for."""
+"""Works out which vendor's hardware an image's torch and wheels are for."""
 
 import re
 from collections.abc import Mapping

@@ -32,7 +32,7 @@ def loaded(copies: Sequence[DriverCopy], env: Mapping[str, str], gpu: Gpu | None
 
 
 def doubted(copy: DriverCopy, reason: Finding) -> Finding:
-    """What will not run on the host's driver, and would on that copy."""
+    """Turns `will-not-run` into `unknown`, for what would run if the image's compat driver were loaded."""
     evidence = f"{reason.evidence}. The image has driver {copy.version} in {copy.path} for forward compatibility"
     return finding("unknown", reason.kind, reason.subject, f"{evidence}. {_IF}", reason.cure, reason.package)
 

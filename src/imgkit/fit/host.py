@@ -1,4 +1,4 @@
-"""The host that is asked about."""
+"""The host to fit: its GPUs, driver, user and CPU."""
 
 import re
 from dataclasses import dataclass, replace
@@ -69,7 +69,7 @@ def describe(known: Platforms, gpu: str | None, driver: str | None, uid: int | N
 
 
 def surveyed(given: Host, said: str, known: Platforms) -> Host:
-    """With what the kernel's drivers have `said` of the host, where nothing was given."""
+    """Fills in what was not `given` from the text of the kernel drivers' files."""
     hosts = [vendor.read_host(said) for vendor in gpu_vendors.every()]
     names = [name for host in hosts for name in host.gpus]
     gpus, unlisted = [], ["a GPU that the host does not show"] * (HIDDEN in said)

@@ -1,4 +1,4 @@
-"""Has each package code for a GPU, and can the driver compile what it has only as PTX?"""
+"""Checks that each package has code for the GPU, and that the driver can compile its PTX."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -126,7 +126,7 @@ def _ptx(file: Binary, group: Group, asked: Question) -> Finding:
 
 
 def _by_ptx(file: Binary, asked: Question) -> Finding | None:
-    """Of a file that serves the GPU."""
+    """A note for a file that runs on the GPU, if the driver must first compile some of its PTX."""
     groups = [each for each in file.groups if asked.usable(each) and not asked.is_compiled(each)]
     if not groups:
         return None
@@ -141,10 +141,10 @@ def _by_ptx(file: Binary, asked: Question) -> Finding | None:
 
 
 def _merged(reasons: Sequence[Finding]) -> Iterator[Finding]:
-    """One for all the files of which the same is said."""
+    """Merges the findings that differ only in their file."""
     alike: dict[Finding, list[str]] = {}
     for each in reasons:
         alike.setdefault(replace(each, subject=""), []).append(each.subject)
     for reason, (first, *rest) in alike.items():
-        also = f". So it is with {some([path.rpartition('/')[2] for path in rest], 3)}" if rest else ""
+        also = f". The same goes for {some([path.rpartition('/')[2] for path in rest], 3)}" if rest else ""
         yield replace(reason, subject=first, evidence=reason.evidence + also)

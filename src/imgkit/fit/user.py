@@ -1,4 +1,4 @@
-"""Can this user start the image, and has it a name, a home and caches that it may write?"""
+"""Checks that a user can start the image, and has a name, a home and writable caches."""
 
 import contextlib
 from collections.abc import Iterator
@@ -101,7 +101,12 @@ def _caches(stack: Stack, needs: Needs, user: User, home: str, folders: dict[str
             cure += " A mount may see to that." if is_mount else _UNLESS * needs.sets_user
             stops = any(name in stack.packages for name in writes.needed_by) and not is_mount and not needs.sets_user
             yield finding(
-                "will-not-run" if stops else "fits", "cache-denied", path, f"is a cache, and {denied}", cure, package
+                "will-not-run" if stops else "fits",
+                "cache-denied",
+                path,
+                f"cannot be written as a cache: {denied}",
+                cure,
+                package,
             )
 
 

@@ -1,4 +1,4 @@
-"""All that is said of an image and a host, and what the image needs of any."""
+"""Combines the findings for an image on a host, and summarises what the image needs of any host."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -7,6 +7,7 @@ from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings
 from imgkit.engine.image import Image
 from imgkit.engine.pull import obtain
+from imgkit.engine.registries import registries_of
 from imgkit.image.archives import Streamed, on_disk, open_archive
 from imgkit.image.blobs import Blob
 from imgkit.image.entries import DamagedError
@@ -95,8 +96,6 @@ def _opened(name: str, found: Described, source: Source, arch: str | None, progr
 def _in_registry(
     reference: Reference, arch: str | None, context: str | None, progress: Progress
 ) -> tuple[Described, Source]:
-    from imgkit.engine.registries import registries_of
-
     registries = registries_of(context, progress).pulling()
 
     def manifest(digest: str) -> bytes:

@@ -1,4 +1,4 @@
-"""What is kept of each file as its layer streams past: all that the built-in gatherers usually want.
+"""Decides what to keep of each file as its layer streams past: what the built-in rules usually need.
 
 This decides only the cost. Whatever else is asked for is fetched from its layer again.
 """

@@ -1,4 +1,4 @@
-"""The one pass over a layer."""
+"""Indexes a layer in one pass over its tar stream."""
 
 import hashlib
 import mmap

@@ -1,4 +1,4 @@
-"""What a place that holds images has to give."""
+"""The interface to a source of images: an engine, a registry or an archive."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""How far a pinned package could move, so that a release which would never be installed is no news."""
+"""The versions that a pinned package could move to, so that `plan` ignores releases outside them."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence

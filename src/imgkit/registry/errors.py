@@ -1,4 +1,4 @@
-"""What it means when a registry says no, and when to ask again."""
+"""Explains a registry's error responses, and decides which to retry."""
 
 import contextlib
 import itertools

@@ -1,4 +1,4 @@
-"""Which image is meant, under each digest that it goes by."""
+"""An image's identity: the digests of its config, its manifest and its index."""
 
 from dataclasses import dataclass
 

@@ -1,1 +1,1 @@
-"""Locks, plans, nightly rebuilds and releases, and the registry under them."""
+"""Locks, plans, nightly rebuilds and releases."""

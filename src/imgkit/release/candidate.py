@@ -1,4 +1,4 @@
-"""One image before the gate: which of its reports count, and what is stored beside it once it has passed."""
+"""A release candidate: which of its reports count, and what is stored beside it once it passes the gate."""
 
 import contextlib
 from collections.abc import Sequence

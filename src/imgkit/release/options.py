@@ -1,4 +1,4 @@
-"""What a release is asked for."""
+"""A release's options."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -46,12 +46,18 @@ def _package_reasons(
 def _moved_in_the_lock(locked: Sequence[StepPins], built: Sequence[StepPins]) -> list[str]:
     was = {each.key: each.versions for each in built}
     return [
-        f"the lock moved the package {name} from {old.get(name, 'none')} to {each.versions.get(name, 'none')}"
+        _lock_change(name, old.get(name), each.versions.get(name))
         for each in locked
         if (old := was.get(each.key)) is not None
         for name in sorted(old.keys() | each.versions.keys())
         if old.get(name) != each.versions.get(name)
     ]
+
+
+def _lock_change(package: str, old: str | None, new: str | None) -> str:
+    if old and new:
+        return f"the lock changed {package} from {old} to {new}"
+    return f"the lock added {package} {new}" if new else f"the lock removed {package} {old}"
 
 
 def _newer_on_the_index(recipe: Recipe, arch: str, built: Sequence[StepPins], known: Sequence[StepPins]) -> list[str]:

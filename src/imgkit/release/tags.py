@@ -1,4 +1,4 @@
-"""Which repository and tags a target's images get. The cells of a matrix share one, and each ends its tags."""
+"""A target's repository and tags. The cells of a matrix share a repository, and each has a tag suffix."""
 
 import contextlib
 import hashlib

@@ -1,1 +1,1 @@
-"""The rules of `inspect`, one module each: pure functions from facts to findings. `registry` lists them."""
+"""The rules of `inspect`, one module each: pure functions from facts to findings. `builtin` lists them."""

@@ -1,4 +1,4 @@
-"""Puts rules to one image: what they need gathered, and then what they find."""
+"""Runs the rules on an image's facts, and collects the facts that several need only once."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -25,7 +25,7 @@ class RuleRunner:
         return self.requests[self.requests.index(request)]
 
     def findings(self, image: Overview, answer_to: Callable[[Request[Any]], Answer[Any]]) -> list[Finding]:
-        """A rule that lacks its facts is an error, unless they need a process and the overview says that none ran."""
+        """Raises CheckError if a rule lacks its facts, unless they need a process and the image was only read."""
         found: list[Finding] = []
         for rule, request in self._asked:
             answer = answer_to(request) if request else Answer[None]()

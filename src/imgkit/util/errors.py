@@ -46,7 +46,7 @@ class UsageError(ImgkitError):
 
     @property
     def errors(self) -> "tuple[UsageError, ...]":
-        """Each of the mistakes that it tells of."""
+        """Each of the mistakes that it reports."""
         return (self,)
 
 

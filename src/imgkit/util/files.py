@@ -20,7 +20,7 @@ GUEST = _PACKAGE / "guest"
 
 
 def state_folder() -> Path:
-    """Logs and the reports of past verifications."""
+    """Logs, caches and the reports of past verifications."""
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "imgkit"
 
 
@@ -37,7 +37,7 @@ def docker_home() -> Path:
 
 
 def says_full(message: str) -> bool:
-    """Whether another program's message tells of a full disk."""
+    """Whether another program's message reports a full disk."""
     return "no space left on device" in message.lower()
 
 

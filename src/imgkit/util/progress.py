@@ -1,4 +1,4 @@
-"""How long-running work tells what it is doing. This base class says nothing; `imgkit.cli` has two that do."""
+"""Progress callbacks for long-running work. This base class prints nothing; `imgkit.cli` has two that do."""
 
 
 class Progress:

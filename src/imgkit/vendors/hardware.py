@@ -1,4 +1,4 @@
-"""What a platform needs of a host, set against what one host has."""
+"""Matches the devices and mounts that a platform needs against those that a host has."""
 
 import glob
 import os

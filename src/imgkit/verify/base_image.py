@@ -1,4 +1,4 @@
-"""The base under an image, so that what was broken before the recipe's steps can be told. Nothing is pulled."""
+"""Finds an image's base, to separate inherited faults from the recipe's. Nothing is pulled."""
 
 import contextlib
 import json
@@ -91,7 +91,7 @@ def _recorded(image: Image) -> _Start | None:
 
 
 def _from_history(engine: Engine, recipe: Recipe, image: Image) -> _Start:
-    """For an image with no record. A layer in doubt is taken for the recipe's, which can only count more faults."""
+    """For an image with no record. A layer of unknown origin counts as the recipe's, so that no fault is excused."""
     history = engine.instructions(image)
     if recipe.own or not history or labels.INPUT not in history.pop():
         raise CheckError(f"the engine does not have {recipe.base}, and the image does not tell where that ends")

@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from imgkit.checks.check import Check
 from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings, UnstartableError
+from imgkit.engine.devices import survey
 from imgkit.engine.image import Image
 from imgkit.facts.request import Answer, Command, Request, read, run
 from imgkit.facts.service import Serve
+from imgkit.facts.size import Size
 from imgkit.facts.trial import TrialRun
 from imgkit.guest.probe.environment import Environment
 from imgkit.guest.probe.read import manifest as manifest_facts
 from imgkit.guest.probe.run import hold as hold_facts
+from imgkit.guest.probe.run.launch import Loads
 from imgkit.recipe.model import Recipe
 from imgkit.vendors import Platform, hardware
 from imgkit.verify import loaded_code
@@ -23,8 +26,6 @@ from imgkit.verify.options import Conditions, VerifyOptions
 from imgkit.verify.trial import for_recipe
 
 if TYPE_CHECKING:
-    from imgkit.facts.size import Size
-    from imgkit.guest.probe.run.launch import Loads
     from imgkit.verify.manifest import Manifest
 
 # Prints each pattern that matches nothing. IFS is empty, so that a pattern expands and is not split.
@@ -125,8 +126,6 @@ def _attached(engine: Engine, recipe: Recipe, image: Image, options: VerifyOptio
     """The checks' container, and what the host lacks of the hardware that was asked for."""
     if not options.device:
         return ContainerSettings(network=options.network), ""
-    from imgkit.engine.devices import survey
-
     attachment = survey(engine, image, recipe.platform)
     lack = attachment.lack(recipe.platform)
     return ContainerSettings(network=options.network, attachment=None if lack else attachment), lack

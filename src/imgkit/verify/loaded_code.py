@@ -1,4 +1,4 @@
-"""Judges what the image's own command would load: a file that is in place is not yet the code that runs."""
+"""Checks that the image's command loads the patched modules, and not another copy or stale bytecode."""
 
 from collections.abc import Sequence
 

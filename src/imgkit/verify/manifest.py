@@ -1,4 +1,4 @@
-"""The checks that nobody has to ask for: what the recipe put into the image is still there."""
+"""The automatic checks that what the recipe put into the image is still there."""
 
 import json
 from dataclasses import dataclass, field, replace

@@ -1,17 +1,13 @@
-"""What a verification is asked for and runs under. A verdict holds only under the same conditions."""
+"""A verification's options and conditions. A verdict holds only under the same conditions."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from imgkit.checks.check import Check
-from imgkit.config.mounts import merged
+from imgkit.config.mounts import Mount, merged
 from imgkit.engine.mounts import HostFiles
 from imgkit.recipe.model import Recipe
+from imgkit.recipe.pins import StepPins
 from imgkit.verify.mounts import Mounts
-
-if TYPE_CHECKING:
-    from imgkit.config.mounts import Mount
-    from imgkit.recipe.pins import StepPins
 
 
 @dataclass(frozen=True)

@@ -28,11 +28,11 @@ _DISPROVED = "It does not count, since it worked when it was really run"
 
 
 class UnknownOriginError(Exception):
-    """Says why it cannot be told whose a fault is."""
+    """Says why it is unknown whether the base or the recipe caused a fault."""
 
 
 class Filters(NamedTuple):
-    """Each chooses among faults, and is asked only where that decides something."""
+    """Each selects some of the faults. They are slow, so each runs only on the faults that are still undecided."""
 
     relied_on: Filter
     inherited: Filter
@@ -92,7 +92,7 @@ def matches(entry: Accepted, kind: str, subject: str) -> bool:
 
 
 def among(faults: Sequence[Finding], earlier: Sequence[Finding]) -> list[Finding]:
-    """Those that say nothing more than an earlier fault of their rule, as a library that now lacks less."""
+    """The faults that an `earlier` one of the same rule covers, such as a library that now lacks less."""
     known = [(each.kind, _words(each)) for each in earlier if each.severity == "fault"]
     told = ((each, _words(each)) for each in faults)
     return [each for each, own in told if any(kind == each.kind and own <= words for kind, words in known)]

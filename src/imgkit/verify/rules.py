@@ -127,7 +127,7 @@ def _not_imported(recipe: Recipe, findings: Sequence[Finding]) -> list[str]:
 
 
 def _weighed(trial: Trial, judged: Sequence[Finding], stack: Stack, needed: Needs | None) -> Trial:
-    """With what the rules know of why it stopped."""
+    """The trial, with its outcome corrected where the rules know why the command stopped."""
     if trial.outcome == "failed":
         for each in (each for each in judged if each.kind == entrypoint.RULE.name and each.verdict == "accepted"):
             if posixpath.basename(each.subject) in trial.cause + trial.log:

@@ -72,7 +72,7 @@ def unreadable(image: Identity) -> list[Unreadable]:
 
 
 def without_identity() -> Iterator[Report]:
-    """Those that know their image only by what one engine called it."""
+    """The reports that name their image only by one engine's ID, as those of imgkit 0.1 do."""
     found = map(_read, state_folder().glob("reports/*/*.json"))
     return (each for each in found if isinstance(each, Report) and not each.subject.config)
 

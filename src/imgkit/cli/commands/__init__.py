@@ -1,1 +1,1 @@
-"""One module a command. Each has `app`, and imports what it needs only when it runs."""
+"""One module a command. Each has `app`, and does its work through `imgkit.api`."""

@@ -1,4 +1,4 @@
-"""Names for a build's bases that lead to no registry.
+"""Local aliases for a build's bases, so that BuildKit asks no registry about them.
 
 With the containerd store, BuildKit asks a base's registry once in every build, even when it is told to prefer the
 engine's image, and then ignores the answer. Offline that is a long wait, and online it tells Docker Hub a private name.

@@ -56,7 +56,7 @@ def search(data: Data, pattern: str) -> list[str]:
 class Files:
     """A home of files gives the first four methods. They get no path with a link above its last part.
 
-    The files must not change meanwhile, since where a link leads is remembered.
+    The files must not change meanwhile, since the targets of links are cached.
     """
 
     def __init__(self, workdir: str = "/") -> None:

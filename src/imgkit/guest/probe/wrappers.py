@@ -1,4 +1,4 @@
-"""What a wrapper or a shell script goes on to run, as far as its words tell."""
+"""Finds by static analysis which command a wrapper or a shell script runs next."""
 
 from __future__ import annotations
 

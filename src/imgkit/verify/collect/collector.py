@@ -1,4 +1,4 @@
-"""The one way to ask about an image. It chooses a back end for each request, and the environment to ask in."""
+"""Collects facts about an image. It chooses a back end and an environment for each request."""
 
 import contextlib
 import posixpath

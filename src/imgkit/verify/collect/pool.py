@@ -1,4 +1,4 @@
-"""Containers of one image that run side by side, for requests that must not meet."""
+"""A pool of containers of one image, for requests that must be isolated from each other."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor

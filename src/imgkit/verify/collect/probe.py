@@ -1,4 +1,4 @@
-"""The probe as files, and what it prints as answers. Facts are decoded here, and nowhere else."""
+"""Packs the probe's files for a container, and decodes the answers that it prints."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""What some packages and programs consist of, and what they need."""
+"""The files and requirements that some packages and programs depend on."""
 
 from __future__ import annotations
 

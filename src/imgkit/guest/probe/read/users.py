@@ -1,4 +1,4 @@
-"""All that decides whether some user can work in an image, gathered before it is known which user that is."""
+"""The accounts and permissions that decide whether any given user can work in an image."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Asks the Python that the image's command comes to what it would load."""
+"""Asks the Python that the image's command starts which files it would load."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What torch and vLLM make of this container."""
+"""Which platform torch and vLLM detect in this container."""
 
 from __future__ import annotations
 
