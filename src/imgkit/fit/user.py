@@ -100,14 +100,8 @@ def _caches(stack: Stack, needs: Needs, user: User, home: str, folders: dict[str
             is_mount = bool(variable or "HOME" in stack.env) and not any(each in folders for each in way_to(path)[1:])
             cure += " A mount may see to that." if is_mount else _UNLESS * needs.sets_user
             stops = any(name in stack.packages for name in writes.needed_by) and not is_mount and not needs.sets_user
-            yield finding(
-                "will-not-run" if stops else "fits",
-                "cache-denied",
-                path,
-                f"cannot be written as a cache: {denied}",
-                cure,
-                package,
-            )
+            evidence = f"cannot be written as a cache: {denied}"
+            yield finding("will-not-run" if stops else "fits", "cache-denied", path, evidence, cure, package)
 
 
 def _nameless(stack: Stack, needs: Needs, user: User) -> Finding:
