@@ -3,14 +3,11 @@
 import dataclasses
 import functools
 import json
-import threading
 import types
 from collections.abc import Callable
 from typing import Any, TypeVar, get_type_hints
 
 T = TypeVar("T")
-# msgspec publishes its description of a class before that is complete, and another thread could then use it.
-_CONVERTING = threading.Lock()
 
 
 def dumps(value: object) -> str:
@@ -28,8 +25,7 @@ def restore(cls: type[T], data: Any) -> T:
     import msgspec  # 13 ms, and most commands only write JSON
 
     try:
-        with _CONVERTING:
-            return msgspec.convert(data, cls)
+        return msgspec.convert(data, cls)
     except msgspec.ValidationError as error:
         raise ValueError(f"not a {getattr(cls, '__name__', 'value').lower()}: {error}") from None
 
