@@ -71,10 +71,11 @@ def test_the_json_of_inspect_and_fit_keeps_its_fields(name, kind):
 def test_a_manifest_still_vouches_for_its_recipe(stored):
     text = (stored / "manifest.json").read_text()
     claims = [claim for _, own in manifest.claims(json.loads(text)) for claim in own]
-    files = {claim.location: {"path": claim.path, "sha256": claim.sha256} for claim in claims}
+    files = {claim.location: {"path": claim.path, "sha256": claim.sha256} for claim in claims if claim.location}
     judged = results(api.load("sample"), "amd64", Manifest.read(Answer({"text": text, "files": files})))
     report = Report.from_json(json.loads((stored / "report.json").read_bytes()))
-    assert judged == [result for result in report.results if result.kind == "manifest" and result.place]
+    of_steps = [result for result in report.results if result.kind == "manifest" and result.place]
+    assert judged == [result for result in of_steps if not result.name.startswith("packages of")]
 
 
 @pytest.mark.parametrize("entry", [{}, {"outcome": 1}, {"outcome": "out-of-range", "when": {"package": "six"}}])

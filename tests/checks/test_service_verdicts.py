@@ -17,7 +17,7 @@ from imgkit.verify.fingerprint import checks_hash
 SERVICE = {
     "port": 80,
     "ready": "/health",
-    "requests": [{"path": "/a", "body": "^(a+)+$"}, {"path": "/b", "status": 404}],
+    "requests": [{"path": "/a", "body": "^(a|aa)+$"}, {"path": "/b", "status": 404}],
 }
 FINE, GONE = Reply(200, "aaa"), Reply(404)
 
