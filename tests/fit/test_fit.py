@@ -352,7 +352,7 @@ def test_facts_read_for_the_images_user_tell_whether_any_other_can_start_it(root
 @pytest.mark.parametrize(
     ("more", "uid", "verdict", "words"),
     [
-        ({}, 2000, NO, "/.cache/vllm (vllm 0.35.0) is a cache, and user 2000 may not write in /,"),
+        ({}, 2000, NO, "/.cache/vllm (vllm 0.35.0) cannot be written as a cache: user 2000 may not write in /,"),
         ({}, 1000, FITS, ""),
         ({}, None, FITS, ""),
         ({"$HOME": "/tmp"}, 2000, FITS, "no-passwd-entry"),
@@ -434,7 +434,7 @@ def test_a_host_that_cannot_be_is_refused(asked, words):
 def test_a_host_is_read_from_what_its_kernel_says():
     nvidia = "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  570.86.15  Release Build\n"
     said = nvidia + "Model: \t\t NVIDIA H100 80GB HBM3\n" * 2 + "gfx_target_version 0\ngfx_target_version 90010\n"
-    assert str(host.surveyed(host.Host(), said, KNOWN)) == "H100 (sm_90), gfx90a, driver 570.86.15"
+    assert str(host.surveyed(host.Host(), said, KNOWN)) == "gfx90a, H100 (sm_90), driver 570.86.15"
     given = host.describe(KNOWN, "T4", "580", None, None)
     assert str(host.surveyed(given, said, KNOWN)) == "T4 (sm_75), driver 580"
     assert host.surveyed(host.Host(), "cat: /sys/class/kfd/1/properties: Operation not permitted", KNOWN).unlisted

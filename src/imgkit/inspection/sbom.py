@@ -20,7 +20,7 @@ _NAMESPACES = {"rhel": "redhat", "opensuse-leap": "opensuse", "opensuse-tumblewe
 _FAMILIES = {"rhel": "redhat", "almalinux": "alma", "amzn": "amazon", "ol": "oracle", "mariner": "cbl-mariner"}
 
 
-def of_inspection(inspection: Inspection) -> dict[str, Any]:
+def sbom(inspection: Inspection) -> dict[str, Any]:
     return _document(inspection.reference, inspection.image, inspection.stack, inspection.patches, inspection.libraries)
 
 

@@ -1,3 +1,4 @@
+from imgkit import api
 from imgkit.cli import options, output, selection
 
 app = options.new_command()
@@ -18,13 +19,11 @@ def doctor(
     Example:
       imgkit doctor rocm-vllm
     """
-    from imgkit import api
-
     findings = api.doctor(
         selection.recipes(targets, False, variables, base, project) if targets else [], context=context, project=project
     )
     if json:
-        output.print_json(findings)
+        output.print_json([vars(each) | {"status": each.status, "detail": each.detail} for each in findings])
     else:
         output.table((each.status, each.subject, each.detail) for each in findings)
     output.finish(each.exit_code for each in findings)
