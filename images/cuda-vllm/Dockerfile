@@ -243,4 +243,4 @@ LABEL \
     org.opencontainers.image.description="vLLM for NVIDIA GPUs from its own wheels, with the compilers that its kernels need, and no root." \
     imgkit.target="cuda-vllm" \
     imgkit.platform="cuda" \
-    imgkit.input="sha256:6042212e6d57d81c953a17656f707be6dd9f170b9570331d6e12999dd582ad21"
+    imgkit.input="sha256:4c243c49cdbedb6d41be4b58957f504b6b74a2c176ecea88f157124713568e48"

@@ -254,3 +254,5 @@ variants:
     base: debian:trixie-slim
     vars: {torch_platform: cpu}
     stands_in_for: Debian's CPU torch and vLLM's uncompiled sdist stand in for the ROCm image.
+    trial:
+      skip: The rehearsal has only those of vLLM's requirements that its patches need, so it cannot serve.

@@ -15,7 +15,7 @@ def test_a_clean_install_does_the_whole_job_from_an_empty_folder(project, python
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     with downloading():
         if form == "wheel":
-            run(sys.executable, "-m", "build", "--outdir", tmp_path, source)
+            run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source)
         wanted = next(tmp_path.glob("*.whl")) if form == "wheel" else f"git+file://{source}"
         run(
             sys.executable,

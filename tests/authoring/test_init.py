@@ -79,6 +79,7 @@ def test_a_recipe_with_only_checks_verifies_and_releases_any_image(project, tiny
     release = ("release", "app", "--to", f"{registry.host}/app", "--version", "1.0.0", "--image")
     project.run("verify", "app", "--image", debian, code=1)
     project.run(*release, debian, code=5)
-    project.run("verify", "app", "--image", tiny)
-    project.run(*release, tiny)
+    own = make(project.folder, base=tiny)  # the engine knows the shared one by the names of registries that are gone
+    project.run("verify", "app", "--image", own)
+    project.run(*release, own)
     assert registry.digest("app", "1.0.0")

@@ -192,6 +192,7 @@ def test_what_a_check_prints_is_redacted_as_a_builds_output_is(project, tiny, si
     again = project.run("verify", "app", "--image", built.json[0]["image"], env={"TOKEN": token}, code=1)
     kept = [*project.folder.glob("report.*"), *(project.folder.parent / "state").rglob("*.json")]
     texts = [built.out, built.err, again.out, *(path.read_text() for path in kept)]
-    assert [each["status"] for each in built.json[0]["report"]["results"]] == ["failed", "passed", "failed", "failed"]
+    statuses = [each["status"] for each in built.json[0]["report"]["results"] if each["kind"] != "trial"]
+    assert statuses == ["failed", "passed", "failed", "failed"]
     assert "https://****@host" in again.out
     assert not [text for text in texts if token in text or password in text]

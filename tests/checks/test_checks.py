@@ -93,9 +93,9 @@ def test_the_probe_runs_as_the_user_whatever_the_entrypoint_and_leaves_no_trace(
     steps = [{"file": {"from": "recipe.yaml", "to": "/root/private", "mode": "0600"}}]
     checks = [{"python": {"code": "import os; assert os.getuid() == 1000"}}]
     base = make(project.folder, base=python, entrypoint=["false", "serve"])
-    project.recipe(base=base, user="1000", steps=steps, checks=checks)
+    project.recipe(base=base, user="1000", steps=steps, checks=checks, trial={"skip": "It always fails."})
     [result] = project.run("build", "app", "--json").json
-    assert [each["status"] for each in result["report"]["results"]] == ["passed"] * 4
+    assert [each["status"] for each in result["report"]["results"]] == ["passed"] * 5
     assert not docker("ps", "-aq", "--filter", f"ancestor={result['image']}")
 
 
@@ -171,7 +171,7 @@ def test_reports_for_people_and_machines_keep_text_as_text(project, tiny):
     assert "\x1b" not in ran.out
     assert json.loads(Path("r.json").read_text())["format"] == 1
     suite = ElementTree.parse("r.xml").find("testsuite")
-    assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["4", "1", "1"]
+    assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["5", "1", "1"]
     assert suite.find("testcase").get("name") == hostile
     page = Path("r.html").read_text()
     assert "&lt;script&gt;alert(1)" in page

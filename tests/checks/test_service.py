@@ -40,7 +40,7 @@ CASES = {
         {"uid": 7},
         None,
     ),
-    "misspelt": ({"args": ["uvicron"]}, {}, '"uvicron": executable file not found'),
+    "misspelt": ({"args": ["uvicron"]}, {}, "cannot start uvicron"),
     "exits": ({"args": [*UVICORN[:-1], "mian:app"]}, {}, "before it was ready"),
     "dies soon after it listens": (
         {

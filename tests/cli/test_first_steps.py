@@ -8,7 +8,7 @@ from imgkit import api
 def test_what_init_writes_builds_and_verifies(project, tiny):
     name = unique()
     project.run("init", name, "--base", tiny)
-    assert "2 passed" in project.run("build", name).out
+    assert "3 passed" in project.run("build", name).out
     project.run("init", "child", "--extends", name)
     assert "3 passed" in project.run("build", "child").out
 

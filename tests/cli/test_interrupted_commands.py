@@ -115,9 +115,9 @@ def test_an_engine_with_a_full_disk(project, tiny, fragile, builder, filler):
 
 
 def test_a_full_disk_on_this_host_keeps_the_old_file(project, tiny, small_disk):
-    small = small_disk("8k")
+    small = small_disk("16k")
     (small / "report.json").write_text("old")
-    (small / "filler").write_bytes(bytes(PAGE))
+    (small / "filler").write_bytes(bytes(3 * PAGE))
     project.recipe(base=tiny, steps=[{"run": f"echo {unique()}"}])
     full = project.run("build", "app", env={"XDG_STATE_HOME": str(small / "state")}, code=2)
     assert "No space left" in full.err

@@ -55,7 +55,7 @@ def test_it_builds_verifies_and_is_interrupted(project, tiny, remote, docker_con
     name = project.recipe(
         base=tiny, vars={"command": "cat /a"}, steps=[{"run": f"echo hello {unique()} > /a"}], checks=checks
     )
-    assert "4 passed" in project.run("build", name, env={"DOCKER_HOST": remote}).out
+    assert "5 passed" in project.run("build", name, env={"DOCKER_HOST": remote}).out
 
     child = project.start("verify", name, "--context", "far", "--set", f"command={gate}", start_new_session=True)
     until(lambda: gate in run("ps", "-e", "-o", "args=").splitlines())

@@ -76,7 +76,7 @@ def test_a_registry_that_hangs_up_in_a_layer_gives_no_answer_to_any_command(regi
             lambda each: api.diff(each, each),
         )
         for command in commands:
-            with pytest.raises(ReleaseError, match="cannot read the layer"):
+            with pytest.raises(ReleaseError, match="broke off after"):
                 command(image)
         is_cut = False
         assert (faults(image), remembered(state_folder())) == (["missing-library"], [True, True])

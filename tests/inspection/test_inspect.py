@@ -46,6 +46,7 @@ def test_each_fault_comes_with_its_evidence_and_its_cure(project, broken):
     expected = {
         "missing-library": "needs libabsent.so",
         "missing-symbol": "undefined symbol: gone",
+        "missing-module": "cryptography",
         "damaged-library": "libcut.so",
         "shared-file": "jwt and pyjwt",
         "duplicate-metadata": "six-1.17.0.dist-info",

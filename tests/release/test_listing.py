@@ -42,8 +42,8 @@ def test_each_version_and_nightly_is_listed_with_its_verdict(project, desk, host
         ("nightly-20260101-0000000f", "failed", False, [], "gpu"),
     ]
     lines = [" ".join(line.split()) for line in project.run("releases", app).out.splitlines()]
-    assert lines[0].endswith(f" amd64 {digest(newest)[7:19]} also latest; skipped: gpu")
-    assert lines[2].endswith("no release record")
+    assert lines[0].endswith(f" amd64 {digest(newest)[7:19]} also latest; skipped: gpu; trial: never tried")
+    assert "no release record" in lines[2]
 
 
 def test_a_stored_report_is_printed(project, desk, host, app):

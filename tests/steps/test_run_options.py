@@ -101,7 +101,7 @@ def test_hold_sees_what_a_user_installs_under_its_home(project, python, builder,
     keys = {"base": python, "user": "app", "hold": ["core"]}
     built(project, **keys, steps=[ADD_USER, {"pip": ["core==1"], "user": "app"}, {"run": "true"}])
     hidden = build(project, **keys, steps=[ADD_USER, {"pip": ["core==1"]}, {"pip": ["addon"], "user": "app"}])
-    assert "step 'pip addon' changed a held package: core went from 1 to 2" in hidden.error
+    assert "step 'pip addon' failed" in hidden.error and "(constraint) core==1" in hidden.error
 
 
 def test_a_users_step_reads_its_secret(project, python, engine, monkeypatch, docker_config):
@@ -154,7 +154,7 @@ def test_uv_takes_its_indexes_from_the_site_the_image_and_the_step(project, with
 def test_uv_may_not_change_a_held_package(project, with_uv, site, index):
     site(pip_index=f"{index}/site")
     steps = [{"pip": {"packages": [name], "installer": "uv"}} for name in ("core==1", "addon")]
-    assert "core went from 1 to 2" in build(project, base=with_uv, hold=["core"], steps=steps).error
+    assert "keeps the installer to core==1" in build(project, base=with_uv, hold=["core"], steps=steps).error
 
 
 @pytest.fixture(scope="module")

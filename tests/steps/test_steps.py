@@ -53,7 +53,7 @@ def test_a_patch_that_a_later_step_overwrites_exits_1_by_name_with_no_tag(projec
 def test_a_later_patch_does_not_hide_that_an_earlier_one_was_lost(project, python):
     later = FIX | {"name": "later", "insert_after": "LATER = True"}
     result = build(project, 1, base=python, steps=[SIX, {"patch": FIX}, {"pip": ["six>=1.17"]}, {"patch": later}])
-    assert [each["status"] for each in result["report"]["results"]] == ["failed", "passed", "passed", "passed"]
+    assert [each["status"] for each in result["report"]["results"]] == ["failed", *["passed"] * 4]
 
 
 def test_a_patch_that_was_out_of_range_is_missed_once_a_later_step_brings_its_version(project, python):
@@ -136,7 +136,8 @@ def test_a_step_of_another_package_is_verified(project, tiny, plugin):
 @pytest.mark.parametrize(
     ("step", "said"),
     [
-        ({"pip": ["markupsafe==3.0.3"]}, "markupsafe went from 3.0.2 to 3.0.3"),
+        ({"pip": ["markupsafe==3.0.3"]}, "(constraint) markupsafe==3.0.2"),
+        ({"run": "PIP_CONSTRAINT= pip install --break-system-packages markupsafe==3.0.3"}, "went from 3.0.2 to 3.0.3"),
         ({"env": {"PYTHONPATH": "/opt/first"}}, "is hidden by a copy in /opt/first"),
     ],
 )

@@ -200,6 +200,7 @@ def test_the_trials_settings_are_among_what_a_report_is_for(project):
     changes = ({}, {"args": ["a"]}, {"env": {"A": "1"}}, {"timeout": 5}, {"skip": "It migrates."})
     hashes = [checks_hash(project.load(base="debian:13", trial=each)) for each in changes]
     assert len(set(hashes)) == len(changes)
+    assert len({input_hash(project.load(base="debian:13", trial=each)) for each in changes}) == 1
     assert hashes[0] == checks_hash(project.load(base="debian:13"))
 
 

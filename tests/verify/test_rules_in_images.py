@@ -90,13 +90,14 @@ def test_an_inherited_entrypoint_must_start_as_the_images_user(project, request,
     script = "printf '#!/bin/sh\\nexit 3\\n' > /start; chmod 744 /start"
     parent = make(project.folder, base=request.getfixturevalue(base), steps=[{"run": script}], entrypoint=["/start"])
     keys = {"name": unique(), "base": parent, "user": "1000"}
-    [failure] = build(project.load(**keys)).report.having("failed")
+    failure, trial = build(project.load(**keys)).report.having("failed")
+    assert "Permission denied" in trial.misses[0].observed
     assert "user 1000 may not execute /start, which has the mode 0744" in failure.misses[0].observed
     unparsed = build(project.load(steps=[{"run": "chown 1000 /start; sed -i '2i fi' /start"}], **keys))
     assert "has a syntax error" in unparsed.report.having("failed")[0].misses[0].observed
     report = build(project.load(steps=[{"run": "chown 1000 /start"}], **keys)).report
-    assert (report.passed, report.started) == (True, "nothing")
-    assert "never started" in report.results[0].misses[0].observed
+    assert [each.name for each in report.having("failed")] == ["trial"]
+    assert (report.started, "exited with code 3" in report.trial.reached) == ("command", True)
 
 
 def test_slimming_fails_just_where_it_breaks_an_import(project, python):

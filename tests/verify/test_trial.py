@@ -71,7 +71,7 @@ def test_what_only_a_cluster_has_makes_it_incomplete(python, args, needs, supply
         (code("import ctypes; ctypes.string_at(0)"), "SIGSEGV"),
         (argparse("p.parse_args(['--data', 'a', '--more'])"), "unrecognized arguments"),
         (shell("python3 -c 'import absent' & exec sleep 600"), "in the background"),
-        (shell("python3 -c 'import absent' | tee /tmp/log"), "No module named 'absent'"),
+        (shell("python3 -m absent | tee /tmp/log"), "No module named absent"),
         (shell(f"{SERVE} &"), "in the background, and exited"),
         (code(f"import threading; threading.Thread(target=__import__, args=['absent']).start(); {SETTLE}"), "threads"),
         (["absent-program"], "absent-program"),
@@ -160,9 +160,10 @@ def test_a_pass_with_the_hosts_network_does_not_serve_a_build_without_it(project
 def test_checks_and_rules_see_the_environment_that_the_entrypoint_activates(project, python):
     steps = [
         {"run": "python3 -m venv --without-pip /opt/env && pip --python /opt/env/bin/python install -q six==1.15.0"},
-        {"file": {"path": "/start", "mode": "755", "content": '#!/bin/sh\n. /opt/env/bin/activate\nexec "$@"\n'}},
+        {"file": {"from": "start", "to": "/start", "mode": "0755"}},
     ]
     keys = {"steps": steps, "entrypoint": ["/start"], "cmd": ["python", "-c", "import six"]}
+    keys["files"] = {"start": '#!/bin/sh\n. /opt/env/bin/activate\nexec "$@"\n'}
     result = build(project, python, name=unique(), checks=[{"package": {"name": "six", "version": "1.15.0"}}], **keys)
     assert result["report"]["stack"]["packages"] == {"six": "1.15.0"}
     assert api.inspect(result["tags"][0]).stack.packages == {"six": "1.15.0"}
@@ -186,8 +187,9 @@ def test_a_strangers_python_is_bounded_and_its_files_are_read_in_its_place(proje
     monkeypatch.setattr("imgkit.util.limits.PROBE_MEMORY_BYTES", 64 << 20)
     site = f"/usr/lib/python3.{sys.version_info[1]}"
     files = {"/usr/bin/python3": f"#!/bin/sh\n{script}\n", f"{site}/os.py": "", "/etc/os-release": "ID=strange\n"}
-    steps = [{"file": {"path": path, "content": text, "mode": "755"}} for path, text in files.items()]
-    assert "strange" in api.inspect(make(project.folder, base=tiny, steps=steps)).stack.os
+    steps = [{"file": {"from": path[1:], "to": path, "mode": "0755"}} for path in files]
+    files = {path[1:]: text for path, text in files.items()}
+    assert "strange" in api.inspect(make(project.folder, base=tiny, steps=steps, files=files)).stack.os
 
 
 def test_a_container_that_only_looks_has_limits_and_no_rights(engine, python, monkeypatch):

@@ -11,7 +11,7 @@ from imgkit.steps import KINDS, Step
 from imgkit.steps.action import meaning_of
 
 # Every other setting counts as it stands, so that a new one cannot be forgotten.
-_NOT_IN_THE_IMAGE = ("vars", "context", "verify_context", "accept", "runs_on")
+_NOT_IN_THE_IMAGE = ("vars", "context", "verify_context", "accept", "runs_on", "trial")
 _COUNTED_ELSEWHERE = ("base", "from_stage", "env", "secrets", "description", "stands_in_for", "platform", "labels")
 # Where a user's Dockerfile gives these, they stay.
 _YIELDING = {labels.OCI + name for name in ("title", "description", "source", "revision")}

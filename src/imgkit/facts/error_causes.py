@@ -46,7 +46,7 @@ _DEVICE = _any(
 _ASKS_FOR_DEVICE = re.compile(r"(cuda|npu|xpu)\.(is_available|device_count)|_default_backend is not None")
 _NETWORK = _any(
     r"(name|host) resolution|Name or service not known|(could not|couldn't|unable to|failed to) (resolve|translate) ",
-    r"Name does not resolve|no such host|host not found|dns error|gaierror|EAI_AGAIN|ENOTFOUND|UnknownHost",
+    r"Name does not resolve|no such host|host not found|dns error|gaierror|EAI_AGAIN|\bENOTFOUND|UnknownHost",
     r"Network is unreachable|No route to host|Connection refused|ECONNREFUSED|Connect call failed|NoBrokersAvailable",
     r"(could not|couldn't|cannot|can't|unable to|failed to) (connect|establish|reach|download)|connection failed",
     r"\b\w*Connect(ion)?(Error|Timeout)\b|ServerSelectionTimeout|LocalEntryNotFound|Cannot assign requested address",

@@ -139,7 +139,8 @@ class Activity:
             self._forget_some()
             parent = self.processes.get(event.get("parent", 0))
             copied = parent.runs if parent else Program()
-            self.processes[pid] = Process(pid, parent, None, copied, self._moment, self._moment, self.line_count)
+            first_line = self.line_count if self.processes else 0
+            self.processes[pid] = Process(pid, parent, None, copied, self._moment, self._moment, first_line)
         process = self.processes[pid]
         if event["event"] == "exec":
             if process.runs.is_shell:

@@ -176,7 +176,7 @@ def lost_children(seen: Observed) -> Iterator[Death]:
         is_shells = child.started_by.is_shell and not child.background
         is_worker = child.runs.is_python and child.started_by.is_python
         is_service = child.background or child.parent.runs.name in _SUPERVISORS
-        if is_silent or child.is_probe or not (is_service or is_worker or is_shells):
+        if is_silent or (child.is_probe and not child.background) or not (is_service or is_worker or is_shells):
             continue
         who = f"its child {_name(child)}" if child.program else f"a child of {_name(child)}"
         ended = Exit(child.code)

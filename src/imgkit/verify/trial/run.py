@@ -94,7 +94,7 @@ class _Watch:
             seen = replace(self._now(), exit=life.died, settled=settled, health=life.health)
             trial, program = diagnosis.diagnose(seen), session.activity.application()
             lost = None if life.died else next((each for each in diagnosis.lost_children(seen) if _counts(each)), None)
-            log = trial.log or "\n".join(session.activity.lines()[-200:])
+            log = trial.log if trial.cause else "\n".join(session.activity.lines()[-200:])
         if not serve:
             return TrialRun(trial, program)
         life.cause, life.lost_child = trial.cause * bool(life.died), f"{lost.what}: {lost.said}" if lost else ""

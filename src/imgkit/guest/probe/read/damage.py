@@ -67,7 +67,9 @@ def _damage(view: View, package: Distribution) -> Damaged:
     if gone:
         found = found._replace(is_empty=len(gone) == len(modules), need=next(_needs(view, package, gone), None))
     data = [path for path in listed if absent and not path.endswith(".py") and not _DISPENSABLE.search(path)]
-    data = [path for path in data if not distributions.is_native(path)]
+    # What went with a whole subpackage was that one's, and the modules tell whether it is missed.
+    removed = tuple(path[: -len("__init__.py")] for path in absent if path.endswith("/__init__.py"))
+    data = [path for path in data if not distributions.is_native(path) and not path.startswith(removed)]
     if not found.is_empty and (lost := tuple(path for path in data if path in absent)):
         found = _with_data(view, found._replace(data=lost, all_data=len(lost) == len(data)), package)
     if _lacks_requirement(view, package):
