@@ -10,7 +10,7 @@ OLD_STORE = IMGKIT_STORE=classic $(ENGINE) --optional $(PYTEST) -m '(store or ol
 # The tests start imgkit hundreds of times. Without bytecode, each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-large lint bench
+.PHONY: demo test test-quick test-all test-large lint bench
 
 demo: $(VENV)/.installed
 	scripts/with-engine --any sh -c '$(BIN)/imgkit build rocm-vllm:rehearsal --base "$$IMGKIT_BASE" --network "$$IMGKIT_NETWORK"'
@@ -18,6 +18,9 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed
 	$(ENGINE) --optional $(PYTEST) -m '$(QUICK) and not older_store' $(ARGS)
 	$(if $(ARGS),,$(OLD_STORE))
+
+test-quick: $(VENV)/.installed
+	$(PYTEST) -m 'offline and not processes and $(QUICK)' $(ARGS)
 
 test-all: $(VENV)/.installed
 	$(ENGINE) $(PYTEST) $(or $(ARGS),-m 'not large')

@@ -1,4 +1,6 @@
+import functools
 import os
+import re
 import signal
 
 import hypothesis
@@ -11,6 +13,9 @@ _SUPPORT = (
     *("plugins", "rendering", "releasing", "roots", "signing"),
 )
 pytest_plugins = [f"support.{name}" for name in _SUPPORT]
+
+_ONLINE = re.compile(r"support(\.| import .*)(images|engines|servers|index|downloads|releasing|signing|cuda)|benchmarks")
+_source = functools.cache(lambda path: path.read_text())
 
 # Started in the background, a shell has Ctrl-C ignored, and imgkit would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -38,6 +43,14 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return Project(folder)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test is `offline` unless it or its file uses an engine, a server or a download."""
+    for item in items:
+        if not _ONLINE.search(_source(item.path)) and not {"engine", "registry"} & set(item.fixturenames):
+            item.add_marker("offline")
 
 
 @pytest.hookimpl(wrapper=True)

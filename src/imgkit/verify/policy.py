@@ -151,17 +151,15 @@ def relied_on(
     subjects = _subjects(recipe, image, arch)
     needs: reach.Needs = ask(Request(read(reach.requirements, subjects), timeout=300)).facts
     packages = _required(needs, image.stack.python, arch)
-    suspects = sorted({word for each in faults for word in _words_of_recipe(each) if word.startswith("/")})
+    suspects = sorted({word for each in faults for word in _names_in(each) if word.startswith("/")})
     others = {*image.stack.system_packages, *(copy.library for copy in image.stack.collectives)}
     others.update(each.name for each in image.stack.conda_records)
     reached = {*packages, *map(canonical, others.intersection(subjects))}
     files = ask(Request(read(reach.files, subjects, packages, suspects), timeout=900)).facts if suspects else []
-    return [
-        each for each in faults if any(word in files or canonical(word) in reached for word in _words_of_recipe(each))
-    ]
+    return [each for each in faults if any(word in files or canonical(word) in reached for word in _names_in(each))]
 
 
-def _words_of_recipe(finding: Finding) -> list[str]:
+def _names_in(finding: Finding) -> list[str]:
     return [finding.subject, *re.split(r"[\s,]+", finding.subject), *finding.files, *finding.packages]
 
 

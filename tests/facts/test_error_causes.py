@@ -1,0 +1,82 @@
+"""What real programs print when they stop, and whose fault that is."""
+
+import pytest
+
+from imgkit import vendors
+from imgkit.facts import tracebacks
+from imgkit.facts.error_causes import Setting, explain
+
+SETTING = Setting(vendors.builtin(), {"SET": "1"}, "/app", ("/data",), lambda folder: folder == "/opt/models")
+
+
+def cause(message, source="main()", setting=SETTING):
+    lines = ["Traceback (most recent call last):", '  File "/app/main.py", line 1, in <module>', f"    {source}"]
+    [entry] = tracebacks.entries([*lines, message] if source else [message])
+    found = explain(entry, setting)
+    return found and (found.need or "fault")
+
+
+def absent(path):
+    return f"FileNotFoundError: [Errno 2] No such file or directory: '{path}'"
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("ModuleNotFoundError: No module named 'redis'", "fault"),
+        ("ImportError: libGL.so.1: cannot open shared object file: No such file or directory", "fault"),
+        ("ImportError: libcuda.so.1: cannot open shared object file: No such file or directory", "device"),
+        ("ImportError: /a/_C.so: undefined symbol: ncclCommGrow", "fault"),
+        ("AssertionError: Torch not compiled with CUDA enabled", "fault"),
+        ("RuntimeError: Found no NVIDIA driver on your system.", "device"),
+        ("RuntimeError: No HIP GPUs are available", "device"),
+        (absent("config.yaml"), "fault"),
+        (absent("/app/static/index.html"), "fault"),
+        (absent("/usr/share/zoneinfo/UTC"), "fault"),
+        (absent("/opt/models/b.onnx"), "fault"),
+        (absent("/models/tiny/config.json"), "mount"),
+        (absent("/data/train.csv"), "mount"),
+        (absent("/run/secrets/token"), "mount"),
+        (absent("nvidia-smi"), "device"),
+        ("PermissionError: [Errno 13] Permission denied: '/app/app.log'", "fault"),
+        ("PermissionError: [Errno 13] Permission denied: '/data/app.log'", "mount"),
+        ("socket.gaierror: [Errno -3] Temporary failure in name resolution", "network"),
+        ("redis.exceptions.ConnectionError: Error 111 connecting to localhost:6379. Connection refused.", "network"),
+        ("RuntimeError: DATABASE_URL is not set", "variable"),
+        ("RuntimeError: CUDA_HOME is not set", None),
+        ("openai.OpenAIError: The api_key client option must be set", "variable"),
+        ("MemoryError", "memory"),
+        ("ValueError: the answer is 42", None),
+    ],
+)
+def test_an_exception(message, expected):
+    assert cause(message) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("job.py: error: the following arguments are required: --data", "argument"),
+        ("Error: Missing option '--data'.", "argument"),
+        ("job.py: error: unrecognized arguments: --dtaa", "fault"),
+        ("/start: 3: uvicorn: not found", "fault"),
+        ("/start: line 3: MODEL_NAME: unbound variable", "variable"),
+        ("Error: getaddrinfo ENOTFOUND db", "network"),
+        ("WARNING: No module named 'flash_attn', so attention is slow", None),
+    ],
+)
+def test_a_line(line, expected):
+    assert cause(line, source="") == expected
+
+
+def test_the_failing_line_tells_a_variable_or_an_argument_from_a_bug():
+    assert cause("KeyError: 'TOKEN'", "os.environ['TOKEN']") == "variable"
+    assert cause("KeyError: 'TOKEN'", "settings['TOKEN']") is None
+    assert cause("IndexError: list index out of range", "name = sys.argv[1]") == "argument"
+    assert cause("IndexError: list index out of range", "name = names[1]") is None
+
+
+def test_a_model_that_an_offline_image_does_not_have_is_its_fault():
+    message = "huggingface_hub.errors.LocalEntryNotFoundError: Cannot find the requested files in the disk cache"
+    assert cause(message) == "network"
+    assert cause(message, setting=Setting(SETTING.known, {"HF_HUB_OFFLINE": "1"})) == "fault"
