@@ -11,6 +11,8 @@ from imgkit.release import gate
 from imgkit.release.gate import UnprovenError
 from imgkit.util.errors import ReleaseError
 from imgkit.verify.fingerprint import checks_hash
+from imgkit.verify.mounts import Mounted
+from imgkit.verify.options import Conditions, VerifyOptions
 from imgkit.verify.report import Result
 from imgkit.verify.store import Unreadable
 
@@ -34,8 +36,47 @@ def refusal(*arguments, **keys):
 
 
 def test_a_pass_of_this_target_with_todays_checks_allows_it(recipe, passed):
-    others = [replace(passed, passed=False, target="other"), replace(passed, passed=False, checks_hash="old")]
+    others = [replace(passed, passed=False, target="other"), replace(passed, checks_hash="old")]
     assert gate.judge(recipe, "app", [passed, *others], allow_skipped=False) is passed
+
+
+def test_a_failure_of_other_checks_stands_until_a_pass_has_seen_it(recipe, passed):
+    failed = after(passed, passed=False, checks_hash="more", results=(replace(CHECK, status="failed"),))
+    assert "failed: a file" in refusal(recipe, "app", [passed, failed], False).cause
+    assert "failed: a file" in refusal(recipe, "app", [passed, failed], False, checks=passed.checks_hash).cause
+    again = after(passed, failed)
+    assert gate.judge(recipe, "app", [passed, failed, again], False) is again
+
+
+def test_a_new_check_does_not_erase_a_failure_on_the_hardware(recipe, passed):
+    failed = replace(
+        passed, passed=False, device=True, checks_hash="old", results=(replace(ON_DEVICE, status="failed"),)
+    )
+    skipping, dropped = after(passed, failed, results=(CHECK, ON_DEVICE)), after(passed, failed)
+    assert "failed: a kernel" in refusal(recipe, "app", [failed, skipping], allow_skipped=True).cause
+    assert gate.judge(recipe, "app", [failed, dropped], allow_skipped=True) is dropped
+    mended = after(failed, passed=True, results=(replace(ON_DEVICE, status="passed"),))
+    assert gate.judge(recipe, "app", [failed, mended, skipping], allow_skipped=True) is skipping
+
+
+def test_a_pass_without_the_model_does_not_outweigh_a_failure_with_it(recipe, passed):
+    failed = replace(passed, passed=False, mounts=(Mounted("/models", "one"),))
+    without, other = after(passed, failed), after(passed, failed, mounts=(Mounted("/models", "two"),))
+    assert refusal(recipe, "app", [failed, without], False).advice.endswith("with something mounted at /models.")
+    assert gate.judge(recipe, "app", [failed, other], False) is other
+
+
+def test_a_pass_must_have_had_the_files_that_the_recipe_mounts_now(project):
+    file = project.write("recipes/app/flag", "old")
+    recipe = project.load(base="debian:13", checks=[{"file": "/a"}], trial={"mounts": [{"from": "flag", "to": "/f"}]})
+    mounts = Conditions(recipe, "amd64", VerifyOptions()).mounts
+    passed = report(checks_hash=checks_hash(recipe), results=(CHECK,), mounts=mounts)
+    assert gate.judge(recipe, "app", [passed], False) is passed
+    file.write_text("new")
+    assert "other files at /f" in refusal(recipe, "app", [passed], False).cause
+    assert gate.judge(recipe, "app", [passed], False, checks=passed.checks_hash) is passed
+    file.unlink()
+    assert gate.judge(recipe, "app", [passed], False) is passed
 
 
 @pytest.mark.parametrize(

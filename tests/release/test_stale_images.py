@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -106,3 +107,22 @@ def test_a_package_that_the_lock_has_moved(python, app, refusal):
     step["versions"]["six"] = "1.15.0"
     path.write_text(json.dumps(lock))
     assert "not built with the package pins that the lock now has" in refusal(recipe)
+
+
+def test_a_container_that_was_committed_under_the_targets_tag(tiny, app, refusal, builder):
+    build(recipe := app(base=tiny))
+    assert refusal(recipe) == ""
+    docker("run", "--name", container := unique(), "--network", "none", recipe.tag, "touch", "/hotfix")
+    docker("commit", container, recipe.tag)
+    docker("rm", container)
+    assert api.verify(recipe).passed
+    assert "changed after its build" in refusal(recipe)
+
+
+def test_a_base_that_has_moved_under_the_portable_dockerfile(project, tiny, app, refusal):
+    base = make(project.folder, name := unique(), base=tiny, steps=[{"run": "touch /old"}])
+    recipe = app(base=base)
+    docker("build", "-t", recipe.tag, "-", input=api.render(recipe), env=os.environ | {"DOCKER_BUILDKIT": "0"})
+    assert (api.verify(recipe).passed, refusal(recipe)) == (True, "")
+    make(project.folder, name, base=tiny, steps=[{"run": "touch /new"}])
+    assert "is not built on today's" in refusal(recipe)

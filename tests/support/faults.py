@@ -438,5 +438,13 @@ def surroundings():
     yield Case("fault bad-variable", "/usr/share/ca.pem", bundle, {"/usr/share/ca.pem": ""})
     yield Case("note bad-variable", "/mnt/ca.pem", bundle | {"$REQUESTS_CA_BUNDLE": "/mnt/ca.pem"}, {"/mnt/ca.pem": ""})
 
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
+    pickled, real = {"/app/model.pkl": pointer}, {"/app/model.pkl": "x" * len(pointer)}
+    yield Case("fault lfs-pointer", "/app/main.py needs", pickled | {"/app/main.py": "load('model.pkl')"}, real)
+    yield Case("note lfs-pointer", "model.pkl", pickled | {"/app/tests/a.py": "load('model.pkl')"}, real)
+    model = {"/models/m/config.json": "{}", "/models/m/model.safetensors": pointer}
+    yield Case("fault lfs-pointer", "config.json needs", model, {"/models/m/model.safetensors": "real"})
+    yield Case("note lfs-pointer", "safetensors", model | {"/models/m/a.bin": "real"}, without(model))
+
     tbe = {f"{SITE}/tbe/__init__.py": "import decorator"}
     yield Case("fault toolkit-python", "No module named decorator", tbe, {f"{SITE}/decorator.py": ""})

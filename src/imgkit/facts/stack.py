@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
 from imgkit.facts import collectives, vendor
 from imgkit.facts.collectives import Copy
 from imgkit.facts.request import Request, run
-from imgkit.guest.probe.pkgdb import Manager
+from imgkit.guest.probe.pkgdb import Manager, Package
 from imgkit.guest.probe.read import stack as installed
 from imgkit.guest.probe.read.collective import Copies
 from imgkit.guest.probe.read.stack import Installed
@@ -32,7 +32,7 @@ def is_notable(package: str) -> bool:
 
 @dataclass(frozen=True)
 class PackageRecord:
-    """A conda or system package. The fields are those of `pkgdb.Package`."""
+    """A conda or system package. The fields are among those of `pkgdb.Package`."""
 
     name: str
     version: str
@@ -42,6 +42,10 @@ class PackageRecord:
     source: str = ""
     build: str = ""
     channel: str = ""
+
+    @classmethod
+    def of(cls, package: Package) -> "PackageRecord":
+        return cls(**{each.name: getattr(package, each.name) for each in fields(cls)})
 
 
 @dataclass(frozen=True)
@@ -148,7 +152,7 @@ def read(facts: Installed, image: "Image", patches: Mapping[str, str], known: Ma
         os_version=system.get("VERSION_ID", ""),
         system_sources={each.name: each.source for each in of_system if each.source},
         config=_config(image),
-        package_records=tuple(PackageRecord(*each[:-1]) for each in facts.outside_python if each.manager != "dpkg"),
+        package_records=tuple(PackageRecord.of(each) for each in facts.outside_python if each.manager != "dpkg"),
     )
 
 

@@ -7,6 +7,7 @@ from imgkit.registry import labels
 from imgkit.util.errors import ReleaseError
 from imgkit.verify import history
 from imgkit.verify.fingerprint import checks_hash, plugin_rules
+from imgkit.verify.mounts import Mounted, Mounts
 from imgkit.verify.report import Report
 from imgkit.verify.store import Unreadable
 
@@ -42,11 +43,16 @@ def judge(recipe: Recipe, name: str, reports: Sequence[Report], allow_skipped: b
     if not (same := [each for each in own if each.checks_hash == asserted]):
         cause = "was verified with other checks than the recipe has now" if own else f"has no report as {recipe.target}"
         raise UnprovenError(f"refused: {name} {cause}", advice=f"Run `{verify}`.")
-    if not (report := history.standing(same)).passed:
-        failed = ", ".join(result.name for result in report.having("failed"))
-        raise ReleaseError(
-            f"refused: the verification of {report.created[:19]} failed: {failed}", advice=_retry(report)
-        )
+    report = history.standing(same)
+    if failure := history.open_failure(own, report) if report.passed else report:
+        failed = ", ".join(result.name for result in failure.having("failed"))
+        cause = f"refused: the verification of {failure.created[:19]} failed: {failed}"
+        raise ReleaseError(cause, advice=_retry(failure))
+    for now in () if checks else _own_mounts(recipe):
+        verified = [mount for each in same if each.passed for mount in each.mounts if mount.to == now.to]
+        if verified and now not in verified:
+            cause = f"refused: {name} was verified with other files at {now.to} than the recipe mounts now"
+            raise UnprovenError(cause, advice=f"Run `{verify}`.")
     for rule, code in () if checks else plugin_rules().items():
         if rule in report.rules and report.plugin_rules.get(rule) != code:
             cause = f"refused: {name} was verified with another version of the plugin that adds the rule {rule}"
@@ -61,6 +67,14 @@ def judge(recipe: Recipe, name: str, reports: Sequence[Report], allow_skipped: b
     return report
 
 
+def _own_mounts(recipe: Recipe) -> tuple[Mounted, ...]:
+    """A host that only releases need not have them."""
+    listed, named = Mounts(), (*recipe.settings.trial.mounts, *(each for it in recipe.checks for each in it.mounts))
+    listed.of(each for each in named if each.path.exists())
+    return listed.recorded()
+
+
 def _retry(failure: Report) -> str:
     command = f"imgkit verify {failure.target} --image {failure.reference}" + " --device" * failure.device
-    return f"Only a pass that has seen this failure outweighs it. Mend the image, or run `{command}`."
+    mounts = f", with something mounted at {' and '.join(each.to for each in failure.mounts)}" * bool(failure.mounts)
+    return f"Only a pass that has seen this failure outweighs it. Mend the image, or run `{command}`{mounts}."

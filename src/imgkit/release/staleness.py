@@ -1,5 +1,7 @@
 """Whether the image under a target's own tag is the one that a build would give now."""
 
+import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from imgkit.build.build_args import changed
@@ -23,11 +25,17 @@ def refuse_stale(
     """`reports` are the image's. No registry or git server is asked: only what `build` would find here counts."""
     if not was_built_from(recipe, image.labels):
         raise ReleaseError(f"refused: {recipe.tag} was not built from the recipe as it is now", advice=_ADVICE)
+    if _has_later_step(engine.instructions(image)):
+        cause = f"refused: {recipe.tag} was changed after its build, as by `docker commit`"
+        raise ReleaseError(cause, advice=_ADVICE)
     pins, arguments = lockfile.pins(recipe), changed(recipe, build_args)
     if not _has_own_record(recipe, image.labels):
         if pins != Pins() or recipe.build_args or (recipe.own and recipe.own.arguments):
             cause = f"refused: imgkit did not build {recipe.tag}, so it does not say which pins and arguments it had"
             raise ReleaseError(cause, advice=_ADVICE)
+        base = None if recipe.own else engine.find(recipe.base, image.arch)
+        if base and base.layers != image.layers[: len(base.layers)]:
+            raise ReleaseError(f"refused: {recipe.tag} is not built on today's {recipe.base}", advice=_ADVICE)
         return
     refuse_other_arguments(recipe, recipe.tag, image.labels, build_args)
     reasons = [
@@ -48,6 +56,12 @@ def refuse_other_arguments(
             f"refused: {name} was built with {_flags(had)}, and this release is for {_flags(wanted)}",
             advice="Build it again, or give `release` the same --build-arg as `build`.",
         )
+
+
+def _has_later_step(instructions: Sequence[str]) -> bool:
+    """An image that is made from another inherits its labels. imgkit's Dockerfiles end with theirs."""
+    last_labels = itertools.takewhile(re.compile(r"(/bin/sh -c #\(nop\) +)?LABEL ").match, reversed(instructions))
+    return any(labels.INPUT in each for each in instructions) and not any(labels.INPUT in each for each in last_labels)
 
 
 def _flags(arguments: Mapping[str, str]) -> str:

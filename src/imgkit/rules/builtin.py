@@ -23,6 +23,7 @@ _OWN = (
     "several-copies",
     "missing-module",
     "missing-file",
+    "lfs-pointer",
     "missing-program",
     "bad-variable",
     "toolkit-python",
