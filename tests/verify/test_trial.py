@@ -53,6 +53,7 @@ def test_a_command_that_works_has_run(python, args, reached):
         (code("import socket; socket.create_connection(('127.0.0.1', 5432))"), "network", "something local"),
         (code("open('/models/tiny/config.json')"), "mount", "Mount /models "),
         (code("import ctypes; ctypes.CDLL('libcuda.so.1')"), "device", "hardware"),
+        (code("import json, sys; json.load(sys.stdin)"), "input", "standard input"),
         (shell("set -e; nvidia-smi; true"), "device", "hardware"),
     ],
 )
@@ -189,7 +190,7 @@ def test_a_strangers_python_is_bounded_and_its_files_are_read_in_its_place(proje
     files = {"/usr/bin/python3": f"#!/bin/sh\n{script}\n", f"{site}/os.py": "", "/etc/os-release": "ID=strange\n"}
     steps = [{"file": {"from": path[1:], "to": path, "mode": "0755"}} for path in files]
     files = {path[1:]: text for path, text in files.items()}
-    assert "strange" in api.inspect(make(project.folder, base=tiny, steps=steps, files=files)).stack.os
+    assert api.inspect(make(project.folder, base=tiny, steps=steps, files=files)).stack.os_id == "strange"
 
 
 def test_a_container_that_only_looks_has_limits_and_no_rights(engine, python, monkeypatch):

@@ -89,6 +89,10 @@ class AgentContainer(Container):
             self._stack = stack.pop_all()
         return self
 
+    def keep_input_open(self) -> None:
+        """Before it is entered. Nothing is ever written there, so a command that reads it waits."""
+        self._config["OpenStdin"] = True
+
     def remove(self) -> None:
         self._kill()  # Podman would first wait for it to stop
         super().remove()

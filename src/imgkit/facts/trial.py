@@ -16,8 +16,8 @@ Outcome = Literal["ran", "failed", "incomplete", "skipped"]
 class Trial:
     """`reached` says how far it got, `cause` why no further, and `log` has the lines of its output that decided.
 
-    An incomplete one `needs` a device, the network, a mount, a variable, an argument, memory or time, and `supply`
-    says how to give that. With `finished`, it exited with 0 or answered a request, and so did not merely stay up.
+    An incomplete one `needs` a device, the network, a mount, a variable, an argument, input, memory or time, and
+    `supply` says how to give that. With `finished`, it exited with 0 or answered a request, and did not merely stay up.
     """
 
     outcome: Outcome

@@ -45,7 +45,7 @@ _SUPPLY = {
     "time": "Raise `trial.timeout` or `--timeout` to see more.",
 }
 _UNNAMED = {"variable": "what it asks for", "memory": "memory"}
-_UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`, or skip the trial with a reason."
+UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`, or skip the trial with a reason."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +95,7 @@ def outcome_of(death: Death, limited: Sequence[str] = ()) -> Trial:
     subject = subject or _UNNAMED.get(need or "", "")
     if need and not (need == "memory" and subject in limited):
         return replace(trial, outcome="incomplete", needs=need, supply=_SUPPLY[need].format(subject))
-    return trial if death.cause else replace(trial, supply=_UNEXPLAINED)
+    return trial if death.cause else replace(trial, supply=UNEXPLAINED)
 
 
 def _is_served(seen: Observed) -> bool:

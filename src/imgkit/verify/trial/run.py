@@ -25,6 +25,8 @@ from imgkit.verify.trial.session import Session, Start, started
 __all__ = ["Start", "run"]
 # Of the engine's memory, so that a runaway takes the container down and not the host.
 _MEMORY_SHARE = 0.8
+# A command that died sooner is worth a second start.
+_FILTER_SECONDS = 30
 
 
 def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None = None) -> TrialRun:
@@ -65,6 +67,18 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
             disk_space.refuse_full_disk(session.container)
     if session.activity.setuid and start.traced:
         return replace(_run(engine, image, replace(start, traced=False), known, serve), program=tried.program)
+    if not serve and tried.trial.supply == diagnosis.UNEXPLAINED and tried.trial.seconds < _FILTER_SECONDS:
+        return _unless_it_wants_input(engine, image, start, known, tried)
+    return tried
+
+
+def _unless_it_wants_input(engine: Engine, image: Image, start: Start, known: Platforms, tried: TrialRun) -> TrialRun:
+    """A filter dies of its empty standard input, and waits if that stays open."""
+    if not start.open_input:
+        again = _run(engine, image, replace(start, open_input=True), known, None).trial
+        if again.outcome == "ran" and not again.finished and "listening" not in again.reached:
+            supply = "It reads its standard input: give it some, as with `sh -c 'echo ... | COMMAND'` in `trial.args`."
+            return replace(tried, trial=replace(tried.trial, outcome="incomplete", needs="input", supply=supply))
     return tried
 
 

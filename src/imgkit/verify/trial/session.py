@@ -75,6 +75,7 @@ class Start:
     settings: ContainerSettings = ContainerSettings()
     files: Mapping[str, bytes] = field(default_factory=dict)
     traced: bool = True
+    open_input: bool = False
 
     def command(self, image: Image) -> tuple[str, ...]:
         return (*image.entrypoint, *(self.args or image.cmd))
@@ -200,7 +201,10 @@ def started(engine: Engine, image: Image, start: Start) -> Iterator[Session]:
     # The entrypoints of the built-in recipes then go on without a device.
     env = {} if start.settings.attachment else {"IMGKIT_SKIP_DEVICE_CHECK": "1"}
     env |= {**start.env, **({} if start.traced else {"IMGKIT_NO_TRACING": "1"})}
-    with AgentContainer(engine, image, start.command(image), env, OWN_ADDRESS, start.settings) as container:
+    container = AgentContainer(engine, image, start.command(image), env, OWN_ADDRESS, start.settings)
+    if start.open_input:
+        container.keep_input_open()
+    with container:
         if start.files:
             container.add(start.files)
         with container.output() as output:
