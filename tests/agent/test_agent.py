@@ -16,6 +16,7 @@ from support.watching import watched
 from imgkit import agent
 from imgkit.facts.processes import Activity
 from imgkit.facts.service import Exit, Query, Reply
+from imgkit.image import tar
 from imgkit.util import limits
 from imgkit.verify.trial.session import exchange
 
@@ -126,3 +127,15 @@ def test_an_endless_body_is_cut():
             yield b"x" * 1000
 
     assert exchange(len, endless(), 80, Query("GET", "/")) == Reply(200, "x" * limits.CHECK_OUTPUT_BYTES, cut=True)
+
+
+def test_a_folder_is_sent_without_its_code_and_ends_in_a_mark_only_if_it_is_whole(start, tmp_path):
+    kept = {"/app/main.py": b"a", "/" + "long/" * 40 + ".env": os.urandom(200_000), "/site-packages/a/pip.conf": b"b"}
+    for path, data in (kept | {"/site-packages/a/b.py": b"c", "/bin/sh": b"\x7fELF", "/empty": b""}).items():
+        (tmp_path / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path[1:]).write_bytes(data)
+    (tmp_path / "link").symlink_to("/etc")
+    with start("tar", tmp_path) as whole, start("tar", tmp_path / "absent") as broken:
+        stream, lacking = tar.Stream([sent := whole.stdout.readall()]), broken.stdout.readall()
+    assert {entry.path: stream.read(entry.size) for entry in tar.members(stream)} == kept
+    assert (sent.endswith(agent.WHOLE), lacking) == (True, b"")

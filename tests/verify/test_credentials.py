@@ -6,6 +6,7 @@ from support.project import git, run
 
 from imgkit import api
 from imgkit.engine.client import Engine
+from imgkit.engine.container import Container
 from imgkit.image import credential_scan
 
 CHECKS = [{"file": "/bin/sh"}]
@@ -110,6 +111,15 @@ def test_the_base_is_not_read_and_no_layer_is_read_twice(project, python, checko
     assert len(passes) == 2, "the step's layer, and the manifest's"
     passes.clear()
     assert (verified(project, base=base, steps=[*steps, {"run": "touch /b"}]), len(passes)) == ((True, {}), 2)
+
+
+@pytest.mark.store
+def test_in_a_large_image_a_login_is_found_among_the_code_that_is_not_sent(project, python, checkout, monkeypatch):
+    monkeypatch.setattr(Container, "export_folder", lambda *_: pytest.fail("all of the layer was sent"))
+    paths = ["/app/.env", "/opt/site-packages/own/.env"]
+    steps = [{"copy": {"local": "../..", "to": path.removesuffix("/.env")}} for path in paths]
+    project.write(".dockerignore", ".git\n")
+    assert verified(project, base=python, steps=steps) == (False, {"failed": paths})
 
 
 @pytest.mark.older_store

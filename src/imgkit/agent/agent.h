@@ -6,6 +6,7 @@
 /* The commands. */
 int watch(char **command);
 int relay(const char *host, const char *port);
+int tar_without_code(const char *folder);
 
 /* event.c: one JSON object at a time, on the same pipe as the command's output. */
 void event_begin(const char *name, long pid);

@@ -126,9 +126,9 @@ class Container:
         with contextlib.suppress(OSError), _uninterrupted():
             self._api.remove_container(self._name, v=True, force=True)
 
-    def put(self, files: Mapping[str, bytes]) -> None:
+    def put(self, files: Mapping[str, bytes], mode: int = 0o644) -> None:
         with self._asking("copy the probe into a container"):
-            self._api.put_archive(self._name, "/", tar_of(files))
+            self._api.put_archive(self._name, "/", tar_of(files, mode))
 
     def _upload(self, folder: str, tar: bytes | Iterator[bytes]) -> None:
         """No file takes the place of a folder."""

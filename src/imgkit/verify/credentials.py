@@ -45,9 +45,8 @@ def findings(
     if wanted := [number for number, suspects in found.items() if suspects is None]:
         from imgkit.image.engine_layers import read_layers
 
-        for number, suspects in read_layers(
-            engine, image, wanted, partial(credential_scan.scan, secrets=parts)
-        ).items():
+        scan = partial(credential_scan.scan, secrets=parts)
+        for number, suspects in read_layers(engine, image, wanted, scan, needs_code=bool(parts)).items():
             credential_scan.keep(image.layers[number], parts, suspects)
             found[number] = suspects
     judged = _judge(recipe, [each for suspects in found.values() for each in suspects or ()])
