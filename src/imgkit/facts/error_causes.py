@@ -87,7 +87,8 @@ _ABSENT = _any(
     r"No such file|NO_SUCHFILE|\bENOENT\b|FileNotFound|not found|(does not|doesn't) exist",
     r"is not a (valid|local|file|dir)",
     r"(can't|cannot|could not|couldn't|unable to|failed to) (open|find|load|access|read|stat|locate)|missing|mount",
-    r"Repo id must be|Incorrect path|no (files?|model|data|checkpoint)\w* .{0,30}(in|at|under)\b|is empty",
+    r"Repo id must be|Incorrect path|empty",
+    r"\b(no|nothing|zero|0|expect\w*|needs?|requires?|put|place)\b.{0,60}\b(in|into|at|under|from)\b",
 )
 _PATH = re.compile(r"(?<![\w:/.])(?:\.{0,2}/|[\w.-]+/)[\w.+@/-]*\w|(?<=['\"])[\w.-]+\.\w{2,11}(?=['\"])")
 _SOFTWARE = re.compile(r"/(usr|lib\w*|s?bin|app|src|code|srv|home|root|tmp|proc|sys|opt(?!/ml/)|var(?!/run/))(/|$)")
