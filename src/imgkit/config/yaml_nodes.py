@@ -53,25 +53,44 @@ class Node(NamedTuple):
         return UsageError(f"{what} must be {wanted}, but is {found}", place=self.place, advice=advice)
 
 
+class Bounds(NamedTuple):
+    """`values` and `size` are counted with aliases expanded. With `repeats_keys`, the last of a key counts."""
+
+    nesting: int = limits.NESTING
+    values: int = limits.EXPANDED_NODES
+    size: int = limits.EXPANDED_BYTES
+    repeats_keys: bool = False
+
+
 def read(path: Path) -> Node:
     return parse(source_bytes(path, str(path)), str(path))
 
 
-def source_bytes(path: Path, shown: str, named_at: Place | None = None) -> bytes:
+def source_bytes(path: Path, shown: str, named_at: Place | None = None, limit: int = limits.RECIPE_BYTES) -> bytes:
     """Those of a file that a person writes, such as a recipe or a Dockerfile."""
     try:
         with path.open("rb") as file:
-            data = file.read(limits.RECIPE_BYTES + 1)
+            data = file.read(limit + 1)
     except OSError as error:
         raise UsageError(f"cannot read {shown}: {error.strerror}", place=named_at) from error
-    if len(data) > limits.RECIPE_BYTES:
-        raise UsageError(f"the file is larger than {limits.RECIPE_BYTES:,} bytes", place=Place(shown))
+    if len(data) > limit:
+        raise UsageError(f"the file is larger than {limit:,} bytes", place=Place(shown))
     return data
 
 
 def parse(data: bytes, file: str) -> Node:
+    found = documents(data, file, Bounds())
+    if not found:
+        raise UsageError("the file is empty", place=Place(file))
+    if found[1:]:
+        raise UsageError("a second YAML document starts here; keep one a file", place=found[1].place)
+    return found[0]
+
+
+def documents(data: bytes, file: str, bounds: Bounds) -> list[Node]:
+    """Those that are not empty."""
     try:
-        return _Composer(yaml.parse(data, Loader=_Loader), file).document()
+        return _Composer(yaml.parse(data, Loader=_Loader), file, bounds).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         cause = " ".join(filter(None, (error.problem, error.context)))
@@ -97,28 +116,22 @@ def _syntax_advice(data: bytes, line: int) -> str:
 class _Composer:
     """Builds nodes from parser events, so that depth and alias expansion are bounded as they happen."""
 
-    def __init__(self, events: Iterator[Any], file: str) -> None:
+    def __init__(self, events: Iterator[Any], file: str, bounds: Bounds) -> None:
         self._events = events
+        self._bounds = bounds
         self._file = file
         self._anchors: dict[str, tuple[Node, int, int]] = {}
         self._nodes = 0
         self._bytes = 0
 
-    def document(self) -> Node:
-        found: list[Node] = []
-        for event in self._events:
-            if isinstance(event, yaml.NodeEvent) and (node := self._node(event, 0)).value is not None:
-                if found:
-                    raise UsageError("a second YAML document starts here; keep one a file", place=node.place)
-                found.append(node)
-        if not found:
-            raise UsageError("the file is empty", place=Place(self._file))
-        return found[0]
+    def documents(self) -> list[Node]:
+        found = (self._node(event, 0) for event in self._events if isinstance(event, yaml.NodeEvent))
+        return [node for node in found if node.value is not None]
 
     def _node(self, event: Any, depth: int) -> Node:
         place = Place(self._file, event.start_mark.line + 1)
-        if depth > limits.NESTING:
-            raise UsageError(f"nested more than {limits.NESTING} deep", place=place)
+        if depth > self._bounds.nesting:
+            raise UsageError(f"nested more than {self._bounds.nesting} deep", place=place)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise UsageError(f"*{event.anchor} names no anchor that ends above it", place=place)
@@ -138,7 +151,8 @@ class _Composer:
             children = []
             while not isinstance(child := next(self._events), yaml.CollectionEndEvent):
                 children.append(self._node(child, depth + 1))
-            node = Node(children if isinstance(event, yaml.SequenceStartEvent) else _pair(children), place)
+            is_list = isinstance(event, yaml.SequenceStartEvent)
+            node = Node(children if is_list else _pair(children, self._bounds.repeats_keys), place)
         if event.anchor:
             self._anchors[event.anchor] = (node, self._nodes - nodes_before, self._bytes - bytes_before)
         return node
@@ -146,15 +160,15 @@ class _Composer:
     def _count(self, nodes: int, size: int, place: Place) -> None:
         self._nodes += nodes
         self._bytes += size
-        if self._nodes > limits.EXPANDED_NODES or self._bytes > limits.EXPANDED_BYTES:
+        if self._nodes > self._bounds.values or self._bytes > self._bounds.size:
             raise UsageError(
-                f"with its aliases expanded, the file has more than {limits.EXPANDED_NODES:,} values "
-                f"or {limits.EXPANDED_BYTES:,} bytes",
+                f"with its aliases expanded, the file has more than {self._bounds.values:,} values "
+                f"or {self._bounds.size:,} bytes",
                 place=place,
             )
 
 
-def _pair(children: list[Node]) -> dict[str, Node]:
+def _pair(children: list[Node], repeats_keys: bool) -> dict[str, Node]:
     merged: dict[str, Node] = {}
     own: dict[str, Node] = {}
     for key, value in zip(children[::2], children[1::2], strict=True):
@@ -162,7 +176,7 @@ def _pair(children: list[Node]) -> dict[str, Node]:
         if name == "<<":
             for source in value.value if isinstance(value.value, list) else [value]:
                 merged = {**source.mapping("what '<<' merges"), **merged}
-        elif name in own:
+        elif name in own and not repeats_keys:
             raise UsageError(
                 f"'{name}' is given twice; the first is on line {own[name].place.line}",
                 place=key.place,
