@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from imgkit.api.builds import bake, build, doctor, render, run_command, shell, tools, verify, write_dockerfiles
 from imgkit.api.documents import html, junit, nightly_html, nightly_summary, sbom, size_html
-from imgkit.api.images import blame, diff, fit, inspect, size, try_image
+from imgkit.api.hosts import fit
+from imgkit.api.images import blame, diff, inspect, size, try_image
 from imgkit.api.patches import check_patches, new_patch, refresh_patch
 from imgkit.api.publish import attach, lock, nightly, plan, public_key, release, release_cells, releases, stored_reports
 from imgkit.api.recipes import init, lint, list_targets, load, load_many, schema, show, target_names
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from imgkit.build.docker_run import RunOptions
     from imgkit.facts.size import Size
     from imgkit.facts.trial import Trial
+    from imgkit.inspection.fit import Fit
     from imgkit.release.options import ReleaseOptions
     from imgkit.verify.report import Report, Result
 
@@ -31,6 +33,7 @@ __all__ = [
     "BuildResult",
     "CheckError",
     "EngineError",
+    "Fit",
     "ImgkitError",
     "Progress",
     "Project",
@@ -87,6 +90,7 @@ __all__ = [
 ]
 
 _ON_DEMAND = {
+    "Fit": "imgkit.inspection.fit",
     "ReleaseOptions": "imgkit.release.options",
     "Report": "imgkit.verify.report",
     "Result": "imgkit.verify.report",

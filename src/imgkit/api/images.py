@@ -1,4 +1,4 @@
-"""Looking inside any image, starting it, and asking whether it will run on a host."""
+"""Looking inside any image, and starting it."""
 
 from __future__ import annotations
 
@@ -125,73 +125,6 @@ def in_engine(context: str | None, name: str, pull: bool, progress: Progress | N
     return engine, obtain(engine, name, pull, progress or Progress())
 
 
-def fit(
-    image: str,
-    *,
-    gpu: str | None = None,
-    driver: str | None = None,
-    uid: int | None = None,
-    arch: str | None = None,
-    host: bool = False,
-    reread: bool = False,
-    python: str | None = None,
-    source: str | None = None,
-    context: str | None = None,
-    pull: bool = False,
-    progress: Progress | None = None,
-    project: Project | str | Path | None = None,
-) -> Fit:
-    """No verdict raises: see `verdict`. `host` asks the engine's host for what is not given.
-
-    A stored report of the image answers in place of its layers, unless `reread` or `python` is set.
-    """
-    from imgkit.engine.client import Engine
-    from imgkit.engine.devices import gpu_drivers
-    from imgkit.fit.host import describe, surveyed
-    from imgkit.image.resolve import open_image
-    from imgkit.inspection.fit import fit as fit_image
-
-    known, progress = vendors.known(in_force(project)), progress or Progress()
-    try:
-        asked = describe(known, gpu, driver, uid, arch)
-    except InvalidError as error:
-        raise UsageError(f"--{error.at}: {error}", advice=error.advice) from None
-    engine = Engine(context) if host else None
-    asked = replace(asked, arch=arch or engine.arch) if engine else asked
-    opening = functools.partial(open_image, image, source=source, context=context, pull=pull, progress=progress)
-    opened = opening()
-    if asked.cpu not in (None, opened.image.arch) and opened.image.identity.index:
-        try:
-            opened = opening(arch=asked.cpu)
-        except ImgkitError as error:
-            # That the index has no image for the host is an answer, and the judge gives it.
-            if f" for {asked.cpu}" not in error.cause:
-                raise
-    if engine and opened.image.arch == asked.arch:
-        asked = surveyed(asked, gpu_drivers(engine, opened.image if opened.engine else None), known)
-    return fit_image(opened, asked, known, () if reread or python else _reports(opened, context, progress), python)
-
-
-def _reports(opened: ImageReader, context: str | None, progress: Progress) -> Iterator[Report]:
-    """This machine's, then those beside the image if it is read in a registry."""
-    from imgkit.engine.registries import registries_of
-    from imgkit.image.archives import on_disk
-    from imgkit.registry.reference import Reference
-    from imgkit.release import evidence
-    from imgkit.verify import store
-
-    yield from store.reports(opened.image.identity)
-    if opened.engine or on_disk(opened.name):
-        return
-    registries, reference = registries_of(context, progress), Reference.parse(opened.name)
-    try:
-        # By its digest, since the tag may have moved meanwhile.
-        stored = registries.image(reference.at(opened.image.identity.manifest or ""), opened.image.arch)
-        yield from reversed(evidence.reports(registries, stored) if stored else [])
-    except ReleaseError as error:
-        progress.note(f"{error.cause}, so the image is read")
-
-
 def try_image(
     image: str,
     args: Sequence[str] = (),
@@ -203,6 +136,9 @@ def try_image(
     tmpfs: Sequence[str] = (),
     memory: str | None = None,
     shm_size: str | None = None,
+    pod: str | Path | None = None,
+    container: str | None = None,
+    model: str | Path | None = None,
     timeout: float = 120,
     context: str | None = None,
     pull: bool = False,
@@ -211,12 +147,15 @@ def try_image(
 ) -> Trial:
     """A failure raises nothing: see `outcome`. No report is stored.
 
-    `mounts` are written HOST:CONTAINER, and the two sizes like 512m or 2GiB.
+    `mounts` are written HOST:CONTAINER, and the two sizes like 512m or 2GiB. What is given here goes over the `pod`'s.
     """
     from imgkit.config.mounts import parsed
     from imgkit.config.values import memory_bytes
     from imgkit.engine.container import ContainerSettings
     from imgkit.inspection.try_image import try_image
+    from imgkit.kubernetes import objects
+    from imgkit.kubernetes import pod as pods
+    from imgkit.verify.model import Model
     from imgkit.verify.mounts import Mounts
     from imgkit.verify.trial.run import Start
 
@@ -232,6 +171,10 @@ def try_image(
         read_only=read_only,
         tmpfs=tuple(tmpfs),
     )
+    if container and not pod:
+        raise UsageError("--container chooses among those of --pod, which is not given")
+    workload = pods.of(objects.read(pod), image, container, env) if pod else None
+    wanted = Model.at(model) if model else None
     engine, found = in_engine(context, image, pull, progress)
     start = Start(args=tuple(args), env=env or {}, timeout=timeout, settings=settings)
-    return try_image(engine, found, start, vendors.known(in_force(project)))
+    return try_image(engine, found, start, vendors.known(in_force(project)), workload, wanted)

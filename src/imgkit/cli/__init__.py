@@ -1,6 +1,7 @@
 """The command line: one module a command, loaded when it is called. Only this package prints or exits."""
 
 import atexit
+import functools
 import gc
 import importlib
 import os
@@ -35,7 +36,19 @@ class _Commands(TyperGroup):
             raise UsageError(f"imgkit has no command '{cmd_name}'", advice=suggest(cmd_name, COMMANDS))
         command = typer.main.get_command(importlib.import_module(f"imgkit.cli.commands.{cmd_name}").app)
         command.name = cmd_name
+        for each in getattr(command, "commands", {"": command}).values():
+            each.parse_args = functools.partial(_parse_once, each)
         return command
+
+
+def _parse_once(command: Any, ctx: Any, args: list[str]) -> Any:
+    """An option that takes one value would keep the last of several, without a word."""
+    given = command.make_parser(ctx).parse_args(list(args))[2]
+    for option in given:
+        is_single = option.param_type_name == "option" and not (option.multiple or option.is_flag)
+        if is_single and given.count(option) > 1 and not ctx.resilient_parsing:
+            raise UsageError(f"{max(option.opts, key=len)} is given {given.count(option)} times, and takes one value")
+    return type(command).parse_args(command, ctx, args)
 
 
 app = typer.Typer(

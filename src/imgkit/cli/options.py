@@ -70,6 +70,9 @@ Volume = Annotated[
     list[str] | None,
     typer.Option("--volume", "-v", metavar="HOST:CONTAINER", help="Mount this read-only, such as a model."),
 ]
+Container = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which of the pod's containers; by default the one with this image.")
+]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show the steps, but not their output.")]
 ReportFile = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Write the report as JSON.")]
 JunitFile = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write the report as JUnit XML.")]

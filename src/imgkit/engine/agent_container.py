@@ -20,7 +20,6 @@ from imgkit.util.files import says_full
 from imgkit.util.tars import tar_of
 
 _NANOSECONDS = 1e9
-_ENTRIES_LOOKED_AT = 50
 
 
 class UncheckableError(Exception):
@@ -61,17 +60,18 @@ class AgentContainer(Container):
         settings: ContainerSettings,
     ) -> None:
         super().__init__(engine, image, (), replace(settings, network="none"))
-        self._arch = image.arch
+        self._arch, hostname = image.arch, settings.hostname or self._name
         own = {key: self._config[key] for key in ("Image", "User", "Labels", "HostConfig")}
         self._config = own | {
             "Entrypoint": [agent.PATH, "watch"],
             "Cmd": list(command),
             "Env": [f"{name}={value}" for name, value in env.items()],
-            "Hostname": self._name,
+            "Hostname": hostname,
+            "WorkingDir": settings.workdir,
         }
         self._config["HostConfig"] |= {
             "NetworkMode": "none",
-            "ExtraHosts": [f"{self._name}:{address}"],
+            "ExtraHosts": [f"{hostname}:{address}"],
             "Init": False,
             "LogConfig": {"Type": "none"},
         }
@@ -110,12 +110,6 @@ class AgentContainer(Container):
                 path = f"/containers/{self._name}/attach?stream=1&stdout=1&stderr=1"
                 wire = stack.enter_context(self._engine.upgraded(path, protocol="tcp"))
             yield (data for _, data in Attached(self._name, wire).frames)
-
-    def has_files(self, folder: str) -> bool:
-        """Hidden ones, such as .gitkeep, do not count."""
-        with self.archive(folder) as tar:
-            members = (each for each, _ in zip(tar or (), range(_ENTRIES_LOOKED_AT), strict=False))
-            return any(not each.isdir() and "/." not in each.name for each in members)
 
     def declared(self) -> Declared:
         with self._engine.asking("inspect a container"):

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import math
 import os
 import posixpath
@@ -18,7 +19,7 @@ from docker.errors import APIError, NotFound
 
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
-from imgkit.engine.mounts import HostFiles
+from imgkit.engine.mounts import FilledVolume, HostFiles, empty_volume
 from imgkit.engine.stream import STDERR, Attached, frames
 from imgkit.util import limits
 from imgkit.util.errors import CheckError
@@ -28,6 +29,9 @@ from imgkit.vendors.hardware import CDI_GPUS, Attachment
 LABEL = "imgkit.temporary"
 # What a frame costs beside its data, so that a flood of short lines is bounded too.
 _FRAME_BYTES = 128
+_ENTRIES_LOOKED_AT = 50
+_ADDED = 1
+_VOLUMES = "/.imgkit-volumes"
 _GPUS = {"count": -1, "capabilities": [["gpu"]]}
 # Podman drops any other request without a word.
 _CDI_GPUS = {"driver": "cdi", "device_ids": [CDI_GPUS]}
@@ -51,11 +55,21 @@ class NoSuchProgramError(Exception):
     """The image lacks the program that the container was to start."""
 
 
+class Security(NamedTuple):
+    """A pod's further groups, the capabilities that it adds and drops, and whether a program may gain privileges."""
+
+    groups: tuple[int, ...] = ()
+    added: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    escalates: bool = True
+
+
 @dataclass(frozen=True)
 class ContainerSettings:
     """`confined` is for looking at an image: no capability but that of reading any file, and little of anything.
 
     `memory` and `shared_memory` are in bytes. `host_mounts` are paths of the engine's host, and `mounts` of this one.
+    With a pod's `security`, an `attachment` gives its devices, and none of its platform's rights or shared memory.
     """
 
     network: str = "none"
@@ -69,6 +83,16 @@ class ContainerSettings:
     shared_memory: int | None = None
     read_only: bool = False
     tmpfs: tuple[str, ...] = ()
+    volumes: tuple[FilledVolume, ...] = ()
+    security: Security | None = None
+    workdir: str = ""
+    hostname: str = ""
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """Each path at which something is mounted."""
+        own = (*self.tmpfs, *(target for _, target in self.host_mounts))
+        return (*own, *(each.target for each in self.mounts), *(each.target for each in self.volumes))
 
 
 class Ran(NamedTuple):
@@ -88,6 +112,7 @@ class FoundFile(NamedTuple):
 class Container:
     def __init__(self, engine: Engine, image: Image, argv: Sequence[str], settings: ContainerSettings) -> None:
         self._engine, self._api, self._mounts = engine, engine.api, settings.mounts
+        self._image, self._volumes = image, settings.volumes
         # Named here, so that it can be removed even if the answer to its creation never arrives.
         self._name = f"imgkit-{os.urandom(8).hex()}"
         self._stack = contextlib.ExitStack()
@@ -106,6 +131,8 @@ class Container:
 
     def __enter__(self) -> "Container":
         with contextlib.ExitStack() as stack:
+            if self._volumes:
+                self._config["HostConfig"]["Mounts"] += self._filled(stack)
             stack.callback(self.remove)
             stack.enter_context(self._engine.stoppable(self.remove))
             with self._asking("create a container"), _uninterrupted():
@@ -115,6 +142,26 @@ class Container:
                 self._upload(mount.unpacked_in, mount.tar())
             self._stack = stack.pop_all()
         return self
+
+    def _filled(self, stack: contextlib.ExitStack) -> list[dict[str, Any]]:
+        """The engine copies nothing into a read-only mount, and mounts no single file of a volume.
+
+        So a container that never starts holds the files, and they are bound from where its volume is on the engine's host.
+        """
+        holder = Container(self._engine, self._image, ["true"], ContainerSettings())
+        holder._config["HostConfig"]["Mounts"].append(empty_volume(_VOLUMES))
+        stack.enter_context(holder)
+        with tarfile.open(fileobj=(data := io.BytesIO()), mode="w") as tar:
+            for number, volume in enumerate(self._volumes):
+                volume.add_to(tar, str(number))
+        holder._upload(_VOLUMES, data.getvalue())
+        with self._asking("inspect a container"):
+            mounts = self._api.inspect_container(holder._name)["Mounts"]
+        top = next(each["Source"] for each in mounts if each["Destination"] == _VOLUMES)
+        return [
+            {"Type": "bind", "Source": f"{top}/{number}", "Target": each.target, "ReadOnly": each.read_only}
+            for number, each in enumerate(self._volumes)
+        ]
 
     def _create(self) -> None:
         self._api.create_container_from_config(self._config, self._name, self._platform)
@@ -232,6 +279,17 @@ class Container:
         with self._engine.asking("compare a container with its image"):
             return bool(self._api.inspect_container(self._name)["Mounts"] or self._api.diff(self._name))
 
+    def has_files(self, folder: str) -> bool:
+        """Hidden ones, such as .gitkeep, do not count."""
+        with self.archive(folder) as tar:
+            members = (each for each, _ in zip(tar or (), range(_ENTRIES_LOOKED_AT), strict=False))
+            return any(not each.isdir() and "/." not in each.name for each in members)
+
+    def changes(self) -> dict[str, bool]:
+        """The paths that differ from the image's, each with whether it is new."""
+        with self._engine.asking("compare a container with its image"):
+            return {each["Path"]: each["Kind"] == _ADDED for each in self._api.diff(self._name) or ()}
+
     def read(self, path: str, keep: int, hashed: bool = True) -> FoundFile | None:
         """What is at `path`, through any links, with its first `keep` bytes. Needs nothing of the image."""
         for _ in range(40):
@@ -347,6 +405,16 @@ def _host_config(engine: Engine, settings: ContainerSettings) -> Any:
             "ipc_mode": run.ipc,
             "shm_size": run.shm_size,
             "network_mode": run.network or settings.network,
+        }
+    if security := settings.security:
+        options |= {
+            "group_add": [*options.get("group_add", ()), *map(str, security.groups)],
+            "cap_add": list(security.added),
+            "cap_drop": list(security.dropped),
+            "security_opt": [] if security.escalates else ["no-new-privileges"],
+            "privileged": False,
+            "ipc_mode": "private",
+            "shm_size": settings.shared_memory,
         }
     listed = [
         {"Type": "bind", "Source": source, "Target": target, "ReadOnly": locked} for source, target, locked in mounts

@@ -1,12 +1,13 @@
 """Gives a container files of this host: as a bind mount where the engine sees them, and else as a copy."""
 
+import io
 import os
 import posixpath
 import socket
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from imgkit.engine.client import Engine
@@ -52,6 +53,32 @@ class HostFiles:
                 raise UsageError(f"cannot read {self.path / name}: {error.strerror}") from None
             yield from filter(None, [bytes(-info.size % tarfile.BLOCKSIZE)])
         yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+@dataclass(frozen=True)
+class FilledVolume:
+    """A new volume with `files`, each with its mode. One with no name makes it a file. `folders` are made empty.
+
+    A `group` owns all of it and may read it, as a pod's fsGroup does.
+    """
+
+    target: str
+    files: Mapping[str, tuple[bytes, int]]
+    read_only: bool = False
+    group: int | None = None
+    folders: tuple[str, ...] = ()
+
+    def add_to(self, tar: tarfile.TarFile, top: str) -> None:
+        inner = {str(each) for name in (*self.files, *self.folders) for each in PurePosixPath(top, name).parents}
+        inner |= {posixpath.join(top, name) for name in self.folders} | ({top} if "" not in self.files else set())
+        for name in sorted(inner - {"."}):
+            info = tarfile.TarInfo(name)
+            info.type, info.gid, info.mode = tarfile.DIRTYPE, self.group or 0, 0o777 if self.group is None else 0o2777
+            tar.addfile(info)
+        for name, (data, mode) in self.files.items():
+            info = tarfile.TarInfo(posixpath.join(top, name).rstrip("/"))
+            info.size, info.gid, info.mode = len(data), self.group or 0, mode & 0o777 | 0o440 * (self.group is not None)
+            tar.addfile(info, io.BytesIO(data))
 
 
 def empty_volume(target: str) -> dict[str, Any]:

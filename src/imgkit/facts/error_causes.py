@@ -82,7 +82,9 @@ _CREDENTIAL = _any(
     r"\b(api.?key|token|credentials?|password)\b.{0,40}(required|missing|must be|not (set|found|provided|configured))",
 )
 _SETTINGS = _any(r"validation errors? for \w*(Settings|Config|Env)\w*[\s\S]*(field required|type=missing)")
-_DENIED = _any(r"Permission denied|Read-only file system|readonly database|\bEACCES\b|\bEROFS\b")
+_DENIED = _any(
+    r"Permission denied|Read-only file system|readonly database|\bEACCES\b|\bEROFS\b|No usable temporary dir"
+)
 _ABSENT = _any(
     r"No such file|NO_SUCHFILE|\bENOENT\b|FileNotFound|not found|(does not|doesn't) exist",
     r"is not a (valid|local|file|dir)",
@@ -136,6 +138,10 @@ def explain(entry: Entry, setting: Setting) -> Cause | None:
 
 def is_aside(entry: Entry) -> bool:
     return not entry.is_traceback and bool(_ASIDE.search(entry.summary))
+
+
+def is_denial(text: str) -> bool:
+    return bool(_DENIED.search(text))
 
 
 def explain_settings(lines: Entry) -> Cause | None:

@@ -189,6 +189,9 @@ PATH_VARIABLES = {
     "VLLM_NCCL_SO_PATH": ("vllm",),
 }
 
+# Variables that a Service of the same name fills with a URL, each with the packages that read a number from it.
+PORT_VARIABLES = {"VLLM_PORT": ("vllm",), "SGLANG_PORT": ("sglang",), "JUPYTER_PORT": ("jupyter-server",)}
+
 # Extensions that their package tries, and does without, where those are most of what it has.
 OPTIONAL_EXTENSIONS = (
     "*/mpi4py/MPI.mpich.*",

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from imgkit.facts.service import Inside
+from imgkit.guest.probe.accounts import Account
 from imgkit.guest.probe.programs import Program, PythonCall
 from imgkit.util import limits
 
@@ -74,7 +75,7 @@ class Activity:
     """Grows as the container's output is fed to it. Hold `changed` to read it meanwhile.
 
     `line_count` is the number of all lines, of which `log` has the last. With `setuid`, tracing has taken a program's
-    privileges away.
+    privileges away. `user` is who the command was started as.
     """
 
     processes: dict[int, Process] = field(default_factory=dict)
@@ -83,12 +84,12 @@ class Activity:
     samples: deque[Sample] = field(default_factory=lambda: deque(maxlen=_SAMPLES_KEPT))
     inside: Inside = field(default_factory=Inside)
     setuid: bool = False
+    user: Account | None = None
     changed: threading.Condition = field(default_factory=threading.Condition)
     _unread: bytes = b""
     _line: bytes = b""
     _event: bytes = b""
     _moment: int = 0
-    _user: tuple[int, ...] = ()
 
     @property
     def main(self) -> Process:
@@ -145,8 +146,8 @@ class Activity:
             if process.runs.is_shell:
                 process.started_by = process.runs
             program = _program(event)
-            self._user = self._user or program.ids[:1]
-            process.program, process.code = program._replace(ids=program.ids * (program.ids[:1] != self._user)), None
+            self.user = self.user or Account(program.ids[0], program.ids[1:], program.env.get("HOME", "/"))
+            process.program, process.code = program._replace(ids=program.ids * (program.ids[0] != self.user.uid)), None
             process.began, process.first_line = self._moment, self.line_count
             self.setuid |= bool(event["setuid"])
         elif event["event"] == "exit":

@@ -25,6 +25,7 @@ class Query:
     method: str
     path: str
     json: str | None = None
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,12 @@
 """What came of starting an image's command. Each report holds one: add fields, never change them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from imgkit.facts.request import Answer
 from imgkit.facts.service import Life
+from imgkit.guest.probe.accounts import Account
 from imgkit.guest.probe.environment import Environment
 from imgkit.guest.probe.programs import Program
 
@@ -18,6 +19,9 @@ class Trial:
 
     An incomplete one `needs` a device, the network, a mount, a variable, an argument, memory or time, and `supply`
     says how to give that. With `finished`, it exited with 0 or answered a request, and so did not merely stay up.
+
+    `subject` is the mount, variable or memory that it stopped for. A failed one `writes` folders that need a volume,
+    and `patch` is the YAML that gives a pod those.
     """
 
     outcome: Outcome
@@ -30,6 +34,9 @@ class Trial:
     command: tuple[str, ...] = ()
     finished: bool = False
     seconds: float = 0
+    subject: str = ""
+    writes: tuple[str, ...] = ()
+    patch: str = ""
 
     @property
     def text(self) -> str:
@@ -51,13 +58,16 @@ class Trial:
 class TrialRun:
     """`program` does the command's work, if it got that far; with `is_other`, another command showed where it would.
 
-    `service` is the answer for a `service` check.
+    `service` is the answer for a `service` check. It was started as `user`. Where they were asked for, `changes` are
+    the paths that it changed, each with whether it is new.
     """
 
     trial: Trial
     program: Program | None = None
     service: Answer[Life] | None = None
     is_other: bool = False
+    user: Account | None = None
+    changes: dict[str, bool] = field(default_factory=dict)
 
     @classmethod
     def of_bare(cls, command: tuple[str, ...]) -> "TrialRun":

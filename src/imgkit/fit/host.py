@@ -16,21 +16,32 @@ _MOST_UID = 2**31 - 1
 
 @dataclass(frozen=True)
 class Gpu:
-    """`markets` are those that it may be of: a bare target stands for each product that has it."""
+    """`markets` are those that it may be of: a bare target stands for each product that has it.
+
+    `features` are the modes that it runs in, such as xnack+.
+    """
 
     name: str
     platform: str
     target: str
     markets: tuple[Market, ...]
     arch: str | None = None
+    features: tuple[str, ...] = ()
+
+    @property
+    def target_id(self) -> str:
+        return ":".join((self.target, *self.features))
 
     def __str__(self) -> str:
-        return self.name if self.name == self.target else f"{self.name} ({self.target})"
+        return self.target_id if self.name == self.target else f"{self.name} ({self.target_id})"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Host:
-    """What is None or empty is not asked, unless the host was `surveyed`. `unlisted` are GPUs that no table has."""
+    """What is None or empty is not asked, unless the host was `surveyed`. `unlisted` are GPUs that no table has.
+
+    `nodes` are the names of a cluster's nodes of this kind. `pod` and `model` name what it is to run there.
+    """
 
     gpus: tuple[Gpu, ...] = ()
     driver: str | None = None
@@ -38,6 +49,9 @@ class Host:
     arch: str | None = None
     surveyed: bool = False
     unlisted: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()
+    pod: str | None = None
+    model: str | None = None
 
     @property
     def cpu(self) -> str | None:
@@ -48,7 +62,7 @@ class Host:
         parts = [*map(str, self.gpus), *self.unlisted] or ["no GPU"] * self.surveyed
         parts += [f"driver {self.driver}"] if self.driver else []
         parts += [f"user {self.uid}"] if self.uid is not None else []
-        return ", ".join([*parts, *filter(None, [self.arch])])
+        return ", ".join(filter(None, [*parts, self.arch, self.pod, self.model and f"model {self.model}"]))
 
 
 def describe(known: Platforms, gpu: str | None, driver: str | None, uid: int | None, arch: str | None) -> Host:
@@ -86,16 +100,19 @@ def surveyed(given: Host, said: str, known: Platforms) -> Host:
 def find(text: str, known: Platforms) -> Gpu:
     """A product, among any other words, as in NVIDIA-A100-SXM4-80GB; a target; or a compute capability."""
     listed = products(known)
-    written = text.strip().lower().partition(":")[0]
+    written, *features = text.strip().lower().split(":")
     target = next(filter(None, (vendor.parse_gpu(written) for vendor in gpu_vendors.every())), written)
     for platform in known.values():
         if platform.gpus and re.fullmatch(platform.gpus.targets, target):
             markets = [each.markets[0] for each in listed if each.target == target] or platform.gpus.products
-            return Gpu(target, platform.name, target, tuple(dict.fromkeys(markets)))
+            return Gpu(target, platform.name, target, tuple(dict.fromkeys(markets)), None, tuple(features))
     words = re.findall(r"[A-Z\d]+", text.upper())[:32]
     runs = {"".join(words[start:end]) for start in range(len(words)) for end in range(start + 1, len(words) + 1)}
-    if named := [each for each in listed if each.name.upper().replace(" ", "") in runs]:
-        return max(named, key=lambda each: len(each.name))
+    by_name = {each.name: each for each in listed}
+    aliases = (pair for each in known.values() if each.gpus for pair in each.gpus.aliases.items())
+    by_name |= {alias: by_name[name] for alias, name in aliases if name in by_name}
+    if named := [name for name in by_name if name.upper().replace(" ", "") in runs]:
+        return by_name[max(named, key=len)]
     close = suggest(text.upper(), [each.name for each in listed]).partition("Choose")[0]
     advice = f"{close} Any other GPU goes by its target, such as sm_90 or gfx942.".strip()
     raise InvalidError(f"no GPU is named '{text}'", at="gpu", advice=advice)

@@ -1,6 +1,7 @@
 """Can this user start the image, and has it a name, a home and caches that it may write?"""
 
 import contextlib
+from dataclasses import replace
 from collections.abc import Iterator
 
 from imgkit.facts import known_packages
@@ -10,6 +11,7 @@ from imgkit.fit.reason import finding
 from imgkit.guest.probe.accounts import RIGHTS, Account
 from imgkit.guest.probe.files import Status
 from imgkit.guest.probe.read.users import Entry, User, expand, way_to
+from imgkit.kubernetes.model import Pod, Security
 from imgkit.util import versions
 from imgkit.util.findings import Finding, FitVerdict
 
@@ -19,22 +21,35 @@ _NAMES = ("LOGNAME", "USER", "LNAME", "USERNAME")
 _UNLESS = " The start script may see to that."
 
 
-def judge(stack: Stack, needs: Needs, uid: int | None) -> Iterator[Finding]:
+def judge(stack: Stack, needs: Needs, uid: int | None, pod: Pod | None = None) -> Iterator[Finding]:
     """With no `uid`, the image's own user. A `uid` has the groups and the home that `docker run -u` gives it."""
     users = needs.contents.users
+    security = pod.security if pod else Security()
+    uid = security.uid if uid is None else uid
     listed = next((each for each in users.listed if each.uid == (users.own.uid if uid is None else uid)), None)
     user = users.own if uid is None else listed or User(uid)
+    if pod:
+        # The kubelet drops the group of the image's USER.
+        groups = (listed or User(user.uid)).groups
+        user = replace(
+            user, groups=(*(groups if security.gid is None else (security.gid, *groups[1:])), *security.groups)
+        )
     yield from _start(needs, user)
+    if needs.root_only and not user.uid and security.lacks("SETUID"):
+        evidence = "changes the user, and the pod drops the capability for that"
+        yield finding(
+            "will-not-run", _START, needs.root_only, evidence, "Add SETUID and SETGID, or start as that user."
+        )
     folders = {each.path: each for each in users.folders}
     home = stack.env.get("HOME") or user.home
     yield from _sites(stack, needs, user, home, folders)
-    if not user.uid:
+    if not user.uid and not pod:
         return
-    caches = list(_caches(stack, needs, user, home, folders))
+    caches = list(_caches(stack, needs, user, home, folders, pod))
     yield from caches
-    if not caches and (denied := _cannot_write(user, expand(home, ""), folders)):
+    if not caches and (denied := _cannot_write(user, expand(home, ""), folders, pod)):
         yield finding("fits", "no-home", home, f"is the home, and {denied}", "Set HOME to a folder that it may write.")
-    if not listed and not any(stack.env.get(name) for name in _NAMES):
+    if user.uid and not listed and not security.is_arbitrary and not any(stack.env.get(name) for name in _NAMES):
         yield _nameless(stack, needs, user)
 
 
@@ -80,24 +95,32 @@ def _cannot_enter(user: User, path: str, folders: dict[str, Entry]) -> str:
     return next(filter(None, (_denied(user, "enter", folders[each]) for each in way_to(path) if each in folders)), "")
 
 
-def _cannot_write(user: User, path: str, folders: dict[str, Entry]) -> str:
+def _cannot_write(user: User, path: str, folders: dict[str, Entry], pod: Pod | None) -> str:
     """A folder that is not there is made in the nearest that is."""
     there = [folders[each] for each in way_to(path) if each in folders]
     if not there or not path.startswith("/") or path.startswith("/dev/shm"):
         return ""
+    if volume := pod and pod.volume_of(path):
+        return f"{volume.source} is mounted read-only at {volume.path}" * volume.read_only
+    if pod and pod.security.read_only:
+        return "the root is read-only, with no volume there"
     return _cannot_enter(user, path, folders) or _denied(user, "write in", there[-1])
 
 
-def _caches(stack: Stack, needs: Needs, user: User, home: str, folders: dict[str, Entry]) -> Iterator[Finding]:
+def _caches(
+    stack: Stack, needs: Needs, user: User, home: str, folders: dict[str, Entry], pod: Pod | None
+) -> Iterator[Finding]:
     for writes in known_packages.WRITES:
         package = next((f"{name} {stack.packages[name]}" for name in writes.packages if name in stack.packages), "")
         written, variable = place(writes, stack.env)
         path = expand(written, home)
-        if package and (denied := _cannot_write(user, path, folders)):
+        if package and (denied := _cannot_write(user, path, folders, pod)):
             cure = f"Set {variable or writes.places[0][1:].partition('/')[0]} to a folder that it may write"
             cure += ", or set HOME to one." if written.startswith("~") else "."
             # A folder that the image names and lacks is likely a mount.
             is_mount = bool(variable or "HOME" in stack.env) and not any(each in folders for each in way_to(path)[1:])
+            if pod:  # which says what is mounted
+                is_mount, cure = False, f"Mount an emptyDir there. Or {cure[0].lower()}{cure[1:]}"
             cure += " A mount may see to that." if is_mount else _UNLESS * needs.sets_user
             stops = any(name in stack.packages for name in writes.needed_by) and not is_mount and not needs.sets_user
             yield finding(

@@ -1,6 +1,6 @@
 """All that is said of an image and a host, and what the image needs of any."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from imgkit.facts import architectures
@@ -9,6 +9,7 @@ from imgkit.facts.stack import Stack
 from imgkit.fit import gpu, user
 from imgkit.fit.host import Gpu, Host, products
 from imgkit.fit.reason import UNREAD, finding, verdict_of
+from imgkit.kubernetes.model import Pod
 from imgkit.util.findings import Finding
 from imgkit.util.text import some
 from imgkit.vendors import Platforms
@@ -35,9 +36,12 @@ class Summary:
         return [*rows, ("driver", f"{self.driver} or later" if self.driver else "unknown")]
 
 
-def judge(stack: Stack, needs: Needs, host: Host, known: Platforms) -> list[Finding]:
-    """The reasons that decide come first, and then the notes."""
-    found = [*_cpu(needs, host), *_gpus(stack, needs, host, known), *user.judge(stack, needs, host.uid)]
+def judge(stack: Stack, needs: Needs, host: Host, known: Platforms, pod: Pod | None = None) -> list[Finding]:
+    return in_order([*_cpu(needs, host), *_gpus(stack, needs, host, known), *user.judge(stack, needs, host.uid, pod)])
+
+
+def in_order(found: Iterable[Finding]) -> list[Finding]:
+    """Each once. The reasons that decide come first, and then the notes."""
     return sorted(dict.fromkeys(found), key=lambda each: ("will-not-run", "unknown", "fits").index(each.verdict))
 
 
@@ -90,6 +94,8 @@ def _gpus(stack: Stack, needs: Needs, host: Host, known: Platforms) -> Iterator[
         table = known[each.platform].gpus
         driver = host.driver if not host.surveyed or (table and table.drivers) else None
         yield from gpu.judge(stack, needs, known[each.platform], each, driver)
+        if host.nodes and table and table.drivers and not driver and each.platform in own:
+            yield finding("unknown", UNREAD, "the driver", "is not among the node's labels", "Give it with --driver.")
     if gpus or host.unlisted:
         return
     names = [name for name in own if name in known] or [name for name, each in known.items() if each.gpus]

@@ -12,6 +12,8 @@ from imgkit.kubernetes.workloads import Container
 
 # The pod's own address is the one that its name has in a trial. Nothing answers at the others.
 _POD_ADDRESS, _API_ADDRESS, _SERVICE_ADDRESS = "127.0.1.1", "10.96.0.1", "10.96.0.100"
+# Blanking a shorter value, such as a port, would blank much else.
+_SHORTEST_SECRET = 8
 _SOURCES = {"configMap": "ConfigMap", "secret": "Secret"}
 
 
@@ -22,6 +24,7 @@ class Sources:
         self._container, self._template = container, container.template
         self._found = {kind: named(objects, kind, container.template.owner.namespace) for kind in _SOURCES.values()}
         self.faults: list[str] = []
+        self.secrets: list[str] = []
 
     def data(self, kind: str, name: str) -> dict[str, bytes] | None:
         """None if the file does not have it."""
@@ -29,7 +32,11 @@ class Sources:
             return None
         coded, plain = ("data", "stringData") if kind == "Secret" else ("binaryData", "data")
         data = {key: _decoded(each) for key, each in found.at(coded).mapping().items()}
-        return data | {key: text.encode() for key, text in found.at(plain).texts().items()}
+        data |= {key: text.encode() for key, text in found.at(plain).texts().items()}
+        self.secrets += (
+            _text(each).strip() for each in data.values() if kind == "Secret" and len(each) >= _SHORTEST_SECRET
+        )
+        return data
 
     def field(self, source: Value) -> str:
         """What the downward API gives."""
@@ -95,7 +102,12 @@ def _links(address: str, ports: list[tuple[str, int, str]]) -> Iterator[tuple[st
         url, own = f"{protocol.lower()}://{address}:{port}", f"PORT_{port}_{protocol}"
         yield from [("SERVICE_PORT", str(port)), ("PORT", url)] * (not index)
         yield from [(f"SERVICE_PORT_{name}", str(port))] * bool(name)
-        yield from ((own, url), (f"{own}_PROTO", protocol.lower()), (f"{own}_PORT", str(port)), (f"{own}_ADDR", address))
+        yield from (
+            (own, url),
+            (f"{own}_PROTO", protocol.lower()),
+            (f"{own}_PORT", str(port)),
+            (f"{own}_ADDR", address),
+        )
 
 
 def declared(

@@ -123,6 +123,10 @@ class Placement:
     tolerations: tuple[Toleration, ...] = ()
     requests: dict[str, Decimal] = field(default_factory=dict)
 
+    def values_of(self, label: str) -> list[str]:
+        wanted = (each for term in self.terms for each in term if each.key == label and each.operator == "In")
+        return list(dict.fromkeys(value for each in wanted for value in each.values))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Pod:
@@ -130,6 +134,7 @@ class Pod:
 
     `lacking` has the sources of variables that are not in the file. With no `shared_memory`, it has the node's.
     `fault` is why the kubelet would not start it with any image. With `restarts`, it is not meant to exit.
+    `secrets` are the values that it gets from Secrets.
     """
 
     name: str = ""
@@ -151,6 +156,7 @@ class Pod:
     placement: Placement = Placement()
     fault: str = ""
     warnings: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = field(default=(), repr=False)
 
     def start(self, entrypoint: list[str], cmd: list[str]) -> tuple[list[str], list[str]]:
         """The entrypoint and its arguments, given the image's. A `command` drops the image's CMD too."""

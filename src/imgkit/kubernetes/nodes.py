@@ -32,9 +32,15 @@ class Node:
             wanted = " ".join((unmet[0].key, unmet[0].operator, *unmet[0].values)) if unmet and unmet[0] else "no node"
             return f"the pod selects {wanted}"
         for key, value, effect in self.taints:
-            tolerations = (each for each in placement.tolerations if each.key in ("", key) and each.effect in ("", effect))
+            tolerations = (
+                each for each in placement.tolerations if each.key in ("", key) and each.effect in ("", effect)
+            )
             is_tolerated = any(each.value in (None, value) for each in tolerations)
-            if effect != "PreferNoSchedule" and not is_tolerated and not (self.adds_tolerations and key in placement.requests):
+            if (
+                effect != "PreferNoSchedule"
+                and not is_tolerated
+                and not (self.adds_tolerations and key in placement.requests)
+            ):
                 return f"the pod does not tolerate {key}"
         for name, amount in placement.requests.items() if self.resources else ():
             if amount > self.resources.get(name, 0 if "/" in name else amount):

@@ -60,6 +60,7 @@ def of(objects: list[Value], image: str, name: str | None = None, given: Mapping
         placement=_placement(template),
         fault=next(iter(sources.faults), ""),
         warnings=(*_mistakes(container), *[unjudged] * bool(others)),
+        secrets=tuple(sources.secrets),
     )
 
 
@@ -123,7 +124,9 @@ def _probes(container: Container, ports: list[Value]) -> Iterator[Probe]:
             name=name,
             port=action.at("port").number() if port.isdigit() else numbers.get(port, port),
             path="/" + action.at("path").text().removeprefix("/") if is_plain else "",
-            headers=tuple((each.required("name"), each.at("value").text()) for each in action.at("httpHeaders").items()),
+            headers=tuple(
+                (each.required("name"), each.at("value").text()) for each in action.at("httpHeaders").items()
+            ),
             is_local=action.at("host").text() in ("127.0.0.1", "localhost", "::1"),
             allows=allows,
         )

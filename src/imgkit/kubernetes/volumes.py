@@ -77,7 +77,9 @@ def _filled(volume: Volume, source: Value, container: Container, sources: Source
     if kind in ("emptyDir", "ephemeral"):
         # An init container may fill it, or only change its owner. So it is lacking only if the command misses a file.
         others = (each for each in container.template.containers if each != container.spec)
-        mounts = (each for other in others for each in other.at("volumeMounts").items() if not each.at("readOnly").flag())
+        mounts = (
+            each for other in others for each in other.at("volumeMounts").items() if not each.at("readOnly").flag()
+        )
         return replace(volume, is_shared=any(each.at("name").text() == volume.name for each in mounts))
     own = source.at(kind)
     if kind not in (*_PROJECTED, "projected"):

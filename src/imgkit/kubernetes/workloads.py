@@ -70,7 +70,9 @@ class Container:
 def choose(objects: list[Value], image: str, name: str | None) -> tuple[Container, list[Container]]:
     """The container, and the others with the same image. `name` has any parts of KIND/WORKLOAD/CONTAINER."""
     place = Place(objects[0].node.place.file)
-    found = [Container(each, spec) for owner in objects for each in _templates(owner, objects) for spec in each.containers]
+    found = [
+        Container(each, spec) for owner in objects for each in _templates(owner, objects) for spec in each.containers
+    ]
     if not found:
         kinds = ", ".join(dict.fromkeys(each.kind or "a document with no 'kind'" for each in objects))
         advice = "Give a Pod, or a workload such as a Deployment, with its containers."
@@ -156,7 +158,9 @@ def _predictor(owner: Value, objects: list[Value]) -> Iterator[Template]:
 
 def _merged(under: Node, over: Node, key: str = "") -> Node:
     if isinstance(under.value, dict) and isinstance(over.value, dict):
-        both = {name: _merged(under.value[name], each, name) for name, each in over.value.items() if name in under.value}
+        both = {
+            name: _merged(under.value[name], each, name) for name, each in over.value.items() if name in under.value
+        }
         return under._replace(value=under.value | over.value | both)
     is_added = key in ("args", "env", "envFrom", "volumes", "volumeMounts", "tolerations")
     if is_added and isinstance(under.value, list) and isinstance(over.value, list):

@@ -12,12 +12,24 @@ Numbers = Annotated[str, Pattern(r"\d{1,9}(?:\.\d{1,9}){0,3}", "a version such a
 
 
 @dataclass(frozen=True, kw_only=True)
+class NodeLabels:
+    """How a Kubernetes node tells of its GPUs. {LABEL} stands for a label's value, and the first that is there counts."""
+
+    resources: tuple[str, ...] = key("The resources by which pods ask for them, as patterns.", ())
+    product: tuple[str, ...] = key("Their name.", ())
+    target: tuple[str, ...] = key("Their target or compute capability.", ())
+    driver: tuple[str, ...] = key("The driver's version.", ())
+
+
+@dataclass(frozen=True, kw_only=True)
 class Gpus:
     """What `fit` goes by."""
 
     targets: values.Regex = key("What a compiler calls one of these GPUs.")
     code: values.Regex = key("How the names of all targets of their code start.")
     products: dict[Market, dict[str, tuple[str, ...]]] = key("Their names, by market and target.", {})
+    aliases: dict[str, str] = key("Other names of products, and their PCI device IDs.", {})
+    nodes: NodeLabels = key(NodeLabels.__doc__ or "", NodeLabels())
     arm64: tuple[str, ...] = key("The products that come with an Arm CPU.", ())
     brands: dict[Market, tuple[str, ...]] = key("What the container runtime may call a GPU of each market.", {})
     runtime: values.Regex = key("Finds the toolkit's major version in the name of its runtime library.")

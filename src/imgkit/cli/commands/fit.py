@@ -1,8 +1,13 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from imgkit.cli import options, output, progress
+from imgkit.util.findings import Finding
+from imgkit.util.text import some
+
+if TYPE_CHECKING:
+    from imgkit.api import Fit
 
 app = options.new_command()
 
@@ -11,13 +16,23 @@ app = options.new_command()
 def fit(
     image: options.AnyImage,
     gpu: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A product (H100, MI300X) or a target (sm_90, gfx942).")
+        list[str] | None, typer.Option(metavar="NAME", help="A product (H100, MI300X) or a target (sm_90, gfx942).")
     ] = None,
     driver: Annotated[
-        str | None, typer.Option(metavar="VERSION", help="NVIDIA's driver (580.65.06) or its branch (580).")
+        list[str] | None, typer.Option(metavar="VERSION", help="NVIDIA's driver (580.65.06) or its branch (580).")
     ] = None,
-    uid: Annotated[int | None, typer.Option(metavar="N", help="The user that runs it; by default its own.")] = None,
-    arch: Annotated[options.Architecture | None, typer.Option(help="The host's CPU architecture.")] = None,
+    uid: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="The user that runs it; by default its own.")
+    ] = None,
+    arch: Annotated[list[options.Architecture] | None, typer.Option(help="The host's CPU architecture.")] = None,
+    pod: Annotated[list[str] | None, typer.Option(metavar="FILE", help="A Kubernetes workload; - is stdin.")] = None,
+    container: options.Container = None,
+    nodes: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="What `kubectl get nodes -o json` prints.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="DIR", help="A model's folder. It needs no weights.")
+    ] = None,
     host: Annotated[bool, typer.Option("--host", help="Ask the engine's host for its GPUs, driver and CPU.")] = False,
     reread: Annotated[bool, typer.Option("--reread", help="Read the image even if it has a stored report.")] = False,
     python: options.Python = None,
@@ -27,9 +42,9 @@ def fit(
     project: options.Project = None,
     json: options.Json = False,
 ) -> None:
-    """Tell whether any image will run on a GPU, a driver or a user, with no hardware. Exits 0 only if it fits.
+    """Tell whether any image will run on a host, in a pod or with a model. Exits 0 only if it fits.
 
-    With no host described, show what the image needs.
+    Options that are repeated are judged in every combination. With none, show what the image needs.
 
     \b
     Example:
@@ -42,7 +57,11 @@ def fit(
         gpu=gpu,
         driver=driver,
         uid=uid,
-        arch=options.arch_name(arch),
+        arch=[each.value for each in arch or ()],
+        pod=pod,
+        container=container,
+        nodes=nodes,
+        model=model,
         host=host,
         reread=reread,
         python=python,
@@ -54,14 +73,37 @@ def fit(
     )
     if json:
         output.print_json(found)
+    elif found.hosts[1:] or nodes:
+        _show_several(found)
     else:
         asked = str(found.host)
         output.table(found.needs.rows() if found.needs and not asked else ())
         said = found.reasons + found.notes
-        output.table(
-            (str(each.verdict) if each in found.reasons else "note", f"{each.title}\n{each.text}") for each in said
-        )
+        output.table((_label(each), f"{each.title}\n{each.text}") for each in said)
         if asked:
-            by = ", by its stored report" if found.read_from == "report" else ""
-            output.say("\n" * bool(said) + f"{found.verdict}: {found.reference} on {asked}{by}")
+            output.say("\n" * bool(said) + f"{found.verdict}: {found.reference} on {asked}{_by(found)}")
     output.finish([int(found.verdict != "fits")])
+
+
+def _show_several(found: "Fit") -> None:
+    """Each reason is given once, and the table of hosts refers to it by its number."""
+    said = found.reasons + found.notes
+    output.table((f"[{number}]", _label(each), f"{each.title}\n{each.text}") for number, each in enumerate(said, 1))
+    output.say("\n" * bool(said) + f"{found.reference}{_by(found)}:")
+    rows = []
+    for each in found.hosts:
+        names = each.host.nodes
+        where = [f"{len(names)} node{'s' * (len(names) > 1)}: {some(names, 2)}"] if names else []
+        why = each.skipped or " ".join(f"[{said.index(own) + 1}]" for own in each.reasons + each.notes)
+        rows.append((each.verdict or "skipped", str(each.host), *where, why))
+    output.table(rows, "  ")
+    judged = [each.verdict for each in found.hosts if each.verdict]
+    output.say(f"\n{found.verdict}: it fits {judged.count('fits')} of {len(judged)}")
+
+
+def _label(finding: Finding) -> str:
+    return "note" if finding.verdict == "fits" else str(finding.verdict)
+
+
+def _by(found: "Fit") -> str:
+    return ", by its stored report" if found.read_from == "report" else ""

@@ -20,6 +20,13 @@ def try_image(
     tmpfs: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Give it an empty, writable folder.")] = None,
     memory: Annotated[str | None, typer.Option(metavar="SIZE", help="Its memory; needing more is a failure.")] = None,
     shm_size: Annotated[str | None, typer.Option(metavar="SIZE", help="Its shared memory, likewise.")] = None,
+    pod: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Start it as this workload would; - is stdin.")
+    ] = None,
+    container: options.Container = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Load this model, and serve it with dummy weights.")
+    ] = None,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="When to leave a command that is busy.")] = 120,
     pull: options.Pull = False,
     context: options.Context = None,
@@ -45,6 +52,9 @@ def try_image(
         tmpfs=tmpfs or (),
         memory=memory,
         shm_size=shm_size,
+        pod=pod,
+        container=container,
+        model=model,
         timeout=timeout,
         context=context,
         pull=pull,
@@ -56,4 +66,6 @@ def try_image(
     else:
         reports.quote(trial.log)
         output.table([*(("warning", each) for each in trial.warnings), (trial.outcome, trial.text)])
+        if trial.patch:
+            output.say(f"\n{trial.patch.rstrip()}")
     output.finish([int(trial.outcome != "ran")])

@@ -1,8 +1,9 @@
 """The one way to ask about an image. It chooses a back end for each request, and the environment to ask in."""
 
 import contextlib
+import copy
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -59,6 +60,7 @@ class Collector:
     ) -> None:
         self.image, self.pythons, self.environment = image, pythons, environment
         self._engine, self._layers = engine, layers
+        self._added: Mapping[str, str] = {}
         self._container = InContainer(engine, image, settings) if engine else None
         self._stand_in = stand_in or (lambda: contextlib.nullcontext(image))
         # Images that differ only in their labels or their command have the same facts.
@@ -71,6 +73,14 @@ class Collector:
         engine = opened.engine if opened.can_run and not outside else None
         environment = Environment() if python else None
         return cls(engine, opened.image, [python] if python else PYTHONS, environment=environment, layers=opened)
+
+    def started_as(self, image: Image, env: Mapping[str, str]) -> "Collector":
+        """For the same files under another command, and with more variables."""
+        other = copy.copy(self)
+        other.image, other._added = replace(image, env={**image.env, **env}), env
+        if self.pythons is PYTHONS or (image.entrypoint, image.cmd) != (self.image.entrypoint, self.image.cmd):
+            other.environment = None
+        return other
 
     def unpacked_size(self) -> int:
         if self._engine:
@@ -93,8 +103,8 @@ class Collector:
     def _placed(self, request: Request[Any]) -> Request[Any]:
         """A command, and what goes through the entrypoint, get the image's own variables."""
         if not self.environment or request.as_built or request.entrypoint or isinstance(request.question, Command):
-            return request
-        env = {**self.environment.env, **request.env}
+            return replace(request, env={**self._added, **request.env}) if self._added else request
+        env = {**self._added, **self.environment.env, **request.env}
         return replace(request, env=env, python=self.environment.python or (self.pythons[0] if "PATH" in env else ""))
 
     def _collect(self, image: Image, requests: list[Request[Any]]) -> list[Answer[Any]]:

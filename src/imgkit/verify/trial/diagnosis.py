@@ -17,6 +17,7 @@ from imgkit.facts.tracebacks import Entry
 from imgkit.facts.trial import Trial
 from imgkit.util.text import brief
 from imgkit.vendors import Platforms
+from imgkit.verify.trial.probes import Probed
 from imgkit.verify.trial.readiness import Answered, Settled
 
 _LAST_LINES, _SHOWN_LINES, _READ_LINES = 15, 4, 1500
@@ -45,7 +46,7 @@ _SUPPLY = {
     "time": "Raise `trial.timeout` or `--timeout` to see more.",
 }
 _UNNAMED = {"variable": "what it asks for", "memory": "memory"}
-_UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`, or skip the trial with a reason."
+UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`, or skip the trial with a reason."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,7 @@ class Observed:
     seconds: float = 0
     ports: Sequence[int] = ()
     health: Health | None = None
+    probed: Probed | None = None
     limited: Sequence[str] = ()
     text_of: Callable[[str], str] = lambda _: ""
 
@@ -93,13 +95,16 @@ def outcome_of(death: Death, limited: Sequence[str] = ()) -> Trial:
     trial = Trial(outcome="failed", reached=death.what, cause=death.said, log="\n".join(death.lines))
     need, subject = death.cause or FAULT
     subject = subject or _UNNAMED.get(need or "", "")
+    trial = replace(trial, subject=subject)
     if need and not (need == "memory" and subject in limited):
         return replace(trial, outcome="incomplete", needs=need, supply=_SUPPLY[need].format(subject))
-    return trial if death.cause else replace(trial, supply=_UNEXPLAINED)
+    return trial if death.cause else replace(trial, supply=UNEXPLAINED)
 
 
 def _is_served(seen: Observed) -> bool:
     answer = seen.settled.answer
+    if seen.probed:
+        return seen.probed.is_ready and not seen.exit
     return bool(answer and not seen.exit and answer.reply.status and answer.reply.status < 500)
 
 
@@ -224,6 +229,11 @@ def _others(seen: Observed) -> Iterator[Death]:
             yield Death("one of its threads died", FAULT, entry.summary, entry.shown)
     if answer and (error := _error_of(answer, seen)) and error.cause == FAULT:
         yield error
+    if (probed := seen.probed) and probed.what and not probed.is_ready:
+        # Its log may show what it waits for, or why the probe's request fails.
+        last = read(activity.lines(), seen.setting, probed.what)
+        is_told = last.cause and (not probed.cause or last.cause.need == "network")
+        yield last if is_told else Death(probed.what, probed.cause, probed.said, activity.lines()[-2:])
     if seen.health and seen.health.lacks_program:
         yield Death("its HEALTHCHECK cannot run", FAULT, brief(seen.health.output), [seen.health.command])
     if seen.exit and not seen.exit.code and (left := _left_behind(seen)):
@@ -261,6 +271,8 @@ def _left_behind(seen: Observed) -> Process | None:
 def _alive(seen: Observed) -> Trial:
     """The outcome if no death counts."""
     answer, warnings = seen.settled.answer, tuple(_warnings(seen))
+    if seen.probed and seen.probed.is_ready and not seen.exit:
+        return Trial(outcome="ran", reached=seen.probed.what, finished=True, warnings=seen.probed.warnings)
     if seen.exit:
         return Trial(outcome="ran", reached=f"exited with 0 after {seen.seconds:.1f} s", finished=True)
     if answer and answer.reply.status:

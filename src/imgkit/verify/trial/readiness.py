@@ -1,5 +1,6 @@
 """Waits until a command has ended, has answered or has settled, and no longer."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -40,22 +41,25 @@ class Settled:
     is_busy: bool = False
 
 
-def settle(session: Session, ports: Sequence[int], is_lost: Callable[[], bool], given: Answered | None) -> Settled:
+def settle(
+    session: Session, ports: Sequence[int], is_lost: Callable[[], bool], given: Answered | None, is_ready: bool = False
+) -> Settled:
     """`ports` are those that it is meant to serve on. `is_lost` says that nothing more is to be waited for.
 
-    A command that has `given` an answer is not asked again.
+    A command that has `given` an answer is not asked again. One that `is_ready` by its probes need give none.
     """
     asking, pauses = _Asking(session, ports), _Pauses(session.activity)
-    while not session.ended() and not is_lost():
+    until = session.age + _AFTER_ANSWER_SECONDS if is_ready else math.inf
+    while not session.ended() and not is_lost() and session.age < until:
         with session.activity.changed:
             answer = given or asking.answer()
             is_served = answer and answer.reply.status not in (None, 503) and (not ports or answer.port in ports)
             if answer and is_served:
                 waited = time.monotonic() - answer.at
-                is_calm = waited > _QUIET_SECONDS and _is_idle(session.activity, _QUIET_SECONDS)
+                is_calm = waited > _QUIET_SECONDS and is_idle(session.activity, _QUIET_SECONDS)
                 if (is_calm and pauses.are_over(only="sleep")) or waited > _AFTER_ANSWER_SECONDS:
                     break
-            elif _is_idle(session.activity, _IDLE_SECONDS) and pauses.are_over():
+            elif is_idle(session.activity, _IDLE_SECONDS) and pauses.are_over():
                 break
         if session.left <= 0:
             return Settled(answer, is_busy=True)
@@ -63,7 +67,7 @@ def settle(session: Session, ports: Sequence[int], is_lost: Callable[[], bool], 
     return Settled(given or asking.answer())
 
 
-def _is_idle(activity: Activity, seconds: float) -> bool:
+def is_idle(activity: Activity, seconds: float) -> bool:
     """It goes by the agent's samples alone, so that an engine that is slow to deliver them changes nothing."""
     count = round(seconds * 20)
     busy = [each.busy for each in activity.samples][-count:]
@@ -85,7 +89,7 @@ class _Asking:
         for port in {each.port for each in activity.inside.listeners} - self._sent.keys():
             is_public = port < _FIRST_EPHEMERAL and port not in _RENDEZVOUS and len(self._sent) < _MOST_PORTS
             is_named = port in self._ports or re.search(rf"(\s--port[ =]|:){port}\b", words)
-            if is_named or (is_public and _is_idle(activity, _BEFORE_ASKING_SECONDS)):
+            if is_named or (is_public and is_idle(activity, _BEFORE_ASKING_SECONDS)):
                 self._sent[port] = (session.ask_meanwhile(port, Query("GET", "/")), activity.line_count)
         for port, (reply, line) in self._sent.items():
             if port not in self._answers and reply.done() and reply.result() is not REFUSED:

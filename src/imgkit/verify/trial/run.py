@@ -13,11 +13,12 @@ from imgkit.facts.error_causes import FAULT
 from imgkit.facts.request import Answer
 from imgkit.facts.service import Life, Serve
 from imgkit.facts.trial import Trial, TrialRun
+from imgkit.kubernetes.model import Pod
 from imgkit.util import limits
 from imgkit.util.errors import EngineError
 from imgkit.vendors import Platforms
 from imgkit.verify import disk_space
-from imgkit.verify.trial import diagnosis, service
+from imgkit.verify.trial import diagnosis, probes, service
 from imgkit.verify.trial.diagnosis import Observed
 from imgkit.verify.trial.readiness import Answered, Settled, settle
 from imgkit.verify.trial.session import Session, Start, started
@@ -54,13 +55,16 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         processes=limits.TRIAL_PROCESSES,
     )
     setting = diagnosis.setting_of(image, known, start.env, given.mounts)
+    setting = replace(setting, volumes=(*setting.volumes, *(each.target for each in given.volumes)))
     with started(engine, image, replace(start, settings=settings)) as session:
         setting = replace(setting, has_files=functools.cache(session.container.has_files))
         limited = [name for name, size in (("memory", given.memory), ("shared memory", given.shared_memory)) if size]
         seen = Observed(
             activity=session.activity, setting=setting, limited=limited, text_of=functools.cache(session.text_of)
         )
-        tried = _Watch(session, seen, serve).tried()
+        tried = replace(_Watch(session, seen, serve, start.pod).tried(), user=session.activity.user)
+        if start.lists_changes:
+            tried = replace(tried, changes=session.container.changes())
         if tried.trial.outcome != "ran":
             disk_space.refuse_full_disk(session.container)
     if session.activity.setuid and start.traced:
@@ -69,10 +73,12 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
 
 
 class _Watch:
-    def __init__(self, session: Session, seen: Observed, serve: Serve | None) -> None:
-        self._session, self._serve = session, serve
+    def __init__(self, session: Session, seen: Observed, serve: Serve | None, pod: Pod | None) -> None:
+        self._session, self._serve, self._pod = session, serve, pod
         self._life = Life(port=service.port_of(serve, session.declared.ports) if serve else 0)
-        self._seen = replace(seen, ports=[self._life.port] if serve else session.declared.ports)
+        # Another container of a pod can reach what listens on loopback.
+        ports = [] if pod and pod.has_sidecar else (pod and pod.ports) or session.declared.ports
+        self._seen = replace(seen, ports=[self._life.port] if serve else ports)
         self._judged, self._lost = 0, False
 
     def tried(self) -> TrialRun:
@@ -81,11 +87,14 @@ class _Watch:
         if serve:
             service.use(session, serve, life, self._is_lost)
             settled = Settled(self._answer_of(life), is_busy=not life.ready)
-        if not serve or life.ready:
+        if self._pod and self._pod.probes:
+            self._seen = replace(self._seen, probed=(probed := probes.wait(session, self._pod, self._is_lost)))
+            settled = settle(session, (), self._is_lost, probed.answer, True) if probed.is_ready else settled
+        elif not serve or life.ready:
             settled = settle(session, self._seen.ports, self._is_lost, settled.answer)
         try:
             is_up = not session.ended() and not self._lost and (life.ready if serve else settled.answer)
-            life.health = session.health(patient=bool(serve)) if is_up else None
+            life.health = session.health(patient=bool(serve)) if is_up and not self._pod else None
         except EngineError:
             if not session.ended(3):
                 raise

@@ -19,6 +19,7 @@ from imgkit.engine.image import Image
 from imgkit.engine.stream import STDOUT
 from imgkit.facts.processes import Activity
 from imgkit.facts.service import OWN_ADDRESS, Exit, Health, Query, Reply
+from imgkit.kubernetes.model import Pod
 from imgkit.util import limits
 from imgkit.util.errors import EngineError
 from imgkit.util.tars import ChunkReader
@@ -48,9 +49,10 @@ def exchange(send: Callable[[bytes], None], received: Iterable[bytes], port: int
     connection.auto_open = False  # or it could fall back on a port of this host
     headers = {"Accept": "*/*", "Connection": "close", "User-Agent": "imgkit"}
     headers |= {} if query.json is None else {"Content-Type": "application/json"}
+    given = {name.title(): value for name, value in query.headers}
     status = None
     try:
-        connection.request(query.method, query.path, query.json, headers)
+        connection.request(query.method, query.path, query.json, headers | given)
         response = connection.getresponse()
         status = response.status
         body = response.read(limits.CHECK_OUTPUT_BYTES + 1)
@@ -67,7 +69,10 @@ def exchange(send: Callable[[bytes], None], received: Iterable[bytes], port: int
 
 @dataclass(frozen=True, kw_only=True)
 class Start:
-    """How the command is started. `args` take the place of the image's CMD, and `files` are copied in first."""
+    """How the command is started. `args` take the place of the image's CMD, and `files` are copied in first.
+
+    Of a `pod`, the probes and the ports are used here. The rest is already in the other fields.
+    """
 
     args: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
@@ -75,6 +80,8 @@ class Start:
     settings: ContainerSettings = ContainerSettings()
     files: Mapping[str, bytes] = field(default_factory=dict)
     traced: bool = True
+    pod: Pod | None = None
+    lists_changes: bool = False
 
     def command(self, image: Image) -> tuple[str, ...]:
         return (*image.entrypoint, *(self.args or image.cmd))
