@@ -64,22 +64,38 @@ gpus:
       sm_75: [T4, T4G]
       sm_80: [A100, A800, A30]
       sm_86: [A10, A10G, A40, A16, A2]
-      sm_89: [L4, L40, L40S, L20]
+      sm_89: [L4, L40, L40S, L20, L2]
       sm_90: [H100, H200, H800, H20, GH200]
       sm_100: [B200, B100, GB200]
       sm_103: [B300, GB300]
+      sm_120: [RTX PRO 4500 Server Edition, RTX PRO 6000 Server Edition]
     workstation:
       sm_75: [Quadro RTX 4000, Quadro RTX 5000, Quadro RTX 6000, Quadro RTX 8000]
       sm_86: [RTX A2000, RTX A4000, RTX A4500, RTX A5000, RTX A6000]
-      sm_89: [RTX 2000 Ada, RTX 4000 Ada, RTX 5000 Ada, RTX 6000 Ada]
-      sm_120: [RTX PRO 4000, RTX PRO 4500, RTX PRO 5000, RTX PRO 6000]
+      sm_89: [RTX 2000 Ada, RTX 4000 Ada, RTX 4000 SFF Ada, RTX 4500 Ada, RTX 5000 Ada, RTX 5880 Ada, RTX 6000 Ada]
+      sm_120: [RTX PRO 2000, RTX PRO 4000, RTX PRO 4500, RTX PRO 5000, RTX PRO 6000]
       sm_121: [GB10]
     consumer:
       sm_61: [GTX 1060, GTX 1070, GTX 1080]
       sm_75: [GTX 1650, GTX 1660, RTX 2060, RTX 2070, RTX 2080]
       sm_86: [RTX 3050, RTX 3060, RTX 3070, RTX 3080, RTX 3090]
-      sm_89: [RTX 4050, RTX 4060, RTX 4070, RTX 4080, RTX 4090]
-      sm_120: [RTX 5050, RTX 5060, RTX 5070, RTX 5080, RTX 5090]
+      sm_89: [RTX 4050, RTX 4060, RTX 4070, RTX 4080, RTX 4090, RTX 4090D]
+      sm_120: [RTX 5050, RTX 5060, RTX 5070, RTX 5080, RTX 5090, RTX 5090D]
+  aliases:
+    RTX PRO 4500 Blackwell Server: RTX PRO 4500 Server Edition
+    RTX PRO 6000 Blackwell Server: RTX PRO 6000 Server Edition
+    RTX PRO 6000 Server: RTX PRO 6000 Server Edition
+  # The GPU operator's labels, and those of GKE and EKS.
+  nodes:
+    resources: [nvidia.com/gpu*, nvidia.com/mig-*]
+    product: ["{nvidia.com/gpu.product}", "{cloud.google.com/gke-accelerator}", "{eks.amazonaws.com/instance-gpu-name}"]
+    target: ["{nvidia.com/gpu.compute.major}.{nvidia.com/gpu.compute.minor}"]
+    driver:
+      - "{nvidia.com/cuda.driver-version.full}"
+      - "{nvidia.com/cuda.driver.major}.{nvidia.com/cuda.driver.minor}.{nvidia.com/cuda.driver.rev}"
+      - "{nvidia.com/cuda.driver.major}.{nvidia.com/cuda.driver.minor}"
+      - "{nvidia.com/cuda.driver-version.major}"
+      - "{nvidia.com/cuda.driver.major}"
   arm64: [T4G, GH200, GB200, GB300, GB10]
   brands: {data-centre: [nvidia, tesla], workstation: [nvidiartx, quadrortx, quadro, nvidia], consumer: [geforce]}
   runtime: 'libcu(?:dart|blas|blasLt)(?:-\w+)?\.so\.(\d{1,3})\b'
@@ -96,4 +112,12 @@ gpus:
   ptx: {6.3: 10.0, 6.4: 10.1, 6.5: 10.2, 7.0: 11.0, 7.1: 11.1, 7.2: 11.2, 7.3: 11.3, 7.4: 11.4, 7.5: 11.5, 7.6: 11.6,
         7.7: 11.7, 7.8: 11.8, 8.0: 12.0, 8.1: 12.1, 8.2: 12.2, 8.3: 12.3, 8.4: 12.4, 8.5: 12.5, 8.6: 12.7, 8.7: 12.8,
         8.8: 12.9, 9.0: 13.0, 9.1: 13.1, 9.2: 13.2, 9.3: 13.3, 9.4: 13.4, 9.5: 13.5}
-  compat: /usr/local/cuda/compat/libcuda.so.*.*
+  first: {sm_89: 11.8, sm_90: 11.8, sm_100: 12.8, sm_103: 12.9, sm_120: 12.8, sm_121: 12.9}
+  zstd: 550
+  libraries:
+    cuDNN:
+      file: libcudnn.so.*
+      oldest: {9.11: sm_75}
+      users: [torch, jax-cuda*, tensorflow, onnxruntime-gpu, paddlepaddle-gpu, ctranslate2]
+  compat: [/usr/local/cuda/compat/libcuda.so.*.*, /usr/local/cuda/compat/lib.real/libcuda.so.*.*]
+  compat_branches: {11: [418, 450, 470], 12: [470, 525, 535, 550], 13: [535, 550, 570]}

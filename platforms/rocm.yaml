@@ -53,6 +53,7 @@ gpus:
       gfx90a: [MI210, MI250, MI250X]
       gfx942: [MI300X, MI300A, MI308X, MI325X]
       gfx950: [MI350X, MI355X]
+      gfx1250: [MI455X]
     workstation:
       gfx1030: [W6800, V620]
       gfx1100: [W7800, W7900]
@@ -68,6 +69,12 @@ gpus:
       gfx1151: [8060S]
       gfx1200: [RX 9060]
       gfx1201: [RX 9070]
+  aliases: {MI325: MI325X, MI350: MI350X, MI355: MI355X, 738C: MI100, 7408: MI250X, 740C: MI250, 740F: MI210,
+            74A0: MI300A, 74A1: MI300X, 74A2: MI308X, 74A5: MI325X, 74B5: MI300X, 75A0: MI350X, 75A3: MI355X}
+  nodes:
+    resources: [amd.com/gpu, amd.com/?px_nps*]
+    product: ["{amd.com/gpu.product-name}", "{beta.amd.com/gpu.product-name}", "{amd.com/gpu.device-id}",
+              "{beta.amd.com/gpu.device-id}"]
   runtime: 'libamdhip64(?:-\w+)?\.so\.(\d{1,3})\b'
   own: ["*/libamdhip64*", "*/libhip[a-z]*", "*/libMIOpen*", "*/librccl*", "*/libroc[a-z]*", "*/rocblas/*", "*/hipblaslt/*"]
   kernel_folders: ["*/rocblas/library", "*/rocblas/*/library", "*/hipblaslt/library"]

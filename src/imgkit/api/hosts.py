@@ -1,31 +1,40 @@
 """Whether an image will run on some hosts, under a pod, or with a model."""
 
-from __future__ import annotations
-
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any
 
 from imgkit import vendors
-from imgkit.api.recipes import in_force
+from imgkit.api.project import project_of
 from imgkit.config.decoding import InvalidError
 from imgkit.config.project import Project
+from imgkit.engine.client import Engine
+from imgkit.engine.devices import gpu_drivers
+from imgkit.engine.registries import registries_of
+from imgkit.fit import fleet
+from imgkit.fit.host import Host, describe, surveyed
+from imgkit.image.archives import on_disk
+from imgkit.image.reader import ImageReader
+from imgkit.image.resolve import open_image
+from imgkit.inspection.fit import Case, Fit
+from imgkit.inspection.fit import fit as fit_image
+from imgkit.kubernetes import nodes as cluster
+from imgkit.kubernetes import objects
+from imgkit.kubernetes import pod as pods
+from imgkit.kubernetes.model import Pod
+from imgkit.kubernetes.nodes import Node
+from imgkit.registry.reference import Reference
+from imgkit.release import evidence
 from imgkit.util.errors import ImgkitError, ReleaseError, UsageError
 from imgkit.util.progress import Progress
+from imgkit.vendors import Platforms
+from imgkit.verify import store
+from imgkit.verify.model import Model
+from imgkit.verify.report import Report
 
-if TYPE_CHECKING:
-    from imgkit.fit.host import Host
-    from imgkit.image.reader import ImageReader
-    from imgkit.inspection.fit import Fit
-    from imgkit.kubernetes.model import Pod
-    from imgkit.kubernetes.nodes import Node
-    from imgkit.vendors import Platforms
-    from imgkit.verify.report import Report
-
-T = TypeVar("T")
 File = str | Path
 
 
@@ -54,27 +63,17 @@ def fit(
     `host` asks the engine's host for what is not given. A stored report of the image answers in place of its layers,
     unless `reread`, `python`, `pod` or `model` is set.
     """
-    from imgkit.engine.client import Engine
-    from imgkit.engine.devices import gpu_drivers
-    from imgkit.fit.host import surveyed
-    from imgkit.image.resolve import open_image
-    from imgkit.inspection.fit import Case
-    from imgkit.inspection.fit import fit as fit_image
-    from imgkit.kubernetes import nodes as cluster
-    from imgkit.kubernetes import objects
-    from imgkit.kubernetes import pod as pods
-    from imgkit.verify.model import Model
 
-    known, progress = vendors.known(in_force(project)), progress or Progress()
+    known, progress = vendors.known(project_of(project)), progress or Progress()
     if container and not pod:
         raise UsageError("--container chooses among those of --pod, which is not given")
     if nodes and (gpu or arch or host):
         raise UsageError("--nodes gives the GPUs and the CPUs, so it does not go with --gpu, --arch or --host")
     if [*_each(pod), *_each(nodes)].count(objects.STDIN) > 1:
         raise UsageError("only one of --pod and --nodes can read the standard input")
-    workloads = [pods.of(objects.read(each), image, container) for each in _each(pod)]
+    workloads: list[Pod | None] = [pods.of(objects.read(each), image, container) for each in _each(pod)]
     fleet = [node for each in _each(nodes) for node in cluster.of(objects.read(each))]
-    models = [Model.at(each) for each in _each(model)]
+    models: list[Model | None] = [Model.at(each) for each in _each(model)]
     engine = Engine(context) if host else None
     arches = _each(arch) or ([engine.arch] if engine else [])
     asked = [
@@ -96,7 +95,7 @@ def fit(
                 raise
             return usual
 
-    cases = []
+    cases: list[Case] = []
     for each, own, skipped in asked:
         opened = usual if skipped else opened_for(each.cpu)
         is_here = engine and opened.image.arch == each.arch
@@ -111,9 +110,11 @@ def fit(
     )
 
 
-def _each(given: T | Sequence[T] | None) -> list[T]:
-    is_several = isinstance(given, Sequence) and not isinstance(given, str)
-    return list(dict.fromkeys(given)) if is_several else [] if given is None else [given]  # type: ignore[arg-type, list-item]
+def _each(given: object) -> list[Any]:
+    """One value, several, or none."""
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        return list(dict.fromkeys(given))
+    return [] if given is None else [given]
 
 
 def _hosts(
@@ -127,8 +128,6 @@ def _hosts(
     is_surveyed: bool,
 ) -> list[tuple[Host, str]]:
     """Each with why it is not judged, if it is not. With `nodes`, a driver takes the place of theirs."""
-    from imgkit.fit import fleet
-    from imgkit.fit.host import describe
 
     def takes_driver(host: Host) -> bool:
         return any((table := known[each.platform].gpus) and table.drivers for each in host.gpus)
@@ -136,16 +135,14 @@ def _hosts(
     if pod and not (nodes or is_surveyed):
         gpus = gpus or [each.name for each in fleet.selected(pod.placement, known)]
         arches = arches or pod.placement.values_of("kubernetes.io/arch")
+    choices: list[list[Any]] = [gpus, drivers, uids, arches]
     try:
-        given = [
-            describe(known, *each)
-            for each in itertools.product(*(own or [None] for own in (gpus, drivers, uids, arches)))
-        ]
+        given = [describe(known, *each) for each in itertools.product(*(own or [None] for own in choices))]
     except InvalidError as error:
         raise UsageError(f"--{error.at}: {error}", advice=error.advice) from None
     found = [(each, "") for each in given]
     if nodes:
-        kinds = fleet.kinds(nodes, pod and pod.placement, known)
+        kinds = fleet.kinds(nodes, pod.placement if pod else None, known)
         found = [
             (replace(own, driver=each.driver or own.driver, uid=each.uid), why) for own, why in kinds for each in given
         ]
@@ -156,11 +153,6 @@ def _hosts(
 
 def _reports(opened: ImageReader, context: str | None, progress: Progress) -> Iterator[Report]:
     """This machine's, then those beside the image if it is read in a registry."""
-    from imgkit.engine.registries import registries_of
-    from imgkit.image.archives import on_disk
-    from imgkit.registry.reference import Reference
-    from imgkit.release import evidence
-    from imgkit.verify import store
 
     yield from store.reports(opened.image.identity)
     if opened.engine or on_disk(opened.name):

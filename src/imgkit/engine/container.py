@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from docker.errors import APIError, NotFound
 
-from imgkit.engine.client import Engine
+from imgkit.engine.connection import Connection
 from imgkit.engine.image import Image
 from imgkit.engine.mounts import FilledVolume, HostFiles, empty_volume
 from imgkit.engine.stream import STDERR, Attached, frames
@@ -110,7 +110,7 @@ class FoundFile(NamedTuple):
 
 
 class Container:
-    def __init__(self, engine: Engine, image: Image, argv: Sequence[str], settings: ContainerSettings) -> None:
+    def __init__(self, engine: Connection, image: Image, argv: Sequence[str], settings: ContainerSettings) -> None:
         self._engine, self._api, self._mounts = engine, engine.api, settings.mounts
         self._image, self._volumes = image, settings.volumes
         # Named here, so that it can be removed even if the answer to its creation never arrives.
@@ -146,7 +146,7 @@ class Container:
     def _filled(self, stack: contextlib.ExitStack) -> list[dict[str, Any]]:
         """The engine copies nothing into a read-only mount, and mounts no single file of a volume.
 
-        So a container that never starts holds the files, and they are bound from where its volume is on the engine's host.
+        So a container that never starts holds the files in a volume, and they are bound from the engine's host.
         """
         holder = Container(self._engine, self._image, ["true"], ContainerSettings())
         holder._config["HostConfig"]["Mounts"].append(empty_volume(_VOLUMES))
@@ -379,7 +379,7 @@ def _uninterrupted() -> Iterator[None]:
             signal.raise_signal(arrived[0])
 
 
-def _host_config(engine: Engine, settings: ContainerSettings) -> Any:
+def _host_config(engine: Connection, settings: ContainerSettings) -> Any:
     mounts = [(source, target, True) for source, target in settings.host_mounts]
     # What prints without end must fill neither the engine's disk nor this host's memory.
     log = {"type": "json-file", "config": {"max-size": f"{limits.PROBE_OUTPUT_BYTES // limits.MIB}m"}}

@@ -1,4 +1,4 @@
-"""Has each package code for a GPU, and can the driver compile what it has only as PTX?"""
+"""Checks that each package has code for the GPU, and that the driver can compile its PTX."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from imgkit.guest.probe.gpu_code import Group
 from imgkit.guest.probe.read.gpus import Binary
 from imgkit.util.findings import Finding, FitVerdict
 from imgkit.util.text import some
-from imgkit.vendors.gpus import Gpus, numbers
+from imgkit.vendors.gpus import Gpus, major, numbers
 
 _MISSING, _PTX = "missing-architecture", "ptx-too-new"
 # Code in fewer modules than this share of the ordinary ones is an exception, and cannot carry a library.
@@ -21,15 +21,22 @@ _FEW = 0.1
 
 @dataclass(frozen=True)
 class Question:
-    """With no `gpu`, any that the code is for. `lists` are the variables that name the GPUs of a build."""
+    """With no `gpu`, any that the code is for. `lists` are the variables that name the GPUs of torch's builds.
+
+    `features` are the modes that the GPU runs in. `toolkit` is a name, and `usual` the image's major version of it.
+    """
 
     table: Gpus
     gpu: Gpu | None
     driver: str | None
     lists: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    toolkit: str = ""
+    usual: str = ""
 
     def usable(self, group: Group) -> list[str]:
-        return [each for each in group.targets if not self.gpu or architectures.runs(each, self.gpu.target)]
+        gpu = ":".join((self.gpu.target, *self.features)) if self.gpu else ""
+        return [each for each in group.targets if not gpu or architectures.runs(each, gpu)]
 
     def is_compiled(self, group: Group) -> bool:
         """Whether it needs no PTX."""
@@ -83,12 +90,12 @@ def _lack(file: Binary, asked: Question) -> Finding | None:
     main = _ordinary(file)
     if asked.usable(main):
         too_new = None if asked.is_compiled(main) else _ptx(file, main, asked)
-        return too_new if too_new and too_new.verdict != "fits" else None
+        return too_new if too_new and too_new.verdict != "fits" else _packed(file, [main], asked)
     others = [each for each in file.groups if asked.usable(each)]
     count = sum(each.modules for each in others)
     # A library may have a set of modules for each GPU.
     if len(_gpus(main)) == 1 and any(asked.is_compiled(each) and not _gpus(each) & _gpus(main) for each in others):
-        return None
+        return _packed(file, others, asked)
     if file.unread:
         return _unread(file)
     has = some(architectures.in_order(name for each in file.groups for name in each.targets), 12)
@@ -100,17 +107,47 @@ def _lack(file: Binary, asked: Question) -> Finding | None:
     return finding(verdict, _MISSING, file.path, evidence, _rebuild(file, asked), file.package)
 
 
+def _packed(file: Binary, groups: Sequence[Group], asked: Question) -> Finding | None:
+    """The driver takes compiled code where there is any, and does not fall back on PTX if it cannot unpack that."""
+    usable = [target for each in groups for target in asked.usable(each)]
+    taken = [each for each in usable if not architectures.needs_jit(each)] or usable
+    least = asked.table.zstd
+    if not (least and asked.driver and major(asked.driver) < int(least) and set(taken) <= set(file.zstd)):
+        return None
+    evidence = f'is packed with zstd, which needs driver {least} or later, or gives "kernel image is invalid"'
+    cure = "Upgrade the host's driver, or compile it with nvcc's --compress-mode=none."
+    return finding("will-not-run", "driver-too-old", file.path, evidence, cure, file.package)
+
+
 def _unread(file: Binary) -> Finding:
     evidence = "has GPU code that is damaged, or packed in a way that imgkit cannot read"
     return finding("unknown", UNREAD, file.path, evidence, "Try it on the GPU.", file.package)
 
 
 def _rebuild(file: Binary, asked: Question) -> str:
-    if file.is_vendors or not asked.gpu:
-        return f"Install a build of it for {asked.gpu.target if asked.gpu else 'the GPU'}."
-    value = gpu_vendors.of(asked.gpu.target).to_arch_list(asked.gpu.target)
-    where = f", as with {value} in {asked.lists[0]}" if asked.lists and "-packages/" in file.path else ""
-    return f"Install a build for {asked.gpu.target}, or compile it for that{where}."
+    if not asked.gpu:
+        return "Install a build of it for the GPU."
+    target, table, version = asked.gpu.target, asked.table, file.runtime or asked.usual
+    if modes := [name for each in file.groups for name in each.targets if architectures.runs(name, target)] * (
+        not serves(file, asked)
+    ):
+        return f"It has {modes[0]}, and the GPU runs as {':'.join(asked.features)}. HSA_XNACK sets that mode."
+    if not table.supports(version, target):
+        return f"{asked.toolkit} {version} cannot compile for {target}. {older(asked)}"
+    if file.is_vendors:
+        return f"Install a build of it for {target}."
+    is_of_torch = asked.lists and ("torch" in file.links or file.family == "torch")
+    where = f", as with {gpu_vendors.of(target).to_arch_list(target)} in {asked.lists[0]}" if is_of_torch else ""
+    first = table.first.get(target)
+    since = f" That takes {asked.toolkit} {first} or later." if first and int(version or 0) <= major(first) else ""
+    return f"Install a build for {target}, or compile it for that{where}.{since}"
+
+
+def older(asked: Question) -> str:
+    """The cure for a GPU that the toolkit has dropped."""
+    target = asked.gpu.target if asked.gpu else ""
+    last = max((each for each in asked.table.oldest if asked.table.supports(each, target)), key=int, default="")
+    return f"Use a build for {asked.toolkit} {last} that has {target}." if last else "Use a later GPU."
 
 
 def _ptx(file: Binary, group: Group, asked: Question) -> Finding:
@@ -126,7 +163,7 @@ def _ptx(file: Binary, group: Group, asked: Question) -> Finding:
 
 
 def _by_ptx(file: Binary, asked: Question) -> Finding | None:
-    """Of a file that serves the GPU."""
+    """A note for a file that runs on the GPU, if the driver must first compile some of its PTX."""
     groups = [each for each in file.groups if asked.usable(each) and not asked.is_compiled(each)]
     if not groups:
         return None
@@ -141,10 +178,10 @@ def _by_ptx(file: Binary, asked: Question) -> Finding | None:
 
 
 def _merged(reasons: Sequence[Finding]) -> Iterator[Finding]:
-    """One for all the files of which the same is said."""
+    """Merges the findings that differ only in their file."""
     alike: dict[Finding, list[str]] = {}
     for each in reasons:
         alike.setdefault(replace(each, subject=""), []).append(each.subject)
     for reason, (first, *rest) in alike.items():
-        also = f". So it is with {some([path.rpartition('/')[2] for path in rest], 3)}" if rest else ""
+        also = f". The same goes for {some([path.rpartition('/')[2] for path in rest], 3)}" if rest else ""
         yield replace(reason, subject=first, evidence=reason.evidence + also)

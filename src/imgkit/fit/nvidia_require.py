@@ -1,6 +1,7 @@
-"""NVIDIA_REQUIRE_*, by which NVIDIA's container runtime refuses a host.
+"""NVIDIA_REQUIRE_*, by which NVIDIA's container runtime refuses a host in its legacy mode.
 
-Each variable must hold. In one, a space means "or" and a comma "and".
+Each variable must hold. In one, a space means "or" and a comma "and". The runtime's CDI modes, which are its
+default since toolkit 1.18, never look at them. So a host that fails them may run the image or not.
 """
 
 import operator
@@ -8,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from imgkit.fit.host import Gpu
-from imgkit.fit.reason import finding, unless
+from imgkit.fit.reason import finding
 from imgkit.util.findings import Finding
 from imgkit.vendors.gpus import Gpus, major, numbers
 
@@ -18,6 +19,7 @@ _TERM = re.compile(
 )
 _SIGNS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _PARTS = 4
+_REFUSES = "so NVIDIA's container runtime refuses the image in its legacy mode. Its CDI modes do not look"
 
 
 def stated(env: Mapping[str, str]) -> dict[str, str]:
@@ -42,8 +44,8 @@ def judge(env: Mapping[str, str], table: Gpus, gpu: Gpu | None, driver: str | No
         try:
             holds = _same(_holds(text, table, gpu, driver, brand) for brand in brands)
         except ValueError as error:
-            evidence = f"has the term '{error}', which NVIDIA's container runtime refuses as an invalid expression"
-            yield finding("will-not-run", _KIND, name, evidence, "Correct it.")
+            evidence = f"has the term '{error}', which is invalid, {_REFUSES}"
+            yield finding("unknown", _KIND, name, evidence, "Correct it.")
             continue
         if holds is False or (holds is None and driver):
             first, *rest = text.split()
@@ -52,9 +54,9 @@ def judge(env: Mapping[str, str], table: Gpus, gpu: Gpu | None, driver: str | No
                 evidence = f"{asks}. Whether this is one depends on the GPU's brand, or the driver's whole version"
                 yield finding("unknown", _KIND, name, evidence, "Name the GPU's product and the whole version.")
             else:
-                evidence = f"{asks}, so NVIDIA's container runtime refuses to start the image"
+                evidence = f"{asks}, {_REFUSES}"
                 cure = "Use such a host, or an older base. NVIDIA_DISABLE_REQUIRE=1 turns this test off."
-                yield finding(unless(holds), _KIND, name, evidence, cure)
+                yield finding("unknown", _KIND, name, evidence, cure)
 
 
 def _holds(text: str, table: Gpus, gpu: Gpu | None, driver: str | None, brand: str) -> bool | None:

@@ -26,7 +26,7 @@ _PORT_FLAG = re.compile(r"(?:--port[ =]|(?:--bind[ =]|-b )[\w.]*:)(\d+)\b")
 
 @dataclass(frozen=True, kw_only=True)
 class UnderPod:
-    """`image` is as it was built. `held` has what it holds at `paths_of`, and `probes` how each probe's program starts."""
+    """`image` is as it was built. `held` is what it has at `paths_of`, and `probes` how their programs start."""
 
     pod: Pod
     image: Image

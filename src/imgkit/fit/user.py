@@ -1,8 +1,8 @@
-"""Can this user start the image, and has it a name, a home and caches that it may write?"""
+"""Checks that a user can start the image, and has a name, a home and writable caches."""
 
 import contextlib
-from dataclasses import replace
 from collections.abc import Iterator
+from dataclasses import replace
 
 from imgkit.facts import known_packages
 from imgkit.facts.needs import Needs, place
@@ -123,9 +123,8 @@ def _caches(
                 is_mount, cure = False, f"Mount an emptyDir there. Or {cure[0].lower()}{cure[1:]}"
             cure += " A mount may see to that." if is_mount else _UNLESS * needs.sets_user
             stops = any(name in stack.packages for name in writes.needed_by) and not is_mount and not needs.sets_user
-            yield finding(
-                "will-not-run" if stops else "fits", "cache-denied", path, f"is a cache, and {denied}", cure, package
-            )
+            evidence = f"cannot be written as a cache: {denied}"
+            yield finding("will-not-run" if stops else "fits", "cache-denied", path, evidence, cure, package)
 
 
 def _nameless(stack: Stack, needs: Needs, user: User) -> Finding:

@@ -148,7 +148,9 @@ class _Reading:
             return unread(error.cause)
 
     def on(self, case: Case) -> HostFit:
-        host = replace(case.host, pod=case.pod and case.pod.name, model=case.model and case.model.name)
+        host = replace(
+            case.host, pod=case.pod.name if case.pod else None, model=case.model.name if case.model else None
+        )
         if case.skipped:
             return HostFit(host=host, verdict=None, skipped=case.skipped)
         if isinstance(self.facts, Finding):

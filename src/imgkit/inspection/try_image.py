@@ -1,20 +1,21 @@
 """`imgkit try`: the trial of any image, with no recipe."""
 
+from dataclasses import replace
+
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.facts import shared_requests
 from imgkit.facts.trial import Trial, TrialRun
+from imgkit.fit.verdict import in_order
+from imgkit.kubernetes.model import Pod
 from imgkit.util.credentials import Redactor, secrets_among
 from imgkit.vendors import Platforms
-from imgkit.verify.collect.collector import Collector
-from imgkit.verify.collect.overview import examine
-from imgkit.verify.trial import imports, in_pod, with_model
 from imgkit.verify import fit_facts, model
-from imgkit.verify.model import Model
-from imgkit.kubernetes.model import Pod
-from imgkit.fit.verdict import in_order
-from dataclasses import replace
+from imgkit.verify.collect.collector import Collector
 from imgkit.verify.collect.entrypoint import is_bare
+from imgkit.verify.collect.overview import examine
+from imgkit.verify.model import Model
+from imgkit.verify.trial import imports, in_pod, with_model
 from imgkit.verify.trial.imports import Importer
 from imgkit.verify.trial.run import Start
 

@@ -5,6 +5,7 @@ import binascii
 import math
 import re
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 
 from imgkit.kubernetes.model import Lack
 from imgkit.kubernetes.objects import Value, named
@@ -45,7 +46,7 @@ class Sources:
             own = self._container.spec.at("resources")
             amount = (own.at(bound, resource) or own.at("limits", resource)).quantity()
             # With no limit it is the node's whole, which is not known.
-            amount = amount or (bound == "limits") * {"cpu": 2}.get(resource, 16 << 30)
+            amount = amount or Decimal((bound == "limits") * {"cpu": 2}.get(resource, 16 << 30))
             return str(math.ceil(amount / (of_resource.at("divisor").quantity() or 1)))
         path, template = source.at("fieldRef").required("fieldPath"), self._template
         if found := re.fullmatch(r"metadata\.(labels|annotations)(?:\['(.*)'\])?", path):

@@ -17,6 +17,8 @@ def check(recipe: Recipe, faults: Faults) -> None:
         except InvalidError as error:
             faults.add(UsageError(str(error), place=each.place, advice=error.advice))
     for entry in recipe.settings.runs_on:
+        with faults:
+            entry.workload(recipe.name, recipe.settings.trial.env)
         try:
             entry.host(scope.known)
         except InvalidError as error:

@@ -13,12 +13,19 @@ Numbers = Annotated[str, Pattern(r"\d{1,9}(?:\.\d{1,9}){0,3}", "a version such a
 
 @dataclass(frozen=True, kw_only=True)
 class NodeLabels:
-    """How a Kubernetes node tells of its GPUs. {LABEL} stands for a label's value, and the first that is there counts."""
+    """How a Kubernetes node describes its GPUs. {LABEL} is a label's value, and the first that is there counts."""
 
     resources: tuple[str, ...] = key("The resources by which pods ask for them, as patterns.", ())
     product: tuple[str, ...] = key("Their name.", ())
     target: tuple[str, ...] = key("Their target or compute capability.", ())
     driver: tuple[str, ...] = key("The driver's version.", ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Library:
+    file: str = key("Its file's name, as a pattern.")
+    oldest: dict[Numbers, str] = key("The oldest GPU from each of its releases on.")
+    users: tuple[str, ...] = key("The packages that open it by name, as patterns.", ())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +47,17 @@ class Gpus:
     )
     drivers: dict[Branch, Numbers] = key("Each branch of the driver, oldest first, with the toolkit that it has.", {})
     ptx: dict[Numbers, Numbers] = key("Each version of PTX, with the first toolkit that has it.", {})
-    compat: str | None = key("The driver that the container runtime prefers to an older one of the host.", None)
+    first: dict[str, Numbers] = key("The first toolkit that compiles for each of the later GPUs.", {})
+    zstd: Branch | None = key("The first driver that unpacks code which is packed with zstd.", None)
+    libraries: dict[str, Library] = key("The vendor's libraries that drop GPUs sooner than its toolkit does.", {})
+    compat: tuple[str, ...] = key("The drivers for forward compatibility that an image may have, as patterns.", ())
+    compat_branches: dict[Branch, tuple[Branch, ...]] = key(
+        "The older drivers on which such a driver of each major version of the toolkit works.", {}
+    )
+
+    def supports(self, toolkit: str, gpu: str) -> bool:
+        """Whether that major version has not dropped the GPU."""
+        return not is_before(gpu, self.oldest.get(toolkit, gpu))
 
     def toolkit_of(self, driver: str) -> str:
         """The newest that a driver is known to have; 0 for one older than the table."""
@@ -55,6 +72,10 @@ class Gpus:
         if least := toolkit and self.driver_for(toolkit):
             return major(driver) >= int(least)
         return None if major(driver) > max(map(int, self.drivers), default=0) else False
+
+
+def is_before(gpu: str, other: str) -> bool:
+    return (len(gpu), gpu) < (len(other), other)
 
 
 def numbers(version: str) -> tuple[int, ...]:

@@ -58,7 +58,7 @@ def needs_of(
 
 
 def under(collector: Collector, pod: Pod) -> Collector:
-    """For the image with the pod's command and variables. Its user stays, since any other is judged against that one."""
+    """For the image with the pod's command and variables. Its user stays, since others are judged against it."""
     image = collector.image
     entrypoint, cmd = pod.start(image.entrypoint, image.cmd)
     own = {name: value for name, value in pod.env.items() if name not in pod.links}
@@ -77,10 +77,10 @@ def read(collector: Collector, built: Image, known: Platforms, pod: Pod | None =
         if each.argv
     }
     overview, answers = examine(collector, known, [asked, *probes.values()])
-    for error in filter(None, (answers[each].error for each in (asked, *probes.values()))):
+    for error in filter(None, (answers[each].error for each in probes.values())):
         raise UnreadableError(error)
-    needed = needs_of(overview, image.arch, answers[asked])
-    assert needed
+    if not (needed := needs_of(overview, image.arch, answers[asked])):
+        raise UnreadableError(answers[asked].error)
     if not pod:
         return FitFacts(overview.stack, needed)
     starts = {probe: answers[request].facts for probe, request in probes.items()}

@@ -1,10 +1,8 @@
 """A model's folder on this host, and asking an image to load it."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from imgkit.config.mounts import Mount
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.engine.mounts import HostFiles
@@ -16,7 +14,6 @@ from imgkit.fit.reason import UNREAD, finding
 from imgkit.guest.probe import model_command
 from imgkit.guest.probe.run.model import Loaded, gather
 from imgkit.kubernetes.model import Pod, is_under
-from imgkit.util.errors import UsageError
 from imgkit.util.findings import Finding
 from imgkit.vendors import Platforms
 from imgkit.verify.collect.collector import Collector
@@ -24,7 +21,6 @@ from imgkit.verify.mounts import Mounts
 from imgkit.verify.trial import in_pod
 from imgkit.verify.trial.run import Start
 
-_CONFIGS = ("config.json", "params.json")
 _WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".gguf", ".h5", ".msgpack", ".onnx", ".onnx_data", ".ot", ".tflite")
 _SECONDS = 900
 
@@ -37,14 +33,7 @@ class Model:
     @classmethod
     def at(cls, path: str | Path) -> "Model":
         """A model's own folder, or its folder in a Hugging Face cache. Raises UsageError for any other."""
-        folder = _snapshot(Path(os.path.expanduser(path)))
-        if not folder.is_dir():
-            advice = "Give a folder. `hf download NAME --exclude '*.safetensors'` fetches one without its weights."
-            raise UsageError(f"there is no model's folder {path}", advice=advice)
-        if not any((folder / name).is_file() for name in _CONFIGS):
-            raise UsageError(f"{folder} has no config.json", advice="Give a folder as transformers saves a model.")
-        [files] = Mounts().of([Mount.parse(f"{folder}:{model_command.USUAL_FOLDER}")])
-        return cls(str(path), files)
+        return cls(str(path), Mounts().of_model(Path(path).expanduser()))
 
     def placed(self, image: Image, start: Start, pod: Pod | None) -> HostFiles:
         """All of its files, where the command looks for them."""
@@ -87,17 +76,3 @@ def findings(answer: Answer[Loaded], stack: Stack, gpus: tuple[Gpu, ...], known:
     if answer.error:
         return [finding("unknown", UNREAD, "the model", f"was not loaded: {answer.error}")]
     return list(model.judge(answer.facts, stack, gpus, known))
-
-
-def _snapshot(folder: Path) -> Path:
-    cached = [folder] if (folder / "snapshots").is_dir() else [*folder.glob("models--*"), *folder.glob("hub/models--*")]
-    if not cached or (folder / _CONFIGS[0]).exists():
-        return folder
-    main = cached[0] / "refs/main"
-    found = (
-        [cached[0] / "snapshots" / main.read_text().strip()] if main.is_file() else list(cached[0].glob("snapshots/*"))
-    )
-    if cached[1:] or len(found) != 1:
-        choices = ", ".join(sorted(map(str, cached if cached[1:] else found))[:5])
-        raise UsageError(f"{folder} is a cache of several models or revisions", advice=f"Name one, such as {choices}.")
-    return found[0]

@@ -1,17 +1,14 @@
-"""What a verification is asked for and runs under. A verdict holds only under the same conditions."""
+"""A verification's options and conditions. A verdict holds only under the same conditions."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from imgkit.checks.check import Check
-from imgkit.config.mounts import merged
+from imgkit.config.mounts import Mount, merged
 from imgkit.engine.mounts import HostFiles
+from imgkit.recipe.keys import RunsOn
 from imgkit.recipe.model import Recipe
+from imgkit.recipe.pins import StepPins
 from imgkit.verify.mounts import Mounts
-
-if TYPE_CHECKING:
-    from imgkit.config.mounts import Mount
-    from imgkit.recipe.pins import StepPins
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,13 @@ class Conditions:
         self._of_checks = {
             id(each): self._mounts(each) for each in self.checks if options.device or not each.needs_device
         }
+        for entry in (each for each in recipe.settings.runs_on if each.model and each.arch in (None, arch)):
+            self.of_model(entry)
         self.mounts = self._listed.recorded()
+
+    def of_model(self, entry: RunsOn) -> HostFiles:
+        assert entry.model
+        return self._listed.of_model(entry.model.path, entry.model.place)
 
     def _mounts(self, check: Check) -> tuple[HostFiles, ...]:
         of_trial = self._settings.mounts if check is self.service else ()

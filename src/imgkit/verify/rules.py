@@ -15,6 +15,7 @@ from imgkit.facts.overview import Overview
 from imgkit.facts.request import Request, read
 from imgkit.facts.stack import Stack
 from imgkit.facts.trial import Trial, TrialRun
+from imgkit.fit.verdict import unread
 from imgkit.guest.probe import distributions
 from imgkit.guest.probe.read.metadata import Metadata
 from imgkit.recipe.model import Recipe
@@ -23,9 +24,10 @@ from imgkit.rules.builtin import RULES
 from imgkit.rules.runner import RuleRunner
 from imgkit.util.errors import CheckError
 from imgkit.util.findings import Finding
-from imgkit.verify import base_image, credentials, policy, runs_on
+from imgkit.verify import base_image, credentials, fit_facts, policy, runs_on
 from imgkit.verify.collect.collector import PYTHONS, Collector
 from imgkit.verify.collect.overview import examine
+from imgkit.verify.fit_facts import FitFacts
 from imgkit.verify.options import Conditions
 from imgkit.verify.report import Result
 from imgkit.verify.trial import imports
@@ -96,8 +98,9 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
             or (each.kind == entrypoint.RULE.name and has_started)
         ]
 
-    needed = runs_on.needs_of(overview, image.arch, answers[of_needs], settings.accept, disproved)
-    results, used = runs_on.results(recipe, overview, image.arch, needed, answers[of_needs].error)
+    needed = fit_facts.needs_of(overview, image.arch, answers[of_needs], settings.accept, disproved)
+    facts = FitFacts(overview.stack, needed) if needed else unread(answers[of_needs].error)
+    results, used = runs_on.results(runs_on.Verification(engine, recipe, collector, conditions, facts))
     filters = policy.Filters(relied_on, inherited, disproved)
     judged = policy.judge(findings, settings.accept, conditions.options.strict, filters, used)
     return RuleResults(overview.stack, judged, needed, results, _weighed(trial, judged, overview.stack, needed))
@@ -127,7 +130,7 @@ def _not_imported(recipe: Recipe, findings: Sequence[Finding]) -> list[str]:
 
 
 def _weighed(trial: Trial, judged: Sequence[Finding], stack: Stack, needed: Needs | None) -> Trial:
-    """With what the rules know of why it stopped."""
+    """The trial, with its outcome corrected where the rules know why the command stopped."""
     if trial.outcome == "failed":
         for each in (each for each in judged if each.kind == entrypoint.RULE.name and each.verdict == "accepted"):
             if posixpath.basename(each.subject) in trial.cause + trial.log:

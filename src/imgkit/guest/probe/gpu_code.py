@@ -36,13 +36,15 @@ class Group(NamedTuple):
 class GpuCode(NamedTuple):
     """A module is one compiled source file. `unread` counts those that are damaged, or packed in an unknown way.
 
-    Some modules are for one GPU alone, so each target has its own count beside that of all `modules`.
+    Some modules are for one GPU alone, so each target has its own count beside that of all `modules`. `zstd` has the
+    targets of which most modules are packed with that.
     """
 
     modules: int = 0
     code: tuple[Code, ...] = ()
     unread: int = 0
     groups: tuple[Group, ...] = ()
+    zstd: tuple[str, ...] = ()
 
 
 def read(view: View, path: str) -> GpuCode:
@@ -81,7 +83,11 @@ def summary(modules: list[list[Entry] | None]) -> GpuCode:
             totals[each.target, each.isa][1] += each.size
     code = tuple(Code(target, isa, count, size) for (target, isa), (count, size) in sorted(totals.items()))
     groups = tuple(Group(*group, count) for group, count in sorted(alike.items()))
-    return GpuCode(sum(alike.values()), code, unread, groups)
+    packed: dict[str, int] = {}
+    for entry in (entry for entries in filter(None, modules) for entry in entries):
+        packed[entry.target] = packed.get(entry.target, 0) + (1 if entry.is_zstd else -1)
+    zstd = tuple(sorted({each.target for each in code if packed[each.target] >= 0}))
+    return GpuCode(sum(alike.values()), code, unread, groups, zstd)
 
 
 def modules_in(vendor: Vendor, data: Data, at: int, end: int) -> Iterator[list[Entry] | None]:

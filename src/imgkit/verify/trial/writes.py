@@ -59,7 +59,7 @@ def explained(engine: Engine, image: Image, start: Start, known: Platforms, trie
         said += [f"Even so, {_then(cured.trial)}."] * (not beside)
     if beside:
         said.append(
-            f"It writes {', '.join(beside)} among the image's own files, which a volume would hide: have it write elsewhere."
+            f"It writes {', '.join(beside)} beside the image's files, which a volume would hide: write elsewhere."
         )
     return replace(trial, supply=" ".join(said), writes=tuple(folders), subject=WRITE_DENIED) if said else trial
 
@@ -105,4 +105,8 @@ def _places(
 def _status(container: Container, path: str) -> Status | None:
     with container.archive(path) as tar:
         found = next(iter(tar or ()), None)
-    return found and Status("folder" if found.isdir() else "file", found.mode, found.size, found.uid, found.gid)
+    return (
+        None
+        if not found
+        else Status("folder" if found.isdir() else "file", found.mode, found.size, found.uid, found.gid)
+    )

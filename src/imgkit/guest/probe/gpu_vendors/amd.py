@@ -7,7 +7,7 @@ import functools
 import re
 import struct
 import zlib
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
 from ..files import Data
 from . import MOST_TARGETS, Entry, Host, Vendor
@@ -24,11 +24,16 @@ _GENERIC = {
     "gfx10-1-generic": r"gfx101\d",
     "gfx10-3-generic": r"gfx103\d",
     "gfx11-generic": r"gfx11[05]\d",
+    "gfx11-7-generic": r"gfx117\d",
     "gfx12-generic": r"gfx120\d",
+    "gfx12-5-generic": r"gfx125\d",
+    "gfx13-generic": r"gfx131\d",
     "amdgcnspirv": r"gfx\w+",
 }
 # rocBLAS, hipBLASLt, MIOpen and AITER keep kernels in files or folders that are named for the target.
-_KERNEL_FILES = (".hsaco", ".co", ".dat", ".kdb", ".aks2")
+_KERNEL_FILES = (".hsaco", ".co", ".dat", ".kdb", ".aks2", ".kpack")
+_PACK = re.compile(r"(.+)_(gfx[\d-]+generic|gfx(?:1\d{3}|[6-9]\d[0-9a-f]))((?:[:_-](?:xnack|sramecc)[+-])*)\.kpack")
+_MODE = re.compile(r"(?:xnack|sramecc)[+-]")
 _IN_A_PATH = re.compile(r"(?<![a-z0-9])gfx(?:1\d{3}|[6-9]\d[0-9a-f])(?![a-z0-9])")
 
 
@@ -46,8 +51,11 @@ class Amd(Vendor):
             raise ValueError from error
 
     def runs(self, target: str, gpu: str) -> bool:
-        name = self.gpu_of(target)
-        return bool(re.fullmatch(_GENERIC[name], gpu)) if name in _GENERIC else name == gpu
+        """Code that names a mode, such as xnack+, does not load in the opposite one."""
+        (name, *wanted), (card, *modes) = target.split(":"), gpu.split(":")
+        if any(each[:-1] == mode[:-1] and each != mode for each in wanted for mode in modes):
+            return False
+        return bool(re.fullmatch(_GENERIC[name], card)) if name in _GENERIC else name == card
 
     def gpu_of(self, target: str) -> str:
         return target.partition(":")[0]
@@ -70,11 +78,27 @@ class Amd(Vendor):
         numbers = map(int, re.findall(r"(?m)^gfx_target_version ([1-9]\d{4,5})$", text))
         return Host(tuple(f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}" for number in numbers))
 
+    def features(self, env: Mapping[str, str], given: tuple[str, ...]) -> tuple[str, ...]:
+        """XNACK is off unless HSA_XNACK turns it on."""
+        xnack = {"1": "xnack+", "0": "xnack-"}.get(env.get("HSA_XNACK", ""))
+        others = tuple(each for each in given if not each.startswith("xnack"))
+        return (*others, xnack or next((each for each in given if each not in others), "xnack-"))
+
+    def packs(self, names: Sequence[str]) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for each in filter(None, map(_PACK.fullmatch, sorted(names))):
+            found.setdefault(each[1] + "_*.kpack", []).append(
+                each[2] + "".join(":" + mode for mode in _MODE.findall(each[3]))
+            )
+        return found
+
     def override(self, env: Mapping[str, str], gpu: str) -> tuple[str, bool] | None:
-        """It works only within a generation."""
+        """It can work only among the members of one generic target. gfx908 and gfx90a are in none."""
         found = re.fullmatch(r"(\d{1,2})\.(\d)\.(\d{1,2})", env.get(self.override_variable, ""))
         target = f"gfx{found[1]}{found[2]}{int(found[3]):x}" if found else gpu
-        return None if target == gpu else (target, target[:-2] == gpu[:-2])
+        families = (members for name, members in _GENERIC.items() if name.startswith("gfx"))
+        can_work = any(re.fullmatch(each, target) and re.fullmatch(each, gpu) for each in families)
+        return None if target == gpu else (target, can_work)
 
 
 def _bundle(data: Data, at: int, end: int) -> tuple[list[Entry] | None, int]:

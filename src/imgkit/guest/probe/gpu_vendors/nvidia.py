@@ -9,7 +9,7 @@ from ..files import Data
 from . import MOST_ENTRIES, Entry, Host, Vendor
 
 _CONTAINER, _ENTRY = struct.Struct("<IHHQ"), struct.Struct("<HHIQIIHHIIIQ")
-_PTX, _CUBIN, _EXACT, _FAMILY = 1, 2, 0x100000, 0x200000
+_PTX, _CUBIN, _ZSTD, _EXACT, _FAMILY = 1, 2, 0x8000, 0x100000, 0x200000
 _TARGET = re.compile(r"(sm|compute)_(\d+)(\d)([af]?)")
 _IN_A_PATH = re.compile(r"(?:(?<![a-z])s|S)m_?(\d{2,3}(?:[af](?![a-z]))?)(?!\d)")
 _NAMED = {"volta": "7.0", "turing": "7.5", "ampere": "8.0", "ada": "8.9", "hopper": "9.0", "blackwell": "10.0"}
@@ -36,9 +36,9 @@ class Nvidia(Vendor):
                 raise ValueError
             name = f"{number}{'a' if flags & _EXACT else 'f' if flags & _FAMILY else ''}"
             if kind == _PTX:
-                entries.append(Entry("compute_" + name, f"{major}.{minor}", header + size))
+                entries.append(Entry("compute_" + name, f"{major}.{minor}", header + size, bool(flags & _ZSTD)))
             elif kind == _CUBIN:
-                entries.append(Entry("sm_" + name, "", header + size))
+                entries.append(Entry("sm_" + name, "", header + size, bool(flags & _ZSTD)))
         raise ValueError
 
     def runs(self, target: str, gpu: str) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Mapping, Sequence
 
 from ..view import View
 from . import gpus, users
-from .gpus import Binary, DriverCopy
+from .gpus import Binary, DriverCopy, Library
 from .users import Users
 
 if TYPE_CHECKING:
@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Contents:
+    """`libraries` is None in a report of imgkit 0.2."""
+
     binaries: tuple[Binary, ...]
     drivers: tuple[DriverCopy, ...]
     users: Users
+    libraries: tuple[Library, ...] | None = None
 
 
 def gather(view: View, vendors: Mapping[str, Vendor], user: str, home: str, caches: Sequence[str]) -> Contents:
-    binaries, copies = gpus.gather(view, vendors)
-    return Contents(tuple(binaries), tuple(copies), users.gather(view, user, home, caches))
+    binaries, copies, libraries = gpus.gather(view, vendors)
+    return Contents(tuple(binaries), tuple(copies), users.gather(view, user, home, caches), tuple(libraries))

@@ -137,14 +137,14 @@ class _Model:
         return {}
 
     def _in_transformers(self, config: Any) -> None:
-        import transformers
+        transformers = importlib.import_module("transformers")
 
         names = list(getattr(config, "architectures", None) or ())
         if method := self._method():
             self._attempt("quantization", method, lambda: _check_quantizer(self.written["quantization_config"]))
         if not importlib.util.find_spec("torch"):
             return
-        import torch
+        torch = importlib.import_module("torch")
 
         def build() -> None:
             known = [getattr(transformers, name) for name in names if name in dir(transformers)]
@@ -193,11 +193,11 @@ class _Model:
                 else "architecture"
             )
             self.problems[-1] = Problem(kind, names[0] if names else "config.json", error)
-        if method := getattr(built, "quantization", None) or self._method():
-            if not any("quantization" in each.error.lower() for each in self.problems):
-                self._attempt(
-                    "quantization", method, lambda: self._floor("vllm.model_executor.layers.quantization", method)
-                )
+        method = getattr(built, "quantization", None) or self._method()
+        if method and not any("quantization" in each.error.lower() for each in self.problems):
+            self._attempt(
+                "quantization", method, lambda: self._floor("vllm.model_executor.layers.quantization", method)
+            )
         # Later releases choose float16 by themselves.
         if "bfloat16" in str(getattr(built, "dtype", "")) and (
             self._flags.get("dtype", "auto") != "auto"
@@ -216,7 +216,7 @@ class _Model:
         return make(**{key: value for key, value in given.items() if key in parameters and value is not None})
 
     def _floor(self, module: str, method: str) -> None:
-        import torch
+        torch = importlib.import_module("torch")
 
         kind = _find(f"{module}:get_quantization_config")(method)
         if getattr(torch.version, "hip", None):
@@ -233,12 +233,12 @@ class _Model:
     def _in_sglang(self, config: Any) -> None:
         """Its registry leaves out each model whose module cannot be imported, as many cannot without a device."""
         self._by_source(config, "sglang", "srt/models/*.py")
-        if self._is_imported and (method := self._method()):
-            if self._attempt("server", "sglang", lambda: importlib.import_module("sglang.srt.layers.quantization")):
-                self._attempt("quantization", method, lambda: self._floor("sglang.srt.layers.quantization", method))
+        method, module = self._method(), "sglang.srt.layers.quantization"
+        if method and self._is_imported and self._attempt("server", "sglang", lambda: importlib.import_module(module)):
+            self._attempt("quantization", method, lambda: self._floor(module, method))
 
     def _by_source(self, config: Any, package: str, *patterns: str) -> None:
-        import transformers
+        transformers = importlib.import_module("transformers")
 
         spec = importlib.util.find_spec(package)
         folders = (spec.submodule_search_locations or ()) if spec else ()
