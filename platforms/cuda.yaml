@@ -119,5 +119,7 @@ gpus:
       file: libcudnn.so.*
       oldest: {9.11: sm_75}
       users: [torch, jax-cuda*, tensorflow, onnxruntime-gpu, paddlepaddle-gpu, ctranslate2]
+      needed_by: [jax-cuda*-plugin]
+    NVRTC: {file: libnvrtc.so.*, needed_by: [cupy-cuda*]}
   compat: [/usr/local/cuda/compat/libcuda.so.*.*, /usr/local/cuda/compat/lib.real/libcuda.so.*.*]
   compat_branches: {11: [418, 450, 470], 12: [470, 525, 535, 550], 13: [535, 550, 570]}

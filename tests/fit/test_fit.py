@@ -18,7 +18,7 @@ from imgkit.fit.reason import verdict_of
 from imgkit.fit.verdict import judge, summary
 from imgkit.util import serialization
 from imgkit.vendors import builtin
-from imgkit.verify import runs_on
+from imgkit.verify import fit_facts
 from imgkit.verify.fingerprint import checks_hash
 
 KNOWN = builtin()
@@ -29,7 +29,7 @@ USUAL = ("sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120")
 class Read:
     def __init__(self, root, arch="amd64", **keys):
         image = root.overview(**keys)
-        found = runs_on.needs_of(image, arch, root.answer(needs.request(root.env, keys.get("user", ""), KNOWN)))
+        found = fit_facts.needs_of(image, arch, root.answer(needs.request(root.env, keys.get("user", ""), KNOWN)))
         # As a report stores it.
         self.stack, self.needs = image.stack, serialization.restore(Needs, json.loads(serialization.dumps(found)))
         assert self.needs == found
@@ -49,8 +49,8 @@ def read(root):
     return lambda contents, **keys: Read(root(contents), **keys)
 
 
-def cuda(data, runtime=13):
-    return module(with_section(".nv_fatbin", data), (f"libcudart.so.{runtime}",) if runtime else ())
+def cuda(data, runtime=13, needs=()):
+    return module(with_section(".nv_fatbin", data), (f"libcudart.so.{runtime}", *needs) if runtime else ())
 
 
 def hip(*targets):
@@ -88,7 +88,8 @@ def test_torch_with_the_oddities_of_a_sound_install_fits(read):
 
 
 def test_an_extension_without_the_gpu_is_named_with_its_package_and_its_cure(read):
-    broken, sound = (wheel("fused", "1.0", {"fused/k.so": cuda(fatbin("sm_80", *each))}) for each in ((), ["sm_90"]))
+    files = ({"fused/k.so": cuda(fatbin("sm_80", *each), needs=["libc10.so"])} for each in ((), ["sm_90"]))
+    broken, sound = (wheel("fused", "1.0", each) for each in files)
     [reason] = read(cuda_torch() | broken).on(gpu="H100")
     assert (reason.verdict, reason.subject, reason.package) == (NO, f"{SITE}/fused/k.so", "fused 1.0")
     assert "9.0 in TORCH_CUDA_ARCH_LIST" in reason.cure
@@ -227,6 +228,9 @@ def test_an_override_of_the_amd_gpu_works_within_a_generation_only(read):
     image.says(NO, "of another generation", gpu="MI300X")
 
 
+LEGACY = "refused in the legacy mode alone"
+
+
 def requires(version, *branches):
     hosts = (f"brand={brand},driver>={each},driver<{each + 1}" for each in branches for brand in ("tesla", "nvidia"))
     return {"$NVIDIA_REQUIRE_CUDA": " ".join([f"cuda>={version}", *hosts])}
@@ -237,30 +241,31 @@ def requires(version, *branches):
     [
         (requires("12.8", 535), "H100", "570", FITS),
         (requires("12.8", 535), "H100", "535.183.01", FITS),
-        (requires("12.8", 535), "H100", "550", NO),
-        (requires("12.8", 535), "RTX 4090", "535", NO),
+        (requires("12.8", 535), "H100", "550", LEGACY),
+        (requires("12.8", 535), "RTX 4090", "535", LEGACY),
         (requires("12.8", 535), "sm_90", "535", FITS),
         (requires("12.8", 535), "sm_89", "535", UNKNOWN),
         (requires("12.8", 535), None, "535", UNKNOWN),
         (requires("12.8", 535), "H100", None, FITS),
         (requires("12.8") | {"$NVIDIA_DISABLE_REQUIRE": "true"}, "H100", "550", FITS),
-        (requires("12.8") | {"$NVIDIA_DISABLE_REQUIRE": "yes"}, "H100", "550", NO),
-        (requires("14.0"), "H100", "615", NO),
+        (requires("12.8") | {"$NVIDIA_DISABLE_REQUIRE": "yes"}, "H100", "550", LEGACY),
+        (requires("14.0"), "H100", "615", LEGACY),
         (requires("14.0"), "H100", "700", UNKNOWN),
-        ({"$CUDA_VERSION": "12.8.1"}, "H100", "550", NO),
+        ({"$CUDA_VERSION": "12.8.1"}, "H100", "550", LEGACY),
         ({"$CUDA_VERSION": "12.8.1"} | requires("12.0"), "H100", "550", FITS),
-        ({"$NVIDIA_REQUIRE_ARCH": "arch>=8.0"} | requires("12.0"), "T4", None, NO),
+        ({"$NVIDIA_REQUIRE_ARCH": "arch>=8.0"} | requires("12.0"), "T4", None, LEGACY),
         ({"$NVIDIA_REQUIRE_ARCH": "arch>=8.0"}, "B200", None, FITS),
         ({"$NVIDIA_REQUIRE_DRIVER": "driver>=550.90"}, "H100", "550", UNKNOWN),
         ({"$NVIDIA_REQUIRE_DRIVER": "driver>=550.90"}, "H100", "550.127.05", FITS),
-        ({"$NVIDIA_REQUIRE_BRAND": "Brand!=GeForce"}, "RTX 3090", None, NO),
+        ({"$NVIDIA_REQUIRE_BRAND": "Brand!=GeForce"}, "RTX 3090", None, LEGACY),
         ({"$NVIDIA_REQUIRE_JETPACK": "csv-mounts=all"}, "H100", "550", FITS),
-        ({"$NVIDIA_REQUIRE_CUDA": "cuda >= 12"}, "H100", "550", NO),
+        ({"$NVIDIA_REQUIRE_CUDA": "cuda >= 12"}, "H100", "550", LEGACY),
         ({"$NVIDIA_REQUIRE_CUDA": "cuda>=12 nonsense"}, "H100", "550", FITS),
     ],
 )
 def test_nvidias_requirements_are_read_as_its_runtime_reads_them(read, env, gpu, driver, verdict):
-    read(cudart(12) | env).says(verdict, "nvidia-require" * (verdict != FITS), gpu=gpu, driver=driver)
+    words = {FITS: "", UNKNOWN: "depends on the GPU's brand", LEGACY: "refuses the image in its legacy mode"}[verdict]
+    read(cudart(12) | env).says(FITS if verdict == FITS else UNKNOWN, words, gpu=gpu, driver=driver)
 
 
 COMPAT = {
@@ -289,6 +294,96 @@ FORCED = ld_conf("/usr/local/cuda/compat", name="00-compat")
 )
 def test_a_compat_driver_helps_an_older_host_and_harms_a_newer(read, more, gpu, driver, verdict, words):
     read(cuda_torch() | COMPAT | more).says(verdict, words, gpu=gpu, driver=driver)
+
+
+def test_ngcs_images_turn_their_compat_driver_on_at_the_start(read):
+    real = {path.replace("compat/", "compat/lib.real/"): each for path, each in COMPAT.items()}
+    image = read(cuda_torch() | real | {"$NVIDIA_REQUIRE_CUDA": "cuda>=9.0"})
+    image.says(FITS, "lifts driver 535", gpu="H100", driver="535")
+    image.says(FITS, "lifts driver 570", gpu="NVIDIA-RTX-PRO-6000-Blackwell-Server-Edition", driver="570")
+    image.says(UNKNOWN, "forward compatibility", gpu="RTX PRO 6000", driver="570")
+    image.says(UNKNOWN, "forward compatibility", gpu="H100", driver="545")
+    image.says(NO, "driver-too-old", gpu="RTX 4090", driver="535")
+    image.stack.config["entrypoint"] = '["python3", "serve.py"]'
+    image.says(UNKNOWN, "forward compatibility", gpu="H100", driver="535")
+
+
+def test_code_that_is_packed_with_zstd_needs_driver_550(read):
+    packed, plain = (read({"/app/libggml.so": cuda(fatbin("sm_70", zstd=each), 12)}) for each in (True, False))
+    packed.says(NO, "is packed with zstd, which needs driver 550", gpu="V100", driver="535")
+    packed.says(FITS, gpu="V100", driver="550")
+    plain.says(FITS, gpu="V100", driver="535")
+    assert [summary(each.stack, each.needs, KNOWN).driver for each in (packed, plain)] == ["550", "525"]
+    only_ptx = read({"/app/libk.so": cuda(fatbin("sm_70") * 3 + fatbin("compute_70", isa="8.0", zstd=True), 12)})
+    only_ptx.says(FITS, gpu="V100", driver="535")
+
+
+def test_cudnn_drops_gpus_before_the_toolkit_does(read):
+    def cudnn(version):
+        return wheel("nvidia-cudnn-cu12", version, {"nvidia/cudnn/lib/libcudnn.so.9": compiled("", "libcudnn.so.9")})
+
+    old_torch, system = (
+        cuda_torch(12, ("sm_60", "sm_75")),
+        {"/usr/lib/libcudnn.so.9.14.0": compiled("", "libcudnn.so.9")},
+    )
+    read(old_torch | cudnn("9.14.0.64")).says(NO, "is cuDNN 9.14, which runs on no GPU before sm_75", gpu="GTX 1080")
+    read(old_torch | cudnn("9.14.0.64")).says(FITS, gpu="T4")
+    read(old_torch | cudnn("9.10.2.21") | system).says(FITS, gpu="GTX 1080")
+    read(old_torch | system).says(NO, "Install a cuDNN before 9.11", gpu="GTX 1080")
+    read({"/app/libk.so": cuda(fatbin("sm_60"), 12)} | system).says(FITS, "is seen to use it", gpu="GTX 1080")
+
+
+def test_a_package_needs_the_libraries_that_it_opens_by_name(read):
+    cupy = wheel("cupy-cuda12x", "14.0", {"cupy/cub.so": cuda(fatbin("sm_90"), 0)})
+    read(cupy).says(NO, "needs NVRTC", gpu="H100")
+    read(cupy | {"/usr/lib/libnvrtc.so.12.8.93": compiled("", "libnvrtc.so.12")}).says(FITS, gpu="H100")
+
+
+def test_kernels_that_their_package_does_without_are_notes(read):
+    files = {"torchao/_C_cutlass_90a.abi3.so": cuda(fatbin("sm_90a")), "torchao/_C_mxfp8.so": cuda(fatbin("sm_100"))}
+    read(cuda_torch() | wheel("torchao", "0.18.0", files)).says(FITS, "torchao", gpu="A100")
+
+
+def test_a_framework_without_its_part_for_the_gpu(read):
+    jax = wheel("jax", "0.8.0")
+    read(jax).says(NO, "is built for the CPU alone", gpu="H100")
+    read(jax | cudart(13)).says(NO, "jax[cuda13]", gpu="H100")
+    read(jax | wheel("jax-cuda13-pjrt", "0.8.0") | cudart(13)).says(FITS, gpu="H100")
+    read(jax).says(FITS, uid=0)
+
+
+def test_the_cure_is_one_that_can_be_followed(read):
+    runtime = wheel("onnxruntime-gpu", "1.23", {"onnxruntime/libproviders.so": cuda(fatbin("sm_75"), 12)})
+    [cure] = [each.cure for each in read(runtime | cudart(12)).on(gpu="B200")]
+    assert cure == "Install a build for sm_100, or compile it for that. That takes CUDA 12.8 or later."
+    cures = [each.cure for each in read(cuda_torch()).on(gpu="V100", driver="535")]
+    assert len(cures) == 3 and all(each.endswith("Use a build for CUDA 12 that has sm_70.") for each in cures)
+
+
+def test_rocm_10_names_its_targets_in_kpack_files(read):
+    def rocm(*blas):
+        packs = {f"torch/.kpack/torch_{each}.kpack": "k" for each in ("gfx942", "gfx950", "gfx11-generic")}
+        files = {f"_rocm_sdk_libraries/.kpack/blas_lib_{each}.kpack": "k" for each in blas}
+        return read(torch("2.14.0+rocm10", files=packs, hip="10.0") | wheel("rocm-sdk-libraries", "10.0", files))
+
+    image = rocm("gfx942", "gfx1100")
+    image.says(FITS, gpu="MI300X")
+    image.says(FITS, gpu="RX 7900")
+    image.says(NO, "blas_lib_*.kpack", gpu="MI355X")
+    image.says(NO, "torch_*.kpack", gpu="MI210")
+
+
+def test_amds_modes_and_generic_targets(read):
+    on, off = ({"/app/libk.so": hip(f"gfx90a:xnack{each}")} for each in "+-")
+    read(off).says(FITS, gpu="MI210")
+    read(off).says(NO, "HSA_XNACK", gpu="gfx90a:xnack+")
+    read(on).says(NO, "the GPU runs as xnack-", gpu="MI210")
+    read(on | {"$HSA_XNACK": "1"}).says(FITS, gpu="MI210")
+    generic = read({"/app/libk.so": hip("gfx12-5-generic", "gfx11-7-generic")})
+    generic.says(FITS, gpu="MI455X")
+    generic.says(FITS, gpu="gfx1170")
+    generic.says(NO, gpu="gfx1100")
+    read(off | {"$HSA_OVERRIDE_GFX_VERSION": "9.0.10"}).says(NO, "of another generation", gpu="MI300X")
 
 
 def test_a_stub_or_a_copy_of_the_driver_before_the_hosts(read):
@@ -408,6 +503,10 @@ def test_packages_that_another_user_cannot_reach(root, monkeypatch):
         ("12.0", "sm_120"),
         ("AMD Instinct MI300X", "gfx942"),
         ("gfx90a:xnack-", "gfx90a"),
+        *[(f"NVIDIA {each}", "sm_89") for each in ("GeForce RTX 4090D", "RTX 4000 SFF Ada Generation", "RTX 4500 Ada")],
+        ("NVIDIA RTX PRO 2000 Blackwell", "sm_120"),
+        ("AMD Instinct MI455X", "gfx1250"),
+        ("AMD_Instinct_MI325_OAM", "gfx942"),
     ],
 )
 def test_a_gpu_is_known_by_the_names_that_clusters_give_it(text, target):

@@ -41,7 +41,7 @@ def test_a_packed_bundle_reads_as_a_plain_one(version, method):
 
 
 def test_what_cannot_be_read_is_counted_and_never_taken_for_no_code():
-    assert summary(nvidia, fatbin("sm_80") + fatbin("sm_90")[:-1])[::2] == (1, 1)
+    assert summary(nvidia, fatbin("sm_80") + fatbin("sm_90")[:-1])[:3:2] == (1, 1)
     assert summary(amd, b"CCOB\x09\0\1\0" + bytes(99)) == GpuCode(0, (), 1)
     assert summary(amd, packed(bundle("gfx942"), 3, "zstd")[:32].ljust(999, b"x")) == GpuCode(0, (), 1)
 

@@ -62,9 +62,9 @@ def test_every_way_of_reading_gives_one_answer_and_a_report_reads_no_layer(proje
         assert fits.read_from == ("report" if "report" in way else "image")
         assert (refused.reasons, refused.needs) == (found["engine"][1].reasons, found["engine"][1].needs)
     assert [(each.kind, each.subject) for each in refused.reasons[:3]] == [
-        ("nvidia-require", "NVIDIA_REQUIRE_CUDA"),
         ("missing-architecture", "/app/libk.so"),
         ("entrypoint", "/private"),
+        ("nvidia-require", "NVIDIA_REQUIRE_CUDA"),
     ]
     for uid, starts in {"1000": True, "7": False}.items():
         flags = ("--rm", "--network", "none", "--cap-drop", "ALL", "-u", uid)

@@ -21,7 +21,7 @@ from imgkit.guest.probe import gpu_code
 from imgkit.guest.probe.files import Folder
 from imgkit.guest.probe.view import Python, View
 from imgkit.vendors import hardware
-from imgkit.verify import runs_on
+from imgkit.verify import fit_facts
 
 pytestmark = pytest.mark.large
 KNOWN = vendors.builtin()
@@ -55,7 +55,7 @@ def read(path):
 
 def verdict(root, asked):
     image = root.overview()
-    needed = runs_on.needs_of(image, "amd64", root.answer(needs.request({}, "", KNOWN)))
+    needed = fit_facts.needs_of(image, "amd64", root.answer(needs.request({}, "", KNOWN)))
     return verdict_of(judge(image.stack, needed, asked, KNOWN))
 
 

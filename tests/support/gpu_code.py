@@ -7,12 +7,12 @@ import zlib
 import zstandard
 
 
-def fatbin(*targets, isa="8.7"):
+def fatbin(*targets, isa="8.7", zstd=False):
     """One module."""
     entries, (major, minor) = b"", map(int, isa.split("."))
     for target in targets:
         kind, number, suffix = re.fullmatch(r"(sm|compute)_(\d+)([af]?)", target).groups()
-        flags = {"": 0, "a": 0x100000, "f": 0x200000}[suffix]
+        flags = {"": 0, "a": 0x100000, "f": 0x200000}[suffix] | 0x8000 * zstd
         entries += struct.pack(
             "<HHIQIIHHIIIQ16x", 1 + (kind == "sm"), 0x101, 64, 8, 0, 0, minor, major, int(number), 0, 0, flags
         )

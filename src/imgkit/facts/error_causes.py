@@ -144,6 +144,11 @@ def is_denial(text: str) -> bool:
     return bool(_DENIED.search(text))
 
 
+def denied_paths(text: str) -> list[str]:
+    """Those that an error names, without that of the program which says so."""
+    return _PATH.findall(re.sub(r"^\S+: (line )?\d+: ", "", text)) if is_denial(text) else []
+
+
 def explain_settings(lines: Entry) -> Cause | None:
     return Cause("variable") if _SETTINGS.search(lines.chain[0].text) else None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from imgkit.facts import known_packages
 from imgkit.facts.request import Request, read
-from imgkit.guest.probe.read import needs
+from imgkit.guest.probe.read import gpus, needs
 from imgkit.guest.probe.read.needs import Contents
 from imgkit.guest.probe.read.start import Program, Start
 from imgkit.guest.probe.read.users import Entry
@@ -65,13 +65,20 @@ class _Vendor:
 
 
 def request(env: Mapping[str, str], user: str, known: Platforms) -> Request[Contents]:
-    vendors = {
+    caches = [place(each, env)[0] for each in known_packages.WRITES]
+    return Request(read(needs.gather, _vendors(known), user, env.get("HOME", ""), caches), timeout=900)
+
+
+def platform_request(known: Platforms) -> Request[str]:
+    return Request(read(gpus.first_platform, _vendors(known)), timeout=900)
+
+
+def _vendors(known: Platforms) -> dict[str, _Vendor]:
+    return {
         name: _Vendor(each.gpus, each.signs.driver, each.toolkit.folders if each.toolkit else ())
         for name, each in known.items()
         if each.gpus
     }
-    caches = [place(each, env)[0] for each in known_packages.WRITES]
-    return Request(read(needs.gather, vendors, user, env.get("HOME", ""), caches), timeout=900)
 
 
 def place(writes: known_packages.Writes, env: Mapping[str, str]) -> tuple[str, str]:

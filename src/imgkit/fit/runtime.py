@@ -1,14 +1,15 @@
 """Does the toolkit that each package was built with run on this driver, and on this GPU?"""
 
+import fnmatch
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 
+from imgkit.facts import known_packages
 from imgkit.facts.stack import Stack
 from imgkit.fit import kernels
 from imgkit.fit.kernels import Question
 from imgkit.fit.reason import UNREAD, finding, unless
 from imgkit.guest.probe.read.gpus import Binary, Library
-from imgkit.util.findings import Finding
+from imgkit.util.findings import Finding, FitVerdict
 from imgkit.vendors.gpus import is_before, major, numbers
 
 
@@ -52,15 +53,24 @@ def judge(file: Binary, version: str, asked: Question) -> Iterator[Finding]:
 
 
 def libraries(copies: Sequence[Library], files: Sequence[Binary], stack: Stack, asked: Question) -> Iterator[Finding]:
-    """Of the vendor's libraries that have dropped the GPU. A wheel's copy is loaded before the system's."""
+    """Of the vendor's libraries that are absent, or have dropped the GPU. A wheel's copy loads first."""
     for name, library in asked.table.libraries.items() if asked.gpu else ():
         own = [each for each in copies if each.name == name]
+        has_server = any(each in stack.packages for each in known_packages.SERVERS)
+        for package in (
+            package for each in library.needed_by for package in fnmatch.filter(stack.packages, each) if not own
+        ):
+            evidence = f"needs {name} to use a GPU, which the image does not have, and no driver brings"
+            verdict: FitVerdict = "fits" if has_server else "will-not-run"
+            yield finding(
+                verdict, "missing-library", package, evidence, "Install that.", f"{package} {stack.packages[package]}"
+            )
         wheels = [each for each in own if "-packages/" in each.path]
         dropped = [(each, since) for each in wheels or own if (since := _dropped(each.version, library.oldest, asked))]
         if not dropped or len(dropped) < len(wheels or own):
             continue
         is_used = any(name in each.links for each in files)
-        is_used |= any(fnmatchcase(package, each) for package in stack.packages for each in library.users)
+        is_used |= any(fnmatch.filter(stack.packages, each) for each in library.users)
         (copy, since), is_spare = dropped[0], not (wheels or is_used) and any(not each.is_vendors for each in files)
         evidence = f"is {name} {copy.version}, which runs on no GPU before {library.oldest[since]}, such as {asked.gpu}"
         cure = "Nothing in the image is seen to use it." if is_spare else f"Install a {name} before {since}."

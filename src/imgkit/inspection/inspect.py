@@ -6,7 +6,7 @@ from typing import Any
 
 from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings
-from imgkit.facts import imports, shared_requests, stack
+from imgkit.facts import imports, needs, shared_requests, stack
 from imgkit.facts.overview import Overview, Recorded
 from imgkit.facts.request import Request, read
 from imgkit.guest.probe.read import manifest as manifest_facts
@@ -71,8 +71,11 @@ def inspect(opened: ImageReader, known: Platforms, python: str | None = None, im
     collector = Collector.of(opened, python)
     runner = RuleRunner(RULES.values(), known)
     of_natives = runner.add(shared_requests.native_libraries(known))
+    of_platform = runner.add(needs.platform_request(known))
     overview, recorded, answers = _examine(collector, known, runner.requests)
     natives, seen = answers[of_natives], overview.stack
+    if seen.platform == "cpu":  # by its torch and its toolkits, which CuPy or a program of nvcc's does without
+        seen = replace(seen, platform=answers[of_platform].found or "cpu")
     findings = runner.findings(overview, answers.__getitem__)
     if imports and opened.engine and seen.python:  # without Python, not-inspected says so
         findings = with_imports(findings, opened.engine, collector, known)

@@ -24,8 +24,9 @@ class NodeLabels:
 @dataclass(frozen=True, kw_only=True)
 class Library:
     file: str = key("Its file's name, as a pattern.")
-    oldest: dict[Numbers, str] = key("The oldest GPU from each of its releases on.")
+    oldest: dict[Numbers, str] = key("The oldest GPU from each of its releases on.", {})
     users: tuple[str, ...] = key("The packages that open it by name, as patterns.", ())
+    needed_by: tuple[str, ...] = key("Those that cannot use a GPU without it.", ())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +50,7 @@ class Gpus:
     ptx: dict[Numbers, Numbers] = key("Each version of PTX, with the first toolkit that has it.", {})
     first: dict[str, Numbers] = key("The first toolkit that compiles for each of the later GPUs.", {})
     zstd: Branch | None = key("The first driver that unpacks code which is packed with zstd.", None)
-    libraries: dict[str, Library] = key("The vendor's libraries that drop GPUs sooner than its toolkit does.", {})
+    libraries: dict[str, Library] = key("The vendor's libraries that drop GPUs early, or are opened by name.", {})
     compat: tuple[str, ...] = key("The drivers for forward compatibility that an image may have, as patterns.", ())
     compat_branches: dict[Branch, tuple[Branch, ...]] = key(
         "The older drivers on which such a driver of each major version of the toolkit works.", {}

@@ -47,7 +47,7 @@ class Binary:
 
 @dataclass(frozen=True)
 class Library:
-    """A copy of one of the vendor's libraries whose releases drop GPUs."""
+    """A copy of one of the vendor's libraries that the table lists. `version` is empty where it does not tell."""
 
     path: str
     platform: str
@@ -71,8 +71,7 @@ class DriverCopy:
 def gather(view: View, vendors: Mapping[str, Vendor]) -> tuple[list[Binary], list[DriverCopy], list[Library]]:
     image = inventory.find(view)
     reader = _Reader(view, vendors)
-    libraries = (path for path in image.libraries if not _SYSTEM_MODULES.search(path))
-    found = [each for path in (*libraries, *_programs(view, image.plain)) for each in reader.binaries(path)]
+    found = [each for path in _files(view, image) for each in reader.binaries(path)]
     found = [reader.with_lacks(each, image.by_name) for each in found]
     found += (each for folder in image.folders for each in reader.kernels(folder))
     process = loader.Process(view)
@@ -82,8 +81,17 @@ def gather(view: View, vendors: Mapping[str, Vendor]) -> tuple[list[Binary], lis
     return _without_idle_toolkits(found, of_torch), copies, list(reader.libraries(image.libraries))
 
 
-def _programs(view: View, paths: Sequence[str]) -> Iterator[str]:
-    for path in (path for path in paths if not path.startswith(_NO_PROGRAMS)):
+def first_platform(view: View, vendors: Mapping[str, Vendor]) -> str:
+    """That of the first file with GPU code or a runtime. Empty if there is none."""
+    reader = _Reader(view, vendors)
+    found = (each for path in _files(view, inventory.find(view)) for each in reader.binaries(path))
+    return next((each.platform for each in found if each.groups or each.runtime), "")
+
+
+def _files(view: View, image: inventory.Found) -> Iterator[str]:
+    """Its libraries, and then its programs."""
+    yield from (path for path in image.libraries if not _SYSTEM_MODULES.search(path))
+    for path in (path for path in image.plain if not path.startswith(_NO_PROGRAMS)):
         with contextlib.suppress(OSError):
             status = None if view.files.is_link(path) else view.files.status(path)
             if status and status.type == "file" and status.mode & 0o111:
@@ -127,11 +135,12 @@ class _Reader:
             groups = tuple(each for each in code.groups if re.match(table.code, each.targets[0]))
             if runtime or groups or is_anyones:
                 facts = replace(self._binary(path, name), groups=groups, unread=code.unread, zstd=code.zstd)
+                needed = [each.replace("libc10", "libtorch") for each in file.needed]
                 stems = {
-                    "torch": "libc10",
+                    "torch": "libtorch",
                     **{key: each.file.partition(".")[0] for key, each in table.libraries.items()},
                 }
-                links = tuple(key for key, stem in stems.items() if any(each.startswith(stem) for each in file.needed))
+                links = tuple(key for key, stem in stems.items() if any(each.startswith(stem) for each in needed))
                 yield replace(facts, runtime=runtime[1] if runtime else "", links=links)
 
     def libraries(self, paths: Sequence[str]) -> Iterator[Library]:
@@ -142,7 +151,7 @@ class _Reader:
                     package = self._package(path)
                     is_own = name.lower() in package.partition(" ")[0]
                     found = re.match(r"\d{1,9}\.\d{1,9}", _version(path) or package.partition(" ")[2] * is_own)
-                    yield from [Library(path, platform, name, found[0], package)] if found else ()
+                    yield Library(path, platform, name, found[0] if found else "", package)
 
     def with_lacks(self, file: Binary, present: Container[str]) -> Binary:
         if file.is_vendors or file.path not in gpu_libraries.only_ones(self._view):
