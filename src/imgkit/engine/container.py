@@ -112,7 +112,8 @@ class FoundFile(NamedTuple):
 class Container:
     def __init__(self, engine: Connection, image: Image, argv: Sequence[str], settings: ContainerSettings) -> None:
         self._engine, self._api, self._mounts = engine, engine.api, settings.mounts
-        self._image, self._volumes = image, settings.volumes
+        # The runtime would give a real tmpfs the mode of the folder that it covers, which the user may not write.
+        self._image, self._volumes = image, (*settings.volumes, *(FilledVolume(path, {}) for path in settings.tmpfs))
         # Named here, so that it can be removed even if the answer to its creation never arrives.
         self._name = f"imgkit-{os.urandom(8).hex()}"
         self._stack = contextlib.ExitStack()
@@ -385,7 +386,6 @@ def _host_config(engine: Connection, settings: ContainerSettings) -> Any:
     log = {"type": "json-file", "config": {"max-size": f"{limits.PROBE_OUTPUT_BYTES // limits.MIB}m"}}
     options: dict[str, Any] = {"network_mode": settings.network, "log_config": log}
     options |= {"shm_size": settings.shared_memory, "read_only": settings.read_only}
-    options |= {"tmpfs": dict.fromkeys(settings.tmpfs, "exec,mode=1777")}
     memory, processes = settings.memory, settings.processes
     if settings.confined:
         options |= {"cap_drop": ["ALL"], "cap_add": ["DAC_OVERRIDE"], "security_opt": ["no-new-privileges"]}

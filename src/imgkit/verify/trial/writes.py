@@ -70,7 +70,7 @@ def _then(trial: Trial) -> str:
     return (
         f"it ran: {trial.reached}"
         if trial.outcome == "ran"
-        else f"it is {trial.outcome}: {trial.cause or trial.reached}"
+        else f"it {'failed' if trial.outcome == 'failed' else 'is incomplete'}: {trial.cause or trial.reached}"
     )
 
 
