@@ -7,7 +7,7 @@ import os
 import re
 from typing import TYPE_CHECKING, Container, Iterator, NamedTuple, Sequence
 
-from .. import distributions, elf, gpu_code, linking, loader, owners
+from .. import distributions, elf, gpu_code, linking, loader, musl, owners
 from ..demangle import demangle
 from ..gpu_code import GpuCode
 from ..loader import Loaded
@@ -99,8 +99,8 @@ def gather(
     optional: Sequence[str],
     runtimes: Sequence[str],
 ) -> Natives:
-    files, by_name, of_conda, _, _ = inventory.find(view)
-    owned = owners.native_files(view)
+    files, by_name, conda_prefixes, _, _ = inventory.find(view)
+    owned = owners.with_conda(view, conda_prefixes)
     process = _Lenient(view, by_name, linking.matcher(supplied))
     of_torch = {each.elf.path for each in process.load_all(loader.torch_first(view))}
     for_torch = set(process.elsewhere) - _found_by_torch(view, process.elsewhere, torch_finds_wheels)
@@ -120,14 +120,14 @@ def gather(
     in_packages = {
         path for path in files if _IN_SITE.search(path) or any(each.kind == "wheel" for each in owned.get(path, ()))
     }
-    in_packages -= {path for path in in_packages if _is_put_there(view, path, owned, of_conda)}
+    in_packages -= {path for path in in_packages if _is_put_there(view, path, owned)}
     # What a program loads itself: an extension module, or a library that the image's author put there.
     # Packages come first, so that they do not get what only an unrelated library's search path leads to.
     for path in sorted(
         (path for path in files if "/lib-dynload/" not in path), key=lambda path: path not in in_packages
     ):
         if path not in in_packages:
-            if not (path in owned or path in of_conda or is_vendors(path)):
+            if not (path in owned or is_vendors(path)):
                 judge(path)
         elif extensions.is_extension(view, path):
             foreign = extensions.foreign(view, path)
@@ -171,10 +171,10 @@ def gather(
     )
 
 
-def _is_put_there(view: View, path: str, owned: Container[str], of_conda: Container[str]) -> bool:
+def _is_put_there(view: View, path: str, owned: Container[str]) -> bool:
     """A plain library on Python's path that no package lists, in a folder that no package without a list may own."""
     site = extensions.site_of(view, path)
-    if not site or path in owned or path in of_conda or extensions.is_extension(view, path):
+    if not site or path in owned or extensions.is_extension(view, path):
         return False
     top = distributions.canonical(path[len(site) + 1 :].partition("/")[0])
     unlisted = (each for each in distributions.installed(view) if not distributions.recorded(view, each.folder, "/"))
@@ -232,7 +232,7 @@ class _Lenient(loader.Process):
     def absent(self, path: str) -> tuple[str, ...]:
         """What it links, and neither the image nor the host has."""
         with contextlib.suppress(elf.NotElfError):
-            needed = elf.read(self.view, path).needed
+            needed = [name for name in elf.read(self.view, path).needed if not (self.musl and musl.is_itself(name))]
             return tuple(name for name in needed if name not in self._everywhere and not self.is_supplied(name))
         return ()
 
