@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from imgkit.facts.model_memory import ModelMemory
 from imgkit.facts.request import Answer
 from imgkit.facts.service import Life
 from imgkit.guest.probe.accounts import Account
@@ -37,6 +38,7 @@ class Trial:
     subject: str = ""
     writes: tuple[str, ...] = ()
     patch: str = ""
+    model_memory: ModelMemory | None = None
 
     @property
     def text(self) -> str:

@@ -63,6 +63,7 @@ def try_image(
         output.print_json(trial)
     else:
         reports.quote(trial.log)
+        output.table([("memory", str(trial.model_memory))] if trial.model_memory else [])
         output.table([*(("warning", each) for each in trial.warnings), (trial.outcome, trial.text)])
         if trial.patch:
             output.say(f"\n{trial.patch.rstrip()}")

@@ -10,6 +10,7 @@ from imgkit.engine.client import Engine
 from imgkit.engine.container import UnstartableError
 from imgkit.engine.image import Image
 from imgkit.facts.error_causes import FAULT
+from imgkit.facts.model_memory import ModelMemory
 from imgkit.facts.request import Answer
 from imgkit.facts.service import Life, Serve
 from imgkit.facts.trial import Trial, TrialRun
@@ -103,6 +104,7 @@ class _Watch:
             seen = replace(self._now(), exit=life.died, settled=settled, health=life.health)
             trial, program = diagnosis.diagnose(seen), session.activity.application()
             lost = None if life.died else next((each for each in diagnosis.lost_children(seen) if _counts(each)), None)
+            trial = replace(trial, model_memory=ModelMemory.read(session.activity.lines()))
             log = trial.log or "\n".join(session.activity.lines()[-200:])
         if not serve:
             return TrialRun(trial, program)
