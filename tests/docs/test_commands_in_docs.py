@@ -30,10 +30,10 @@ def _debian_by_its_usual_name(engine, debian):
 
 
 def online_pip():
-    """Of all that a page runs, only pip may leave this machine."""
+    """Of all that a page runs, only pip and hf may leave this machine."""
     with downloading():
         own = shlex.join(f"{name}={os.environ[name]}" for name in through(CLOSED))
-    return f'pip() {{ env {own} pip "$@"; }}\n'
+    return "".join(f'{name}() {{ env {own} {name} "$@"; }}\n' for name in ("pip", "hf"))
 
 
 def assert_shown(text, output):
@@ -125,6 +125,12 @@ def test_the_fastapi_example(project, python, registry, package_index):
 
 
 @pytest.mark.slow
+@pytest.mark.large
+def test_the_chat_example(project):
+    shutil.copytree(ROOT / "examples/chat", project.folder, dirs_exist_ok=True)
+    follow(project, "examples/chat/README.md")
+
+
 def test_the_apis_example(project):
     [(_, _, code)] = BLOCK.findall((ROOT / "docs/api.md").read_text())
     assert re.fullmatch(r"\d+ passed, \d+ not rehearsed\n", run(sys.executable, "-c", code))

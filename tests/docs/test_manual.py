@@ -47,7 +47,9 @@ def test_every_link_leads_somewhere():
         for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([\w-]+))?\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
-            assert not anchor or f"# {anchor}\n" in re.sub(r"(?<=\w) ", "-", target.read_text().lower().replace("'", "")), (page, anchor)
+            assert not anchor or f"# {anchor}\n" in re.sub(
+                r"(?<=\w) ", "-", target.read_text().lower().replace("'", "")
+            ), (page, anchor)
 
 
 def test_the_readme_links_every_page():

@@ -7,6 +7,7 @@ import pytest
 from support.faults import module
 from support.gpu_code import fatbin, with_section
 from support.images import docker, observed, results, unique
+from support.pods import deployment, node, nvidia_node, written
 from support.servers import proxy
 
 from imgkit import api
@@ -49,11 +50,11 @@ def test_every_way_of_reading_gives_one_answer_and_a_report_reads_no_layer(proje
             return answers(f"{host}/app:1"), any(path.endswith(layers) for path in asked)
 
     found = {"local report": answers(tag), "engine": answers(tag, reread=True)}
-    written = json.loads(serialization.dumps(built.report)) | {"reference": pushed}
-    api.attach(api.Report.from_json({key: value for key, value in written.items() if key != "needs"}))
+    stored = json.loads(serialization.dumps(built.report)) | {"reference": pushed}
+    api.attach(api.Report.from_json({key: value for key, value in stored.items() if key != "needs"}))
     found["layers"], has_read = through_registry("an older report")
     assert has_read
-    api.attach(api.Report.from_json(written))
+    api.attach(api.Report.from_json(stored))
     found["stored report"], has_read = through_registry("a report with needs")
     assert not has_read
 
@@ -111,3 +112,23 @@ def test_the_engines_host_is_asked_here_or_through_a_container(project, tiny, tm
         (tmp_path / "information").write_text(f"Model: \t\t {model}\nIRQ:   \t\t 33\n")
         found = api.fit(image, host=True)
         assert (found.verdict, found.host.driver) == (verdict, "580.65.06")
+
+
+def test_every_combination_and_every_kind_of_node_is_judged(project, tiny):
+    [built] = api.build([api.load(recipe(project, tiny, env={}))])
+    tag, repeated = built.tags[0], ("--gpu", "H100", "--gpu", "A100", "--driver", "470", "--driver", "580")
+    found = project.run("fit", tag, *repeated, "--json", code=1).json
+    assert [each["verdict"] for each in found["hosts"]] == ["will-not-run", "will-not-run", "unknown", "fits"]
+    fleet = [
+        nvidia_node("a", "NVIDIA-A100-SXM4-80GB", "580.65.06"),
+        nvidia_node("h", "NVIDIA-H100", "580.65.06"),
+        node("cpu"),
+    ]
+    nodes = written(project.folder, *fleet, name="nodes.yaml")
+    shown = " ".join(project.run("fit", tag, "--nodes", nodes, code=1).out.split())
+    assert "will-not-run H100 (sm_90), driver 580.65.06, amd64 1 node: h [1] skipped no GPU" in shown
+    for product, verdict in (("NVIDIA-A100-SXM4-80GB", "fits"), ("NVIDIA-B200", "will-not-run")):
+        pod = written(project.folder, deployment({"nodeSelector": {"nvidia.com/gpu.product": product}}))
+        assert api.fit(tag, nodes=nodes, pod=pod).verdict == verdict
+    assert api.inspect(tag).stack.platform == "cuda"
+    assert "--python is given 2 times" in project.run("fit", tag, "--python=a", "--python=b", code=2).err
