@@ -59,6 +59,7 @@ def test_a_file_as_people_keep_it_gives_the_same_pod(tmp_path, saved):
     [
         ("", "pod.yaml: there is no Kubernetes object"),
         ("NAME READY\napp 1/1\n", "pod.yaml:1: .*-o yaml"),
+        ("kind: Pod\n---\nkind: service\n", "pod.yaml:3: 'kind' is 'service'"),
         ("kind: Service\n", "no container is in this file, which has Service"),
         ("kind: Pod\nspec:\n\tcontainers: []\n", "pod.yaml:3: not valid YAML"),
         ("kind: Pod\nspec: {{ .Values.spec }}\n", "pod.yaml:2: .*helm template"),

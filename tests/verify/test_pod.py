@@ -133,6 +133,11 @@ def test_what_imgkit_lacks_is_incomplete_and_what_the_pod_lacks_fails(under, tmp
     assert not (tmp_path / "model/lock").exists()
     assert under(job(**uses)).supply == "The pod does not set TOKEN."
     assert under(job(**uses), env={"TOKEN": "t"}).supply == "The pod mounts nothing at /models."
+    token = shell("cat /var/run/secrets/kubernetes.io/serviceaccount/token")
+    assert [under(job({"automountServiceAccountToken": each}, **token)).outcome for each in (True, False)] == [
+        "incomplete",
+        "failed",
+    ]
 
 
 def test_a_service_that_overwrites_a_variable(under, fit):
@@ -213,7 +218,7 @@ def test_runs_on_starts_the_image_under_each_entrys_limits(project, image):
 
     name = unique()
     sound, locked = checks_hash(recipe(job())), recipe(job(securityContext=LOCKED))
-    assert sound != checks_hash(locked)
+    assert sound != checks_hash(locked) and api.show(locked)["runs_on"][0] == {"pod": "../../k8s/pod.yaml"}
     [built] = api.build([locked])
     found = {each.name: each for each in built.report.results if each.kind == "runs_on"}
     assert {key: each.status for key, each in found.items()} == {

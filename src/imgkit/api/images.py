@@ -13,8 +13,6 @@ from imgkit.config.values import memory_bytes
 from imgkit.engine.container import ContainerSettings
 from imgkit.engine.pull import connect_and_obtain
 from imgkit.image.resolve import open_image
-from imgkit.kubernetes import objects
-from imgkit.kubernetes import pod as pods
 from imgkit.util.errors import UsageError
 from imgkit.util.progress import Progress
 from imgkit.verify.mounts import Mounts
@@ -130,6 +128,8 @@ def try_image(
     `mounts` are written HOST:CONTAINER, and the two sizes like 512m or 2GiB. What is given here goes over the `pod`'s.
     """
     from imgkit.inspection.try_image import try_image
+    from imgkit.kubernetes import objects
+    from imgkit.kubernetes import pod as pods
     from imgkit.verify.model import Model
     from imgkit.verify.trial.run import Start
 

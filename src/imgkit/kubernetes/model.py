@@ -134,7 +134,7 @@ class Pod:
 
     `lacking` has the sources of variables that are not in the file. With no `shared_memory`, it has the node's.
     `fault` is why the kubelet would not start it with any image. With `restarts`, it is not meant to exit.
-    `secrets` are the values that it gets from Secrets.
+    `secrets` are the values that it gets from Secrets. With `has_token`, its service account's is mounted.
     """
 
     name: str = ""
@@ -153,6 +153,7 @@ class Pod:
     probes: tuple[Probe, ...] = ()
     has_sidecar: bool = False
     restarts: bool = False
+    has_token: bool = False
     placement: Placement = Placement()
     fault: str = ""
     warnings: tuple[str, ...] = ()

@@ -58,7 +58,7 @@ class Node:
 
 
 def of(objects: list[Value]) -> list[Node]:
-    if not (found := [_node(each) for each in objects if each.kind == "Node"]):
+    if not (found := [_node(each) for each in objects if each.kind.title() == "Node"]):
         advice = "Give the output of `kubectl get nodes -o json`."
         raise UsageError("no Node is in this file", place=Place(objects[0].node.place.file), advice=advice)
     return found

@@ -123,6 +123,8 @@ def _objects(document: Value, kind: str = "") -> Iterator[Value]:
         place = document.node.place
         yield Value(Node({**document.node.mapping(document.key), "kind": Node(kind, place)}, place))
     elif document:
+        if not re.fullmatch(r"[A-Z][A-Za-z\d]*", document.required("kind")):
+            raise document.at("kind").error(f"is '{document.kind}', and no kind such as Pod or Node")
         yield document
 
 

@@ -57,6 +57,7 @@ def of(objects: list[Value], image: str, name: str | None = None, given: Mapping
         + len(template.spec.at("containers").items())
         > 1,
         restarts=not is_job and not container.is_init,
+        has_token=template.spec.at("automountServiceAccountToken").flag(True),
         placement=_placement(template),
         fault=next(iter(sources.faults), ""),
         warnings=(*_mistakes(container), *[unjudged] * bool(others)),

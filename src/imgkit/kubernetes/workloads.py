@@ -74,7 +74,7 @@ def choose(objects: list[Value], image: str, name: str | None) -> tuple[Containe
         Container(each, spec) for owner in objects for each in _templates(owner, objects) for spec in each.containers
     ]
     if not found:
-        kinds = ", ".join(dict.fromkeys(each.kind or "a document with no 'kind'" for each in objects))
+        kinds = ", ".join(dict.fromkeys(each.kind for each in objects))
         advice = "Give a Pod, or a workload such as a Deployment, with its containers."
         raise UsageError(f"no container is in this file, which has {kinds}", place=place, advice=advice)
     left = found

@@ -7,6 +7,7 @@ from imgkit.checks.check import Check
 from imgkit.config.build_context import LocalPath
 from imgkit.config.decoding import keys_of
 from imgkit.config.embedded import RecipeFile, RecipeTree
+from imgkit.config.mounts import ProjectPath
 from imgkit.config.values import Json
 from imgkit.recipe.keys import Command, Entrypoint, HealthCommand
 from imgkit.recipe.model import Recipe
@@ -34,7 +35,7 @@ def show(recipe: Recipe) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, RecipeFile | RecipeTree | LocalPath):
+    if isinstance(value, RecipeFile | RecipeTree | LocalPath | ProjectPath):
         return value.name
     if value == HealthCommand(()):
         return "none"

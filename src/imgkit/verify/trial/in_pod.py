@@ -20,6 +20,8 @@ from imgkit.verify.trial.diagnosis import UNEXPLAINED
 from imgkit.verify.trial.run import Start
 from imgkit.verify.trial.run import run as run_once
 
+_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount"
+_ASKS_FOR_TOKEN = re.compile(r"kubernetes\.io/serviceaccount|Service token file|in-cluster config")
 _NON_ROOT = "Give the image a numeric USER other than 0, or set runAsUser."
 
 
@@ -38,6 +40,9 @@ def run(engine: Engine, image: Image, start: Start, known: Platforms, pod: Pod |
     image, start = prepared(engine, image, start, pod)
     pod = start.pod or pod
     tried = run_once(engine, image, start, known)
+    if pod.has_token and tried.trial.outcome != "ran" and _ASKS_FOR_TOKEN.search(tried.trial.cause):
+        supply = f"imgkit lacks the service account's token: give `-v PATH:{_TOKEN}`."
+        return replace(tried, trial=replace(tried.trial, outcome="incomplete", needs="mount", supply=supply))
     trial = writes.explained(engine, image, start, known, replace(tried, trial=_held_to_pod(tried.trial, pod, start)))
     if trial.outcome == "failed" and trial.subject != writes.WRITE_DENIED:
         trial = _with_cure(trial, pod, engine, image)
@@ -123,7 +128,12 @@ def _held_to_pod(trial: Trial, pod: Pod, start: Start) -> Trial:
         if is_given or (volume and (volume.is_lacking or volume.is_shared)) or (is_open and not volume):
             return trial
     elif trial.needs in ("variable", "argument"):
-        if named & {trial.subject, "*", ""} or (named and not trial.subject.isupper()):
+        # A cloud gives its credentials through a webhook or the network, and not in the pod's file.
+        if (
+            "credential" in trial.cause.lower()
+            or named & {trial.subject, "*", ""}
+            or (named and not trial.subject.isupper())
+        ):
             return trial
     else:
         return trial
