@@ -140,6 +140,11 @@ def test_what_imgkit_lacks_is_incomplete_and_what_the_pod_lacks_fails(under, tmp
     ]
 
 
+def test_a_deployment_is_not_meant_to_exit(under):
+    assert "again and again" in under(deployment()).warnings[0]
+    assert under(deployment(command=["sh"])).cause == "its command has nothing to run"
+
+
 def test_a_service_that_overwrites_a_variable(under, fit):
     reads = shell("test $APP_PORT -gt 0")
     assert "The Service app sets APP_PORT" in under(job(**reads), service("app")).supply

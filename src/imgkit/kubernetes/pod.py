@@ -56,7 +56,7 @@ def of(objects: list[Value], image: str, name: str | None = None, given: Mapping
         has_sidecar=sum(each.at("restartPolicy").text() == "Always" for each in template.containers)
         + len(template.spec.at("containers").items())
         > 1,
-        restarts=not is_job and not container.is_init,
+        restarts=not (is_job or container.is_init or own.at("stdin").flag()),
         has_token=template.spec.at("automountServiceAccountToken").flag(True),
         placement=_placement(template),
         fault=next(iter(sources.faults), ""),

@@ -47,7 +47,9 @@ def run(engine: Engine, image: Image, start: Start, known: Platforms, pod: Pod |
     if trial.outcome == "failed" and trial.subject != writes.WRITE_DENIED:
         trial = _with_cure(trial, pod, engine, image)
     trial = _with_lacks(trial, pod, image)
-    exits = pod.restarts and trial.reached.startswith("exited")
+    exits = pod.restarts and trial.outcome == "ran" and "exited with 0" in trial.reached
+    if exits and tried.is_bare:
+        trial = replace(trial, outcome="failed", cause="its command has nothing to run", supply="Give the pod `args`.")
     warnings = (*pod.warnings, *trial.warnings, *["it exits, so the kubelet would start it again and again"] * exits)
     return replace(tried, trial=replace(trial, warnings=warnings, patch=_patch(trial)))
 
@@ -163,6 +165,8 @@ def _with_cure(trial: Trial, pod: Pod, engine: Engine, image: Image) -> Trial:
         return replace(trial, supply=cure, subject="shared memory")
     if pod.memory and trial.subject == "memory":
         return replace(trial, supply=f"The pod's memory limit is {size_text(pod.memory)}.")
+    if pod.lacks and trial.supply == UNEXPLAINED:
+        return trial
     with Container(engine, image, ["true"], ContainerSettings()) as pristine:
         hiding = [each for each in pod.volumes if "" not in each.files and pristine.has_files(each.path)]
     if hides := [
@@ -180,7 +184,13 @@ def _with_lacks(trial: Trial, pod: Pod, image: Image) -> Trial:
     code = [image.workdir, *pod.env.get("PYTHONPATH", "").split(":")] * ("No module named" in said)
     is_named = any(
         f"$({each.variable})" in said
-        or (each.path and (each.path in said or any(is_under(path, each.path) for path in code)))
+        or (
+            each.path
+            and (
+                re.search(rf"(?<![\w/]){re.escape(each.path)}\b", said)
+                or any(is_under(path, each.path) for path in code)
+            )
+        )
         for each in lacks
     )
     if trial.outcome == "failed" and (
