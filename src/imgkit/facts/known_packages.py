@@ -209,6 +209,7 @@ SERVERS = ("vllm", "sglang")
 BACK_ENDS = (
     *("flash-attn*", "flash-mla", "flashinfer-*", "deep-ep", "deep-gemm", "sgl-deep-*", "xformers", "sageattention"),
     *("pplx-kernels", "nixl*", "lmcache", "mooncake-*", "bitsandbytes", "torchao", "torchcodec", "cupy-*", "amd-aiter"),
+    "nccl-extensions",
 )
 # The files that their package cannot do without, whatever other GPU code it has.
 CORE_KERNELS = (

@@ -15,6 +15,7 @@ _OWN_CODE = "`imgkit try --model` with --trust-remote-code runs that code."
 # For each kind of problem: the verdict, the finding's kind, its evidence, and its cure.
 _MEANINGS: dict[str, tuple[FitVerdict, str, str, str]] = {
     "config": ("will-not-run", "model-config", "does not load: {error}", _NEWER),
+    "served-config": ("will-not-run", "model-config", "is refused: {error}", _NEWER),
     "misread": (
         "will-not-run",
         "model-config",
@@ -82,7 +83,7 @@ def judge(loaded: Loaded, stack: Stack, gpus: Sequence[Gpu], known: Platforms) -
 
 def _finding(problem: Problem, loaded: Loaded, stack: Stack, known: Platforms) -> Finding:
     verdict, kind, evidence, cure = _MEANINGS.get(problem.kind, ("unknown", UNREAD, "{error}", ""))
-    is_servers = problem.kind in ("architecture", "unlisted", "quantization", "server")
+    is_servers = problem.kind in ("served-config", "architecture", "unlisted", "quantization", "server")
     library = (loaded.server if is_servers else _LIBRARIES.get(problem.kind)) or "transformers"
     if verdict == "will-not-run" and error_causes.lacks_device(problem.error, known):
         verdict, cure = "unknown", "That needs the device."

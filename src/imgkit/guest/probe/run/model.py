@@ -28,7 +28,7 @@ _TOKENIZER_FILES = (
 _PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 _SAMPLE = "Hello, world! It's 2 o'clock."
 _MESSAGES = ("Hello", [{"type": "text", "text": "Hello"}])
-_ERROR_CHARS = 400
+_ERROR_CHARS = 300
 
 
 class Problem(NamedTuple):
@@ -88,6 +88,8 @@ def _find(*places: str) -> Any:
 
 
 def _said(error: BaseException) -> str:
+    with contextlib.suppress(Exception):  # pydantic wraps a server's own error in much else
+        return str(error.errors()[0]["ctx"]["error"])[:_ERROR_CHARS]  # type: ignore[attr-defined]
     return " ".join("".join(traceback.format_exception_only(type(error), error)).split())[:_ERROR_CHARS]
 
 
@@ -181,7 +183,9 @@ class _Model:
             self._by_source(config, "vllm", "model_executor/models/registry.py", "model_executor/models/__init__.py")
             return
         names = list(getattr(config, "architectures", None) or ())
-        built = self._attempt("config", "config.json", self._vllm_config)
+        built = self._attempt("served-config", "config.json", self._vllm_config)
+        if not built and "quantization" in self.problems[-1].error.lower():
+            self.problems[-1] = self.problems[-1]._replace(kind="quantization", subject=self._method() or "config.json")
         if not built and "architectures" in self.problems[-1].error.lower():
             # The class of one that is registered is imported too, which may need the device.
             error = re.sub(r" Supported architectures.*", "", self.problems[-1].error)
@@ -208,8 +212,15 @@ class _Model:
     def _vllm_config(self) -> Any:
         """Older releases have no defaults for these."""
         make = _find("vllm.config:ModelConfig")
-        given = {"model": self._folder, "tokenizer": self._folder, "tokenizer_mode": "auto", "trust_remote_code": False}
+        given: dict[str, Any] = {
+            "model": self._folder,
+            "tokenizer": self._folder,
+            "tokenizer_mode": "auto",
+            "trust_remote_code": False,
+        }
         given.update(dtype=self._flags.get("dtype", "auto"), seed=0, hf_overrides=self._overrides() or None)
+        given["quantization"] = self._flags.get("quantization")
+        given["allow_deprecated_quantization"] = "allow-deprecated-quantization" in self._flags
         parameters = inspect.signature(make).parameters
         if "task" in parameters and parameters["task"].default is inspect.Parameter.empty:
             given["task"] = "auto"
