@@ -352,6 +352,13 @@ def test_a_framework_without_its_part_for_the_gpu(read):
     read(jax).says(FITS, uid=0)
 
 
+def test_a_runtime_that_only_mpi_brings_does_not_make_it_an_image_for_a_gpu(read):
+    runtime = {"/usr/lib/libamdhip64.so.5": compiled("", "libamdhip64.so.5")}
+    links = module("", ("libamdhip64.so.5",))
+    images = (read(runtime | more) for more in ({}, {"/usr/lib/ucx/librocm_ucx.so": links}, {"/app/libk.so": links}))
+    assert [summary(each.stack, each.needs, KNOWN).platform for each in images] == ["rocm", "cpu", "rocm"]
+
+
 def test_the_cure_is_one_that_can_be_followed(read):
     runtime = wheel("onnxruntime-gpu", "1.23", {"onnxruntime/libproviders.so": cuda(fatbin("sm_75"), 12)})
     [cure] = [each.cure for each in read(runtime | cudart(12)).on(gpu="B200")]

@@ -1,7 +1,10 @@
 """The cuda-vllm recipe, whole: vLLM's real wheels and compilers, with no GPU."""
 
+import re
+
 import pytest
 from support.images import make
+from support.project import ROOT
 
 from imgkit import api
 
@@ -29,3 +32,10 @@ def test_inspect_names_the_kernels_that_are_off_only_where_nvcc_is_not_found(bui
     assert "FlashInfer and DeepGEMM" not in said(built.tags[0])
     steps = [{"run": "rm /usr/local/cuda"}]
     assert "FlashInfer and DeepGEMM" in said(make(project.folder, base=built.tags[0], steps=steps))
+
+
+def test_it_fits_its_deployment_and_fails_by_name_without_the_cache(built, project):
+    shipped = ROOT / "recipes/cuda-vllm/deployment.yaml"
+    without = project.write("without.yaml", re.sub(r".*name: cache.*\n", "", shipped.read_text()))
+    whole, broken = api.fit(built.tags[0], pod=[shipped, without], gpu="H100", driver="580").hosts
+    assert (whole.verdict, broken.reasons[0].subject) == ("fits", "/home/vllm/.cache/vllm")

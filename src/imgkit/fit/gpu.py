@@ -12,7 +12,7 @@ from imgkit.fit.host import Gpu
 from imgkit.fit.kernels import Question
 from imgkit.fit.reason import UNREAD, finding
 from imgkit.guest.probe import gpu_vendors
-from imgkit.guest.probe.read.gpus import Binary
+from imgkit.guest.probe.read.gpus import Binary, platforms_among
 from imgkit.util.findings import Finding
 from imgkit.util.text import some
 from imgkit.vendors import Platform
@@ -25,7 +25,7 @@ _ASIDE = "Only the features that need this package will fail."
 def platforms_of(stack: Stack, needs: Needs) -> list[str]:
     """Whose hardware it is for, the most telling sign first."""
     signs = [stack.torch.platform] if stack.torch else []
-    signs += [each.platform for each in needs.contents.binaries if each.groups or each.runtime]
+    signs += platforms_among(needs.contents.binaries)
     return [name for name in dict.fromkeys([*signs, stack.platform]) if name != "cpu"]
 
 

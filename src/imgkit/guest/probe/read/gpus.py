@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _SYSTEM_MODULES = re.compile(r"/(gconv|lib-dynload|perl[\w-]*)/")
 # ROCm keeps this folder beside the one of the libraries whose code it has.
 _PACKS = "/.kpack"
+_PLUG_INS = re.compile(r"/(ucx|ucc|openmpi\d?|libfabric|hwloc)/")
 _NO_PROGRAMS = ("/etc/", "/var/", "/usr/share/", "/usr/include/", "/usr/lib/", "/usr/libexec/", "/usr/sbin/")
 
 
@@ -84,8 +85,20 @@ def gather(view: View, vendors: Mapping[str, Vendor]) -> tuple[list[Binary], lis
 def first_platform(view: View, vendors: Mapping[str, Vendor]) -> str:
     """That of the first file with GPU code or a runtime. Empty if there is none."""
     reader = _Reader(view, vendors)
-    found = (each for path in _files(view, inventory.find(view)) for each in reader.binaries(path))
-    return next((each.platform for each in found if each.groups or each.runtime), "")
+    found = []
+    for each in (each for path in _files(view, inventory.find(view)) for each in reader.binaries(path)):
+        if each.groups:
+            return each.platform
+        found.append(each)
+    return next(iter(platforms_among(found)), "")
+
+
+def platforms_among(binaries: Sequence[Binary]) -> list[str]:
+    """MPI's plug-ins bring a vendor's runtime into images that have no use for a GPU."""
+    plugged = {each.platform for each in binaries if _PLUG_INS.search(each.path)}
+    linking_ones = (each for each in binaries if each.runtime and not _PLUG_INS.search(each.path))
+    used = {each.path for each in linking_ones if not (each.is_vendors and each.platform in plugged)}
+    return [each.platform for each in binaries if each.groups or each.path in used]
 
 
 def _files(view: View, image: inventory.Found) -> Iterator[str]:
