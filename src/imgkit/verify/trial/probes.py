@@ -11,7 +11,7 @@ from imgkit.kubernetes.model import Pod, Probe
 from imgkit.util import limits
 from imgkit.util.errors import EngineError
 from imgkit.util.text import brief, some
-from imgkit.verify.trial.readiness import Answered, is_idle
+from imgkit.verify.trial.readiness import Answered, is_idle, is_public
 from imgkit.verify.trial.session import Session
 
 _ANSWER_SECONDS = 10
@@ -117,7 +117,7 @@ def _try(session: Session, probe: Probe) -> Reply | Miss:
         return Reply() if ran.code == 0 else Miss(ran.fault or said, health.lacks_program, health.lacks_program)
     if isinstance(probe.port, str):
         return Miss(f"the container has no port named {probe.port}", True, True)
-    listeners = session.activity.inside.listeners
+    listeners = [each for each in session.activity.inside.listeners if is_public(each.port)]
     if not (own := session.activity.inside.on(probe.port)):
         others = some([str(each) for each in listeners])
         return Miss(f"the command listens on {others or 'no port'}", bool(listeners))

@@ -67,6 +67,10 @@ def settle(
     return Settled(given or asking.answer())
 
 
+def is_public(port: int) -> bool:
+    return port < _FIRST_EPHEMERAL and port not in _RENDEZVOUS
+
+
 def is_idle(activity: Activity, seconds: float) -> bool:
     """It goes by the agent's samples alone, so that an engine that is slow to deliver them changes nothing."""
     count = round(seconds * 20)
@@ -87,9 +91,9 @@ class _Asking:
         session, activity = self._session, self._session.activity
         words = " ".join(activity.main.runs.argv)
         for port in {each.port for each in activity.inside.listeners} - self._sent.keys():
-            is_public = port < _FIRST_EPHEMERAL and port not in _RENDEZVOUS and len(self._sent) < _MOST_PORTS
+            may_ask = is_public(port) and len(self._sent) < _MOST_PORTS
             is_named = port in self._ports or re.search(rf"(\s--port[ =]|:){port}\b", words)
-            if is_named or (is_public and is_idle(activity, _BEFORE_ASKING_SECONDS)):
+            if is_named or (may_ask and is_idle(activity, _BEFORE_ASKING_SECONDS)):
                 self._sent[port] = (session.ask_meanwhile(port, Query("GET", "/")), activity.line_count)
         for port, (reply, line) in self._sent.items():
             if port not in self._answers and reply.done() and reply.result() is not REFUSED:

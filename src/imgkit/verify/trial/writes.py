@@ -44,7 +44,7 @@ def explained(engine: Engine, image: Image, start: Start, known: Platforms, trie
     with Container(engine, image, ["true"], ContainerSettings()) as pristine:
         places = _Places(pristine, (agent.FOLDER, *settings.targets), None if settings.read_only else user)
         places.add_changes(again.changes)
-        last, tried_with = trial, []
+        last, tried_with = trial, list[str]()
         # The engine does not list a file that was removed again, so what is still denied is added.
         for _ in range(_ROUNDS):
             places.add_denied(last, image.workdir)
