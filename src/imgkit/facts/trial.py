@@ -50,7 +50,6 @@ class Trial:
             self,
             reached=redact(self.reached),
             cause=redact(self.cause)[:600],
-            supply=redact(self.supply),
             log="\n".join(redact(line)[:400] for line in self.log.splitlines()),
             warnings=tuple(redact(each)[:600] for each in self.warnings),
             command=tuple(map(redact, self.command)),

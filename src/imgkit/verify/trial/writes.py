@@ -63,15 +63,13 @@ def explained(engine: Engine, image: Image, start: Start, known: Platforms, trie
         )
     elif tried_with:
         said.append(f"Even so, {_then(last)}.")
+    if tried_with and last.cause:
+        trial = replace(trial, warnings=(*trial.warnings, f"with those volumes, {last.reached}: {last.cause}"))
     return replace(trial, supply=" ".join(said), writes=tuple(tried_with), subject=WRITE_DENIED) if said else trial
 
 
 def _then(trial: Trial) -> str:
-    return (
-        f"it ran: {trial.reached}"
-        if trial.outcome == "ran"
-        else f"it {'failed' if trial.outcome == 'failed' else 'is incomplete'}: {trial.cause or trial.reached}"
-    )
+    return {"ran": f"it ran: {trial.reached}", "failed": "it fails"}.get(trial.outcome, "it is incomplete")
 
 
 def _is_denied(trial: Trial) -> bool:
