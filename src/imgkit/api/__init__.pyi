@@ -4,9 +4,9 @@ from imgkit.api.builds import build as build
 from imgkit.api.builds import doctor as doctor
 from imgkit.api.builds import run_command as run_command
 from imgkit.api.builds import shell as shell
+from imgkit.api.hosts import fit as fit
 from imgkit.api.images import blame as blame
 from imgkit.api.images import diff as diff
-from imgkit.api.images import fit as fit
 from imgkit.api.images import inspect as inspect
 from imgkit.api.images import size as size
 from imgkit.api.images import try_image as try_image

@@ -1,16 +1,19 @@
 """A file or folder of the host that a trial or a check gets, as a deployment would mount it."""
 
+import hashlib
 import os
 import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, ClassVar
 
 from imgkit.config import values
 from imgkit.config.build_context import inside
-from imgkit.config.decoding import Context, InvalidError, decode, key
+from imgkit.config.decoding import Context, InvalidError, decode, decode_value, key
 from imgkit.config.embedded import catalogue_of
-from imgkit.config.yaml_nodes import Node
+from imgkit.config.yaml_nodes import Node, source_bytes
+from imgkit.util import limits
 from imgkit.util.errors import Place, UsageError
 
 _FLAG = Place("-v")
@@ -32,9 +35,8 @@ class Mount:
     def from_node(cls, node: Node, context: Context, what: str) -> "Mount":
         """A check can print what it is given, so a recipe may not reach outside its project."""
         mount = decode(cls, node, context, what, place=node.place)
-        folder, root = Path(node.place.file).parent.resolve(), context.project_root
         try:
-            inside(root if root and root in folder.parents else catalogue_of(folder), mount.source, node.place)
+            _in_project(mount.source, node.place, context)
         except UsageError as error:
             error.advice = f"Name a path in the project, and give any other with `-v PATH:{mount.to}`."
             raise
@@ -60,6 +62,33 @@ class Mount:
     @property
     def path(self) -> Path:
         return (Path(self.place.file).parent / self.source).resolve()
+
+
+@dataclass(frozen=True)
+class ProjectPath:
+    """A project's file or folder that a verification reads. `sha256` is a file's, so that a change to it counts."""
+
+    name: str
+    place: Place
+    sha256: str = ""
+
+    schema: ClassVar[dict[str, Any]] = {"type": "string"}
+
+    @classmethod
+    def from_node(cls, node: Node, context: Context, what: str) -> "ProjectPath":
+        name = decode_value(str, node, context, what)
+        path = _in_project(name, node.place, context)
+        data = source_bytes(path, name, node.place, limits.CLUSTER_BYTES) if path.is_file() else None
+        return cls(name, node.place, hashlib.sha256(data).hexdigest() if data is not None else "")
+
+    @property
+    def path(self) -> Path:
+        return (Path(self.place.file).parent / self.name).resolve()
+
+
+def _in_project(name: str, place: Place, context: Context) -> Path:
+    folder, root = Path(place.file).parent.resolve(), context.project_root
+    return inside(root if root and root in folder.parents else catalogue_of(folder), name, place)
 
 
 def parsed(texts: Iterable[str]) -> tuple[Mount, ...]:

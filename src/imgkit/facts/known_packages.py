@@ -189,6 +189,9 @@ PATH_VARIABLES = {
     "VLLM_NCCL_SO_PATH": ("vllm",),
 }
 
+# Variables that a Service of the same name fills with a URL, each with the packages that read a number from it.
+PORT_VARIABLES = {"VLLM_PORT": ("vllm",), "SGLANG_PORT": ("sglang",), "JUPYTER_PORT": ("jupyter-server",)}
+
 # Extensions that their package tries, and does without, where those are most of what it has.
 OPTIONAL_EXTENSIONS = (
     "*/mpi4py/MPI.mpich.*",
@@ -206,9 +209,38 @@ SERVERS = ("vllm", "sglang")
 BACK_ENDS = (
     *("flash-attn*", "flash-mla", "flashinfer-*", "deep-ep", "deep-gemm", "sgl-deep-*", "xformers", "sageattention"),
     *("pplx-kernels", "nixl*", "lmcache", "mooncake-*", "bitsandbytes", "torchao", "torchcodec", "cupy-*", "amd-aiter"),
+    "nccl-extensions",
 )
 # The files that their package cannot do without, whatever other GPU code it has.
-CORE_KERNELS = ("*/libtorch_cuda.so", "*/libtorch_hip.so", "*/_C.*so", "*/_C_stable_libtorch.*so", "*/rocblas/*library")
+CORE_KERNELS = (
+    "*/libtorch_cuda.so",
+    "*/libtorch_hip.so",
+    "*/_C.*so",
+    "*/_C_stable_libtorch.*so",
+    "*/rocblas/*library",
+    "*/torch/.kpack/torch_*",
+    "*/.kpack/blas_lib_*",
+)
+# Those that their package tries to load, and does without.
+OPTIONAL_KERNELS = ("*/torchao/_C_*",)
+
+
+@dataclass(frozen=True)
+class CpuBuild:
+    """It computes on the CPU, unless one of the packages in `unless` is beside it."""
+
+    cure: str
+    unless: tuple[str, ...] = ()
+
+
+CPU_BUILDS = {
+    "jax": CpuBuild("Install jax[cuda13], or its plugin for the GPU.", ("jax-*-plugin", "jax-*-pjrt")),
+    "onnxruntime": CpuBuild(
+        "Install onnxruntime-gpu in its place.", ("onnxruntime-gpu", "onnxruntime-rocm", "onnxruntime-migraphx")
+    ),
+    "tensorflow-cpu": CpuBuild("Install tensorflow[and-cuda] in its place.", ("tensorflow",)),
+    "paddlepaddle": CpuBuild("Install paddlepaddle-gpu in its place.", ("paddlepaddle-gpu",)),
+}
 
 
 @dataclass(frozen=True)

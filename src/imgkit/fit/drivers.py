@@ -1,14 +1,16 @@
 """Which driver library a program gets, where the image has one of its own."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from imgkit.facts.stack import Stack
 from imgkit.fit import nvidia_require
 from imgkit.fit.host import Gpu
 from imgkit.fit.reason import finding, unless
 from imgkit.guest.probe.read.gpus import DriverCopy
 from imgkit.util.findings import Finding, FitVerdict
-from imgkit.vendors.gpus import major
+from imgkit.vendors.gpus import Gpus, major
 
 _HIDDEN, _COMPAT = "driver-hidden", "compat"
 _IF = "That works only for data-centre GPUs, on the driver branches that NVIDIA lists for it"
@@ -23,11 +25,11 @@ class Loaded:
     compat: DriverCopy | None = None
 
 
-def loaded(copies: Sequence[DriverCopy], env: Mapping[str, str], gpu: Gpu | None, driver: str | None) -> Loaded:
+def loaded(copies: Sequence[DriverCopy], stack: Stack, table: Gpus, gpu: Gpu | None, driver: str | None) -> Loaded:
     others = [_other(each, driver) for each in copies if each.kind != "compat"]
     compat = [each for each in copies if each.kind == "compat"]
     first = min(compat, key=lambda each: not each.how, default=None)
-    found = _compat(first, env, gpu, driver) if first else Loaded(driver)
+    found = _compat(first, _branches(first, stack, table), gpu, driver) if first else Loaded(driver)
     return Loaded(found.version, (*filter(None, others), *found.reasons), found.compat)
 
 
@@ -51,7 +53,18 @@ def _other(copy: DriverCopy, driver: str | None) -> Finding | None:
     return None if same else _hiding(copy, unless(same) if driver else "fits", only)
 
 
-def _compat(copy: DriverCopy, env: Mapping[str, str], gpu: Gpu | None, driver: str | None) -> Loaded:
+def _branches(copy: DriverCopy, stack: Stack, table: Gpus) -> set[int]:
+    """The older drivers on which the copy is sure to be used.
+
+    NGC's images list none. They keep theirs in lib.real, and a shell's start-up file turns it on where it works.
+    """
+    command = stack.config.get("entrypoint") or stack.config.get("cmd") or "sh"
+    if "/lib.real/" in copy.path and copy.version and (copy.how or re.search(r"(\b|ba)sh\b", command)):
+        return set(map(int, table.compat_branches.get(str(major(table.toolkit_of(copy.version))), ())))
+    return nvidia_require.branches(stack.env)
+
+
+def _compat(copy: DriverCopy, listed: set[int], gpu: Gpu | None, driver: str | None) -> Loaded:
     markets = set(gpu.markets if gpu else ())
     if not driver or not copy.version:
         verdict: FitVerdict = "unknown" if driver or markets == {"consumer"} else "fits"
@@ -65,7 +78,6 @@ def _compat(copy: DriverCopy, env: Mapping[str, str], gpu: Gpu | None, driver: s
         verdict = "will-not-run" if newer else "unknown"
         return Loaded(driver, (_hiding(copy, verdict, f"is {copy.version}: on any newer one it gives error 803"),))
 
-    listed = nvidia_require.branches(env)
     is_listed = major(driver) in {*listed, major(copy.version)}
     if markets == {"data-centre"} and is_listed:
         evidence = f"lifts driver {driver} to {copy.version}, by forward compatibility"
@@ -73,9 +85,14 @@ def _compat(copy: DriverCopy, env: Mapping[str, str], gpu: Gpu | None, driver: s
     if markets == {"consumer"}:
         harm, is_certain = "gives error 804 on a consumer card", True
     else:
-        harm, is_certain = f"may give error 803 or 804. {_IF}", bool(listed) and not is_listed
+        harm, is_certain = (
+            f"may give error 803 or 804. {_IF}",
+            bool(listed) and not is_listed and "/lib.real/" not in copy.path,
+        )
     if copy.how:
         reason = _hiding(copy, "will-not-run" if is_certain else "unknown", harm)
+    elif "/lib.real/" in copy.path:  # which is turned on only after a test
+        return Loaded(driver, (), None if is_certain else copy)
     else:
         evidence = (
             f"is newer than driver {driver}, so NVIDIA's container runtime may load it in its place, and it {harm}"

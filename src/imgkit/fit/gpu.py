@@ -12,7 +12,7 @@ from imgkit.fit.host import Gpu
 from imgkit.fit.kernels import Question
 from imgkit.fit.reason import UNREAD, finding
 from imgkit.guest.probe import gpu_vendors
-from imgkit.guest.probe.read.gpus import Binary
+from imgkit.guest.probe.read.gpus import Binary, platforms_among
 from imgkit.util.findings import Finding
 from imgkit.util.text import some
 from imgkit.vendors import Platform
@@ -25,7 +25,7 @@ _ASIDE = "Only the features that need this package will fail."
 def platforms_of(stack: Stack, needs: Needs) -> list[str]:
     """Whose hardware it is for, the most telling sign first."""
     signs = [stack.torch.platform] if stack.torch else []
-    signs += [each.platform for each in needs.contents.binaries if each.groups or each.runtime]
+    signs += platforms_among(needs.contents.binaries)
     return [name for name in dict.fromkeys([*signs, stack.platform]) if name != "cpu"]
 
 
@@ -48,9 +48,13 @@ def judge(stack: Stack, needs: Needs, platform: Platform, gpu: Gpu | None, drive
     if table.brands:
         yield from nvidia_require.judge(env, table, gpu, driver)
     copies = [each for each in needs.contents.drivers if each.platform == platform.name]
-    loaded = drivers.loaded(copies, env, gpu, driver)
+    loaded = drivers.loaded(copies, stack, table, gpu, driver)
     yield from loaded.reasons
-    asked = Question(table, gpu, loaded.version, platform.signs.arch_list)
+    features = gpu_vendors.of(gpu.target).features(env, gpu.features) if gpu else ()
+    toolkit = platform.toolkit.name if platform.toolkit else platform.name
+    asked = Question(table, gpu, loaded.version, platform.signs.arch_list, features, toolkit)
+    libraries = [each for each in needs.contents.libraries or () if each.platform == platform.name]
+    yield from runtime.libraries(libraries, own, stack, asked)
     reasons = list(_packages(stack, platform, own, asked))
     if compat := loaded.compat:
         lifted = set(_packages(stack, platform, own, replace(asked, driver=compat.version)))
@@ -75,6 +79,9 @@ def _vendor(
         if gpu and not any(kernels.has_code(each) for each in own if each.family == "torch"):
             evidence = "has no GPU code where imgkit can read it"
             yield finding("unknown", UNREAD, "torch", evidence, "Try it on the GPU.", f"torch {torch.version}")
+    elif (package := _for_cpu(stack)) and all(each.is_vendors for each in own):
+        evidence, cure = f"is built for the CPU alone, and cannot use {where}", known_packages.CPU_BUILDS[package].cure
+        yield finding("will-not-run", _VENDOR, package, evidence, cure, f"{package} {stack.packages[package]}")
     elif not own:
         other = next((each for each in needs.contents.binaries if each.groups or each.runtime), None)
         if other or stack.platform not in ("cpu", platform.name):
@@ -89,6 +96,16 @@ def _vendor(
     elif gpu and platform.gpus and not platform.gpus.oldest and not any(map(kernels.has_code, own)):
         evidence = "is or needs the GPU's runtime, and the image has no GPU code that imgkit can read"
         yield finding("unknown", UNREAD, own[0].path, evidence, "Try it on the GPU.", own[0].package)
+
+
+def _for_cpu(stack: Stack) -> str:
+    """A framework that is installed without its part for a GPU."""
+    for name, build in known_packages.CPU_BUILDS.items():
+        if name in stack.packages and not any(
+            fnmatchcase(package, each) for package in stack.packages for each in build.unless
+        ):
+            return name
+    return ""
 
 
 def _override(env: Mapping[str, str], gpu: Gpu) -> tuple[Gpu, Finding] | None:
@@ -123,6 +140,7 @@ def _packages(stack: Stack, platform: Platform, own: Sequence[Binary], asked: Qu
 
     present = {each.runtime for each in vendors if each.runtime}
     usual = of_torch or min(present, key=int, default="")
+    asked = replace(asked, usual=usual)
     # What has kernels decides. Where nothing has, the packages that link the runtime do, or the runtime itself.
     main = {name for name, files in families.items() if name == "torch" or any(map(kernels.has_code, files))}
     has_server = any(name in stack.packages for name in known_packages.SERVERS)
@@ -131,13 +149,15 @@ def _packages(stack: Stack, platform: Platform, own: Sequence[Binary], asked: Qu
         reasons = list(kernels.judge(files, asked)) if families else []
         reasons += map(_without_libraries, (each for each in files if each.lacks))
         if asked.table.drivers:
-            toolkit = platform.toolkit.name if platform.toolkit else platform.name
-            of_runtime = runtime.judge(*runtime.deciding(files, asked, present, usual), toolkit, asked)
+            of_runtime = runtime.judge(*runtime.deciding(files, asked, present, usual), asked)
             # That a toolkit will not do is said of the first package that needs it.
             reasons += (each for each in of_runtime if (each.kind, each.evidence) not in told)
         package = files[0].package.partition(" ")[0]
         is_back_end = has_server and any(fnmatchcase(package, each) for each in known_packages.BACK_ENDS)
-        if is_back_end or (main and name not in main):
+        is_optional = all(
+            any(fnmatchcase(file.path, each) for each in known_packages.OPTIONAL_KERNELS) for file in files
+        )
+        if is_back_end or is_optional or (main and name not in main):
             for each in reasons:
                 yield each if each.verdict == "fits" else each.as_note(verdict="fits", cure=_ASIDE)
         else:

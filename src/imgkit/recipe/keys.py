@@ -1,5 +1,6 @@
 """The keys of a recipe file, before variants and `extends` are resolved."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -8,7 +9,7 @@ from imgkit.config import values
 from imgkit.config.build_context import LocalPath
 from imgkit.config.decoding import Context, InvalidError, Pattern, Text, decode, decode_value, key, one_of
 from imgkit.config.embedded import RecipeFile, RecipeTree
-from imgkit.config.mounts import Mount
+from imgkit.config.mounts import Mount, ProjectPath
 from imgkit.config.yaml_nodes import Node
 from imgkit.registry.reference import ImageName
 from imgkit.steps.file import SCRIPT_ADVICE, File
@@ -17,6 +18,7 @@ from imgkit.util.errors import Place, UsageError, suggest
 
 if TYPE_CHECKING:
     from imgkit.fit.host import Host
+    from imgkit.kubernetes.model import Pod
     from imgkit.vendors import Platforms
 
 FORMAT = 1
@@ -154,10 +156,44 @@ class RunsOn:
     driver: str | None = key("The version of NVIDIA's driver, or its branch.", None)
     uid: int | None = key("The user that the cluster runs it as.", None)
     arch: values.Arch | None = key("Check the image of this CPU architecture only.", None)
+    pod: ProjectPath | None = key("A Kubernetes workload to start it under, from the recipe's folder.", None)
+    container: str | None = key("Which of the pod's containers; by default the one with this image.", None)
+    model: ProjectPath | None = key("The folder of a model that it must load. It needs no weights.", None)
+    read_only: bool = key("Start it with a read-only root.", False)
+    tmpfs: tuple[values.AbsolutePath, ...] = key("Empty folders that it may write.", ())
+    shm: str | None = key("Its shared memory, such as 64MiB. Needing more is a failure.", None)
 
     def __post_init__(self) -> None:
-        if (self.gpu, self.driver, self.uid) == (None, None, None):
-            raise InvalidError("a host needs 'gpu', 'driver' or 'uid'")
+        if (self.gpu, self.driver, self.uid, self.pod, self.model) == (None,) * 5 and not (
+            self.read_only or self.tmpfs or self.shm
+        ):
+            raise InvalidError("a host needs 'gpu', 'driver', 'uid', 'pod', 'model', 'read_only' or 'shm'")
+        if self.container and not self.pod:
+            raise InvalidError("'container' chooses among those of 'pod', which is not given", at="container")
+        try:
+            _ = self.shared_memory
+        except UsageError as error:
+            raise InvalidError(error.cause, at="shm") from None
+
+    @property
+    def shared_memory(self) -> int | None:
+        return values.memory_bytes("'shm'", self.shm)
+
+    @property
+    def limits(self) -> list[str]:
+        """Its own, in words."""
+        return [
+            *["a read-only root"] * self.read_only,
+            *(f"tmpfs {path}" for path in self.tmpfs),
+            *[f"shm {self.shm}"] * bool(self.shm),
+        ]
+
+    def workload(self, image: str, given: Mapping[str, str]) -> "Pod | None":
+        if not self.pod:
+            return None
+        from imgkit.kubernetes import objects, pod
+
+        return pod.of(objects.read(self.pod.path, self.pod.place), image, self.container, given)
 
     @classmethod
     def from_node(cls, node: Node, context: Context, what: str) -> "RunsOn":

@@ -4,13 +4,16 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from imgkit.config.mounts import Mount
 from imgkit.engine.mounts import HostFiles
+from imgkit.guest.probe.model_command import USUAL_FOLDER
 from imgkit.util import limits
-from imgkit.util.errors import UsageError
+from imgkit.util.errors import Place, UsageError
+
+_CONFIGS = ("config.json", "params.json")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,21 @@ class Mounts:
 
     def of(self, mounts: Iterable[Mount]) -> tuple[HostFiles, ...]:
         return tuple(map(self._one, mounts))
+
+    def of_model(self, path: Path, place: Place | None = None) -> HostFiles:
+        """A model's own folder, or its folder in a Hugging Face cache. A recipe's gets no file from outside that."""
+        folder = _snapshot(path).resolve()
+        if not folder.is_dir():
+            advice = "Give a folder. `hf download NAME --exclude '*.safetensors'` fetches one without its weights."
+            raise UsageError(f"there is no model's folder {path}", place=place, advice=advice)
+        if not any((folder / name).is_file() for name in _CONFIGS):
+            raise UsageError(
+                f"{folder} has no config.json", place=place, advice="Give a folder as transformers saves it."
+            )
+        found = _listed(Mount.parse(f"{folder}:{USUAL_FOLDER}"))
+        top = folder.parent.parent if folder.parent.name == "snapshots" else folder
+        own = (name for name in found.files if not place or (folder / name).resolve().is_relative_to(top))
+        return self._listed.setdefault((folder, USUAL_FOLDER), replace(found, files=tuple(own)))
 
     def _one(self, mount: Mount) -> HostFiles:
         if (key := (mount.path, mount.target)) not in self._listed:
@@ -58,6 +76,20 @@ def _listed(mount: Mount) -> HostFiles:
         if len(names) > limits.CONTEXT_FILES:
             raise UsageError(f"{top} has more than {limits.CONTEXT_FILES:,} files", place=mount.place)
     return HostFiles(top, mount.target, tuple(sorted(names)), leaves)
+
+
+def _snapshot(folder: Path) -> Path:
+    cached = [folder] if (folder / "snapshots").is_dir() else [*folder.glob("models--*"), *folder.glob("hub/models--*")]
+    if not cached or (folder / _CONFIGS[0]).exists():
+        return folder
+    main = cached[0] / "refs/main"
+    found = (
+        [cached[0] / "snapshots" / main.read_text().strip()] if main.is_file() else list(cached[0].glob("snapshots/*"))
+    )
+    if cached[1:] or len(found) != 1:
+        choices = ", ".join(sorted(map(str, cached if cached[1:] else found))[:5])
+        raise UsageError(f"{folder} is a cache of several models or revisions", advice=f"Name one, such as {choices}.")
+    return found[0]
 
 
 def _files(top: Path) -> Iterator[Path]:

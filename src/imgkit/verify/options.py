@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from imgkit.checks.check import Check
 from imgkit.config.mounts import Mount, merged
 from imgkit.engine.mounts import HostFiles
+from imgkit.recipe.keys import RunsOn
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import StepPins
 from imgkit.verify.mounts import Mounts
@@ -39,7 +40,13 @@ class Conditions:
         self._of_checks = {
             id(each): self._mounts(each) for each in self.checks if options.device or not each.needs_device
         }
+        for entry in (each for each in recipe.settings.runs_on if each.model and each.arch in (None, arch)):
+            self.of_model(entry)
         self.mounts = self._listed.recorded()
+
+    def of_model(self, entry: RunsOn) -> HostFiles:
+        assert entry.model
+        return self._listed.of_model(entry.model.path, entry.model.place)
 
     def _mounts(self, check: Check) -> tuple[HostFiles, ...]:
         of_trial = self._settings.mounts if check is self.service else ()

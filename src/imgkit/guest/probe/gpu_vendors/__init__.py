@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import importlib
 import os
-from typing import Mapping, NamedTuple
+from typing import Mapping, NamedTuple, Sequence
 
 from ..files import Data
 
@@ -18,11 +18,15 @@ MOST_TARGETS, MOST_ENTRIES = 1024, 500_000
 
 
 class Entry(NamedTuple):
-    """A module's code for one target. `isa` is the version of code that the driver compiles, such as PTX."""
+    """A module's code for one target. `isa` is the version of code that the driver compiles, such as PTX.
+
+    With `is_zstd`, it is packed in a way that only later drivers unpack.
+    """
 
     target: str
     isa: str
     size: int
+    is_zstd: bool = False
 
 
 class Vendor:
@@ -82,6 +86,14 @@ class Vendor:
     def read_host(self, text: str) -> Host:
         """`text` is the content of every vendor's `host_files`."""
         return Host()
+
+    def features(self, env: Mapping[str, str], given: tuple[str, ...]) -> tuple[str, ...]:
+        """The modes that a GPU runs in under these variables, beside those that are `given`."""
+        return given
+
+    def packs(self, names: Sequence[str]) -> dict[str, list[str]]:
+        """Among a folder's files, the targets of each archive of kernels that a library's code was moved to."""
+        return {}
 
     def override(self, env: Mapping[str, str], gpu: str) -> tuple[str, bool] | None:
         """The GPU whose code `override_variable` makes the runtime load on `gpu`, and whether that can work."""

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Container, Iterator, Mapping, Sequence
 
-from .. import elf, gpu_code, linking, loader, owners
+from .. import elf, gpu_code, gpu_vendors, linking, loader, owners
 from ..gpu_code import Group
 from ..view import View
 from . import drivers, gpu_libraries, inventory
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 # The system's own programs and modules are many, and none has GPU code.
 _SYSTEM_MODULES = re.compile(r"/(gconv|lib-dynload|perl[\w-]*)/")
+# ROCm keeps this folder beside the one of the libraries whose code it has.
+_PACKS = "/.kpack"
+_PLUG_INS = re.compile(r"/(ucx|ucc|openmpi\d?|libfabric|hwloc)/")
 _NO_PROGRAMS = ("/etc/", "/var/", "/usr/share/", "/usr/include/", "/usr/lib/", "/usr/libexec/", "/usr/sbin/")
 
 
@@ -27,6 +30,7 @@ class Binary:
 
     `runtime` is the major version of the toolkit that it links, or that it is. `unread` counts modules.
     `lacks` are the toolkit's libraries that a package's only GPU library needs, and that the image does not have.
+    `zstd` has the targets that are packed with that, and `links` which of torch and the vendor's `libraries` it needs.
     """
 
     path: str
@@ -38,6 +42,19 @@ class Binary:
     groups: tuple[Group, ...] = ()
     unread: int = 0
     lacks: tuple[str, ...] = ()
+    zstd: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Library:
+    """A copy of one of the vendor's libraries that the table lists. `version` is empty where it does not tell."""
+
+    path: str
+    platform: str
+    name: str
+    version: str
+    package: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,22 +69,42 @@ class DriverCopy:
     package: str = ""
 
 
-def gather(view: View, vendors: Mapping[str, Vendor]) -> tuple[list[Binary], list[DriverCopy]]:
+def gather(view: View, vendors: Mapping[str, Vendor]) -> tuple[list[Binary], list[DriverCopy], list[Library]]:
     image = inventory.find(view)
     reader = _Reader(view, vendors)
-    libraries = (path for path in image.libraries if not _SYSTEM_MODULES.search(path))
-    found = [each for path in (*libraries, *_programs(view, image.plain)) for each in reader.binaries(path)]
+    found = [each for path in _files(view, image) for each in reader.binaries(path)]
     found = [reader.with_lacks(each, image.by_name) for each in found]
     found += (each for folder in image.folders for each in reader.kernels(folder))
     process = loader.Process(view)
     of_torch = {posixpath.dirname(each.elf.path) for each in process.load_all(loader.torch_first(view))}
     process.load_all(each.path for each in found if not each.is_vendors)
     copies = [each for name in vendors for each in reader.copies(name, process.files, image.by_name)]
-    return _without_idle_toolkits(found, of_torch), copies
+    return _without_idle_toolkits(found, of_torch), copies, list(reader.libraries(image.libraries))
 
 
-def _programs(view: View, paths: Sequence[str]) -> Iterator[str]:
-    for path in (path for path in paths if not path.startswith(_NO_PROGRAMS)):
+def first_platform(view: View, vendors: Mapping[str, Vendor]) -> str:
+    """That of the first file with GPU code or a runtime. Empty if there is none."""
+    reader = _Reader(view, vendors)
+    found = []
+    for each in (each for path in _files(view, inventory.find(view)) for each in reader.binaries(path)):
+        if each.groups:
+            return each.platform
+        found.append(each)
+    return next(iter(platforms_among(found)), "")
+
+
+def platforms_among(binaries: Sequence[Binary]) -> list[str]:
+    """MPI's plug-ins bring a vendor's runtime into images that have no use for a GPU."""
+    plugged = {each.platform for each in binaries if _PLUG_INS.search(each.path)}
+    linking_ones = (each for each in binaries if each.runtime and not _PLUG_INS.search(each.path))
+    used = {each.path for each in linking_ones if not (each.is_vendors and each.platform in plugged)}
+    return [each.platform for each in binaries if each.groups or each.path in used]
+
+
+def _files(view: View, image: inventory.Found) -> Iterator[str]:
+    """Its libraries, and then its programs."""
+    yield from (path for path in image.libraries if not _SYSTEM_MODULES.search(path))
+    for path in (path for path in image.plain if not path.startswith(_NO_PROGRAMS)):
         with contextlib.suppress(OSError):
             status = None if view.files.is_link(path) else view.files.status(path)
             if status and status.type == "file" and status.mode & 0o111:
@@ -77,7 +114,11 @@ def _programs(view: View, paths: Sequence[str]) -> Iterator[str]:
 def _without_idle_toolkits(found: list[Binary], of_torch: set[str]) -> list[Binary]:
     """Where torch brings the vendor's code, another copy of the toolkit says nothing of what will run."""
     code = [each for each in found if each.is_vendors and each.groups]
-    idle = {each.path for each in code if not each.path.startswith(tuple(folder + "/" for folder in of_torch))}
+    idle = {
+        each.path
+        for each in code
+        if not each.path.replace(_PACKS, "/lib").startswith(tuple(folder + "/" for folder in of_torch))
+    }
     return found if len(idle) == len(code) else [each for each in found if each.path not in idle]
 
 
@@ -106,8 +147,24 @@ class _Reader:
             runtime = runtimes[name]
             groups = tuple(each for each in code.groups if re.match(table.code, each.targets[0]))
             if runtime or groups or is_anyones:
-                facts = replace(self._binary(path, name), groups=groups, unread=code.unread)
-                yield replace(facts, runtime=runtime[1] if runtime else "")
+                facts = replace(self._binary(path, name), groups=groups, unread=code.unread, zstd=code.zstd)
+                needed = [each.replace("libc10", "libtorch") for each in file.needed]
+                stems = {
+                    "torch": "libtorch",
+                    **{key: each.file.partition(".")[0] for key, each in table.libraries.items()},
+                }
+                links = tuple(key for key, stem in stems.items() if any(each.startswith(stem) for each in needed))
+                yield replace(facts, runtime=runtime[1] if runtime else "", links=links)
+
+    def libraries(self, paths: Sequence[str]) -> Iterator[Library]:
+        """A wheel's file has only the major version in its name."""
+        for platform, table in self._tables.items():
+            for name, library in table.libraries.items():
+                for path in filter(linking.matcher(["*/" + library.file]), paths):
+                    package = self._package(path)
+                    is_own = name.lower() in package.partition(" ")[0]
+                    found = re.match(r"\d{1,9}\.\d{1,9}", _version(path) or package.partition(" ")[2] * is_own)
+                    yield Library(path, platform, name, found[0] if found else "", package)
 
     def with_lacks(self, file: Binary, present: Container[str]) -> Binary:
         if file.is_vendors or file.path not in gpu_libraries.only_ones(self._view):
@@ -120,6 +177,10 @@ class _Reader:
         return replace(file, lacks=tuple(dict.fromkeys([*linked, *opened])))
 
     def kernels(self, folder: str) -> Iterator[Binary]:
+        for vendor in gpu_vendors.every() if folder.endswith(_PACKS) else ():
+            for pack, listed in vendor.packs(self._view.files.names(folder)).items():
+                for name in (name for name, table in self._tables.items() if re.match(table.code, listed[0])):
+                    yield replace(self._binary(f"{folder}/{pack}", name), groups=(Group(tuple(listed), "", 1),))
         for name, table in self._tables.items():
             if self._is_kernels[name](folder):
                 targets = sorted(set(re.findall(table.targets, " ".join(self._view.files.names(folder)))))
@@ -133,7 +194,9 @@ class _Reader:
         hiding = drivers.hiding(self._view, [vendor.driver], loaded, by_name, vendor.folders) if vendor.driver else []
         for each in hiding:
             yield DriverCopy(each.path, name, each.kind, _version(each.real), each.setting, self._package(each.real))
-        for real in map(self._view.files.real, self._view.files.glob(vendor.gpus.compat or "")):
+        for real in dict.fromkeys(
+            self._view.files.real(path) for each in vendor.gpus.compat for path in self._view.files.glob(each)
+        ):
             if _version(real) and all(each.real != real for each in hiding):
                 yield DriverCopy(real, name, "compat", _version(real), "", self._package(real))
 
