@@ -6,6 +6,7 @@ ENGINE = scripts/with-tools scripts/with-engine
 QUICK = not large and not slow
 LARGE = $(sort $(shell grep -rlF mark.large --include='test_*.py' tests))
 OLD_STORE = IMGKIT_STORE=classic $(ENGINE) --optional $(PYTEST) -m '(store or older_store) and $(QUICK)'
+C_SOURCES = $(wildcard src/imgkit/*/*.[ch] src/imgkit/simulator/*/*.[ch] src/imgkit/simulator/*/*.txt)
 
 # The tests start imgkit hundreds of times. Without bytecode, each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -41,7 +42,7 @@ bench: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	PYTHONPATH=tests $(ENGINE) $(BIN)/python -m benchmarks $(ARGS)
 
-$(VENV)/.installed: pyproject.toml hatch_build.py $(wildcard src/imgkit/agent/*.[ch])
+$(VENV)/.installed: pyproject.toml hatch_build.py $(C_SOURCES)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@

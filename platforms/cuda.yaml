@@ -97,3 +97,100 @@ gpus:
         7.7: 11.7, 7.8: 11.8, 8.0: 12.0, 8.1: 12.1, 8.2: 12.2, 8.3: 12.3, 8.4: 12.4, 8.5: 12.5, 8.6: 12.7, 8.7: 12.8,
         8.8: 12.9, 9.0: 13.0, 9.1: 13.1, 9.2: 13.2, 9.3: 13.3, 9.4: 13.4, 9.5: 13.5}
   compat: /usr/local/cuda/compat/libcuda.so.*.*
+  simulation:
+    api: cuda
+    maker: NVIDIA
+    visible: CUDA_VISIBLE_DEVICES
+    marks: [NVIDIA_VISIBLE_DEVICES, CUDA_VERSION, CUDA_HOME]
+    common: [H100, A100, L4, B200, T4, V100]
+    # From the CUDA programming guide's table of compute capabilities.
+    targets:
+      sm_37: {threads: 2048, blocks: 16, shared: 112, shared_per_block: 48}
+      sm_52: {threads: 2048, blocks: 32, shared: 96, shared_per_block: 48}
+      sm_60: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 48}
+      sm_61: {threads: 2048, blocks: 32, shared: 96, shared_per_block: 48}
+      sm_70: {threads: 2048, blocks: 32, shared: 96, shared_per_block: 96}
+      sm_75: {threads: 1024, blocks: 16, shared: 64, shared_per_block: 64}
+      sm_80: {threads: 2048, blocks: 32, shared: 164, shared_per_block: 163}
+      sm_86: {threads: 1536, blocks: 16, shared: 100, shared_per_block: 99}
+      sm_89: {threads: 1536, blocks: 24, shared: 100, shared_per_block: 99}
+      sm_90: {threads: 2048, blocks: 32, shared: 228, shared_per_block: 227}
+      sm_100: {threads: 2048, blocks: 32, shared: 228, shared_per_block: 227}
+      sm_103: {threads: 2048, blocks: 32, shared: 228, shared_per_block: 227}
+      sm_120: {threads: 1536, blocks: 24, shared: 100, shared_per_block: 99}
+      sm_121: {threads: 1536, blocks: 24, shared: 100, shared_per_block: 99}
+    # A name stands for its largest model, Ti and Super included, so that no model is refused that would fit.
+    products:
+      K80: {memory: 12, multiprocessors: 13}
+      M40: {memory: 24, multiprocessors: 24}
+      M60: {memory: 8, multiprocessors: 16}
+      P100: {memory: 16, multiprocessors: 56}
+      P4: {memory: 8, multiprocessors: 20}
+      P40: {memory: 24, multiprocessors: 30}
+      V100: {memory: 32, multiprocessors: 80}
+      V100S: {memory: 32, multiprocessors: 80}
+      T4: {memory: 16, multiprocessors: 40}
+      T4G: {memory: 16, multiprocessors: 40}
+      A100: {memory: 80, multiprocessors: 108}
+      A800: {memory: 80, multiprocessors: 108}
+      A30: {memory: 24, multiprocessors: 56}
+      A10: {memory: 24, multiprocessors: 72}
+      A10G: {memory: 24, multiprocessors: 80}
+      A40: {memory: 48, multiprocessors: 84}
+      A16: {memory: 16, multiprocessors: 10}
+      A2: {memory: 16, multiprocessors: 10}
+      L4: {memory: 24, multiprocessors: 58}
+      L40: {memory: 48, multiprocessors: 142}
+      L40S: {memory: 48, multiprocessors: 142}
+      L20: {memory: 48, multiprocessors: 92}
+      H100: {memory: 80, multiprocessors: 132}
+      H200: {memory: 141, multiprocessors: 132}
+      H800: {memory: 80, multiprocessors: 132}
+      H20: {memory: 141, multiprocessors: 78}
+      GH200: {memory: 144, multiprocessors: 132}
+      B200: {memory: 180, multiprocessors: 148}
+      B100: {memory: 180, multiprocessors: 148}
+      GB200: {memory: 186, multiprocessors: 152}
+      B300: {memory: 270, multiprocessors: 148}
+      GB300: {memory: 280, multiprocessors: 152}
+      Quadro RTX 4000: {memory: 8, multiprocessors: 36}
+      Quadro RTX 5000: {memory: 16, multiprocessors: 48}
+      Quadro RTX 6000: {memory: 24, multiprocessors: 72}
+      Quadro RTX 8000: {memory: 48, multiprocessors: 72}
+      RTX A2000: {memory: 12, multiprocessors: 26}
+      RTX A4000: {memory: 16, multiprocessors: 48}
+      RTX A4500: {memory: 20, multiprocessors: 56}
+      RTX A5000: {memory: 24, multiprocessors: 64}
+      RTX A6000: {memory: 48, multiprocessors: 84}
+      RTX 2000 Ada: {memory: 16, multiprocessors: 22}
+      RTX 4000 Ada: {memory: 20, multiprocessors: 48}
+      RTX 5000 Ada: {memory: 32, multiprocessors: 100}
+      RTX 6000 Ada: {memory: 48, multiprocessors: 142}
+      RTX PRO 4000: {memory: 24, multiprocessors: 70}
+      RTX PRO 4500: {memory: 32, multiprocessors: 82}
+      RTX PRO 5000: {memory: 72, multiprocessors: 110}
+      RTX PRO 6000: {memory: 96, multiprocessors: 188}
+      GB10: {memory: 128, multiprocessors: 48}
+      GTX 1060: {memory: 6, multiprocessors: 10}
+      GTX 1070: {memory: 8, multiprocessors: 15}
+      GTX 1080: {memory: 11, multiprocessors: 28}
+      GTX 1650: {memory: 4, multiprocessors: 14}
+      GTX 1660: {memory: 6, multiprocessors: 22}
+      RTX 2060: {memory: 12, multiprocessors: 34}
+      RTX 2070: {memory: 8, multiprocessors: 36}
+      RTX 2080: {memory: 11, multiprocessors: 68}
+      RTX 3050: {memory: 8, multiprocessors: 20}
+      RTX 3060: {memory: 12, multiprocessors: 28}
+      RTX 3070: {memory: 8, multiprocessors: 46}
+      RTX 3080: {memory: 12, multiprocessors: 70}
+      RTX 3090: {memory: 24, multiprocessors: 82}
+      RTX 4050: {memory: 6, multiprocessors: 20}
+      RTX 4060: {memory: 16, multiprocessors: 34}
+      RTX 4070: {memory: 16, multiprocessors: 66}
+      RTX 4080: {memory: 16, multiprocessors: 76}
+      RTX 4090: {memory: 24, multiprocessors: 128}
+      RTX 5050: {memory: 8, multiprocessors: 20}
+      RTX 5060: {memory: 16, multiprocessors: 36}
+      RTX 5070: {memory: 16, multiprocessors: 70}
+      RTX 5080: {memory: 16, multiprocessors: 84}
+      RTX 5090: {memory: 32, multiprocessors: 170}

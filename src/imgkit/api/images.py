@@ -20,11 +20,13 @@ if TYPE_CHECKING:
     from imgkit.engine.image import Image
     from imgkit.facts.size import Size
     from imgkit.facts.trial import Trial
+    from imgkit.fit.host import Host
     from imgkit.image.reader import ImageReader
     from imgkit.inspection.blame import Event
     from imgkit.inspection.fit import Fit
     from imgkit.inspection.inspect import Inspection
     from imgkit.inspection.stack_diff import Change
+    from imgkit.vendors import Platforms
     from imgkit.verify.report import Report
 
 
@@ -147,15 +149,12 @@ def fit(
     """
     from imgkit.engine.client import Engine
     from imgkit.engine.devices import gpu_drivers
-    from imgkit.fit.host import describe, surveyed
+    from imgkit.fit.host import surveyed
     from imgkit.image.resolve import open_image
     from imgkit.inspection.fit import fit as fit_image
 
     known, progress = vendors.known(in_force(project)), progress or Progress()
-    try:
-        asked = describe(known, gpu, driver, uid, arch)
-    except InvalidError as error:
-        raise UsageError(f"--{error.at}: {error}", advice=error.advice) from None
+    asked = _host(known, gpu, driver, uid, arch)
     engine = Engine(context) if host else None
     asked = replace(asked, arch=arch or engine.arch) if engine else asked
     opening = functools.partial(open_image, image, source=source, context=context, pull=pull, progress=progress)
@@ -192,12 +191,23 @@ def _reports(opened: ImageReader, context: str | None, progress: Progress) -> It
         progress.note(f"{error.cause}, so the image is read")
 
 
+def _host(known: Platforms, gpu: str | None, driver: str | None, uid: int | None, arch: str | None) -> Host:
+    from imgkit.fit.host import describe
+
+    try:
+        return describe(known, gpu, driver, uid, arch)
+    except InvalidError as error:
+        raise UsageError(f"--{error.at}: {error}", advice=error.advice) from None
+
+
 def try_image(
     image: str,
     args: Sequence[str] = (),
     *,
     env: Mapping[str, str] | None = None,
     mounts: Sequence[str] = (),
+    gpu: str | None = None,
+    driver: str | None = None,
     uid: int | None = None,
     read_only: bool = False,
     tmpfs: Sequence[str] = (),
@@ -211,20 +221,24 @@ def try_image(
 ) -> Trial:
     """A failure raises nothing: see `outcome`. No report is stored.
 
-    `mounts` are written HOST:CONTAINER, and the two sizes like 512m or 2GiB.
+    `mounts` are written HOST:CONTAINER, and the two sizes like 512m or 2GiB. `gpu` and `driver` are simulated.
     """
     from imgkit.config.mounts import parsed
     from imgkit.config.values import memory_bytes
     from imgkit.engine.container import ContainerSettings
     from imgkit.inspection.try_image import try_image
     from imgkit.verify.mounts import Mounts
+    from imgkit.verify.trial.gpus import simulated
     from imgkit.verify.trial.run import Start
 
     if not timeout > 0:
         raise UsageError("--timeout must be more than 0")
     if relative := [each for each in tmpfs if not each.startswith("/")]:
         raise UsageError(f"--tmpfs takes an absolute path, and not '{relative[0]}'")
+    known = vendors.known(in_force(project))
+    host = _host(known, gpu, driver, None, None)
     settings = ContainerSettings(
+        gpu=simulated(host.gpus[0], host.driver, known, gpu) if gpu else None,
         user=None if uid is None else str(uid),
         mounts=Mounts().of(parsed(mounts)),
         memory=memory_bytes("--memory", memory),
@@ -234,4 +248,4 @@ def try_image(
     )
     engine, found = in_engine(context, image, pull, progress)
     start = Start(args=tuple(args), env=env or {}, timeout=timeout, settings=settings)
-    return try_image(engine, found, start, vendors.known(in_force(project)))
+    return try_image(engine, found, start, known, host.driver)

@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 
 from docker.errors import APIError, NotFound
 
+from imgkit import simulator
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
-from imgkit.engine.mounts import HostFiles
+from imgkit.engine.mounts import HostFiles, empty_volume
 from imgkit.engine.stream import STDERR, Attached, frames
 from imgkit.util import limits
 from imgkit.util.errors import CheckError
@@ -69,6 +70,7 @@ class ContainerSettings:
     shared_memory: int | None = None
     read_only: bool = False
     tmpfs: tuple[str, ...] = ()
+    gpu: simulator.SimulatedGpu | None = None
 
 
 class Ran(NamedTuple):
@@ -88,6 +90,7 @@ class FoundFile(NamedTuple):
 class Container:
     def __init__(self, engine: Engine, image: Image, argv: Sequence[str], settings: ContainerSettings) -> None:
         self._engine, self._api, self._mounts = engine, engine.api, settings.mounts
+        self._gpu_files = settings.gpu.files(image.arch) if settings.gpu else {}
         # Named here, so that it can be removed even if the answer to its creation never arrives.
         self._name = f"imgkit-{os.urandom(8).hex()}"
         self._stack = contextlib.ExitStack()
@@ -113,6 +116,8 @@ class Container:
                 self._create()
             for mount in (each for each in self._mounts if not each.can_bind(self._engine)):
                 self._upload(mount.unpacked_in, mount.tar())
+            if self._gpu_files:
+                self._upload(simulator.FOLDER, tar_of(self._gpu_files, 0o777))  # any user appends to the events
             self._stack = stack.pop_all()
         return self
 
@@ -125,6 +130,10 @@ class Container:
     def remove(self) -> None:
         with contextlib.suppress(OSError), _uninterrupted():
             self._api.remove_container(self._name, v=True, force=True)
+
+    def gpu_events(self) -> str:
+        found = self.read(simulator.EVENTS, limits.MIB, hashed=False)
+        return found.start.decode(errors="replace") if found else ""
 
     def put(self, files: Mapping[str, bytes]) -> None:
         with self._asking("copy the probe into a container"):
@@ -352,4 +361,5 @@ def _host_config(engine: Engine, settings: ContainerSettings) -> Any:
         {"Type": "bind", "Source": source, "Target": target, "ReadOnly": locked} for source, target, locked in mounts
     ]
     listed += filter(None, (each.mount(engine) for each in settings.mounts))
+    listed += [empty_volume(simulator.FOLDER)] * bool(settings.gpu)
     return engine.api.create_host_config(mounts=listed, **options)

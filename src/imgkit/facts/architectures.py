@@ -8,7 +8,7 @@ from imgkit.guest.probe.gpu_code import GpuCode
 _NVIDIA = re.compile(r"(sm|compute)_(\d+)(\d)([af]?)")
 _NAMED = {"volta": "7.0", "turing": "7.5", "ampere": "8.0", "ada": "8.9", "hopper": "9.0", "blackwell": "10.0"}
 # The members of each generic target, from LLVM's AMDGPU guide.
-_GENERIC = {
+GENERIC = {
     "gfx9-generic": r"gfx90[02469c]",
     "gfx9-4-generic": r"gfx9(4[012]|50)",
     "gfx10-1-generic": r"gfx101\d",
@@ -24,7 +24,7 @@ def runs(target: str, gpu: str) -> bool:
     code, card = _NVIDIA.fullmatch(target), _NVIDIA.fullmatch(gpu)
     if not code or not card:
         name = target.partition(":")[0]
-        return name == gpu or bool(re.fullmatch(_GENERIC.get(name, "(?!)"), gpu))
+        return name == gpu or bool(re.fullmatch(GENERIC.get(name, "(?!)"), gpu))
     built, has = (int(code[2]), int(code[3])), (int(card[2]), int(card[3]))
     if code[4] == "a":
         return built == has
@@ -49,7 +49,7 @@ def built_for(code: GpuCode) -> list[str]:
     """The GPUs that most of its modules are compiled for."""
     counts: dict[str, int] = {}
     for each in code.code:
-        if not each.isa and each.target.partition(":")[0] not in _GENERIC:
+        if not each.isa and each.target.partition(":")[0] not in GENERIC:
             counts[gpu_of(each.target)] = counts.get(gpu_of(each.target), 0) + each.modules
     return in_order(gpu for gpu, count in counts.items() if 2 * count > code.modules)
 

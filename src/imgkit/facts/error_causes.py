@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
+from imgkit import vendors
 from imgkit.facts.tracebacks import Entry, Raised
 from imgkit.vendors import Platforms
 
@@ -148,6 +149,12 @@ def lacks_device(text: str, known: Platforms) -> bool:
         drivers = [pattern for each in known.values() for pattern in each.driver_libraries]
         return all(any(fnmatchcase(name, pattern) for pattern in drivers) for name in absent)
     return any(re.search(sign, text, re.IGNORECASE) for each in known.values() for sign in each.signs.no_device)
+
+
+def lacks_driver_library(text: str) -> bool:
+    """Whether all that does not load is of NVIDIA's driver, which has more libraries than the simulated one."""
+    absent = _absent_libraries(text)
+    return bool(absent) and lacks_device(text, vendors.builtin())
 
 
 def _absent_libraries(text: str) -> list[str]:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from imgkit import simulator
 from imgkit.facts.service import Inside
 from imgkit.guest.probe.programs import Program, PythonCall
 from imgkit.util import limits
@@ -28,7 +29,7 @@ class Process:
 
     `forked`, `began` and `ended` are moments in the order of all events. Its program can have printed only the log's
     lines from `first_line` up to `last_line`. `started_by` is what its parent ran, or the shell that it was itself.
-    With `background`, a shell started it with &.
+    With `background`, a shell started it with &. `began_at` and `ended_at` are when imgkit heard of that, in seconds.
     """
 
     pid: int
@@ -42,6 +43,8 @@ class Process:
     ended: int = 0
     last_line: int = 0
     background: bool = False
+    began_at: float = 0
+    ended_at: float = 0
 
     @property
     def ancestors(self) -> Iterator["Process"]:
@@ -148,6 +151,7 @@ class Activity:
             self._user = self._user or program.ids[:1]
             process.program, process.code = program._replace(ids=program.ids * (program.ids[:1] != self._user)), None
             process.began, process.first_line = self._moment, self.line_count
+            process.began_at = time.monotonic()
             self.setuid |= bool(event["setuid"])
         elif event["event"] == "exit":
             if "file" in event:
@@ -155,7 +159,7 @@ class Activity:
             elif event["code"] and self._line:
                 self._print(b"\n")
             process.code, process.background = int(event["code"]), bool(event["background"])
-            process.ended, process.last_line = self._moment, self.line_count
+            process.ended, process.last_line, process.ended_at = self._moment, self.line_count, time.monotonic()
 
     def _forget_some(self) -> None:
         if len(self.processes) > 2 * limits.TRIAL_PROCESSES:
@@ -182,7 +186,7 @@ def _program(event: dict[str, Any]) -> Program:
     ids = (status["Uid"].split()[0], status["Gid"].split()[0], *status["Groups"].split())
     return Program(
         argv=tuple(event["cmdline"].split("\0")[:-1]) or ("",),
-        env=dict(pair.partition("=")[::2] for pair in event["environ"].split("\0") if pair),
+        env=simulator.without(dict(pair.partition("=")[::2] for pair in event["environ"].split("\0") if pair)),
         folder=event["cwd"] or "/",
         executable=posixpath.basename(event["exe"]),
         ids=tuple(map(int, ids)),

@@ -1,15 +1,49 @@
 """What came of starting an image's command. Each report holds one: add fields, never change them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from imgkit.facts.request import Answer
 from imgkit.facts.service import Life
 from imgkit.guest.probe.environment import Environment
 from imgkit.guest.probe.programs import Program
+from imgkit.util.limits import MIB
+from imgkit.util.text import some
 
 Outcome = Literal["ran", "failed", "incomplete", "skipped"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulation:
+    """One start on a simulated GPU, and what it `reached` there.
+
+    `compiled` counts the runs of each compiler. `downloads` are the addresses or hosts that it could not reach.
+    `device_memory` is the most bytes that one process held, and `unanswered` are the calls with no true answer.
+    """
+
+    gpu: str
+    driver: str = ""
+    outcome: Outcome = "ran"
+    seconds: float = 0
+    reached: tuple[str, ...] = ()
+    compiled: dict[str, int] = field(default_factory=dict)
+    compile_seconds: float = 0
+    downloads: tuple[str, ...] = ()
+    device_memory: int = 0
+    unanswered: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        runs = ", ".join(f"{count} × {name}" for name, count in self.compiled.items())
+        parts = [
+            ", ".join(self.reached) or "never asked for the GPU",
+            f"took {-(-self.device_memory // MIB):,} MiB of its memory" * bool(self.device_memory),
+            f"compiled for {self.compile_seconds:g} s ({runs})" * bool(runs),
+            f"tried to reach {some(self.downloads)}" * bool(self.downloads),
+            f"had no answer to {some(self.unanswered)}" * bool(self.unanswered),
+        ]
+        return f"{self.gpu}{f', driver {self.driver}' * bool(self.driver)}: {'; '.join(filter(None, parts))}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +52,7 @@ class Trial:
 
     An incomplete one `needs` a device, the network, a mount, a variable, an argument, memory or time, and `supply`
     says how to give that. With `finished`, it exited with 0 or answered a request, and so did not merely stay up.
+    `simulated` has each start on a simulated GPU, and the other fields are of the one that went worst.
     """
 
     outcome: Outcome
@@ -30,6 +65,7 @@ class Trial:
     command: tuple[str, ...] = ()
     finished: bool = False
     seconds: float = 0
+    simulated: tuple[Simulation, ...] = ()
 
     @property
     def text(self) -> str:
@@ -44,6 +80,7 @@ class Trial:
             log="\n".join(redact(line)[:400] for line in self.log.splitlines()),
             warnings=tuple(redact(each)[:600] for each in self.warnings),
             command=tuple(map(redact, self.command)),
+            simulated=tuple(replace(each, downloads=tuple(map(redact, each.downloads))) for each in self.simulated),
         )
 
 

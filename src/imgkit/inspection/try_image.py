@@ -10,11 +10,12 @@ from imgkit.verify.collect.collector import Collector
 from imgkit.verify.collect.overview import examine
 from imgkit.verify.trial import imports
 from imgkit.verify.trial.imports import Importer
-from imgkit.verify.trial.run import Start, run
+from imgkit.verify.trial.run import Start, run_anywhere
 
 
-def try_image(engine: Engine, image: Image, start: Start, known: Platforms) -> Trial:
-    tried = run(engine, image, start, known) if start.command(image) else TrialRun.of_bare(())
+def try_image(engine: Engine, image: Image, start: Start, known: Platforms, driver: str | None = None) -> Trial:
+    """With no GPU in `start`, an image that is for one gets a common one, with that `driver`."""
+    tried = run_anywhere(engine, image, start, known, driver) if start.command(image) else TrialRun.of_bare(())
     trial = tried.trial
     if trial.outcome != "failed" and tried.is_bare:
         trial = _with_imports(engine, image, start, known, tried)
@@ -27,6 +28,6 @@ def _with_imports(engine: Engine, image: Image, start: Start, known: Platforms, 
     overview, answers = examine(Collector(engine, image, environment=environment), known, [of_metadata], deep=False)
     if not overview.stack.python:
         return tried.trial
-    as_user = Collector(engine, image, settings=start.settings, environment=environment)
+    as_user = Collector(engine, image, settings=start.on(None).settings, environment=environment)
     importer = Importer(as_user, known, start.timeout, start.env, start.settings.mounts)
     return importer.packages(tried.trial, imports.outermost(answers[of_metadata].facts, overview.stack.python), ())

@@ -12,6 +12,34 @@ Numbers = Annotated[str, Pattern(r"\d{1,9}(?:\.\d{1,9}){0,3}", "a version such a
 
 
 @dataclass(frozen=True, kw_only=True)
+class Product:
+    memory: int = key("In GiB, of its largest model.")
+    multiprocessors: int = key("Or compute units.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    threads: int = key("Of a multiprocessor.")
+    blocks: int = key("Of a multiprocessor.")
+    shared: int = key("The shared memory of a multiprocessor, in KiB.")
+    shared_per_block: int = key("The most of that which one block may ask for.")
+    warp: int = key("The threads of a warp.", 32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulation:
+    """What the simulated GPU answers."""
+
+    api: Literal["cuda", "hip"] = key("The API by which programs use it.")
+    maker: Annotated[str, Pattern(r"[\w ]+", "plain words")] = key("What comes before a product in its name.")
+    visible: values.EnvName = key("The variable that can hide it.")
+    marks: tuple[values.EnvName, ...] = key("Variables that only an image for such a GPU sets.", ())
+    common: tuple[str, ...] = key("Where no GPU is named, the first of these products that the image fits.")
+    products: dict[str, Product] = key("The size of each product.")
+    targets: dict[str, Limits] = key("The limits of each target.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Gpus:
     """What `fit` goes by."""
 
@@ -29,6 +57,7 @@ class Gpus:
     drivers: dict[Branch, Numbers] = key("Each branch of the driver, oldest first, with the toolkit that it has.", {})
     ptx: dict[Numbers, Numbers] = key("Each version of PTX, with the first toolkit that has it.", {})
     compat: str | None = key("The driver that the container runtime prefers to an older one of the host.", None)
+    simulation: Simulation | None = key(Simulation.__doc__ or "", None)
 
     def toolkit_of(self, driver: str) -> str:
         """The newest that a driver is known to have; 0 for one older than the table."""

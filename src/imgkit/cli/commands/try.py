@@ -15,6 +15,8 @@ def try_image(
     ] = None,
     env: Annotated[list[str] | None, typer.Option("--env", "-e", metavar="KEY=VALUE", help="Set a variable.")] = None,
     volume: options.Volume = None,
+    gpu: Annotated[str | None, typer.Option(metavar="NAME", help="Simulate this GPU, such as H100.")] = None,
+    driver: Annotated[str | None, typer.Option(metavar="VERSION", help="Simulate this driver, such as 580.")] = None,
     uid: Annotated[int | None, typer.Option(min=0, metavar="N", help="Run as this numeric user.")] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Make the image's files read-only.")] = False,
     tmpfs: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Give it an empty, writable folder.")] = None,
@@ -40,6 +42,8 @@ def try_image(
         args or (),
         env=options.variables("-e", env),
         mounts=volume or (),
+        gpu=gpu,
+        driver=driver,
         uid=uid,
         read_only=read_only,
         tmpfs=tmpfs or (),
@@ -55,5 +59,6 @@ def try_image(
         output.print_json(trial)
     else:
         reports.quote(trial.log)
-        output.table([*(("warning", each) for each in trial.warnings), (trial.outcome, trial.text)])
+        rows = [("simulated", each.text) for each in trial.simulated]
+        output.table([*rows, *(("warning", each) for each in trial.warnings), (trial.outcome, trial.text)])
     output.finish([int(trial.outcome != "ran")])

@@ -13,6 +13,7 @@ from imgkit.facts import error_causes, tracebacks
 from imgkit.facts.error_causes import FAULT, Cause, Setting
 from imgkit.facts.processes import Activity, Process
 from imgkit.facts.service import Exit, Health
+from imgkit.facts.simulation import Events
 from imgkit.facts.tracebacks import Entry
 from imgkit.facts.trial import Trial
 from imgkit.util.text import brief
@@ -61,15 +62,21 @@ class Observed:
     health: Health | None = None
     limited: Sequence[str] = ()
     text_of: Callable[[str], str] = lambda _: ""
+    on_gpu: Events | None = None
 
 
 class Death(NamedTuple):
-    """`what` happened, and `said` is the error's first line. `cause` is None where nothing explains it."""
+    """`what` happened, and `said` is the error's first line. `cause` is None where nothing explains it.
+
+    A `note` takes the place of the usual advice.
+    """
 
     what: str
     cause: Cause | None
     said: str = ""
     lines: Sequence[str] = ()
+    note: str = ""
+    has_crashed: bool = False
 
 
 def setting_of(image: Image, known: Platforms, env: Mapping[str, str], mounts: Sequence[HostFiles]) -> Setting:
@@ -80,13 +87,33 @@ def setting_of(image: Image, known: Platforms, env: Mapping[str, str], mounts: S
 def diagnose(seen: Observed) -> Trial:
     """Evidence that the image is at fault wins, then the command's own death, then that of a child that it needs."""
     deaths = [*_own_death(seen), *lost_children(seen), *_others(seen)]
+    deaths = [on_gpu(each, seen.on_gpu) for each in deaths]
     deaths.sort(key=lambda each: each.cause != FAULT)
     trial = _alive(seen)
     if deaths and not (deaths[0].cause and deaths[0].cause.need and _is_served(seen)):
         trial = outcome_of(deaths[0], seen.limited)
     elif deaths:
         trial = replace(trial, warnings=(*trial.warnings, outcome_of(deaths[0], seen.limited).text))
-    return replace(trial, seconds=round(seen.seconds, 2))
+    trial = replace(trial, seconds=round(seen.seconds, 2))
+    return _with_simulation(trial, seen.on_gpu, seen.activity) if seen.on_gpu else trial
+
+
+def on_gpu(death: Death, events: Events | None) -> Death:
+    """A simulated GPU causes deaths of its own, and explains others."""
+    if not events or (death.cause == FAULT and not death.lines):
+        return death
+    cause, note = events.judge("\n".join((death.said, *death.lines)), death.cause, death.has_crashed)
+    return death._replace(cause=cause, note=note)
+
+
+def _with_simulation(trial: Trial, events: Events, activity: Activity) -> Trial:
+    """A program that waits, or that went on without the GPU, may have done so for want of a true answer."""
+    if trial.outcome == "ran" and (events.is_shut_out or (events.of("unanswered") and not trial.finished)):
+        trial = replace(trial, outcome="incomplete", needs="device", supply=events.limit, finished=False)
+    if trial.outcome == "ran" and (refusal := events.refusal()):
+        trial = replace(trial, warnings=(*trial.warnings, refusal.rstrip(".")))
+    summary = replace(events.summary(activity), outcome=trial.outcome, seconds=trial.seconds)
+    return replace(trial, reached=f"on {events.gpu}, {trial.reached}", simulated=(summary,))
 
 
 def outcome_of(death: Death, limited: Sequence[str] = ()) -> Trial:
@@ -94,8 +121,8 @@ def outcome_of(death: Death, limited: Sequence[str] = ()) -> Trial:
     need, subject = death.cause or FAULT
     subject = subject or _UNNAMED.get(need or "", "")
     if need and not (need == "memory" and subject in limited):
-        return replace(trial, outcome="incomplete", needs=need, supply=_SUPPLY[need].format(subject))
-    return trial if death.cause else replace(trial, supply=_UNEXPLAINED)
+        return replace(trial, outcome="incomplete", needs=need, supply=death.note or _SUPPLY[need].format(subject))
+    return replace(trial, supply=death.note if death.cause else _UNEXPLAINED)
 
 
 def _is_served(seen: Observed) -> bool:
@@ -146,7 +173,7 @@ def _death_of(process: Process, ended: Exit, what: str, seen: Observed) -> Death
     death = read(seen.activity.lines(process.first_line, None if is_main else process.last_line), seen.setting, what)
     if ended.code == _SIGBUS and not death.cause and "shared memory" in seen.limited:
         return death._replace(cause=Cause("memory", "shared memory"))
-    return death
+    return death._replace(has_crashed=ended.code in _CRASHED)
 
 
 def _own_death(seen: Observed) -> Iterator[Death]:

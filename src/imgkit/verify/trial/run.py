@@ -12,17 +12,18 @@ from imgkit.engine.image import Image
 from imgkit.facts.error_causes import FAULT
 from imgkit.facts.request import Answer
 from imgkit.facts.service import Life, Serve
+from imgkit.facts.simulation import Events
 from imgkit.facts.trial import Trial, TrialRun
 from imgkit.util import limits
 from imgkit.util.errors import EngineError
 from imgkit.vendors import Platforms
 from imgkit.verify import disk_space
-from imgkit.verify.trial import diagnosis, service
+from imgkit.verify.trial import diagnosis, gpus, service
 from imgkit.verify.trial.diagnosis import Observed
 from imgkit.verify.trial.readiness import Answered, Settled, settle
 from imgkit.verify.trial.session import Session, Start, started
 
-__all__ = ["Start", "run"]
+__all__ = ["Start", "run", "run_anywhere"]
 # Of the engine's memory, so that a runaway takes the container down and not the host.
 _MEMORY_SHARE = 0.8
 
@@ -45,6 +46,17 @@ def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Ser
     return replace(tried, trial=replace(tried.trial, command=command), service=answer)
 
 
+def run_anywhere(engine: Engine, image: Image, start: Start, known: Platforms, driver: str | None = None) -> TrialRun:
+    """With no GPU in `start`, it gets one that it fits if a `driver` or its variables call for one, or it asks."""
+    if start.settings.gpu:
+        return run(engine, image, start, known)
+    tried = None if driver or gpus.is_marked(image.env, known) else run(engine, image, start, known)
+    if tried and tried.trial.needs != "device":
+        return tried
+    gpu = gpus.fitting(engine, image, known, driver)
+    return tried if tried and not gpu else run(engine, image, start.on(gpu), known)
+
+
 def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None) -> TrialRun:
     given = start.settings
     settings = replace(
@@ -60,7 +72,7 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         seen = Observed(
             activity=session.activity, setting=setting, limited=limited, text_of=functools.cache(session.text_of)
         )
-        tried = _Watch(session, seen, serve).tried()
+        tried = _Watch(session, replace(seen, on_gpu=given.gpu and Events(given.gpu)), serve).tried()
         if tried.trial.outcome != "ran":
             disk_space.refuse_full_disk(session.container)
     if session.activity.setuid and start.traced:
@@ -90,6 +102,7 @@ class _Watch:
             if not session.ended(3):
                 raise
         life.died = session.ended()
+        self._read_gpu()
         with session.activity.changed:
             seen = replace(self._now(), exit=life.died, settled=settled, health=life.health)
             trial, program = diagnosis.diagnose(seen), session.activity.application()
@@ -101,6 +114,10 @@ class _Watch:
         if life.ready and not life.died and not lost:
             service.stop(session, serve, life)
         return TrialRun(trial, program, Answer(life, stdout=log))
+
+    def _read_gpu(self) -> None:
+        if events := self._seen.on_gpu:
+            self._seen = replace(self._seen, on_gpu=Events.parse(events.gpu, self._session.container.gpu_events()))
 
     def _answer_of(self, life: Life) -> Answered | None:
         """A service that has answered the check's own requests is asked nothing more."""

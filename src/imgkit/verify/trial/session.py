@@ -9,9 +9,9 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from imgkit import agent
+from imgkit import agent, simulator
 from imgkit.engine.agent_container import AgentContainer
 from imgkit.engine.client import Engine
 from imgkit.engine.container import ContainerSettings
@@ -75,6 +75,9 @@ class Start:
     settings: ContainerSettings = ContainerSettings()
     files: Mapping[str, bytes] = field(default_factory=dict)
     traced: bool = True
+
+    def on(self, gpu: simulator.SimulatedGpu | None) -> "Start":
+        return replace(self, settings=replace(self.settings, gpu=gpu))
 
     def command(self, image: Image) -> tuple[str, ...]:
         return (*image.entrypoint, *(self.args or image.cmd))
@@ -200,6 +203,7 @@ def started(engine: Engine, image: Image, start: Start) -> Iterator[Session]:
     # The entrypoints of the built-in recipes then go on without a device.
     env = {} if start.settings.attachment else {"IMGKIT_SKIP_DEVICE_CHECK": "1"}
     env |= {**start.env, **({} if start.traced else {"IMGKIT_NO_TRACING": "1"})}
+    env |= simulator.variables({**image.env, **env}) if start.settings.gpu else {}
     with AgentContainer(engine, image, start.command(image), env, OWN_ADDRESS, start.settings) as container:
         if start.files:
             container.add(start.files)

@@ -1,0 +1,32 @@
+/* NCCL, and RCCL with the same names, for a group of one rank. */
+#include "../simulator.h"
+
+#include <string.h>
+
+enum { INVALID_USAGE = 5 };
+
+static int unique_id(char *id) { return memset(id, 0, 128), OK; }
+
+static int join(void **group, int ranks) {
+    return ranks == 1 ? give_handle(group) : unanswered("a group of several GPUs", INVALID_USAGE);
+}
+
+static int split(void *group, int color, int key, void **part) { return color < 0 ? *part = NULL, OK : give_handle(part); }
+
+static int count(void *group, int *ranks) { return *ranks = 1, OK; }
+
+static const Answer answers[] = {
+    {"ncclGetVersion ncclGetErrorString ncclGetLastError", REAL},
+    {"ncclGetUniqueId", unique_id},
+    {"ncclCommInitRank* ncclCommInitAll", join},
+    {"ncclCommSplit", split},
+    {"ncclCommCount", count},
+    {"ncclCommUserRank ncclCommCuDevice ncclCommGetAsyncError", second_zero},
+    {"ncclMemAlloc", allocate_device},
+    {"ncclMemFree", release},
+    {"ncclGroupStart ncclGroupEnd ncclCommDestroy ncclCommFinalize ncclCommAbort", succeed},
+    {"ncclAll* ncclReduce* ncclBroadcast ncclBcast ncclSend ncclRecv ncclGather ncclScatter", compute},
+    {0},
+};
+
+const Library nccl = {"libnccl.so* libnccl-*.so* librccl.so*", "nccl*", answers, INVALID_USAGE};

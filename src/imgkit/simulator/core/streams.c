@@ -1,0 +1,93 @@
+/* All work is done when its call returns, so a stream has little to keep but whether a graph is being captured. */
+#include "../simulator.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+typedef struct {
+    bool is_active;
+} Capture;
+
+/* An event is one too, and has the capture of the stream on which it was last recorded. */
+struct Stream {
+    int priority;
+    Capture *capture;
+};
+
+/* The default streams are small numbers. */
+static Stream *own(Stream *stream) {
+    static _Thread_local Stream by_default;
+    return (uintptr_t)stream < 16 ? &by_default : stream;
+}
+
+static Capture *capture_of(Stream *stream) {
+    Capture *capture = own(stream)->capture;
+    return capture && capture->is_active ? capture : NULL;
+}
+
+int create_stream(Stream **stream) { return create_stream_with_priority(stream, 0, 0); }
+
+int create_stream_with_priority(Stream **stream, unsigned flags, int priority) {
+    *stream = calloc(1, sizeof **stream);
+    return (*stream)->priority = priority, OK;
+}
+
+int stream_priority(Stream *stream, int *priority) { return *priority = own(stream)->priority, OK; }
+
+int stream_id(Stream *stream, uint64_t *id) { return *id = (uintptr_t)own(stream), OK; }
+
+int second_zero(void *handle, int *value) { return give_zero(value); }
+
+int priority_range(int *least, int *greatest) { return GIVE(least, 0), GIVE(greatest, -5), OK; }
+
+int record_event(Stream *event, Stream *stream) { return own(event)->capture = capture_of(stream), OK; }
+
+/* That is how other streams join a capture. */
+int wait_for_event(Stream *stream, Stream *event) {
+    if (capture_of(event)) own(stream)->capture = capture_of(event);
+    return OK;
+}
+
+/* An autotuner repeats a kernel until some time has passed, so a long time keeps it short. */
+int elapsed_time(float *milliseconds) { return *milliseconds = 100, OK; }
+
+int begin_capture(Stream *stream) {
+    Capture *capture = own(stream)->capture = malloc(sizeof *capture);
+    return capture->is_active = true, OK;
+}
+
+int end_capture(Stream *stream, void **graph) {
+    enum { NOT_CAPTURING = 401 };
+    Capture *capture = capture_of(stream);
+    if (!capture) return NOT_CAPTURING;
+    record("reached", "captured graphs");
+    return capture->is_active = false, GIVE(graph, capture), OK;
+}
+
+int is_capturing(Stream *stream, int *status) { return capture_id(stream, status, NULL); }
+
+int capture_id(Stream *stream, int *status, uint64_t *id) { return capture_info(stream, status, id, NULL, NULL, NULL); }
+
+int capture_info(Stream *stream, int *status, uint64_t *id, void **graph, void **nodes, size_t *count) {
+    Capture *capture = capture_of(stream);
+    GIVE(status, capture != NULL), GIVE(id, (uintptr_t)capture), GIVE(graph, capture);
+    return GIVE(nodes, NULL), GIVE(count, 0), OK;
+}
+
+int capture_edges(Stream *stream, int *status, uint64_t *id, void **graph, void **nodes, void **edges, size_t *count) {
+    return GIVE(edges, NULL), capture_info(stream, status, id, graph, nodes, count);
+}
+
+/* torch asks only whether the graph is empty. */
+int graph_nodes(void *graph, void **nodes, size_t *count) {
+    return nodes ? unanswered("the nodes of a graph", NOT_SUPPORTED) : (*count = 1, OK);
+}
+
+int call_host(Stream *stream, void (*function)(void *), void *data) {
+    if (!capture_of(stream)) function(data);
+    return OK;
+}
+
+int call_back(Stream *stream, void (*function)(Stream *, int, void *), void *data) {
+    return function(stream, OK, data), OK;
+}

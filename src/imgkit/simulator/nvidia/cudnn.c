@@ -1,0 +1,67 @@
+/* cuDNN 8 and 9. libcudnn itself stays real, so that it must still find each part that it loads on demand. */
+#include "nvidia.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { UNSUPPORTED = 3000 };
+
+static int create(void ***handle) { return *handle = calloc(1, sizeof **handle), OK; }
+
+static int set_stream(void **handle, void *stream) { return *handle = stream, OK; }
+
+static int get_stream(void **handle, void **stream) { return *stream = *handle, OK; }
+
+static int create_descriptor(int kind, void **descriptor) { return give_handle(descriptor); }
+
+/* Every graph has one engine, which has no knobs and no notes, and needs no workspace. */
+static int get_attribute(void *descriptor, int attribute, int type, int64_t wanted, int64_t *count, void *values) {
+    enum { INT64 = 3, HEURISTIC_RESULTS = 202, ENGINE_OF_CONFIG = 300, CONFIG_OF_PLAN = 401, ENGINE_COUNT = 802 };
+    bool is_descriptor = attribute == HEURISTIC_RESULTS || attribute == ENGINE_OF_CONFIG || attribute == CONFIG_OF_PLAN;
+    if (type == INT64 && wanted > 0) GIVE((int64_t *)values, attribute == ENGINE_COUNT);
+    return GIVE(count, type == INT64 || is_descriptor), OK;
+}
+
+/* By the place of the result among their arguments. */
+typedef void *Any;
+
+static int size_6(Any a, Any b, Any c, Any d, Any e, size_t *size) { return *size = 0, OK; }
+
+static int size_7(Any a, Any b, Any c, Any d, Any e, Any f, size_t *size) { return *size = 0, OK; }
+
+static int size_9(Any a, Any b, Any c, Any d, Any e, Any f, Any g, Any h, size_t *size) { return *size = 0, OK; }
+
+static int size_11(Any a, Any b, Any c, Any d, Any e, Any f, Any g, Any h, Any i, Any j, size_t *size) {
+    return *size = 0, OK;
+}
+
+/* A result takes 48 bytes, and the algorithm numbered 0 serves every convolution. */
+static int algorithms(Any a, Any b, Any c, Any d, Any e, int wanted, int *count, void *results) {
+    return *count = 1, memset(results, 0, 48), OK;
+}
+
+static int tried_algorithms(Any a, Any b, Any c, Any d, Any e, Any f, Any g, Any h, int wanted, int *count, Any results) {
+    return algorithms(a, b, c, d, e, wanted, count, results);
+}
+
+static const Answer answers[] = {
+    {"cudnnCreate", create},
+    {"cudnnSetStream", set_stream},
+    {"cudnnGetStream", get_stream},
+    {"cudnnBackendCreateDescriptor", create_descriptor},
+    {"cudnnBackendGetAttribute", get_attribute},
+    {"cudnnDestroy cudnnBackendSetAttribute cudnnBackendFinalize cudnnBackendDestroyDescriptor", succeed},
+    {"cudnnGetBatchNormalizationTrainingExReserveSpaceSize", size_6},
+    {"cudnnGetConvolution*WorkspaceSize", size_7},
+    {"cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize", size_9},
+    {"cudnnGetBatchNormalizationBackwardExWorkspaceSize", size_11},
+    {"cudnnGetConvolution*Algorithm_v7 cudnnFindConvolution*Algorithm", algorithms},
+    {"cudnnFindConvolution*AlgorithmEx", tried_algorithms},
+    {"cudnnBackendExecute cudnn*Forward cudnn*Backward cudnnConvolutionBackward* cudnnBatchNormalization*", compute},
+    {"cudnnAddTensor cudnnOpTensor cudnnScaleTensor cudnnSetTensor cudnnTransformTensor cudnnReduceTensor", compute},
+    {"cudnnRNN* cudnnGetRNN* cudnn*CTCLoss* cudnnSetDropoutDescriptor cudnnBackend*", NO_ANSWER},
+    {"*", REAL},
+    {0},
+};
+
+const Library cudnn = {"libcudnn_*.so*", "cudnn*", answers, UNSUPPORTED};

@@ -1,0 +1,229 @@
+/* CUDA's driver API, libcuda.so.1. */
+#include "nvidia.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static _Atomic bool has_context, has_own_driver;
+static char context;
+
+/* As 12040 for 12.4. A newer driver in the image may lift that, which `fit` judges, and so nothing is refused here. */
+int toolkit_of_driver(void) {
+    static _Atomic int known;
+    glob_t found;
+    if (!known && !glob(setting("compat"), 0, NULL, &found)) has_own_driver = true, globfree(&found);
+    return known = number(has_own_driver ? "newest_toolkit" : "toolkit");
+}
+
+int driver_version(int *version) { return *version = toolkit_of_driver(), OK; }
+
+int open_context(void) { return has_context = true, device_count(NULL); }
+
+static int initialize(void) { return device_count(NULL); }
+
+static int get_device(int *device, int ordinal) { return *device = 0, check_device(ordinal); }
+
+static int total_memory(size_t *size) { return *size = memory_total(), OK; }
+
+static int capability(int *major, int *minor) { return *major = number("major"), *minor = number("minor"), OK; }
+
+static int retain_context(void **handle) { return GIVE(handle, &context), open_context(); }
+
+static int set_context(void *handle) { return handle ? open_context() : OK; }
+
+static int current_context(void **handle) { return GIVE(handle, has_context ? &context : NULL), OK; }
+
+static int context_of(void *owner, void **handle) { return retain_context(handle); }
+
+static int context_state(int device, unsigned *flags, int *is_active) {
+    return GIVE(flags, 0), GIVE(is_active, has_context), check_device(device);
+}
+
+static int context_version(void *handle, unsigned *version) { return *version = 3020, OK; }
+
+static int context_id(void *handle, uint64_t *id) { return *id = 1, OK; }
+
+/* The stack, printf's buffer, the heap, and some that are seldom asked for. */
+static size_t limits[16] = {1024, MIB, 8 * MIB, 2, 2048, 64};
+
+int get_limit(size_t *value, int limit) { return *value = limits[limit % COUNT(limits)], OK; }
+
+int set_limit(int limit, size_t value) { return limits[limit % COUNT(limits)] = value, OK; }
+
+static int give_error_text(int status, const char **text) { return *text = error_text(status), OK; }
+
+static int give_error_name(int status, const char **name) { return *name = error_name(status), OK; }
+
+static int pointer_attribute(void *value, int attribute, void *pointer) {
+    enum { CONTEXT = 1, TYPE, ON_DEVICE, ON_HOST, BUFFER = 7, IS_MANAGED, ORDINAL, START = 11, SIZE, MAPPED };
+    Region region = region_of(pointer);
+    bool is_known = region.place != UNKNOWN;
+    switch (attribute) {
+    case CONTEXT: *(void **)value = is_known ? &context : NULL; break;
+    case TYPE: *(int *)value = region.place == MANAGED ? DEVICE : region.place; break;
+    case ON_DEVICE: *(void **)value = is_known ? pointer : NULL; break;
+    case ON_HOST: *(void **)value = region.place == DEVICE ? NULL : pointer; break;
+    case BUFFER:
+    case START: *(void **)value = region.start; break;
+    case IS_MANAGED: *(bool *)value = region.place == MANAGED; break;
+    case ORDINAL: *(int *)value = 0; break;
+    case SIZE: *(size_t *)value = region.size; break;
+    case MAPPED: *(bool *)value = is_known; break;
+    default: return unanswered("cuPointerGetAttribute", NOT_SUPPORTED);
+    }
+    return is_known ? OK : INVALID_VALUE;
+}
+
+static int pointer_attributes(unsigned count, int *attributes, void **values, void *pointer) {
+    for (unsigned at = 0; at < count; at++)
+        if (pointer_attribute(values[at], attributes[at], pointer) == NOT_SUPPORTED) return NOT_SUPPORTED;
+    return OK;
+}
+
+static int function_attribute(int *value, int attribute, const void *function) {
+    enum { THREADS, REGISTERS = 4, PTX, BINARY, DYNAMIC_SHARED = 8 };
+    int architecture, status = check_kernel(function, &architecture);
+    int values[] = {[THREADS] = 1024, [REGISTERS] = 32, [PTX] = architecture, architecture, [DYNAMIC_SHARED] = 49152};
+    return *value = (size_t)attribute < COUNT(values) ? values[attribute] : 0, status;
+}
+
+int set_function_attribute(const void *function, int attribute, int value) {
+    enum { DYNAMIC_SHARED = 8 };
+    return attribute == DYNAMIC_SHARED && value > number("shared_per_block") ? INVALID_VALUE : check_kernel(function, 0);
+}
+
+int active_clusters(int *clusters) { return *clusters = number("multiprocessors") / 2, OK; }
+
+static int best_block(int *grid, int *block) { return *grid = 2 * number("multiprocessors"), *block = 512, OK; }
+
+static int launch_configured(const void *configuration, const void *function) { return launch(function); }
+
+static int tensor_map(void *map) { return memset(map, 0, 128), OK; }
+
+/* Only NVIDIA's own runtime asks for these tables, whose contents are not published. Where that runtime was taken
+ * over, it asks on the way to an answer that needs no device. */
+static int export_table(const void **table) {
+    Dl_info caller;
+    const char *path = dladdr(__builtin_return_address(0), &caller) ? caller.dli_fname : "a program";
+    const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    if (!matches("libnvrtc* libnvJitLink*", file)) record("unanswered", "cuGetExportTable from %s", file);
+    return *table = NULL, NOT_SUPPORTED;
+}
+
+static int driver_function_11(const char *name, void **function, int version, uint64_t flags) {
+    return driver_function(name, function, version, flags, NULL);
+}
+
+/* Where a name has had several signatures, `since` is the version of CUDA that a caller of cuGetProcAddress gives. */
+static const Answer answers[] = {
+    {"cuInit", initialize},
+    {"cuDriverGetVersion", driver_version},
+    {"cuGetErrorString", give_error_text},
+    {"cuGetErrorName", give_error_name},
+    {"cuGetProcAddress", driver_function, 12000},
+    {"cuGetProcAddress_v2", driver_function},
+    {"cuGetProcAddress", driver_function_11},
+    {"cuGetExportTable", export_table},
+
+    {"cuDeviceGet", get_device},
+    {"cuDeviceGetCount", device_count},
+    {"cuDeviceGetName", device_name},
+    {"cuDeviceGetUuid", device_uuid},
+    {"cuDeviceGetPCIBusId", device_bus},
+    {"cuDeviceTotalMem", total_memory},
+    {"cuDeviceGetAttribute", device_attribute},
+    {"cuDeviceComputeCapability", capability},
+    {"cuDeviceGetByPCIBusId cuDeviceCanAccessPeer cuCtxGetDevice cuCtxGetFlags cuCtxGetCacheConfig", give_zero},
+
+    {"cuDevicePrimaryCtxRetain cuCtxCreate cuCtxPopCurrent", retain_context},
+    {"cuCtxSetCurrent cuCtxPushCurrent", set_context},
+    {"cuCtxGetCurrent", current_context},
+    {"cuDevicePrimaryCtxGetState", context_state},
+    {"cuCtxGetApiVersion", context_version},
+    {"cuCtxGetId", context_id},
+    {"cuCtxGetLimit", get_limit},
+    {"cuCtxSetLimit", set_limit},
+    {"cuCtxGetStreamPriorityRange", priority_range},
+    {"cuDevicePrimaryCtxRe* cuDevicePrimaryCtxSetFlags cuCtxDestroy cuCtxSet*Config cuProfilerSt*", succeed},
+
+    {"cuMemGetInfo", memory_info},
+    {"cuMemAlloc cuMemAllocAsync cuMemAllocFromPoolAsync", allocate_device},
+    {"cuMemAllocPitch", allocate_pitched},
+    {"cuMemAllocManaged", allocate_managed},
+    {"cuMemAllocHost cuMemHostAlloc", allocate_pinned},
+    {"cuMemFree cuMemFreeAsync cuMemFreeHost cuMemAddressFree", release},
+    {"cuMemHostRegister", pin},
+    {"cuMemHostUnregister", unpin},
+    {"cuMemHostGetDevicePointer", map_pinned},
+    {"cuMemGetAddressRange", address_range},
+    {"cuMemAddressReserve", reserve_addresses},
+    {"cuMemCreate", create_physical},
+    {"cuMemRelease", release_physical},
+    {"cuMemGetAllocationGranularity", granularity},
+    {"cuDeviceGetDefaultMemPool cuDeviceGetMemPool cuMemPoolCreate", give_handle},
+    {"cuMemMap cuMemUnmap cuMemSetAccess cuMemAdvise cuMemPrefetchAsync cuMemPoolSet* cuMemPoolTrimTo", succeed},
+    {"cuMemcpy cuMemcpyAsync cuMemcpyHtoD* cuMemcpyDtoH* cuMemcpyDtoD*", copy},
+    {"cuMemsetD8 cuMemsetD8Async", fill},
+    {"cuMemsetD* cuStreamWriteValue* cuGraphLaunch", compute},
+    {"cuPointerGetAttribute", pointer_attribute},
+    {"cuPointerGetAttributes", pointer_attributes},
+    {"cuTensorMapEncode*", tensor_map},
+
+    {"cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuLibraryLoadData", load_nvidia},
+    {"cuModuleLoad cuLibraryLoadFromFile", read_nvidia},
+    {"cuModuleGetFunction cuLibraryGetKernel", module_function},
+    {"cuModuleGetGlobal cuLibraryGetGlobal", module_variable},
+    {"cuKernelGetFunction cuLibraryGetModule", same_handle},
+    {"cuFuncGetAttribute cuKernelGetAttribute", function_attribute},
+    {"cuFuncSetAttribute", set_function_attribute},
+    {"cuOccupancyMaxActiveBlocks*", active_blocks},
+    {"cuOccupancyMaxActiveClusters", active_clusters},
+    {"cuOccupancyMaxPotentialBlockSize*", best_block},
+    {"cuLaunchKernel cuLaunchCooperativeKernel", launch},
+    {"cuLaunchKernelEx", launch_configured},
+    {"cuModuleUnload cuLibraryUnload cuFuncSet*Config cuFuncLoad cuKernelSet* cuTensorMapReplaceAddress", succeed},
+
+    {"cuStreamCreate cuEventCreate", create_stream},
+    {"cuStreamCreateWithPriority", create_stream_with_priority},
+    {"cuStreamGetPriority", stream_priority},
+    {"cuStreamGetId", stream_id},
+    {"cuStreamGetCtx", context_of},
+    {"cuStreamGetFlags cuStreamGetDevice", second_zero},
+    {"cuEventRecord*", record_event},
+    {"cuStreamWaitEvent", wait_for_event},
+    {"cuEventElapsedTime", elapsed_time},
+    {"cu*Synchronize cuStreamQuery cuEventQuery", synchronize},
+    {"cuLaunchHostFunc", call_host},
+    {"cuStreamAddCallback", call_back},
+    {"cuStreamBeginCapture", begin_capture},
+    {"cuStreamEndCapture", end_capture},
+    {"cuStreamIsCapturing", is_capturing},
+    {"cuStreamGetCaptureInfo", capture_edges, 12030},
+    {"cuStreamGetCaptureInfo", capture_info, 11030},
+    {"cuStreamGetCaptureInfo_v3", capture_edges},
+    {"cuStreamGetCaptureInfo_v2", capture_info},
+    {"cuStreamGetCaptureInfo", capture_id},
+    {"cuGraphInstantiate* cuGraphCreate", give_handle},
+    {"cuGraphGetNodes", graph_nodes},
+    {"cuStreamDestroy cuEventDestroy cuStreamWaitValue* cuThreadExchangeStreamCaptureMode", succeed},
+    {"cuGraphDestroy cuGraphExecDestroy cuGraphUpload cuLogs*Callback", succeed},
+    {0},
+};
+
+int driver_function(const char *name, void **function, int version, uint64_t flags, int *result) {
+    *function = function_for(&cuda_driver, answers, version, name);
+    return GIVE(result, 0), OK;
+}
+
+/* The toolkit's stub stays what it is, as on a host. A real driver of the image's would find no device here. */
+static int identify(const char *path, const Symbols *symbols, const Answer **chosen) {
+    struct stat file;
+    if (is_beside_us(path)) return 0;
+    if (stat(path, &file) || file.st_size < number("least_driver_bytes")) return -1;
+    return has_own_driver = true, 0;
+}
+
+const Library cuda_driver = {"libcuda.so*", "cu*", answers, NOT_SUPPORTED, identify};

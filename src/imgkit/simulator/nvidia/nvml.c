@@ -1,0 +1,88 @@
+/* NVIDIA's management library, libnvidia-ml.so.1, by which programs find GPUs without opening them. */
+#include "nvidia.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { INVALID = 2, UNSUPPORTED = 3 };
+
+static int give_one(unsigned *count) { return record("reached", "found the GPU"), *count = 1, OK; }
+
+static int by_name(const char *name, void **device) { return *device = (void *)&nvml, OK; }
+
+static int by_index(unsigned index, void **device) {
+    return index ? unanswered("a second GPU", INVALID) : by_name("", device);
+}
+
+static int name(void *device, char *text, unsigned size) { return device_name(text, size); }
+
+static int uuid(void *device, char *text, unsigned size) { return give_text(text, size, setting("uuid")); }
+
+static int driver(char *text, unsigned size) { return give_text(text, size, setting("driver")); }
+
+static int capability(void *device, int *major, int *minor) {
+    return *major = number("major"), *minor = number("minor"), OK;
+}
+
+static int memory(void *device, size_t *sizes) { return sizes[2] = memory_used(), memory_info(&sizes[1], &sizes[0]); }
+
+static int memory_2(void *device, size_t *sizes) {
+    return sizes[2] = 0, sizes[4] = memory_used(), memory_info(&sizes[3], &sizes[1]);
+}
+
+static int bus(void *device, void *result) {
+    struct {
+        char short_id[16];
+        unsigned domain, bus, device, product, subsystem;
+        char id[32];
+    } *about = result;
+    return *about = (__typeof__(*about)){"0000:01:00.0", 0, 1, 0, 0x10de, 0, "00000000:01:00.0"}, OK;
+}
+
+static int two_zeros(void *device, unsigned *first, unsigned *second) { return *first = *second = 0, OK; }
+
+static int utilization(void *device, unsigned *rates) { return two_zeros(device, &rates[0], &rates[1]); }
+
+static int clock_rate(void *device, int clock, unsigned *megahertz) { return *megahertz = 1500, OK; }
+
+static int temperature(void *device, int sensor, unsigned *degrees) { return *degrees = 30, OK; }
+
+static int power(void *device, unsigned *milliwatts) { return *milliwatts = 100000, OK; }
+
+/* A lone card has no links, and says so in this way. */
+static int absent(void) { return UNSUPPORTED; }
+
+static const char *describe(int status) {
+    return status == UNSUPPORTED ? "Not Supported" : status == INVALID ? "Invalid Argument" : "Unknown Error";
+}
+
+static const Answer answers[] = {
+    {"nvmlInit nvmlInitWithFlags nvmlShutdown", succeed},
+    {"nvmlErrorString", describe},
+    {"nvmlSystemGetDriverVersion nvmlSystemGetNVMLVersion", driver},
+    {"nvmlSystemGetCudaDriverVersion", driver_version},
+    {"nvmlDeviceGetCount", give_one},
+    {"nvmlDeviceGetHandleByIndex", by_index},
+    {"nvmlDeviceGetHandleByUUID nvmlDeviceGetHandleByPciBusId", by_name},
+    {"nvmlDeviceGetName", name},
+    {"nvmlDeviceGetUUID", uuid},
+    {"nvmlDeviceGetCudaComputeCapability", capability},
+    {"nvmlDeviceGetMemoryInfo_v2", memory_2},
+    {"nvmlDeviceGetMemoryInfo", memory},
+    {"nvmlDeviceGetPciInfo_v3", bus},
+    {"nvmlDeviceGetMigMode", two_zeros},
+    {"nvmlDeviceGetUtilizationRates", utilization},
+    {"nvmlDeviceGetClockInfo nvmlDeviceGetMaxClockInfo", clock_rate},
+    {"nvmlDeviceGetTemperature", temperature},
+    {"nvmlDeviceGetPowerUsage nvmlDeviceGet*PowerLimit nvmlDeviceGetPowerManagementLimit", power},
+    {"nvmlDeviceGetIndex nvmlDeviceGetMinorNumber nvmlDeviceGetComputeMode nvmlDeviceGet*RunningProcesses", second_zero},
+    {"nvmlDeviceIsMigDeviceHandle nvmlDeviceGetMaxMigDeviceCount", second_zero},
+    {"nvmlDeviceGetNvLink* nvmlDeviceGetGpuFabricInfo* nvmlDeviceGetNumaNodeId", absent},
+    {0},
+};
+
+static int identify(const char *path, const Symbols *symbols, const Answer **chosen) {
+    return cuda_driver.identify(path, symbols, chosen);
+}
+
+const Library nvml = {"libnvidia-ml.so*", "nvml*", answers, UNSUPPORTED, identify};

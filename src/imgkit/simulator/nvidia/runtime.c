@@ -1,0 +1,199 @@
+/* CUDA's runtime API, libcudart. The real one reaches the driver through private tables, so it is answered here. */
+#include "nvidia.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+/* The runtime loads the driver by this name, so it finds a stub that the image has put first. */
+static int load_driver(void) {
+    static _Atomic int known = -1;
+    if (known >= 0) return known;
+    Dl_info found;
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    int (*initialize)(unsigned) = driver ? dlsym(driver, "cuInit") : NULL;
+    if (!driver) return known = OK; /* its script has replaced LD_LIBRARY_PATH, which a host's driver does not need */
+    if (initialize && initialize(0) != STUB_LIBRARY) return known = OK;
+    record("stub-driver", "%s", initialize && dladdr(initialize, &found) ? found.dli_fname : "libcuda.so.1");
+    return known = STUB_LIBRARY;
+}
+
+static int count_devices(int *count) { return *count = 0, remember(load_driver() ?: device_count(count)); }
+
+static int get_device(int *device) { return *device = 0, remember(load_driver() ?: device_count(NULL)); }
+
+static int set_device(int device) { return remember(load_driver() ?: check_device(device) ?: open_context()); }
+
+static int get_attribute(int *value, int attribute, int device) {
+    return remember(device_attribute(value, attribute, device));
+}
+
+static int allocate(void **pointer, size_t size) { return set_device(0) ?: remember(allocate_device(pointer, size)); }
+
+/* cudaFree(0) is how programs open a context. */
+static int free_memory(void *pointer) { return set_device(0) ?: release(pointer); }
+
+static int pointer_attributes(void *result, void *pointer) {
+    struct {
+        int type, device;
+        void *on_device, *on_host;
+    } *about = result;
+    Place place = region_of(pointer).place;
+    *about = (__typeof__(*about)){place, place ? 0 : -2, place ? pointer : NULL, place == DEVICE ? NULL : pointer};
+    return OK;
+}
+
+static int symbol_address(void **pointer) { return module_variable(pointer, NULL, NULL, NULL); }
+
+static int pool_attribute(void *pool, int attribute, uint64_t *value) {
+    enum { FIRST_SIZE = 4 };
+    return attribute < FIRST_SIZE ? give_zero((int *)value) : (*value = memory_used(), OK);
+}
+
+static void *register_module(const void *image) { return new_module(image, judge_nvidia); }
+
+static char initialize_module(void) { return true; }
+
+static int launch_kernel(const void *function) { return remember(launch(function)); }
+
+static int launch_configured(const void *configuration, const void *function) { return launch_kernel(function); }
+
+static int function_attributes(void *result, const void *function) {
+    struct __attribute__((packed)) {
+        size_t shared, constant, local;
+        int threads, registers, ptx, binary, cache_mode, dynamic_shared, carveout;
+    } *about = result;
+    int architecture, status = check_kernel(function, &architecture);
+    *about = (__typeof__(*about)){0, 0, 0, 1024, 32, architecture, architecture, 0, 49152, -1};
+    return remember(status);
+}
+
+static int set_attribute(const void *function, int attribute, int value) {
+    return remember(set_function_attribute(function, attribute, value));
+}
+
+static int entry_point_11(const char *name, void **function, uint64_t flags) {
+    return driver_function(name, function, 11030, flags, NULL);
+}
+
+static int entry_point(const char *name, void **function, uint64_t flags, int *result) {
+    return driver_function(name, function, 12000, flags, result);
+}
+
+/* These need no device, so a driver that is too old does not stop them. */
+#define WITHOUT_DEVICE                                                                          \
+    {"cudaRuntimeGetVersion cudaCreateChannelDesc", REAL},                                      \
+    {"cudaDriverGetVersion", driver_version},                                                   \
+    {"cudaGetErrorString", error_text},                                                         \
+    {"cudaGetErrorName", error_name},                                                           \
+    {"cudaGetLastError", take_error},                                                           \
+    {"cudaPeekAtLastError", peek_error},                                                        \
+    {"__cudaRegisterFatBinary", register_module},                                               \
+    {"__cudaRegisterFunction", register_kernel},                                                \
+    {"__cudaInitModule", initialize_module},                                                    \
+    {"__cudaRegisterManagedVar", register_managed},                                             \
+    {"__cudaRegister* __cudaUnregister* __cudaP*CallConfiguration", succeed}
+
+static void register_managed(void *module, void **pointer, char *device, char *name, int is_extern, size_t size) {
+    allocate_managed(pointer, size);
+}
+
+static const Answer answers[] = {
+    WITHOUT_DEVICE,
+    {"cudaGetDriverEntryPointByVersion", driver_function},
+    {"cudaGetDriverEntryPoint", entry_point, 12},
+    {"cudaGetDriverEntryPoint", entry_point_11},
+
+    {"cudaGetDeviceCount", count_devices},
+    {"cudaGetDevice", get_device},
+    {"cudaSetDevice cudaInitDevice", set_device},
+    {"cudaGetDeviceProperties", properties_13, 13},
+    {"cudaGetDeviceProperties_v2", properties_12},
+    {"cudaGetDeviceProperties", properties_11},
+    {"cudaDeviceGetAttribute", get_attribute},
+    {"cudaDeviceGetPCIBusId", device_bus},
+    {"cudaDeviceGetLimit", get_limit},
+    {"cudaDeviceSetLimit", set_limit},
+    {"cudaDeviceGetStreamPriorityRange", priority_range},
+    {"cudaDeviceCanAccessPeer cudaDeviceGetByPCIBusId cudaGetDeviceFlags cudaChooseDevice cudaDeviceGet*Config", give_zero},
+    {"cudaSetDeviceFlags cudaDeviceReset cudaDeviceSet* cudaProfilerSt* cudaCtxResetPersistingL2Cache", succeed},
+
+    {"cudaMemGetInfo", memory_info},
+    {"cudaMalloc cudaMallocAsync cudaMallocFromPoolAsync", allocate},
+    {"cudaMallocPitch", allocate_pitched},
+    {"cudaMallocManaged", allocate_managed},
+    {"cudaMallocHost cudaHostAlloc", allocate_pinned},
+    {"cudaFree cudaFreeAsync cudaFreeHost", free_memory},
+    {"cudaHostRegister", pin},
+    {"cudaHostUnregister", unpin},
+    {"cudaHostGetDevicePointer", map_pinned},
+    {"cudaPointerGetAttributes", pointer_attributes},
+    {"cudaMemcpy cudaMemcpyAsync", copy},
+    {"cudaMemcpy2D cudaMemcpy2DAsync", copy_rows},
+    {"cudaMemset cudaMemsetAsync", fill},
+    {"cudaMemcpyFromSymbol*", read_unknown},
+    {"cudaMemcpyToSymbol* cudaMemcpyPeer* cudaMemset2D* cudaMemset3D* cudaGraphLaunch", compute},
+    {"cudaGetSymbolAddress", symbol_address},
+    {"cudaDeviceGetDefaultMemPool cudaDeviceGetMemPool cudaMemPoolCreate", give_handle},
+    {"cudaMemPoolGetAttribute", pool_attribute},
+    {"cudaMemAdvise cudaMemPrefetchAsync cudaMemPoolSet* cudaMemPoolTrimTo cudaMemPoolDestroy", succeed},
+
+    {"cudaLibraryLoadData", load_nvidia},
+    {"cudaLibraryLoadFromFile", read_nvidia},
+    {"cudaLibraryGetKernel", module_function},
+    {"cudaLibraryGetGlobal", module_variable},
+    {"__cudaGetKernel cudaGetKernel cudaGetFuncBySymbol", same_handle},
+    {"cudaFuncGetAttributes", function_attributes},
+    {"cudaFuncSetAttribute cudaKernelSetAttributeForDevice", set_attribute},
+    {"cudaOccupancyMaxActiveBlocks*", active_blocks},
+    {"cudaOccupancyMaxActiveClusters", active_clusters},
+    {"cudaLaunchKernel __cudaLaunchKernel cudaLaunchCooperativeKernel", launch_kernel},
+    {"cudaLaunchKernelExC", launch_configured},
+    {"cudaLibraryUnload cudaFuncSet*Config", succeed},
+
+    {"cudaStreamCreate cudaStreamCreateWithFlags cudaEventCreate cudaEventCreateWithFlags", create_stream},
+    {"cudaStreamCreateWithPriority", create_stream_with_priority},
+    {"cudaStreamGetPriority", stream_priority},
+    {"cudaStreamGetId", stream_id},
+    {"cudaStreamGetFlags cudaStreamGetDevice", second_zero},
+    {"cudaEventRecord*", record_event},
+    {"cudaStreamWaitEvent", wait_for_event},
+    {"cudaEventElapsedTime", elapsed_time},
+    {"cuda*Synchronize cudaStreamQuery cudaEventQuery", synchronize},
+    {"cudaLaunchHostFunc", call_host},
+    {"cudaStreamAddCallback", call_back},
+    {"cudaStreamBeginCapture", begin_capture},
+    {"cudaStreamEndCapture", end_capture},
+    {"cudaStreamIsCapturing", is_capturing},
+    {"cudaStreamGetCaptureInfo", capture_edges, 13},
+    {"cudaStreamGetCaptureInfo_v3", capture_edges},
+    {"cudaStreamGetCaptureInfo_v2", capture_info},
+    {"cudaStreamGetCaptureInfo", capture_id},
+    {"cudaGraphInstantiate* cudaGraphCreate cudaUserObjectCreate", give_handle},
+    {"cudaGraphGetNodes", graph_nodes},
+    {"cudaStreamDestroy cudaEventDestroy cudaStreamSetAttribute cudaThreadExchangeStreamCaptureMode", succeed},
+    {"cudaGraphDestroy cudaGraphExecDestroy cudaGraphUpload cudaGraph*UserObject cudaUserObjectRe*", succeed},
+    {"cudaDeviceGraphMemTrim cudaStreamAttachMemAsync", succeed},
+    {0},
+};
+
+static int refuse(void) {
+    record("old-driver", "CUDA %d.%d", toolkit_of_driver() / 1000, toolkit_of_driver() % 1000 / 10);
+    return remember(OLD_DRIVER);
+}
+
+static const Answer on_old_driver[] = {WITHOUT_DEVICE, {"*", refuse}, {0}};
+
+/* By its functions, since a static one has no name. Any driver of the same major version runs it. */
+static int identify(const char *path, const Symbols *symbols, const Answer **chosen) {
+    int version = defines(symbols, "cudaGetDeviceProperties_v2") ? 12 : defines(symbols, "cudaLogsCurrent") ? 13 : 11;
+    if (version > toolkit_of_driver() / 1000) *chosen = on_old_driver;
+    return version;
+}
+
+const Library cuda_runtime = {
+    "libcudart.so.11* libcudart.so.12* libcudart.so.13* libcudart-*.so.11* libcudart-*.so.12* libcudart-*.so.13*",
+    "cuda* __cudaRegister* __cudaUnregister* __cudaP* __cudaGetKernel __cudaLaunchKernel* __cudaInitModule",
+    answers,
+    NOT_SUPPORTED,
+    identify,
+};
