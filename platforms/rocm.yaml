@@ -71,3 +71,58 @@ gpus:
   runtime: 'libamdhip64(?:-\w+)?\.so\.(\d{1,3})\b'
   own: ["*/libamdhip64*", "*/libhip[a-z]*", "*/libMIOpen*", "*/librccl*", "*/libroc[a-z]*", "*/rocblas/*", "*/hipblaslt/*"]
   kernel_folders: ["*/rocblas/library", "*/rocblas/*/library", "*/hipblaslt/library"]
+  simulation:
+    api: hip
+    maker: AMD
+    visible: HIP_VISIBLE_DEVICES
+    marks: [ROCM_PATH, ROCM_HOME, PYTORCH_ROCM_ARCH]
+    common: [MI300X, MI250X, MI355X, RX 7900]
+    targets:
+      gfx906: {threads: 2560, blocks: 32, shared: 64, shared_per_block: 64, warp: 64}
+      gfx908: {threads: 2560, blocks: 32, shared: 64, shared_per_block: 64, warp: 64}
+      gfx90a: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 64, warp: 64}
+      gfx942: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 64, warp: 64}
+      gfx950: {threads: 2048, blocks: 32, shared: 160, shared_per_block: 160, warp: 64}
+      gfx1030: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 64}
+      gfx1031: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 64}
+      gfx1032: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 64}
+      gfx1100: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 64}
+      gfx1101: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 64}
+      gfx1102: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 64}
+      gfx1151: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 64}
+      gfx1200: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 64}
+      gfx1201: {threads: 2048, blocks: 32, shared: 64, shared_per_block: 64}
+    # As HIP counts: an MI250 is two devices, and a Radeon's compute units come in pairs.
+    products:
+      MI50: {memory: 32, multiprocessors: 60}
+      MI60: {memory: 32, multiprocessors: 64}
+      MI100: {memory: 32, multiprocessors: 120}
+      MI210: {memory: 64, multiprocessors: 104}
+      MI250: {memory: 64, multiprocessors: 104}
+      MI250X: {memory: 64, multiprocessors: 110}
+      MI300X: {memory: 192, multiprocessors: 304}
+      MI300A: {memory: 128, multiprocessors: 228}
+      MI308X: {memory: 192, multiprocessors: 80}
+      MI325X: {memory: 256, multiprocessors: 304}
+      MI350X: {memory: 288, multiprocessors: 256}
+      MI355X: {memory: 288, multiprocessors: 256}
+      W6800: {memory: 32, multiprocessors: 30}
+      V620: {memory: 32, multiprocessors: 36}
+      W7800: {memory: 48, multiprocessors: 35}
+      W7900: {memory: 48, multiprocessors: 48}
+      W7700: {memory: 16, multiprocessors: 24}
+      V710: {memory: 28, multiprocessors: 27}
+      R9700: {memory: 32, multiprocessors: 32}
+      RX 6800: {memory: 16, multiprocessors: 36}
+      RX 6900: {memory: 16, multiprocessors: 40}
+      RX 6950: {memory: 16, multiprocessors: 40}
+      RX 6700: {memory: 12, multiprocessors: 20}
+      RX 6750: {memory: 12, multiprocessors: 20}
+      RX 6600: {memory: 8, multiprocessors: 16}
+      RX 7900: {memory: 24, multiprocessors: 48}
+      RX 7700: {memory: 12, multiprocessors: 27}
+      RX 7800: {memory: 16, multiprocessors: 30}
+      RX 7600: {memory: 16, multiprocessors: 16}
+      8060S: {memory: 128, multiprocessors: 20}
+      RX 9060: {memory: 16, multiprocessors: 16}
+      RX 9070: {memory: 16, multiprocessors: 32}

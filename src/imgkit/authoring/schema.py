@@ -84,7 +84,7 @@ def _mapping(value: Schema) -> Schema:
 def _of(hint: Any) -> Schema:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin in (Union, types.UnionType):
-        return _of(arguments[0])
+        return {"anyOf": list(map(_of, arguments))} if get_origin(arguments[1]) is Literal else _of(arguments[0])
     if origin is tuple:
         return {"anyOf": [_list(_of(arguments[0])), _of(arguments[0])]}
     if origin is dict:

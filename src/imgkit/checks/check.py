@@ -4,7 +4,7 @@ import math
 import signal
 import time
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from imgkit.config import values
 from imgkit.config.decoding import InvalidError, Text, key
@@ -78,7 +78,7 @@ class Check:
     test: Test[Any]
     place: Place
     name: str = key("The title in reports, and a handle for `drop`.", "")
-    device: bool = key("Needs the hardware; skipped without --device.", False)
+    device: bool | Literal["simulated"] = key("Needs the hardware, and --device; or gets a simulated GPU.", False)
     timeout: float = key("Seconds until it fails.", 120)
     entrypoint: bool = key("Run through the image's entrypoint, to get its environment.", False)
     env: dict[values.EnvName, Text] = key("Variables for this check alone.", {})
@@ -89,6 +89,8 @@ class Check:
     def __post_init__(self) -> None:
         if not self.timeout:
             raise InvalidError("'timeout' must be more than 0", at="timeout")
+        if self.is_simulated and (self.test.needs_device or self.test.kind == "size"):
+            raise InvalidError(f"a simulated GPU shows nothing to a check of the kind '{self.test.kind}'", at="device")
 
     @property
     def title(self) -> str:
@@ -96,7 +98,11 @@ class Check:
 
     @property
     def needs_device(self) -> bool:
-        return self.device or self.test.needs_device
+        return not self.is_simulated and bool(self.device or self.test.needs_device)
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.device == "simulated"
 
     @property
     def asked(self) -> Test[Any]:
@@ -105,7 +111,9 @@ class Check:
     def request(self, scope: Scope) -> Request[Any]:
         question = self.asked.question(replace(scope, timeout=self.timeout))
         timeout = self.timeout * self.test.rounds
-        return Request(question, timeout, self.env, self.entrypoint, self.uid, alone=self.needs_device)
+        return Request(
+            question, timeout, self.env, self.entrypoint, self.uid, alone=self.needs_device or self.is_simulated
+        )
 
     def judge(self, answer: Answer[Any], scope: Scope) -> list[Comparison]:
         """A check that could not run, or that compared nothing, fails."""

@@ -50,6 +50,7 @@ def show_incomplete(reports: Sequence[Report]) -> None:
 
 def _evidence(result: Result) -> str:
     shown = [_what_held(result)] if result.status == "passed" else []
+    shown += [f"simulated {each.observed}" for each in result.comparisons if each.subject == "simulated"]
     for miss in result.misses:
         subject = f"warning: {miss.subject}" if miss.advisory else miss.subject
         shown.append(f"{subject}\n  expected {miss.expected}\n  observed {miss.observed}")
@@ -59,7 +60,7 @@ def _evidence(result: Result) -> str:
 
 def _what_held(result: Result) -> str:
     """One line. The JSON and HTML reports have every comparison."""
-    held = [each for each in result.comparisons if each.ok]
+    held = [each for each in result.comparisons if each.ok and each.subject != "simulated"]
     unchanged = [each for each in held if result.kind == "manifest" and each.observed == "unchanged"]
     parts = [
         each.observed

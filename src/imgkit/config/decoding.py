@@ -126,6 +126,9 @@ def _each(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
 def decode_value(hint: Any, node: Node, context: Context, what: str) -> Any:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin in (Union, types.UnionType):
+        words = get_args(arguments[1])  # bool | Literal[...]
+        if words and (text := _text(node, context, what, multiline=False)).lower() not in _BOOLEANS:
+            return decode_value(Literal[("true", "false", *words)], Node(text, node.place), context, what)
         return decode_value(arguments[0], node, context, what)  # X | None: leaving the key out gives None
     if origin is tuple:
         return tuple(

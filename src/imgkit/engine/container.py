@@ -132,7 +132,7 @@ class Container:
             self._api.remove_container(self._name, v=True, force=True)
 
     def gpu_events(self) -> str:
-        found = self.read(simulator.EVENTS, limits.MIB, hashed=False)
+        found = self.read(simulator.EVENTS, limits.MIB, hashed=False) if self._gpu_files else None
         return found.start.decode(errors="replace") if found else ""
 
     def put(self, files: Mapping[str, bytes]) -> None:

@@ -104,6 +104,7 @@ class Answer(Generic[F]):
 
     `unread` then has what the image's Python would have done at its start, and reading could not follow.
     With `unasked`, the error is that the image's Python could not run the probe.
+    A `simulated` GPU recorded `gpu_events`, and `gpu_limit` says why a failure may be that GPU's doing.
     """
 
     found: F | None = None
@@ -115,6 +116,9 @@ class Answer(Generic[F]):
     only_read: str = ""
     unread: list[str] = field(default_factory=list)
     unasked: bool = False
+    gpu_events: str = ""
+    simulated: str = ""
+    gpu_limit: str = ""
 
     @property
     def facts(self) -> F:

@@ -24,7 +24,8 @@ _SURELY_BROKEN = re.compile(
     r"|AttributeError: (module |type object |'(?!NoneType))"
     r"|fatal error: |(ptxas|nvcc) fatal|[Nn]inja(: build stopped| build failed| is required)|cannot find -l(?!cuda\b)"
     r"|Failed to find C compiler|InvalidCxxCompiler|CppCompileError|PTXASError|Could not find nvcc|Cannot find ptxas"
-    r"|CUDA_HOME environment variable is not set|No such file or directory: '(\S*/)?(ninja|nvcc|gcc|g\+\+|c\+\+|cc)'"
+    r"|CUDA_HOME environment variable is not set|nvrtc: error: failed to open|getpwuid\(\): uid not found"
+    r"|No such file or directory: '(\S*/)?(ninja|nvcc|gcc|g\+\+|c\+\+|cc|ldconfig|ptxas|cuobjdump)'"
 )
 _OF_THE_HOST = re.compile(r"\bundefined symbol: (cu[A-Z]|nvml)|cannot find -l(cuda|nvidia-ml)\b|/dev/(nvidia|kfd|dri)")
 _MORE_GPUS = re.compile(
@@ -94,7 +95,7 @@ class Events:
     def judge(self, text: str, cause: Cause | None, has_crashed: bool = False) -> Verdict:
         """Of a death with this error, which would have this `cause` if no GPU were simulated."""
         if _OF_THE_HOST.search(text) or error_causes.lacks_driver_library(text):
-            return Verdict(Cause("device"))
+            return Verdict(Cause("device"), "That part of the driver is not simulated, so the rest needs the hardware.")
         if cause and cause.need and cause.need not in ("device", "memory"):
             return Verdict(cause)
         is_sure = bool(_SURELY_BROKEN.search(text))
@@ -108,6 +109,8 @@ class Events:
             return Verdict(Cause("device"), "Only one GPU is simulated, so the rest needs the hardware.")
         if self.of("unanswered", "results") and not (cause and cause.need == "memory"):
             return Verdict(Cause("device"), self.limit)
+        if not cause and self.gpu.api == "hip":
+            return Verdict(Cause("device"), "ROCm has parts that are not simulated, so the rest needs the hardware.")
         if has_crashed and not cause and self.of("reached"):
             return Verdict(Cause("device"), "A crash may come of the simulated GPU, so the rest needs the hardware.")
         return Verdict(cause)

@@ -49,7 +49,7 @@ typedef struct {
 
 typedef struct Symbols Symbols;
 typedef struct {
-    const char *files, *functions;
+    const char *apis, *files, *functions;
     const Answer *answers; /* the first that matches counts, and one with no names ends them */
     int unsupported;       /* the status of a call that has no answer */
     /* Gives its major version, or -1 to leave it alone. It may choose other answers. */
@@ -152,4 +152,4 @@ int graph_nodes(void *graph, void **nodes, size_t *count);
 int call_host(Stream *stream, void (*function)(void *), void *data);
 int call_back(Stream *stream, void (*function)(Stream *, int, void *), void *data);
 
-extern const Library cuda_driver, cuda_runtime, nvml, cublas, cublas_lt, cudnn, nccl;
+extern const Library cuda_driver, cuda_runtime, nvml, cublas, cublas_lt, cudnn, nccl, hip, hsa, amdsmi;

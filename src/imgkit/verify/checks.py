@@ -84,7 +84,7 @@ def _ask(
 ) -> CheckAnswers:
     settings, lack = _attached(engine, recipe, image, conditions.options)
     checks, scope, held = conditions.checks, recipe.scope, recipe.settings.hold
-    runnable = [check for check in checks if settings.attachment or not check.needs_device]
+    runnable = [check for check in checks if (settings.attachment or not check.needs_device) and not check.is_simulated]
     of_checks = {id(check): replace(check.request(scope), mounts=conditions.of_check(check)) for check in runnable}
     # What the recipe's steps recorded is of the Python that they used.
     of_manifest = Request(read(manifest_facts.gather), timeout=300, as_built=True)
@@ -100,6 +100,12 @@ def _ask(
     measure = functools.cache(lambda: _measure(engine, image))
 
     def answer(check: Check) -> Answer[Any] | None:
+        if check is conditions.service:
+            return tried.service
+        if check.is_simulated:
+            from imgkit.verify import simulated_checks
+
+            return simulated_checks.answer(engine, recipe, image, conditions, check, environment)
         request = of_checks.get(id(check))
         if not request or (lack and check.needs_device):
             return None
@@ -107,8 +113,6 @@ def _ask(
             return gathered[request]
         if not isinstance(request.question, Serve):
             return measure()
-        if check is conditions.service:
-            return tried.service
         attached = settings.attachment if check.needs_device else None
         return for_recipe.service(engine, recipe, image, conditions, check, attached).service
 

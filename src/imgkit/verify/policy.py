@@ -121,6 +121,7 @@ def trial_result(trial: Trial) -> Result:
             trial.outcome in ("incomplete", "skipped"),
         )
     ]
+    comparisons += (Comparison("simulated", "runs", each.text, True) for each in trial.simulated)
     comparisons += (Comparison("its command", "works", each, False, advisory=True) for each in trial.warnings)
     return replace(Result.of(TRIAL, TRIAL, comparisons), output=trial.log, seconds=trial.seconds)
 

@@ -146,7 +146,11 @@ def _judge(check: Check, answer: Answer[Any], scope: Scope) -> Result:
     if answer.unread and check.test.kind != "file":
         guess = f"worked out from files, given {some(answer.unread)}"
         comparisons = [*comparisons, Comparison("where packages are", "told by Python", guess, False, advisory=True)]
+    if answer.simulated:
+        comparisons = [*comparisons, Comparison("device", "simulated", answer.simulated, True)]
     result = Result.of(check.title, check.test.kind, comparisons, str(check.place))
+    if result.status == "failed" and answer.gpu_limit:
+        return _unrun(check, "skipped", f"incomplete on {answer.simulated}. {answer.gpu_limit}")
     said = (answer.stdout.strip(), answer.stderr.strip()) if result.status == "failed" else ()
     output = "\n".join(filter(None, said))
     return replace(result, output=output, device=check.needs_device, seconds=round(answer.seconds, 3))

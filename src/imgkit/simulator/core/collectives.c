@@ -29,4 +29,4 @@ static const Answer answers[] = {
     {0},
 };
 
-const Library nccl = {"libnccl.so* libnccl-*.so* librccl.so*", "nccl*", answers, INVALID_USAGE};
+const Library nccl = {"cuda hip", "libnccl.so* libnccl-*.so* librccl.so*", "nccl*", answers, INVALID_USAGE};

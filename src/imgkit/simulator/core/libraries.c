@@ -14,7 +14,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const Library *const libraries[] = {&cuda_driver, &cuda_runtime, &nvml, &cublas_lt, &cublas, &cudnn, &nccl};
+static const Library *const libraries[] = {
+    &cuda_driver, &cuda_runtime, &nvml, &cublas_lt, &cublas, &cudnn, &nccl, &hip, &hsa, &amdsmi,
+};
 
 struct Symbols {
     const Elf64_Sym *first, *end;
@@ -58,6 +60,7 @@ void *function_for(const Library *library, const Answer *answers, int version, c
 }
 
 static bool take_over(const Library *library, const char *path, const Symbols *symbols, uintptr_t base) {
+    if (!matches(library->apis, setting("api"))) return false; /* another vendor's library finds no device */
     const Answer *answers = library->answers;
     int version = library->identify ? library->identify(path, symbols, &answers) : 0;
     for (const Elf64_Sym *each = symbols->first; version >= 0 && each < symbols->end; each++) {

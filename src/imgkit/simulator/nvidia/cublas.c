@@ -44,7 +44,7 @@ static const Answer answers[] = {
     {0},
 };
 
-const Library cublas = {"libcublas.so* libcublas-*.so*", "cublas*", answers, UNSUPPORTED};
+const Library cublas = {"cuda", "libcublas.so* libcublas-*.so*", "cublas*", answers, UNSUPPORTED};
 
 /* A result is an algorithm of 64 bytes, the workspace that it needs, a status and some spare room. */
 static int give_result(void *result) { return memset(result, 0, 96), OK; }
@@ -69,4 +69,4 @@ static const Answer lt_answers[] = {
     {0},
 };
 
-const Library cublas_lt = {"libcublasLt.so* libcublasLt-*.so*", "cublasLt*", lt_answers, UNSUPPORTED};
+const Library cublas_lt = {"cuda", "libcublasLt.so* libcublasLt-*.so*", "cublasLt*", lt_answers, UNSUPPORTED};

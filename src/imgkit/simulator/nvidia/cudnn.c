@@ -16,10 +16,12 @@ static int create_descriptor(int kind, void **descriptor) { return give_handle(d
 
 /* Every graph has one engine, which has no knobs and no notes, and needs no workspace. */
 static int get_attribute(void *descriptor, int attribute, int type, int64_t wanted, int64_t *count, void *values) {
-    enum { INT64 = 3, HEURISTIC_RESULTS = 202, ENGINE_OF_CONFIG = 300, CONFIG_OF_PLAN = 401, ENGINE_COUNT = 802 };
+    enum { INT64 = 3, INT32 = 23, HEURISTIC_RESULTS = 202, ENGINE_OF_CONFIG = 300, CONFIG_OF_PLAN = 401 };
+    enum { ENGINE_COUNT = 802 };
     bool is_descriptor = attribute == HEURISTIC_RESULTS || attribute == ENGINE_OF_CONFIG || attribute == CONFIG_OF_PLAN;
     if (type == INT64 && wanted > 0) GIVE((int64_t *)values, attribute == ENGINE_COUNT);
-    return GIVE(count, type == INT64 || is_descriptor), OK;
+    if (type == INT32 && wanted > 0) GIVE((int32_t *)values, 0);
+    return GIVE(count, type == INT64 || type == INT32 || is_descriptor), OK;
 }
 
 /* By the place of the result among their arguments. */
@@ -64,4 +66,4 @@ static const Answer answers[] = {
     {0},
 };
 
-const Library cudnn = {"libcudnn_*.so*", "cudnn*", answers, UNSUPPORTED};
+const Library cudnn = {"cuda", "libcudnn_*.so*", "cudnn*", answers, UNSUPPORTED};

@@ -24,21 +24,21 @@ int open_context(void) { return has_context = true, device_count(NULL); }
 
 static int initialize(void) { return device_count(NULL); }
 
-static int get_device(int *device, int ordinal) { return *device = 0, check_device(ordinal); }
+int device_by_ordinal(int *device, int ordinal) { return *device = 0, check_device(ordinal); }
 
-static int total_memory(size_t *size) { return *size = memory_total(), OK; }
+int total_memory(size_t *size) { return *size = memory_total(), OK; }
 
 static int capability(int *major, int *minor) { return *major = number("major"), *minor = number("minor"), OK; }
 
-static int retain_context(void **handle) { return GIVE(handle, &context), open_context(); }
+int retain_context(void **handle) { return GIVE(handle, &context), open_context(); }
 
 static int set_context(void *handle) { return handle ? open_context() : OK; }
 
-static int current_context(void **handle) { return GIVE(handle, has_context ? &context : NULL), OK; }
+int current_context(void **handle) { return GIVE(handle, has_context ? &context : NULL), OK; }
 
 static int context_of(void *owner, void **handle) { return retain_context(handle); }
 
-static int context_state(int device, unsigned *flags, int *is_active) {
+int context_state(int device, unsigned *flags, int *is_active) {
     return GIVE(flags, 0), GIVE(is_active, has_context), check_device(device);
 }
 
@@ -57,7 +57,7 @@ static int give_error_text(int status, const char **text) { return *text = error
 
 static int give_error_name(int status, const char **name) { return *name = error_name(status), OK; }
 
-static int pointer_attribute(void *value, int attribute, void *pointer) {
+int pointer_attribute(void *value, int attribute, void *pointer) {
     enum { CONTEXT = 1, TYPE, ON_DEVICE, ON_HOST, BUFFER = 7, IS_MANAGED, ORDINAL, START = 11, SIZE, MAPPED };
     Region region = region_of(pointer);
     bool is_known = region.place != UNKNOWN;
@@ -83,7 +83,7 @@ static int pointer_attributes(unsigned count, int *attributes, void **values, vo
     return OK;
 }
 
-static int function_attribute(int *value, int attribute, const void *function) {
+int function_attribute(int *value, int attribute, const void *function) {
     enum { THREADS, REGISTERS = 4, PTX, BINARY, DYNAMIC_SHARED = 8 };
     int architecture, status = check_kernel(function, &architecture);
     int values[] = {[THREADS] = 1024, [REGISTERS] = 32, [PTX] = architecture, architecture, [DYNAMIC_SHARED] = 49152};
@@ -97,7 +97,7 @@ int set_function_attribute(const void *function, int attribute, int value) {
 
 int active_clusters(int *clusters) { return *clusters = number("multiprocessors") / 2, OK; }
 
-static int best_block(int *grid, int *block) { return *grid = 2 * number("multiprocessors"), *block = 512, OK; }
+int best_block(int *grid, int *block) { return *grid = 2 * number("multiprocessors"), *block = 512, OK; }
 
 static int launch_configured(const void *configuration, const void *function) { return launch(function); }
 
@@ -128,7 +128,7 @@ static const Answer answers[] = {
     {"cuGetProcAddress", driver_function_11},
     {"cuGetExportTable", export_table},
 
-    {"cuDeviceGet", get_device},
+    {"cuDeviceGet", device_by_ordinal},
     {"cuDeviceGetCount", device_count},
     {"cuDeviceGetName", device_name},
     {"cuDeviceGetUuid", device_uuid},
@@ -226,4 +226,4 @@ static int identify(const char *path, const Symbols *symbols, const Answer **cho
     return has_own_driver = true, 0;
 }
 
-const Library cuda_driver = {"libcuda.so*", "cu*", answers, NOT_SUPPORTED, identify};
+const Library cuda_driver = {"cuda", "libcuda.so*", "cu*", answers, NOT_SUPPORTED, identify};

@@ -49,6 +49,11 @@ static int temperature(void *device, int sensor, unsigned *degrees) { return *de
 
 static int power(void *device, unsigned *milliwatts) { return *milliwatts = 100000, OK; }
 
+/* Confidential computing is off. The newer structure starts with its version. */
+static int confidential_state(unsigned *state) { return memset(state, 0, 3 * sizeof *state), OK; }
+
+static int confidential_settings(unsigned *settings) { return memset(settings + 1, 0, 4 * sizeof *settings), OK; }
+
 /* A lone card has no links, and says so in this way. */
 static int absent(void) { return UNSUPPORTED; }
 
@@ -61,6 +66,8 @@ static const Answer answers[] = {
     {"nvmlErrorString", describe},
     {"nvmlSystemGetDriverVersion nvmlSystemGetNVMLVersion", driver},
     {"nvmlSystemGetCudaDriverVersion", driver_version},
+    {"nvmlSystemGetConfComputeState", confidential_state},
+    {"nvmlSystemGetConfComputeSettings", confidential_settings},
     {"nvmlDeviceGetCount", give_one},
     {"nvmlDeviceGetHandleByIndex", by_index},
     {"nvmlDeviceGetHandleByUUID nvmlDeviceGetHandleByPciBusId", by_name},
@@ -85,4 +92,4 @@ static int identify(const char *path, const Symbols *symbols, const Answer **cho
     return cuda_driver.identify(path, symbols, chosen);
 }
 
-const Library nvml = {"libnvidia-ml.so*", "nvml*", answers, UNSUPPORTED, identify};
+const Library nvml = {"cuda", "libnvidia-ml.so*", "nvml*", answers, UNSUPPORTED, identify};

@@ -17,9 +17,9 @@ static const struct {
     {5, INT32_MAX, NULL, 336, 336}, /* a grid's sides */
     {6, 65535, NULL, 340, 340},
     {7, 65535, NULL, 344, 344},
-    {8, 49152, NULL, 296, 296}, /* shared memory of a block */
+    {8, 0, "shared_by_default", 296, 296}, /* shared memory of a block */
     {9, 65536, NULL, 352, 352}, /* constant memory */
-    {10, 32, NULL, 308, 308}, /* warp size */
+    {10, 0, "warp", 308, 308}, /* warp size */
     {11, INT32_MAX, NULL, 312, 312}, /* pitch */
     {12, 65536, NULL, 304, 304}, /* registers of a block */
     {13, 1500000, NULL, 348, 0}, /* clock, in kHz */

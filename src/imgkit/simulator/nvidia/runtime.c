@@ -32,7 +32,7 @@ static int allocate(void **pointer, size_t size) { return set_device(0) ?: remem
 /* cudaFree(0) is how programs open a context. */
 static int free_memory(void *pointer) { return set_device(0) ?: release(pointer); }
 
-static int pointer_attributes(void *result, void *pointer) {
+int describe_pointer(void *result, void *pointer) {
     struct {
         int type, device;
         void *on_device, *on_host;
@@ -42,7 +42,7 @@ static int pointer_attributes(void *result, void *pointer) {
     return OK;
 }
 
-static int symbol_address(void **pointer) { return module_variable(pointer, NULL, NULL, NULL); }
+int symbol_address(void **pointer) { return module_variable(pointer, NULL, NULL, NULL); }
 
 static int pool_attribute(void *pool, int attribute, uint64_t *value) {
     enum { FIRST_SIZE = 4 };
@@ -53,7 +53,7 @@ static void *register_module(const void *image) { return new_module(image, judge
 
 static char initialize_module(void) { return true; }
 
-static int launch_kernel(const void *function) { return remember(launch(function)); }
+int launch_kernel(const void *function) { return remember(launch(function)); }
 
 static int launch_configured(const void *configuration, const void *function) { return launch_kernel(function); }
 
@@ -126,7 +126,7 @@ static const Answer answers[] = {
     {"cudaHostRegister", pin},
     {"cudaHostUnregister", unpin},
     {"cudaHostGetDevicePointer", map_pinned},
-    {"cudaPointerGetAttributes", pointer_attributes},
+    {"cudaPointerGetAttributes", describe_pointer},
     {"cudaMemcpy cudaMemcpyAsync", copy},
     {"cudaMemcpy2D cudaMemcpy2DAsync", copy_rows},
     {"cudaMemset cudaMemsetAsync", fill},
@@ -191,6 +191,7 @@ static int identify(const char *path, const Symbols *symbols, const Answer **cho
 }
 
 const Library cuda_runtime = {
+    "cuda",
     "libcudart.so.11* libcudart.so.12* libcudart.so.13* libcudart-*.so.11* libcudart-*.so.12* libcudart-*.so.13*",
     "cuda* __cudaRegister* __cudaUnregister* __cudaP* __cudaGetKernel __cudaLaunchKernel* __cudaInitModule",
     answers,

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from imgkit import simulator
 from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings, NoSuchProgramError
 from imgkit.engine.image import Image
@@ -43,6 +44,10 @@ class InContainer:
 
     def answers(self, image: Image, requests: Sequence[Request[Any]], pythons: Sequence[str]) -> list[Answer[Any]]:
         requests = [self._with_home(image, each) for each in requests]
+        if self._settings.gpu:
+            requests = [
+                replace(each, env={**each.env, **simulator.variables({**image.env, **each.env})}) for each in requests
+            ]
         found: Answers = {}
         for uid, mounts in dict.fromkeys((each.uid, each.mounts) for each in requests):
             # Only the engine knows the groups and the HOME that `docker run -u` gives.
@@ -118,4 +123,4 @@ def _probe(lanes: ContainerPool, requests: list[Request[Any]], python: str, in_t
         given = {key: answer for key, answer in answers.items() if answer is not fault}
         found = given if code == SPOILED and (given or not in_turn) else answers
         disk_space.refuse_if_failed(container, found.values())
-    return found
+        return {key: replace(each, gpu_events=container.gpu_events()) for key, each in found.items()}

@@ -67,4 +67,6 @@ def _is_clean(container: Container) -> bool:
 def _command(container: Container, image: Image, request: Request[None], command: Command) -> Answer[None]:
     argv = [*(image.entrypoint if request.entrypoint else ()), *command.argv]
     ran = container.execute(argv, request.env, request.timeout, limits.CHECK_OUTPUT_BYTES)
-    return Answer(error=ran.fault, exit=ran.code, stdout=ran.stdout, stderr=ran.stderr)
+    return Answer(
+        error=ran.fault, exit=ran.code, stdout=ran.stdout, stderr=ran.stderr, gpu_events=container.gpu_events()
+    )

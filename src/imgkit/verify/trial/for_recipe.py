@@ -20,20 +20,32 @@ def trial(engine: Engine, recipe: Recipe, image: Image, conditions: Conditions) 
     settings = recipe.settings.trial
     if settings.skip:
         return TrialRun(Trial(outcome="skipped", reached="it was not started", cause=" ".join(settings.skip.split())))
-    if conditions.service:
-        return service(engine, recipe, image, conditions, conditions.service)
-    if entrypoint.is_bare(image) and not settings.args:
+    if entrypoint.is_bare(image) and not settings.args and not conditions.service:
         return TrialRun.of_bare((*image.entrypoint, *image.cmd))
-    from imgkit.verify.trial.run import Start, run
+    from imgkit.verify.trial import gpus
+    from imgkit.verify.trial.run import Start, run, run_anywhere, run_on_each
 
     container = ContainerSettings(mounts=conditions.of_trial)
     start = Start(args=settings.args, env=settings.env, timeout=settings.timeout, settings=container)
-    tried = run(engine, image, start, recipe.scope.known)
+    known, check = recipe.scope.known, conditions.service
+    if check and check.is_simulated:
+        return service(engine, recipe, image, conditions, check)
+    simulated = gpus.of_recipe(engine, recipe, image)
+    if check:
+        # Its requests may need true answers, so it gets no simulated GPU unless it asks for one.
+        served = service(engine, recipe, image, conditions, check)
+        if not simulated or served.trial.outcome == "failed":
+            return served
+        start = replace(start, env={**settings.env, **check.env})
+        return replace(served, trial=run_on_each(engine, image, start, known, simulated).trial)
+    tried = (
+        run_on_each(engine, image, start, known, simulated) if simulated else run_anywhere(engine, image, start, known)
+    )
     if tried.program or not image.entrypoint or tried.trial.outcome == "failed":
         return tried
     # An entrypoint that refuses to serve without a device often still runs any other command, in its environment.
     other = replace(start, args=(recipe.settings.python, "-c", ""), timeout=min(settings.timeout, 10))
-    program = run(engine, image, other, recipe.scope.known).program
+    program = run(engine, image, other, known).program
     return replace(tried, program=program, is_other=True) if program and program.argv[1:] == other.args[1:] else tried
 
 
@@ -46,7 +58,8 @@ def service(
     devices: Attachment | None = None,
 ) -> TrialRun:
     """The one that is the trial gets the trial's settings too."""
-    from imgkit.verify.trial.run import Start, run
+    from imgkit.verify.trial import gpus
+    from imgkit.verify.trial.run import Start, run, run_on_each
 
     request, settings = check.request(recipe.scope), recipe.settings.trial
     serve, user = request.question, None if check.uid is None else str(check.uid)
@@ -58,6 +71,8 @@ def service(
             max(settings.timeout, check.timeout) if settings.timeout != Settings().trial.timeout else check.timeout
         )
         start = replace(start, args=settings.args, env={**settings.env, **check.env}, timeout=timeout)
+    if check.is_simulated:
+        return run_on_each(engine, image, start, recipe.scope.known, gpus.of_check(engine, recipe, image), serve)
     return run(engine, image, start, recipe.scope.known, serve)
 
 

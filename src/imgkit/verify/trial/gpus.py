@@ -40,9 +40,12 @@ def simulated(gpu: Gpu, driver: str | None, known: Platforms, asked: str = "", i
     toolkit = table.toolkit_of(driver) if driver else "0"
     ptx = [isa for isa, first in table.ptx.items() if numbers(first) <= numbers(toolkit)]
     is_later = bool(driver) and major(driver) >= int(newest)
-    number = int(re.sub(r"\D", "", gpu.target)) if gpu.target.startswith("sm_") else 0
+    # gfx942 is of generation 9.4, and sm_120 of 12.0.
+    is_nvidia = table.simulation.api == "cuda"
+    number = int(gpu.target.removeprefix("sm_") if is_nvidia else gpu.target.removeprefix("gfx")[:-1])
     targets = [*_NVIDIA_TARGETS, gpu.target, *architectures.GENERIC]
     settings = {
+        "api": table.simulation.api,
         "name": f"{table.simulation.maker} {product}",
         "uuid": "GPU-11111111-1111-1111-1111-111111111111",
         "target": gpu.target,
@@ -57,8 +60,9 @@ def simulated(gpu: Gpu, driver: str | None, known: Platforms, asked: str = "", i
         "warp": limits.warp,
         "shared": limits.shared * 1024,
         "shared_per_block": limits.shared_per_block * 1024,
-        "reserved": 1024 * (number >= 80),
-        "clusters": int(number >= 90),
+        "shared_by_default": (48 if is_nvidia else limits.shared_per_block) * 1024,
+        "reserved": 1024 * (is_nvidia and number >= 80),
+        "clusters": int(is_nvidia and number >= 90),
         # A branch stands for its last release.
         "driver": driver if "." in driver else f"{driver}.999",
         "toolkit": _as_number(toolkit, 1000, 10),
@@ -127,3 +131,14 @@ def of_recipe(engine: Engine, recipe: Recipe, image: Image) -> list[SimulatedGpu
         return []
     driver = next((each.host(recipe.scope.known).driver for each in recipe.settings.runs_on if each.driver), None)
     return list(filter(None, [fitting(engine, image, recipe.scope.known, driver)]))
+
+
+def of_check(engine: Engine, recipe: Recipe, image: Image) -> list[SimulatedGpu]:
+    """A check that asks for one gets one, whatever the image holds."""
+    known, table = recipe.scope.known, recipe.platform.gpus
+    if found := of_recipe(engine, recipe, image):
+        return found
+    if not table or not table.simulation:
+        advice = "Set `platform` to cuda or rocm, or name a GPU in `runs_on`."
+        raise UsageError(f"a check has `device: simulated`, and {recipe.platform.name} has no such GPU", advice=advice)
+    return [simulated(host.find(table.simulation.common[0], known), None, known, is_named=False)]

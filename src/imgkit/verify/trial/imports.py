@@ -76,7 +76,8 @@ class Importer:
         for death in map(self._death, (each for each in tried if each.errors)):
             if death.cause == FAULT:
                 what = f"{trial.reached}, but its later {death.what}"
-                return replace(outcome_of(death._replace(what=what)), command=trial.command, seconds=trial.seconds)
+                failed = outcome_of(death._replace(what=what))
+                return replace(failed, command=trial.command, seconds=trial.seconds, simulated=trial.simulated)
         return trial
 
     def working(self, modules: Iterable[str]) -> set[str]:

@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from imgkit import agent
@@ -14,6 +15,7 @@ from imgkit.facts.request import Answer
 from imgkit.facts.service import Life, Serve
 from imgkit.facts.simulation import Events
 from imgkit.facts.trial import Trial, TrialRun
+from imgkit.simulator import SimulatedGpu
 from imgkit.util import limits
 from imgkit.util.errors import EngineError
 from imgkit.vendors import Platforms
@@ -23,9 +25,13 @@ from imgkit.verify.trial.diagnosis import Observed
 from imgkit.verify.trial.readiness import Answered, Settled, settle
 from imgkit.verify.trial.session import Session, Start, started
 
-__all__ = ["Start", "run", "run_anywhere"]
+__all__ = ["Start", "run", "run_anywhere", "run_on_each"]
 # Of the engine's memory, so that a runaway takes the container down and not the host.
 _MEMORY_SHARE = 0.8
+_WORST_FIRST = ("failed", "incomplete", "ran")
+_NO_SIMULATION = (
+    "The rest needs the hardware: imgkit simulates NVIDIA's and AMD's GPUs, and found the software of neither."
+)
 
 
 def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None = None) -> TrialRun:
@@ -54,7 +60,29 @@ def run_anywhere(engine: Engine, image: Image, start: Start, known: Platforms, d
     if tried and tried.trial.needs != "device":
         return tried
     gpu = gpus.fitting(engine, image, known, driver)
-    return tried if tried and not gpu else run(engine, image, start.on(gpu), known)
+    if gpu:
+        return run(engine, image, start.on(gpu), known)
+    tried = tried or run(engine, image, start, known)
+    return replace(tried, trial=replace(tried.trial, supply=_NO_SIMULATION)) if tried.trial.needs == "device" else tried
+
+
+def run_on_each(
+    engine: Engine, image: Image, start: Start, known: Platforms, on: Sequence[SimulatedGpu], serve: Serve | None = None
+) -> TrialRun:
+    """The start that went worst, with the record of all. None follows one that fails."""
+    runs: list[TrialRun] = []
+    for gpu in on:
+        tried = run(engine, image, start.on(gpu), known, serve)
+        limit = tried.trial.supply * (tried.trial.needs == "device")
+        runs.append(
+            replace(tried, service=tried.service and replace(tried.service, simulated=str(gpu), gpu_limit=limit))
+        )
+        if tried.trial.outcome == "failed":
+            break
+    worst = min(runs, key=lambda each: (_WORST_FIRST.index(each.trial.outcome), each.trial.needs == "device"))
+    return replace(
+        worst, trial=replace(worst.trial, simulated=tuple(one for each in runs for one in each.trial.simulated))
+    )
 
 
 def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None) -> TrialRun:
