@@ -242,4 +242,4 @@ LABEL \
     org.opencontainers.image.description="vLLM for NVIDIA GPUs from its own wheels, with the compilers that its kernels need, and no root." \
     imgkit.target="cuda-vllm" \
     imgkit.platform="cuda" \
-    imgkit.input="sha256:6042212e6d57d81c953a17656f707be6dd9f170b9570331d6e12999dd582ad21"
+    imgkit.input="sha256:4155d718503cbfa959406e7ae89126dc912c40586c5d115823530b6f262d97f9"

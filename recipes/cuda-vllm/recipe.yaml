@@ -72,7 +72,7 @@ runs_on:
 trial:
   args: [/models/tiny, --load-format=dummy]
   mounts: [{from: ../_shared/tiny-llama, to: /models/tiny}]
-  timeout: 600
+  timeout: 1200
 
 checks:
   - platform: {torch: cuda, built_with: "==13.*", archs: [sm_80, sm_90, sm_100]}
@@ -92,6 +92,9 @@ checks:
     timeout: 900
   - python: {source: vllm.entrypoints.llm, attributes: [LLM.apply_model, LLM.llm_engine.model_executor]}
     name: vllm_compat can reach the model
+  - service: {ready: /health, requests: [{path: /v1/models, body: /models/tiny}], stops_within: 30}
+    name: the server starts
+    device: simulated
   - service:
       args: [/models/tiny, --served-model-name=tiny, --load-format=dummy, --max-num-seqs=4, --gpu-memory-utilization=0.3]
       ready: /health

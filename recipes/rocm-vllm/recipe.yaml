@@ -198,6 +198,29 @@ checks:
     env: {MODELS: "${{ checked_models }}"}
     timeout: 600
     only: [source]
+  - platform: {torch: rocm, vllm: RocmPlatform, devices: 1}
+    name: ROCm is chosen through amdsmi
+    device: simulated
+    except: [rehearsal]
+  - platform: {torch: rocm, vllm: RocmPlatform, stub: checks/amdsmi_absent.py}
+    name: ROCm is chosen without amdsmi
+    device: simulated
+    except: [rehearsal]
+  - platform: {torch: rocm, vllm: RocmPlatform, stub: checks/amdsmi_broken.py}
+    name: ROCm is chosen where amdsmi sees no GPU
+    device: simulated
+    except: [rehearsal]
+  - service:
+      args: [/models/tiny, --load-format=dummy, --enforce-eager]
+      port: 8000
+      ready: /health
+      requests: [{path: /v1/models, body: /models/tiny}]
+      stops_within: 30
+    name: the server starts
+    mounts: [{from: ../_shared/tiny-llama, to: /models/tiny}]
+    device: simulated
+    timeout: 1200
+    except: [rehearsal]
   - command: {argv: [vllm, serve, --help]}
     name: the vllm command starts
     device: true

@@ -19,7 +19,9 @@ def test_it_is_verified_with_nothing_left_to_a_rehearsal(built):
     report = built.report
     assert not (report.rehearsal or report.having("not-rehearsed"))
     assert all(each.device for each in report.having("skipped"))
-    assert (report.trial.outcome, report.trial.needs) == ("incomplete", "device")
+    assert [(each.gpu, each.outcome) for each in report.trial.simulated] == [
+        (gpu, "ran") for gpu in ("A100", "H100", "B200", "L40S")
+    ]
 
 
 def test_inspect_names_the_kernels_that_are_off_only_where_nvcc_is_not_found(built, project):

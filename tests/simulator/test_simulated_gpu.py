@@ -11,6 +11,7 @@ from support.images import make, unique
 from imgkit import api, vendors
 from imgkit.fit.host import products
 from imgkit.util.errors import UsageError
+from imgkit.util.files import BUILTIN_RECIPES
 from imgkit.verify.trial.gpus import simulated
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -204,11 +205,13 @@ def test_a_program_of_hipcc_runs_on_the_gpu_that_it_is_for(hip):
 
 
 @pytest.mark.large
-def test_amdsmi_finds_the_gpu(hip):
-    text = """import amdsmi as a
+def test_amdsmi_finds_the_gpu_and_so_does_the_fallback_of_rocm_vllm(hip):
+    text = """import amdsmi as a, rocm_fallback
+assert rocm_fallback._hip_devices() == 1
 a.amdsmi_init()
 [gpu] = a.amdsmi_get_processor_handles()
 assert a.amdsmi_get_gpu_asic_info(gpu)['market_name'] == 'AMD MI300X'
 assert a.amdsmi_get_gpu_memory_total(gpu, a.AmdSmiMemoryType.VRAM) == 192 << 30"""
-    trial = api.try_image(hip, ["python3", "-c", text], gpu="MI300X", env={"PYTHONPATH": "/usr/share/amd_smi"})
+    env, shims = {"PYTHONPATH": "/usr/share/amd_smi:/shims"}, f"{BUILTIN_RECIPES}/rocm-vllm/shims:/shims"
+    trial = api.try_image(hip, ["python3", "-c", text], gpu="MI300X", env=env, mounts=[shims])
     assert trial.outcome == "ran", trial

@@ -21,7 +21,7 @@ _SURELY_BROKEN = re.compile(
     r"|undefined symbol: (?!cu[A-Z]|nvml)|version `?\w+_[\d.]+'? not found|cannot open shared object"
     r"|Unable to load any of|Permission denied|Read-only file system|unrecognized arguments|command not found"
     r"|TypeError: .*(unexpected keyword|required (positional|keyword)|positional arguments? but)"
-    r"|AttributeError: (module |type object |'(?!NoneType))"
+    r"|AttributeError: (module |type object |'(?!NoneType))|Expected all tensors to be on the same device"
     r"|fatal error: |(ptxas|nvcc) fatal|[Nn]inja(: build stopped| build failed| is required)|cannot find -l(?!cuda\b)"
     r"|Failed to find C compiler|InvalidCxxCompiler|CppCompileError|PTXASError|Could not find nvcc|Cannot find ptxas"
     r"|CUDA_HOME environment variable is not set|nvrtc: error: failed to open|getpwuid\(\): uid not found"
@@ -33,6 +33,7 @@ _MORE_GPUS = re.compile(
     r"|world.size|(tensor|pipeline|data).parallel|local.rank|device ordinal|device_count|invalid device id|Duplicate GPU"
 )
 _OTHER_GPU = re.compile(r"(?i)capabilit|\bsm_?\d{2,3}|\bgfx\d|Ampere|Hopper|Blackwell|architecture|shared memory")
+_OF_ROCM = re.compile(r"(?i)hip|hsa|roc[mb]|miopen|rccl|amdsmi|aiter|gfx|GPU|cuda")
 _NO_CODE = r"(?i)no kernel image|NO_?BINARY_?FOR_?GPU|invalid device function|unsupported.(toolchain|PTX)|\b(209|222)\b"
 _NO_MEMORY = r"(?i)out.?of.?memory|No available memory|available KV cache memory|less than desired GPU memory"
 
@@ -109,7 +110,7 @@ class Events:
             return Verdict(Cause("device"), "Only one GPU is simulated, so the rest needs the hardware.")
         if self.of("unanswered", "results") and not (cause and cause.need == "memory"):
             return Verdict(Cause("device"), self.limit)
-        if not cause and self.gpu.api == "hip":
+        if not cause and self.gpu.api == "hip" and _OF_ROCM.search(text):
             return Verdict(Cause("device"), "ROCm has parts that are not simulated, so the rest needs the hardware.")
         if has_crashed and not cause and self.of("reached"):
             return Verdict(Cause("device"), "A crash may come of the simulated GPU, so the rest needs the hardware.")

@@ -86,8 +86,8 @@ def setting_of(image: Image, known: Platforms, env: Mapping[str, str], mounts: S
 
 def diagnose(seen: Observed) -> Trial:
     """Evidence that the image is at fault wins, then the command's own death, then that of a child that it needs."""
-    deaths = [*_own_death(seen), *lost_children(seen), *_others(seen)]
-    deaths = [on_gpu(each, seen.on_gpu) for each in deaths]
+    deaths = [_on_gpu(each, seen.on_gpu) for each in (*_own_death(seen), *lost_children(seen), *_errors(seen))]
+    deaths += _others(seen)
     deaths.sort(key=lambda each: each.cause != FAULT)
     trial = _alive(seen)
     if deaths and not (deaths[0].cause and deaths[0].cause.need and _is_served(seen)):
@@ -98,9 +98,9 @@ def diagnose(seen: Observed) -> Trial:
     return _with_simulation(trial, seen.on_gpu, seen.activity) if seen.on_gpu else trial
 
 
-def on_gpu(death: Death, events: Events | None) -> Death:
+def _on_gpu(death: Death, events: Events | None) -> Death:
     """A simulated GPU causes deaths of its own, and explains others."""
-    if not events or (death.cause == FAULT and not death.lines):
+    if not events:
         return death
     cause, note = events.judge("\n".join((death.said, *death.lines)), death.cause, death.has_crashed)
     return death._replace(cause=cause, note=note)
@@ -242,8 +242,8 @@ def _is_tolerated(child: Process, seen: Observed) -> bool:
     return bool(re.search(rf"\b(if|elif|while|until)\s[^;\n]*{name}|{name}[^;\n]*\|\|", text.replace("\\\n", " ")))
 
 
-def _others(seen: Observed) -> Iterator[Death]:
-    """What ends no process, and still means that the image does not work."""
+def _errors(seen: Observed) -> Iterator[Death]:
+    """The faults that end only a thread or a request."""
     activity, answer = seen.activity, seen.settled.answer
     entries = tracebacks.entries(activity.lines()[-_READ_LINES:])
     for entry in (each for each in entries if _IN_THREAD.search(each.heading)):
@@ -251,6 +251,11 @@ def _others(seen: Observed) -> Iterator[Death]:
             yield Death("one of its threads died", FAULT, entry.summary, entry.shown)
     if answer and (error := _error_of(answer, seen)) and error.cause == FAULT:
         yield error
+
+
+def _others(seen: Observed) -> Iterator[Death]:
+    """What ends no process, and still means that the image does not work."""
+    activity = seen.activity
     if seen.health and seen.health.lacks_program:
         yield Death("its HEALTHCHECK cannot run", FAULT, brief(seen.health.output), [seen.health.command])
     if seen.exit and not seen.exit.code and (left := _left_behind(seen)):
