@@ -1,6 +1,7 @@
 """What happened on a simulated GPU, and whether a death there is the image's fault or the simulation's."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -124,7 +125,9 @@ class Events:
             driver=self.gpu.driver,
             reached=tuple(self.of("reached")),
             compiled=dict(Counter(each.runs.name for each in outermost)),
-            compile_seconds=round(_covered((each.began_at, each.ended_at) for each in outermost), 1),
+            compile_seconds=round(
+                _covered((each.began_at, each.ended_at or time.monotonic()) for each in outermost), 1
+            ),
             downloads=tuple(_downloads(self.of("host"), "\n".join(activity.lines()))[:_MOST_LISTED]),
             device_memory=max((int(each) for each in self.of("memory") if each.isdecimal()), default=0),
             unanswered=tuple(self.of("unanswered")[:_MOST_LISTED]),
