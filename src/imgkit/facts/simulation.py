@@ -31,7 +31,8 @@ _SURELY_BROKEN = re.compile(
 _OF_THE_HOST = re.compile(r"\bundefined symbol: (cu[A-Z]|nvml)|cannot find -l(cuda|nvidia-ml)\b|/dev/(nvidia|kfd|dri)")
 _MORE_GPUS = re.compile(
     r"(?i)(number of|available|visible|enough|at least|only|found) .{0,25}\b(GPUs?|devices?)\b|\bGPUs? (are )?available"
-    r"|world.size|(tensor|pipeline|data).parallel|local.rank|device ordinal|device_count|invalid device id|Duplicate GPU"
+    r"|world.size|(tensor|pipeline|data).parallel|local.rank|device ordinal|device_count"
+    r"|invalid device id|Duplicate GPU"
 )
 _OTHER_GPU = re.compile(r"(?i)capabilit|\bsm_?\d{2,3}|\bgfx\d|Ampere|Hopper|Blackwell|architecture|shared memory")
 _OF_ROCM = re.compile(r"(?i)hip|hsa|roc[mb]|miopen|rccl|amdsmi|aiter|gfx|GPU|cuda")
@@ -120,13 +121,14 @@ class Events:
     def summary(self, activity: Activity) -> Simulation:
         compilers = [each for each in activity.processes.values() if _compiles(each)]
         outermost = [each for each in compilers if not any(map(_compiles, each.ancestors))]
+        spans = [(each.began_at, each.ended_at or time.monotonic()) for each in outermost]
         return Simulation(
             gpu=self.gpu.name,
             driver=self.gpu.driver,
             reached=tuple(self.of("reached")),
             compiled=dict(Counter(each.runs.name for each in outermost)),
             compile_seconds=round(
-                _covered((each.began_at, each.ended_at or time.monotonic()) for each in outermost), 1
+                _covered(spans), 1
             ),
             downloads=tuple(_downloads(self.of("host"), "\n".join(activity.lines()))[:_MOST_LISTED]),
             device_memory=max((int(each) for each in self.of("memory") if each.isdecimal()), default=0),

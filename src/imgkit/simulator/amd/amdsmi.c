@@ -6,13 +6,21 @@
 
 enum { UNSUPPORTED = 2 };
 
-static int sockets(uint32_t *count, void **handles) { return *count = 1, GIVE(handles, (void *)&amdsmi), OK; }
-
-static int processors(void *socket, uint32_t *count, void **handles) {
-    return record("reached", "found the GPU"), sockets(count, handles);
+static int sockets(uint32_t *count, void **handles) {
+    *count = 1;
+    GIVE(handles, (void *)&amdsmi);
+    return OK;
 }
 
-static int processor_type(void *device, int *type) { return *type = 1, OK; }
+static int processors(void *socket, uint32_t *count, void **handles) {
+    record("reached", "found the GPU");
+    return sockets(count, handles);
+}
+
+static int processor_type(void *device, int *type) {
+    *type = 1;
+    return OK;
+}
 
 static int asic_name(void *device, char *about) { return device_name(about, 64); }
 
@@ -30,18 +38,30 @@ static int asic_24(void *device, char *about) { return asic(about, 376, 10); }
 
 static int asic_25(void *device, char *about) { return asic(about, 792, 16); }
 
-static int uuid(void *device, unsigned *size, char *text) { return give_text(text, *size, setting("uuid") + strlen("GPU-")); }
+static int uuid(void *device, unsigned *size, char *text) {
+    return give_text(text, *size, setting("uuid") + strlen("GPU-"));
+}
 
 static int enumeration(void *device, uint32_t *about) {
     memset(about, 0, 4 * sizeof *about);
     return give_text((char *)(about + 4), 256, "GPU-1111111111111111");
 }
 
-static int total(void *device, int kind, size_t *size) { return *size = memory_total(), OK; }
+static int total(void *device, int kind, size_t *size) {
+    *size = memory_total();
+    return OK;
+}
 
-static int used(void *device, int kind, size_t *size) { return *size = memory_used(), OK; }
+static int used(void *device, int kind, size_t *size) {
+    *size = memory_used();
+    return OK;
+}
 
-static int usage(void *device, uint32_t *mib) { return mib[0] = memory_total() / MIB, mib[1] = memory_used() / MIB, OK; }
+static int usage(void *device, uint32_t *mib) {
+    mib[0] = memory_total() / MIB;
+    mib[1] = memory_used() / MIB;
+    return OK;
+}
 
 static const Answer answers[] = {
     {"amdsmi_get_lib_version amdsmi_status_code_to_string", REAL},
@@ -63,7 +83,9 @@ static const Answer answers[] = {
 
 /* Its structures changed with ROCm 6.3 and 6.4, and distributions give it other file names than AMD does. */
 static int identify(const char *path, const Symbols *symbols, const Answer **chosen) {
-    return defines(symbols, "amdsmi_get_gpu_enumeration_info") ? 25 : defines(symbols, "amdsmi_get_gpu_kfd_info") ? 24 : 0;
+    return defines(symbols, "amdsmi_get_gpu_enumeration_info") ? 25
+           : defines(symbols, "amdsmi_get_gpu_kfd_info")       ? 24
+                                                               : 0;
 }
 
 const Library amdsmi = {"hip", "libamd_smi.so* libamd_smi-*.so*", "amdsmi_*", answers, UNSUPPORTED, identify};

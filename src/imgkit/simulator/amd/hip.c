@@ -8,7 +8,10 @@ static const char *own_path;
 
 static int count_devices(int *count) { return remember(device_count(count)); }
 
-static int get_device(int *device) { return *device = 0, count_devices(NULL); }
+static int get_device(int *device) {
+    *device = 0;
+    return count_devices(NULL);
+}
 
 static int set_device(int device) { return remember(check_device(device) ?: open_context()); }
 
@@ -17,7 +20,9 @@ static int allocate(void **pointer, size_t size) { return set_device(0) ?: remem
 /* HIP 5 numbers the places from the host's, and calls any other pointer invalid. */
 static int pointer_attributes_5(int *about, void *pointer) {
     describe_pointer(about, pointer);
-    return *about == UNKNOWN ? remember(INVALID_VALUE) : (*about = *about == MANAGED ? 4 : *about - 1, OK);
+    if (*about == UNKNOWN) return remember(INVALID_VALUE);
+    *about = *about == MANAGED ? 4 : *about - 1;
+    return OK;
 }
 
 static void *register_module(const void *image) { return new_module(image, judge_amd); }
@@ -45,7 +50,8 @@ static int find_function(const char *name, void **function, int version, uint64_
     bool is_properties = matches("hipGetDeviceProperties", name) && version >= 600;
     *function = is_properties ? (void *)hip_properties_6 : function_for(&hip, hip.answers, 6, name);
     *function = *function ?: dlsym(dlopen(own_path, RTLD_LAZY | RTLD_NOLOAD), name);
-    return GIVE(result, 0), *function ? OK : INVALID_VALUE;
+    GIVE(result, 0);
+    return *function ? OK : INVALID_VALUE;
 }
 
 static const Answer answers[] = {
@@ -131,7 +137,8 @@ static const Answer answers[] = {
     {"hipStreamGetCaptureInfo_v2", capture_info},
     {"hipStreamGetCaptureInfo", capture_id},
     {"hipGraphGetNodes", graph_nodes},
-    {"hipStreamDestroy hipEventDestroy hipThreadExchangeStreamCaptureMode hipGraphDestroy hipGraphExecDestroy", succeed},
+    {"hipStreamDestroy hipEventDestroy hipThreadExchangeStreamCaptureMode hipGraphDestroy hipGraphExecDestroy",
+     succeed},
     {0},
 };
 

@@ -5,15 +5,24 @@
 
 enum { INVALID_USAGE = 5 };
 
-static int unique_id(char *id) { return memset(id, 0, 128), OK; }
+static int unique_id(char *id) {
+    memset(id, 0, 128);
+    return OK;
+}
 
 static int join(void **group, int ranks) {
     return ranks == 1 ? give_handle(group) : unanswered("a group of several GPUs", INVALID_USAGE);
 }
 
-static int split(void *group, int color, int key, void **part) { return color < 0 ? *part = NULL, OK : give_handle(part); }
+static int split(void *group, int color, int key, void **part) {
+    *part = NULL;
+    return color < 0 ? OK : give_handle(part);
+}
 
-static int count(void *group, int *ranks) { return *ranks = 1, OK; }
+static int count(void *group, int *ranks) {
+    *ranks = 1;
+    return OK;
+}
 
 static const Answer answers[] = {
     {"ncclGetVersion ncclGetErrorString ncclGetLastError", REAL},

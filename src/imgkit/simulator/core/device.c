@@ -8,12 +8,16 @@
 
 int succeed(void) { return OK; }
 
-int give_zero(int *value) { return GIVE(value, 0), OK; }
+int give_zero(int *value) {
+    GIVE(value, 0);
+    return OK;
+}
 
 /* For what is only ever given back. */
 int give_handle(void **handle) {
     static _Atomic uintptr_t last = 0x10000;
-    return GIVE(handle, (void *)(last += 16)), OK;
+    GIVE(handle, (void *)(last += 16));
+    return OK;
 }
 
 int device_count(int *count) {
@@ -26,13 +30,19 @@ int device_count(int *count) {
 
 int check_device(int device) { return device > 0 ? unanswered("a second GPU", INVALID_DEVICE) : device_count(NULL); }
 
-int give_text(char *text, size_t size, const char *value) { return snprintf(text, size, "%s", value), OK; }
+int give_text(char *text, size_t size, const char *value) {
+    snprintf(text, size, "%s", value);
+    return OK;
+}
 
 int device_name(char *name, int size) { return give_text(name, size, setting("name")); }
 
 int device_bus(char *name, int size) { return give_text(name, size, "0000:01:00.0"); }
 
-int device_uuid(char *uuid) { return memset(uuid, 0x11, 16), OK; }
+int device_uuid(char *uuid) {
+    memset(uuid, 0x11, 16);
+    return OK;
+}
 
 /* Programs and their users know these errors by their words. */
 static const struct {

@@ -41,7 +41,8 @@ void add_target(Verdict *verdict, const char *target, int architecture, long ptx
 
 void *new_module(const void *image, Judge *judge) {
     Module *module = calloc(1, sizeof *module);
-    module->image = image, module->judge = judge;
+    module->image = image;
+    module->judge = judge;
     return module;
 }
 
@@ -51,7 +52,8 @@ static int check(Module *module, const void *owner) {
     if (judge) {
         Verdict verdict = judge(module->image);
         lock();
-        module->verdict = verdict, module->judge = NULL;
+        module->verdict = verdict;
+        module->judge = NULL;
         unlock();
     }
     Dl_info file;
@@ -86,7 +88,8 @@ int module_function(void **function, void *module, const char *name) { return gi
 /* Its size is in the module's symbols, which may be packed. */
 int module_variable(void **pointer, size_t *size, void *module, const char *name) {
     if (size) unanswered("the size of a variable in a module", OK);
-    return GIVE(size, MIB), pointer ? reserve_addresses(pointer, 64 * MIB, 0) : OK;
+    GIVE(size, MIB);
+    return pointer ? reserve_addresses(pointer, 64 * MIB, 0) : OK;
 }
 
 void register_kernel(void *module, const void *stub, const char *device_name, const char *name) {
@@ -101,7 +104,8 @@ void register_kernel(void *module, const void *stub, const char *device_name, co
 int check_kernel(const void *function, int *architecture) {
     Kernel *kernel = *bucket(function);
     while (kernel && kernel->stub != function) kernel = kernel->next;
-    int status = kernel ? check(kernel->module, function) : OK, built = kernel ? kernel->module->verdict.architecture : 0;
+    int status = kernel ? check(kernel->module, function) : OK;
+    int built = kernel ? kernel->module->verdict.architecture : 0;
     GIVE(architecture, built ? built : number("architecture"));
     return status;
 }
@@ -111,10 +115,14 @@ int launch(const void *function) {
     int status = check_kernel(function, NULL);
     if (status) return status;
     if (!has_launched) record("reached", "launched kernels");
-    return has_launched = true, compute();
+    has_launched = true;
+    return compute();
 }
 
-int same_handle(const void **handle, const void *function) { return *handle = function, OK; }
+int same_handle(const void **handle, const void *function) {
+    *handle = function;
+    return OK;
+}
 
 /* By threads and shared memory. The registers that a kernel needs are not known. */
 int active_blocks(int *blocks, const void *function, int threads, size_t shared) {

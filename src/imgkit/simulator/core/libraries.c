@@ -80,7 +80,8 @@ static Symbols symbols_of(const char *file, size_t size, unsigned type) {
     if (header->e_shoff > size || header->e_shnum > (size - header->e_shoff) / sizeof(Elf64_Shdr)) return (Symbols){0};
     const Elf64_Shdr *sections = (const void *)(file + header->e_shoff);
     for (const Elf64_Shdr *each = sections; each < sections + header->e_shnum; each++) {
-        if (each->sh_type != type || each->sh_link >= header->e_shnum || each->sh_offset + each->sh_size > size) continue;
+        if (each->sh_type != type || each->sh_link >= header->e_shnum || each->sh_offset + each->sh_size > size)
+            continue;
         const Elf64_Sym *first = (const void *)(file + each->sh_offset);
         return (Symbols){first, first + each->sh_size / sizeof *first, file + sections[each->sh_link].sh_offset};
     }
@@ -129,7 +130,9 @@ static int visit(struct dl_phdr_info *object, size_t size, void *data) {
     bool is_known = at < known_count && (!known[at].is_taken || known[at].unloads == object->dlpi_subs);
     if (is_known || at == COUNT(known)) return 0;
     known_count += at == known_count;
-    known[at].headers = object->dlpi_phdr, known[at].name = object->dlpi_name, known[at].unloads = object->dlpi_subs;
+    known[at].headers = object->dlpi_phdr;
+    known[at].name = object->dlpi_name;
+    known[at].unloads = object->dlpi_subs;
     known[at].is_taken = examine(object);
     return 0;
 }

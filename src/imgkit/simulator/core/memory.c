@@ -24,7 +24,11 @@ size_t memory_total(void) { return number("memory") * MIB; }
 
 size_t memory_used(void) { return used; }
 
-int memory_info(size_t *free, size_t *total) { return GIVE(free, memory_total() - used), GIVE(total, memory_total()), OK; }
+int memory_info(size_t *free, size_t *total) {
+    GIVE(free, memory_total() - used);
+    GIVE(total, memory_total());
+    return OK;
+}
 
 static int take(size_t size) {
     lock();
@@ -72,8 +76,12 @@ static int map(void **pointer, size_t size, size_t alignment, Place place, size_
     if (!size) return OK;
     if (take(counted)) return OUT_OF_MEMORY;
     size_t page = sysconf(_SC_PAGESIZE), whole = (size + page - 1) & -page;
-    char *start = mmap(0, whole + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start == MAP_FAILED) return give_back(counted), unanswered("more addresses than this host maps", OUT_OF_MEMORY);
+    char *start =
+        mmap(0, whole + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED) {
+        give_back(counted);
+        return unanswered("more addresses than this host maps", OUT_OF_MEMORY);
+    }
     char *aligned = alignment ? (char *)(((uintptr_t)start + alignment - 1) & -alignment) : start;
     if (aligned > start) munmap(start, aligned - start);
     if (alignment) munmap(aligned + whole, start + alignment - aligned);
@@ -82,14 +90,19 @@ static int map(void **pointer, size_t size, size_t alignment, Place place, size_
     return add((Region){*pointer = aligned, size, counted, place});
 }
 
-int allocate_device(void **pointer, size_t size) { return map(pointer, size, size < GRANULE ? 0 : GRANULE, DEVICE, size); }
+int allocate_device(void **pointer, size_t size) {
+    return map(pointer, size, size < GRANULE ? 0 : GRANULE, DEVICE, size);
+}
 
 int allocate_pitched(void **pointer, size_t *pitch, size_t width, size_t height) {
     return allocate_device(pointer, (*pitch = (width + 511) & -512) * height);
 }
 
 /* It may be larger than the device. */
-int allocate_managed(void **pointer, size_t size) { return is_shared = true, map(pointer, size, 0, MANAGED, 0); }
+int allocate_managed(void **pointer, size_t size) {
+    is_shared = true;
+    return map(pointer, size, 0, MANAGED, 0);
+}
 
 int allocate_pinned(void **pointer, size_t size) { return map(pointer, size, 0, PINNED, 0); }
 
@@ -101,13 +114,22 @@ int release(void *pointer) {
 
 int pin(void *pointer, size_t size) { return add((Region){pointer, size, 0, PINNED}); }
 
-int unpin(void *pointer) { return find(pointer, true), OK; }
+int unpin(void *pointer) {
+    find(pointer, true);
+    return OK;
+}
 
-int map_pinned(void **device, void *host) { return is_shared = true, *device = host, OK; }
+int map_pinned(void **device, void *host) {
+    is_shared = true;
+    *device = host;
+    return OK;
+}
 
 int address_range(void **start, size_t *size, void *pointer) {
     Region region = region_of(pointer);
-    return GIVE(start, region.start), GIVE(size, region.size), region.start ? OK : INVALID_VALUE;
+    GIVE(start, region.start);
+    GIVE(size, region.size);
+    return region.start ? OK : INVALID_VALUE;
 }
 
 int reserve_addresses(void **pointer, size_t size, size_t alignment) {
@@ -117,15 +139,23 @@ int reserve_addresses(void **pointer, size_t size, size_t alignment) {
 /* Such a handle is its own size, above a serial number that keeps handles apart. */
 int create_physical(size_t *handle, size_t size) {
     static _Atomic size_t serial;
-    return *handle = size / GRANULE << 32 | (uint32_t)++serial, take(size & -GRANULE);
+    *handle = size / GRANULE << 32 | (uint32_t)++serial;
+    return take(size & -GRANULE);
 }
 
 int release_physical(size_t handle) { return give_back((handle >> 32) * GRANULE); }
 
-int granularity(size_t *size) { return *size = GRANULE, OK; }
+int granularity(size_t *size) {
+    *size = GRANULE;
+    return OK;
+}
 
 /* Stands for any work of the device. */
-int compute(void) { return just_written = NULL, is_untrue = true, OK; }
+int compute(void) {
+    just_written = NULL;
+    is_untrue = true;
+    return OK;
+}
 
 static void note_read(void) {
     if (is_untrue) record("results", "read");
@@ -148,7 +178,8 @@ int copy(void *to, const void *from, size_t size) {
         if (size <= sizeof(int64_t)) return read_unknown(to, from, size);
         note_read();
     }
-    return memmove(to, from, size), OK;
+    memmove(to, from, size);
+    return OK;
 }
 
 int copy_rows(char *to, size_t to_pitch, const char *from, size_t from_pitch, size_t width, size_t height) {
@@ -159,7 +190,13 @@ int copy_rows(char *to, size_t to_pitch, const char *from, size_t from_pitch, si
 
 int fill(void *to, int byte, size_t size) {
     if (region_of(to).place == DEVICE && !is_kept(size)) return compute();
-    return memset(to, byte, size), OK;
+    memset(to, byte, size);
+    return OK;
 }
 
-int read_unknown(void *to, const void *from, size_t size) { return compute(), note_read(), memset(to, 0, size), OK; }
+int read_unknown(void *to, const void *from, size_t size) {
+    compute();
+    note_read();
+    memset(to, 0, size);
+    return OK;
+}

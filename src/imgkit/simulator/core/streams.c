@@ -29,18 +29,32 @@ int create_stream(Stream **stream) { return create_stream_with_priority(stream, 
 
 int create_stream_with_priority(Stream **stream, unsigned flags, int priority) {
     *stream = calloc(1, sizeof **stream);
-    return (*stream)->priority = priority, OK;
+    (*stream)->priority = priority;
+    return OK;
 }
 
-int stream_priority(Stream *stream, int *priority) { return *priority = own(stream)->priority, OK; }
+int stream_priority(Stream *stream, int *priority) {
+    *priority = own(stream)->priority;
+    return OK;
+}
 
-int stream_id(Stream *stream, uint64_t *id) { return *id = (uintptr_t)own(stream), OK; }
+int stream_id(Stream *stream, uint64_t *id) {
+    *id = (uintptr_t)own(stream);
+    return OK;
+}
 
 int second_zero(void *handle, int *value) { return give_zero(value); }
 
-int priority_range(int *least, int *greatest) { return GIVE(least, 0), GIVE(greatest, -5), OK; }
+int priority_range(int *least, int *greatest) {
+    GIVE(least, 0);
+    GIVE(greatest, -5);
+    return OK;
+}
 
-int record_event(Stream *event, Stream *stream) { return own(event)->capture = capture_of(stream), OK; }
+int record_event(Stream *event, Stream *stream) {
+    own(event)->capture = capture_of(stream);
+    return OK;
+}
 
 /* That is how other streams join a capture. */
 int wait_for_event(Stream *stream, Stream *event) {
@@ -49,11 +63,15 @@ int wait_for_event(Stream *stream, Stream *event) {
 }
 
 /* An autotuner repeats a kernel until some time has passed, so a long time keeps it short. */
-int elapsed_time(float *milliseconds) { return *milliseconds = 100, OK; }
+int elapsed_time(float *milliseconds) {
+    *milliseconds = 100;
+    return OK;
+}
 
 int begin_capture(Stream *stream) {
     Capture *capture = own(stream)->capture = malloc(sizeof *capture);
-    return capture->is_active = true, OK;
+    capture->is_active = true;
+    return OK;
 }
 
 int end_capture(Stream *stream, void **graph) {
@@ -61,7 +79,9 @@ int end_capture(Stream *stream, void **graph) {
     Capture *capture = capture_of(stream);
     if (!capture) return NOT_CAPTURING;
     record("reached", "captured graphs");
-    return capture->is_active = false, GIVE(graph, capture), OK;
+    capture->is_active = false;
+    GIVE(graph, capture);
+    return OK;
 }
 
 int is_capturing(Stream *stream, int *status) { return capture_id(stream, status, NULL); }
@@ -70,17 +90,23 @@ int capture_id(Stream *stream, int *status, uint64_t *id) { return capture_info(
 
 int capture_info(Stream *stream, int *status, uint64_t *id, void **graph, void **nodes, size_t *count) {
     Capture *capture = capture_of(stream);
-    GIVE(status, capture != NULL), GIVE(id, (uintptr_t)capture), GIVE(graph, capture);
-    return GIVE(nodes, NULL), GIVE(count, 0), OK;
+    GIVE(status, capture != NULL);
+    GIVE(id, (uintptr_t)capture);
+    GIVE(graph, capture);
+    GIVE(nodes, NULL);
+    GIVE(count, 0);
+    return OK;
 }
 
 int capture_edges(Stream *stream, int *status, uint64_t *id, void **graph, void **nodes, void **edges, size_t *count) {
-    return GIVE(edges, NULL), capture_info(stream, status, id, graph, nodes, count);
+    GIVE(edges, NULL);
+    return capture_info(stream, status, id, graph, nodes, count);
 }
 
 /* torch asks only whether the graph is empty. */
 int graph_nodes(void *graph, void **nodes, size_t *count) {
-    return nodes ? unanswered("the nodes of a graph", NOT_SUPPORTED) : (*count = 1, OK);
+    *count = 1;
+    return nodes ? unanswered("the nodes of a graph", NOT_SUPPORTED) : OK;
 }
 
 int call_host(Stream *stream, void (*function)(void *), void *data) {
@@ -89,5 +115,6 @@ int call_host(Stream *stream, void (*function)(void *), void *data) {
 }
 
 int call_back(Stream *stream, void (*function)(Stream *, int, void *), void *data) {
-    return function(stream, OK, data), OK;
+    function(stream, OK, data);
+    return OK;
 }

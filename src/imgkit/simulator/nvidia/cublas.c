@@ -11,22 +11,46 @@ typedef struct {
     int pointer_mode, math_mode;
 } Handle;
 
-static int create(Handle **handle) { return *handle = calloc(1, sizeof **handle), OK; }
+static int create(Handle **handle) {
+    *handle = calloc(1, sizeof **handle);
+    return OK;
+}
 
-static int set_stream(Handle *handle, void *stream) { return handle->stream = stream, OK; }
+static int set_stream(Handle *handle, void *stream) {
+    handle->stream = stream;
+    return OK;
+}
 
-static int get_stream(Handle *handle, void **stream) { return *stream = handle->stream, OK; }
+static int get_stream(Handle *handle, void **stream) {
+    *stream = handle->stream;
+    return OK;
+}
 
-static int set_pointer_mode(Handle *handle, int mode) { return handle->pointer_mode = mode, OK; }
+static int set_pointer_mode(Handle *handle, int mode) {
+    handle->pointer_mode = mode;
+    return OK;
+}
 
-static int get_pointer_mode(Handle *handle, int *mode) { return *mode = handle->pointer_mode, OK; }
+static int get_pointer_mode(Handle *handle, int *mode) {
+    *mode = handle->pointer_mode;
+    return OK;
+}
 
-static int set_math_mode(Handle *handle, int mode) { return handle->math_mode = mode, OK; }
+static int set_math_mode(Handle *handle, int mode) {
+    handle->math_mode = mode;
+    return OK;
+}
 
-static int get_math_mode(Handle *handle, int *mode) { return *mode = handle->math_mode, OK; }
+static int get_math_mode(Handle *handle, int *mode) {
+    *mode = handle->math_mode;
+    return OK;
+}
 
 /* It may give its result straight to the host. */
-static int reduce(void) { return record("results", "read"), compute(); }
+static int reduce(void) {
+    record("results", "read");
+    return compute();
+}
 
 static const Answer answers[] = {
     {"cublasGetProperty cublasGetVersion cublasGetCudartVersion cublasGetStatus*", REAL},
@@ -39,7 +63,8 @@ static const Answer answers[] = {
     {"cublasGetMathMode", get_math_mode},
     {"cublasGetAtomicsMode cublasGetSmCountTarget", second_zero},
     {"cublasDestroy cublasLoggerConfigure", succeed},
-    {"cublas*dot* cublasDot* cublas*nrm2* cublasNrm2* cublas*asum* cublasI*am* cublasGetVector* cublasGetMatrix*", reduce},
+    {"cublas*dot* cublasDot* cublas*nrm2* cublasNrm2* cublas*asum* cublasI*am* cublasGetVector* cublasGetMatrix*",
+     reduce},
     {"cublasS* cublasD* cublasC* cublasZ* cublasH* cublasGemm* cublasAxpy* cublasRot*", compute},
     {0},
 };
@@ -47,11 +72,15 @@ static const Answer answers[] = {
 const Library cublas = {"cuda", "libcublas.so* libcublas-*.so*", "cublas*", answers, UNSUPPORTED};
 
 /* A result is an algorithm of 64 bytes, the workspace that it needs, a status and some spare room. */
-static int give_result(void *result) { return memset(result, 0, 96), OK; }
+static int give_result(void *result) {
+    memset(result, 0, 96);
+    return OK;
+}
 
 static int heuristic(void *handle, void *operation, void *a, void *b, void *c, void *d, void *preference, int wanted,
                      void *results, int *count) {
-    return *count = 1, give_result(results);
+    *count = 1;
+    return give_result(results);
 }
 
 static int check(void *handle, void *operation, void *a, void *b, void *c, void *d, void *algorithm, void *result) {

@@ -6,11 +6,20 @@
 
 enum { UNSUPPORTED = 3000 };
 
-static int create(void ***handle) { return *handle = calloc(1, sizeof **handle), OK; }
+static int create(void ***handle) {
+    *handle = calloc(1, sizeof **handle);
+    return OK;
+}
 
-static int set_stream(void **handle, void *stream) { return *handle = stream, OK; }
+static int set_stream(void **handle, void *stream) {
+    *handle = stream;
+    return OK;
+}
 
-static int get_stream(void **handle, void **stream) { return *stream = *handle, OK; }
+static int get_stream(void **handle, void **stream) {
+    *stream = *handle;
+    return OK;
+}
 
 static int create_descriptor(int kind, void **descriptor) { return give_handle(descriptor); }
 
@@ -21,28 +30,42 @@ static int get_attribute(void *descriptor, int attribute, int type, int64_t want
     bool is_descriptor = attribute == HEURISTIC_RESULTS || attribute == ENGINE_OF_CONFIG || attribute == CONFIG_OF_PLAN;
     if (type == INT64 && wanted > 0) GIVE((int64_t *)values, attribute == ENGINE_COUNT);
     if (type == INT32 && wanted > 0) GIVE((int32_t *)values, 0);
-    return GIVE(count, type == INT64 || type == INT32 || is_descriptor), OK;
+    GIVE(count, type == INT64 || type == INT32 || is_descriptor);
+    return OK;
 }
 
 /* By the place of the result among their arguments. */
 typedef void *Any;
 
-static int size_6(Any a, Any b, Any c, Any d, Any e, size_t *size) { return *size = 0, OK; }
+static int size_6(Any a, Any b, Any c, Any d, Any e, size_t *size) {
+    *size = 0;
+    return OK;
+}
 
-static int size_7(Any a, Any b, Any c, Any d, Any e, Any f, size_t *size) { return *size = 0, OK; }
+static int size_7(Any a, Any b, Any c, Any d, Any e, Any f, size_t *size) {
+    *size = 0;
+    return OK;
+}
 
-static int size_9(Any a, Any b, Any c, Any d, Any e, Any f, Any g, Any h, size_t *size) { return *size = 0, OK; }
+static int size_9(Any a, Any b, Any c, Any d, Any e, Any f, Any g, Any h, size_t *size) {
+    *size = 0;
+    return OK;
+}
 
 static int size_11(Any a, Any b, Any c, Any d, Any e, Any f, Any g, Any h, Any i, Any j, size_t *size) {
-    return *size = 0, OK;
+    *size = 0;
+    return OK;
 }
 
 /* A result takes 48 bytes, and the algorithm numbered 0 serves every convolution. */
 static int algorithms(Any a, Any b, Any c, Any d, Any e, int wanted, int *count, void *results) {
-    return *count = 1, memset(results, 0, 48), OK;
+    *count = 1;
+    memset(results, 0, 48);
+    return OK;
 }
 
-static int tried_algorithms(Any a, Any b, Any c, Any d, Any e, Any f, Any g, Any h, int wanted, int *count, Any results) {
+static int tried_algorithms(Any a, Any b, Any c, Any d, Any e, Any f, Any g, Any h, int wanted, int *count,
+                            Any results) {
     return algorithms(a, b, c, d, e, wanted, count, results);
 }
 

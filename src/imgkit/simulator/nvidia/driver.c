@@ -14,48 +14,93 @@ static char context;
 int toolkit_of_driver(void) {
     static _Atomic int known;
     glob_t found;
-    if (!known && !glob(setting("compat"), 0, NULL, &found)) has_own_driver = true, globfree(&found);
+    if (!known && !glob(setting("compat"), 0, NULL, &found)) {
+        has_own_driver = true;
+        globfree(&found);
+    }
     return known = number(has_own_driver ? "newest_toolkit" : "toolkit");
 }
 
-int driver_version(int *version) { return *version = toolkit_of_driver(), OK; }
+int driver_version(int *version) {
+    *version = toolkit_of_driver();
+    return OK;
+}
 
-int open_context(void) { return has_context = true, device_count(NULL); }
+int open_context(void) {
+    has_context = true;
+    return device_count(NULL);
+}
 
 static int initialize(void) { return device_count(NULL); }
 
-int device_by_ordinal(int *device, int ordinal) { return *device = 0, check_device(ordinal); }
+int device_by_ordinal(int *device, int ordinal) {
+    *device = 0;
+    return check_device(ordinal);
+}
 
-int total_memory(size_t *size) { return *size = memory_total(), OK; }
+int total_memory(size_t *size) {
+    *size = memory_total();
+    return OK;
+}
 
-static int capability(int *major, int *minor) { return *major = number("major"), *minor = number("minor"), OK; }
+static int capability(int *major, int *minor) {
+    *major = number("major");
+    *minor = number("minor");
+    return OK;
+}
 
-int retain_context(void **handle) { return GIVE(handle, &context), open_context(); }
+int retain_context(void **handle) {
+    GIVE(handle, &context);
+    return open_context();
+}
 
 static int set_context(void *handle) { return handle ? open_context() : OK; }
 
-int current_context(void **handle) { return GIVE(handle, has_context ? &context : NULL), OK; }
+int current_context(void **handle) {
+    GIVE(handle, has_context ? &context : NULL);
+    return OK;
+}
 
 static int context_of(void *owner, void **handle) { return retain_context(handle); }
 
 int context_state(int device, unsigned *flags, int *is_active) {
-    return GIVE(flags, 0), GIVE(is_active, has_context), check_device(device);
+    GIVE(flags, 0);
+    GIVE(is_active, has_context);
+    return check_device(device);
 }
 
-static int context_version(void *handle, unsigned *version) { return *version = 3020, OK; }
+static int context_version(void *handle, unsigned *version) {
+    *version = 3020;
+    return OK;
+}
 
-static int context_id(void *handle, uint64_t *id) { return *id = 1, OK; }
+static int context_id(void *handle, uint64_t *id) {
+    *id = 1;
+    return OK;
+}
 
 /* The stack, printf's buffer, the heap, and some that are seldom asked for. */
 static size_t limits[16] = {1024, MIB, 8 * MIB, 2, 2048, 64};
 
-int get_limit(size_t *value, int limit) { return *value = limits[limit % COUNT(limits)], OK; }
+int get_limit(size_t *value, int limit) {
+    *value = limits[limit % COUNT(limits)];
+    return OK;
+}
 
-int set_limit(int limit, size_t value) { return limits[limit % COUNT(limits)] = value, OK; }
+int set_limit(int limit, size_t value) {
+    limits[limit % COUNT(limits)] = value;
+    return OK;
+}
 
-static int give_error_text(int status, const char **text) { return *text = error_text(status), OK; }
+static int give_error_text(int status, const char **text) {
+    *text = error_text(status);
+    return OK;
+}
 
-static int give_error_name(int status, const char **name) { return *name = error_name(status), OK; }
+static int give_error_name(int status, const char **name) {
+    *name = error_name(status);
+    return OK;
+}
 
 int pointer_attribute(void *value, int attribute, void *pointer) {
     enum { CONTEXT = 1, TYPE, ON_DEVICE, ON_HOST, BUFFER = 7, IS_MANAGED, ORDINAL, START = 11, SIZE, MAPPED };
@@ -87,21 +132,33 @@ int function_attribute(int *value, int attribute, const void *function) {
     enum { THREADS, REGISTERS = 4, PTX, BINARY, DYNAMIC_SHARED = 8 };
     int architecture, status = check_kernel(function, &architecture);
     int values[] = {[THREADS] = 1024, [REGISTERS] = 32, [PTX] = architecture, architecture, [DYNAMIC_SHARED] = 49152};
-    return *value = (size_t)attribute < COUNT(values) ? values[attribute] : 0, status;
+    *value = (size_t)attribute < COUNT(values) ? values[attribute] : 0;
+    return status;
 }
 
 int set_function_attribute(const void *function, int attribute, int value) {
     enum { DYNAMIC_SHARED = 8 };
-    return attribute == DYNAMIC_SHARED && value > number("shared_per_block") ? INVALID_VALUE : check_kernel(function, 0);
+    return attribute == DYNAMIC_SHARED && value > number("shared_per_block") ? INVALID_VALUE
+                                                                             : check_kernel(function, 0);
 }
 
-int active_clusters(int *clusters) { return *clusters = number("multiprocessors") / 2, OK; }
+int active_clusters(int *clusters) {
+    *clusters = number("multiprocessors") / 2;
+    return OK;
+}
 
-int best_block(int *grid, int *block) { return *grid = 2 * number("multiprocessors"), *block = 512, OK; }
+int best_block(int *grid, int *block) {
+    *grid = 2 * number("multiprocessors");
+    *block = 512;
+    return OK;
+}
 
 static int launch_configured(const void *configuration, const void *function) { return launch(function); }
 
-static int tensor_map(void *map) { return memset(map, 0, 128), OK; }
+static int tensor_map(void *map) {
+    memset(map, 0, 128);
+    return OK;
+}
 
 /* Only NVIDIA's own runtime asks for these tables, whose contents are not published. Where that runtime was taken
  * over, it asks on the way to an answer that needs no device. */
@@ -110,7 +167,8 @@ static int export_table(const void **table) {
     const char *path = dladdr(__builtin_return_address(0), &caller) ? caller.dli_fname : "a program";
     const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     if (!matches("libnvrtc* libnvJitLink*", file)) record("unanswered", "cuGetExportTable from %s", file);
-    return *table = NULL, NOT_SUPPORTED;
+    *table = NULL;
+    return NOT_SUPPORTED;
 }
 
 static int driver_function_11(const char *name, void **function, int version, uint64_t flags) {
@@ -215,7 +273,8 @@ static const Answer answers[] = {
 
 int driver_function(const char *name, void **function, int version, uint64_t flags, int *result) {
     *function = function_for(&cuda_driver, answers, version, name);
-    return GIVE(result, 0), OK;
+    GIVE(result, 0);
+    return OK;
 }
 
 /* The toolkit's stub stays what it is, as on a host. A real driver of the image's would find no device here. */
@@ -223,7 +282,8 @@ static int identify(const char *path, const Symbols *symbols, const Answer **cho
     struct stat file;
     if (is_beside_us(path)) return 0;
     if (stat(path, &file) || file.st_size < number("least_driver_bytes")) return -1;
-    return has_own_driver = true, 0;
+    has_own_driver = true;
+    return 0;
 }
 
 const Library cuda_driver = {"cuda", "libcuda.so*", "cu*", answers, NOT_SUPPORTED, identify};

@@ -6,9 +6,16 @@
 
 enum { INVALID = 2, UNSUPPORTED = 3 };
 
-static int give_one(unsigned *count) { return record("reached", "found the GPU"), *count = 1, OK; }
+static int give_one(unsigned *count) {
+    record("reached", "found the GPU");
+    *count = 1;
+    return OK;
+}
 
-static int by_name(const char *name, void **device) { return *device = (void *)&nvml, OK; }
+static int by_name(const char *name, void **device) {
+    *device = (void *)&nvml;
+    return OK;
+}
 
 static int by_index(unsigned index, void **device) {
     return index ? unanswered("a second GPU", INVALID) : by_name("", device);
@@ -21,13 +28,20 @@ static int uuid(void *device, char *text, unsigned size) { return give_text(text
 static int driver(char *text, unsigned size) { return give_text(text, size, setting("driver")); }
 
 static int capability(void *device, int *major, int *minor) {
-    return *major = number("major"), *minor = number("minor"), OK;
+    *major = number("major");
+    *minor = number("minor");
+    return OK;
 }
 
-static int memory(void *device, size_t *sizes) { return sizes[2] = memory_used(), memory_info(&sizes[1], &sizes[0]); }
+static int memory(void *device, size_t *sizes) {
+    sizes[2] = memory_used();
+    return memory_info(&sizes[1], &sizes[0]);
+}
 
 static int memory_2(void *device, size_t *sizes) {
-    return sizes[2] = 0, sizes[4] = memory_used(), memory_info(&sizes[3], &sizes[1]);
+    sizes[2] = 0;
+    sizes[4] = memory_used();
+    return memory_info(&sizes[3], &sizes[1]);
 }
 
 static int bus(void *device, void *result) {
@@ -36,23 +50,42 @@ static int bus(void *device, void *result) {
         unsigned domain, bus, device, product, subsystem;
         char id[32];
     } *about = result;
-    return *about = (__typeof__(*about)){"0000:01:00.0", 0, 1, 0, 0x10de, 0, "00000000:01:00.0"}, OK;
+    *about = (__typeof__(*about)){"0000:01:00.0", 0, 1, 0, 0x10de, 0, "00000000:01:00.0"};
+    return OK;
 }
 
-static int two_zeros(void *device, unsigned *first, unsigned *second) { return *first = *second = 0, OK; }
+static int two_zeros(void *device, unsigned *first, unsigned *second) {
+    *first = *second = 0;
+    return OK;
+}
 
 static int utilization(void *device, unsigned *rates) { return two_zeros(device, &rates[0], &rates[1]); }
 
-static int clock_rate(void *device, int clock, unsigned *megahertz) { return *megahertz = 1500, OK; }
+static int clock_rate(void *device, int clock, unsigned *megahertz) {
+    *megahertz = 1500;
+    return OK;
+}
 
-static int temperature(void *device, int sensor, unsigned *degrees) { return *degrees = 30, OK; }
+static int temperature(void *device, int sensor, unsigned *degrees) {
+    *degrees = 30;
+    return OK;
+}
 
-static int power(void *device, unsigned *milliwatts) { return *milliwatts = 100000, OK; }
+static int power(void *device, unsigned *milliwatts) {
+    *milliwatts = 100000;
+    return OK;
+}
 
 /* Confidential computing is off. The newer structure starts with its version. */
-static int confidential_state(unsigned *state) { return memset(state, 0, 3 * sizeof *state), OK; }
+static int confidential_state(unsigned *state) {
+    memset(state, 0, 3 * sizeof *state);
+    return OK;
+}
 
-static int confidential_settings(unsigned *settings) { return memset(settings + 1, 0, 4 * sizeof *settings), OK; }
+static int confidential_settings(unsigned *settings) {
+    memset(settings + 1, 0, 4 * sizeof *settings);
+    return OK;
+}
 
 /* A lone card has no links, and says so in this way. */
 static int absent(void) { return UNSUPPORTED; }
@@ -82,7 +115,8 @@ static const Answer answers[] = {
     {"nvmlDeviceGetClockInfo nvmlDeviceGetMaxClockInfo", clock_rate},
     {"nvmlDeviceGetTemperature", temperature},
     {"nvmlDeviceGetPowerUsage nvmlDeviceGet*PowerLimit nvmlDeviceGetPowerManagementLimit", power},
-    {"nvmlDeviceGetIndex nvmlDeviceGetMinorNumber nvmlDeviceGetComputeMode nvmlDeviceGet*RunningProcesses", second_zero},
+    {"nvmlDeviceGetIndex nvmlDeviceGetMinorNumber nvmlDeviceGetComputeMode nvmlDeviceGet*RunningProcesses",
+     second_zero},
     {"nvmlDeviceIsMigDeviceHandle nvmlDeviceGetMaxMigDeviceCount", second_zero},
     {"nvmlDeviceGetNvLink* nvmlDeviceGetGpuFabricInfo* nvmlDeviceGetNumaNodeId", absent},
     {0},

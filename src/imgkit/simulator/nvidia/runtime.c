@@ -17,9 +17,15 @@ static int load_driver(void) {
     return known = STUB_LIBRARY;
 }
 
-static int count_devices(int *count) { return *count = 0, remember(load_driver() ?: device_count(count)); }
+static int count_devices(int *count) {
+    *count = 0;
+    return remember(load_driver() ?: device_count(count));
+}
 
-static int get_device(int *device) { return *device = 0, remember(load_driver() ?: device_count(NULL)); }
+static int get_device(int *device) {
+    *device = 0;
+    return remember(load_driver() ?: device_count(NULL));
+}
 
 static int set_device(int device) { return remember(load_driver() ?: check_device(device) ?: open_context()); }
 
@@ -46,7 +52,9 @@ int symbol_address(void **pointer) { return module_variable(pointer, NULL, NULL,
 
 static int pool_attribute(void *pool, int attribute, uint64_t *value) {
     enum { FIRST_SIZE = 4 };
-    return attribute < FIRST_SIZE ? give_zero((int *)value) : (*value = memory_used(), OK);
+    if (attribute < FIRST_SIZE) return give_zero((int *)value);
+    *value = memory_used();
+    return OK;
 }
 
 static void *register_module(const void *image) { return new_module(image, judge_nvidia); }
@@ -80,18 +88,14 @@ static int entry_point(const char *name, void **function, uint64_t flags, int *r
 }
 
 /* These need no device, so a driver that is too old does not stop them. */
-#define WITHOUT_DEVICE                                                                          \
-    {"cudaRuntimeGetVersion cudaCreateChannelDesc", REAL},                                      \
-    {"cudaDriverGetVersion", driver_version},                                                   \
-    {"cudaGetErrorString", error_text},                                                         \
-    {"cudaGetErrorName", error_name},                                                           \
-    {"cudaGetLastError", take_error},                                                           \
-    {"cudaPeekAtLastError", peek_error},                                                        \
-    {"__cudaRegisterFatBinary", register_module},                                               \
-    {"__cudaRegisterFunction", register_kernel},                                                \
-    {"__cudaInitModule", initialize_module},                                                    \
-    {"__cudaRegisterManagedVar", register_managed},                                             \
-    {"__cudaRegister* __cudaUnregister* __cudaP*CallConfiguration", succeed}
+#define WITHOUT_DEVICE                                                                                          \
+    {"cudaRuntimeGetVersion cudaCreateChannelDesc", REAL}, {"cudaDriverGetVersion", driver_version},            \
+        {"cudaGetErrorString", error_text}, {"cudaGetErrorName", error_name}, {"cudaGetLastError", take_error}, \
+        {"cudaPeekAtLastError", peek_error}, {"__cudaRegisterFatBinary", register_module},                      \
+        {"__cudaRegisterFunction", register_kernel}, {"__cudaInitModule", initialize_module},                   \
+        {"__cudaRegisterManagedVar", register_managed}, {                                                       \
+        "__cudaRegister* __cudaUnregister* __cudaP*CallConfiguration", succeed                                  \
+    }
 
 static void register_managed(void *module, void **pointer, char *device, char *name, int is_extern, size_t size) {
     allocate_managed(pointer, size);
@@ -114,7 +118,8 @@ static const Answer answers[] = {
     {"cudaDeviceGetLimit", get_limit},
     {"cudaDeviceSetLimit", set_limit},
     {"cudaDeviceGetStreamPriorityRange", priority_range},
-    {"cudaDeviceCanAccessPeer cudaDeviceGetByPCIBusId cudaGetDeviceFlags cudaChooseDevice cudaDeviceGet*Config", give_zero},
+    {"cudaDeviceCanAccessPeer cudaDeviceGetByPCIBusId cudaGetDeviceFlags cudaChooseDevice cudaDeviceGet*Config",
+     give_zero},
     {"cudaSetDeviceFlags cudaDeviceReset cudaDeviceSet* cudaProfilerSt* cudaCtxResetPersistingL2Cache", succeed},
 
     {"cudaMemGetInfo", memory_info},
