@@ -123,7 +123,7 @@ def test_an_image_that_asks_for_a_gpu_gets_one_that_cannot_fail_it_for_its_size(
 
 
 def test_it_needs_no_python_and_no_libc(tiny):
-    assert api.try_image(tiny, ["sh", "-c", "nvidia-smi -L | grep H200"], gpu="H200").outcome == "ran"
+    assert api.try_image(tiny, ["sh", "-c", "nvidia-smi -L | grep H200 && ls /dev/nvidia0"], gpu="H200").outcome == "ran"
 
 
 def verified(project, image, **keys):

@@ -342,6 +342,8 @@ def _host_config(engine: Engine, settings: ContainerSettings) -> Any:
         options |= {"cap_drop": ["ALL"], "cap_add": ["DAC_OVERRIDE"], "security_opt": ["no-new-privileges"]}
         memory, processes = limits.PROBE_MEMORY_BYTES, limits.PROBE_PROCESSES
     options |= {"mem_limit": memory, "memswap_limit": memory, "pids_limit": processes}
+    if settings.gpu:
+        options |= {"devices": [f"/dev/null:{path}:rw" for path in settings.gpu.devices]}
     if attached := settings.attachment:
         run = attached.settings
         mounts += [(path, path, path not in run.writable) for path in attached.mounts]

@@ -19,6 +19,9 @@ _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # What NVIDIA's container runtime puts into a container. All of ROCm is in the image.
 _OF_NVIDIA = {"libcuda.so.1": "libcuda.so.1", "libcuda.so": "libcuda.so.1", "libnvidia-ml.so.1": "libnvidia-ml.so.1"}
 
+# JAX and start scripts look for these, and nothing that is simulated opens them.
+_DEVICES = {"cuda": ("/dev/nvidia0", "/dev/nvidiactl", "/dev/nvidia-uvm"), "hip": ("/dev/kfd", "/dev/dri/renderD128")}
+
 
 @dataclass(frozen=True)
 class SimulatedGpu:
@@ -32,6 +35,10 @@ class SimulatedGpu:
 
     def __str__(self) -> str:
         return f"a simulated {self.name}" + f" with driver {self.driver}" * bool(self.driver)
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        return _DEVICES[self.api]
 
     def files(self, arch: str) -> dict[str, bytes]:
         """What goes into FOLDER."""

@@ -87,6 +87,9 @@ static int entry_point(const char *name, void **function, uint64_t flags, int *r
     return driver_function(name, function, 12000, flags, result);
 }
 
+/* Its result starts with 0 for success. */
+static int update_graph(void *executable, void *graph, int *result) { return give_zero(result); }
+
 /* These need no device, so a driver that is too old does not stop them. */
 #define WITHOUT_DEVICE                                                                                          \
     {"cudaRuntimeGetVersion cudaCreateChannelDesc", REAL}, {"cudaDriverGetVersion", driver_version},            \
@@ -174,6 +177,7 @@ static const Answer answers[] = {
     {"cudaStreamGetCaptureInfo_v2", capture_info},
     {"cudaStreamGetCaptureInfo", capture_id},
     {"cudaGraphInstantiate* cudaGraphCreate cudaUserObjectCreate", give_handle},
+    {"cudaGraphExecUpdate", update_graph, 12},
     {"cudaGraphGetNodes", graph_nodes},
     {"cudaStreamDestroy cudaEventDestroy cudaStreamSetAttribute cudaThreadExchangeStreamCaptureMode", succeed},
     {"cudaGraphDestroy cudaGraphExecDestroy cudaGraphUpload cudaGraph*UserObject cudaUserObjectRe*", succeed},
