@@ -6,28 +6,26 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from imgkit import vendors
-from imgkit.api.recipes import in_force
+from imgkit import api, vendors
+from imgkit.api.project import project_of
 from imgkit.config.decoding import InvalidError
+from imgkit.config.mounts import parsed
 from imgkit.config.project import Project
+from imgkit.config.values import memory_bytes
+from imgkit.engine.client import Engine
+from imgkit.engine.container import ContainerSettings
+from imgkit.engine.devices import gpu_drivers
+from imgkit.engine.pull import connect_and_obtain
+from imgkit.engine.registries import registries_of
+from imgkit.fit.host import Host, describe, surveyed
+from imgkit.image.archives import on_disk
+from imgkit.image.reader import ImageReader
+from imgkit.image.resolve import open_image
+from imgkit.registry.reference import Reference
 from imgkit.util.errors import ImgkitError, ReleaseError, UsageError
 from imgkit.util.progress import Progress
-
-if TYPE_CHECKING:
-    from imgkit.engine.client import Engine
-    from imgkit.engine.image import Image
-    from imgkit.facts.size import Size
-    from imgkit.facts.trial import Trial
-    from imgkit.fit.host import Host
-    from imgkit.image.reader import ImageReader
-    from imgkit.inspection.blame import Event
-    from imgkit.inspection.fit import Fit
-    from imgkit.inspection.inspect import Inspection
-    from imgkit.inspection.stack_diff import Change
-    from imgkit.vendors import Platforms
-    from imgkit.verify.report import Report
+from imgkit.verify.mounts import Mounts
 
 
 def inspect(
@@ -41,19 +39,18 @@ def inspect(
     imports: bool = False,
     source: str | None = None,
     arch: str | None = None,
-) -> Inspection:
+) -> api.Inspection:
     """Faults raise nothing: see `faults`. `imports` also imports each package that has compiled code, in the engine.
 
     `image` is a reference, an archive or an OCI layout. `source` is engine or registry, for a reference.
     """
-    from imgkit.image.resolve import open_image
     from imgkit.inspection.inspect import inspect as inspect_image
 
     if imports and source == "registry":
         raise UsageError("--imports runs the image's code in the engine, and --from registry leaves the engine out")
     source = source or ("engine" if imports else None)
     opened = open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress)
-    return inspect_image(opened, vendors.known(in_force(project)), python, imports)
+    return inspect_image(opened, vendors.known(project_of(project)), python, imports)
 
 
 def diff(
@@ -69,9 +66,8 @@ def diff(
     arch: str | None = None,
     files: bool = True,
     under: str | None = None,
-) -> list[Change]:
+) -> list[api.Change]:
     """Without `files`, files and GPU code are left out. With `under`, there is only each file below that path."""
-    from imgkit.image.resolve import open_image
     from imgkit.inspection.diff import compare, compare_under
 
     if under is not None and not files:
@@ -82,7 +78,7 @@ def diff(
     )
     if under is not None:
         return compare_under(old, new, under)
-    return compare(old, new, vendors.known(in_force(project)), python, files)
+    return compare(old, new, vendors.known(project_of(project)), python, files)
 
 
 def blame(
@@ -95,13 +91,12 @@ def blame(
     project: Project | str | Path | None = None,
     source: str | None = None,
     arch: str | None = None,
-) -> list[Event]:
+) -> list[api.Event]:
     """`package` may also be a collective library or a path."""
-    from imgkit.image.resolve import open_image
-    from imgkit.inspection import blame as blaming
+    from imgkit.inspection.blame import blame
 
     opened = open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress)
-    return blaming.blame(opened, package, vendors.known(in_force(project)))
+    return blame(opened, package, vendors.known(project_of(project)))
 
 
 def size(
@@ -112,19 +107,10 @@ def size(
     context: str | None = None,
     pull: bool = False,
     progress: Progress | None = None,
-) -> Size:
-    from imgkit.image.resolve import open_image
+) -> api.Size:
     from imgkit.size.breakdown import measure
 
     return measure(open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress))
-
-
-def in_engine(context: str | None, name: str, pull: bool, progress: Progress | None) -> tuple[Engine, Image]:
-    from imgkit.engine.client import Engine
-    from imgkit.engine.pull import obtain
-
-    engine = Engine(context)
-    return engine, obtain(engine, name, pull, progress or Progress())
 
 
 def fit(
@@ -142,18 +128,14 @@ def fit(
     pull: bool = False,
     progress: Progress | None = None,
     project: Project | str | Path | None = None,
-) -> Fit:
+) -> api.Fit:
     """No verdict raises: see `verdict`. `host` asks the engine's host for what is not given.
 
     A stored report of the image answers in place of its layers, unless `reread` or `python` is set.
     """
-    from imgkit.engine.client import Engine
-    from imgkit.engine.devices import gpu_drivers
-    from imgkit.fit.host import surveyed
-    from imgkit.image.resolve import open_image
     from imgkit.inspection.fit import fit as fit_image
 
-    known, progress = vendors.known(in_force(project)), progress or Progress()
+    known, progress = vendors.known(project_of(project)), progress or Progress()
     asked = _host(known, gpu, driver, uid, arch)
     engine = Engine(context) if host else None
     asked = replace(asked, arch=arch or engine.arch) if engine else asked
@@ -171,11 +153,8 @@ def fit(
     return fit_image(opened, asked, known, () if reread or python else _reports(opened, context, progress), python)
 
 
-def _reports(opened: ImageReader, context: str | None, progress: Progress) -> Iterator[Report]:
+def _reports(opened: ImageReader, context: str | None, progress: Progress) -> Iterator[api.Report]:
     """This machine's, then those beside the image if it is read in a registry."""
-    from imgkit.engine.registries import registries_of
-    from imgkit.image.archives import on_disk
-    from imgkit.registry.reference import Reference
     from imgkit.release import evidence
     from imgkit.verify import store
 
@@ -191,9 +170,7 @@ def _reports(opened: ImageReader, context: str | None, progress: Progress) -> It
         progress.note(f"{error.cause}, so the image is read")
 
 
-def _host(known: Platforms, gpu: str | None, driver: str | None, uid: int | None, arch: str | None) -> Host:
-    from imgkit.fit.host import describe
-
+def _host(known: vendors.Platforms, gpu: str | None, driver: str | None, uid: int | None, arch: str | None) -> Host:
     try:
         return describe(known, gpu, driver, uid, arch)
     except InvalidError as error:
@@ -218,16 +195,12 @@ def try_image(
     pull: bool = False,
     progress: Progress | None = None,
     project: Project | str | Path | None = None,
-) -> Trial:
+) -> api.Trial:
     """A failure raises nothing: see `outcome`. No report is stored.
 
     `mounts` are written HOST:CONTAINER, and the two sizes like 512m or 2GiB. `gpu` and `driver` are simulated.
     """
-    from imgkit.config.mounts import parsed
-    from imgkit.config.values import memory_bytes
-    from imgkit.engine.container import ContainerSettings
     from imgkit.inspection.try_image import try_image
-    from imgkit.verify.mounts import Mounts
     from imgkit.verify.trial.gpus import simulated
     from imgkit.verify.trial.run import Start
 
@@ -235,7 +208,7 @@ def try_image(
         raise UsageError("--timeout must be more than 0")
     if relative := [each for each in tmpfs if not each.startswith("/")]:
         raise UsageError(f"--tmpfs takes an absolute path, and not '{relative[0]}'")
-    known = vendors.known(in_force(project))
+    known = vendors.known(project_of(project))
     host = _host(known, gpu, driver, None, None)
     settings = ContainerSettings(
         gpu=simulated(host.gpus[0], host.driver, known, gpu) if gpu else None,
@@ -246,6 +219,6 @@ def try_image(
         read_only=read_only,
         tmpfs=tuple(tmpfs),
     )
-    engine, found = in_engine(context, image, pull, progress)
+    engine, found = connect_and_obtain(context, image, pull, progress)
     start = Start(args=tuple(args), env=env or {}, timeout=timeout, settings=settings)
     return try_image(engine, found, start, known, host.driver)

@@ -11,7 +11,7 @@ from imgkit.steps import KINDS, Step
 from imgkit.steps.action import meaning_of
 
 # Every other setting counts as it stands, so that a new one cannot be forgotten.
-_NOT_IN_THE_IMAGE = ("vars", "context", "verify_context", "accept", "runs_on")
+_NOT_IN_THE_IMAGE = ("vars", "context", "verify_context", "accept", "runs_on", "trial")
 _COUNTED_ELSEWHERE = ("base", "from_stage", "env", "secrets", "description", "stands_in_for", "platform", "labels")
 # Where a user's Dockerfile gives these, they stay.
 _YIELDING = {labels.OCI + name for name in ("title", "description", "source", "revision")}
@@ -68,12 +68,5 @@ def _one_line(text: str) -> str:
 
 
 def was_built_from(recipe: Recipe, image_labels: Mapping[str, str]) -> bool:
-    """Whether an image with these labels was built from the recipe as it is now, by this imgkit or an earlier one."""
-    found = image_labels.get(labels.INPUT)
-    if not found or found == input_hash(recipe):
-        return bool(found)
-    if any(KINDS.code_hash(step.action.kind) for step in recipe.steps):
-        return False  # the earlier hash does not stand for a plugin's code
-    from imgkit.dockerfile import legacy
-
-    return found == legacy.input_hash(recipe)
+    """Whether an image with these labels was built from the recipe as it is now."""
+    return image_labels.get(labels.INPUT) == input_hash(recipe)

@@ -127,9 +127,7 @@ class Events:
             driver=self.gpu.driver,
             reached=tuple(self.of("reached")),
             compiled=dict(Counter(each.runs.name for each in outermost)),
-            compile_seconds=round(
-                _covered(spans), 1
-            ),
+            compile_seconds=round(_covered(spans), 1),
             downloads=tuple(_downloads(self.of("host"), "\n".join(activity.lines()))[:_MOST_LISTED]),
             device_memory=max((int(each) for each in self.of("memory") if each.isdecimal()), default=0),
             unanswered=tuple(self.of("unanswered")[:_MOST_LISTED]),

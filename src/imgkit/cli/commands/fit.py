@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from imgkit import api
 from imgkit.cli import options, output, progress
 
 app = options.new_command()
@@ -35,8 +36,6 @@ def fit(
     Example:
       imgkit fit vllm/vllm-openai:v0.21.0 --gpu H100 --driver 570.86 --uid 1000
     """
-    from imgkit import api
-
     found = api.fit(
         image,
         gpu=gpu,
@@ -59,7 +58,7 @@ def fit(
         output.table(found.needs.rows() if found.needs and not asked else ())
         said = found.reasons + found.notes
         output.table(
-            ("note" if each.verdict == "fits" else each.verdict, f"{each.title}\n{each.text}") for each in said
+            (str(each.verdict) if each in found.reasons else "note", f"{each.title}\n{each.text}") for each in said
         )
         if asked:
             by = ", by its stored report" if found.read_from == "report" else ""

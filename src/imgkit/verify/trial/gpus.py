@@ -7,10 +7,11 @@ from imgkit import agent
 from imgkit.engine.client import Engine
 from imgkit.engine.container import UnstartableError
 from imgkit.engine.image import Image
-from imgkit.facts import architectures, needs
+from imgkit.facts import needs
 from imgkit.fit import host, verdict
 from imgkit.fit.gpu import platforms_of
 from imgkit.fit.host import Gpu
+from imgkit.guest.probe import gpu_vendors
 from imgkit.recipe.model import Recipe
 from imgkit.simulator import SimulatedGpu
 from imgkit.util.errors import UsageError
@@ -19,10 +20,6 @@ from imgkit.vendors.gpus import major, numbers
 from imgkit.verify import runs_on
 from imgkit.verify.collect.collector import Collector
 from imgkit.verify.collect.overview import UnreadableError, examine
-
-_NVIDIA_TARGETS = [
-    f"{kind}_{number}{suffix}" for kind in ("sm", "compute") for number in range(30, 130) for suffix in ("", "a", "f")
-]
 
 
 def simulated(gpu: Gpu, driver: str | None, known: Platforms, asked: str = "", is_named: bool = True) -> SimulatedGpu:
@@ -43,7 +40,6 @@ def simulated(gpu: Gpu, driver: str | None, known: Platforms, asked: str = "", i
     # gfx942 is of generation 9.4, and sm_120 of 12.0.
     is_nvidia = table.simulation.api == "cuda"
     number = int(gpu.target.removeprefix("sm_") if is_nvidia else gpu.target.removeprefix("gfx")[:-1])
-    targets = [*_NVIDIA_TARGETS, gpu.target, *architectures.GENERIC]
     settings = {
         "api": table.simulation.api,
         "name": f"{table.simulation.maker} {product}",
@@ -52,7 +48,7 @@ def simulated(gpu: Gpu, driver: str | None, known: Platforms, asked: str = "", i
         "architecture": number,
         "major": number // 10,
         "minor": number % 10,
-        "runs": " ".join(dict.fromkeys(each for each in targets if architectures.runs(each, gpu.target))),
+        "runs": " ".join(gpu_vendors.of(gpu.target).targets_for(gpu.target)),
         "memory": (int(memory[1]) if memory else sizes[product].memory) * 1024,
         "multiprocessors": sizes[product].multiprocessors,
         "threads": limits.threads,
