@@ -26,7 +26,7 @@ def vllm(debian):
 
 @pytest.fixture(scope="module")
 def twin(vllm, workshop):
-    return lambda script="true": make(workshop, base=vllm, steps=[{"run": script}], entrypoint=["env"])
+    return lambda script="true": make(workshop, base=vllm, steps=[{"run": script}], entrypoint=["env"], user="10001:0")
 
 
 @pytest.fixture(scope="module")

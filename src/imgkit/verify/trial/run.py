@@ -100,7 +100,7 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         seen = Observed(
             activity=session.activity, setting=setting, limited=limited, text_of=functools.cache(session.text_of)
         )
-        tried = _Watch(session, replace(seen, on_gpu=given.gpu and Events(given.gpu)), serve).tried()
+        tried = _Watch(session, replace(seen, on_gpu=Events(given.gpu) if given.gpu else None), serve).tried()
         if tried.trial.outcome != "ran":
             disk_space.refuse_full_disk(session.container)
     if session.activity.setuid and start.traced:
