@@ -20,7 +20,7 @@ _MOST_LISTED = 20
 _SURELY_BROKEN = re.compile(
     r"No module named|cannot import name|PackageNotFoundError|\b(Syntax|Indentation|Name)Error\b"
     r"|undefined symbol: (?!cu[A-Z]|nvml)|version `?\w+_[\d.]+'? not found|cannot open shared object"
-    r"|Unable to load any of|Permission denied|Read-only file system|unrecognized arguments|command not found"
+    r"|Cannot load symbol cudnn|Permission denied|Read-only file system|unrecognized arguments|command not found"
     r"|TypeError: .*(unexpected keyword|required (positional|keyword)|positional arguments? but)"
     r"|AttributeError: (module |type object |'(?!NoneType))|Expected all tensors to be on the same device"
     r"|fatal error: |(ptxas|nvcc) fatal|[Nn]inja(: build stopped| build failed| is required)|cannot find -l(?!cuda\b)"
