@@ -11,7 +11,7 @@ C_SOURCES = $(wildcard src/imgkit/*/*.[ch] src/imgkit/simulator/*/*.[ch] src/img
 # The tests start imgkit hundreds of times. Without bytecode, each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-large lint bench
+.PHONY: demo test test-quick test-all test-large lint bench
 
 demo: $(VENV)/.installed
 	scripts/with-engine --any sh -c '$(BIN)/imgkit build rocm-vllm:rehearsal --base "$$IMGKIT_BASE" --network "$$IMGKIT_NETWORK"'
@@ -19,6 +19,9 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed
 	$(ENGINE) --optional $(PYTEST) -m '$(QUICK) and not older_store' $(ARGS)
 	$(if $(ARGS),,$(OLD_STORE))
+
+test-quick: $(VENV)/.installed
+	$(PYTEST) -m 'offline and not processes and $(QUICK)' $(ARGS)
 
 test-all: $(VENV)/.installed
 	$(ENGINE) $(PYTEST) $(or $(ARGS),-m 'not large')
