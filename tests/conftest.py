@@ -14,7 +14,9 @@ _SUPPORT = (
 )
 pytest_plugins = [f"support.{name}" for name in _SUPPORT]
 
-_ONLINE = re.compile(r"support(\.| import .*)(images|engines|servers|index|downloads|releasing|signing|cuda)|benchmarks")
+_ONLINE = re.compile(
+    r"support(\.| import .*)(images|engines|servers|index|downloads|releasing|signing|cuda)|benchmarks"
+)
 _source = functools.cache(lambda path: path.read_text())
 
 # Started in the background, a shell has Ctrl-C ignored, and imgkit would inherit that.

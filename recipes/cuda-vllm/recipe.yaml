@@ -72,7 +72,7 @@ runs_on:
 trial:
   args: [/models/tiny, --load-format=dummy]
   mounts: [{from: ../_shared/tiny-llama, to: /models/tiny}]
-  timeout: 1200
+  timeout: 2400
 
 checks:
   - platform: {torch: cuda, built_with: "==13.*", archs: [sm_80, sm_90, sm_100]}

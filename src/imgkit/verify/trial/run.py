@@ -73,13 +73,13 @@ def run_on_each(
     runs: list[TrialRun] = []
     for gpu in on:
         tried = run(engine, image, start.on(gpu), known, serve)
-        limit = tried.trial.supply * (tried.trial.needs == "device")
+        limit = tried.trial.supply * (tried.trial.needs in ("device", "network"))
         runs.append(
             replace(tried, service=tried.service and replace(tried.service, simulated=str(gpu), gpu_limit=limit))
         )
         if tried.trial.outcome == "failed":
             break
-    worst = min(runs, key=lambda each: (_WORST_FIRST.index(each.trial.outcome), each.trial.needs == "device"))
+    worst = min(runs, key=lambda each: (_WORST_FIRST.index(each.trial.outcome), each.trial.needs != "time"))
     return replace(
         worst, trial=replace(worst.trial, simulated=tuple(one for each in runs for one in each.trial.simulated))
     )
