@@ -46,7 +46,7 @@ _SUPPLY = {
     "time": "Raise `trial.timeout` or `--timeout` to see more.",
 }
 _UNNAMED = {"variable": "what it asks for", "memory": "memory"}
-_UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`, or skip the trial with a reason."
+UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`, or skip the trial with a reason."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +122,7 @@ def outcome_of(death: Death, limited: Sequence[str] = ()) -> Trial:
     subject = subject or _UNNAMED.get(need or "", "")
     if need and not (need == "memory" and subject in limited):
         return replace(trial, outcome="incomplete", needs=need, supply=death.note or _SUPPLY[need].format(subject))
-    return replace(trial, supply=death.note if death.cause else _UNEXPLAINED)
+    return replace(trial, supply=death.note if death.cause else UNEXPLAINED)
 
 
 def _is_served(seen: Observed) -> bool:
