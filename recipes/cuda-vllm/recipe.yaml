@@ -67,12 +67,14 @@ runs_on:
   - {gpu: A100, driver: "580"}
   - {gpu: H100, driver: "580"}
   - {gpu: B200, driver: "580"}
-  - {gpu: L40S, driver: "580", uid: 1000660000}
+  - {gpu: H100, driver: "580", uid: 1000660000}
 
 trial:
-  args: [/models/tiny, --load-format=dummy]
+  # Compiling FlashInfer's attention and the whole model would take many minutes on each GPU. A check compiles one kernel.
+  args: [/models/tiny, --load-format=dummy, --enforce-eager, --attention-backend=TRITON_ATTN]
+  env: {VLLM_USE_FLASHINFER_SAMPLER: "0"}
   mounts: [{from: ../_shared/tiny-llama, to: /models/tiny}]
-  timeout: 600
+  timeout: 900
 
 checks:
   - platform: {torch: cuda, built_with: "==13.*", archs: [sm_80, sm_90, sm_100]}
@@ -92,6 +94,9 @@ checks:
     timeout: 900
   - python: {source: vllm.entrypoints.llm, attributes: [LLM.apply_model, LLM.llm_engine.model_executor]}
     name: vllm_compat can reach the model
+  - service: {ready: /health, requests: [{path: /v1/models, body: /models/tiny}], stops_within: 30}
+    name: the server starts
+    device: simulated
   - service:
       args: [/models/tiny, --served-model-name=tiny, --load-format=dummy, --max-num-seqs=4, --gpu-memory-utilization=0.3]
       ready: /health

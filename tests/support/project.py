@@ -93,7 +93,8 @@ def copy_checkout(folder):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
     # Compiled from the same sources when the tests were installed, which took a minute.
-    shutil.copytree(ROOT / "src/imgkit/agent/bin", folder / "src/imgkit/agent/bin")
+    for compiled in ROOT.glob("src/imgkit/*/bin"):
+        shutil.copytree(compiled, folder / compiled.relative_to(ROOT))
 
 
 def git(folder, *arguments):

@@ -75,6 +75,7 @@ def test_what_only_a_cluster_has_makes_it_incomplete(python, args, needs, supply
         (shell("python3 -m absent | tee /tmp/log"), "No module named absent"),
         (shell(f"{SERVE} &"), "in the background, and exited"),
         (code(f"import threading; threading.Thread(target=__import__, args=['absent']).start(); {SETTLE}"), "threads"),
+        (code("import logging\ntry:\n len(1)\nexcept Exception:\n logging.exception('export')"), "exited with 0"),
         (["absent-program"], "absent-program"),
     ],
 )

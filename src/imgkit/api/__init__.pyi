@@ -45,6 +45,7 @@ from imgkit.build.shell import Shell as Shell
 from imgkit.config.project import Project as Project
 from imgkit.dockerfile.tools import Tool as Tool
 from imgkit.facts.size import Size as Size
+from imgkit.facts.trial import Simulation as Simulation
 from imgkit.facts.trial import Trial as Trial
 from imgkit.inspection.blame import Event as Event
 from imgkit.inspection.fit import Fit as Fit

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from imgkit import api, vendors
 from imgkit.api.project import project_of
+from imgkit.config.decoding import InvalidError
 from imgkit.config.mounts import parsed
 from imgkit.config.project import Project
 from imgkit.config.values import memory_bytes
@@ -109,6 +110,8 @@ def try_image(
     *,
     env: Mapping[str, str] | None = None,
     mounts: Sequence[str] = (),
+    gpu: str | None = None,
+    driver: str | None = None,
     uid: int | None = None,
     read_only: bool = False,
     tmpfs: Sequence[str] = (),
@@ -125,19 +128,27 @@ def try_image(
 ) -> api.Trial:
     """A failure raises nothing: see `outcome`. No report is stored.
 
-    `mounts` are written HOST:CONTAINER, and the two sizes like 512m or 2GiB. What is given here goes over the `pod`'s.
+    `mounts` are written HOST:CONTAINER, and the two sizes like 512m or 2GiB. `gpu` and `driver` are simulated.
+    What is given here goes over the `pod`'s.
     """
     from imgkit.inspection.try_image import try_image
     from imgkit.kubernetes import objects
     from imgkit.kubernetes import pod as pods
     from imgkit.verify.model import Model
+    from imgkit.verify.trial.gpus import simulated
     from imgkit.verify.trial.run import Start
 
     if not timeout > 0:
         raise UsageError("--timeout must be more than 0")
     if relative := [each for each in tmpfs if not each.startswith("/")]:
         raise UsageError(f"--tmpfs takes an absolute path, and not '{relative[0]}'")
+    known = vendors.known(project_of(project))
+    try:
+        host = describe(known, gpu, driver, None, None)
+    except InvalidError as error:
+        raise UsageError(f"--{error.at}: {error}", advice=error.advice) from None
     settings = ContainerSettings(
+        gpu=simulated(host.gpus[0], host.driver, known, gpu) if gpu else None,
         user=None if uid is None else str(uid),
         mounts=Mounts().of(parsed(mounts)),
         memory=memory_bytes("--memory", memory),
@@ -151,4 +162,4 @@ def try_image(
     wanted = Model.at(model) if model else None
     engine, found = connect_and_obtain(context, image, pull, progress)
     start = Start(args=tuple(args), env=env or {}, timeout=timeout, settings=settings)
-    return try_image(engine, found, start, vendors.known(project_of(project)), workload, wanted)
+    return try_image(engine, found, start, known, workload, wanted, host.driver)

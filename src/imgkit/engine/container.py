@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from docker.errors import APIError, NotFound
 
+from imgkit import simulator
 from imgkit.engine.connection import Connection
 from imgkit.engine.image import Image
 from imgkit.engine.mounts import FilledVolume, HostFiles, empty_volume
@@ -83,6 +84,7 @@ class ContainerSettings:
     shared_memory: int | None = None
     read_only: bool = False
     tmpfs: tuple[str, ...] = ()
+    gpu: simulator.SimulatedGpu | None = None
     volumes: tuple[FilledVolume, ...] = ()
     security: Security | None = None
     workdir: str = ""
@@ -114,6 +116,7 @@ class Container:
         self._engine, self._api, self._mounts = engine, engine.api, settings.mounts
         # The runtime would give a real tmpfs the mode of the folder that it covers, which the user may not write.
         self._image, self._volumes = image, (*settings.volumes, *(FilledVolume(path, {}) for path in settings.tmpfs))
+        self._gpu_files = settings.gpu.files(image.arch) if settings.gpu else {}
         # Named here, so that it can be removed even if the answer to its creation never arrives.
         self._name = f"imgkit-{os.urandom(8).hex()}"
         self._stack = contextlib.ExitStack()
@@ -141,6 +144,8 @@ class Container:
                 self._create()
             for mount in (each for each in self._mounts if not each.can_bind(self._engine)):
                 self._upload(mount.unpacked_in, mount.tar())
+            if self._gpu_files:
+                self._upload(simulator.FOLDER, tar_of(self._gpu_files, 0o777))  # any user appends to the events
             self._stack = stack.pop_all()
         return self
 
@@ -173,6 +178,10 @@ class Container:
     def remove(self) -> None:
         with contextlib.suppress(OSError), _uninterrupted():
             self._api.remove_container(self._name, v=True, force=True)
+
+    def gpu_events(self) -> str:
+        found = self.read(simulator.EVENTS, limits.MIB, hashed=False) if self._gpu_files else None
+        return found.start.decode(errors="replace") if found else ""
 
     def put(self, files: Mapping[str, bytes], mode: int = 0o644) -> None:
         with self._asking("copy the probe into a container"):
@@ -391,6 +400,8 @@ def _host_config(engine: Connection, settings: ContainerSettings) -> Any:
         options |= {"cap_drop": ["ALL"], "cap_add": ["DAC_OVERRIDE"], "security_opt": ["no-new-privileges"]}
         memory, processes = limits.PROBE_MEMORY_BYTES, limits.PROBE_PROCESSES
     options |= {"mem_limit": memory, "memswap_limit": memory, "pids_limit": processes}
+    if settings.gpu:
+        options |= {"devices": [f"/dev/null:{path}:rw" for path in settings.gpu.devices]}
     if attached := settings.attachment:
         run = attached.settings
         mounts += [(path, path, path not in run.writable) for path in attached.mounts]
@@ -420,4 +431,5 @@ def _host_config(engine: Connection, settings: ContainerSettings) -> Any:
         {"Type": "bind", "Source": source, "Target": target, "ReadOnly": locked} for source, target, locked in mounts
     ]
     listed += filter(None, (each.mount(engine) for each in settings.mounts))
+    listed += [empty_volume(simulator.FOLDER)] * bool(settings.gpu)
     return engine.api.create_host_config(mounts=listed, **options)

@@ -10,8 +10,43 @@ from imgkit.facts.service import Life
 from imgkit.guest.probe.accounts import Account
 from imgkit.guest.probe.environment import Environment
 from imgkit.guest.probe.programs import Program
+from imgkit.simulator import SimulatedGpu
+from imgkit.util.limits import MIB
+from imgkit.util.text import some
 
 Outcome = Literal["ran", "failed", "incomplete", "skipped"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulation:
+    """One start on a simulated GPU, and what it `reached` there.
+
+    `compiled` counts the runs of each compiler. `downloads` are the addresses or hosts that it could not reach.
+    `device_memory` is the most bytes that one process held, and `unanswered` are the calls with no true answer.
+    """
+
+    gpu: str
+    driver: str = ""
+    outcome: Outcome = "ran"
+    seconds: float = 0
+    reached: tuple[str, ...] = ()
+    compiled: dict[str, int] = field(default_factory=dict)
+    compile_seconds: float = 0
+    downloads: tuple[str, ...] = ()
+    device_memory: int = 0
+    unanswered: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        runs = ", ".join(f"{count} × {name}" for name, count in self.compiled.items())
+        parts = [
+            ", ".join(self.reached) or "never asked for the GPU",
+            f"took {-(-self.device_memory // MIB):,} MiB of its memory" * bool(self.device_memory),
+            f"compiled for {self.compile_seconds:g} s ({runs})" * bool(runs),
+            f"tried to reach {some(self.downloads)}" * bool(self.downloads),
+            f"had no answer to {some(self.unanswered)}" * bool(self.unanswered),
+        ]
+        return f"{self.gpu}{f', driver {self.driver}' * bool(self.driver)}: {'; '.join(filter(None, parts))}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +58,7 @@ class Trial:
 
     `subject` is the mount, variable or memory that it stopped for. A failed one `writes` folders that need a volume,
     and `patch` is the YAML that gives a pod those.
+    `simulated` has each start on a simulated GPU, and the other fields are of the one that went worst.
     """
 
     outcome: Outcome
@@ -39,6 +75,7 @@ class Trial:
     writes: tuple[str, ...] = ()
     patch: str = ""
     model_memory: ModelMemory | None = None
+    simulated: tuple[Simulation, ...] = ()
 
     @property
     def text(self) -> str:
@@ -53,6 +90,7 @@ class Trial:
             log="\n".join(redact(line)[:400] for line in self.log.splitlines()),
             warnings=tuple(redact(each)[:600] for each in self.warnings),
             command=tuple(map(redact, self.command)),
+            simulated=tuple(replace(each, downloads=tuple(map(redact, each.downloads))) for each in self.simulated),
         )
 
 
@@ -60,7 +98,8 @@ class Trial:
 class TrialRun:
     """`program` does the command's work, if it got that far; with `is_other`, another command showed where it would.
 
-    `service` is the answer for a `service` check. It was started as `user`. Where they were asked for, `changes` are
+    `service` is the answer for a `service` check. It was started as `user`, on `gpu`.
+    Where they were asked for, `changes` are
     the paths that it changed, each with whether it is new.
     """
 
@@ -69,6 +108,7 @@ class TrialRun:
     service: Answer[Life] | None = None
     is_other: bool = False
     user: Account | None = None
+    gpu: SimulatedGpu | None = None
     changes: dict[str, bool] = field(default_factory=dict)
 
     @classmethod

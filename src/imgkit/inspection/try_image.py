@@ -6,6 +6,7 @@ from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.facts import shared_requests
 from imgkit.facts.trial import Trial, TrialRun
+from imgkit.fit import host
 from imgkit.fit.verdict import in_order
 from imgkit.kubernetes.model import Pod
 from imgkit.util.credentials import Redactor, secrets_among
@@ -21,12 +22,18 @@ from imgkit.verify.trial.run import Start
 
 
 def try_image(
-    engine: Engine, image: Image, start: Start, known: Platforms, pod: Pod | None = None, wanted: Model | None = None
+    engine: Engine,
+    image: Image,
+    start: Start,
+    known: Platforms,
+    pod: Pod | None = None,
+    wanted: Model | None = None,
+    driver: str | None = None,
 ) -> Trial:
     if wanted:
-        tried = _with_model(engine, image, start, known, pod, wanted)
+        tried = _with_model(engine, image, start, known, pod, wanted, driver)
     elif pod or start.command(image):
-        tried = in_pod.run(engine, image, start, known, pod)
+        tried = in_pod.run(engine, image, start, known, pod, driver)
     else:
         tried = TrialRun.of_bare(())
     trial = tried.trial
@@ -40,13 +47,14 @@ def try_image(
 
 
 def _with_model(
-    engine: Engine, image: Image, start: Start, known: Platforms, pod: Pod | None, wanted: Model
+    engine: Engine, image: Image, start: Start, known: Platforms, pod: Pod | None, wanted: Model, driver: str | None
 ) -> TrialRun:
     """A start would not show what is misread with no error, so the model is loaded first."""
     collector = fit_facts.under(Collector(engine, image), pod) if pod else Collector(engine, image)
     overview, _ = examine(collector, known, [], deep=False)
     loaded = model.load(engine, image, collector, wanted, start, pod)
-    found = in_order(model.findings(loaded, overview.stack, (), known))
+    on = (host.find(start.settings.gpu.name, known),) if start.settings.gpu else ()
+    found = in_order(model.findings(loaded, overview.stack, on, known))
     said = [f"{each.title} {each.evidence}" for each in found]
     if found and found[0].verdict == "will-not-run":
         failed = Trial(
@@ -54,7 +62,7 @@ def _with_model(
         )
         return TrialRun(replace(failed, warnings=tuple(said[1:])))
     if pod or start.args or not is_bare(image):
-        tried = with_model.run(engine, image, start, known, pod, wanted, loaded)
+        tried = with_model.run(engine, image, start, known, pod, wanted, loaded, driver)
     elif found and found[0].verdict == "unknown":
         tried = TrialRun(
             Trial(outcome="incomplete", reached="the model was not loaded, and the image has nothing to start")
@@ -70,6 +78,7 @@ def _with_imports(engine: Engine, image: Image, start: Start, known: Platforms, 
     overview, answers = examine(Collector(engine, image, environment=environment), known, [of_metadata], deep=False)
     if not overview.stack.python:
         return tried.trial
-    as_user = Collector(engine, image, settings=replace(start.settings, read_only=False), environment=environment)
+    settings = replace(start.settings, read_only=False, gpu=None)
+    as_user = Collector(engine, image, settings=settings, environment=environment)
     importer = Importer(as_user, known, start.timeout, start.env, start.settings.mounts)
     return importer.packages(tried.trial, imports.outermost(answers[of_metadata].facts, overview.stack.python), ())

@@ -23,7 +23,7 @@ from imgkit.verify.fit_facts import FitFacts
 from imgkit.verify.model import Model
 from imgkit.verify.options import Conditions
 from imgkit.verify.report import Result
-from imgkit.verify.trial import in_pod, with_model
+from imgkit.verify.trial import gpus, in_pod, with_model
 from imgkit.verify.trial.run import Start
 
 _KIND = "runs_on"
@@ -114,5 +114,6 @@ def _start(of: Verification, entry: RunsOn, pod: Pod | None) -> Start:
         read_only=entry.read_only,
         tmpfs=entry.tmpfs,
         shared_memory=entry.shared_memory,
+        gpu=gpus.of_entry(entry, of.collector.image, of.recipe.scope.known),
     )
     return Start(args=() if pod else trial.args, env=trial.env, timeout=trial.timeout, settings=settings)

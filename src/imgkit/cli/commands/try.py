@@ -16,6 +16,8 @@ def try_image(
     ] = None,
     env: Annotated[list[str] | None, typer.Option("--env", "-e", metavar="KEY=VALUE", help="Set a variable.")] = None,
     volume: options.Volume = None,
+    gpu: Annotated[str | None, typer.Option(metavar="NAME", help="Simulate this GPU, such as H100.")] = None,
+    driver: Annotated[str | None, typer.Option(metavar="VERSION", help="Simulate this driver, such as 580.")] = None,
     uid: Annotated[int | None, typer.Option(min=0, metavar="N", help="Run as this numeric user.")] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Make the image's files read-only.")] = False,
     tmpfs: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Give it an empty, writable folder.")] = None,
@@ -45,6 +47,8 @@ def try_image(
         args or (),
         env=options.variables("-e", env),
         mounts=volume or (),
+        gpu=gpu,
+        driver=driver,
         uid=uid,
         read_only=read_only,
         tmpfs=tmpfs or (),
@@ -63,8 +67,9 @@ def try_image(
         output.print_json(trial)
     else:
         reports.quote(trial.log)
-        output.table([("memory", str(trial.model_memory))] if trial.model_memory else [])
-        output.table([*(("warning", each) for each in trial.warnings), (trial.outcome, trial.text)])
+        rows = [("simulated", each.text) for each in trial.simulated]
+        rows += [("memory", str(trial.model_memory))] if trial.model_memory else []
+        output.table([*rows, *(("warning", each) for each in trial.warnings), (trial.outcome, trial.text)])
         if trial.patch:
             output.say(f"\n{trial.patch.rstrip()}")
     output.finish([int(trial.outcome != "ran")])

@@ -13,6 +13,7 @@ from imgkit.facts import error_causes, tracebacks
 from imgkit.facts.error_causes import FAULT, Cause, Setting
 from imgkit.facts.processes import Activity, Process
 from imgkit.facts.service import Exit, Health
+from imgkit.facts.simulation import Events
 from imgkit.facts.tracebacks import Entry
 from imgkit.facts.trial import Trial
 from imgkit.util.text import brief
@@ -34,6 +35,8 @@ _PASSES_ON = re.compile(
     r"|\b(worker|child|subprocess|process|engine)\b.{0,60}\b(died|failed|exited|terminated)"
 )
 _IN_THREAD = re.compile(r"Exception in thread|Task exception was never retrieved|^future: <Task")
+_GAVE_UP = re.compile(r"\b(ERROR|CRITICAL|FATAL)\b|(?i:\bfailed\b)")
+_OPTIONAL = re.compile(r"(Import|ModuleNotFound)Error")
 _ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|panic|emerg|denied|not found|no such|exception|abort")
 _SUPPLY = {
     "device": "The rest needs the hardware.",
@@ -63,15 +66,21 @@ class Observed:
     probed: Probed | None = None
     limited: Sequence[str] = ()
     text_of: Callable[[str], str] = lambda _: ""
+    on_gpu: Events | None = None
 
 
 class Death(NamedTuple):
-    """`what` happened, and `said` is the error's first line. `cause` is None where nothing explains it."""
+    """`what` happened, and `said` is the error's first line. `cause` is None where nothing explains it.
+
+    A `note` takes the place of the usual advice.
+    """
 
     what: str
     cause: Cause | None
     said: str = ""
     lines: Sequence[str] = ()
+    note: str = ""
+    has_crashed: bool = False
 
 
 def setting_of(image: Image, known: Platforms, env: Mapping[str, str], mounts: Sequence[HostFiles]) -> Setting:
@@ -81,14 +90,34 @@ def setting_of(image: Image, known: Platforms, env: Mapping[str, str], mounts: S
 
 def diagnose(seen: Observed) -> Trial:
     """Evidence that the image is at fault wins, then the command's own death, then that of a child that it needs."""
-    deaths = [*_own_death(seen), *lost_children(seen), *_others(seen)]
+    deaths = [_on_gpu(each, seen.on_gpu) for each in (*_own_death(seen), *lost_children(seen), *_errors(seen))]
+    deaths += _others(seen)
     deaths.sort(key=lambda each: each.cause != FAULT)
     trial = _alive(seen)
     if deaths and not (deaths[0].cause and deaths[0].cause.need and _is_served(seen)):
         trial = outcome_of(deaths[0], seen.limited)
     elif deaths:
         trial = replace(trial, warnings=(*trial.warnings, outcome_of(deaths[0], seen.limited).text))
-    return replace(trial, seconds=round(seen.seconds, 2))
+    trial = replace(trial, seconds=round(seen.seconds, 2))
+    return _with_simulation(trial, seen.on_gpu, seen.activity) if seen.on_gpu else trial
+
+
+def _on_gpu(death: Death, events: Events | None) -> Death:
+    """A simulated GPU causes deaths of its own, and explains others."""
+    if not events:
+        return death
+    cause, note = events.judge("\n".join((death.said, *death.lines)), death.cause, death.has_crashed)
+    return death._replace(cause=cause, note=note)
+
+
+def _with_simulation(trial: Trial, events: Events, activity: Activity) -> Trial:
+    """A program that waits, or that went on without the GPU, may have done so for want of a true answer."""
+    if trial.outcome == "ran" and (events.is_shut_out or (events.of("unanswered") and not trial.finished)):
+        trial = replace(trial, outcome="incomplete", needs="device", supply=events.limit, finished=False)
+    if trial.outcome == "ran" and (refusal := events.refusal()):
+        trial = replace(trial, warnings=(*trial.warnings, refusal.rstrip(".")))
+    summary = replace(events.summary(activity), outcome=trial.outcome, seconds=trial.seconds)
+    return replace(trial, reached=f"on {events.gpu}, {trial.reached}", simulated=(summary,))
 
 
 def outcome_of(death: Death, limited: Sequence[str] = ()) -> Trial:
@@ -97,8 +126,8 @@ def outcome_of(death: Death, limited: Sequence[str] = ()) -> Trial:
     subject = subject or _UNNAMED.get(need or "", "")
     trial = replace(trial, subject=subject)
     if need and not (need == "memory" and subject in limited):
-        return replace(trial, outcome="incomplete", needs=need, supply=_SUPPLY[need].format(subject))
-    return trial if death.cause else replace(trial, supply=UNEXPLAINED)
+        return replace(trial, outcome="incomplete", needs=need, supply=death.note or _SUPPLY[need].format(subject))
+    return replace(trial, supply=death.note if death.cause else UNEXPLAINED)
 
 
 def _is_served(seen: Observed) -> bool:
@@ -151,7 +180,7 @@ def _death_of(process: Process, ended: Exit, what: str, seen: Observed) -> Death
     death = read(seen.activity.lines(process.first_line, None if is_main else process.last_line), seen.setting, what)
     if ended.code == _SIGBUS and not death.cause and "shared memory" in seen.limited:
         return death._replace(cause=Cause("memory", "shared memory"))
-    return death
+    return death._replace(has_crashed=ended.code in _CRASHED)
 
 
 def _own_death(seen: Observed) -> Iterator[Death]:
@@ -220,8 +249,8 @@ def _is_tolerated(child: Process, seen: Observed) -> bool:
     return bool(re.search(rf"\b(if|elif|while|until)\s[^;\n]*{name}|{name}[^;\n]*\|\|", text.replace("\\\n", " ")))
 
 
-def _others(seen: Observed) -> Iterator[Death]:
-    """What ends no process, and still means that the image does not work."""
+def _errors(seen: Observed) -> Iterator[Death]:
+    """The faults that end only a thread or a request."""
     activity, answer = seen.activity, seen.settled.answer
     entries = tracebacks.entries(activity.lines()[-_READ_LINES:])
     for entry in (each for each in entries if _IN_THREAD.search(each.heading)):
@@ -229,6 +258,15 @@ def _others(seen: Observed) -> Iterator[Death]:
             yield Death("one of its threads died", FAULT, entry.summary, entry.shown)
     if answer and (error := _error_of(answer, seen)) and error.cause == FAULT:
         yield error
+    last = entries[-1] if entries and seen.exit and not seen.exit.code else None
+    if last and last.is_traceback and _GAVE_UP.search(last.heading) and not _OPTIONAL.match(last.summary):
+        cause = error_causes.explain(last, seen.setting)
+        yield Death("it logged an error, did nothing more, and exited with 0", cause, last.summary, last.shown)
+
+
+def _others(seen: Observed) -> Iterator[Death]:
+    """What ends no process, and still means that the image does not work."""
+    activity = seen.activity
     if (probed := seen.probed) and probed.what and not probed.is_ready:
         # Its log may show what it waits for, or why the probe's request fails.
         last = read(activity.lines(), seen.setting, probed.what)

@@ -17,18 +17,19 @@ from imgkit.util.text import size_text
 from imgkit.vendors import Platforms
 from imgkit.verify.trial import writes
 from imgkit.verify.trial.diagnosis import UNEXPLAINED
-from imgkit.verify.trial.run import Start
-from imgkit.verify.trial.run import run as run_once
+from imgkit.verify.trial.run import Start, run_anywhere
 
 _TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount"
 _ASKS_FOR_TOKEN = re.compile(r"kubernetes\.io/serviceaccount|Service token file|in-cluster config")
 _NON_ROOT = "Give the image a numeric USER other than 0, or set runAsUser."
 
 
-def run(engine: Engine, image: Image, start: Start, known: Platforms, pod: Pod | None) -> TrialRun:
+def run(
+    engine: Engine, image: Image, start: Start, known: Platforms, pod: Pod | None, driver: str | None = None
+) -> TrialRun:
     """What `start` sets goes over the pod's. With no pod, it is only as confined as `start` says."""
     if not pod:
-        tried = run_once(engine, image, start, known)
+        tried = run_anywhere(engine, image, start, known, driver)
         is_confined = start.settings.read_only or start.settings.user
         trial = writes.explained(engine, image, start, known, tried) if is_confined else tried.trial
         return replace(tried, trial=replace(trial, patch=_patch(trial)))
@@ -39,7 +40,7 @@ def run(engine: Engine, image: Image, start: Start, known: Platforms, pod: Pod |
         return TrialRun(replace(refused, supply="" if pod.fault else _NON_ROOT, warnings=pod.warnings))
     image, start = prepared(engine, image, start, pod)
     pod = start.pod or pod
-    tried = run_once(engine, image, start, known)
+    tried = run_anywhere(engine, image, start, known, driver)
     if pod.has_token and tried.trial.outcome != "ran" and _ASKS_FOR_TOKEN.search(tried.trial.cause):
         supply = f"imgkit lacks the service account's token: give `-v PATH:{_TOKEN}`."
         return replace(tried, trial=replace(tried.trial, outcome="incomplete", needs="mount", supply=supply))

@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from imgkit import agent
@@ -13,20 +14,26 @@ from imgkit.facts.error_causes import FAULT
 from imgkit.facts.model_memory import ModelMemory
 from imgkit.facts.request import Answer
 from imgkit.facts.service import Life, Serve
+from imgkit.facts.simulation import Events
 from imgkit.facts.trial import Trial, TrialRun
 from imgkit.kubernetes.model import Pod
+from imgkit.simulator import SimulatedGpu
 from imgkit.util import limits
 from imgkit.util.errors import EngineError
 from imgkit.vendors import Platforms
 from imgkit.verify import disk_space
-from imgkit.verify.trial import diagnosis, probes, service
+from imgkit.verify.trial import diagnosis, gpus, probes, service
 from imgkit.verify.trial.diagnosis import Observed
 from imgkit.verify.trial.readiness import Answered, Settled, settle
 from imgkit.verify.trial.session import Session, Start, started
 
-__all__ = ["Start", "run"]
+__all__ = ["Start", "run", "run_anywhere", "run_on_each"]
 # Of the engine's memory, so that a runaway takes the container down and not the host.
 _MEMORY_SHARE = 0.8
+_WORST_FIRST = ("failed", "incomplete", "ran")
+_NO_SIMULATION = (
+    "The rest needs the hardware: imgkit simulates NVIDIA's and AMD's GPUs, and found the software of neither."
+)
 # A command that died sooner is worth a second start.
 _FILTER_SECONDS = 30
 
@@ -49,6 +56,39 @@ def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Ser
     return replace(tried, trial=replace(tried.trial, command=command), service=answer)
 
 
+def run_anywhere(engine: Engine, image: Image, start: Start, known: Platforms, driver: str | None = None) -> TrialRun:
+    """With no GPU in `start`, it gets one that it fits if a `driver` or its variables call for one, or it asks."""
+    if start.settings.gpu:
+        return run(engine, image, start, known)
+    tried = None if driver or gpus.is_marked(image.env, known) else run(engine, image, start, known)
+    if tried and tried.trial.needs != "device":
+        return tried
+    gpu = gpus.fitting(engine, image, known, driver)
+    if gpu:
+        return run(engine, image, start.on(gpu), known)
+    tried = tried or run(engine, image, start, known)
+    return replace(tried, trial=replace(tried.trial, supply=_NO_SIMULATION)) if tried.trial.needs == "device" else tried
+
+
+def run_on_each(
+    engine: Engine, image: Image, start: Start, known: Platforms, on: Sequence[SimulatedGpu], serve: Serve | None = None
+) -> TrialRun:
+    """The start that went worst, with the record of all. None follows one that fails."""
+    runs: list[TrialRun] = []
+    for gpu in on:
+        tried = run(engine, image, start.on(gpu), known, serve)
+        limit = tried.trial.supply * (tried.trial.needs in ("device", "network"))
+        runs.append(
+            replace(tried, service=tried.service and replace(tried.service, simulated=str(gpu), gpu_limit=limit))
+        )
+        if tried.trial.outcome == "failed":
+            break
+    worst = min(runs, key=lambda each: (_WORST_FIRST.index(each.trial.outcome), each.trial.needs != "time"))
+    return replace(
+        worst, trial=replace(worst.trial, simulated=tuple(one for each in runs for one in each.trial.simulated))
+    )
+
+
 def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None) -> TrialRun:
     given = start.settings
     settings = replace(
@@ -65,7 +105,8 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         seen = Observed(
             activity=session.activity, setting=setting, limited=limited, text_of=functools.cache(session.text_of)
         )
-        tried = replace(_Watch(session, seen, serve, start.pod).tried(), user=session.activity.user)
+        seen = replace(seen, on_gpu=Events(given.gpu) if given.gpu else None)
+        tried = replace(_Watch(session, seen, serve, start.pod).tried(), user=session.activity.user, gpu=given.gpu)
         if start.lists_changes:
             tried = replace(tried, changes=session.container.changes())
         if tried.trial.outcome != "ran":
@@ -114,6 +155,7 @@ class _Watch:
             if not session.ended(3):
                 raise
         life.died = session.ended()
+        self._read_gpu()
         with session.activity.changed:
             seen = replace(self._now(), exit=life.died, settled=settled, health=life.health)
             trial, program = diagnosis.diagnose(seen), session.activity.application()
@@ -126,6 +168,10 @@ class _Watch:
         if life.ready and not life.died and not lost:
             service.stop(session, serve, life)
         return TrialRun(trial, program, Answer(life, stdout=log))
+
+    def _read_gpu(self) -> None:
+        if events := self._seen.on_gpu:
+            self._seen = replace(self._seen, on_gpu=Events.parse(events.gpu, self._session.container.gpu_events()))
 
     def _answer_of(self, life: Life) -> Answered | None:
         """A service that has answered the check's own requests is asked nothing more."""

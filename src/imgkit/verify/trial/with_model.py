@@ -17,7 +17,14 @@ from imgkit.verify.trial.run import Start
 
 
 def run(
-    engine: Engine, image: Image, start: Start, known: Platforms, pod: Pod | None, wanted: Model, loaded: Answer[Loaded]
+    engine: Engine,
+    image: Image,
+    start: Start,
+    known: Platforms,
+    pod: Pod | None,
+    wanted: Model,
+    loaded: Answer[Loaded],
+    driver: str | None = None,
 ) -> TrialRun:
     """Any program but vLLM and SGLang gets the real weights, if the folder has them."""
     files, server = wanted.placed(image, start, pod), "" if loaded.error else loaded.facts.server
@@ -28,4 +35,4 @@ def run(
     words = model_command.with_model(command, files.target, server if is_served else "", dummy)
     start = replace(model.with_mount(start, model.without_weights(files) if dummy else files), args=())
     pod = pod and replace(pod, command=(), args=())
-    return in_pod.run(engine, replace(image, entrypoint=[], cmd=words), start, known, pod)
+    return in_pod.run(engine, replace(image, entrypoint=[], cmd=words), start, known, pod, driver)

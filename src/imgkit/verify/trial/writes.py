@@ -31,6 +31,7 @@ _OPTIONAL = re.compile(r"/__pycache__(/|$)")
 
 def explained(engine: Engine, image: Image, start: Start, known: Platforms, tried: TrialRun) -> Trial:
     """The trial, with its `writes` if it is a write that has failed."""
+    start = start.on(tried.gpu)
     trial, settings, user = tried.trial, start.settings, tried.user
     if trial.outcome != "failed" or not user or not (settings.read_only or (user.uid and _is_denied(trial))):
         return trial

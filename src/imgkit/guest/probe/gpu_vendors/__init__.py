@@ -48,6 +48,10 @@ class Vendor:
     def runs(self, target: str, gpu: str) -> bool:
         return self.gpu_of(target) == gpu
 
+    def targets_for(self, gpu: str) -> list[str]:
+        """Every target whose code runs on it."""
+        return [gpu]
+
     def gpu_of(self, target: str) -> str:
         """The target without its feature suffixes."""
         return target

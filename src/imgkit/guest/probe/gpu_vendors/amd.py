@@ -57,6 +57,9 @@ class Amd(Vendor):
             return False
         return bool(re.fullmatch(_GENERIC[name], card)) if name in _GENERIC else name == card
 
+    def targets_for(self, gpu: str) -> list[str]:
+        return [each for each in (gpu, *_GENERIC) if self.runs(each, gpu)]
+
     def gpu_of(self, target: str) -> str:
         return target.partition(":")[0]
 

@@ -50,6 +50,11 @@ class Nvidia(Vendor):
             return built == has
         return built <= has and (built[0] == has[0] or (code[1] == "compute" and not code[4]))
 
+    def targets_for(self, gpu: str) -> list[str]:
+        numbers = range(30, int(gpu[len("sm_") :]) + 1)
+        every = (f"{kind}_{each}{end}" for kind in ("sm", "compute") for each in numbers for end in ("", "a", "f"))
+        return [each for each in every if self.runs(each, gpu)]
+
     def gpu_of(self, target: str) -> str:
         return target.rstrip("af")
 
