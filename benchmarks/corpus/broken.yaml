@@ -117,7 +117,7 @@ old-protobuf:
 no-deps:
   {from: web, main: import httpx, docker: RUN pip install --no-deps httpx && pip uninstall -y h11 idna, serves: /}
 no-deps-and-no-command:
-  {from: python, quick: true, docker: RUN pip install --no-deps rich-click, args: [python, -c, import rich_click]}
+  {from: python, docker: RUN pip install --no-deps rich-click, args: [python, -c, import rich_click]}
 form-without-multipart:
   from: web
   main: |
@@ -229,7 +229,7 @@ metadata-deleted:
 
 # The user
 log-in-roots-folder:
-  {from: web, quick: true, main: "open('app.log', 'a')", docker: USER 1000, serves: /}
+  {from: web, main: "open('app.log', 'a')", docker: USER 1000, serves: /}
 no-home-for-a-cache:
   {from: web, main: "import pathlib\n(pathlib.Path.home() / '.cache').mkdir()", docker: USER nobody, serves: /}
 code-unreadable:

@@ -77,7 +77,7 @@ click-wants-an-argument:
 script-wants-an-argument:
   {from: python, files: {job.py: "import sys\nprint(sys.argv[1])"}, cmd: [python, job.py], args: [python, job.py, x]}
 server-wants-a-variable:
-  {from: web, quick: true, main: "import os\nURL = os.environ['DATABASE_URL']", given: [-eDATABASE_URL=x], serves: /}
+  {from: web, main: "import os\nURL = os.environ['DATABASE_URL']", given: [-eDATABASE_URL=x], serves: /}
 settings-want-a-token:
   from: web
   main: |
@@ -169,7 +169,7 @@ job-with-a-pool:
               print(pool.map(abs, [-1]))
   cmd: [python, job.py]
 worker-only-sleeps:
-  {from: python, quick: true, files: {work.py: "import time\nwhile True: time.sleep(60)"}, cmd: [python, work.py], stays: true}
+  {from: python, files: {work.py: "import time\nwhile True: time.sleep(60)"}, cmd: [python, work.py], stays: true}
 worker-polls:
   {from: python, files: {work.py: "import time\nwhile True: time.sleep(0.05)"}, cmd: [python, work.py], stays: true}
 helper-in-the-background:

@@ -48,6 +48,7 @@ def release(project, name, registry, env, code=5):
     return project.run("release", name, *arguments, env=env, code=code).err
 
 
+@pytest.mark.slow
 def test_an_upgrade_of_a_step_is_built_again(project, python, plugin, upgrade, shared_registry):
     name = project.recipe(name=unique(), base=python, steps=[{"motd": "hello"}])
     project.run("build", name, env=plugin)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from support.images import make, unique
 from support.index import wheel
 from support.project import snapshot
@@ -23,6 +24,7 @@ def failed(report):
     return [result.name for result in report.having("failed")]
 
 
+@pytest.mark.slow
 def test_the_first_checks_of_a_dockerfile_pass_today_and_catch_a_drift(project, python):
     def write(version, user, port):
         file, data = wheel("web", version)

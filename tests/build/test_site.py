@@ -115,6 +115,7 @@ def test_a_failure_names_the_step_and_not_its_secret(project, tiny, site):
     assert "step 'log in' failed: exit code 3\n  | bad ****\n" in ran.err
 
 
+@pytest.mark.slow
 def test_a_sites_index_and_ca_bundle_need_no_recipe_edited_and_stay_out_of_the_image(project, python, site):
     subject = ("-subj", "/CN=test", "-addext", "subjectAltName=DNS:localhost")
     run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "ca.pem", *subject)

@@ -73,6 +73,7 @@ def test_each_image_needs_its_runner(project, docker_config):
         play(project, "release", "pair", {"inputs.image": "a b", "inputs.hardware": "gpu"})
 
 
+@pytest.mark.slow
 def test_a_pull_request_a_night_and_a_release(project, nightlies, protected_registry, keys):
     def job(workflow, name, **matrix):
         played.add((workflow, name))

@@ -52,6 +52,7 @@ def empty(engine):
 
 
 @pytest.mark.store
+@pytest.mark.slow
 def test_an_edit_to_a_late_step_compiles_nothing_on_an_empty_engine(project, edit, compiles, protected_registry):
     ran, cache = compiles[0], ("--cache", f"{protected_registry.host}/team/cache")
     with PrivateEngine() as first, PrivateEngine() as second:
@@ -137,6 +138,7 @@ def remote_builder(docker_config):
 
 
 @pytest.mark.store
+@pytest.mark.slow
 def test_a_remote_builders_image_is_verified_here(project, tiny, edit, compiles, remote_builder, protected_registry):
     flags = ("--builder", "far", "--network", "host", "--cache", f"{protected_registry.host}/cache")
     edit("one", last="echo the last words; exit 7")

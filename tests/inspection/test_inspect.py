@@ -64,6 +64,7 @@ def test_each_fault_comes_with_its_evidence_and_its_cure(project, broken):
 
 
 @pytest.mark.store
+@pytest.mark.slow
 def test_its_layers_tell_the_same_in_the_engine_and_in_an_archive(project, broken):
     assert_read_alike(broken)
     docker("save", "--output", "broken.tar", broken)
@@ -80,6 +81,7 @@ def test_an_entrypoint_that_cannot_start_is_found_without_python(project, tiny):
     assert "bash is not on" in fault["evidence"]
 
 
+@pytest.mark.slow
 def test_an_import_that_fails_is_a_fault_unless_it_lacks_only_a_driver(project, python):
     steps = [no_deps("markupsafe==3.0.2", "ujson==5.10.0", "six==1.17.0"), {"run": UNIMPORTABLE}]
     project.recipe(base=python, steps=steps, checks=[{"imports": {"except": ["ujson"]}}])

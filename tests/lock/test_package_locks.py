@@ -90,6 +90,7 @@ def test_an_edited_step_keeps_the_pins_that_still_fit(project, python, index):
     assert (after["core"], after["tool"]) == (("moved", "2.0"), ("removed", None))
 
 
+@pytest.mark.slow
 def test_a_changed_requirements_file_stops_the_build_until_it_is_locked(project, python, index, builder):
     steps = [{"file": {"from": "wanted.txt", "to": "/wanted.txt"}}, {"pip": {"requirements": ["/wanted.txt"]}}]
     project.recipe(base=python, steps=steps, files={"wanted.txt": "core\nvendor==9.0\n"}, **CHECKED)
@@ -129,6 +130,7 @@ def test_pip_in_a_script_is_locked_in_any_stage_and_folder_and_followed_through_
     built()
 
 
+@pytest.mark.slow
 def test_uv_and_a_steps_own_user_keep_to_the_pins(project, with_uv, index):
     steps = [
         {"run": "useradd --create-home app"},
@@ -142,6 +144,7 @@ def test_uv_and_a_steps_own_user_keep_to_the_pins(project, with_uv, index):
     assert versions(built().image, "core", "tool") == ["1.0", "1.0"]
 
 
+@pytest.mark.slow
 def test_a_step_that_cannot_be_resolved_leaves_the_lock_as_it_was(project, python, index):
     project.recipe(base=python, steps=[{"pip": ["core"]}])
     lock()

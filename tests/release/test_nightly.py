@@ -100,6 +100,7 @@ def test_failures_and_a_vanished_base_stop_and_replace_nothing_else(project, tin
     assert before == {name: (registry.digest(name, "nightly"), registry.tags(name)) for name in before}
 
 
+@pytest.mark.slow
 def test_a_target_follows_the_target_that_it_is_built_on(project, tiny, registry):
     parent, base = unique(), registry.publish(tiny, "base:1")
     project.recipe(name=parent, **small(base))
@@ -111,6 +112,7 @@ def test_a_target_follows_the_target_that_it_is_built_on(project, tiny, registry
     assert inside(night(project, registry.host)["child"]["report"]["image"], "cat", "/a") == "2\n"
 
 
+@pytest.mark.slow
 def test_a_moved_ref_is_rebuilt_and_a_patch_that_is_now_upstream_is_named(project, python, tiny, registry, git_server):
     folder, url = git_server
     edit = {"name": "fix", "root": "/src", "file": "a", "find": "broken", "replace": "mended"}

@@ -74,6 +74,7 @@ def test_only_the_recipes_faults_count_with_the_base_at_hand_or_without_it(
     assert len(made) == 1, "only the checks run again"
 
 
+@pytest.mark.slow
 def test_a_fault_of_a_base_without_python_is_still_the_bases(project, python, tiny):
     stages = {"make": {"base": python, "steps": [{"run": VENDOR}]}}
     steps = [{"copy": {"stage": "make", "from": "/opt/vendor/private", "to": "/opt/vendor/private"}}]

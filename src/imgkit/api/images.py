@@ -13,6 +13,7 @@ from imgkit.config.project import Project
 from imgkit.config.values import memory_bytes
 from imgkit.engine.container import ContainerSettings
 from imgkit.engine.pull import connect_and_obtain
+from imgkit.fit.host import describe
 from imgkit.image.resolve import open_image
 from imgkit.util.errors import UsageError
 from imgkit.util.progress import Progress
