@@ -90,6 +90,31 @@ def test_the_log_has_the_decisive_lines_and_not_its_tail(python):
     assert ".imgkit" not in trial.log
 
 
+HANDLERS = """
+import subprocess, types, wsgiref.simple_server
+routes = {}
+app = types.SimpleNamespace(get=lambda path: lambda handler: routes.setdefault(path, handler))
+@app.get("/report")
+def report(): open("/app/made-later.pdf")
+@app.get("/shutdown")
+def shutdown(): import absent
+@app.get("/diagram")
+def diagram(): subprocess.run([%r])
+def serve(request, start):
+    routes.get(request["PATH_INFO"], list)()
+    start("200 OK", [])
+    return []
+wsgiref.simple_server.make_server("", 8000, serve).serve_forever()
+"""
+
+
+@pytest.mark.parametrize(("program", "outcome"), [("true", "ran"), ("dot", "failed")])
+def test_a_route_that_the_source_declares_is_asked_for(project, python, program, outcome):
+    source = project.write("main.py", HANDLERS % program)
+    trial = api.try_image(python, ["python3", "/app/main.py"], mounts=[f"{source}:/app/main.py"])
+    assert (trial.outcome, "GET /diagram" in trial.reached) == (outcome, outcome == "failed"), trial
+
+
 def test_a_busy_command_is_left_at_the_timeout(python):
     trial = api.try_image(python, code("while True: pass"), timeout=1)
     assert (trial.outcome, trial.needs) == ("incomplete", "time")

@@ -256,7 +256,7 @@ def _errors(seen: Observed) -> Iterator[Death]:
     for entry in (each for each in entries if _IN_THREAD.search(each.heading)):
         if error_causes.explain(entry, seen.setting) == FAULT:
             yield Death("one of its threads died", FAULT, entry.summary, entry.shown)
-    if answer and (error := _error_of(answer, seen)) and error.cause == FAULT:
+    if answer and (error := error_of(answer, seen)) and error.cause == FAULT:
         yield error
     last = entries[-1] if entries and seen.exit and not seen.exit.code else None
     if last and last.is_traceback and _GAVE_UP.search(last.heading) and not _OPTIONAL.match(last.summary):
@@ -283,14 +283,22 @@ def _others(seen: Observed) -> Iterator[Death]:
         yield Death(f"it exposes port {exposed[0].port}, and listens on {exposed[0].address} only", FAULT, cause)
 
 
-def _error_of(answer: Answered, seen: Observed) -> Death | None:
+def error_of(answer: Answered, seen: Observed) -> Death | None:
     """Why the request failed. A server may also drop the connection, with a traceback in its log."""
     status = answer.reply.status
     lines = seen.activity.lines(answer.line)
     if (status or 0) >= 500 or (status is None and any(each.is_traceback for each in tracebacks.entries(lines))):
         death = read(lines, seen.setting, f"{answer.request} on port {answer.port} got {status or 'no answer'}")
+        if not death.cause and _is_before_the_application(lines):
+            return death._replace(cause=FAULT)
         return death if death.lines else death._replace(said=brief(answer.reply.body))
     return None
+
+
+def _is_before_the_application(lines: Sequence[str]) -> bool:
+    """Whether the server cannot even call it, as where a WSGI server is given an ASGI application."""
+    raised = (each.chain[0] for each in tracebacks.entries(lines) if each.is_traceback)
+    return any(re.match(r"TypeError: \S*__call__\(\) (missing|takes)", each.text) for each in raised)
 
 
 def _left_behind(seen: Observed) -> Process | None:
@@ -315,7 +323,7 @@ def _alive(seen: Observed) -> Trial:
         return Trial(outcome="ran", reached=f"exited with 0 after {seen.seconds:.1f} s", finished=True)
     if answer and answer.reply.status:
         reached = f"{answer.request} on port {answer.port} got {answer.reply.status} after {answer.seconds:.1f} s"
-        error = _error_of(answer, seen)
+        error = error_of(answer, seen)
         log = "\n".join(error.lines) if error else ""
         return Trial(outcome="ran", reached=reached, finished=not error, warnings=warnings, log=log)
     last = read(seen.activity.lines(), seen.setting, f"it still waited after {seen.seconds:.0f} s")
@@ -333,7 +341,7 @@ def _alive(seen: Observed) -> Trial:
 
 def _warnings(seen: Observed) -> Iterator[str]:
     answer, listeners = seen.settled.answer, seen.activity.inside.listeners
-    if answer and (error := _error_of(answer, seen)):
+    if answer and (error := error_of(answer, seen)):
         yield f"{error.what}: {error.said}"
     if answer and answer.reply.status and all(each.is_private for each in listeners):
         yield f"it listens on {listeners[0].address if listeners else 'loopback'} only, which nothing outside can reach"

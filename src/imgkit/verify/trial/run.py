@@ -22,7 +22,7 @@ from imgkit.util import limits
 from imgkit.util.errors import EngineError
 from imgkit.vendors import Platforms
 from imgkit.verify import disk_space
-from imgkit.verify.trial import diagnosis, gpus, probes, service
+from imgkit.verify.trial import diagnosis, gpus, probes, routes, service
 from imgkit.verify.trial.diagnosis import Observed
 from imgkit.verify.trial.readiness import Answered, Settled, settle
 from imgkit.verify.trial.session import Session, Start, started
@@ -149,6 +149,9 @@ class _Watch:
         elif not serve or life.ready:
             settled = settle(session, self._seen.ports, self._is_lost, settled.answer)
         try:
+            answer = settled.answer
+            if answer and answer.reply.status and not (serve or self._pod or self._lost or self._seen.on_gpu):
+                settled = replace(settled, answer=routes.broken(session, answer, self._now()) or answer)
             is_up = not session.ended() and not self._lost and (life.ready if serve else settled.answer)
             life.health = session.health(patient=bool(serve)) if is_up and not self._pod else None
         except EngineError:
