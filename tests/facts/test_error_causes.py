@@ -33,6 +33,7 @@ def absent(path):
         (absent("config.yaml"), "fault"),
         (absent("/app/static/index.html"), "fault"),
         (absent("/usr/share/zoneinfo/UTC"), "fault"),
+        (absent("/nonexistent/.cache"), "fault"),
         (absent("/opt/models/b.onnx"), "fault"),
         (absent("/models/tiny/config.json"), "mount"),
         (absent("/data/train.csv"), "mount"),

@@ -446,5 +446,14 @@ def surroundings():
     yield Case("fault lfs-pointer", "config.json needs", model, {"/models/m/model.safetensors": "real"})
     yield Case("note lfs-pointer", "safetensors", model | {"/models/m/a.bin": "real"}, without(model))
 
+    writes = "@app.post('/')\ndef add(): connect('notes.db').execute('insert into notes values (1)')"
+    notes, as_user = {"/app/notes.db": "", "/app/app.py": writes}, {"user": "54321"}
+    for sound in (
+        writes.replace("insert into", "select"),
+        writes.replace("@", ""),
+        writes.replace("('n", "(getenv('A', 'n"),
+    ):
+        yield Case("fault read-only-database", "user 54321", notes, {"/app/app.py": sound}, as_user)
+
     tbe = {f"{SITE}/tbe/__init__.py": "import decorator"}
     yield Case("fault toolkit-python", "No module named decorator", tbe, {f"{SITE}/decorator.py": ""})

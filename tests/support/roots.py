@@ -184,6 +184,7 @@ class Root:
         known = vendors.builtin()
         facts = self.answer(stack.request(known)).facts
         config = {"Labels": {labels.PLATFORM: platform}, "Env": [f"{name}={each}" for name, each in self.env.items()]}
+        config["User"] = user
         image = Image.inspected({"Id": "0" * 64, "Architecture": "amd64", "RootFS": {}, "Size": 0, "Config": config})
         started = self.answer(startup.request(command, workdir, user, known)).facts
         started = startup.parsed(started, lambda asked: [self._try(each) for each in asked])

@@ -94,7 +94,9 @@ _ABSENT = _any(
     r"\b(no|nothing|zero|0|expect\w*|needs?|requires?|put|place)\b.{0,60}\b(in|into|at|under|from)\b",
 )
 _PATH = re.compile(r"(?<![\w:/.])(?:\.{0,2}/|[\w.-]+/)[\w.+@/-]*\w|(?<=['\"])[\w.-]+\.\w{2,11}(?=['\"])")
-_SOFTWARE = re.compile(r"/(usr|lib\w*|s?bin|app|src|code|srv|home|root|tmp|proc|sys|opt(?!/ml/)|var(?!/run/))(/|$)")
+_SOFTWARE = re.compile(
+    r"/(usr|lib\w*|s?bin|app|src|code|srv|home|root|nonexistent|tmp|proc|sys|opt(?!/ml/)|var(?!/run/))(/|$)"
+)
 _OF_A_SYSTEM = re.compile(r"/etc/(ssl|pki|fonts|passwd|group|protocols|services|mime\.types|localtime|timezone)")
 _FOR_DATA = re.compile(r"(?i)/\.?(models?|weights|checkpoints?|ckpts?|datasets?|secrets?)(?=/|$)")
 _WEIGHTS = (".gguf", ".safetensors")

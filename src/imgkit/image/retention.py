@@ -12,7 +12,7 @@ from typing import Any
 from imgkit import vendors
 from imgkit.guest.probe import elf, gpu_code, gpu_vendors, interpreter, pkgdb
 from imgkit.guest.probe.files import Data, release, search
-from imgkit.guest.probe.read import extensions, lfs
+from imgkit.guest.probe.read import data_files, extensions
 from imgkit.image.entries import Entry
 from imgkit.util import limits
 
@@ -45,7 +45,7 @@ def kept_bytes(entry: Entry, start: bytes) -> int:
         return _START_BYTES
     if entry.size <= _WHOLE_BYTES and (entry.path.endswith(_ENDINGS) or _WITHIN.search(entry.path)):
         return entry.size
-    if entry.size in lfs.SIZES or (entry.size <= _DATABASE_BYTES and pkgdb.is_database(entry.path)):
+    if entry.size in data_files.POINTER_SIZES or (entry.size <= _DATABASE_BYTES and pkgdb.is_database(entry.path)):
         return entry.size
     return _SCRIPT_BYTES if start.startswith(b"#!") else _START_BYTES if entry.mode & 0o111 else 0
 

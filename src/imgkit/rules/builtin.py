@@ -24,6 +24,7 @@ _OWN = (
     "missing-module",
     "missing-file",
     "lfs-pointer",
+    "read-only-database",
     "missing-program",
     "bad-variable",
     "toolkit-python",
