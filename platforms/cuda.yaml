@@ -196,6 +196,14 @@ gpus:
       RTX PRO 4500: {memory: 32, multiprocessors: 82}
       RTX PRO 5000: {memory: 72, multiprocessors: 110}
       RTX PRO 6000: {memory: 96, multiprocessors: 188}
+      RTX PRO 4500 Server Edition: {memory: 32, multiprocessors: 82}
+      RTX PRO 6000 Server Edition: {memory: 96, multiprocessors: 188}
+      RTX 4000 SFF Ada: {memory: 20, multiprocessors: 48}
+      RTX 4500 Ada: {memory: 24, multiprocessors: 60}
+      RTX 5880 Ada: {memory: 48, multiprocessors: 110}
+      RTX PRO 2000: {memory: 16, multiprocessors: 34}
+      RTX 4090D: {memory: 24, multiprocessors: 114}
+      RTX 5090D: {memory: 32, multiprocessors: 170}
       GB10: {memory: 128, multiprocessors: 48}
       GTX 1060: {memory: 6, multiprocessors: 10}
       GTX 1070: {memory: 8, multiprocessors: 15}

@@ -59,10 +59,11 @@ def test_the_tables_agree_with_the_releases_own_dockerfile(project, version):
 
 @pytest.mark.parametrize("version", ["0.21.0", "0.32.0", "0.35.0"])
 def test_the_release_has_the_flags_and_the_fields_of_the_service_check(project, version):
-    [service] = [check["service"] for check in shown("rocm-vllm", vllm=version)["checks"] if "service" in check]
+    services = [check["service"] for check in shown("rocm-vllm", vllm=version)["checks"] if "service" in check]
+    service = max(services, key=lambda each: len(each.get("requests", ())))
     source = downloads.vllm(version) / "vllm"
     flags = re.findall(r'"(--[\w-]+)"', (source / "engine/arg_utils.py").read_text())
-    assert {word.partition("=")[0] for word in service["args"][1:]} <= set(flags)
+    assert {word.partition("=")[0] for each in services for word in each.get("args", ())[1:]} <= set(flags)
     fields = re.findall(r"^    (\w+): ", (source / "entrypoints/openai/completion/protocol.py").read_text(), re.M)
     assert set(service["requests"][1]["json"]) <= set(fields)
 

@@ -25,7 +25,7 @@ _LAST_LINES, _SHOWN_LINES, _READ_LINES = 15, 4, 1500
 # By SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM, with which one process ends another on purpose.
 _ENDED_ON_PURPOSE = (129, 130, 137, 141, 143)
 _CRASHED = (132, 134, 135, 136, 139)
-_SIGBUS = 135
+_NOT_FOUND, _SIGBUS = 127, 135
 _SUPERVISORS = ("supervisord", "s6-supervise", "runsv", "honcho")
 _PASS_OUTPUT_ON = ("tee", "cat", "sed", "awk", "logger")
 _TRIES = 3
@@ -215,7 +215,7 @@ def lost_children(seen: Observed) -> Iterator[Death]:
         who = f"its child {_name(child)}" if child.program else f"a child of {_name(child)}"
         ended = Exit(child.code)
         death = _death_of(child, ended, f"{who}{', in the background,' * child.background} {ended}", seen)
-        repeats = tries[child.runs.argv] >= _TRIES
+        repeats = tries[child.runs.argv] >= (2 if child.code == _NOT_FOUND else _TRIES)
         if is_service:
             is_needed = not _is_tolerated(child, seen)
         elif is_worker:
