@@ -64,7 +64,7 @@ class FailedStepError(BuildError):
 
 @dataclass
 class _Spent:
-    seconds: float = 0
+    seconds: float = 0.0
     cached: bool = True
 
 

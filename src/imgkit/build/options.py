@@ -43,4 +43,4 @@ class BuildResult:
     log: str | None = None
     error: str = ""
     exit_code: int = 0
-    seconds: float = 0
+    seconds: float = 0.0

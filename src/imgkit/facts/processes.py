@@ -44,8 +44,8 @@ class Process:
     ended: int = 0
     last_line: int = 0
     background: bool = False
-    began_at: float = 0
-    ended_at: float = 0
+    began_at: float = 0.0
+    ended_at: float = 0.0
 
     @property
     def ancestors(self) -> Iterator["Process"]:

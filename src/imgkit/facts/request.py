@@ -112,7 +112,7 @@ class Answer(Generic[F]):
     exit: int | None = None
     stdout: str = ""
     stderr: str = ""
-    seconds: float = 0
+    seconds: float = 0.0
     only_read: str = ""
     unread: list[str] = field(default_factory=list)
     unasked: bool = False

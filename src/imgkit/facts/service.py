@@ -155,7 +155,7 @@ class Life:
     inside: Inside = Inside()
     ipv6_only: bool = False
     ready: bool = False
-    waited: float = 0
+    waited: float = 0.0
     readiness: Reply | None = None
     replies: tuple[Reply, ...] = ()
     health: Health | None = None

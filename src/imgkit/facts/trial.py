@@ -28,10 +28,10 @@ class Simulation:
     gpu: str
     driver: str = ""
     outcome: Outcome = "ran"
-    seconds: float = 0
+    seconds: float = 0.0
     reached: tuple[str, ...] = ()
     compiled: dict[str, int] = field(default_factory=dict)
-    compile_seconds: float = 0
+    compile_seconds: float = 0.0
     downloads: tuple[str, ...] = ()
     device_memory: int = 0
     unanswered: tuple[str, ...] = ()
@@ -70,7 +70,7 @@ class Trial:
     warnings: tuple[str, ...] = ()
     command: tuple[str, ...] = ()
     finished: bool = False
-    seconds: float = 0
+    seconds: float = 0.0
     subject: str = ""
     writes: tuple[str, ...] = ()
     patch: str = ""

@@ -39,7 +39,7 @@ class Result:
     output: str = ""
     place: str = ""
     device: bool = False
-    seconds: float = 0
+    seconds: float = 0.0
 
     @classmethod
     def of(cls, name: str, kind: str, comparisons: Sequence[Comparison], place: str = "") -> "Result":

@@ -60,7 +60,7 @@ class Observed:
     setting: Setting
     exit: Exit | None = None
     settled: Settled = Settled()
-    seconds: float = 0
+    seconds: float = 0.0
     ports: Sequence[int] = ()
     health: Health | None = None
     probed: Probed | None = None
