@@ -283,5 +283,5 @@ back-end-absent:
   main: |
     import matplotlib.pyplot
     app.get("/plot")(lambda: str(matplotlib.pyplot.figure()))
-  docker: ENV MPLBACKEND=QtAgg
+  docker: ENV MPLBACKEND=cairo
   serves: /plot

@@ -54,6 +54,7 @@ def test_a_command_that_works_has_run(python, args, reached):
         (code("open('/models/tiny/config.json')"), "mount", "Mount /models "),
         (code("import ctypes; ctypes.CDLL('libcuda.so.1')"), "device", "hardware"),
         (code("import json, sys; json.load(sys.stdin)"), "input", "standard input"),
+        (shell('case "${ROLE:-}" in web) true;; *) echo "unknown role"; exit 64;; esac'), "variable", "ROLE"),
         (shell("set -e; nvidia-smi; true"), "device", "hardware"),
     ],
 )
@@ -76,6 +77,7 @@ def test_what_only_a_cluster_has_makes_it_incomplete(python, args, needs, supply
         (shell(f"{SERVE} &"), "in the background, and exited"),
         (code(f"import threading; threading.Thread(target=__import__, args=['absent']).start(); {SETTLE}"), "threads"),
         (code("import logging\ntry:\n len(1)\nexcept Exception:\n logging.exception('export')"), "exited with 0"),
+        (shell('case "${ROLE:-wbe}" in web) true;; *) echo "unknown role"; exit 64;; esac'), "unknown role"),
         (["absent-program"], "absent-program"),
     ],
 )
@@ -113,6 +115,12 @@ def test_a_route_that_the_source_declares_is_asked_for(project, python, program,
     source = project.write("main.py", HANDLERS % program)
     trial = api.try_image(python, ["python3", "/app/main.py"], mounts=[f"{source}:/app/main.py"])
     assert (trial.outcome, "GET /diagram" in trial.reached) == (outcome, outcome == "failed"), trial
+
+
+def test_a_script_that_chooses_by_its_argument_fails_only_if_it_was_given_one(project, python):
+    script = project.write("start", 'case "$1" in web) true;; *) echo "unknown role: $1"; exit 64;; esac')
+    tried = (api.try_image(python, ["sh", "/start", *more], mounts=[f"{script}:/start"]) for more in ([], ["wbe"]))
+    assert [(each.outcome, each.needs) for each in tried] == [("incomplete", "argument"), ("failed", "")]
 
 
 def test_a_busy_command_is_left_at_the_timeout(python):

@@ -215,6 +215,10 @@ def _offline(setting: Setting) -> Cause:
     return Cause("mount", mount) if mount else FAULT
 
 
+def is_the_images(variable: str) -> bool:
+    return bool(_OF_THE_IMAGE.fullmatch(variable))
+
+
 def _variables(text: str, source: str, setting: Setting) -> Iterator[Cause]:
     names = _BY_SHELL.findall(text)
     if text.startswith("KeyError") and "environ" in source:
@@ -224,7 +228,7 @@ def _variables(text: str, source: str, setting: Setting) -> Iterator[Cause]:
     if re.search("None|^AssertionError", text):
         names += re.findall(r"""(?:getenv|environ\.get)\(['"](\w+)|['"](\w+)['"] in os\.environ""", source)
     names = ["".join(each) for each in names]
-    if any(_OF_THE_IMAGE.fullmatch(name) for name in names):
+    if any(map(is_the_images, names)):
         return
     yield from (Cause("variable", name) for name in names if not setting.env.get(name))
     if _CREDENTIAL.search(text) or _SETTINGS.search(text):

@@ -170,7 +170,7 @@ BACK_END_VARIABLES = (
     BackEnd("KERAS_BACKEND", "torch", "keras", ("torch",), ">=3"),
     BackEnd("KERAS_BACKEND", "jax", "keras", ("jax",), ">=3"),
     BackEnd("KERAS_BACKEND", "tensorflow", "keras", ("tensorflow*", "tf-nightly*"), ">=3"),
-    BackEnd("MPLBACKEND", r"qt\d?(agg|cairo)", "matplotlib", ("pyqt*", "pyside*")),
+    BackEnd("MPLBACKEND", "cairo", "matplotlib", ("pycairo", "cairocffi")),
     BackEnd("HF_HUB_ENABLE_HF_TRANSFER", "1|true|yes|on", "huggingface-hub", ("hf-transfer",), "<1"),
     BackEnd("VLLM_ATTENTION_BACKEND", "flashinfer", "vllm", ("flashinfer*",)),
     BackEnd("VLLM_ATTENTION_BACKEND", "xformers", "vllm", ("xformers",)),

@@ -16,6 +16,7 @@ from imgkit.facts.service import Exit, Health
 from imgkit.facts.simulation import Events
 from imgkit.facts.tracebacks import Entry
 from imgkit.facts.trial import Trial
+from imgkit.guest.probe.programs import Program
 from imgkit.util.text import brief
 from imgkit.vendors import Platforms
 from imgkit.verify.trial.probes import Probed
@@ -178,6 +179,7 @@ def _death_of(process: Process, ended: Exit, what: str, seen: Observed) -> Death
         return Death(what, Cause("memory"), "the kernel killed it for want of memory")
     is_main = process is seen.activity.main
     death = read(seen.activity.lines(process.first_line, None if is_main else process.last_line), seen.setting, what)
+    death = death._replace(cause=death.cause or _unset_in_a_test(process.runs, seen))
     if ended.code == _SIGBUS and not death.cause and "shared memory" in seen.limited:
         return death._replace(cause=Cause("memory", "shared memory"))
     return death._replace(has_crashed=ended.code in _CRASHED)
@@ -239,13 +241,25 @@ def _stops_script(child: Process, death: Death, repeats: bool, seen: Observed) -
     return is_broken or (was_last and child.runs.is_python)
 
 
-def _is_tolerated(child: Process, seen: Observed) -> bool:
-    """Whether the script that ran it tests it, as with `||` or `if`."""
-    shell = child.started_by
+def _script_of(shell: Program, seen: Observed) -> str:
     words = [word for word in shell.argv[1:] if not word.startswith("-")]
     is_inline = any(re.fullmatch(r"-\w*c\w*", word) for word in shell.argv[1:])
-    text = "".join(words[:1]) if is_inline or not words else seen.text_of(posixpath.join(shell.folder, words[0]))
-    name = re.escape(child.runs.name)
+    return "".join(words[:1]) if is_inline or not words else seen.text_of(posixpath.join(shell.folder, words[0]))
+
+
+def _unset_in_a_test(program: Program, seen: Observed) -> Cause | None:
+    """An argument or a variable by which a script that gave up chooses what to do, and that nothing has set."""
+    text = _script_of(program, seen) if program.is_shell else ""
+    if len(program.argv) == 2 and re.search(r"""(\bcase|\[|\btest) +(-[nz] +)?"?\$(\{1(:?-)?\}|1|#)""", text):
+        return Cause("argument")
+    tested = re.findall(r"""(?:\bcase|\[|\btest) +(?:-[nz] +)?"?\$\{?([A-Z]\w+)(?!\w|:?[-=][^}])""", text)
+    unset = (name for name in tested if not program.env.get(name) and not re.search(rf"\b{name}=", text))
+    return next((Cause("variable", name) for name in unset if not error_causes.is_the_images(name)), None)
+
+
+def _is_tolerated(child: Process, seen: Observed) -> bool:
+    """Whether the script that ran it tests it, as with `||` or `if`."""
+    text, name = _script_of(child.started_by, seen), re.escape(child.runs.name)
     return bool(re.search(rf"\b(if|elif|while|until)\s[^;\n]*{name}|{name}[^;\n]*\|\|", text.replace("\\\n", " ")))
 
 
