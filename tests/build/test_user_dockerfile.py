@@ -159,7 +159,11 @@ def vendors(python, workshop):
         (f"RUN {PIP} -f /wheels web==1.0\nUSER 1000", "", ""),
         (f"RUN {PIP} -f /wheels vendor==2.0", "", "step 'the Dockerfile' changed a held package: vendor went from"),
         (f"RUN {PIP} -f /wheels --target /o vendor==2.0\nENV PYTHONPATH=/o", "", "vendor went from 1.0+rocm to 2.0"),
-        (f"RUN {PIP} -f /wheels web==1.0\nUSER 1000", f"{PIP} -f /wheels web==2.0", "(constraint) web==1.0"),
+        (
+            f"RUN {PIP} -f /wheels web==1.0\nUSER 1000",
+            f"{PIP} -f /wheels web==2.0",
+            "keeps the installer to vendor==1.0+rocm, web==1.0",
+        ),
     ],
     ids=["kept", "replaced", "hidden", "replaced by a step"],
 )

@@ -11,6 +11,8 @@ RECIPE = "rocm-vllm:rehearsal"
 STUBBED, NO_DEVICE = "ROCm is chosen with a stubbed device", "no crash without a device"
 STUB = (ROOT / "recipes/rocm-vllm/checks/stub_device.py").read_text()
 
+UNTRIED = {"skip": "The rehearsal cannot serve."}
+
 
 @pytest.fixture(scope="module")
 def built(rehearsal):
@@ -99,19 +101,21 @@ def test_the_entrypoint_names_a_missing_device_or_group_before_it_starts_the_ser
 
 
 def test_the_platform_check_catches_a_torch_for_another_vendor(project, built):
-    project.recipe(base=built, platform="rocm", checks=[{"platform": {"archs": ["gfx942"], "devices": 1}}])
+    project.recipe(
+        base=built, trial=UNTRIED, platform="rocm", checks=[{"platform": {"archs": ["gfx942"], "devices": 1}}]
+    )
     found = results(project.run("verify", "app", "--image", built, "--json", code=1).json)
     assert observed(found["platform"]) == "2.6.0+debian, built for cpu | none | 0"
 
 
 def test_the_all_reduce_really_runs_and_fails_without_devices(project, built):
-    project.recipe(base=built, checks=[{"all_reduce": 3}])
+    project.recipe(base=built, trial=UNTRIED, checks=[{"all_reduce": 3}])
     found = results(project.run("verify", "app", "--image", built, "--device", "--json").json)
     assert [(each["subject"], each["observed"]) for each in found["all-reduce"]["comparisons"]] == [
         ("sum over 3 ranks by gloo", "6")
     ]
     project.write("platforms/bare.yaml", "torch: {device: cuda, backend: nccl}")
-    project.recipe(base=built, platform="bare", checks=[{"all_reduce": {}}])
+    project.recipe(base=built, trial=UNTRIED, platform="bare", checks=[{"all_reduce": {}}])
     assert "observed 0" in project.run("verify", "app", "--image", built, "--device", code=1).out
 
 

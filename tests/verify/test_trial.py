@@ -78,6 +78,7 @@ def test_what_only_a_cluster_has_makes_it_incomplete(python, args, needs, supply
         (code(f"import threading; threading.Thread(target=__import__, args=['absent']).start(); {SETTLE}"), "threads"),
         (code("import logging\ntry:\n len(1)\nexcept Exception:\n logging.exception('export')"), "exited with 0"),
         (shell('case "${ROLE:-wbe}" in web) true;; *) echo "unknown role"; exit 64;; esac'), "unknown role"),
+        (shell("until pg_isready; do sleep 0.5; done"), "pg_isready"),
         (["absent-program"], "absent-program"),
     ],
 )

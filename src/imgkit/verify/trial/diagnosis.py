@@ -26,7 +26,7 @@ _LAST_LINES, _SHOWN_LINES, _READ_LINES = 15, 4, 1500
 # By SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM, with which one process ends another on purpose.
 _ENDED_ON_PURPOSE = (129, 130, 137, 141, 143)
 _CRASHED = (132, 134, 135, 136, 139)
-_NOT_FOUND, _SIGBUS = 127, 135
+_SIGBUS = 135
 _SUPERVISORS = ("supervisord", "s6-supervise", "runsv", "honcho")
 _PASS_OUTPUT_ON = ("tee", "cat", "sed", "awk", "logger")
 _TRIES = 3
@@ -217,7 +217,7 @@ def lost_children(seen: Observed) -> Iterator[Death]:
         who = f"its child {_name(child)}" if child.program else f"a child of {_name(child)}"
         ended = Exit(child.code)
         death = _death_of(child, ended, f"{who}{', in the background,' * child.background} {ended}", seen)
-        repeats = tries[child.runs.argv] >= (2 if child.code == _NOT_FOUND else _TRIES)
+        repeats = tries[child.runs.argv] >= _TRIES
         if is_service:
             is_needed = not _is_tolerated(child, seen)
         elif is_worker:
@@ -272,6 +272,11 @@ def _errors(seen: Observed) -> Iterator[Death]:
             yield Death("one of its threads died", FAULT, entry.summary, entry.shown)
     if answer and (error := error_of(answer, seen)) and error.cause == FAULT:
         yield error
+    # A shell starts no process for a program that it does not find, so only the log shows such a loop.
+    absent = [each for each in entries[-_SHOWN_LINES:] if each.summary.endswith("not found")]
+    is_loop = not (seen.exit or answer) and absent[1:] and absent[0].summary == absent[1].summary
+    if is_loop and error_causes.explain(absent[0], seen.setting) == FAULT:
+        yield Death("it waits for a program that it cannot run", FAULT, absent[0].summary, absent[0].shown)
     last = entries[-1] if entries and seen.exit and not seen.exit.code else None
     if last and last.is_traceback and _GAVE_UP.search(last.heading) and not _OPTIONAL.match(last.summary):
         cause = error_causes.explain(last, seen.setting)
