@@ -80,7 +80,7 @@ def test_a_later_step_that_downgrades_nccl_stops_the_build_there(project, debian
     project.recipe(extends=RECIPE, steps=[{"pip": ["nvidia-nccl-cu13==2.29.7"]}, {"run": "true"}])
     said = project.run("build", "app", "--base", debian, code=4).err
     assert "step 'pip nvidia-nccl-cu13==2.29.7' failed" in said
-    assert "nvidia-nccl-cu13 went from 2.30.7 to 2.29.7" in said
+    assert "keeps the installer to nvidia-nccl-cu13==2.30.7" in said
 
 
 @pytest.mark.slow

@@ -120,7 +120,7 @@ def test_the_same_layers_in_another_compression_are_read_once_and_released(desk,
 def test_fit_does_not_answer_for_it_from_the_report(project, desk, made, verified, swapped):
     stored = next((ROOT / "tests/formats/stored-by-0.2/state").rglob("*.json"))
     real = api.Report.from_json(json.loads(stored.read_bytes()))
-    needs = replace(real.needs, contents=real.needs.contents._replace(libraries=()))  # which that release lacked
+    needs = replace(real.needs, contents=replace(real.needs.contents, libraries=()))  # which that release lacked
     store.save(report := desk.report(verified, stack=real.stack, needs=needs))
     api.attach(report)
     assert api.fit(verified, source="registry").read_from == "report"
