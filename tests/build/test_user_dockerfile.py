@@ -41,6 +41,7 @@ def piped(project, *arguments, text):
 
 
 @pytest.mark.store
+@pytest.mark.slow
 def test_the_image_is_the_one_that_docker_build_gives(project, tiny, builder):
     project.write("src/a.txt", "a\n")
     project.write("src/b.o", "left out\n")
@@ -99,6 +100,7 @@ def test_heredocs_and_mounts_work_and_a_secret_stays_out_of_the_log(project, tin
     assert "sesame" not in Path(result.log).read_text()
 
 
+@pytest.mark.slow
 def test_a_failed_instruction_is_named_by_its_line_and_a_shell_opens_before_it(project, tiny, builder):
     text = f"""
         FROM {tiny} AS first
@@ -124,6 +126,7 @@ def test_a_failed_instruction_is_named_by_its_line_and_a_shell_opens_before_it(p
     assert piped(project, "shell", name, text="echo $LEVEL $(id -u)") == "1 7\n"
 
 
+@pytest.mark.slow
 def test_steps_run_as_root_on_top_and_the_image_keeps_its_user_and_command(project, python):
     project.write("app/tool.py", "LIMIT = 1\nprint(LIMIT)\n")
     text = f"""
@@ -174,6 +177,7 @@ def test_hold_covers_the_dockerfile_and_what_it_installed(project, vendors, inst
     assert result.exit_code == (4 if fault else 0), result.error
 
 
+@pytest.mark.slow
 def test_a_fault_that_the_dockerfile_causes_fails_the_image_and_one_of_its_base_does_not(project, python):
     breaks = (
         "echo 'int f(){}' | gcc -shared -xc - -o /libgone.so && echo 'int f(); int PyInit_broken(){return f();}'"

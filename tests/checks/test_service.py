@@ -118,6 +118,7 @@ def test_the_log_is_shown_on_failure_only_cut_and_without_secrets(verdicts):
     assert "the token is" in log and TOKEN not in log and len(log) <= 4000
 
 
+@pytest.mark.slow
 def test_the_images_stop_signal_and_healthcheck_are_used_without_waiting_for_the_interval(project, tiny):
     script = "trap 'exit 0' USR1; httpd -p 80; (sleep 3; touch /tmp/late) & while :; do sleep 0.1; done"
     image = derived(

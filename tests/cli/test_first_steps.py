@@ -10,7 +10,7 @@ def test_what_init_writes_builds_and_verifies(project, tiny):
     project.run("init", name, "--base", tiny)
     assert "3 passed" in project.run("build", name).out
     project.run("init", "child", "--extends", name)
-    assert "3 passed" in project.run("build", "child").out
+    assert "4 passed" in project.run("build", "child").out
 
 
 def test_doctor_reads_the_engine_the_disk_the_logins_the_bases_and_the_devices(project, tiny, registry, docker_config):

@@ -101,6 +101,7 @@ def test_the_probe_and_a_lock_on_an_engines_full_disk(project, python, package_i
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.slow
 def test_a_service_gets_no_tag_while_this_host_has_no_room(project, engine, tiny, small_disk, monkeypatch):
     """The image has no Python, so its layers are read through TMPDIR. The remembered facts are in the state folder."""
     monkeypatch.setenv("XDG_STATE_HOME", str(state := small_disk("1m")))
@@ -152,6 +153,7 @@ def test_a_signed_index_of_an_engines_image_with_each_disk_full_in_turn(
 
 
 @pytest.mark.store
+@pytest.mark.slow
 def test_a_blob_that_a_registry_cut_short_is_sent_again_or_named(project, engine, tiny, tmp_path):
     """Only the older store's push sends a blob again after a 500."""
     name = project.recipe(name=unique(), base=tiny, checks=[{"file": "/bin"}])

@@ -55,6 +55,7 @@ def left_behind(child, gate):
         ("verify", "python", ["--jobs", "2"]),
     ],
 )
+@pytest.mark.slow
 def test_an_interruption(project, engine, request, gate, number, phase, image, flags):
     name = stalling(project, request.getfixturevalue(image), phase, gate)
     child = project.start("build", name, "--report", "report.json", *flags)
@@ -84,6 +85,7 @@ def fragile(tiny):
         pytest.param("service", "buildkit", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_an_engine_that_dies(project, tiny, fragile, gate, phase, builder):
     name = stalling(project, tiny, phase, gate)
     arguments = ("build", name, "--builder", builder, "--network", "host")
@@ -101,6 +103,7 @@ def test_an_engine_that_dies(project, tiny, fragile, gate, phase, builder):
 
 @pytest.mark.parametrize("builder", ["buildkit", "classic"])
 @pytest.mark.parametrize("filler", ["step", "context"])
+@pytest.mark.slow
 def test_an_engine_with_a_full_disk(project, tiny, fragile, builder, filler):
     leave_room(fragile.disk, 40 * MB)
     project.write("src/large", bytes(100_000_000 if filler == "context" else 0))
@@ -138,6 +141,7 @@ def test_a_hanging_check_ends_with_its_container(project, engine, request, gate,
     assert not engine.find(f"imgkit/{name}")
 
 
+@pytest.mark.slow
 def test_a_kill_while_facts_are_remembered_changes_no_verdict(project, python):
     name = project.recipe(base=make(project.folder, base=python, cmd=["absent"]), checks=[{"file": "/bin"}])
     arguments = ("verify", name, "--image", api.load(name).base, "--strict")

@@ -85,6 +85,7 @@ def test_a_guide(project, guide):
     follow(project, f"docs/guides/{guide}.md")
 
 
+@pytest.mark.slow
 def test_the_matrix_example(project, registry):
     shutil.copytree(ROOT / "examples/matrix", project.folder, dirs_exist_ok=True)
     follow(project, "examples/matrix/README.md", registry.host)
@@ -93,6 +94,7 @@ def test_the_matrix_example(project, registry):
     assert len(digests - {None}) == len(cells)
 
 
+@pytest.mark.slow
 def test_the_example_that_keeps_its_dockerfile(project, registry, monkeypatch):
     example = ROOT / "examples/dockerfile"
     shutil.copytree(example, project.folder, dirs_exist_ok=True)

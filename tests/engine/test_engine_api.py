@@ -48,6 +48,7 @@ def test_an_engine_without_the_old_endpoints_builds_and_verifies(project, engine
         ("1.53", "plain", {"/grpc", "/session"}, "the answer is HTTP 404, and not gRPC"),
     ],
 )
+@pytest.mark.slow
 def test_the_old_endpoints_are_used_only_where_the_socket_has_no_grpc(project, tiny, version, http2, used, said):
     with Front(version, http2, has_old_endpoints=True) as front:
         ran = project.run("build", recipe(project, tiny), "--no-verify", env={"DOCKER_HOST": front.url})

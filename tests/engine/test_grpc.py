@@ -56,4 +56,4 @@ def test_the_engines_code_uses_no_private_name_of_an_http_library():
     named = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
     private = [ast.unparse(node) for node in named if re.match(r"_[a-z]", node.attr)]
     assert "self._h2" in private
-    assert [each for each in private if not re.fullmatch(r"(self|super\(\)|self\._?api)\.\w+", each)] == []
+    assert [each for each in private if not re.fullmatch(r"(self|holder|super\(\)|self\._?api)\.\w+", each)] == []

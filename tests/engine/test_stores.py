@@ -149,6 +149,7 @@ def forget_identities(project):
 
 
 @pytest.mark.parametrize("kept", ["here", "here by its ID alone", "in the registry"])
+@pytest.mark.slow
 def test_a_failure_under_one_digest_stops_a_release_by_another(project, registry, indexed, containerd, kept):
     (by_index, by_child), (new, old) = indexed, containerd
     project.run("verify", "app", "--image", by_child, env=old)
@@ -163,6 +164,7 @@ def test_a_failure_under_one_digest_stops_a_release_by_another(project, registry
         assert "failed: gpu" in project.run(*arguments, "--allow-skipped", code=5).err
 
 
+@pytest.mark.slow
 def test_a_pass_under_an_index_allows_a_rollback(project, registry, indexed, containerd):
     def release(image, *flags):
         arguments = ("--to", f"{registry.host}/out", "--version", "1", "--also", "latest", "--allow-skipped")
@@ -174,6 +176,7 @@ def test_a_pass_under_an_index_allows_a_rollback(project, registry, indexed, con
     assert release(f"{registry.host}/out:1", "--allow-older")["digest"] == first["digest"]
 
 
+@pytest.mark.slow
 def test_arch_chooses_among_the_images_of_one_name(project, engine, registry):
     repository, layers = Reference.parse(f"{registry.host}/both"), {}
     for arch in ("amd64", "arm64"):
@@ -202,6 +205,7 @@ def test_an_image_for_another_cpu_is_read_in_the_engine_and_not_run(project, eng
     docker("rmi", name)
 
 
+@pytest.mark.slow
 def test_an_images_size_is_what_it_takes_unpacked(project, tiny):
     def size(megabytes):
         image = make(project.folder, base=tiny, steps=[{"run": f"head -c {megabytes}000000 /dev/zero > /a"}])
@@ -223,6 +227,7 @@ def test_blame_reads_layers_of_zstd_and_of_many_gzip_members(project, registry, 
     assert [(each["action"], each["version"]) for each in events] == [("installed", "1.0"), ("upgraded", "2.0")]
 
 
+@pytest.mark.slow
 def test_a_layer_that_the_store_has_only_unpacked_gives_the_right_answer_or_none(project, registry, containerd):
     env, lower = containerd[0], {"/opt/libneedy.so": compiled("", needs=("libabsent.so",)), "/id": unique()}
     first = Made(lower).push(f"{registry.host}/first:1")
@@ -246,6 +251,7 @@ def test_a_layer_that_the_store_has_only_unpacked_gives_the_right_answer_or_none
     docker("rmi", second, env=os.environ | env)
 
 
+@pytest.mark.slow
 def test_a_stale_local_tag_is_pointed_out_and_pull_takes_the_registrys(project, tiny, registry):
     def release(version):
         project.recipe(base=tiny, env={"VERSION": version}, checks=[{"file": "/bin"}])
@@ -282,6 +288,7 @@ def test_what_docker_build_made_verifies_and_releases(project, tiny, registry, d
     assert released["config"]["digest"] == report["identity"]["config"]
 
 
+@pytest.mark.slow
 def test_a_local_base_stays_local_when_it_shares_layers_with_a_pulled_image(project, engine, registry, docker_config):
     below, above = {"/below": unique()}, {"/above": unique()}
     docker("load", "--input", project.write("below.tar", tar(Made(below).saved(loaded := f"team/{unique()}:1"))))

@@ -33,6 +33,7 @@ def answers(image, **keys):
     return api.fit(image, gpu="A100", driver="580", **keys), api.fit(image, gpu="H100", driver="550", uid=7, **keys)
 
 
+@pytest.mark.slow
 def test_every_way_of_reading_gives_one_answer_and_a_report_reads_no_layer(project, tiny, registry, monkeypatch):
     name = recipe(project, tiny, runs_on=[{"gpu": "A100", "driver": "580.65", "uid": 1000}])
     [built] = api.build([api.load(name)])

@@ -120,6 +120,7 @@ def test_the_bill_of_materials_is_valid_cyclonedx(project, broken):
     assert all(part in text for part in ("pkg:pypi/jwt@1.3.1", "pkg:deb/debian/libc6@", "/libneedy.so", '"fix-six"'))
 
 
+@pytest.mark.slow
 def test_diff_puts_downgrades_first_then_packages_patches_env_files_and_size(project, python):
     before = make(project.folder, base=python, steps=[no_deps("six==1.17.0")], env={"HF_TOKEN_FILE": "/a"})
     after = make(project.folder, base=python, steps=[no_deps("six==1.16.0", "iniconfig==2.0.0"), {"patch": FIX}])
@@ -136,6 +137,7 @@ def test_diff_puts_downgrades_first_then_packages_patches_env_files_and_size(pro
     assert project.run("diff", after, after).out == "The images are the same.\n"
 
 
+@pytest.mark.slow
 def test_blame_follows_a_package_through_an_image_with_no_intermediate_images(project, engine, python, docker_config):
     if engine.is_podman:
         pytest.skip("the image is made with BuildKit")

@@ -100,6 +100,7 @@ def test_the_entrypoint_names_a_missing_device_or_group_before_it_starts_the_ser
     assert docker(*start, image, "echo", "other") == "other\n"
 
 
+@pytest.mark.slow
 def test_the_platform_check_catches_a_torch_for_another_vendor(project, built):
     project.recipe(
         base=built, trial=UNTRIED, platform="rocm", checks=[{"platform": {"archs": ["gfx942"], "devices": 1}}]
@@ -108,6 +109,7 @@ def test_the_platform_check_catches_a_torch_for_another_vendor(project, built):
     assert observed(found["platform"]) == "2.6.0+debian, built for cpu | none | 0"
 
 
+@pytest.mark.slow
 def test_the_all_reduce_really_runs_and_fails_without_devices(project, built):
     project.recipe(base=built, trial=UNTRIED, checks=[{"all_reduce": 3}])
     found = results(project.run("verify", "app", "--image", built, "--device", "--json").json)
@@ -119,6 +121,7 @@ def test_the_all_reduce_really_runs_and_fails_without_devices(project, built):
     assert "observed 0" in project.run("verify", "app", "--image", built, "--device", code=1).out
 
 
+@pytest.mark.slow
 def test_inspect_finds_a_companion_that_was_built_for_another_torch(project, built):
     image = make(project.folder, base=built, steps=[{"pip": {"packages": ["torchaudio==2.8.0"], "no_deps": True}}])
     [fault] = [each for each in api.inspect(image).faults if each.kind == "torch-mismatch"]

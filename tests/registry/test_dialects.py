@@ -40,6 +40,7 @@ def base(tiny, shared_registry):
     return shared_registry.publish(tiny, f"{unique()}:1")
 
 
+@pytest.mark.slow
 def test_a_night_a_verification_a_release_and_a_rollback(desk, host, base, tmp_path, monkeypatch):
     @contextlib.contextmanager
     def elsewhere():

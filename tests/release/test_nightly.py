@@ -78,12 +78,14 @@ def test_plan_gives_each_reason(project, tiny, registry):
     assert "one of its files changed" in reasons(project, registry.host)["app"]
 
 
+@pytest.mark.slow
 def test_max_age_really_runs_the_steps_again(project, tiny, registry):
     project.recipe(**small(registry.publish(tiny, "base:1"), "$(cat /proc/sys/kernel/random/uuid)"))
     runs = [night(project, registry.host, "--max-age", "0s")["app"]["report"]["image"] for _ in range(2)]
     assert len({inside(image, "cat", "/a") for image in runs}) == 2
 
 
+@pytest.mark.slow
 def test_failures_and_a_vanished_base_stop_and_replace_nothing_else(project, tiny, registry):
     base = registry.publish(tiny, "base:1")
     for name in ("bad", "good", "lost"):
@@ -128,6 +130,7 @@ def test_a_moved_ref_is_rebuilt_and_a_patch_that_is_now_upstream_is_named(projec
     assert "patch fix went from applied to already-applied; now upstream: remove it" in summary
 
 
+@pytest.mark.slow
 def test_a_registry_that_stops_mid_push_moves_no_tag(project, tiny, registry):
     broken = []
 
@@ -196,6 +199,7 @@ def test_a_stale_or_broken_lock_is_refused_with_advice(project, registry, locked
     assert "not a lock file" in project.run("render", "app", code=2).err
 
 
+@pytest.mark.slow
 def test_a_build_pulls_the_locked_base_with_the_users_login_and_ignores_other_helpers(
     project, tiny, protected_registry, docker_config, builder
 ):
@@ -213,6 +217,7 @@ def test_a_build_pulls_the_locked_base_with_the_users_login_and_ignores_other_he
     assert ran.json[0]["report"]["resolved"][base] in Path("images/app/lock.json").read_text()
 
 
+@pytest.mark.slow
 def test_cells_share_a_repository_and_set_leaves_their_nightlies_alone(project, tiny, registry):
     base, repository = move(project, registry, tiny, "base:1"), f"{registry.host}/app"
     keys = {"matrix": {"size": ["slim", "full"]}, "vars": {"level": "1"}, "env": {"LEVEL": "${{ level }}"}}

@@ -165,6 +165,7 @@ def test_the_same_bytes_twice_at_once_both_succeed(desk, images):
 
 
 @pytest.mark.parametrize("versions", [("1.0", "2.0"), ("2.0", "1.0")], ids=["the older is held", "the newer is held"])
+@pytest.mark.slow
 def test_wherever_one_release_overtakes_another_latest_ends_on_the_newer(desk, images, counts, versions):
     held, other = ((name, version, "latest") for name, version in zip(images, versions, strict=True))
     runs = 0

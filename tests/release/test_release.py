@@ -126,6 +126,7 @@ def test_a_version_never_moves(project, app, registry):
     assert registry.digest("app", "1.0") == before
 
 
+@pytest.mark.slow
 def test_moving_tags_go_back_only_when_asked(project, app, registry):
     def latest(version, *flags, name=None):
         shown = release(project, name or app(), registry.host, version, "--also", "latest", *flags).out

@@ -44,6 +44,7 @@ def predicates(key, image, kind):
     return [json.loads(base64.b64decode(json.loads(line)["payload"]))["predicate"] for line in lines]
 
 
+@pytest.mark.slow
 def test_cosign_accepts_a_released_index_and_nothing_is_asked_of_the_outside(project, nightlies, keys):
     class Outside(Handler):
         def do_CONNECT(self):
@@ -84,6 +85,7 @@ def test_a_signed_pass_allows_a_release_and_a_rerun_stores_nothing_new(project, 
     assert stored[0] == stored[1]
 
 
+@pytest.mark.slow
 def test_an_unsigned_later_pass_does_not_outweigh_a_signed_failure(project, nightlies, keys):
     (ours, other), image = keys, nightlies.bare("amd64")
     project.run("verify", "app", "--image", image.reference, "--device", "--sign", ours.private, code=1)
@@ -163,6 +165,7 @@ def test_a_key_that_cannot_work_is_found_before_anything_is_written(nightlies, k
     assert "needs cosign 3.0.4 or later" in complaint(sign=keys[0].private)
 
 
+@pytest.mark.slow
 def test_no_tag_comes_before_its_signature(nightlies, keys):
     def intercept(request):
         return request.command == "PUT" and attestations.SIGNATURE.encode() in request.data and request.reply(400)

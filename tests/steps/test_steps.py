@@ -224,6 +224,7 @@ def test_a_download_is_unpacked_only_if_its_hash_is_right(project, python, serve
     assert f"has the sha256 {right}" in wrong["error"]
 
 
+@pytest.mark.slow
 def test_a_git_ref_is_followed_and_the_report_says_what_it_was(project, python, git_server):
     folder, url = git_server
     steps = [{"source": {"git": url, "ref": "main", "into": "/src"}}]

@@ -61,6 +61,7 @@ def test_no_check_meets_the_server_of_another(project, python):
 
 
 @pytest.mark.parametrize(("script", "most"), [("echo {}", 1), ("mkdir -p $HOME/.cache; mktemp # {}", 9)])
+@pytest.mark.slow
 def test_checks_that_write_nothing_or_only_caches_need_few_containers(project, python, networks, script, most):
     recipe = project.load(base=python, checks=[{"command": script.format(number)} for number in range(20)])
     api.verify(project.load(name="unchecked", base=python), python)  # the rules remember their facts

@@ -101,6 +101,7 @@ def test_an_inherited_entrypoint_must_start_as_the_images_user(project, request,
     assert (report.started, "exited with code 3" in report.trial.reached) == ("command", True)
 
 
+@pytest.mark.slow
 def test_slimming_fails_just_where_it_breaks_an_import(project, python):
     def slimmed(folder):
         remove = f"find /usr/local/lib -type d -name {folder} -prune -print -exec rm -r {{}} + | grep ."
