@@ -21,7 +21,7 @@ test: $(VENV)/.installed
 	$(if $(ARGS),,$(OLD_STORE))
 
 test-quick: $(VENV)/.installed
-	$(PYTEST) -m 'offline and not processes and $(QUICK)' $(ARGS)
+	$(PYTEST) -m 'offline and $(QUICK)' $(ARGS)
 
 test-all: $(VENV)/.installed
 	$(ENGINE) $(PYTEST) $(or $(ARGS),-m 'not large')
