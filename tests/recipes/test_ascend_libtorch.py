@@ -75,6 +75,7 @@ def test_the_entrypoint_loads_cann_and_names_what_is_missing(built):
     assert (hidden.returncode, "set_env.sh is missing" in hidden.stderr) == (69, True)
 
 
+@pytest.mark.slow
 def test_a_torch_that_torch_npu_was_not_built_for_fails_and_an_unlisted_cann_warns(project, rehearsal, torch_npu):
     cann = "mkdir -p /cann/x86_64-linux; echo version=8.3.RC2 > /cann/x86_64-linux/ascend_toolkit_install.info"
     image = make(
