@@ -49,10 +49,10 @@ def shell(text):
 
 def test_it_is_started_as_the_kubelet_would(under):
     script = """
-        test "$(id -u) $(id -G)" = "10001 5 9" -a "$PWD $(hostname)" = "/work app-trial" -a $(GREETING) = hello
+        test "$(id -u) $(id -G)" = "10001 5 9" -a "$PWD $(hostname)" = "/own app-trial" -a $(GREETING) = hello
         grep -q 'CapBnd:.0*$' /proc/self/status; grep -q 'NoNewPrivs:.1' /proc/self/status
         test "$(cat /etc/app/key) $(cat /app/page)" = "secret hello"; test -f /app/run.sh
-        df -k /dev/shm | grep -q 65536; touch /work/own; ! touch /etc/app/more 2>/dev/null; ! touch /tmp/a 2>/dev/null
+        df -k /dev/shm | grep -q 65536; touch /own/file; ! touch /etc/app/more 2>/dev/null; ! touch /tmp/a 2>/dev/null
     """
     volumes = [
         {"name": "work"},
@@ -60,14 +60,14 @@ def test_it_is_started_as_the_kubelet_would(under):
         {"name": "page", "configMap": {"name": "app"}},
     ]
     mounts = [
-        {"name": "work", "mountPath": "/work"},
+        {"name": "work", "mountPath": "/own"},
         {"name": "key", "mountPath": "/etc/app"},
         {"name": "page", "mountPath": "/app/page", "subPath": "GREETING"},
     ]
     workload = job(
         {"volumes": volumes, "securityContext": {"fsGroup": 9, "runAsGroup": 5}},
         **shell(script),
-        workingDir="/work",
+        workingDir="/own",
         volumeMounts=mounts,
         envFrom=[{"configMapRef": {"name": "app"}}],
         securityContext=LOCKED | {"allowPrivilegeEscalation": False},
