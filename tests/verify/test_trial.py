@@ -7,6 +7,7 @@ import pytest
 from support.images import make, observed, results, unique
 
 from imgkit import api
+from imgkit.engine.agent_container import AgentContainer
 from imgkit.engine.container import Container
 
 SERVE = "python3 -m http.server 8000"
@@ -136,6 +137,15 @@ def test_the_user_the_root_and_the_memory_are_as_asked(python):
     assert "Read-only" in api.try_image(python, writes, read_only=True).cause
     assert api.try_image(python, writes, read_only=True, tmpfs=["/opt"]).outcome == "ran"
     assert api.try_image(python, code("b'a' * (300 << 20)"), memory="64m").outcome == "failed"
+
+
+def test_a_kill_for_want_of_memory_is_known_though_the_engine_has_not_heard_of_it(python, monkeypatch):
+    ended = AgentContainer.ended
+    monkeypatch.setattr(AgentContainer, "ended", lambda own: (end := ended(own)) and end._replace(out_of_memory=False))
+    fills = "dd if=/dev/zero of=/dev/null bs=200M count=1"
+    for command in (fills.split(), shell(f"{fills}; exit")):
+        assert "for want of memory" in api.try_image(python, command, memory="32m").cause
+    assert "memory" not in api.try_image(python, shell("sh -c 'kill -9 $$'; exit"), memory="32m").text
 
 
 def test_try_exits_with_0_only_if_it_ran_and_stores_no_report(project, python, tmp_path):

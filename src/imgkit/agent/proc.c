@@ -8,10 +8,8 @@
 #include <sys/fsuid.h>
 #include <unistd.h>
 
-const char *proc_read(pid_t pid, const char *name, size_t *size) {
+static const char *read_whole(const char *path, size_t *size) {
     static char text[1 << 18];
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     int file = open(path, O_RDONLY);
     size_t used = 0;
     for (ssize_t got; (got = read(file, text + used, sizeof text - 1 - used)) > 0;) used += got;
@@ -19,6 +17,20 @@ const char *proc_read(pid_t pid, const char *name, size_t *size) {
     text[used] = 0;
     if (size) *size = used;
     return text;
+}
+
+const char *proc_read(pid_t pid, const char *name, size_t *size) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return read_whole(path, size);
+}
+
+/* By cgroups v2, or else v1. The kernel counts a kill before it sends the signal. */
+long proc_oom_kills(void) {
+    static const char field[] = "\noom_kill ";
+    const char *found = strstr(read_whole("/sys/fs/cgroup/memory.events", NULL), field);
+    if (!found) found = strstr(read_whole("/sys/fs/cgroup/memory/memory.oom_control", NULL), field);
+    return found ? atol(found + sizeof field - 1) : 0;
 }
 
 const char *proc_link(pid_t pid, const char *name) {

@@ -76,10 +76,20 @@ static void add_error_file(pid_t pid) {
     if (size > 0) event_text("file", text, size);
 }
 
+/* The engine may hear of the kernel's kill only after it has reported the container's end. */
+static long oom_kills;
+
+static bool is_out_of_memory(int status) {
+    bool is_new = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && proc_oom_kills() > oom_kills;
+    oom_kills += is_new;
+    return is_new;
+}
+
 static void report_exit(pid_t pid, int status) {
     if (!is_process(pid)) return;
     event_begin("exit", pid);
     event_number("code", WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    event_number("oom", is_out_of_memory(status));
     event_number("background", ignores_keyboard(pid) && !ignores_keyboard(proc_status(pid, "PPid", 10)));
     proc_look_as_owner(pid);
     if (status) add_error_file(pid);
@@ -141,6 +151,7 @@ static void become_tracer(char **command, bool traces, int ready) {
     sigprocmask(SIG_BLOCK, &all, NULL);
     setsid();
     for (char **word = command; *word; word++) memset(*word, 0, strlen(*word));
+    oom_kills = proc_oom_kills();
     if (traces) ptrace(PTRACE_SEIZE, getppid(), 0, TRACED);
     close(ready);
     follow();

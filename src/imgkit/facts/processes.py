@@ -44,6 +44,7 @@ class Process:
     ended: int = 0
     last_line: int = 0
     background: bool = False
+    out_of_memory: bool = False
     began_at: float = 0.0
     ended_at: float = 0.0
 
@@ -161,6 +162,7 @@ class Activity:
             elif event["code"] and self._line:
                 self._print(b"\n")
             process.code, process.background = int(event["code"]), bool(event["background"])
+            process.out_of_memory = bool(event.get("oom"))
             process.ended, process.last_line, process.ended_at = self._moment, self.line_count, time.monotonic()
 
     def _forget_some(self) -> None:

@@ -135,7 +135,8 @@ class Session:
         self.until(lambda: False, within)
         while self._is_over and not self._exit:  # the engine hears of the end a moment later
             if ended := self.container.ended():
-                self._exit = Exit(*ended)
+                was_killed = any(each.out_of_memory for each in self.activity.processes.values())
+                self._exit = Exit(ended.code, ended.out_of_memory or (was_killed and ended.code != 0))
             else:
                 time.sleep(0.02)
                 if self.left < -60:
