@@ -21,6 +21,7 @@ workdir: /home/vllm
 expose: [8000]
 entrypoint: [vllm, serve]
 cmd: []
+layers: packages
 
 steps:
   - apt: [python3, python3-venv, python3-dev, gcc, g++, libc6-dev, ca-certificates, libibverbs1, ibverbs-providers]
@@ -30,8 +31,7 @@ steps:
   - pip:
       packages: ["vllm==${{ vllm }}", "nvidia-cuda-cuobjdump==13.*"]
       installer: uv
-      options: [--compile-bytecode]
-    why: vLLM's requirements bring nvcc, and DeepGEMM also runs cuobjdump. The user could not write bytecode itself.
+    why: vLLM's requirements bring nvcc, and DeepGEMM also runs cuobjdump.
   - run: |
       ln -s ${{ site }}/nvidia/cu13 /usr/local/cuda
       cd /usr/local/cuda

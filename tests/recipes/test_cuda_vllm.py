@@ -29,7 +29,8 @@ def test_it_is_verified_with_nothing_left_to_a_rehearsal(built):
 
 def test_inspect_names_the_kernels_that_are_off_only_where_nvcc_is_not_found(built, project):
     def said(image):
-        return " ".join(each.evidence for each in api.inspect(image).findings)
+        found = api.inspect(image)
+        return " ".join(each.evidence for each in (*found.faults, *found.notes))
 
     assert "FlashInfer and DeepGEMM" not in said(built.tags[0])
     steps = [{"run": "rm /usr/local/cuda"}]

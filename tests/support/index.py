@@ -13,11 +13,13 @@ import pytest
 from support.servers import Handler, serving
 
 
-def wheel(name, version, *requires, tag="py3-none-any"):
-    """Its file's name and bytes. The module has the version as VERSION."""
+def wheel(name, version, *requires, tag="py3-none-any", files=(), code=""):
+    """Its file's name and bytes. The module has the version as VERSION, and then `code`."""
     data, info = io.BytesIO(), f"{name}-{version}.dist-info"
     with zipfile.ZipFile(data, "w") as zipped:
-        zipped.writestr(f"{name}.py", f"VERSION = '{version}'\n")
+        zipped.writestr(f"{name}.py", f"VERSION = '{version}'\n{code}")
+        for path, content in dict(files).items():
+            zipped.writestr(path, content)
         needs = "".join(f"Requires-Dist: {each}\n" for each in requires)
         zipped.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}")
         zipped.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n")

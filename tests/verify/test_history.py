@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from support.reports import after, report
 
 from imgkit.verify import history
+from imgkit.verify.report import Result
 
 EARLY, NOON, LATE = (f"2030-01-01T{hour}:00:00+00:00" for hour in ("06", "12", "18"))
 
@@ -82,3 +83,16 @@ def test_in_any_chain_a_pass_counts_only_if_it_answers_each_failure(runs):
         if not each.passed
     )
     assert standing(*chain).passed == all(answered)
+
+
+def test_a_failure_under_other_checks_is_open_until_a_pass_has_seen_it_and_has_run_its_check():
+    failed = report(passed=False, checks_hash="old", results=(Result("gpu", "command", "failed"),), created=EARLY)
+    unaware = report(created=NOON)
+    assert history.open_failure([failed, unaware], unaware) is failed
+    assert history.open_failure([replace(failed, checks_hash=unaware.checks_hash), unaware], unaware) is None
+    assert history.open_failure([replace(failed, passed=True), unaware], unaware) is None
+
+    ran = after(failed, passed=True, checks_hash="new", results=(), created=NOON)
+    skipped = replace(ran, results=(Result("gpu", "command", "skipped"),))
+    assert [history.open_failure([failed, each], each) for each in (ran, skipped)] == [None, failed]
+    assert history.open_failure([failed, skipped, replace(ran, device=True, created=LATE)], skipped) is None

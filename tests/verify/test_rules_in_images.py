@@ -74,6 +74,14 @@ def test_only_the_recipes_faults_count_with_the_base_at_hand_or_without_it(
     assert len(made) == 1, "only the checks run again"
 
 
+@pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_fault_of_a_repacked_image_is_still_traced_to_the_base_or_to_the_recipe(project, python, whole):
+    base = make(project.folder, base=python, steps=[{"run": VENDOR}], env={"LD_LIBRARY_PATH": "/opt/vendor/lib"})
+    keys = {"name": unique(), "base": base, "layers": {"base": whole}}
+    broken = build(project.load(steps=[{"run": "rm /opt/vendor/lib/libcore.so"}], **keys))
+    assert verdicts(broken.report) == {OPTIONAL: "warning", WORKS: "failed"}
+
+
 @pytest.mark.slow
 def test_a_fault_of_a_base_without_python_is_still_the_bases(project, python, tiny):
     stages = {"make": {"base": python, "steps": [{"run": VENDOR}]}}

@@ -8,6 +8,7 @@ from imgkit.api.hosts import fit as fit
 from imgkit.api.images import blame as blame
 from imgkit.api.images import diff as diff
 from imgkit.api.images import inspect as inspect
+from imgkit.api.images import repack as repack
 from imgkit.api.images import size as size
 from imgkit.api.images import try_image as try_image
 from imgkit.api.patches import check_patches as check_patches
@@ -44,12 +45,14 @@ from imgkit.build.options import BuildResult as BuildResult
 from imgkit.build.shell import Shell as Shell
 from imgkit.config.project import Project as Project
 from imgkit.dockerfile.tools import Tool as Tool
+from imgkit.facts.size import Pull as Pull
 from imgkit.facts.size import Size as Size
 from imgkit.facts.trial import Simulation as Simulation
 from imgkit.facts.trial import Trial as Trial
 from imgkit.inspection.blame import Event as Event
 from imgkit.inspection.fit import Fit as Fit
 from imgkit.inspection.inspect import Inspection as Inspection
+from imgkit.inspection.repack import Repacked as Repacked
 from imgkit.inspection.sbom import sbom as sbom
 from imgkit.inspection.stack_diff import Change as Change
 from imgkit.recipe.model import Recipe as Recipe

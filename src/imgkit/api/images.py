@@ -13,8 +13,10 @@ from imgkit.config.project import Project
 from imgkit.config.values import memory_bytes
 from imgkit.engine.container import ContainerSettings
 from imgkit.engine.pull import connect_and_obtain
-from imgkit.fit.host import describe
+from imgkit.fit.host import describe, find
+from imgkit.image.archives import on_disk
 from imgkit.image.resolve import open_image
+from imgkit.registry.reference import Reference
 from imgkit.util.errors import UsageError
 from imgkit.util.progress import Progress
 from imgkit.verify.mounts import Mounts
@@ -99,10 +101,51 @@ def size(
     context: str | None = None,
     pull: bool = False,
     progress: Progress | None = None,
+    gpus: Sequence[str] = (),
+    project: Project | str | Path | None = None,
 ) -> api.Size:
+    """With `gpus`, `prunable` says how much `repack` would leave out for them."""
     from imgkit.size.breakdown import measure
 
-    return measure(open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress))
+    targets = _targets(gpus, project)
+    return measure(open_image(image, source=source, arch=arch, context=context, pull=pull, progress=progress), targets)
+
+
+def repack(
+    image: str,
+    to: str,
+    *,
+    like: str | None = None,
+    gpus: Sequence[str] = (),
+    caches: bool = True,
+    base: bool = False,
+    source: str | None = None,
+    arch: str | None = None,
+    context: str | None = None,
+    progress: Progress | None = None,
+    project: Project | str | Path | None = None,
+) -> api.Repacked:
+    """`to` is in the registry that it names, or else in the engine. The new image has no report until it is verified.
+
+    Kernel files that none of `gpus` can use are left out, and without `caches` so are installers' caches.
+    """
+    from imgkit.inspection.repack import destination_of, repack
+    from imgkit.repack.run import Plan
+
+    targets, is_remote = _targets(gpus, project), destination_of(to)[1]
+    opened = open_image(image, source=source, arch=arch, context=context, progress=progress)
+    # Only its registry has the very blobs that nodes have.
+    where = "registry" if like and is_remote and not on_disk(like) and Reference.parse(like).has_host else None
+    earlier = open_image(like, source=where, arch=opened.image.arch, context=context) if like else None
+    plan = Plan(base=base, gpus=targets, without_caches=not caches, like=earlier)
+    return repack(opened, to, plan, context, progress or Progress())
+
+
+def _targets(gpus: Sequence[str], project: Project | str | Path | None) -> tuple[str, ...]:
+    try:
+        return tuple(find(each, vendors.known(project_of(project))).target for each in gpus)
+    except InvalidError as error:
+        raise UsageError(f"--gpu: {error}", advice=error.advice) from None
 
 
 def try_image(

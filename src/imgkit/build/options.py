@@ -14,6 +14,7 @@ class BuildOptions:
 
     `cache` is a repository in a registry, where layer cache is read and written.
     The trial and every check get `mounts`, which are written HOST:CONTAINER.
+    `like` is the image that nodes have: `layers` keeps to its grouping, and `max_pull` is judged against it.
     """
 
     tags: tuple[str, ...] | None = None
@@ -29,6 +30,7 @@ class BuildOptions:
     strict: bool = False
     cache: str | None = None
     mounts: tuple[str, ...] = ()
+    like: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -72,6 +72,8 @@ def refuse_bad_options(recipes: Sequence[Recipe], options: BuildOptions) -> None
     Mounts().of(parsed(options.mounts))
     if options.tags and len(recipes) > 1:
         raise UsageError("--tag names one image, and there are several targets")
+    if options.like and len(recipes) > 1:
+        raise UsageError("--like names one image, and there are several targets")
     for tag in options.tags or ():
         if Reference.parse(tag).digest:
             raise UsageError(f"--tag cannot hold a digest: {tag}")

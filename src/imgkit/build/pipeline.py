@@ -3,6 +3,7 @@
 import itertools
 import time
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from imgkit import __version__
 from imgkit.build import cache, failed_step, site
@@ -23,6 +24,9 @@ from imgkit.verify import store
 from imgkit.verify.fingerprint import checks_hash, plugin_rules
 from imgkit.verify.options import Conditions, VerifyOptions
 from imgkit.verify.report import Report, StepCost
+
+if TYPE_CHECKING:
+    from imgkit.image.reader import ImageReader
 
 
 def build(engines: Engines, recipe: Recipe, pins: Pins, options: BuildOptions, progress: Progress) -> BuildResult:
@@ -49,11 +53,14 @@ class _Job:
         tags = (recipe.tag,) if options.tags is None else options.tags
         engine = self._engines.get(options.context or recipe.settings.context)
         prepared = prepare(engine, recipe, pins, options, self._progress)
+        like = self._like(engine, prepared.arch)
+        if like and recipe.is_repacked:
+            prepared = replace(prepared, key=f"{prepared.key}-{like.image.identity.key[7:19]}")
         earlier = None if options.no_cache else cache.get(prepared.key)
         image = engine.locate(earlier.identity, prepared.arch) if earlier else None
         self.result = replace(self.result, reused=bool(image))
         if not (earlier and image):
-            image, earlier = self._build(engine, prepared)
+            image, earlier = self._build(engine, prepared, like)
         failed_step.forget(recipe)
         self.result = replace(self.result, image=image.id)
         held = {engine: image}
@@ -63,7 +70,7 @@ class _Job:
                 judge = self._engines.get(recipe.settings.verify_context)
                 held[judge] = self._copy(image, engine, judge)
             name, device = tags[0] if tags else held[judge].id, options.device or judge is not engine
-            report = self._verify(judge, held[judge], name, device, earlier.steps, prepared.packages)
+            report = self._verify(judge, held[judge], name, device, earlier.steps, prepared.packages, like)
             self.result = replace(self.result, report=report)
             if not report.passed:
                 raise CheckError(
@@ -76,7 +83,16 @@ class _Job:
                 holder.tag(own, Reference.parse(tag))
         self.result = replace(self.result, tags=tags)
 
-    def _build(self, engine: Engine, prepared: Prepared) -> tuple[Image, cache.CachedBuild]:
+    def _like(self, engine: Engine, arch: str) -> "ImageReader | None":
+        if not self._options.like:
+            return None
+        from imgkit.image.resolve import open_image
+
+        # By its digest, only the registry has the very blobs that nodes have.
+        source = "registry" if "@" in self._options.like and "/" in self._options.like else None
+        return open_image(self._options.like, source=source, arch=arch, context=engine.context)
+
+    def _build(self, engine: Engine, prepared: Prepared, like: "ImageReader | None") -> tuple[Image, cache.CachedBuild]:
         recipe, request = self._recipe, prepared.request()
         log = new_log(recipe.target)
         self.result = replace(self.result, log=str(log))
@@ -92,8 +108,12 @@ class _Job:
         if prepared.base and image.layers[: len(prepared.base.layers)] != prepared.base.layers:
             raise BuildError(f"{recipe.base} became another image during the build", advice="Run this again.")
         lineage = recipe.stages_under(recipe.stages[-1])
-        cached = cache.CachedBuild(image.identity, watcher.costs(lineage, engine.layer_sizes(image)))
-        cache.put(prepared.key, cached)
+        costs = watcher.costs(lineage, engine.layer_sizes(image))
+        if recipe.is_repacked:
+            from imgkit.build.layers import repacked
+
+            image = repacked(engine, recipe, image, like, self._progress)
+        cache.put(prepared.key, cached := cache.CachedBuild(image.identity, costs))
         return image, cached
 
     def _copy(self, image: Image, maker: Engine, engine: Engine) -> Image:
@@ -112,12 +132,13 @@ class _Job:
         device: bool,
         steps: tuple[StepCost, ...],
         packages: tuple[StepPins, ...],
+        like: "ImageReader | None",
     ) -> Report:
         recipe = self._recipe
         asserted = checks_hash(recipe)
         last = next((report for report in store.reports(image.identity) if report.checks_hash == asserted), None)
         strict, secrets = self._options.strict, site.known_secrets(recipe)
-        options = VerifyOptions(device, "none", secrets, strict, packages, parsed(self._options.mounts))
+        options = VerifyOptions(device, "none", secrets, strict, packages, parsed(self._options.mounts), like)
         conditions = Conditions(recipe, image.arch, options)
         now = (device, recipe.target, __version__, tuple(RULES), options.network, conditions.mounts)
         if (
@@ -126,6 +147,7 @@ class _Job:
             and (last.device, last.target, last.imgkit, last.rules, last.network, last.mounts) == now
             and last.plugin_rules == plugin_rules()
             and last.strict >= strict
+            and conditions.pull_since in (None, last.size and last.size.pull and last.size.pull.since)
         ):
             return replace(
                 last, image=image.id, identity=image.identity, reference=name, steps=steps, packages=packages

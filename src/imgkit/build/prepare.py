@@ -104,6 +104,7 @@ def prepare(
             options.no_cache,
             files,
             caching,
+            is_repacked=recipe.is_repacked and not until,
         )
 
     key = hashlib.sha256(json.dumps([*decisive, asdict(flavour)], sort_keys=True).encode()).hexdigest()

@@ -7,7 +7,7 @@ from imgkit.checks.check import Scope, Test
 from imgkit.config.decoding import InvalidError, Pattern, key
 from imgkit.facts.comparison import Comparison
 from imgkit.facts.request import Answer
-from imgkit.facts.size import Measure, Size
+from imgkit.facts.size import Measure, Pull, Size
 from imgkit.util.text import size_text
 
 _AMOUNT = r"(\d{1,15}(?:\.\d{1,15})?) ?(?:([kKMGT])(i?))?B"
@@ -23,17 +23,18 @@ def _bytes_in(amount: str) -> int:
 
 @dataclass(frozen=True, kw_only=True)
 class SizeTest(Test[Size]):
-    """The image, each of its steps, and what it wastes stay within a number of unpacked bytes."""
+    """The image, each of its steps, what it wastes and what a node pulls stay within a number of bytes."""
 
     kind = "size"
     shorthand = "max"
     max: Amount | None = key("The most that the files of all layers may add up to, such as 12GB.", None)
     max_step: Amount | None = key("The most that any one step may add.", None)
     max_waste: Amount | None = key("The most waste that `imgkit size` may find.", None)
+    max_pull: Amount | None = key("The most that a node with the last nightly or release may download.", None)
 
     def __post_init__(self) -> None:
-        if not (self.max or self.max_step or self.max_waste):
-            raise InvalidError("a size check needs 'max', 'max_step' or 'max_waste'")
+        if not (self.max or self.max_step or self.max_waste or self.max_pull):
+            raise InvalidError("a size check needs 'max', 'max_step', 'max_waste' or 'max_pull'")
 
     def question(self, scope: Scope) -> Measure:
         return Measure()
@@ -54,7 +55,17 @@ class SizeTest(Test[Size]):
         if self.max_waste:
             listed = (f"{each.subject}: {size_text(each.bytes)}. {each.cure}" for each in size.waste[:_NAMED])
             comparisons.append(_compare("waste", self.max_waste, size.wasted, " ".join(listed)))
+        if self.max_pull:
+            comparisons.append(self.judge_pull(size.pull))
         return comparisons
+
+    def judge_pull(self, pull: Pull | None) -> Comparison:
+        assert self.max_pull
+        if not pull:
+            return Comparison(
+                "pull", f"at most {self.max_pull}", "no earlier image; `nightly` and `release` judge it", True
+            )
+        return _compare("pull", self.max_pull, pull.with_blobs, f"Since {pull.since}: {pull.causes}.")
 
 
 def _compare(subject: str, limit: str, found: int, why: str) -> Comparison:

@@ -21,7 +21,7 @@ from imgkit.util.errors import INTERRUPTED, ImgkitError, UsageError, suggest
 COMMANDS = (
     *("init", "list", "show", "lint", "schema", "doctor"),
     *("render", "build", "verify", "patch", "run", "shell", "bake"),
-    *("try", "inspect", "fit", "size", "diff", "blame"),
+    *("try", "inspect", "fit", "size", "diff", "blame", "repack"),
     *("lock", "plan", "nightly", "release", "releases"),
 )
 

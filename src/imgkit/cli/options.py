@@ -85,6 +85,10 @@ Sign = Annotated[
     typer.Option(metavar="KEY", help="Sign the image, and attest its report and SBOM, with this key of cosign's."),
 ]
 MaxAge = Annotated[str | None, typer.Option(metavar="AGE", help="Rebuild an image older than this, such as 7d or 36h.")]
+Like = Annotated[
+    str | None,
+    typer.Option(metavar="PREVIOUS", help="The image that nodes have: keep its layers, and say what they pull."),
+]
 Locked = Annotated[bool, typer.Option("--locked", help="Keep to the lock files instead of following tags and refs.")]
 
 

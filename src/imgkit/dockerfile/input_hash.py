@@ -39,6 +39,7 @@ def input_hash(recipe: Recipe, content: str | None = None) -> str:
             for stage in recipe.stages
         ],
         **({"dockerfile": recipe.own.meaning} if recipe.own else {}),
+        **({"gpus": recipe.pruned_for} if recipe.pruned_for else {}),
         **({"content": content} if content else {}),
     }
     return "sha256:" + hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()

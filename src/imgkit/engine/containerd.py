@@ -64,6 +64,11 @@ def layers(engine: Connection, image: Image, manifest: Manifest) -> list[tuple[s
         ]
 
 
+def has(engine: Connection, digest: str) -> bool:
+    with engine.asking(f"look for the layer {digest[:19]}"), control.channel(engine) as channel:
+        return _Store(channel).has(digest)
+
+
 def chunks(engine: Connection, digest: str) -> Iterator[bytes]:
     """One layer, as a registry has it. The engine's export would give every layer of the image."""
     with engine.asking(f"read the layer {digest[:19]}"), control.channel(engine) as channel:

@@ -26,6 +26,7 @@ class BuildRequest:
     """`bases` has the engine's image for each one that the Dockerfile names, and `files` is the context.
 
     `stage` is the one to build in place of the last. Without `keeps_image`, a build only writes its cache.
+    The layers of an image that `is_repacked` afterwards need no compression.
     """
 
     dockerfile: Dockerfile
@@ -39,6 +40,7 @@ class BuildRequest:
     cache: Cache | None = None
     stage: str = ""
     keeps_image: bool = True
+    is_repacked: bool = False
 
 
 class Started(NamedTuple):

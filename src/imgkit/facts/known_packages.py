@@ -275,3 +275,9 @@ class AsksName:
 
 
 ASKS_NAME = {"torch": AsksName(">=2.0,<2.13", (*SERVERS, "torchvision"), ">=2.8")}
+
+# Packages that change less often than the rest, in that order. `repack` puts them lowest.
+SETTLED = (
+    ("nvidia[-_]*", "cuda-*", "libcu*", "libnccl*", "rocm*", "*rocblas*", "*hipblas*", "*miopen*", "*rccl*"),
+    ("torch", "pytorch", "libtorch*", "triton", "pytorch-triton*", "jaxlib", "tensorflow"),
+)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from imgkit.facts import known_packages
+from imgkit.facts import architectures, known_packages
 from imgkit.facts.needs import Needs
 from imgkit.facts.stack import Stack
 from imgkit.fit import drivers, kernels, nvidia_require, runtime
@@ -45,6 +45,15 @@ def judge(stack: Stack, needs: Needs, platform: Platform, gpu: Gpu | None, drive
     if gpu and (override := _override(env, gpu)):
         yield override[1]
         gpu = override[0]
+    if (
+        gpu
+        and (pruned := needs.contents.pruned)
+        and any(architectures.runs(each, gpu.target) for each in pruned.dropped)
+    ):
+        evidence = f"was pruned for {some(pruned.gpus, 8)}, and has lost the kernel files for {gpu}"
+        yield finding(
+            "will-not-run", "pruned", "the image", evidence, "Add that GPU to `runs_on`, or to `repack --gpu`."
+        )
     if table.brands:
         yield from nvidia_require.judge(env, table, gpu, driver)
     copies = [each for each in needs.contents.drivers if each.platform == platform.name]

@@ -136,7 +136,7 @@ def open_archive(path: Path, name: str, arch: str | None) -> tuple[Described, So
     def blob(digest: str) -> Blob:
         return Blob(digest if as_stored else None, sizes[digest], member(places[digest]).chunks())
 
-    return found, Addressed(found.config, digests, sizes, blob, UsageError)
+    return found, Addressed(found.config, digests, sizes, blob, UsageError, media_types=found.media_types)
 
 
 def _blob(digest: str) -> str:

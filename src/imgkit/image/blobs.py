@@ -45,12 +45,13 @@ class Blob:
 class Unpacking:
     """A blob's tar stream. It ends only if the blob is what it claims to be, and then has its `digest` and `diff_id`.
 
-    `arrived` is told of each chunk's size, and may raise to stop the reading.
+    `arrived` is told of each chunk's size, and may raise to stop the reading. `copy` is given the tar stream too.
     """
 
     def __init__(self, blob: Blob, arrived: Callable[[int], None]) -> None:
         self._blob, self._arrived = blob, arrived
         self._of_blob = self._of_tar = hashlib.sha256()
+        self.copy: Callable[[bytes], None] | None = None
         self._most = limits.LAYER_BYTES + limits.LAYER_EXPANSION * blob.size
 
     @property
@@ -80,6 +81,8 @@ class Unpacking:
                     self.admit(total := total + len(chunk))
                     if self._of_tar is not self._of_blob:
                         self._of_tar.update(chunk)
+                    if self.copy:
+                        self.copy(chunk)
                     yield chunk
         if self._blob.digest not in (None, self.digest):
             raise DamagedError(f"its bytes have another digest, {self.digest[:19]}")

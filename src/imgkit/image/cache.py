@@ -69,7 +69,7 @@ def _name(digest: str) -> str:
 def _code() -> str:
     """Another imgkit may make something else of the same layer."""
     readers = ("elf.py", "files.py", "gpu_code.py", "read/extensions.py")
-    own = ("entries.py", "retention.py", "layer_index.py", "scan.py", "tar.py")
+    own = ("bytecode.py", "entries.py", "retention.py", "layer_index.py", "scan.py", "tar.py")
     paths = [*(GUEST / "probe" / name for name in readers), *map(Path(__file__).with_name, own)]
     paths += sorted(GUEST.glob("probe/gpu_vendors/*.py"))
     return hashlib.sha256(repr(([path.read_bytes() for path in paths], retention.banners())).encode()).hexdigest()[:12]

@@ -1,5 +1,6 @@
 """One layer's facts, in one file: what was kept of its files, then the index, then where the index starts."""
 
+import copy
 import json
 import os
 import struct
@@ -48,6 +49,12 @@ class Layer:
     def size(self) -> int:
         """That of its files, unpacked."""
         return sum(entry.size for entry in self.entries)
+
+    def part(self, entries: list[Entry]) -> "Layer":
+        """With only these entries. It can be read for as long as this one lives."""
+        other = copy.copy(self)
+        other.entries = entries
+        return other
 
     def start(self, entry: Entry) -> bytes:
         """What was kept of a file's bytes, which may be all or nothing."""

@@ -8,17 +8,20 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any, TypeVar
 
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
-from imgkit.image import cache, scan
+from imgkit.image import cache, history, scan
 from imgkit.image.blobs import Blob, Unpacking
+from imgkit.image.copies import Copies
 from imgkit.image.entries import DamagedError, Entry
 from imgkit.image.layer_index import Layer, UnkeptError
 from imgkit.image.rootfs import Tree
-from imgkit.image.source import MISSHAPEN, Source
+from imgkit.image.source import MISSHAPEN, Addressed, Source
+from imgkit.registry.manifest import Descriptor
+from imgkit.registry.reference import Reference
 from imgkit.util import limits
 from imgkit.util.credentials import Redactor, secrets_among
 from imgkit.util.errors import ImgkitError, UsageError
@@ -50,17 +53,22 @@ class Meter:
 
 @dataclass(frozen=True)
 class Step:
-    """`number` counts the entries of the image's history from 1."""
+    """`number` counts the entries of the image's history from 1, and `position` its layers from 0.
+
+    In a repacked image a step has a part of each layer that has files of its own.
+    """
 
     number: int
     instruction: str
     layer: Layer
+    position: int
 
 
 class ImageReader:
     """`engine` is the one that holds the image, if that is where it is read. Only there can anything run.
 
     `image.size` is that of the stored layers where there is no engine; the layers themselves tell the unpacked size.
+    One in a registry has its `reference`. `copies` takes those of its layers that are read while it is set.
     """
 
     def __init__(
@@ -68,6 +76,8 @@ class ImageReader:
     ) -> None:
         self.name, self.image, self.engine = name, image, engine
         self._source, self._progress = source, progress or Progress()
+        self.reference: Reference | None = None
+        self.copies: Copies | None = None
         self._layers: dict[str, Layer] = {}
         self._tree: Tree | None = None
         self._fetched: dict[str, IO[bytes]] = {}
@@ -89,17 +99,38 @@ class ImageReader:
         sizes = self._source.sizes
         return [sizes[digest] for digest in self._source.digests] if sizes else None
 
+    def stored_blobs(self) -> dict[str, Descriptor]:
+        """By the digest that they unpack to, the blobs that `stored` can give."""
+        if not isinstance(source := self._source, Addressed):
+            return {}
+        pairs = zip(self.image.layers, source.digests, strict=False)
+        return {
+            unpacked: Descriptor(source.media_types[digest], digest, source.sizes[digest])
+            for unpacked, digest in pairs
+            if digest in source.media_types
+        }
+
+    def stored(self, digest: str) -> Iterator[bytes]:
+        """A blob as it is. Whoever stores it checks its digest."""
+        with self._reading(f"the layer {digest[:19]} of {self.name}"):
+            for blob in self._source.blobs([digest]):
+                yield from blob.chunks
+
     def config(self) -> dict[str, Any]:
+        with self._reading(self.name):
+            return dict(json.loads(self.config_bytes()))
+
+    def config_bytes(self) -> bytes:
         """The OCI config. An engine on the older store gives it only with the layers, so ask for those first."""
         digest = (self.image.identity.config or "").removeprefix("sha256:")
         with self._reading(self.name):
             if self.engine and digest and (file := cache.file(digest)):
                 with file:
-                    return dict(json.load(file))
+                    return file.read()
             body = self._source.config()
             if self.engine and digest:
                 cache.keep_file(digest, io.BytesIO(body))
-            return dict(json.loads(body))
+            return body
 
     def layers(self) -> list[Layer]:
         """The lowest first."""
@@ -129,24 +160,43 @@ class ImageReader:
             self._refuse_other_content(digest, results[digest][1], self.image.layers[number])
         return {number: results[digest][0] for number, digest in digests.items()}
 
+    def copy(self, digest: str) -> None:
+        """Sees to it that `copies` has this layer. Several threads may ask at once."""
+
+        def read(blob: Unpacking, _wanted: Sequence[str]) -> None:
+            for _ in blob:
+                pass
+
+        copies = self.copies
+        assert copies
+        with contextlib.nullcontext() if digest in copies else copies.lock:
+            if digest not in copies:
+                copies.wanted = {*copies.wanted, digest}
+                # An export takes as long for one layer as for all.
+                others = () if self._source.side_by_side else (each for each in copies.wanted if each not in copies)
+                self._stream(list({digest, *others}), read, "reading")
+
     def _refuse_other_content(self, digest: str, diff_id: str, named: str) -> None:
         if diff_id not in ("", named):
             with self._reading(f"the layer {digest[:19]} of {self.name}"):
                 raise DamagedError(f"it unpacks to {diff_id[:19]}, and the image's config names {named[:19]}")
 
     def steps(self) -> list[Step]:
-        """The entries of the history that made a layer. What is secret in the image's ENV is blanked in them."""
-        layers, redact = self.layers(), Redactor(secrets_among(self.image.env))
+        """The entries of the history that wrote files, in their order. What is secret in ENV is blanked in them."""
+        layers, redact, found = self.layers(), Redactor(secrets_among(self.image.env)), []
         with self._reading(self.name):
-            history = enumerate(self.config().get("history") or (), 1)
-            made = [
-                (number, redact(str(each.get("created_by", ""))))
-                for number, each in history
-                if not each.get("empty_layer")
-            ]
-        if len(made) != len(layers):  # a squashed or hand-made image
-            made = [(number, f"layer {number}") for number in range(1, len(layers) + 1)]
-        return [Step(*entry, layer) for entry, layer in zip(made, layers, strict=True)]
+            entries = (config := self.config()).get("history") or ()
+            for position, (own, entry) in enumerate(history.of_layers(config, len(layers))):
+                group = history.Group.of(entry)
+                is_repacked = group and all(0 < step < own for step in group.steps.values())
+                parts = _parts(layers[position], group) if group and is_repacked else {own: layers[position]}
+                for number, part in parts.items():
+                    instruction = (entry if number == own else entries[number - 1]).get("created_by", "")
+                    found.append(Step(number, str(instruction), part, position))
+        shown = {text: redact(text) for text in {each.instruction for each in found}}
+        return [
+            replace(each, instruction=shown[each.instruction]) for each in sorted(found, key=lambda each: each.number)
+        ]
 
     def tree(self) -> Tree:
         """The finished image's files. Every caller gets the same one, and may add nothing to it."""
@@ -233,7 +283,9 @@ class ImageReader:
             with self._reading(
                 f"the layer {blob.digest[:19]} of {self.name}" if blob.digest else f"a layer of {self.name}"
             ):
-                read(unpacking := Unpacking(blob, arrived), wanted)
+                unpacking = Unpacking(blob, arrived)
+                with self.copies.taking(unpacking, blob.digest) if self.copies else contextlib.nullcontext():
+                    read(unpacking, wanted)
             seen.add(unpacking.digest)
 
         with self._reading(self.name), cache.growing():
@@ -249,6 +301,18 @@ class ImageReader:
     def _reading(self, what: str) -> Iterator[None]:
         with reading(what, self._source.error):
             yield
+
+
+def _parts(layer: Layer, group: history.Group) -> dict[int, Layer]:
+    """A repacked layer's files by the step that wrote them, each with the folders above it."""
+    parents = {each.path.rpartition("/")[0] for each in layer.entries}
+    paths: dict[int, set[str]] = {}
+    for path in (each.path for each in layer.entries if each.path not in parents):
+        own = paths.setdefault(group.step_of(path), set())
+        while path and path not in own:
+            own.add(path)
+            path = path.rpartition("/")[0]
+    return {step: layer.part([each for each in layer.entries if each.path in own]) for step, own in paths.items()}
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ from imgkit.image.blobs import Blob
 from imgkit.image.entries import DamagedError
 from imgkit.image.reader import ImageReader, reading
 from imgkit.image.source import Addressed, Described, Source, describe
+from imgkit.registry.client import Registries
 from imgkit.registry.manifest import digest_of
 from imgkit.registry.reference import Reference
 from imgkit.util.errors import EngineError, ReleaseError, UsageError
@@ -56,8 +57,7 @@ def open_image(
                 return in_engine(engine, obtain(engine, name, pull, progress, arch), name, progress)
     if reference.is_own:  # anyone may publish under that name
         raise UsageError(f"no registry is asked for {name}, which only an engine can have")
-    with reading(name, ReleaseError):
-        opened = _opened(name, *_in_registry(reference, arch, context, progress), arch, progress)
+    opened = in_registry(reference, arch, registries_of(context, progress).pulling(), name)
     progress.note(f"{name} is its registry's {opened.image.id[7:19]}")
     return opened
 
@@ -70,8 +70,17 @@ def in_engine(engine: Engine, image: Image, name: str = "", progress: Progress |
     stored, config = containerd.documents(engine, image)
     if stored:
         listed = containerd.layers(engine, image, stored)
-        source = Addressed.of(config, listed, lambda digest: containerd.chunks(engine, digest), EngineError)
+        source = Addressed.of(
+            config, listed, lambda digest: containerd.chunks(engine, digest), EngineError, stored.media_types
+        )
     return ImageReader(name or image.id[:19], image, source, engine, progress)
+
+
+def in_registry(reference: Reference, arch: str | None, registries: Registries, name: str = "") -> ImageReader:
+    with reading(name := name or str(reference), ReleaseError):
+        opened = _opened(name, *_described(reference, arch, registries), arch, registries.progress)
+    opened.reference = reference
+    return opened
 
 
 def as_one_layer(engine: Engine, image: Image) -> ImageReader:
@@ -93,11 +102,7 @@ def _opened(name: str, found: Described, source: Source, arch: str | None, progr
     return ImageReader(name, image, source, None, progress)
 
 
-def _in_registry(
-    reference: Reference, arch: str | None, context: str | None, progress: Progress
-) -> tuple[Described, Source]:
-    registries = registries_of(context, progress).pulling()
-
+def _described(reference: Reference, arch: str | None, registries: Registries) -> tuple[Described, Source]:
     def manifest(digest: str) -> bytes:
         if not (found := registries.manifest(reference.at(digest))):
             raise DamagedError(f"its registry lacks the manifest {digest[:19]}")
@@ -108,5 +113,9 @@ def _in_registry(
     found = describe(top, arch, manifest, lambda digest: registries.blob(reference, digest))
     sizes = dict(found.layers)
     return found, Addressed.of(
-        found.config, found.layers, lambda digest: registries.chunks(reference, digest, sizes[digest]), ReleaseError
+        found.config,
+        found.layers,
+        lambda digest: registries.chunks(reference, digest, sizes[digest]),
+        ReleaseError,
+        found.media_types,
     )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import IO
 
 from imgkit.guest.probe.files import Data
-from imgkit.image import retention, tar
+from imgkit.image import bytecode, retention, tar
 from imgkit.image.blobs import Unpacking, ahead
 from imgkit.image.entries import DamagedError, Entry
 from imgkit.image.layer_index import Draft, Layer
@@ -53,7 +53,7 @@ def members(blob: Unpacking) -> Iterator[tuple[Entry, tar.Stream]]:
         stream = tar.Stream(chunks)
         names = 0
         for count, entry in enumerate(tar.members(stream), 1):
-            names += len(entry.path) + len(entry.link)
+            names += len(entry.path) + len(entry.link) + len(entry.xattrs)
             if count > limits.LAYER_ENTRIES or names > limits.LAYER_NAMES_BYTES:
                 most = f"{limits.LAYER_ENTRIES:,} entries, or {limits.LAYER_NAMES_BYTES // limits.MIB} MiB of paths"
                 raise DamagedError(f"it has more than {most}")
@@ -67,8 +67,9 @@ def _file(entry: Entry, stream: tar.Stream, draft: Draft, spool: IO[bytes]) -> E
     start = stream.read(min(entry.size, _IN_MEMORY_BYTES))
     entry = entry._replace(is_elf=True) if start.startswith(b"\x7fELF") else entry
     wanted = retention.kept_bytes(entry, start) if draft.size < limits.LAYER_KEPT_BYTES else 0
-    if wanted > len(start):
-        start += stream.read(min(wanted, entry.size) - len(start))
+    is_bytecode = bytecode.source_of(entry.path) and entry.size <= bytecode.MOST_BYTES
+    if wanted > len(start) or is_bytecode:
+        start += stream.read((entry.size if is_bytecode else min(wanted, entry.size)) - len(start))
     hasher, spooled = hashlib.sha256(start), entry.is_elf and entry.size > len(start)
     if spooled:
         spool.seek(0)  # writing over the last library's pages is quicker than getting new ones
@@ -85,6 +86,8 @@ def _file(entry: Entry, stream: tar.Stream, draft: Draft, spool: IO[bytes]) -> E
             _scan(entry, data, draft)
     elif entry.is_elf:
         _scan(entry, start, draft)
+    if is_bytecode:
+        draft.keep_scan(entry, retention.key(bytecode.header, ()), bytecode.header(start))
     return entry
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from imgkit.engine.image import Image, settings_in
@@ -52,6 +52,7 @@ class Addressed:
     blob: Callable[[str], Blob]
     error: type[ImgkitError]
     side_by_side: bool = True
+    media_types: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -60,11 +61,11 @@ class Addressed:
         layers: list[tuple[str, int]],
         chunks: Callable[[str], Iterable[bytes]],
         error: type[ImgkitError],
+        media_types: Mapping[str, str],
     ) -> "Addressed":
         sizes = dict(layers)
-        return cls(
-            config, [digest for digest, _ in layers], sizes, lambda each: Blob(each, sizes[each], chunks(each)), error
-        )
+        digests = [digest for digest, _ in layers]
+        return cls(config, digests, sizes, lambda each: Blob(each, sizes[each], chunks(each)), error, True, media_types)
 
     def config(self) -> bytes:
         return self.body
@@ -80,6 +81,7 @@ class Described:
     identity: Identity
     config: bytes
     layers: list[tuple[str, int]]
+    media_types: Mapping[str, str] = field(default_factory=dict)
 
     def image(self) -> Image:
         """Raises one of MISSHAPEN on a config of another shape."""
@@ -124,7 +126,7 @@ def describe(
     digest = found.fields["config"]["digest"]
     layers = [(each["digest"], int(each["size"])) for each in found.fields["layers"]]
     identity = Identity(digest, found.digest, None if found is top else top.digest)
-    return Described(identity, blob(digest), layers)
+    return Described(identity, blob(digest), layers, found.media_types)
 
 
 def _chosen(index: Manifest, arch: str | None, has: Callable[[str], bool]) -> str:

@@ -4,6 +4,8 @@ Python's tarfile takes a damaged header for the end of the archive, which would 
 holds an extended header of any size in memory, and takes several times as long.
 """
 
+import contextlib
+import json
 import posixpath
 import struct
 import zlib
@@ -12,8 +14,9 @@ from collections.abc import Iterable, Iterator
 from imgkit.image.entries import DamagedError, Entry, Type
 from imgkit.util import limits
 
+XATTR = "SCHILY.xattr."
 _BLOCK = 512
-_HEADER = struct.Struct("100s8s8s8s12s12x8sc100s8s80x155s12x")
+_HEADER = struct.Struct("100s8s8s8s12s12s8sc100s8s64x8s8s155s12x")
 _END = bytes(_BLOCK)
 _TYPES: dict[bytes, Type] = {b"0": "file", b"\0": "file", b"7": "file", b"1": "hardlink", b"2": "link", b"5": "folder"}
 _TYPES |= dict.fromkeys((b"3", b"4", b"6"), "special")
@@ -53,7 +56,7 @@ def members(stream: Stream) -> Iterator[Entry]:
     headers = 0
     # Like an engine, this takes an archive that ends after a whole file, with no padding and no end mark.
     while not stream.at_end() and (header := stream.read(_BLOCK)) != _END:
-        name, mode, uid, gid, size, checksum, flag, link, magic, prefix = _HEADER.unpack(header)
+        name, mode, uid, gid, size, mtime, checksum, flag, link, magic, major, minor, prefix = _HEADER.unpack(header)
         if not _is_sound(header, checksum):
             raise DamagedError("it is not a tar archive" if stream.position == _BLOCK else "it has a damaged header")
         if flag in b"xgLK":
@@ -75,8 +78,23 @@ def members(stream: Stream) -> Iterator[Entry]:
             link = extended.get(b"linkpath") or _string(link)
             target = _path(link) if kind == "hardlink" else _text(link) if kind == "link" else ""
             owner = _field(extended, b"uid", uid), _field(extended, b"gid", gid)
+            device = f"{flag.decode()} {_number(major)} {_number(minor)}" if kind == "special" else ""
+            seconds, xattrs = _time(extended, mtime), _xattrs(extended) if extended else ""
             end, extended, headers = stream.position + length, {}, 0
-            yield Entry(path, kind, _number(mode) & 0o7777, *owner, length, target)
+            yield Entry(
+                path,
+                kind,
+                _number(mode) & 0o7777,
+                *owner,
+                length,
+                target,
+                "",
+                False,
+                seconds,
+                stream.position,
+                device,
+                xattrs,
+            )
             stream.skip(end - stream.position)
         if length % _BLOCK and not stream.at_end():
             stream.skip(-length % _BLOCK)
@@ -103,6 +121,19 @@ def _field(extended: dict[bytes, bytes], name: bytes, field: bytes) -> int:
     if not text.isdigit() or len(text) > 20:
         raise DamagedError("it has a damaged extended header")
     return int(text)
+
+
+def _time(extended: dict[bytes, bytes], field: bytes) -> int:
+    """In whole seconds. One before 1970 counts as 0."""
+    with contextlib.suppress(DamagedError, ValueError):
+        return max(int(text.partition(b".")[0]), 0) if (text := extended.get(b"mtime")) else _number(field)
+    return 0
+
+
+def _xattrs(extended: dict[bytes, bytes]) -> str:
+    pairs = ([each.decode(errors="surrogateescape") for each in pair] for pair in sorted(extended.items()))
+    found = {name.removeprefix(XATTR): value for name, value in pairs if name.startswith(XATTR)}
+    return json.dumps(found) if found else ""
 
 
 def _records(body: bytes) -> dict[bytes, bytes]:

@@ -1,16 +1,17 @@
 """`imgkit blame`: which step installed, changed or removed a package, a collective library or a path."""
 
 import contextlib
+import itertools
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase, translate
 
 from imgkit.guest.probe.files import search
 from imgkit.image import rootfs
 from imgkit.image.entries import Entry
-from imgkit.image.history import brief
+from imgkit.image.history import brief, groups
 from imgkit.image.reader import ImageReader
 from imgkit.image.rootfs import Tree
 from imgkit.inspection.file_diff import describe, differences, state
@@ -53,13 +54,13 @@ class Moment:
 
 def replay(opened: ImageReader) -> Iterator[Moment]:
     tree = opened.empty_tree()
-    for layer, step in enumerate(opened.steps()):
-        gone = {each.entry.path: each.entry for each in tree.add(step.layer) if each.layer < layer}
-        written = (
-            each.path for each in rootfs.as_overlay(step.layer.entries) if each.type not in ("whiteout", "opaque")
-        )
+    for number, own in itertools.groupby(opened.steps(), lambda each: each.number):
+        parts, first = list(own), len(tree.layers)
+        gone = {each.entry.path: each.entry for part in parts for each in tree.add(part.layer) if each.layer < first}
+        entries = (each for part in parts for each in rootfs.as_overlay(part.layer.entries))
+        written = (each.path for each in entries if each.type not in ("whiteout", "opaque"))
         added = {path: placed.entry for path in written if (placed := tree.at(path))}
-        yield Moment(step.number, step.instruction, tree, added, gone)
+        yield Moment(number, parts[0].instruction, tree, added, gone)
 
 
 def _blame_path(opened: ImageReader, wanted: str) -> list[Event]:
@@ -163,11 +164,15 @@ def _counted(folder: str, files: list[Entry]) -> str:
 
 @dataclass(frozen=True)
 class _Copy:
-    """What is installed in one place. `touched` names those of its files that the step wrote or removed."""
+    """What is installed in one place. `touched` names those of its files that the step wrote or removed.
+
+    `first` is the lowest layer of the tree that has one of them.
+    """
 
     version: str
     touched: list[str]
     scheme: Scheme
+    first: int | None = None
 
 
 def blame(opened: ImageReader, name: str, known: Platforms) -> list[Event]:
@@ -182,13 +187,18 @@ def blame(opened: ImageReader, name: str, known: Platforms) -> list[Event]:
 
 def _events(opened: ImageReader, subject: "_Package | _Library") -> Iterator[Event]:
     before: dict[str, _Copy] = {}
+    steps, is_repacked = opened.steps(), bool(groups(opened.config()))
     for moment in replay(opened):
         after = subject.copies(moment)
         for where in sorted({*before, *after}):
             old, new = (side[where].version if where in side else None for side in (before, after))
             if old != new:
                 scheme = (after.get(where) or before[where]).scheme
-                yield moment.event("installed" if old is None else kind_of(old, new, scheme), new, where)
+                event = moment.event("installed" if old is None else kind_of(old, new, scheme), new, where)
+                # A repacked image has only the last copy of a system's database, which lists earlier steps' packages.
+                if is_repacked and old is None and (first := after[where].first) is not None:
+                    event = replace(event, step=steps[first].number, instruction=brief(steps[first].instruction))
+                yield event
             elif after[where].touched:
                 yield moment.event("changed", new, where, some(after[where].touched, 2))
         before = after
@@ -208,13 +218,15 @@ class _Package:
         }
         found: dict[str, _Copy] = {}
         for each, paths in self._environments.packages(moment.tree, self._name).items():
-            own = (path for path in packages.placed(moment.tree, paths()) if path in changed)
+            listed = list(packages.placed(moment.tree, paths()))
+            own = (path for path in listed if path in changed)
+            layers = (each.layer for each in map(moment.tree.at, listed) if each and each.entry.type == "file")
             version, touched = each.version, [path.removeprefix(each.where + "/") for path in own]
             if other := found.get(each.where):
                 is_other_arch = each.manager == "rpm" and version == other.version
                 version = version if is_other_arch else f"{other.version} and {version}"
                 touched = other.touched + touched
-            found[each.where] = _Copy(version, touched, scheme_of(each.manager))
+            found[each.where] = _Copy(version, touched, scheme_of(each.manager), min(layers, default=None))
         return found
 
 

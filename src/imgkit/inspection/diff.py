@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from imgkit.facts.size import Pull
 from imgkit.image.reader import ImageReader
 from imgkit.inspection import file_diff, inspect, stack_diff
 from imgkit.inspection.stack_diff import Change
+from imgkit.size import pull
 from imgkit.util.credentials import hide
 from imgkit.util.errors import UsageError
+from imgkit.util.text import size_text
 from imgkit.vendors import Platforms
 
 
@@ -26,7 +29,17 @@ def compare(old: ImageReader, new: ImageReader, known: Platforms, python: str | 
             replace(stack, size=sum(layer.size for layer in each.layers()))
             for stack, each in zip(stacks, (old, new), strict=True)
         ]
-    return stack_diff.compare(stacks[0], stacks[1], more)
+    changes = stack_diff.compare(stacks[0], stacks[1], more)
+    if old.image.layers != new.image.layers and (files or (old.stored_sizes and new.stored_sizes)):
+        changes += _pull(pull.between(old, new, stack_diff.moved(changes)))
+    return changes
+
+
+def _pull(cost: Pull) -> Iterator[Change]:
+    unit = ", before compression" * cost.is_unpacked
+    kept, all_above = size_text(cost.with_blobs), size_text(cost.without_blobs)
+    yield Change("changed", "pull", "with blobs kept", None, kept, kept + unit + f": {cost.causes}" * bool(cost.layers))
+    yield Change("changed", "pull", "without", None, all_above, all_above + unit)
 
 
 def _hidden(section: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Change]:

@@ -48,6 +48,14 @@ def compare(old: Stack, new: Stack, more: Iterable[Change] = ()) -> list[Change]
     return sorted(changes, key=lambda change: change.kind != "downgraded")
 
 
+def moved(changes: Iterable[Change]) -> dict[str, list[str]]:
+    """The names of what changed, by section."""
+    found: dict[str, list[str]] = {}
+    for each in changes:
+        found.setdefault(each.section, []).append(each.name)
+    return found
+
+
 def _without_records(stack: Stack) -> Stack:
     of_dpkg = {each.name: each.version for each in stack.system_records if each.manager == "dpkg"}
     return replace(stack, system_packages=of_dpkg, package_records=None)

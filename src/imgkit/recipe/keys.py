@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from imgkit.config import values
 from imgkit.config.build_context import LocalPath
@@ -224,6 +224,20 @@ class TrialSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LayerSettings:
+    """How the image's files are divided into layers."""
+
+    shorthand = "by"
+    by: Literal["steps", "packages"] = key("With `packages`, the built image is repacked.", "packages")
+    base: bool = key("Repack the base's layers too.", False)
+    prune: tuple[Literal["gpu-code", "caches"], ...] = key("Whole files to leave out.", ())
+
+    def __post_init__(self) -> None:
+        if self.by == "steps" and (self.base or self.prune):
+            raise InvalidError("'base' and 'prune' need `by: packages`", at="by")
+
+
+@dataclass(frozen=True, kw_only=True)
 class DockerfileSettings:
     """An existing Dockerfile, and what `docker build` is given for it."""
 
@@ -256,6 +270,7 @@ class Settings:
     accept: tuple[Accepted, ...] = key("Faults that rules find, and that are known to do no harm.", ())
     runs_on: tuple[RunsOn, ...] = key("The hosts that the image must fit. Each is a check, with no hardware.", ())
     trial: TrialSettings = key(TrialSettings.__doc__ or "", TrialSettings())
+    layers: LayerSettings = key(LayerSettings.__doc__ or "", LayerSettings(by="steps"))
     user: values.User | None = key("The user that the image runs as. Steps run as root, or as their own.", None)
     workdir: values.AbsolutePath | None = key("The image's working folder.", None)
     entrypoint: Entrypoint | None = key("A file of the recipe, or an exec-form list.", None)
@@ -269,6 +284,10 @@ class Settings:
     stands_in_for: Text = key("Marks a rehearsal, and says what it replaces.", "")
 
     def __post_init__(self) -> None:
+        if "gpu-code" in self.layers.prune and not any(each.gpu for each in self.runs_on):
+            raise InvalidError(
+                "`prune: [gpu-code]` keeps what the GPUs of `runs_on` use, and that has none", at="layers"
+            )
         file = self.entrypoint.file if self.entrypoint else None
         if file and (fault := file.start_fault()):
             raise InvalidError(fault, at="entrypoint", advice=SCRIPT_ADVICE)

@@ -84,6 +84,16 @@ class Recipe:
         return settings.user or (self.own.user if self.own and adds else None)
 
     @property
+    def is_repacked(self) -> bool:
+        return self.settings.layers.by == "packages"
+
+    @property
+    def pruned_for(self) -> tuple[str, ...]:
+        """The targets of the GPUs whose kernel files stay, if the others' are left out."""
+        hosts = self.settings.runs_on if "gpu-code" in self.settings.layers.prune else ()
+        return tuple(sorted({gpu.target for each in hosts for gpu in each.host(self.scope.known).gpus}))
+
+    @property
     def secret_ids(self) -> dict[str, str]:
         """The secrets that a build mounts: for each ID, its name under `secrets`."""
         used = {name: name for step in self.steps for name in step.secrets} | (self.own.secrets if self.own else {})

@@ -275,14 +275,20 @@ class Registries:
     def put_blob(self, reference: Reference, data: bytes) -> None:
         self._upload(reference, digest_of(data), lambda: data)
 
+    def put_layer(self, reference: Reference, digest: str, content: _Content, source: Reference | None) -> None:
+        """`content` is not asked for if the registry can take the blob from the repository `source`."""
+        is_near = source and source.registry == reference.registry
+        self._upload(
+            reference, digest, content, **({"mount": digest, "from": source.path} if source and is_near else {})
+        )
+
     def copy(self, source: Reference, manifest: Manifest, destination: Reference) -> None:
         """The manifest and its blobs, under its digest and no tag."""
         for digest in (each["digest"] for each in (manifest.fields["config"], *manifest.fields["layers"])):
-            mount = {"mount": digest, "from": source.path} if source.registry == destination.registry else {}
             # Through a file, since an upload may have to be sent again.
             with unnamed() as file:
                 download = functools.cache(functools.partial(self._download, source, digest, file))
-                self._upload(destination, digest, download, **mount)
+                self.put_layer(destination, digest, download, source)
         self.put_manifest(destination.at(manifest.digest), manifest)
 
     def _download(self, reference: Reference, digest: str, file: IO[bytes]) -> IO[bytes]:

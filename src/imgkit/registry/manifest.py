@@ -3,8 +3,9 @@
 import functools
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from imgkit.util.errors import ReleaseError
 
@@ -13,6 +14,20 @@ OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 OCI_INDEX = "application/vnd.oci.image.index.v1+json"
 DOCKER_MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
 DOCKER_INDEX = "application/vnd.docker.distribution.manifest.list.v2+json"
+GZIP = "application/vnd.docker.image.rootfs.diff.tar.gzip"
+_OCI_LAYER = "application/vnd.oci.image.layer.v1.tar"
+
+
+class Descriptor(NamedTuple):
+    """A layer's blob."""
+
+    media_type: str
+    digest: str
+    size: int
+
+    @property
+    def is_compressed(self) -> bool:
+        return self.media_type.endswith(("gzip", "zstd"))
 
 
 def digest_of(data: bytes) -> str:
@@ -27,6 +42,22 @@ class Manifest:
     @classmethod
     def of(cls, media_type: str, **fields: object) -> "Manifest":
         return cls(media_type, json.dumps({"schemaVersion": 2, "mediaType": media_type, **fields}).encode())
+
+    @classmethod
+    def of_image(cls, config: bytes, layers: Sequence[Descriptor]) -> "Manifest":
+        """In Docker's format where that has a name for each layer, since Podman ignores an OCI image's HEALTHCHECK."""
+        is_dockers = all(each.media_type.endswith("gzip") for each in layers)
+        kind = f"application/vnd.{'docker.container.image' if is_dockers else 'oci.image.config'}.v1+json"
+        listed = [
+            {
+                "mediaType": GZIP if is_dockers else _OCI_LAYER + f"+{each.media_type[-4:]}" * each.is_compressed,
+                "digest": each.digest,
+                "size": each.size,
+            }
+            for each in layers
+        ]
+        described = {"mediaType": kind, "digest": digest_of(config), "size": len(config)}
+        return cls.of(DOCKER_MANIFEST if is_dockers else OCI_MANIFEST, config=described, layers=listed)
 
     @property
     def digest(self) -> str:
@@ -48,6 +79,11 @@ class Manifest:
     def layers(self) -> tuple[str, ...]:
         """The digests of their blobs."""
         return tuple(layer["digest"] for layer in self.fields.get("layers") or ())
+
+    @property
+    def media_types(self) -> dict[str, str]:
+        """Of its layers, by their digests."""
+        return {layer["digest"]: str(layer.get("mediaType", "")) for layer in self.fields.get("layers") or ()}
 
     @property
     def has_files(self) -> bool:

@@ -12,12 +12,13 @@ from imgkit.build.package_pins import Resolver
 from imgkit.build.parallel import in_order, refuse_bad_options
 from imgkit.engine.client import Engines
 from imgkit.engine.registries import registries_of
+from imgkit.facts.size import Pull
 from imgkit.inspection.stack_diff import Change, compare
 from imgkit.lock.upstream import Upstream
 from imgkit.recipe.model import Recipe
 from imgkit.registry.errors import HiddenError
 from imgkit.registry.reference import Reference
-from imgkit.release import attest, evidence, plan
+from imgkit.release import attest, evidence, plan, previous
 from imgkit.release.cosign import Signer
 from imgkit.release.layer_check import LayerCheck
 from imgkit.release.push import push
@@ -31,7 +32,7 @@ _ADVICE = {"already-applied": "now upstream: remove it", "out-of-range": "now ou
 
 @dataclass(frozen=True)
 class Outcome:
-    """`image` is what `nightly` names after the run, by digest."""
+    """`image` is what `nightly` names after the run, by digest. `pull` is for a node that has the image before it."""
 
     target: str
     status: Literal["published", "unchanged", "failed"]
@@ -43,6 +44,7 @@ class Outcome:
     report: Report | None = None
     error: str = ""
     exit_code: int = 0
+    pull: Pull | None = None
 
 
 def nightly(
@@ -98,11 +100,13 @@ class _Night:
             pins = replace(pins, packages={arch: resolver.resolve()})
         # An image that is merely old would come out of the cache as it went in.
         building = replace(building, tags=(), verify=True, no_cache=building.no_cache or found.too_old)
+        earlier = found.last or previous.newest_release(registries, places.of(recipe).repository, recipe, arch)
+        building = replace(building, like=str(earlier.reference) if earlier else None)
         built = pipeline.build(self._engines, recipe, pins, building, self._progress)
         self.note(report=built.report, error=built.error, exit_code=built.exit_code)
         with contextlib.suppress(HiddenError):
-            if built.report and found.last and (earlier := evidence.reports(registries, found.last)):
-                self._compare(earlier[-1], built.report)
+            if built.report and found.last and (reports := evidence.reports(registries, found.last)):
+                self._compare(reports[-1], built.report)
         if built.error or not built.report or not built.image:
             return
         day = datetime.now(timezone.utc).strftime("%Y%m%d")
@@ -114,6 +118,7 @@ class _Night:
         attest.store_report(registries, pushed, layers.bind(built.report, pushed), signer)
         registries.set_tag(moving, pushed.manifest)
         self.note(status="published", image=str(pushed.reference), tags=(str(dated), str(moving)))
+        self.note(pull=previous.pull(registries, earlier, pushed, self.outcome.changes) if earlier else None)
 
     def _compare(self, old: Report, new: Report) -> None:
         before = {patch.name: patch.outcome for patch in old.patches}

@@ -21,6 +21,7 @@ class ReleaseOptions:
     also: tuple[str, ...] = ()
     allow_skipped: bool = False
     allow_older: bool = False
+    allow_large_pull: bool = False
     dry_run: bool = False
     arch: str | None = None
     context: str | None = None

@@ -5,21 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from imgkit.engine.registries import registries_of
-from imgkit.inspection.stack_diff import Change, compare
+from imgkit.facts.size import Pull
+from imgkit.inspection.stack_diff import Change
 from imgkit.recipe.model import Recipe
 from imgkit.registry import index
 from imgkit.registry.client import Registries, RemoteImage
 from imgkit.registry.errors import HiddenError
 from imgkit.registry.index import Contents
 from imgkit.registry.reference import TAG, Reference
-from imgkit.release import attest, evidence, gate, records, sources, tags, version_tag
+from imgkit.release import attest, evidence, gate, previous, records, sources, tags, version_tag
 from imgkit.release.candidate import Case, Released
 from imgkit.release.cosign import PublicKey, Signer
 from imgkit.release.floating_tags import FloatingTags
 from imgkit.release.layer_check import LayerCheck
 from imgkit.release.options import NOT_A_VERSION, ReleaseOptions
 from imgkit.release.sources import Sources
-from imgkit.release.tags import before, for_cell, is_same_variant
+from imgkit.release.tags import for_cell
 from imgkit.util.errors import ReleaseError, UsageError
 from imgkit.util.progress import Progress
 from imgkit.verify.report import Report
@@ -30,7 +31,7 @@ class Release:
     """`kept` has each moving tag that stays, with the newer version that it names. `changes` are since `previous`.
 
     `from_record` says that it rests on the checks that this version was released with, and not on today's.
-    `untried` says why an image's command has not been seen to run.
+    `untried` says why an image's command has not been seen to run. `pull` is for a node that has `previous`.
     """
 
     target: str
@@ -49,6 +50,7 @@ class Release:
     signed: bool = False
     from_record: bool = False
     untried: tuple[str, ...] = ()
+    pull: Pull | None = None
 
 
 def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None = None) -> Release:
@@ -69,12 +71,12 @@ def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None =
             layers.confirm(candidate.held)
 
     versioned, moving = repository.tagged(options.version), FloatingTags(registries, repository, options)
-    existing, kept, previous, changes = None, dict[str, str](), None, tuple[Change, ...]()
+    existing, kept, before = None, dict[str, str](), None
     try:
         if existing := _same_or_absent(registries, versioned, found):
             reports = [case.judge(case.among(existing)) for case in cases]
         kept = moving.kept()
-        previous, changes = _since_previous(registries, repository, recipe, options.version, reports[0])
+        before = previous.release_before(registries, repository, recipe, options.version, reports[0].arch)
     except HiddenError as error:  # All that decides is asked again once the repository surely exists.
         registries.progress.note(f"{repository} is taken to be new, since {error.cause}")
     for mismatch in filter(None, map(layers.mismatch, existing.images if existing else ())):
@@ -82,6 +84,9 @@ def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None =
             f"refused: {versioned} already names other bytes, which were never verified: {mismatch}",
             advice="Delete that tag, and release under a new version.",
         )
+    changes = before.changes_to(reports[0]) if before else ()
+    if before and not existing and not options.allow_large_pull:
+        previous.refuse_large_pull(registries, recipe, before.image, found.candidates[0], changes)
     published = existing or sources.foreseen(found, repository)
     if not options.dry_run:
         published = existing or sources.upload(found, repository, registries, layers)
@@ -101,6 +106,7 @@ def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None =
         if registries.digest(versioned) != published.manifest.digest:
             version_tag.take(registries, versioned, published.manifest)
         kept = moving.move(published.manifest)
+    new = cases[0].among(published) if published and not options.dry_run else found.candidates[0].held
     return Release(
         target=recipe.target,
         version=options.version,
@@ -111,7 +117,8 @@ def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None =
         tags=tuple(str(repository.tagged(tag)) for tag in (options.version, *options.also) if tag not in kept),
         kept=kept,
         skipped=_skipped(reports),
-        previous=previous,
+        previous=before.version if before else None,
+        pull=previous.pull(registries, before.image, new, changes) if before else None,
         changes=changes,
         source=", ".join(candidate.origin for candidate in found.candidates),
         images=tuple(case.released(published) for case in cases),
@@ -167,20 +174,6 @@ def _record(
         allowed_skipped=_skipped(reports),
     )
     records.store(registries, image, record, options.also)
-
-
-def _since_previous(
-    registries: Registries, repository: Reference, recipe: Recipe, version: str, report: Report
-) -> tuple[str | None, tuple[Change, ...]]:
-    for tag in before(recipe, version, registries.tags(repository))[:5]:
-        image = registries.image(repository.tagged(tag), report.arch)
-        if image and image.arch == report.arch and tag in records.versions(registries, image.reference):
-            reports = evidence.reports(registries, image)
-            if reports and not any(is_same_variant(recipe, each.target) for each in reports):
-                continue
-            stacks = [each.stack for each in reports if each.stack]
-            return tag, tuple(compare(stacks[-1], report.stack) if stacks and report.stack else ())
-    return None, ()
 
 
 def release_cells(

@@ -8,6 +8,7 @@ from imgkit.build.build_args import changed
 from imgkit.dockerfile.input_hash import was_built_from
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
+from imgkit.image.history import REPACKED
 from imgkit.lock import lockfile
 from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins
@@ -60,6 +61,7 @@ def refuse_other_arguments(
 
 def _has_later_step(instructions: Sequence[str]) -> bool:
     """An image that is made from another inherits its labels. imgkit's Dockerfiles end with theirs."""
+    instructions = [each for each in instructions if not each.startswith(REPACKED)]
     last_labels = itertools.takewhile(re.compile(r"(/bin/sh -c #\(nop\) +)?LABEL ").match, reversed(instructions))
     return any(labels.INPUT in each for each in instructions) and not any(labels.INPUT in each for each in last_labels)
 

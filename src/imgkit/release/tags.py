@@ -88,9 +88,15 @@ def before(recipe: Recipe, version: str, tags: Iterable[str]) -> list[str]:
     """The older versions of the same kind of image among `tags`, the newest first."""
     own = ending(recipe)
     now = version.removesuffix(own)
-    versions = [tag.removesuffix(own) for tag in tags if re.match(r"v?\d", tag) and tag.endswith(own)]
-    older = [each for each in versions if _kind(each) == _kind(now) and compare(each, now, "tag") < 0]
-    return [each + own for each in sorted(older, key=tag_key, reverse=True)]
+    named = (each.removesuffix(own) for each in versions(recipe, tags))
+    return [each + own for each in named if _kind(each) == _kind(now) and compare(each, now, "tag") < 0]
+
+
+def versions(recipe: Recipe, tags: Iterable[str]) -> list[str]:
+    """The newest first."""
+    own = ending(recipe)
+    named = (tag.removesuffix(own) for tag in tags if re.match(r"v?\d", tag) and tag.endswith(own))
+    return [each + own for each in sorted(named, key=tag_key, reverse=True)]
 
 
 def is_same_variant(recipe: Recipe, target: str) -> bool:

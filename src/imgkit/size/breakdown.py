@@ -1,23 +1,27 @@
 """Adds up an image's layers: by step, by package and by GPU target."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 
 from imgkit.facts.size import Part, Size, StepSize, TargetSize
 from imgkit.guest.probe.pkgdb import Package
 from imgkit.image import history
 from imgkit.image.reader import ImageReader
-from imgkit.size import folders, gpu, waste
+from imgkit.registry import labels
+from imgkit.size import folders, gpu, prune, waste
 from imgkit.size.contents import Content, contents
 from imgkit.size.packages import Ownership
 
 _OWNERS_NAMED = 3
 
 
-def measure(opened: ImageReader) -> Size:
-    return opened.settled(lambda: _measure(opened))
+def measure(opened: ImageReader, gpus: Sequence[str] = ()) -> Size:
+    """`gpus` are the targets that the image might be pruned for."""
+    return opened.settled(lambda: _measure(opened, gpus))
 
 
-def _measure(opened: ImageReader) -> Size:
+def _measure(opened: ImageReader, gpus: Sequence[str]) -> Size:
     tree, stored = contents(opened)
     ownership = Ownership(tree, waste.CACHE)
     owners = {each: _owner(each, ownership) for each in stored if each.paths}
@@ -40,11 +44,13 @@ def _measure(opened: ImageReader) -> Size:
             loose.append(Part(name, "", "folder", "", size, code))
 
     steps = _steps(opened, stored)
-    wasted = waste.find(stored, [each.step for each in steps], lambda content: names[owners[content]])
+    wasted = waste.find(stored, [each.number for each in opened.steps()], lambda content: names[owners[content]])
     code_sizes = (
         TargetSize(target, parts.total(), tuple(sorted(parts, key=lambda name: (-parts[name], name))[:_OWNERS_NAMED]))
         for target, parts in targets.items()
     )
+    unused = prune.kernels(tree, gpus, opened.image.env) if gpus else {}
+    prunable = sum(each.size for each in stored if each.paths and all(path in unused for path in each.paths))
     return Size(
         bytes=sum(each.bytes for each in steps),
         stored=sum(sizes) if (sizes := opened.stored_sizes) else None,
@@ -55,6 +61,7 @@ def _measure(opened: ImageReader) -> Size:
         folders=tuple(sorted(loose, key=lambda each: (-each.bytes, each.name))),
         gpu_code=tuple(sorted(code_sizes, key=lambda each: (-each.bytes, each.target))),
         waste=tuple(wasted),
+        prunable=prunable if gpus else None,
     )
 
 
@@ -70,7 +77,10 @@ def _steps(opened: ImageReader, stored: list[Content]) -> tuple[StepSize, ...]:
     for each in stored:
         if not each.paths:
             hidden[each.layer] += each.size
-    return tuple(
-        StepSize(step.number, history.brief(step.instruction), step.layer.size, hidden[layer])
-        for layer, step in enumerate(opened.steps())
-    )
+    base_layers = labels.base_layers(opened.image.labels, len(opened.image.layers)) or 0
+    found: dict[int, StepSize] = {}
+    for layer, step in enumerate(opened.steps()):
+        if not (own := found.get(step.number)):
+            own = StepSize(step.number, history.brief(step.instruction), 0, 0, step.position < base_layers)
+        found[step.number] = replace(own, bytes=own.bytes + step.layer.size, hidden=own.hidden + hidden[layer])
+    return tuple(found.values())

@@ -12,7 +12,10 @@ Fate = Literal["deleted", "replaced", "rewritten"]
 
 @dataclass(eq=False, slots=True)
 class Content:
-    """`paths` reach it in the finished image. Where none does, `fate` says what the layer `hider` did to it."""
+    """`paths` reach it in the finished image. Where none does, `fate` says what the layer `hider` did to it.
+
+    Layers are counted as the reader's steps are.
+    """
 
     entry: Entry
     layer: int
@@ -33,7 +36,7 @@ def contents(opened: ImageReader) -> tuple[Tree, list[Content]]:
     """With the finished tree. Empty files are left out."""
     tree = opened.empty_tree()
     seen: list[tuple[Placed, Fate | None, int]] = []
-    for number, layer in enumerate(opened.layers()):
+    for number, layer in enumerate(each.layer for each in opened.steps()):
         seen += [(gone, _fate(gone.entry, tree), number) for gone in tree.add(layer) if gone.entry.size]
     seen += [(placed, None, 0) for placed in tree if placed.entry.size]
     found: list[Content] = []

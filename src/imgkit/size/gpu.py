@@ -9,4 +9,4 @@ def by_target(tree: Tree, entry: Entry, path: str) -> list[tuple[str, int]]:
     """A target may come twice, since features after a colon are dropped: gfx90a:xnack- counts as gfx90a."""
     if entry.is_elf and (code := tree.scan(path, gpu_code.scan).code):
         return [(each.target.partition(":")[0], each.size) for each in code]
-    return [(target, entry.size) for vendor in gpu_vendors.every() if (target := vendor.kernel_file_target(path))]
+    return [(target, entry.size) for target in gpu_vendors.kernel_file_targets(path)[-1:]]

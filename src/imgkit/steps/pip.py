@@ -81,6 +81,7 @@ class Pip(Action):
             f"{{ command -v uv > /dev/null || {borrow}; }}",
             f'settings=$({out.tool("uv")}) && eval "$settings"',
             f"mkdir -p {_BORROWED_UV} && export TMPDIR={_BORROWED_UV}",
+            'export UV_COMPILE_BYTECODE="${UV_COMPILE_BYTECODE:-1}"',
             f'{uv} --break-system-packages "$@"\n  {self._arguments(out, "--default-index", "--index")}',
             f"rm -rf {_BORROWED_UV}",
             caches=["pip", "uv", "ccache"],

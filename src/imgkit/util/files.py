@@ -81,12 +81,13 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 
 @contextlib.contextmanager
-def unnamed(data: bytes = b"") -> Iterator[IO[bytes]]:
-    """A temporary file, which not even a kill leaves behind."""
+def unnamed(data: bytes = b"", is_large: bool = False) -> Iterator[IO[bytes]]:
+    """A temporary file, which not even a kill leaves behind. A large one avoids /tmp, which may be memory."""
     import tempfile
 
+    folder = "/var/tmp" if is_large and not os.environ.get("TMPDIR") and os.access("/var/tmp", os.W_OK) else None
     try:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
+        file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
     except OSError as error:
         raise no_temporary_file(error.strerror) from None
     try:
@@ -106,6 +107,15 @@ def fill(file: IO[bytes], chunks: Iterable[bytes]) -> IO[bytes]:
     except OSError as error:
         raise no_temporary_file(error.strerror) from None
     return file
+
+
+def append(file: IO[bytes], data: bytes) -> None:
+    """To an `unnamed` file."""
+    try:
+        file.write(data)
+        file.flush()
+    except OSError as error:
+        raise no_temporary_file(error.strerror) from None
 
 
 def no_temporary_file(cause: str | None) -> UsageError:

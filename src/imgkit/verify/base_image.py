@@ -35,10 +35,13 @@ def collector(engine: Engine, recipe: Recipe, image: Image, pythons: Sequence[st
     named, digest = (image.labels.get(f"{labels.OCI}base.{each}", "") for each in ("name", "digest"))
     # A base that a lock pins was pulled by its digest, and has no tag.
     pinned = f"{named.partition('@')[0]}@{digest}" if named and digest else ""
+    repacked = labels.table(image.labels, labels.BASE).get("was") if recorded else None
     for name in filter(None, dict.fromkeys((named, recipe.base, pinned, digest))):
         base = None
         with contextlib.suppress(EngineError):  # a label may hold anything
             base = engine.find(name, image.arch)
+        if base and labels.layers_hash(base.layers) == repacked:
+            return Collector(engine, _like(image, base), pythons, cached=True)
         is_under = base and base.layers and base.layers == image.layers[: len(base.layers)]
         if (
             base
@@ -46,6 +49,8 @@ def collector(engine: Engine, recipe: Recipe, image: Image, pythons: Sequence[st
             and (len(base.layers) == recorded[0] if recorded else named == recipe.base or name == recipe.base)
         ):
             return Collector(engine, _like(image, base), pythons, cached=True)
+    if repacked:  # its lower layers lack whatever the recipe's steps removed
+        raise CheckError(f"the engine does not have {recipe.base}")
     count, before = recorded or _from_history(engine, recipe, image)
     env = {name: value for name, value in {**image.env, **before}.items() if value is not None}
 
@@ -82,11 +87,10 @@ def _variables(recipe: Recipe) -> list[str]:
 
 
 def _recorded(image: Image) -> _Start | None:
-    """An image that was built from the portable Dockerfile inherits the record of its base, for another target."""
-    with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError):
-        data = json.loads(image.labels[labels.BASE])
-        if data["target"] == image.labels[labels.TARGET] and 0 <= int(data["layers"]) <= len(image.layers):
-            return int(data["layers"]), {name: value and str(value) for name, value in data["env"].items()}
+    with contextlib.suppress(KeyError, AttributeError):
+        if (count := labels.base_layers(image.labels, len(image.layers))) is not None:
+            env = json.loads(image.labels[labels.BASE])["env"]
+            return count, {name: value and str(value) for name, value in env.items()}
     return None
 
 

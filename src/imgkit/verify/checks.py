@@ -98,7 +98,7 @@ def _ask(
     collector = Collector(engine, image, [recipe.settings.python], settings, environment=environment)
     gathered = collector.ask(probed)
     lack = _lacking_device(gathered[proof]) if proof else lack
-    measure = functools.cache(lambda: _measure(engine, image))
+    measure = functools.cache(lambda: _measure(engine, image, conditions))
 
     def answer(check: Check) -> Answer[Any] | None:
         if check is conditions.service:
@@ -135,11 +135,14 @@ def _attached(engine: Engine, recipe: Recipe, image: Image, options: VerifyOptio
     return ContainerSettings(network=options.network, attachment=None if lack else attachment), lack
 
 
-def _measure(engine: Engine, image: Image) -> "Answer[Size]":
+def _measure(engine: Engine, image: Image, conditions: Conditions) -> "Answer[Size]":
     """From the layers, since each store counts an image's size in its own way."""
     from imgkit.image.resolve import in_engine
+    from imgkit.size import pull
     from imgkit.size.breakdown import measure
 
     begun = time.monotonic()
-    size = measure(in_engine(engine, image))
+    size = measure(opened := in_engine(engine, image))
+    if conditions.pull_since and conditions.options.earlier:
+        size = replace(size, pull=pull.between(conditions.options.earlier, opened, compresses=True))
     return Answer(size, seconds=time.monotonic() - begun)

@@ -10,7 +10,7 @@ from functools import partial
 from imgkit.config import dockerignore
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
-from imgkit.image import credential_scan
+from imgkit.image import credential_scan, history
 from imgkit.image.credential_scan import BUILD_SECRET, Suspect
 from imgkit.recipe.model import Recipe
 from imgkit.util import credential_files
@@ -49,12 +49,29 @@ def findings(
         for number, suspects in read_layers(engine, image, wanted, scan, needs_code=bool(parts)).items():
             credential_scan.keep(image.layers[number], parts, suspects)
             found[number] = suspects
-    judged = _judge(recipe, [each for suspects in found.values() for each in suspects or ()])
+    packaged = _of_packages(engine, image) if any(found.values()) else set()
+    pairs = ((number, each) for number, suspects in found.items() for each in suspects or ())
+    judged = _judge(recipe, [each for number, each in pairs if number not in packaged or _is_certain(each)])
     unread = [image.layers[number][:19] for number, suspects in found.items() if suspects is None]
     cure = "Verify the image on the engine that built it."
     return judged + [
         Finding("note", RULE, each, "is not searched: the engine has it only unpacked", cure) for each in unread
     ]
+
+
+def _of_packages(engine: Engine, image: Image) -> set[int]:
+    """The repacked layers that hold only packages. The system's database, which lists their files, is in another."""
+    from imgkit.image.resolve import in_engine
+
+    if not any(each.startswith(history.REPACKED) for each in engine.instructions(image)):
+        return set()
+    entries = history.of_layers(in_engine(engine, image).config(), len(image.layers))
+    groups = (history.Group.of(entry) for _, entry in entries)
+    return {number for number, group in enumerate(groups) if group and group.has_only_packages}
+
+
+def _is_certain(suspect: Suspect) -> bool:
+    return suspect.cause == BUILD_SECRET or credential_files.is_for_credentials(suspect.path)
 
 
 def _is_distinctive(part: str) -> bool:
@@ -70,7 +87,7 @@ def _judge(recipe: Recipe, suspects: Sequence[Suspect]) -> list[Finding]:
     faults: dict[str, Finding] = {}
     generated, of_tests = dict[str, None](), dict[str, None]()
     for each in suspects:
-        is_certain = each.cause == BUILD_SECRET or credential_files.is_for_credentials(each.path)
+        is_certain = _is_certain(each)
         if each in named:
             continue
         if not is_certain and _GENERATED.fullmatch(each.path):

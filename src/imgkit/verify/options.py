@@ -1,6 +1,7 @@
 """A verification's options and conditions. A verdict holds only under the same conditions."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from imgkit.checks.check import Check
 from imgkit.config.mounts import Mount, merged
@@ -10,6 +11,9 @@ from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import StepPins
 from imgkit.verify.mounts import Mounts
 
+if TYPE_CHECKING:
+    from imgkit.image.reader import ImageReader
+
 
 @dataclass(frozen=True)
 class VerifyOptions:
@@ -17,6 +21,7 @@ class VerifyOptions:
 
     `secrets` are blanked wherever a check prints them. With `strict`, every fault that a rule finds counts.
     `packages` are the pins that the image must have been built with. The trial and every check get `mounts`.
+    `earlier` is the image that nodes have, for `max_pull`.
     """
 
     device: bool = False
@@ -25,6 +30,7 @@ class VerifyOptions:
     strict: bool = False
     packages: tuple["StepPins", ...] = ()
     mounts: tuple["Mount", ...] = ()
+    earlier: "ImageReader | None" = None
 
 
 class Conditions:
@@ -43,6 +49,12 @@ class Conditions:
         for entry in (each for each in recipe.settings.runs_on if each.model and each.arch in (None, arch)):
             self.of_model(entry)
         self.mounts = self._listed.recorded()
+
+    @property
+    def pull_since(self) -> str | None:
+        """The earlier image's name, if a check judges the pull since then."""
+        is_judged = any(getattr(each.test, "max_pull", None) for each in self.checks)
+        return self.options.earlier.name if self.options.earlier and is_judged else None
 
     def of_model(self, entry: RunsOn) -> HostFiles:
         assert entry.model

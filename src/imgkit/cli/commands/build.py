@@ -35,6 +35,7 @@ def build(
     context: options.Context = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Run every step again.")] = False,
     pull: Annotated[bool, typer.Option("--pull", help="Pull the bases again, unless they are pinned.")] = False,
+    like: options.Like = None,
     quiet: options.Quiet = False,
     project: options.Project = None,
     json: options.Json = False,
@@ -62,6 +63,7 @@ def build(
         context=context,
         no_cache=no_cache,
         pull=pull,
+        like=like,
     )
     with progress.showing(len(recipes), quiet) as shown:
         results = api.build(recipes, wanted, jobs=jobs, progress=shown)

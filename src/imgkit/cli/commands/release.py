@@ -22,6 +22,9 @@ def release(
         bool, typer.Option("--allow-skipped", help="Accept skipped device checks, and record that.")
     ] = False,
     allow_older: Annotated[bool, typer.Option("--allow-older", help="Move tags back to an older version.")] = False,
+    allow_large_pull: Annotated[
+        bool, typer.Option("--allow-large-pull", help="Accept a pull since the last release that is past `max_pull`.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Judge and report, but write nothing.")] = False,
     sign: options.Sign = None,
     require_signed: Annotated[
@@ -52,6 +55,7 @@ def release(
         also=tuple(also or ()),
         allow_skipped=allow_skipped,
         allow_older=allow_older,
+        allow_large_pull=allow_large_pull,
         dry_run=dry_run,
         arch=options.arch_name(arch),
         context=context,
@@ -84,6 +88,7 @@ def release(
         rows += [("skipped", name) for name in done.skipped]
         rows += [("warning", text) for text in done.untried]
         output.table(rows + ([("digest", f"{done.repository}@{done.digest}")] if done.digest else []))
-        if done.changes:
+        if done.changes or done.pull:
             output.say(f"\nSince {done.previous}:")
             output.table((each.kind, each.section, each.name, each.text) for each in done.changes)
+            output.say(done.pull.text if done.pull else "")

@@ -20,10 +20,14 @@ def size(
     image: options.AnyImage,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to show in each list.")] = 10,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a picture of it as one web page.")] = None,
+    gpu: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Say what pruning for such GPUs would save.")
+    ] = None,
     source: options.From = None,
     arch: options.ImageArch = None,
     pull: options.Pull = False,
     context: options.Context = None,
+    project: options.Project = None,
     json: options.Json = False,
 ) -> None:
     """Show where an image's bytes are: by step, by package and by GPU target, and what is waste.
@@ -39,6 +43,8 @@ def size(
         context=context,
         pull=pull,
         progress=progress.notes(),
+        gpus=gpu or (),
+        project=project,
     )
     if json:
         output.print_json(found)
@@ -51,9 +57,15 @@ def size(
 def _print(image: str, found: api.Size, top: int) -> None:
     pull = f" It is {size_text(found.stored)} to download." if found.stored and found.stored < found.bytes else ""
     output.say(f"{image} is {size_text(found.bytes)} unpacked, of which {size_text(found.wasted)} is waste.{pull}")
+    if found.prunable is not None:
+        output.say(f"Pruning would leave out {size_text(found.prunable)} of kernel files for other GPUs.")
     steps = sorted((each for each in found.steps if each.bytes), key=lambda each: -each.bytes)
     steps[:top] = sorted(steps[:top], key=lambda each: each.step)
-    _list("By step", top, [(each.bytes, f"step {each.step}", each.instruction[:100]) for each in steps])
+    _list(
+        "By step",
+        top,
+        [(each.bytes, f"step {each.step}" + " (base)" * each.is_base, each.instruction[:100]) for each in steps],
+    )
     parts = [
         (
             each.bytes,

@@ -81,8 +81,10 @@ def _solve_request(name: str, session_id: str, request: BuildRequest) -> bytes:
     attributes |= {"no-cache": ""} if request.no_cache else {}
     attributes |= {"force-network-mode": request.network} if request.network and request.network != "default" else {}
     attributes |= {"target": request.stage} if request.stage else {}
+    # A cache in a registry would get the same blobs.
+    export = {"compression": "uncompressed"} if request.is_repacked and not request.cache else {}
     exporter: dict[int, str | bytes] = (
-        {_OLD_EXPORTER: "moby", _EXPORTERS: encode({1: "moby"})} if request.keeps_image else {}
+        {_OLD_EXPORTER: "moby", _EXPORTERS: encode({1: "moby", 2: export})} if request.keeps_image else {}
     )
     cache = b""
     if request.cache:

@@ -83,9 +83,9 @@ class Vendor:
         """Whether this end of a library's path names one of its GPUs."""
         return False
 
-    def kernel_file_target(self, path: str) -> str | None:
-        """For a file of kernels that is named for its target."""
-        return None
+    def kernel_file_targets(self, path: str) -> list[str]:
+        """For a file of kernels, those that its folders and its name say that it is for. `prune` goes by this."""
+        return []
 
     def read_host(self, text: str) -> Host:
         """`text` is the content of every vendor's `host_files`."""
@@ -120,6 +120,10 @@ def every() -> tuple[Vendor, ...]:
 def of(target: str) -> Vendor:
     """A target of a platform that has only a table gets the defaults."""
     return next((vendor for vendor in every() if target.startswith(vendor.prefixes)), _TABLE_ONLY)
+
+
+def kernel_file_targets(path: str) -> list[str]:
+    return [target for vendor in every() for target in vendor.kernel_file_targets(path)]
 
 
 _TABLE_ONLY = Vendor()

@@ -34,7 +34,9 @@ _GENERIC = {
 _KERNEL_FILES = (".hsaco", ".co", ".dat", ".kdb", ".aks2", ".kpack")
 _PACK = re.compile(r"(.+)_(gfx[\d-]+generic|gfx(?:1\d{3}|[6-9]\d[0-9a-f]))((?:[:_-](?:xnack|sramecc)[+-])*)\.kpack")
 _MODE = re.compile(r"(?:xnack|sramecc)[+-]")
-_IN_A_PATH = re.compile(r"(?<![a-z0-9])gfx(?:1\d{3}|[6-9]\d[0-9a-f])(?![a-z0-9])")
+# AOTriton names a family with x for any digit, and MIOpen writes the number of compute units right after the target.
+_IN_A_PATH = re.compile(r"(?<![a-z0-9])gfx(?:[\d-]+generic|1\d[\dx]{2}|[6-9]\d[0-9a-fx])(?![a-z0-9])")
+_OF_MIOPEN = re.compile(r"/miopen/db/(gfx(?:1\d{3}|[6-9]\d[0-9a-f]))[^/]*\.(?:kdb|db|db\.txt|fdb\.txt)$")
 
 
 class Amd(Vendor):
@@ -55,7 +57,8 @@ class Amd(Vendor):
         (name, *wanted), (card, *modes) = target.split(":"), gpu.split(":")
         if any(each[:-1] == mode[:-1] and each != mode for each in wanted for mode in modes):
             return False
-        return bool(re.fullmatch(_GENERIC[name], card)) if name in _GENERIC else name == card
+        members = _GENERIC.get(name) or ("gfx" + re.escape(name[3:]).replace("x", r"\w") if name[-1] == "x" else "")
+        return bool(re.fullmatch(members, card)) if members else name == card
 
     def targets_for(self, gpu: str) -> list[str]:
         return [each for each in (gpu, *_GENERIC) if self.runs(each, gpu)]
@@ -73,9 +76,10 @@ class Amd(Vendor):
     def is_named_in(self, path: str) -> bool:
         return bool(re.search(r"gfx\d", path))
 
-    def kernel_file_target(self, path: str) -> str | None:
-        named = _IN_A_PATH.findall(path) if path.endswith(_KERNEL_FILES) else []
-        return named[-1] if named else None
+    def kernel_file_targets(self, path: str) -> list[str]:
+        if database := _OF_MIOPEN.search(path):
+            return [database[1]]
+        return _IN_A_PATH.findall(path) if path.endswith(_KERNEL_FILES) else []
 
     def read_host(self, text: str) -> Host:
         numbers = map(int, re.findall(r"(?m)^gfx_target_version ([1-9]\d{4,5})$", text))

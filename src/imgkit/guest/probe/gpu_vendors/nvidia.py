@@ -78,9 +78,8 @@ class Nvidia(Vendor):
     def is_named_in(self, path: str) -> bool:
         return bool(re.search(r"sm_?\d\d", path))
 
-    def kernel_file_target(self, path: str) -> str | None:
-        named = _IN_A_PATH.findall(path) if path.endswith(".cubin") else []
-        return f"sm_{named[-1]}" if named else None
+    def kernel_file_targets(self, path: str) -> list[str]:
+        return [f"sm_{each}" for each in _IN_A_PATH.findall(path)] if path.endswith(".cubin") else []
 
     def read_host(self, text: str) -> Host:
         version = re.search(r"NVRM version:.*?\s(\d{3,4}(?:\.\d{1,9}){1,3})\s", text)

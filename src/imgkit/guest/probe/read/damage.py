@@ -12,7 +12,7 @@ from .. import distributions, import_time
 from ..distributions import Distribution, canonical
 from ..import_graph import Gap, Graph
 from ..view import View
-from . import importable
+from . import importable, pruned
 
 # What slimming takes away, and no package reads.
 _DISPENSABLE = re.compile(
@@ -62,6 +62,9 @@ def _damage(view: View, package: Distribution) -> Damaged:
     listed = [path for path in distributions.recorded(view, package.folder) if path.startswith(site)]
     present = {folder: set(view.files.names(folder)) for folder in {path.rpartition("/")[0] for path in listed}}
     absent = {path for path in listed if path.rpartition("/")[2] not in present[path.rpartition("/")[0]]}
+    if absent and (record := pruned.read(view.files)).dropped:
+        listed = [path for path in listed if path not in absent or not record.covers(path)]
+        absent.intersection_update(listed)
     modules = _modules(view, package) if absent else {}
     gone = {name: path for name, path in modules.items() if path in absent and not _is_importable(view, name)}
     if gone:

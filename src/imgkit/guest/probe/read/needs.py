@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Mapping, Sequence
 
 from ..view import View
-from . import gpus, users
+from . import gpus, pruned, users
 from .gpus import Binary, DriverCopy, Library
+from .pruned import Pruned
 from .users import Users
 
 if TYPE_CHECKING:
@@ -22,8 +23,10 @@ class Contents:
     drivers: tuple[DriverCopy, ...]
     users: Users
     libraries: tuple[Library, ...] | None = None
+    pruned: Pruned | None = None
 
 
 def gather(view: View, vendors: Mapping[str, Vendor], user: str, home: str, caches: Sequence[str]) -> Contents:
     binaries, copies, libraries = gpus.gather(view, vendors)
-    return Contents(tuple(binaries), tuple(copies), users.gather(view, user, home, caches), tuple(libraries))
+    accounts, record = users.gather(view, user, home, caches), pruned.read(view.files)
+    return Contents(tuple(binaries), tuple(copies), accounts, tuple(libraries), record if record.dropped else None)
