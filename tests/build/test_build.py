@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -254,3 +255,13 @@ def test_a_tag_that_moves_to_another_configuration_says_so(project, tiny):
     [note] = notes("2", "--set", "mode=b")
     assert f"imgkit/{name}:latest moves from an image built with the recipe's defaults to one with --set mode=b" in note
     assert notes("3", "--set", "mode=b") == []
+
+
+@pytest.mark.store
+def test_progress_counts_every_step_in_order_whether_it_is_cached_or_only_a_setting(project, tiny):
+    steps = [{"run": "echo 1"}, {"env": {"A": "1"}}, {"run": "echo 2"}, {"run": "echo 3"}]
+    name = unique()
+    for command in ("true", "false"):
+        project.recipe(name=name, base=tiny, steps=steps, cmd=[command])
+        counted = re.findall(r": \[(\d+)/(\d+)\]", project.run("build", name, "--no-verify").err)
+        assert [int(number) for number, _ in counted] == list(range(1, int(counted[0][1]) + 1))

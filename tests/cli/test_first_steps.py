@@ -20,7 +20,7 @@ def test_doctor_reads_the_engine_the_disk_the_logins_the_bases_and_the_devices(p
     assert [found[name]["status"] for name in ("engine", "base", "login", "devices")] == ["ok", "ok", *["warning"] * 2]
     assert "free" in found["disk"]["detail"]
     assert "/dev/kfd" in found["devices"]["detail"]
-    assert "vanished" in project.run("doctor", "app", "--base", f"{registry.host}/none:1", code=1).out
+    assert "is not in its registry" in project.run("doctor", "app", "--base", f"{registry.host}/none:1", code=1).out
     project.run("doctor", env={"DOCKER_HOST": "unix:///none"}, code=3)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -29,9 +28,8 @@ def lock(recipe, arch="amd64", **versions):
         StepPins(step.title, key, {name: versions.get(name, "1.0") for name in step.action.named_packages.installs})
         for key, step in recipe.installers(arch).items()
     )
-    held = lockfile.read(recipe.project, recipe.name)
     entry = lockfile.Entry(packages=lockfile.entry_of(recipe).packages | {arch: steps})
-    lockfile.write(recipe.project, replace(held, variants=held.variants | {recipe.variant: entry}))
+    lockfile.store(recipe, entry)
     return recipe
 
 

@@ -97,7 +97,7 @@ def test_failures_and_a_vanished_base_stop_and_replace_nothing_else(project, tin
     project.recipe(name="good", **small(base, "2"))
     summary = project.run("nightly", "--to", registry.host, code=5).out
     assert summary.startswith("# Nightly run: 2 failed, 1 published\n")
-    assert "doomed:1 has vanished" in summary
+    assert "doomed:1 is not in its registry" in summary
     assert r"a\|b \<i\>: exit code" in summary
     assert before == {name: (registry.digest(name, "nightly"), registry.tags(name)) for name in before}
 
@@ -194,7 +194,7 @@ def test_a_stale_or_broken_lock_is_refused_with_advice(project, registry, locked
     assert "FROM other:1 " in project.run("render", "app", "--stdout", "--base", "other:1").out
     project.recipe(base=f"{registry.host}/base:2")
     assert "Run `imgkit lock app`" in project.run("render", "app", code=2).err
-    assert "has vanished" in project.run("lock", code=5).err
+    assert "is not in its registry" in project.run("lock", code=5).err
     project.write("images/app/lock.json", "<<<<<<< HEAD\n")
     assert "not a lock file" in project.run("render", "app", code=2).err
 

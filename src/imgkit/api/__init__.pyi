@@ -5,6 +5,7 @@ from imgkit.api.builds import doctor as doctor
 from imgkit.api.builds import run_command as run_command
 from imgkit.api.builds import shell as shell
 from imgkit.api.hosts import fit as fit
+from imgkit.api.images import bisect_images as bisect_images
 from imgkit.api.images import blame as blame
 from imgkit.api.images import diff as diff
 from imgkit.api.images import inspect as inspect
@@ -15,6 +16,7 @@ from imgkit.api.patches import check_patches as check_patches
 from imgkit.api.patches import new_patch as new_patch
 from imgkit.api.patches import refresh_patch as refresh_patch
 from imgkit.api.publish import attach as attach
+from imgkit.api.publish import bisect as bisect
 from imgkit.api.publish import lock as lock
 from imgkit.api.publish import nightly as nightly
 from imgkit.api.publish import plan as plan
@@ -38,6 +40,7 @@ from imgkit.authoring.patch_new import NewPatch as NewPatch
 from imgkit.authoring.patch_refresh import Refreshed as Refreshed
 from imgkit.authoring.schema import schema as schema
 from imgkit.authoring.targets import Targets as Targets
+from imgkit.bisection.run import Bisection as Bisection
 from imgkit.build.docker_run import RunCommand as RunCommand
 from imgkit.build.docker_run import RunOptions as RunOptions
 from imgkit.build.options import BuildOptions as BuildOptions

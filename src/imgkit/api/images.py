@@ -10,12 +10,12 @@ from imgkit.api.project import project_of
 from imgkit.config.decoding import InvalidError
 from imgkit.config.mounts import parsed
 from imgkit.config.project import Project
-from imgkit.config.values import memory_bytes
+from imgkit.config.values import memory_bytes, seconds_in
 from imgkit.engine.container import ContainerSettings
 from imgkit.engine.pull import connect_and_obtain
 from imgkit.fit.host import describe, find
 from imgkit.image.archives import on_disk
-from imgkit.image.resolve import open_image
+from imgkit.image.resolve import in_engine, open_image
 from imgkit.registry.reference import Reference
 from imgkit.util.errors import UsageError
 from imgkit.util.progress import Progress
@@ -139,6 +139,35 @@ def repack(
     earlier = open_image(like, source=where, arch=opened.image.arch, context=context) if like else None
     plan = Plan(base=base, gpus=targets, without_caches=not caches, like=earlier)
     return repack(opened, to, plan, context, progress or Progress())
+
+
+def bisect_images(
+    good: str,
+    bad: str,
+    command: Sequence[str] = (),
+    *,
+    env: Mapping[str, str] | None = None,
+    mounts: Sequence[str] = (),
+    limit: str | None = None,
+    arch: str | None = None,
+    context: str | None = None,
+    progress: Progress | None = None,
+    project: Project | str | Path | None = None,
+) -> api.Bisection:
+    """`command` runs with no entrypoint and no network, and fails unless it exits 0. With none, the trial decides."""
+    from imgkit.bisection import checks, run
+    from imgkit.engine.client import Engine
+    from imgkit.engine.pull import obtain
+    from imgkit.verify.collect.entrypoint import is_bare
+
+    progress, seconds, listed = progress or Progress(), seconds_in(limit), Mounts().of(parsed(mounts))
+    engine = Engine(context)
+    new = in_engine(engine, obtain(engine, bad, False, progress, arch), bad, progress)
+    if not command and is_bare(new.image):
+        raise UsageError(f"{bad} has no command of its own to try", advice="Give one after `--`.")
+    old = in_engine(engine, obtain(engine, good, False, progress, new.image.arch), good, progress)
+    check = checks.of_command(engine, command, env or {}, listed, vendors.known(project_of(project)))
+    return run.bisect(engine, old, new, check, lambda: old.image, seconds, progress, bad)
 
 
 def _targets(gpus: Sequence[str], project: Project | str | Path | None) -> tuple[str, ...]:

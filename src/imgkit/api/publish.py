@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from imgkit import api
 from imgkit.build.build_args import refuse_bad_arguments
 from imgkit.build.options import BuildOptions
+from imgkit.config.values import duration, seconds_in
 from imgkit.engine.registries import registries_of
 from imgkit.recipe.model import Recipe
 from imgkit.release.cosign import Signer
@@ -44,10 +45,10 @@ def plan(
     progress: Progress | None = None,
 ) -> list[api.Decision]:
     """One decision a recipe. It needs no engine, so `arch` is by default this host's."""
-    from imgkit.release.plan import PlanOptions, parse_age, plan
+    from imgkit.release.plan import PlanOptions, plan
 
     refuse_bad_arguments(recipes, build_args or {})
-    options = PlanOptions(prefix, parse_age(max_age), locked, build_args or {})
+    options = PlanOptions(prefix, duration(max_age), locked, build_args or {})
     return plan(recipes, options, arch or host_arch(), progress)
 
 
@@ -61,13 +62,36 @@ def nightly(
     jobs: int = 1,
     sign: str | None = None,
     progress: Progress | None = None,
+    bisect: bool = True,
+    bisect_limit: str | None = None,
 ) -> list[api.Outcome]:
-    """One outcome a recipe. A target that fails has `error` and `exit_code` set, and the others go on."""
-    from imgkit.release.nightly import nightly
-    from imgkit.release.plan import PlanOptions, parse_age
+    """One outcome a recipe. A target that fails has `error` and `exit_code` set, and the others go on.
 
-    planning = PlanOptions(prefix, parse_age(max_age), locked)
-    return nightly(recipes, planning, options or BuildOptions(), jobs, progress or Progress(), sign)
+    One whose checks fail is bisected for up to `bisect_limit`, by default 30m.
+    """
+    from imgkit.release.nightly import nightly
+    from imgkit.release.plan import PlanOptions
+
+    planning = PlanOptions(prefix, duration(max_age), locked)
+    seconds = seconds_in(bisect_limit or "30m") * bisect
+    return nightly(recipes, planning, options or BuildOptions(), jobs, progress or Progress(), sign, seconds)
+
+
+def bisect(
+    recipe: Recipe,
+    prefix: str,
+    options: BuildOptions | None = None,
+    *,
+    locked: bool = False,
+    limit: str | None = None,
+    progress: Progress | None = None,
+) -> api.Bisection:
+    """Between the last nightly under `prefix` and what a nightly would build today. Nothing is published."""
+    from imgkit.release.nightly import bisect
+    from imgkit.release.plan import PlanOptions
+
+    planning = PlanOptions(prefix, None, locked)
+    return bisect(recipe, planning, options or BuildOptions(), seconds_in(limit), progress or Progress())
 
 
 def attach(

@@ -1,14 +1,12 @@
 """What makes a recipe fragile, found without building it."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from imgkit.authoring.stray_files import strays
 from imgkit.guest.support import canonical
-from imgkit.lock import lockfile
+from imgkit.lock import floating, lockfile
 from imgkit.recipe.model import Recipe
 from imgkit.registry.reference import Reference
-from imgkit.steps.action import few
 from imgkit.util.errors import Place
 from imgkit.util.findings import Finding
 
@@ -43,14 +41,10 @@ def _unpinned(recipe: Recipe) -> Iterator[_Found]:
 
 def _unlocked(recipe: Recipe) -> Iterator[_Found]:
     entry = lockfile.entry_of(recipe)
-    for step in recipe.steps if not entry.packages else ():
-        if step.is_lockable and (loose := [each for command in step.action.pip_commands for each in command.loose]):
-            cure = "Run `imgkit lock --packages`, or say `lock: false` if the step pins all that it installs."
-            yield "unpinned-packages", step.place, f"the index decides what {few(loose)} installs. {cure}"
-    for step in recipe.steps:
-        for url in (each for command in step.action.pip_commands for each in command.operands):
-            if "git+" in url and not re.search(r"@(?:[0-9a-f]{40}|\$)", url):
-                yield "unpinned-packages", step.place, f"{url} can move, and no lock pins it. End it in @COMMIT."
+    # Every recipe has such packages, so they are news only to someone who has set out to pin the rest.
+    of_system = floating.system_packages(recipe) if entry.packages else ()
+    for place, message in (*floating.in_steps(recipe, entry), *of_system):
+        yield "unpinned-packages", place, message
     for arch in lockfile.stale_packages(recipe, entry) if not recipe.overridden else ():
         message = f"{recipe.target} cannot be built on {arch}. Run `imgkit lock --packages --arch {arch}`."
         yield "stale-lock", Place(str(recipe.path)), message

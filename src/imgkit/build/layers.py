@@ -4,6 +4,7 @@ import contextlib
 
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
+from imgkit.engine.temporary import temporary
 from imgkit.image.reader import ImageReader
 from imgkit.image.resolve import in_engine
 from imgkit.recipe.model import Recipe
@@ -18,7 +19,7 @@ def repacked(engine: Engine, recipe: Recipe, built: Image, like: ImageReader | N
     progress.step(recipe.target, "repack")
     with contextlib.ExitStack() as stack:
         if not built.tags:
-            stack.callback(engine.remove, built)
+            stack.enter_context(temporary(engine, built))
         source = in_engine(engine, built, recipe.target, progress)
         present = in_engine(engine, held) if (held := engine.find(recipe.tag, built.arch)) else None
         destination = destinations.of_engine(engine, list(filter(None, (like, present, source))), stack)

@@ -96,6 +96,7 @@ class Watch:
         self._numbers = request.dockerfile.numbers
         self._spent: dict[Origin, _Spent] = {}
         self._started: dict[int, float] = {}
+        self._announced: set[Origin] = set()
         self._tails: dict[int | None, str] = defaultdict(str)
 
     def build(self, engine: Engine, builder: builders.Builder) -> Image:
@@ -113,6 +114,8 @@ class Watch:
             for event in events:
                 if isinstance(event, Built):
                     image = event.image
+                    for last in {each.stage: at for at, each in enumerate(self._instructions)}.values():
+                        self._announce(last, log)
                 elif isinstance(event, Failed):
                     event = self._located(event)
                     cause = self._cause(event.message)
@@ -148,13 +151,23 @@ class Watch:
             self._started[event.instruction] = time.monotonic()
             if origin not in self._spent:
                 self._spent[origin] = _Spent()
-                title = f"[{self._numbers[origin]}/{len(self._numbers)}] {origin.title}"
-                self._write(log, f"=== {title} ({origin.place})\n")
-                self._progress.step(self._target, title)
+            # BuildKit begins every stage's FROM at once, long before that stage's turn.
+            if instruction.keyword != "FROM":
+                self._announce(event.instruction, log)
         elif event.instruction in self._started:
             self._spent[origin].seconds += time.monotonic() - self._started.pop(event.instruction)
             self._spent[origin].cached &= event.cached or instruction.keyword == "FROM"
             self._tails.pop(event.instruction, None)
+
+    def _announce(self, last: int, log: TextIO) -> None:
+        """With all before it in its stage: BuildKit tells of cached steps in any order, and of settings not at all."""
+        stage = self._instructions[last].stage
+        for origin in (each.origin for each in self._instructions[: last + 1] if each.stage == stage):
+            if origin not in self._announced:
+                self._announced.add(origin)
+                title = f"[{self._numbers[origin]}/{len(self._numbers)}] {origin.title}"
+                self._write(log, f"=== {title} ({origin.place})\n")
+                self._progress.step(self._target, title)
 
     def _located(self, failure: Failed) -> Failed:
         """The engine counts the lines of the rendered Dockerfile, which nobody wrote."""

@@ -1,4 +1,4 @@
-"""Learns which Python packages a recipe's steps install, by running them.
+"""Learns which packages a recipe's steps install, by running them.
 
 Only the image's own installer knows that: it has the Python, the platform, the base's packages and the site's indexes.
 Each step is tried on top of the steps above it, which have their pins by then. So what lies above and between the
@@ -12,11 +12,11 @@ import uuid
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from imgkit.build import package_index, partial
+from imgkit.build import conda_pins, package_index, partial
 from imgkit.build.options import BuildOptions
 from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings
-from imgkit.guest.support import RECORDS, Json
+from imgkit.guest.support import RECORDS, Json, canonical
 from imgkit.guest.tools.pins import STALE
 from imgkit.lock import ranges
 from imgkit.recipe.model import Recipe
@@ -26,7 +26,9 @@ from imgkit.util import limits
 from imgkit.util.errors import BuildError, ReleaseError
 from imgkit.util.progress import Progress
 
-_CONFLICT = re.compile(f"{STALE}|ResolutionImpossible|No matching distribution|No solution found")
+_CONFLICT = re.compile(
+    f"{STALE}|ResolutionImpossible|No matching distribution|No solution found|Could not solve|Unsatisfiable"
+)
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,19 @@ class Resolver:
     def resolve(self, held: Sequence[StepPins] = (), free: Collection[str] = ()) -> tuple[StepPins, ...]:
         """Keeps to the versions in `held` where it can, but for the packages in `free`."""
         by_key = {each.key: each for each in held}
-        anywhere = {name: version for each in held for name, version in each.versions.items()}
         done: tuple[StepPins, ...] = ()
         for key, step in self.recipe.installers(self.arch).items():
             old = by_key.get(key)
-            if old and old.versions.keys().isdisjoint(free) and self._holds(step, (*done, old)):
+            if old and set(map(canonical, old.versions)).isdisjoint(free) and self._holds(step, (*done, old)):
                 done += (replace(old, step=step.public_title),)
                 continue
+            alike = (each for each in held if bool(each.files) == bool(step.action.conda_prefix))
+            anywhere = {name: version for each in alike for name, version in each.versions.items()}
             known = anywhere | (old.versions if old else {})
             fitting = ranges.fitting(known, _operands(step))
-            done += (self._try(step, key, done, {name: fitting[name] for name in fitting if name not in free}),)
+            done += (
+                self._try(step, key, done, {name: fitting[name] for name in fitting if canonical(name) not in free}),
+            )
         return done
 
     def _holds(self, step: Step, pinned: tuple[StepPins, ...]) -> bool:
@@ -76,6 +81,8 @@ class Resolver:
                 self._build(step, above, Trial(key, kept, uuid.uuid4().hex)) as image,
                 Container(self.engine, image, ["sh"], ContainerSettings(user="0")) as container,
             ):
+                if prefix := step.action.conda_prefix:
+                    return conda_pins.read(container, prefix, step.public_title, key)
                 records = container.read(RECORDS, 64 * limits.MIB, hashed=False)
         except BuildError as error:
             if not (kept and _CONFLICT.search(error.cause)):

@@ -22,7 +22,7 @@ COMMANDS = (
     *("init", "list", "show", "lint", "schema", "doctor"),
     *("render", "build", "verify", "patch", "run", "shell", "bake"),
     *("try", "inspect", "fit", "size", "diff", "blame", "repack"),
-    *("lock", "plan", "nightly", "release", "releases"),
+    *("lock", "plan", "nightly", "bisect", "release", "releases"),
 )
 
 

@@ -89,6 +89,9 @@ Like = Annotated[
     str | None,
     typer.Option(metavar="PREVIOUS", help="The image that nodes have: keep its layers, and say what they pull."),
 ]
+BisectLimit = Annotated[
+    str | None, typer.Option("--limit", metavar="TIME", help="Start no run of the check after this long, such as 30m.")
+]
 Locked = Annotated[bool, typer.Option("--locked", help="Keep to the lock files instead of following tags and refs.")]
 
 

@@ -55,7 +55,7 @@ def _evidence(result: api.Result) -> str:
 
 
 def _what_held(result: api.Result) -> str:
-    """One line. The JSON and HTML reports have every comparison."""
+    """One line, but for a service and the trial. The JSON and HTML reports have every comparison."""
     held = [each for each in result.comparisons if each.ok and each.subject != "simulated"]
     unchanged = [each for each in held if result.kind == "manifest" and each.observed == "unchanged"]
     parts = [
@@ -66,6 +66,8 @@ def _what_held(result: api.Result) -> str:
         if each not in unchanged
     ]
     parts += [f"{len(unchanged)} file{'s' * (len(unchanged) > 1)} intact"] if unchanged else []
+    if result.kind in ("service", "trial"):
+        return "\n".join(" ".join(part.split()) for part in parts)
     line = " ".join("; ".join(parts).split())
     return line if len(line) <= 100 else line[:97] + "..."
 

@@ -5,6 +5,7 @@ import math
 import re
 import warnings
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -141,3 +142,18 @@ def memory_bytes(what: str, text: str | None) -> int | None:
     if not 0 < size < 1 << 62:
         raise UsageError(f"{what} takes a size such as 512m or 2GiB, and not '{text}'")
     return size
+
+
+def duration(text: str | None) -> timedelta | None:
+    """A bare number is days."""
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw]?)", text)):
+        raise UsageError(f"'{text}' is not an age or a time limit", advice="Write it like 30m, 36h, 7d or 2w.")
+    units = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+    return timedelta(**{units[found[2] or "d"]: float(found[1])})
+
+
+def seconds_in(limit: str | None) -> float:
+    """Without end for None."""
+    return math.inf if (length := duration(limit)) is None else length.total_seconds()

@@ -1,12 +1,14 @@
 """What `hold` and a step's package pins add around its commands."""
 
+import json
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-from imgkit.guest.support import canonical
+from imgkit.guest.manifest import PACKAGES
+from imgkit.guest.support import HOME, RECORDS, canonical
 from imgkit.guest.tools.pins import FILE
 from imgkit.recipe.model import Recipe
-from imgkit.recipe.pins import Pins
+from imgkit.recipe.pins import Pins, StepPins
 from imgkit.steps import Step
 from imgkit.steps.quoting import word
 from imgkit.util.arch import MACHINES
@@ -45,17 +47,29 @@ class PinnedPackages:
     def __init__(self, step: Step, key: str, pins: Pins) -> None:
         self.step, self._key = step, key
         self._trial = pins.trial if pins.trial and pins.trial.key == key else None
-        self._by_arch = pins.versions(key)
+        self._by_arch = pins.of_step(key)
         self.has_pins = bool(self._trial or self._by_arch)
+        # The tool needs a Python, and an explicit list leaves conda no choice that it would have to check.
+        self.needs_tool = not step.action.conda_prefix
 
     @property
     def before(self) -> str:
-        """The commands that write the pins, as a constraints file."""
+        """The commands that write the pins, as a constraints file or in conda's own forms."""
         if self._trial:
-            return f": {self._trial.nonce}\n{_write(self._trial.versions)}"
-        cases = [f"{MACHINES[arch]}) {_write(versions)};;" for arch, versions in self._by_arch.items()]
+            kept = [f"{name}=={version}" for name, version in sorted(self._trial.versions.items())]
+            return (
+                f": {self._trial.nonce}\n{_write(kept if self.needs_tool else [json.dumps({'pinned_packages': kept})])}"
+            )
+        cases = [f"{MACHINES[arch]}) {self._written(pins)};;" for arch, pins in self._by_arch.items()]
         unknown = "*) echo 'imgkit: no packages are locked for this CPU; run imgkit lock --packages on it'; exit 4;;"
         return "\n  ".join(['case "$(uname -m)" in', *cases, f"{unknown} esac"])
+
+    def _written(self, pins: StepPins) -> str:
+        if self.needs_tool:
+            return _write([f"{name}=={version}" for name, version in sorted(pins.versions.items())])
+        entry = {"kind": PACKAGES, "name": pins.step, "fingerprint": self._key, "outcome": "pinned", "files": []}
+        record = word(json.dumps(entry | {"pins": pins.versions}))
+        return f"{_write(['@EXPLICIT', *pins.files])}\n    && mkdir -p {HOME} && printf '%s\\n' {record} >> {RECORDS}"
 
     @property
     def values(self) -> dict[str, str | list[str] | None]:
@@ -71,6 +85,6 @@ class PinnedPackages:
         }
 
 
-def _write(versions: Mapping[str, str]) -> str:
-    lines = "".join(f"\n    {word(f'{name}=={version}')}" for name, version in sorted(versions.items()))
-    return f"printf '%s\\n'{lines} > {FILE}"
+def _write(lines: Sequence[str]) -> str:
+    listed = "".join(f"\n    {word(line)}" for line in lines)
+    return f"printf '%s\\n'{listed} > {FILE}"

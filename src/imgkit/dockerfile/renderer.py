@@ -141,9 +141,8 @@ class _Rendering:
         if action.runs or action.stages or action.images or action.local_paths:
             lines += self._start_watching()
         self.holding.reach(action.named_packages.installs)
-        more = [PINS_TOOL] * (id(step) in self.pinnings) + [constraints.HELD_TOOL] * bool(
-            self.holding.constraining(step)
-        )
+        more = [PINS_TOOL] * (id(step) in self.pinnings and self.pinnings[id(step)].needs_tool)
+        more += [constraints.HELD_TOOL] * bool(self.holding.constraining(step))
         lines += self._unpack([*action.tools, *more])
         lines += [comment(step.title + (f" ({step.arch} only)" if step.arch else "")), comment(step.reason)]
         if step.secrets and not self.flavour.mounts:
@@ -270,7 +269,8 @@ class _StepOutput:
             pins = self.tool(constraints.HELD_TOOL, names=self._held, locked=CONSTRAINTS if self._pinning else None)
             commands = (f"({pins}) > {constraints.HELD_FILE}", *commands, f"rm -f {constraints.HELD_FILE}")
         if self._pinning:
-            commands = (self._pinning.before, *commands, self.tool(PINS_TOOL, **self._pinning.values))
+            after = self.tool(PINS_TOOL, **self._pinning.values) if self._pinning.needs_tool else f"rm {CONSTRAINTS}"
+            commands = (self._pinning.before, *commands, after)
         watch = rendering.watch(title, rendering.holding.names, bool(step.other_user))
         if not step.other_user:
             self._lines.append(shell.instructions("\n".join([*commands, watch]), opening, flags, setup))

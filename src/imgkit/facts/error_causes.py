@@ -32,6 +32,8 @@ _BROKEN = _any(
     r"Cannot find module|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError|TemplateNotFound",
     r"is not in the list of known backends|is not installed|requires? .{1,60} to be installed|`?pip install ",
     r"fatal error: \S+: No such file|Failed to find C compiler|InvalidCxxCompiler|cannot find -l",
+    r"unsupported locale setting|ZoneInfoNotFoundError|No time zone found|\[E050\] Can't find model|TesseractNotFound",
+    r"Please use the NLTK Downloader|MissingBackendError|OSError: cannot open resource",
     r"unrecognized (argument|option)|no such (option|command)|invalid (choice|option|argument:)",
     r"unknown (option|argument|flag|command)|'\$\{?\w+\}?' is not a valid|value: '\$",
 )

@@ -19,6 +19,8 @@ _START = "entrypoint"
 _MODE = "Change its mode or its owner."
 _NAMES = ("LOGNAME", "USER", "LNAME", "USERNAME")
 _UNLESS = " The start script may see to that."
+# The top-level `env` comes before every step, so a change to it would rebuild them all.
+_WHERE = ", in an `env` step at the end of the recipe."
 
 
 def judge(stack: Stack, needs: Needs, uid: int | None, pod: Pod | None = None) -> Iterator[Finding]:
@@ -48,7 +50,9 @@ def judge(stack: Stack, needs: Needs, uid: int | None, pod: Pod | None = None) -
     caches = list(_caches(stack, needs, user, home, folders, pod))
     yield from caches
     if not caches and (denied := _cannot_write(user, expand(home, ""), folders, pod)):
-        yield finding("fits", "no-home", home, f"is the home, and {denied}", "Set HOME to a folder that it may write.")
+        yield finding(
+            "fits", "no-home", home, f"is the home, and {denied}", f"Set HOME to a folder that it may write{_WHERE}"
+        )
     if user.uid and not listed and not security.is_arbitrary and not any(stack.env.get(name) for name in _NAMES):
         yield _nameless(stack, needs, user)
 
@@ -116,7 +120,7 @@ def _caches(
         path = expand(written, home)
         if package and (denied := _cannot_write(user, path, folders, pod)):
             cure = f"Set {variable or writes.places[0][1:].partition('/')[0]} to a folder that it may write"
-            cure += ", or set HOME to one." if written.startswith("~") else "."
+            cure += ", or set HOME to one" * written.startswith("~") + _WHERE
             # A folder that the image names and lacks is likely a mount.
             is_mount = bool(variable or "HOME" in stack.env) and not any(each in folders for each in way_to(path)[1:])
             if pod:  # which says what is mounted

@@ -1,4 +1,4 @@
-"""The lock file, images/NAME/lock.json: digests of base tags, commits of git refs, and versions of Python packages."""
+"""The lock file, images/NAME/lock.json: digests of base tags, commits of git refs, and versions of packages."""
 
 import hashlib
 import itertools
@@ -18,7 +18,7 @@ from imgkit.util.errors import Place, UsageError
 from imgkit.util.files import remove_drafts, write_whole
 
 # A lock with packages has a format of its own, since an imgkit that reads only the first would build without them.
-_PLAIN, _WITH_PACKAGES = 1, 2
+_PLAIN, _WITH_PACKAGES, _WITH_CONDA = 1, 2, 3
 _MEND = "Mend or restore it. Or delete it and run `imgkit lock`, with --packages if it had any."
 
 
@@ -62,10 +62,10 @@ def read(project: Project, name: str) -> Lock:
     file = str(project.shown(path))
     try:
         data = json.loads(path.read_bytes())
-        if isinstance(data, dict) and data.get("format") not in (_PLAIN, _WITH_PACKAGES):
+        if isinstance(data, dict) and data.get("format") not in (_PLAIN, _WITH_PACKAGES, _WITH_CONDA):
             if type(data.get("format")) is not int:
                 raise ValueError("its `format` is not a number")
-            cause = f"this imgkit reads lock formats {_PLAIN} and {_WITH_PACKAGES} only"
+            cause = f"this imgkit reads lock formats {_PLAIN} to {_WITH_CONDA} only"
             raise UsageError(cause, place=Place(file), advice="Upgrade imgkit.")
         lock = serialization.restore(Lock, data)
         for entry in lock.variants.values():
@@ -86,18 +86,48 @@ def read(project: Project, name: str) -> Lock:
 def _refuse_bad_packages(packages: dict[str, tuple[StepPins, ...]]) -> None:
     for arch in packages.keys() - get_args(values.Arch):
         raise ValueError(f"{arch!r} is no architecture")
-    for pin in (pin for steps in packages.values() for step in steps for pin in step.versions.items()):
-        if not re.fullmatch(r"[a-z0-9-]+==\d[\w.!+-]*", text := "==".join(pin), re.ASCII):
-            raise ValueError(f"{text!r} is not a package's lower-case name and its version")
+    for step in (step for steps in packages.values() for step in steps):
+        form = r"[a-z0-9._-]+==[\w.!+]+" if step.files else r"[a-z0-9-]+==\d[\w.!+-]*"
+        for text in map("==".join, step.versions.items()):
+            if not re.fullmatch(form, text, re.ASCII):
+                raise ValueError(f"{text!r} is not a package's lower-case name and its version")
+        for url in step.files:
+            if not re.fullmatch(r"\w+://[!-~]+\.(conda|tar\.bz2)#[0-9a-f]{32}", url):
+                raise ValueError(f"{url!r} is not the URL of a conda package with its MD5")
 
 
-def write(project: Project, lock: Lock) -> None:
+def store(recipe: Recipe, entry: Entry) -> None:
+    _write(path_of(recipe.project, recipe.name), _with(recipe, entry))
+
+
+def propose(recipe: Recipe, entry: Entry) -> Path:
+    """Writes a lock beside the recipe's own, which stays as it is."""
+    name = "lock.proposed.json" if len(recipe.variants) == 1 else f"lock.proposed.{recipe.tag.partition(':')[2]}.json"
+    _write(path := path_of(recipe.project, recipe.name).with_name(name), _with(recipe, entry))
+    return path
+
+
+def _with(recipe: Recipe, entry: Entry) -> Lock:
+    """Read only now, since another run may have locked another variant meanwhile."""
+    held = read(recipe.project, recipe.name)
+    return Lock(
+        held.recipe,
+        {name: own for name, own in held.variants.items() if name in recipe.variants} | {recipe.variant: entry},
+    )
+
+
+def _write(path: Path, lock: Lock) -> None:
     data = asdict(lock)
     for entry in data["variants"].values():
         if not entry["packages"]:
             del entry["packages"]
-    data["format"] = _WITH_PACKAGES if any(entry.packages for entry in lock.variants.values()) else _PLAIN
-    path = path_of(project, lock.recipe)
+    steps = [step for entry in data["variants"].values() for own in entry.get("packages", {}).values() for step in own]
+    for step in (step for step in steps if not step["files"]):
+        del step["files"]
+    has_packages = any(entry.packages for entry in lock.variants.values())
+    data["format"] = (
+        _WITH_CONDA if any("files" in step for step in steps) else _WITH_PACKAGES if has_packages else _PLAIN
+    )
     remove_drafts(path.parent, path.name)
     write_whole(path, json.dumps(data, indent=2, sort_keys=True) + "\n")
 
@@ -157,7 +187,7 @@ def packages_for(recipe: Recipe, pinned: Pins, arch: str, required: bool = False
 
 def packages_hash(steps: tuple[StepPins, ...]) -> str:
     """Stands for the pins in an image's label, which has no room for them. Empty if there are none."""
-    versions = json.dumps({each.key: each.versions for each in steps}, sort_keys=True)
+    versions = json.dumps({each.key: each.files or each.versions for each in steps}, sort_keys=True)
     return "sha256:" + hashlib.sha256(versions.encode()).hexdigest() if steps else ""
 
 

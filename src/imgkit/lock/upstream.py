@@ -72,14 +72,14 @@ class Upstream:
         with _asking_for(name):
             digest = self._pulling.digest(Reference.parse(name))
         if not digest:
-            raise _vanished(name)
+            raise _absent(name)
         return digest
 
     def _base(self, name: str) -> LockedBase:
         with _asking_for(name):
             manifest = self._pulling.manifest(Reference.parse(name))
         if not manifest:
-            raise _vanished(name)
+            raise _absent(name)
         return LockedBase(manifest.digest, manifest.images)
 
 
@@ -94,9 +94,9 @@ def _asking_for(name: str) -> Iterator[None]:
         raise
 
 
-def _vanished(name: str) -> ReleaseError:
-    advice = f"Name another in the recipe. {_push_it(name)}"
-    return ReleaseError(f"the base {name} has vanished from its registry", advice=advice)
+def _absent(name: str) -> ReleaseError:
+    advice = f"{_push_it(name)} If it was deleted there, name another in the recipe."
+    return ReleaseError(f"the base {name} is not in its registry", advice=advice)
 
 
 def _push_it(name: str) -> str:

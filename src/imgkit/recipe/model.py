@@ -210,7 +210,8 @@ class Recipe:
         seen: Counter[str] = Counter()
         for stage in self.stages:
             for step in (step for step in stage.steps if step.is_lockable):
-                asked = [[each.verb, each.arguments] for each in step.action.pip_commands]
+                asked: list[list[object]] = [[each.verb, each.arguments] for each in step.action.pip_commands]
+                asked += [[step.action.kind, step.action.meaning]] * bool(step.action.conda_prefix)
                 seen[same := fingerprint(stage.name, step.arch, asked)] += 1
                 found[fingerprint(same, seen[same])] = step
         return {key: step for key, step in found.items() if not arch or step.arch in (None, arch)}

@@ -10,10 +10,12 @@ __all__ = ["Pins", "StepPins", "Trial", "tracking"]
 
 @dataclass(frozen=True)
 class StepPins:
-    """The Python packages that one step installs on one architecture. `key` stands for what the step asks of pip.
+    """The packages that one step installs on one architecture. `key` stands for what the step asks of pip.
 
     The rest tells which newer release would be installed in a pin's place: one that is for this `python` and
     `platform`, and within the range that `allowed` has for the package, if it has one.
+
+    A `conda` step has only `versions` and `files`: the URL of each package with its MD5, in the order to install them.
     """
 
     step: str
@@ -22,6 +24,7 @@ class StepPins:
     python: str = ""
     platform: str = ""
     allowed: dict[str, str] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,6 @@ class Pins:
     def commit(self, url: str, ref: str | None) -> str | None:
         return self.refs.get(tracking(url, ref)) if ref else None
 
-    def versions(self, key: str) -> dict[str, dict[str, str]]:
+    def of_step(self, key: str) -> dict[str, StepPins]:
         """One step's pins, by architecture."""
-        return {arch: each.versions for arch, own in sorted(self.packages.items()) for each in own if each.key == key}
+        return {arch: each for arch, own in sorted(self.packages.items()) for each in own if each.key == key}

@@ -10,7 +10,7 @@ from imgkit.build.package_pins import Resolver
 from imgkit.engine.client import Engines
 from imgkit.engine.registries import registries_of
 from imgkit.guest.support import canonical
-from imgkit.lock import lockfile
+from imgkit.lock import floating, lockfile
 from imgkit.lock.lockfile import Entry
 from imgkit.lock.upstream import Upstream
 from imgkit.recipe.model import Recipe
@@ -52,7 +52,7 @@ def refresh(recipes: Sequence[Recipe], options: LockOptions, progress: Progress)
     refuse_bad_arguments(recipes, options.building.build_args)
     _refuse_unknown_packages(recipes, options.update_packages)
     upstream, engines = Upstream(registries_of(None)), Engines()
-    results: list[Pinned] = []
+    results, told = list[Pinned](), set[floating.Floating]()
     for recipe in recipes:
         old = lockfile.entry_of(recipe)
         try:
@@ -61,10 +61,11 @@ def refresh(recipes: Sequence[Recipe], options: LockOptions, progress: Progress)
         except ImgkitError as error:
             results.append(Pinned(recipe.target, "failed", error=str(error), exit_code=error.exit_code))
             continue
-        # Read only now, since another run may have locked another variant during the build.
-        held = lockfile.read(recipe.project, recipe.name)
-        variants = {name: entry for name, entry in held.variants.items() if name in recipe.variants}
-        lockfile.write(recipe.project, replace(held, variants=variants | {recipe.variant: new}))
+        lockfile.store(recipe, new)
+        for place, message in (*floating.in_steps(recipe, new), *floating.system_packages(recipe)):
+            if (place, message) not in told:
+                progress.note(f"still floats, at {place}: {message}")
+            told.add((place, message))
         results += _changes(recipe.target, *({**entry.pins.bases, **entry.refs} for entry in (old, new)))
         for arch in sorted({*old.packages, *new.packages}):
             results += _package_changes(recipe.target, arch, old.packages.get(arch, ()), new.packages.get(arch, ()))
@@ -73,7 +74,7 @@ def refresh(recipes: Sequence[Recipe], options: LockOptions, progress: Progress)
 
 def _refuse_unknown_packages(recipes: Sequence[Recipe], names: Sequence[str]) -> None:
     locked = (steps for recipe in recipes if names for steps in lockfile.entry_of(recipe).packages.values())
-    known = {name for steps in locked for step in steps for name in step.versions}
+    known = {canonical(name) for steps in locked for step in steps for name in step.versions}
     for name in (name for name in names if canonical(name) not in known):
         raise UsageError(f"the lock has no package named '{name}'", advice=suggest(name, known))
 

@@ -1,7 +1,6 @@
 """Whether a target needs a rebuild, from what its registry holds. No image is pulled, and no state is kept."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
@@ -20,12 +19,11 @@ from imgkit.registry.errors import HiddenError
 from imgkit.registry.reference import Reference
 from imgkit.release import evidence
 from imgkit.release.tags import Places
-from imgkit.util.errors import ImgkitError, ReleaseError, UsageError
+from imgkit.util.errors import ImgkitError, ReleaseError
 from imgkit.util.progress import Progress
 from imgkit.verify.fingerprint import checks_hash
 
 _SHOWN = 10
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def _package_reasons(
@@ -63,7 +61,7 @@ def _lock_change(package: str, old: str | None, new: str | None) -> str:
 def _newer_on_the_index(recipe: Recipe, arch: str, built: Sequence[StepPins], known: Sequence[StepPins]) -> list[str]:
     """`known` may have learnt later than `built` that a release is out of a package's reach."""
     steps, found = recipe.installers(arch), []
-    for pins in (each for each in built if each.key in steps):
+    for pins in (each for each in built if each.key in steps and not each.files):
         alike = [each for each in known if (each.key, each.versions) == (pins.key, pins.versions)]
         pins = ranges.narrowed(pins, [bound for each in alike for bound in each.allowed.items()])
         offered = package_index.offered(recipe, steps[pins.key], pins, pins.versions)
@@ -121,14 +119,6 @@ class Findings:
     own_bases: dict[str, RemoteImage]
     too_old: bool
     resolves: bool
-
-
-def parse_age(text: str | None) -> timedelta | None:
-    if text is None:
-        return None
-    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw]?)", text)):
-        raise UsageError(f"'{text}' is not an age", advice="Write it like 7d, 36h or 2w.")
-    return timedelta(**{_UNITS[found[2] or "d"]: float(found[1])})
 
 
 def plan(

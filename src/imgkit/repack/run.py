@@ -71,7 +71,7 @@ def repack(source: ImageReader, plan: Plan, destination: Destination, progress: 
         sizes = [sum(unit.size for unit in layer) for layer in arranged]
         meter = Meter(progress, name, "packing", len(own), sum(sizes))
         writer = Writer(contents, destination, Scratch(scratch_file))
-        layers = writer.write(own, sizes, meter.add)
+        layers = [*writer.kept(kept), *writer.write(own, sizes, meter.add)]
         groups = [
             Group({unit.name: unit.version for unit in layer}, history.steps_table({f.path: f.step for f in members}))
             for layer, members in zip(arranged, own, strict=True)

@@ -25,11 +25,16 @@ class Writer:
         self._contents, self._destination, self._scratch = contents, destination, scratch
         self._stopped = threading.Event()
 
+    def kept(self, count: int) -> Iterator[Outgoing]:
+        """The image's lowest layers, as they are."""
+        for at, diff_id in enumerate(self._contents.opened.image.layers[:count]):
+            self._destination.add(layer := Outgoing(diff_id, functools.partial(self._contents.tar, at), True))
+            yield layer
+
     def write(
         self, layers: Sequence[Sequence[File]], sizes: Sequence[int], done: Callable[[int], None]
     ) -> list[Outgoing]:
-        diff_ids = self._contents.opened.image.layers[: self._contents.kept]
-        kept = [Outgoing(each, functools.partial(self._contents.tar, at), True) for at, each in enumerate(diff_ids)]
+        """The largest are begun first. `done` is told the size of each."""
 
         def one(number: int) -> Outgoing:
             self._destination.add(layer := self._outgoing(layers[number]))
@@ -37,11 +42,10 @@ class Writer:
             return layer
 
         with ThreadPoolExecutor(min(packing.CORES + 1, _LAYERS_AT_ONCE)) as pool, self._stopping(pool):
-            list(pool.map(self._destination.add, kept))
             order = sorted(range(len(layers)), key=lambda number: -sizes[number])
             made = dict(zip(order, pool.map(one, order), strict=True))
         _DIFF_IDS.trim()
-        return [*kept, *(made[number] for number in range(len(layers)))]
+        return [made[number] for number in range(len(layers))]
 
     @contextlib.contextmanager
     def _stopping(self, pool: ThreadPoolExecutor) -> Iterator[None]:

@@ -30,6 +30,7 @@ _OWN = {
     "apt": "Apt",
     "dnf": "Dnf",
     "pip": "Pip",
+    "conda": "Conda",
     "source": "Source",
     "file": "File",
     "patch": "Patch",

@@ -144,6 +144,11 @@ class Action(abc.ABC):
         return ()
 
     @property
+    def conda_prefix(self) -> str:
+        """The conda environment that it creates, whose files a lock then pins in place of Python packages."""
+        return ""
+
+    @property
     def arguments(self) -> Mapping[str, str]:
         """The build arguments that it reads, with their defaults."""
         return {}

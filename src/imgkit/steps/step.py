@@ -24,7 +24,9 @@ class Step:
     workdir: values.AbsolutePath | None = key("The folder that this step runs in. It is made if it is missing.", None)
     user: values.User | None = key("The user that this step runs as; by default root.", None)
     cache: tuple[CacheFolder, ...] = key("Folders that are kept between builds, and stay out of the image.", ())
-    lock: bool | None = key("Whether `lock --packages` pins what it installs; by default if it runs pip.", None)
+    lock: bool | None = key(
+        "Whether `lock --packages` pins what it installs; by default if it runs pip or conda.", None
+    )
 
     def __post_init__(self) -> None:
         if self.lock is not None and not self.action.takes_constraints:
@@ -51,7 +53,8 @@ class Step:
 
     @property
     def is_lockable(self) -> bool:
-        return any(each.resolves for each in self.action.pip_commands) if self.lock is None else self.lock
+        resolves = bool(self.action.conda_prefix) or any(each.resolves for each in self.action.pip_commands)
+        return resolves if self.lock is None else self.lock
 
     @property
     def other_user(self) -> str | None:

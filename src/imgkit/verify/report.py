@@ -51,6 +51,14 @@ class Result:
     def misses(self) -> list[Comparison]:
         return [comparison for comparison in self.comparisons if not comparison.ok]
 
+    @property
+    def error(self) -> str:
+        """Why it failed, in one line. A program's last words say more than its exit code."""
+        misses = [each for each in self.misses if not each.advisory]
+        last = self.output.strip().rpartition("\n")[2] if misses and misses[0].subject == "exit code" else ""
+        said = [each.observed if self.kind in (START, TRIAL, RULES) else each.text for each in misses[:2]]
+        return " ".join((last or "; ".join(said) or self.detail or "it failed").split())[:400]
+
     def redacted(self, redact: Callable[[str], str]) -> "Result":
         """As it may be kept and shown. The output is cut only now, since half a password would not be found."""
         comparisons = tuple(

@@ -96,7 +96,7 @@ def _with_checks(report: Report, checked: CheckAnswers, recipe: Recipe, image: I
     if lack:
         listed.append(Result("hardware", "device", "failed", detail=lack, device=True))
     listed += [
-        _judge(check, answer, scope)
+        judge(check, answer, scope)
         if answer
         else _unrun(check, "failed" if lack else "skipped", lack or "needs a device; use --device")
         for check, answer in answers
@@ -141,7 +141,7 @@ def _unrun(check: Check, status: Status, why: str) -> Result:
     return Result(check.title, check.test.kind, status, detail=why, place=str(check.place), device=check.needs_device)
 
 
-def _judge(check: Check, answer: Answer[Any], scope: Scope) -> Result:
+def judge(check: Check, answer: Answer[Any], scope: Scope) -> Result:
     comparisons = check.judge(answer, scope)
     if answer.unread and check.test.kind != "file":
         guess = f"worked out from files, given {some(answer.unread)}"

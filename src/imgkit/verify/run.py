@@ -7,31 +7,31 @@ What judges their answers is imported while the engine works.
 import contextlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from imgkit.engine.client import Engine
 from imgkit.engine.container import UnstartableError
 from imgkit.engine.image import Image
+from imgkit.facts.trial import Trial, TrialRun
 from imgkit.guest.probe.environment import Environment
 from imgkit.recipe.model import Recipe
 from imgkit.verify import checks
 from imgkit.verify.collect import entrypoint
 from imgkit.verify.collect.collector import Collector
-from imgkit.verify.options import Conditions
+from imgkit.verify.options import Conditions, VerifyOptions
+from imgkit.verify.report import TRIAL, Report, Result
 from imgkit.verify.trial import for_recipe
 
 if TYPE_CHECKING:
-    from imgkit.verify.report import Report
     from imgkit.verify.rules import RuleResults
 
 T = TypeVar("T")
 
 
-def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, conditions: Conditions) -> "Report":
+def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, conditions: Conditions) -> Report:
     tried = for_recipe.trial(engine, recipe, image, conditions)
-    environment = for_recipe.environment(recipe, image, tried)
-    collector = Collector(engine, image, [recipe.settings.python], environment=environment, cached=True)
-    _complete_environment(collector, recipe)
+    collector = _collector(engine, recipe, image, tried)
 
     def rule() -> "RuleResults":
         from imgkit.verify import rules
@@ -43,6 +43,34 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, conditi
         from imgkit.verify import results
 
         return results.report(recipe, image, reference, conditions, tried.trial, checked, ruled.result)
+
+
+def one(engine: Engine, recipe: Recipe, image: Image, options: VerifyOptions, like: Result) -> Result | None:
+    """The result of that name, with as little else run as can be. None for a rule that has nothing to say."""
+    from imgkit.verify import policy, results
+
+    own = tuple(each for each in recipe.checks if each.title == like.name)[:1]
+    services = tuple(each for each in recipe.checks if each.test.starts_image and like.kind == TRIAL)
+    recipe = replace(recipe, checks=own or services)
+    conditions = Conditions(recipe, image.arch, options)
+    if like.kind == TRIAL and not (tried := for_recipe.trial(engine, recipe, image, conditions)).is_bare:
+        return policy.trial_result(tried.trial)
+    if not own:
+        report = verify(engine, recipe, image, image.id, conditions)
+        return next((each for each in report.results if each.name == like.name), None)
+    unstarted = TrialRun(Trial(outcome="skipped", reached=""))
+    tried = for_recipe.trial(engine, recipe, image, conditions) if conditions.service else unstarted
+    checked = checks.ask(engine, recipe, image, conditions, tried, _collector(engine, recipe, image, tried).environment)
+    if isinstance(checked, UnstartableError):
+        return replace(like, comparisons=(), output="", detail=checked.cause)
+    return next((results.judge(check, answer, recipe.scope) for check, answer in checked.answers if answer), None)
+
+
+def _collector(engine: Engine, recipe: Recipe, image: Image, tried: TrialRun) -> Collector:
+    environment = for_recipe.environment(recipe, image, tried)
+    collector = Collector(engine, image, [recipe.settings.python], environment=environment, cached=True)
+    _complete_environment(collector, recipe)
+    return collector
 
 
 def _complete_environment(collector: Collector, recipe: Recipe) -> None:

@@ -16,7 +16,9 @@ def lock(
     every: options.All = False,
     packages: Annotated[
         bool | None,
-        typer.Option("--packages/--no-packages", help="From now on also pin the steps' Python packages, or stop that."),
+        typer.Option(
+            "--packages/--no-packages", help="From now on also pin the steps' Python and conda packages, or stop that."
+        ),
     ] = None,
     update: Annotated[bool, typer.Option("--update", help="Pin again what is pinned, and say what moved.")] = False,
     update_package: Annotated[
@@ -62,7 +64,7 @@ def lock(
     if json:
         output.print_json(results)
     elif not results:
-        no_packages = "no step that installs Python packages" if packages else "no --packages"
+        no_packages = "no step that installs Python or conda packages" if packages else "no --packages"
         output.tell(f"There is nothing to pin: no base in a registry, no git ref, and {no_packages}.")
     else:
         output.table(_rows(results))

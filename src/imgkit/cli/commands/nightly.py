@@ -19,6 +19,8 @@ def nightly(
     max_age: options.MaxAge = None,
     locked: options.Locked = False,
     summary: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the Markdown summary here too.")] = None,
+    bisect: Annotated[bool, typer.Option("--bisect/--no-bisect", help="Find the change that broke a check.")] = True,
+    bisect_limit: Annotated[str, typer.Option(metavar="TIME", help="How long each target may be bisected.")] = "30m",
     *,
     report_files: options.ReportFiles,
     device: options.Device = False,
@@ -58,7 +60,16 @@ def nightly(
     )
     with progress.showing(len(recipes), quiet) as shown:
         outcomes = api.nightly(
-            recipes, prefix, building, max_age=max_age, locked=locked, jobs=jobs, sign=sign, progress=shown
+            recipes,
+            prefix,
+            building,
+            max_age=max_age,
+            locked=locked,
+            jobs=jobs,
+            sign=sign,
+            progress=shown,
+            bisect=bisect,
+            bisect_limit=bisect_limit,
         )
     if json:
         output.print_json(outcomes)

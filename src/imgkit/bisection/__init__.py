@@ -1,0 +1,1 @@
+"""Finds which of the differences between two images makes a check fail."""
