@@ -5,19 +5,38 @@ import os
 import shutil
 import sys
 import tempfile
+from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace
 
 from support import images
 from support.engines import configure_docker
 from support.project import ROOT, Project
 
-from benchmarks import corpus, growth, outside, patches, peers, sizes
+from benchmarks import corpus, growth, outside, patches, peers, pulls, sizes
 from imgkit.engine.client import Engine
 
 ALL = (peers.checks, peers.cold, peers.edit, peers.render, sizes.targets, sizes.log, sizes.plan, sizes.npu)
 ALL += (growth.many_checks, growth.cells, growth.tags, patches.anchors, patches.hunks)
-ALL += (outside.torch, outside.many_layers, corpus.corpus, peers.trial)
+ALL += (outside.torch, outside.many_layers, corpus.corpus, peers.trial, pulls.pruned, pulls.pulls)
+
+
+class Images:
+    """Each is built when a benchmark first needs it."""
+
+    def __init__(self, folder):
+        self._folder, self.debian = folder, os.environ["IMGKIT_BASE"]
+
+    @cached_property
+    def python(self):
+        return images.make_python(self._folder, self.debian)
+
+    @cached_property
+    def tiny(self):
+        return images.make_tiny(self._folder, self.python)
+
+    @cached_property
+    def torch_npu(self):
+        return images.make_torch_npu(self._folder, self.python)
 
 
 def main():
@@ -32,14 +51,7 @@ def main():
         os.environ["XDG_STATE_HOME"] = str(top / "state")
         os.environ["IMGKIT_SITE"] = str(Project(top).write("site.yaml", f"network: {images.NETWORK}"))
         os.environ["DOCKER_CONFIG"] = str(configure_docker(top / "docker"))
-        debian = os.environ["IMGKIT_BASE"]
-        python = images.make_python(top, debian)
-        made = SimpleNamespace(
-            debian=debian,
-            python=python,
-            tiny=images.make_tiny(top, python),
-            torch_npu=images.make_torch_npu(top, python),
-        )
+        made = Images(top)
         print(f"Docker {Engine().version}, Python {sys.version.split()[0]}, {os.cpu_count()} cores\n")
         print("| Work | imgkit | Beside | Result |\n|---|---|---|---|")
         for chosen in sys.argv[1:] or by_name:
