@@ -10,6 +10,7 @@ from pathlib import Path
 
 from support import images
 from support.engines import configure_docker
+from support.offline import CLOSED, through
 from support.project import ROOT, Project
 
 from benchmarks import corpus, growth, outside, patches, peers, pulls, sizes
@@ -48,6 +49,7 @@ def main():
     compileall.compile_dir(ROOT / "src", quiet=1)  # as pip does for anyone who installs it
     with tempfile.TemporaryDirectory() as name:
         top = Path(name)
+        os.environ.update(through(CLOSED))
         os.environ["XDG_STATE_HOME"] = str(top / "state")
         os.environ["IMGKIT_SITE"] = str(Project(top).write("site.yaml", f"network: {images.NETWORK}"))
         os.environ["DOCKER_CONFIG"] = str(configure_docker(top / "docker"))

@@ -10,7 +10,6 @@ from support import downloads
 from support.gpu_code import fatbin, with_section
 from support.images import make, unique
 from support.layers import Made, tar
-from support.offline import CLOSED, through
 from support.roots import SITE, compiled, wheel
 from support.servers import Registry
 
@@ -22,7 +21,6 @@ from imgkit.registry.reference import Reference
 from imgkit.util.files import state_folder
 
 TORCH = "bench-torch"
-OFFLINE = ["env", *(f"{name}={value}" for name, value in through(CLOSED).items())]
 
 
 def tool(name):
@@ -32,7 +30,7 @@ def tool(name):
 def imgkit(*arguments, cold=False):
     if cold:
         shutil.rmtree(state_folder() / "layers", ignore_errors=True)
-    return cost(*OFFLINE, BIN / "imgkit", *arguments)
+    return cost(BIN / "imgkit", *arguments)
 
 
 def torch_image(project, images):
@@ -63,12 +61,12 @@ def with_memory(row, peer):
 
 
 def from_a_registry(image):
-    fetching = (*OFFLINE, sys.executable, Path(__file__).with_name("inflate.py"), image)
+    fetching = (sys.executable, Path(__file__).with_name("inflate.py"), image)
     rounds = [(cost(*fetching), imgkit("inspect", image, "--from", "registry", cold=True)) for _ in range(2)]
     least, ours = map(min, zip(*rounds, strict=True))
     [again] = medians(lambda: imgkit("inspect", with_a_new_layer(image), "--from", "registry"), runs=3)
     settings = ["SYFT_CHECK_FOR_APP_UPDATE=false", "SYFT_REGISTRY_INSECURE_USE_HTTP=true"]
-    syft = cost(*OFFLINE, *settings, tool("syft"), f"registry:{image}", "--quiet", "--output", "cyclonedx-json")
+    syft = cost("env", *settings, tool("syft"), f"registry:{image}", "--quiet", "--output", "cyclonedx-json")
     work = "cold `inspect` of the torch image from a registry"
     yield with_memory(faster(work, ours.seconds, "syft", syft.seconds), syft)
     yield slower("the same", ours.seconds, "only fetching and inflating", least.seconds)
@@ -80,7 +78,7 @@ def from_the_engine(image):
     yield alone("`inspect` of the torch image in the engine", *medians(lambda: imgkit("inspect", image), runs=3), "s")
     ours = imgkit("size", image, cold=True)
     rules = (f"--{each}=disabled" for each in ("lowestEfficiency", "highestUserWastedPercent"))
-    dive = cost(*OFFLINE, tool("dive"), "--ci", *rules, image)
+    dive = cost(tool("dive"), "--ci", *rules, image)
     row = faster("cold `size` of the torch image in the engine", ours.seconds, "`dive --ci`", dive.seconds)
     yield with_memory(row._replace(ours=f"{row.ours}, {ours.megabytes:.0f} MB"), dive)
 

@@ -135,8 +135,8 @@ def pulls(project, images):
     registry = Registry(folder)
     try:
         with PrivateEngine(containerd=True) as builder:
-            builder.receive(images.debian)
-            _build_all(project, nightlies := Nightlies(project, images.debian, builder, registry))
+            base = registry.publish(images.debian, "debian:13")
+            _build_all(project, nightlies := Nightlies(project, base, builder, registry))
         counts = [list(pulled(registry, nightlies.tags, containerd)) for containerd in (True, False)]
         rows = [
             Row(change, f"containerd store: {new / 1e6:,.2f} MB", f"older store: {old / 1e6:,.2f} MB")

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import yaml
 from support.images import NETWORK, docker, unique
-from support.offline import CLOSED, through
 from support.servers import Registry
 
 from benchmarks.measure import Row
@@ -110,7 +109,7 @@ def built(project, case, debian):
 
 def _faults_in_registry(project, registry, image, name):
     registry.publish(image, f"corpus:{name}")
-    ran = project.run("inspect", f"{registry.host}/corpus:{name}", "--from", "registry", code=None, env=through(CLOSED))
+    ran = project.run("inspect", f"{registry.host}/corpus:{name}", "--from", "registry", code=None)
     assert ran.code in (0, 1), ran.err
     return bool(ran.code)
 
