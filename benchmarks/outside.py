@@ -10,6 +10,7 @@ from support import downloads
 from support.gpu_code import fatbin, with_section
 from support.images import make, unique
 from support.layers import Made, tar
+from support.project import ROOT
 from support.roots import SITE, compiled, wheel
 from support.servers import Registry
 
@@ -40,8 +41,9 @@ def torch_image(project, images):
     return make(project.folder, TORCH, base=images.python, steps=[{"pip": ["torch==2.14.1"]}])
 
 
-def with_a_new_layer(name):
-    reference, registries, new = Reference.parse(name), Registries(), Made({"/app/main.py": f"print('{unique()}')"})
+def with_a_new_layer(name, files=None):
+    reference, registries = Reference.parse(name), Registries()
+    new = Made(files or {"/app/main.py": f"print('{unique()}')"})
     old = registries.manifest(reference)
     config = json.loads(registries.blob(reference, old.fields["config"]["digest"]))
     config["rootfs"]["diff_ids"].append(digest_of(new.tars[0]))
@@ -72,6 +74,19 @@ def from_a_registry(image):
     yield slower("the same", ours.seconds, "only fetching and inflating", least.seconds)
     yield alone("its memory", max(each.megabytes for _, each in rounds), "MB")
     yield alone("`inspect` of that image with one new small layer", again, "s")
+
+
+def repacked(image):
+    """The changed package is in a layer of its own, as a later `pip install` leaves it."""
+    least = cost("env", f"PYTHONPATH={ROOT}", sys.executable, "-m", "benchmarks.recompress", image)
+    ours = imgkit("repack", image, "--from", "registry", "--base", "--to", f"{image}-repacked", cold=True)
+    row = slower(
+        "cold `repack` of the torch image in a registry", ours.seconds, "inflating and compressing", least.seconds
+    )
+    yield row._replace(ours=f"{row.ours}, {ours.megabytes:.0f} MB")
+    changed = with_a_new_layer(image, wheel("six", "1.17.0", {"six.py": f"print('{unique()}')"}))
+    again = imgkit("repack", changed, "--base", "--to", f"{image}-again", "--like", f"{image}-repacked")
+    yield slower("the same, with one package more", again.seconds, "the first", ours.seconds)
 
 
 def from_the_engine(image):
@@ -121,7 +136,8 @@ def torch(project, images):
     (project.folder / "registry").mkdir()
     registry = Registry(project.folder / "registry")
     try:
-        yield from from_a_registry(registry.publish(image, "torch:2.14.1"))
+        yield from from_a_registry(published := registry.publish(image, "torch:2.14.1"))
+        yield from repacked(published)
     finally:
         registry.stop()
     yield from from_the_engine(image)

@@ -1,13 +1,11 @@
 """imgkit beside pytest-testinfra, buildx and hpccm, doing the same work."""
 
 import json
-import shutil
-import statistics
 from pathlib import Path
 
-from support.images import NETWORK, unique
-from support.project import ROOT
+from support.images import NETWORK
 
+from benchmarks import pulls, startup
 from benchmarks.measure import BIN, Row, cost, faster, imgkit, medians, slower
 
 _TESTINFRA = """
@@ -43,6 +41,10 @@ def checks(project, images):
     build = f"docker build --network {NETWORK} -t imgkit/{name}:peer - < images/{name}/Dockerfile\n"
     ours, theirs = medians(lambda: imgkit("build", name), lambda: cost("sh", "-ec", build + testinfra))
     yield faster("`build`, nothing changed", ours, "cached `docker build`, then testinfra", theirs)
+    yield startup.profile("that `build`, in parts", "build", name)
+    yield startup.profile("that `verify`, in parts", "verify", name)
+    [once] = medians(lambda: cost("docker", "run", "--rm", "--network", "none", f"imgkit/{name}", "true"))
+    yield Row("one `docker run --rm`", f"{once:.2f} s")
 
 
 def cold(project, images):
@@ -54,31 +56,23 @@ def cold(project, images):
 
 
 def edit(project, images):
-    """The least that it could take is the engine's own rebuild of the same Dockerfile, and then the slowest check."""
-    shutil.copytree(ROOT / "recipes", project.folder / "recipes")
-    path = project.folder / "recipes/rocm-vllm/recipe.yaml"
-    target = ("rocm-vllm:rehearsal", "--base", images.debian)
-    buildx = f"docker buildx build --network {NETWORK} -t imgkit/edited:peer - < Dockerfile"
-    slowest = []
-
-    def change():
-        path.write_text(path.read_text().replace("is_rocm = has_device()", f"is_rocm = has_device()  # {unique()}"))
-
-    def with_imgkit():
-        change()
-        spent = imgkit("build", *target, "--tag", "imgkit/edited", "--report", "report.json")
-        slowest.append(max(each["seconds"] for each in json.loads(Path("report.json").read_text())["results"]))
-        return spent
-
-    def with_the_engine():
-        change()
-        project.write("Dockerfile", project.run("render", *target, "--stdout").out)
-        return cost("sh", "-c", buildx)
-
-    ours, rebuild = medians(with_imgkit, with_the_engine, runs=3)
-    check = statistics.median(slowest[1:])
-    peer = f"the engine's rebuild ({rebuild:.1f} s) and the slowest check"
-    yield slower("from an edit to a patch of `rocm-vllm:rehearsal` to its verdict", ours, peer, rebuild + check)
+    """The least that it could take is the engine's own rebuild, and then the slowest check or trial."""
+    path, target = pulls.patched_vllm(project), ("cuda-vllm", "--base", images.debian)
+    output = "type=image,name=imgkit/edited:peer,compression=uncompressed"
+    imgkit("build", *target, "--tag", "imgkit/edited", "--no-verify")
+    pulls.edit(path, "PATCHED = 1", "PATCHED = 2")
+    project.write("Dockerfile", project.run("render", *target, "--stdout").out)
+    rebuild = cost("sh", "-c", f"docker buildx build --network {NETWORK} --output {output} - < Dockerfile").seconds
+    pulls.edit(path, "PATCHED = 2", "PATCHED = 3")
+    ours = imgkit("build", *target, "--tag", "imgkit/edited", "--report", "report.json").seconds
+    report = json.loads(Path("report.json").read_text())
+    trials = [each["seconds"] for each in report["trial"]["simulated"]]
+    checks = [each["seconds"] for each in report["results"] if each["kind"] not in ("trial", "service")]
+    peer = f"the engine's rebuild ({rebuild:.1f} s) and the slowest check or trial"
+    yield slower("from an edit to a patch of `cuda-vllm` to its verdict", ours, peer, rebuild + max(*trials, *checks))
+    yield Row(
+        "its trials, and its checks", *(" + ".join(f"{s:.0f}" for s in each if s > 1) for each in (trials, checks))
+    )
 
 
 def small_recipes(project, count):
@@ -89,10 +83,15 @@ def small_recipes(project, count):
 def render(project, images):
     for name in small_recipes(project, 100):
         project.write(f"hpccm/{name}.py", _HPCCM % name)
-    ours, theirs = medians(
-        lambda: imgkit("render", "r0", "--stdout"), lambda: cost(BIN / "hpccm", "--recipe", "hpccm/r0.py"), runs=15
+    ours, theirs, least = medians(
+        lambda: imgkit("render", "r0", "--stdout"),
+        lambda: cost(BIN / "hpccm", "--recipe", "hpccm/r0.py"),
+        lambda: cost(BIN / "python", "-c", "import typer, yaml, jinja2"),
+        runs=15,
     )
     yield slower("one `render`", ours, "hpccm", theirs)
+    yield slower("the same", ours, "importing typer, PyYAML and Jinja", least)
+    yield startup.profile("that `render`, in parts", "render", "r0", "--stdout")
     each = f"for file in hpccm/*.py; do {BIN}/hpccm --recipe $file; done"
     ours, theirs = medians(lambda: imgkit("render", "--all", "--stdout"), lambda: cost("sh", "-ec", each), runs=3)
     yield faster("100 renders in one call", ours, "hpccm, which takes one a call", theirs)

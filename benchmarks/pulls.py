@@ -96,34 +96,40 @@ class Nightlies:
         )
 
 
-def _edit(path, old, new):
+def edit(path, old, new):
     text = path.read_text()
     assert old in text, f"{path} has no {old}"
     path.write_text(text.replace(old, new))
 
 
-def _build_all(project, nightlies):
+def patched_vllm(project):
+    """Copies `cuda-vllm`, with a patch and a small package's pin. Returns the recipe's path."""
     shutil.copytree(ROOT / "recipes", project.folder / "recipes")
     path = project.folder / "recipes/cuda-vllm/recipe.yaml"
     recipe = yaml.safe_load(path.read_text())
-    next(step["pip"] for step in recipe["steps"] if "pip" in step)["packages"].append("idna==3.10")
+    next(step["pip"] for step in recipe["steps"] if "pip" in step)["packages"].append("six==1.16.0")
     recipe["steps"].append({"patch": _PATCH})
     path.write_text(yaml.safe_dump(recipe, sort_keys=False))
+    return path
+
+
+def _build_all(project, nightlies):
+    path = patched_vllm(project)
     nightlies.lock("--packages")
     nightlies.forget()
     nightlies.build("the first pull")
-    _edit(path, "PATCHED = 1", "PATCHED = 2")
+    edit(path, "PATCHED = 1", "PATCHED = 2")
     nightlies.build("an edit to a patch")
-    _edit(project.folder / "recipes/_shared/vllm_compat.py", "import functools", "import functools  # edited")
+    edit(project.folder / "recipes/_shared/vllm_compat.py", "import functools", "import functools  # edited")
     nightlies.build("an edit to a shim")
     nightlies.forget()
     nightlies.build("`--no-cache`, from the same lock", "--no-cache")
     for change, old, new in (
-        ("idna 3.10 to 3.11", "idna==3.10", "idna==3.11"),
+        ("six 1.16 to 1.17", "six==1.16.0", "six==1.17.0"),
         ("vLLM 0.35 to 0.36", "0.35.0", "0.36.0"),
     ):
         nightlies.forget()
-        _edit(path, old, new)
+        edit(path, old, new)
         nightlies.lock()
         nightlies.forget()
         nightlies.build(change)

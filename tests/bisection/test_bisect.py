@@ -116,6 +116,7 @@ def test_a_base_that_moved_is_named_and_held_back(project, nights):
     found = nights.run("bisect", "--json").json
     assert [(each["name"], each["before"]) for each in found["culprits"]] == [("the base", old)]
     assert old in (project.folder / found["lock"]).read_text()
+    assert "has no unit" in nights.run("bisect", "--limit", "30", code=2).err
     assert nights.run("bisect", "--limit", "0s", "--json", code=1).json["outcome"] == "timeout"
 
 

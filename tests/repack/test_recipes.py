@@ -55,14 +55,14 @@ class Nights:
     def __init__(self, project, index, base, prefix):
         self.project, self.index, self.base, self.prefix, self.name = project, index, base, prefix, unique()
 
-    def run(self, large, small, code=0, layers="packages", limit="1MB"):
+    def run(self, large, small, *flags, code=0, layers="packages", limit="1MB"):
         for name, version, size in (("large", large, 5 * MB), ("small", small, 10)):
             self.index.add(*wheel(name, version, files={f"{name}.bin": random.Random(version).randbytes(size)}))
         steps = [{"pip": [f"large=={large}", f"small=={small}"]}]
         self.project.recipe(
             name=self.name, base=self.base, layers=layers, steps=steps, checks=[{"size": {"max_pull": limit}}]
         )
-        return self.project.run("nightly", self.name, "--to", self.prefix, "--json", code=code).json[0]
+        return self.project.run("nightly", self.name, "--to", self.prefix, "--json", *flags, code=code).json[0]
 
     def release(self, version, *flags, code=0):
         repository = f"{self.prefix}/{self.name}"
@@ -82,6 +82,7 @@ def test_a_nightly_says_what_nodes_pull_and_fails_past_its_limit(nights):
     assert (pull["with_blobs"] < MB // 10, pull["layers"][0]["cause"]) == (True, "small 1 -> 2")
     failed = nights.run("2", "2", code=1)
     assert "large 1 -> 2: 5.0 MB" in observed(results(failed["report"])["size"])
+    assert nights.run("2", "2", "--allow-large-pull")["pull"]["with_blobs"] > 5 * MB
 
 
 @pytest.mark.slow

@@ -84,6 +84,8 @@ class Bisection:
     def text(self) -> str:
         if self.outcome == "timeout":
             return f"The time ran out. What breaks '{self.check}' is probably among: {some(self.suspects, 8)}."
+        if not self.check:
+            return "Today's image is verified, so there is nothing to find."
         if not self.culprits:
             return f"'{self.check}' {_WITHOUT_A_CULPRIT[self.outcome]}."
         groups = (
@@ -95,7 +97,7 @@ class Bisection:
     @property
     def lines(self) -> list[str]:
         counts = f"Found among {self.changes} changes in {self.runs} runs, and confirmed in {self.repeats} more."
-        lock = f"{self.lock} has everything else moved. Copy it over lock.json, and build with that."
+        lock = f"{self.lock} has everything else moved. Copy it over lock.json, and run `build` or `nightly --locked`."
         return [self.text, *filter(None, (self.error, counts * bool(self.culprits), lock * bool(self.lock)))]
 
 

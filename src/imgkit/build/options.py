@@ -14,7 +14,8 @@ class BuildOptions:
 
     `cache` is a repository in a registry, where layer cache is read and written.
     The trial and every check get `mounts`, which are written HOST:CONTAINER.
-    `like` is the image that nodes have: `layers` keeps to its grouping, and `max_pull` is judged against it.
+    `like` is the image that nodes have: `layers` keeps to its grouping, and `max_pull` is judged against it,
+    unless `allow_large_pull`.
     """
 
     tags: tuple[str, ...] | None = None
@@ -31,6 +32,7 @@ class BuildOptions:
     cache: str | None = None
     mounts: tuple[str, ...] = ()
     like: str | None = None
+    allow_large_pull: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -70,7 +70,8 @@ class _Job:
                 judge = self._engines.get(recipe.settings.verify_context)
                 held[judge] = self._copy(image, engine, judge)
             name, device = tags[0] if tags else held[judge].id, options.device or judge is not engine
-            report = self._verify(judge, held[judge], name, device, earlier.steps, prepared.packages, like)
+            on_nodes = None if options.allow_large_pull else like
+            report = self._verify(judge, held[judge], name, device, earlier.steps, prepared.packages, on_nodes)
             self.result = replace(self.result, report=report)
             if not report.passed:
                 raise CheckError(

@@ -62,9 +62,7 @@ class SizeTest(Test[Size]):
     def judge_pull(self, pull: Pull | None) -> Comparison:
         assert self.max_pull
         if not pull:
-            return Comparison(
-                "pull", f"at most {self.max_pull}", "no earlier image; `nightly` and `release` judge it", True
-            )
+            return Comparison("pull", f"at most {self.max_pull}", "not compared with an earlier image", True)
         return _compare("pull", self.max_pull, pull.with_blobs, f"Since {pull.since}: {pull.causes}.")
 
 

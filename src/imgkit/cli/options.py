@@ -87,8 +87,9 @@ Sign = Annotated[
 MaxAge = Annotated[str | None, typer.Option(metavar="AGE", help="Rebuild an image older than this, such as 7d or 36h.")]
 Like = Annotated[
     str | None,
-    typer.Option(metavar="PREVIOUS", help="The image that nodes have: keep its layers, and say what they pull."),
+    typer.Option(metavar="PREVIOUS", help="The image that nodes have: keep its layers where that can be."),
 ]
+AllowLargePull = Annotated[bool, typer.Option("--allow-large-pull", help="Go on though `max_pull` is exceeded.")]
 BisectLimit = Annotated[
     str | None, typer.Option("--limit", metavar="TIME", help="Start no run of the check after this long, such as 30m.")
 ]

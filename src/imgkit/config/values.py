@@ -156,4 +156,6 @@ def duration(text: str | None) -> timedelta | None:
 
 def seconds_in(limit: str | None) -> float:
     """Without end for None."""
+    if limit and limit[-1].isdigit():
+        raise UsageError(f"the time limit '{limit}' has no unit", advice=f"Write it like {limit}m or {limit}h.")
     return math.inf if (length := duration(limit)) is None else length.total_seconds()

@@ -106,7 +106,7 @@ def bisect(
     if not built.report:
         raise BuildError(built.error, advice="Only an image that builds can be bisected.")
     if built.report.passed:
-        return Bisection(outcome="passes", check="every check", error="")
+        return Bisection(outcome="passes", check="", error="")
     if not (bisection := night.bisect(seconds)):
         raise CheckError(f"{night.outcome.why}", advice="No mix of the two images can tell what causes that.")
     return bisection

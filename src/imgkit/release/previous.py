@@ -73,13 +73,16 @@ def _pull(registries: Registries, old: RemoteImage, new: RemoteImage | Local, ch
 
 
 def refuse_large_pull(
-    registries: Registries, recipe: Recipe, old: RemoteImage, new: Candidate, changes: Iterable[Change]
+    registries: Registries, repository: Reference, recipe: Recipe, version: str, new: Candidate, report: Report
 ) -> None:
-    own = (each.test for each in recipe.checks if each.arch in (None, new.image.arch))
+    own, old = (each.test for each in recipe.checks if each.arch in (None, new.image.arch)), None
     if limited := [test for test in own if isinstance(test, SizeTest) and test.max_pull]:
-        cost = _pull(registries, old, new.held, changes)
+        with contextlib.suppress(HiddenError):
+            old = release_before(registries, repository, recipe, version, new.image.arch)
+    if old:
+        cost = _pull(registries, old.image, new.held, old.changes_to(report))
         for miss in (each for each in (test.judge_pull(cost) for test in limited) if not each.ok):
             raise ReleaseError(
-                f"refused: `max_pull` allows {miss.expected}, and nodes would pull {miss.observed}",
+                f"refused: `max_pull` allows {miss.expected}, and {new.image.arch} nodes would pull {miss.observed}",
                 advice="Add --allow-large-pull if that is meant.",
             )

@@ -85,8 +85,9 @@ def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None =
             advice="Delete that tag, and release under a new version.",
         )
     changes = before.changes_to(reports[0]) if before else ()
-    if before and not existing and not options.allow_large_pull:
-        previous.refuse_large_pull(registries, recipe, before.image, found.candidates[0], changes)
+    if not existing and not options.allow_large_pull:
+        for candidate, report in zip(found.candidates, reports, strict=True):
+            previous.refuse_large_pull(registries, repository, recipe, options.version, candidate, report)
     published = existing or sources.foreseen(found, repository)
     if not options.dry_run:
         published = existing or sources.upload(found, repository, registries, layers)

@@ -30,7 +30,7 @@ class Step:
 
     def __post_init__(self) -> None:
         if self.lock is not None and not self.action.takes_constraints:
-            raise InvalidError(f"a '{self.action.kind}' step has no Python packages to lock", at="lock")
+            raise InvalidError(f"a '{self.action.kind}' step has no Python or conda packages to lock", at="lock")
         for name in ("workdir", "user", "cache"):
             if getattr(self, name) and not self.action.runs:
                 raise InvalidError(f"'{self.action.kind}' runs no command, so it has no use for '{name}'", at=name)

@@ -34,6 +34,7 @@ def bisect(
     build_arg: options.BuildArg = None,
     arch: options.Arch = None,
     builder: options.Builder = None,
+    cache: options.Cache = None,
     context: options.Context = None,
     quiet: options.Quiet = False,
     project: options.Project = None,
@@ -49,7 +50,7 @@ def bisect(
       imgkit bisect --good team/app:1.2.3 --bad team/app:nightly -- python -c "import app"
     """
     if good and bad:
-        if locked or device or strict or variables or base or network or build_arg or builder:
+        if locked or device or strict or variables or base or network or build_arg or builder or cache:
             raise UsageError("--good and --bad name images that exist, so the options of a build do not apply")
         found = api.bisect_images(
             good,
@@ -77,6 +78,7 @@ def bisect(
             build_args=options.build_args(build_arg),
             arch=options.arch_name(arch),
             builder=builder,
+            cache=cache,
             context=context,
         )
         with progress.showing(1, quiet) as shown:

@@ -22,7 +22,7 @@ def lock(
     ] = None,
     update: Annotated[bool, typer.Option("--update", help="Pin again what is pinned, and say what moved.")] = False,
     update_package: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Move this Python package, and keep the others.")
+        list[str] | None, typer.Option(metavar="NAME", help="Move this package, and keep the others.")
     ] = None,
     variables: options.Set = None,
     base: options.Base = None,
@@ -35,7 +35,7 @@ def lock(
     project: options.Project = None,
     json: options.Json = False,
 ) -> None:
-    """Pin base tags, git refs and Python packages, in images/NAME/lock.json.
+    """Pin base tags, git refs, and Python and conda packages, in images/NAME/lock.json.
 
     Packages are found by running the steps that install them, so pinning those needs an engine.
 

@@ -21,6 +21,7 @@ def nightly(
     summary: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the Markdown summary here too.")] = None,
     bisect: Annotated[bool, typer.Option("--bisect/--no-bisect", help="Find the change that broke a check.")] = True,
     bisect_limit: Annotated[str, typer.Option(metavar="TIME", help="How long each target may be bisected.")] = "30m",
+    allow_large_pull: options.AllowLargePull = False,
     *,
     report_files: options.ReportFiles,
     device: options.Device = False,
@@ -57,6 +58,7 @@ def nightly(
         builder=builder,
         cache=cache,
         context=context,
+        allow_large_pull=allow_large_pull,
     )
     with progress.showing(len(recipes), quiet) as shown:
         outcomes = api.nightly(

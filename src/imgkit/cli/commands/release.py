@@ -22,9 +22,7 @@ def release(
         bool, typer.Option("--allow-skipped", help="Accept skipped device checks, and record that.")
     ] = False,
     allow_older: Annotated[bool, typer.Option("--allow-older", help="Move tags back to an older version.")] = False,
-    allow_large_pull: Annotated[
-        bool, typer.Option("--allow-large-pull", help="Accept a pull since the last release that is past `max_pull`.")
-    ] = False,
+    allow_large_pull: options.AllowLargePull = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Judge and report, but write nothing.")] = False,
     sign: options.Sign = None,
     require_signed: Annotated[

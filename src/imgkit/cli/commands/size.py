@@ -58,7 +58,8 @@ def _print(image: str, found: api.Size, top: int) -> None:
     pull = f" It is {size_text(found.stored)} to download." if found.stored and found.stored < found.bytes else ""
     output.say(f"{image} is {size_text(found.bytes)} unpacked, of which {size_text(found.wasted)} is waste.{pull}")
     if found.prunable is not None:
-        output.say(f"Pruning would leave out {size_text(found.prunable)} of kernel files for other GPUs.")
+        whole = " with the base repacked too" * any(each.is_base for each in found.steps)
+        output.say(f"Pruning{whole} would leave out {size_text(found.prunable)} of kernel files for other GPUs.")
     steps = sorted((each for each in found.steps if each.bytes), key=lambda each: -each.bytes)
     steps[:top] = sorted(steps[:top], key=lambda each: each.step)
     _list(
