@@ -12,8 +12,12 @@ from imgkit.util.errors import BuildError
 _Records = dict[str, dict[str, Any]]
 
 
+def folder(prefix: str) -> str:
+    return f"{prefix}/conda-meta"
+
+
 def read(container: Container, prefix: str, title: str, key: str) -> StepPins:
-    with container.archive(f"{prefix}/conda-meta") as tar:
+    with container.archive(folder(prefix)) as tar:
         files = (tar.extractfile(each) for each in tar if each.name.endswith(".json")) if tar else ()
         try:
             records = {each["name"]: each for each in map(json.load, filter(None, files))}
@@ -21,7 +25,7 @@ def read(container: Container, prefix: str, title: str, key: str) -> StepPins:
             urls = tuple(f"{_public(each['url'])}#{each['md5']}" for each in ordered)
             return StepPins(title, key, {name: records[name]["version"] for name in sorted(records)}, files=urls)
         except (ValueError, KeyError, TypeError) as error:
-            raise BuildError(f"a record in {prefix}/conda-meta cannot be read: {error!r}") from None
+            raise BuildError(f"a record in {folder(prefix)} cannot be read: {error!r}") from None
 
 
 def _in_order(records: _Records, names: list[str], seen: set[str]) -> Iterator[dict[str, Any]]:

@@ -94,7 +94,9 @@ class Resolver:
 
     def _build(self, step: Step, pinned: tuple[StepPins, ...], trial: Trial | None) -> partial.Partial:
         pins = replace(self.pins, packages={self.arch: pinned}, trial=trial)
-        return partial.built(self.engine, self.recipe, pins, self.options, self.recipe.after(step), self.progress)
+        read = conda_pins.folder(prefix) if (prefix := step.action.conda_prefix) else RECORDS
+        until = self.recipe.after(step)
+        return partial.built(self.engine, self.recipe, pins, self.options, until, self.progress, read)
 
     def _pins(self, step: Step, key: str, entry: Json, kept: Mapping[str, str]) -> StepPins:
         found = StepPins(step.public_title, key, entry["pins"], entry["python"], entry["platform"])

@@ -18,10 +18,19 @@ Partial = contextlib.AbstractContextManager[Image]
 
 @contextlib.contextmanager
 def built(
-    engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, until: Point, progress: Progress
+    engine: Engine,
+    recipe: Recipe,
+    pins: Pins,
+    options: BuildOptions,
+    until: Point,
+    progress: Progress,
+    extract: str = "",
 ) -> Iterator[Image]:
-    """It has no tag and no manifest, and is removed afterwards."""
-    prepared = prepare(engine, recipe, pins, options, progress, until)
+    """It has no tag and no manifest, and is removed afterwards.
+
+    Name the one path that will be read as `extract`. An engine can take many minutes to export all the layers.
+    """
+    prepared = prepare(engine, recipe, pins, options, progress, until, extract)
     watcher = log.Watch(recipe.target, prepared.request(), log.new_log(recipe.target), progress)
     with temporary(engine, watcher.build(engine, prepared.builder)) as image:
         yield image

@@ -48,7 +48,13 @@ class Prepared:
 
 
 def prepare(
-    engine: Engine, recipe: Recipe, pins: Pins, options: BuildOptions, progress: Progress, until: Point | None = None
+    engine: Engine,
+    recipe: Recipe,
+    pins: Pins,
+    options: BuildOptions,
+    progress: Progress,
+    until: Point | None = None,
+    extract: str = "",
 ) -> Prepared:
     site = sites.load()
     builder = builders.choose(engine, options.builder)
@@ -75,6 +81,8 @@ def prepare(
         ca_bundle=bool(site.ca_bundle),
         nonce="" if all(pins.commit(*each) for each in recipe.tracked) else uuid.uuid4().hex,
         until=until,
+        # The classic builder would leave the stage behind as an image, and COPY gives other characters a meaning.
+        extract=extract if builder != "classic" and re.fullmatch(r"[\w/.-]+", extract) else "",
     )
     content = files.digest if files else ""
     decisive = [input_hash(recipe, content), [image.identity.key for image in bases.values()], pins.refs, arguments]

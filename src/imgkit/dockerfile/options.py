@@ -13,6 +13,7 @@ class RenderOptions:
     """`variables` and `secret_variables` (name to secret) are the site's, for the steps that download.
 
     `nonce` keeps the fetch of a ref whose commit is unknown out of the cache. With `until`, the Dockerfile ends there.
+    With `extract`, the image holds only that path.
     """
 
     mounts: bool = False
@@ -24,3 +25,4 @@ class RenderOptions:
     nonce: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
     until: Point | None = None
+    extract: str = ""

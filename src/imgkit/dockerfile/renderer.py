@@ -18,7 +18,7 @@ from imgkit.recipe.model import Point, Recipe, Stage
 from imgkit.recipe.pins import Pins
 from imgkit.registry import labels
 from imgkit.steps import Step, shell
-from imgkit.steps.quoting import comment, literal, word, words
+from imgkit.steps.quoting import comment, exec_form, literal, word, words
 from imgkit.util.arch import MACHINES
 from imgkit.util.errors import Place, UsageError
 
@@ -30,7 +30,7 @@ _MARK = "\0"
 # It starts a line of a user's Dockerfile that only looks like an instruction, such as one in a heredoc.
 _INERT = "\0 "
 _KEYWORD = re.compile(r"([A-Z]+) |\0(\d+)$")
-_HELD = "imgkit-held"
+_HELD, _EXTRACTED = "imgkit-held", "imgkit-extracted"
 _PLAIN_FILES = f"images/{tools.PLAIN_FOLDER}/ has the code as plain files, with the same SHA-256."
 _CHANGES = f"{HOME}/{CHANGES}"
 
@@ -133,6 +133,11 @@ class _Rendering:
         parent = self._given[stage.parent] if stage.parent else _Given()
         self._stage, self._given[stage.name] = stage, replace(parent, tools=set(parent.tools))
         return self.begin(f"from {stage.base or self.start_of(stage)}", stage.place)
+
+    def extracting(self, path: str) -> str:
+        source, stage = self._stage.name, Stage(_EXTRACTED, "scratch", None, (), self._stage.place)
+        copy = f"COPY --from={source} {exec_form([path, path])}"
+        return "\n".join([self.enter(stage), f"FROM scratch AS {stage.name}", copy])
 
     def step(self, step: Step) -> str:
         action, settings = step.action, self.recipe.settings
