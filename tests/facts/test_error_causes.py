@@ -27,6 +27,7 @@ def absent(path):
         ("ImportError: libGL.so.1: cannot open shared object file: No such file or directory", "fault"),
         ("ImportError: libcuda.so.1: cannot open shared object file: No such file or directory", "device"),
         ("ImportError: /a/_C.so: undefined symbol: ncclCommGrow", "fault"),
+        ("ImportError: Missing optional dependency 'openpyxl'.  Use pip or conda to install openpyxl.", "fault"),
         ("AssertionError: Torch not compiled with CUDA enabled", "fault"),
         ("RuntimeError: Found no NVIDIA driver on your system.", "device"),
         ("RuntimeError: No HIP GPUs are available", "device"),

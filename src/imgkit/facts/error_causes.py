@@ -33,7 +33,7 @@ _BROKEN = _any(
     r"is not in the list of known backends|is not installed|requires? .{1,60} to be installed|`?pip install ",
     r"fatal error: \S+: No such file|Failed to find C compiler|InvalidCxxCompiler|cannot find -l",
     r"unsupported locale setting|ZoneInfoNotFoundError|No time zone found|\[E050\] Can't find model|TesseractNotFound",
-    r"Please use the NLTK Downloader|MissingBackendError|OSError: cannot open resource",
+    r"Please use the NLTK Downloader|MissingBackendError|Can't get attribute|OSError: cannot open resource",
     r"unrecognized (argument|option)|no such (option|command)|invalid (choice|option|argument:)",
     r"unknown (option|argument|flag|command)|'\$\{?\w+\}?' is not a valid|value: '\$",
 )
@@ -59,7 +59,7 @@ _OFFLINE = ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE")
 _MEMORY = _any(r"\bMemoryError|(cannot|can't|unable to) allocate|bad_alloc|out of memory|Resource temporarily unavail")
 _SHARED_MEMORY = _any(r"insufficient shared memory|/dev/shm|shared memory (segment|object)|shm.*No space left")
 _ARGUMENT = _any(
-    r"arguments? (are|is) required|one of the arguments .* is required|Missing (option|argument|command|operand)",
+    r"arguments? (are|is) required|one of the arguments .* is required|Missing (option|argument|command|operand)s?\b",
     r"required (argument|option|flag)|too few arguments|Missing mandatory value|\s--?\w[\w-]*'? is required",
     r"(provide|specify|pass|give) .{0,30}\s--\w|EOFError: EOF when reading|not a (tty|terminal)",
 )
@@ -246,6 +246,11 @@ def _files(text: str, setting: Setting) -> Iterator[Cause]:
             yield Cause("mount", mount)
         elif re.match(r"FileNotFoundError|\S+: can't open file", text):
             yield FAULT
+
+
+def is_among_own_files(path: str, setting: Setting) -> bool:
+    """Whether its folder is the image's own, and so none that a cluster would mount."""
+    return setting.has_files(posixpath.dirname(path)) and not _mount_of(path, setting)
 
 
 def _volume_of(path: str, setting: Setting) -> str:

@@ -53,7 +53,7 @@ class Entry:
     @property
     def summary(self) -> str:
         """Its first line, with the next where that one only leads in."""
-        lines = [line.strip() for line in self.chain[0].message if line.strip()]
+        lines = [line.strip() for line in self.chain[0].message if re.search(r"\w", line)]
         return " ".join(lines[: 1 + bool(lines and lines[0].endswith(":"))])[:400]
 
     @property

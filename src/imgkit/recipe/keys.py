@@ -214,6 +214,7 @@ class TrialSettings:
     mounts: tuple[Mount, ...] = key("Files and folders to mount read-only, such as a model.", ())
     timeout: float = key("Seconds after which a command that is still busy is left.", 120)
     skip: Text | None = key("Why the command must not be started. Reports show this.", None)
+    dry_run: bool = key("Whether the application's handlers, or a job past its arguments, are run with no input.", True)
 
     def __post_init__(self) -> None:
         if not self.timeout:

@@ -30,7 +30,8 @@ from imgkit.verify.collect.overview import examine
 from imgkit.verify.fit_facts import FitFacts
 from imgkit.verify.options import Conditions
 from imgkit.verify.report import Result
-from imgkit.verify.trial import imports
+from imgkit.verify.trial import dry_run, imports
+from imgkit.verify.trial.diagnosis import setting_of
 from imgkit.verify.trial.imports import Importer
 
 
@@ -71,6 +72,9 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
             trial = importer.packages(trial, installed, _not_imported(recipe, findings))
         if trial.outcome != "failed":
             trial = importer.rest(trial, overview.start, answers[of_toolkits].facts)
+        if trial.outcome != "failed" and settings.trial.dry_run:
+            setting = setting_of(image, known, settings.trial.env, conditions.of_trial)
+            trial = dry_run.after(trial, tried, overview.start, as_user, setting, conditions.of_trial)
 
     def relied_on(faults: Sequence[Finding]) -> list[Finding]:
         try:

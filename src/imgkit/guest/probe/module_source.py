@@ -20,6 +20,7 @@ _MAKES_NAMES = re.compile(
 _ARRANGES = re.compile(r"__path__|sys\.modules|meta_path|declare_namespace")
 _EXTENDS = re.compile(r"sys\.path(\.(insert|append|extend)|\[.*\] *=| *\+?=)|meta_path|addsitedir|chdir\(")
 _HANDLER = re.compile(r"get|post|put|patch|delete|route|api_route|websocket|task|shared_task|on_event|api")
+HANDLER_OR_COMMAND = re.compile(_HANDLER.pattern + "|command")
 _CATCHES_IMPORTS = re.compile(r"ImportError|ModuleNotFoundError|'Exception'|BaseException|OSError|FileNotFoundError")
 _RUNS_PROGRAM = ("run", "Popen", "call", "check_call", "check_output")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -151,9 +152,7 @@ class _Reader:
     def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef, when: int) -> None:
         if self._in_functions and when == ALWAYS:
             self._functions.setdefault(node.name, []).append(node)
-            marks = (getattr(each, "func", each) for each in node.decorator_list)
-            is_handler = any(_HANDLER.fullmatch(getattr(each, "attr", getattr(each, "id", ""))) for each in marks)
-            self._called += [node.name] * is_handler
+            self._called += [node.name] * is_handler(node)
 
     def _uses(self, statement: ast.stmt, when: int) -> None:
         waiting: list[ast.AST] = [statement]
@@ -166,6 +165,12 @@ class _Reader:
             elif isinstance(node, ast.Call):
                 self._called += [node.func.id] if isinstance(node.func, ast.Name) and when <= CALLED else []
                 self.programs += [Use(name, when, node.lineno) for name in _program_of(node)]
+
+
+def is_handler(node: ast.FunctionDef | ast.AsyncFunctionDef, kinds: re.Pattern[str] = _HANDLER) -> bool:
+    """Whether a framework calls it for a request or a task."""
+    marks = (getattr(each, "func", each) for each in node.decorator_list)
+    return any(kinds.fullmatch(getattr(each, "attr", getattr(each, "id", ""))) for each in marks)
 
 
 def _program_of(call: ast.Call) -> Iterator[str]:

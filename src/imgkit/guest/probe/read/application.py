@@ -53,11 +53,13 @@ class Imported(NamedTuple):
 
 
 class Application(NamedTuple):
-    """`extensions` are the compiled modules that its imports reach."""
+    """`extensions` are the compiled modules that its imports reach. `files` are its own sources, if it is small."""
 
     problems: tuple[Problem, ...] = ()
     imports: tuple[Imported, ...] = ()
     extensions: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    has_handlers: bool = False
 
 
 def of_toolkit(view: View, modules: Sequence[str]) -> dict[str, Problem | None]:
@@ -90,10 +92,15 @@ def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tup
         for each in graph.sources[name].imports
         if each.when != GUARDED and each.module in graph.reached and not is_own(graph.reached[each.module].path)
     )
+    paths = dict.fromkeys(graph.reached[name].path for name in own if latest == MAYBE)
+    files = tuple(each for each in paths if each.startswith("/") and not each.endswith((".so", ".pyc")))
+    decorators = (name for each in files for name in re.findall(r"(?m)^\s*@(?:\w+\.)*(\w+)", view.files.text(each)))
     return Application(
         tuple(sorted(dict.fromkeys(each for each in problems if each.when <= latest), key=lambda each: each.when)),
         tuple(dict.fromkeys(each for each in imports if each.when <= latest)),
         tuple(each.path for each in graph.reached.values() if each.path.endswith(".so") and each.when <= CALLED),
+        files,
+        any(map(module_source.HANDLER_OR_COMMAND.fullmatch, decorators)),
     )
 
 

@@ -91,11 +91,13 @@ class ShellText(NamedTuple):
 
 
 class PythonCode(NamedTuple):
-    """What a Python is told to run, and what that needs."""
+    """What a Python is told to run, and what that needs. It starts in `folder`, with `path` before its own."""
 
     entry: Entry
     doubt: bool
     application: Application
+    folder: str = "/"
+    path: tuple[str, ...] = ()
 
     @property
     def is_installed(self) -> bool:
@@ -331,13 +333,14 @@ class _Following:
         view = Interpreter(self._files, env, [python.path], self._view.python.multiarch, user.home)
         if not view.python.version:
             return
-        view.put_first([posixpath.normpath(each) for each in first])
+        view.put_first(first := [posixpath.normpath(each) for each in first])
         found = application.gather(view, entry, user, self._deep)
         is_supplied = linking.matcher(self._supplied)
         # What Python runs at its start may find modules elsewhere, and the host brings some libraries and programs.
         problems = (each for each in found.problems if not (view.unread and each.kind == "module"))
         problems = (each for each in problems if not (is_supplied(each.wanted) or is_supplied("/" + each.wanted)))
-        self.code.append(PythonCode(entry, launch.doubt, found._replace(problems=tuple(problems))))
+        found = found._replace(problems=tuple(problems))
+        self.code.append(PythonCode(entry, launch.doubt, found, launch.cwd, tuple(first)))
 
     def _operand(self, name: str, launch: Launch, also_on_path: bool = False) -> Program | None:
         path = posixpath.join(launch.cwd, name)

@@ -1,0 +1,155 @@
+"""The process of a dry run: it runs the application's entry, then its start-up hooks, and then each handler."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import builtins
+import contextlib
+import importlib
+import inspect
+import json
+import os
+import re
+import runpy
+import sys
+from importlib.machinery import SourceFileLoader
+from types import CodeType, ModuleType
+from typing import Any, Callable, Iterator, List
+
+from . import runtime
+from .rewrite import RUNTIME, rewritten
+from .runtime import UNKNOWN
+
+_NO_WEBSOCKETS = (
+    "ImportError: uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
+)
+
+
+class _Arguments(List[str]):
+    """sys.argv, of which the application's own code knows only the program's name."""
+
+    def __getitem__(self, at: Any) -> Any:
+        return UNKNOWN if at != 0 and runtime.is_own_caller() else super().__getitem__(at)
+
+    def __len__(self) -> int:
+        return len(UNKNOWN) if runtime.is_own_caller() else super().__len__()
+
+
+def main() -> None:
+    plan = json.load(sys.stdin)
+    runtime.channel = os.dup(1)
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    runtime.own.update(plan["files"])
+    sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
+    _intercept()
+    with contextlib.suppress(BaseException):
+        _enter(plan["kind"], plan["subject"])
+    if runtime.handlers:
+        _serve(plan["by_uvicorn"])
+    os._exit(0)
+
+
+def _compiled(path: str) -> CodeType:
+    with open(path, "rb") as file:
+        return compile(rewritten(ast.parse(file.read(), path)), path, "exec", dont_inherit=True)
+
+
+def _intercept() -> None:
+    get_code, parse, variable = SourceFileLoader.get_code, argparse.ArgumentParser.parse_args, os.environ.get
+
+    def own_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        is_own = os.path.normpath(loader.path) in runtime.own
+        return _compiled(os.path.normpath(loader.path)) if is_own else get_code(loader, name)
+
+    def arguments(*given: Any, **named: Any) -> Any:
+        return UNKNOWN if runtime.is_own_caller() else parse(*given, **named)
+
+    def setting(key: str, default: Any = None) -> Any:
+        """A deployment is likely to set a variable whose default is a path."""
+        is_open = key not in os.environ and runtime.is_own_caller() and re.search(r"[./]", str(default))
+        return UNKNOWN if is_open else variable(key, default)
+
+    setattr(builtins, RUNTIME, runtime)
+    for holder, name, value in (
+        (SourceFileLoader, "get_code", own_code),
+        (argparse.ArgumentParser, "parse_args", arguments),
+        (os.environ, "get", setting),
+        (os, "getenv", setting),
+    ):
+        setattr(holder, name, value)
+    sys.addaudithook(runtime.audit)
+
+
+def _enter(kind: str, subject: str) -> None:
+    if kind == "script":
+        sys.modules["__main__"] = module = ModuleType("__main__")
+        module.__file__ = subject
+        exec(_compiled(subject), vars(module))
+    elif kind == "module":
+        runpy.run_module(subject, run_name="__main__", alter_sys=True)
+    else:
+        name, _, wanted = subject.partition(":")
+        application = getattr(importlib.import_module(name), wanted.partition("(")[0])
+        if inspect.isfunction(application) and not inspect.signature(application).parameters:  # a factory
+            application()
+
+
+def _serve(by_uvicorn: bool) -> None:
+    import asyncio
+
+    asyncio.set_event_loop(loop := asyncio.new_event_loop())
+    spaces = [each.__globals__ for _, each in runtime.handlers]
+    spaces += [vars(each) for each in list(sys.modules.values()) if getattr(each, "__file__", None) in runtime.own]
+
+    def finish(result: Any) -> Any:
+        return loop.run_until_complete(result) if inspect.iscoroutine(result) else result
+
+    # The handlers may rely on the hooks, so none is run after one of those has refused.
+    with contextlib.suppress(BaseException):
+        contexts = list(_contexts(spaces))
+        for context in contexts:
+            finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
+        for marks, function in list(runtime.handlers):
+            if "on_event" not in marks:
+                with contextlib.suppress(BaseException):
+                    _call(function, finish)
+            if "'websocket'" in marks and (by_uvicorn or "uvicorn" in sys.modules):
+                _ask_for_websockets(function)
+
+
+def _contexts(spaces: list[dict[str, Any]]) -> Iterator[Any]:
+    """What a handler runs in: a Starlette application's lifespan, or Flask's request."""
+    flask, seen = sys.modules.get("flask"), set()
+    for space in spaces:
+        for name, value in list(space.items()):
+            kinds = {each.__name__ for each in type(value).__mro__}
+            if flask and value is flask.request:
+                space[name] = UNKNOWN
+            elif id(value) not in seen and kinds & {"Starlette", "Flask"}:
+                seen.add(id(value))
+                yield value.router.lifespan_context(value) if "Starlette" in kinds else value.test_request_context()
+
+
+def _call(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Any:
+    """A parameter that FastAPI would fill by `Depends` gets what that gives."""
+    given = {}
+    for name, each in inspect.signature(function).parameters.items():
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            marks = (each.default, *getattr(each.annotation, "__metadata__", ()))
+            needed = next((mark.dependency for mark in marks if type(mark).__name__ == "Depends"), None)
+            value = _call(needed, finish) if needed and _is_own(needed) else UNKNOWN
+            given[name] = next(value) if inspect.isgenerator(value) else value
+    return finish(function(**given))
+
+
+def _is_own(function: Callable[..., Any]) -> bool:
+    return inspect.isfunction(plain := inspect.unwrap(function)) and plain.__code__.co_filename in runtime.own
+
+
+def _ask_for_websockets(function: Callable[..., Any]) -> None:
+    if importlib.import_module("uvicorn.protocols.websockets.auto").AutoWebSocketsProtocol is None:
+        code = function.__code__
+        frame = f'  File "{code.co_filename}", line {code.co_firstlineno}'
+        runtime.tell(code, code.co_firstlineno, f"Traceback (most recent call last):\n{frame}\n{_NO_WEBSOCKETS}")

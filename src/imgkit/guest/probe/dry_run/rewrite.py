@@ -1,0 +1,154 @@
+"""Rewrites a module of the application so that it goes on past a statement that fails."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Iterator, Sequence
+
+from ..module_source import HANDLER_OR_COMMAND, is_handler
+from .runtime import FRAME_WRITERS
+
+RUNTIME = "__imgkit__"
+_WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
+# Without these, what follows would look in the wrong place.
+_PREPARES = re.compile(
+    r"'(chdir|putenv|addsitedir|meta_path|environ)'.*Store|'(chdir|putenv|addsitedir)'|'sys'.*'path'"
+)
+_ASKS_FOR_DEVICE = re.compile(r"'(is_available|device_count)'")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_SCOPES = (*_FUNCTIONS, ast.ClassDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+def rewritten(tree: ast.Module) -> ast.Module:
+    tree.body = _block(tree.body, None)
+    return ast.fix_missing_locations(tree)
+
+
+def _block(body: Sequence[ast.stmt], leave: str | None) -> list[ast.stmt]:
+    """`leave` is the statement that ends the function, and None outside one."""
+    return [_statement(each, leave) for each in body]
+
+
+def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
+    if isinstance(node, (ast.Global, ast.Nonlocal, ast.Pass, ast.Break, ast.Continue)) or _must_lead(node):
+        return node
+    if isinstance(node, ast.Expr) and _waits(node.value):
+        return ast.copy_location(ast.Pass(), node)
+    is_simple = not hasattr(node, "body")
+    recovery = [f"{RUNTIME}.failed({is_simple and bool(_PREPARES.search(ast.dump(node)))})"]
+    recovery += [f"{name} = {RUNTIME}.UNKNOWN" for name in dict.fromkeys(_assigned(node))]
+    recovery += [leave] if leave and _may_end(node) else []
+    wrapper = _template("try: pass\nexcept BaseException:\n " + "\n ".join(recovery), node)
+    assert isinstance(wrapper, ast.Try)
+    methods = (each.attr for each in _own_scope(node) if is_simple and isinstance(each, ast.Attribute))
+    stand_ins = [_template(f"{RUNTIME}.write_frame({each!r})", node) for each in methods if each in FRAME_WRITERS]
+    wrapper.body = [*stand_ins, _inside(node, leave)]
+    return wrapper
+
+
+def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
+    if isinstance(node, _FUNCTIONS):
+        _function(node)
+    elif isinstance(node, ast.ClassDef):
+        for method in (each for each in node.body if isinstance(each, _FUNCTIONS)):
+            _function(method)
+    elif isinstance(node, ast.If):
+        node.test, node.body, node.orelse = _decided(node.test), _block(node.body, leave), _block(node.orelse, leave)
+    elif isinstance(node, ast.While):
+        loop = _template("for __once__ in [0]:\n if 0: pass", node)
+        assert isinstance(loop, ast.For)
+        loop.body = [ast.If(_decided(node.test), _block(node.body, leave), [])]
+        return loop
+    elif isinstance(node, (ast.For, ast.AsyncFor)):
+        node.body = _block(node.body, leave)
+    elif isinstance(node, (ast.With, ast.AsyncWith)):
+        suppresses = "suppress" in ast.dump(node.items[0])
+        node.body = _within("catching", node.body, leave) if suppresses else _block(node.body, leave)
+    elif isinstance(node, ast.Try):
+        handlers = [each for each in node.handlers if not _only_reports(each)]
+        node.body = _within("catching", node.body, leave) if handlers else _block(node.body, leave)
+        node.orelse, node.finalbody = _block(node.orelse, leave), _block(node.finalbody, leave)
+        for each in node.handlers:
+            each.body = _within("recovering", each.body, leave)
+    return node
+
+
+def _function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+    yields = any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(node))
+    node.body = _block(node.body, "return" if yields or node.name == "__init__" else f"return {RUNTIME}.UNKNOWN")
+    if is_handler(node, HANDLER_OR_COMMAND):
+        marks = " ".join(map(ast.dump, node.decorator_list))
+        node.decorator_list.append(_expression(f"{RUNTIME}.handler({marks!r})", node))
+
+
+def _within(mode: str, body: Sequence[ast.stmt], leave: str | None) -> list[ast.stmt]:
+    wrapper = _template(f"with {RUNTIME}.mode({mode!r}): pass", body[0])
+    assert isinstance(wrapper, ast.With)
+    wrapper.body = _block(body, leave)
+    return [wrapper]
+
+
+def _decided(test: ast.expr) -> ast.expr:
+    """`is` cannot be overloaded, and there is no device here to ask."""
+    if _ASKS_FOR_DEVICE.search(ast.dump(test)):
+        return _expression(f"{RUNTIME}.UNKNOWN", test)
+    for each in [each for each in ast.walk(test) if isinstance(each, ast.Compare)]:
+        each.left = ast.Call(_expression(f"{RUNTIME}.known", test), [each.left], [])
+    return test
+
+
+def _only_reports(handler: ast.ExceptHandler) -> bool:
+    """Whether it takes any error, only to raise another or to answer with 500."""
+    is_broad = not handler.type or getattr(handler.type, "id", "") in ("Exception", "BaseException")
+    return is_broad and (isinstance(handler.body[-1], ast.Raise) or _has_status(handler.body[-1], (500,)))
+
+
+def _may_end(node: ast.stmt) -> bool:
+    """What follows `if not enabled: return` may be meant never to run, unlike what follows a refusal of bad input."""
+    returns = (each for each in _own_scope(node) if isinstance(each, ast.Return))
+    return isinstance(node, ast.Return) or any(not _has_status(each, (400, 415, 422, 500)) for each in returns)
+
+
+def _has_status(node: ast.AST, codes: Sequence[int]) -> bool:
+    return any(isinstance(each, ast.Constant) and each.value in codes for each in ast.walk(node))
+
+
+def _waits(value: ast.expr) -> bool:
+    function = getattr(value.value if isinstance(value, ast.Await) else value, "func", None)
+    return bool(_WAITS.fullmatch(getattr(function, "attr", getattr(function, "id", ""))))
+
+
+def _must_lead(node: ast.stmt) -> bool:
+    is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_docstring or (isinstance(node, ast.ImportFrom) and node.module == "__future__")
+
+
+def _own_scope(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
+    if not isinstance(node, _SCOPES):
+        for each in ast.iter_child_nodes(node):
+            yield from _own_scope(each)
+
+
+def _assigned(node: ast.stmt) -> Iterator[str]:
+    for each in _own_scope(node):
+        if isinstance(each, (*_FUNCTIONS, ast.ClassDef)):
+            yield each.name
+        elif isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
+            yield each.id
+        elif isinstance(each, ast.alias) and each.name != "*":
+            yield each.asname or each.name.partition(".")[0]
+
+
+def _template(source: str, like: ast.AST) -> ast.stmt:
+    made = ast.parse(source).body[0]
+    for each in ast.walk(made):
+        ast.copy_location(each, like)
+    return made
+
+
+def _expression(source: str, like: ast.AST) -> ast.expr:
+    made = _template(source, like)
+    assert isinstance(made, ast.Expr)
+    return made.value

@@ -1,0 +1,160 @@
+"""What the rewritten code calls: the placeholder, and the record of failures."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import json
+import os
+import re
+import sys
+import threading
+import traceback
+from types import CodeType, TracebackType
+from typing import Any, Callable, Iterator, NoReturn
+
+MARK = "\x1eimgkit-failure "
+_DISRUPTIVE = re.compile(r"(?i)shut|stop|quit|exit|kill|crash|restart|reload|reset|error|fail|debug|delete|clear")
+_DELIBERATE = {"SystemExit", "HTTPException", "Abort", "Exit", "ClickException"}
+_MOST_FAILURES = 2000
+# For a method of pandas' that loads a library of its own, what to call it with on a stand-in.
+FRAME_WRITERS = {
+    "to_parquet": "/tmp/a.parquet",
+    "to_feather": "/tmp/a.feather",
+    "to_excel": "/tmp/a.xlsx",
+    "to_markdown": "/tmp/a.md",
+}
+
+own: set[str] = set()
+handlers: list[tuple[str, Callable[..., Any]]] = []
+channel = -1
+_modes = threading.local()
+_written: set[str] = set()
+_databases: list[str] = []
+_failures = 0
+
+
+class Undecided(BaseException):
+    """The placeholder's value was needed. No `except Exception` takes this for an error."""
+
+
+def is_own_caller() -> bool:
+    return sys._getframe(2).f_code.co_filename in own
+
+
+def _undecided(*_: object) -> NoReturn:
+    raise Undecided
+
+
+class _Unknown:
+    """It never becomes text or a truth value, so no error can be about it. Libraries cannot take it for a duck."""
+
+    __bool__ = __len__ = __iter__ = __contains__ = __str__ = __format__ = __fspath__ = __index__ = _undecided
+    __eq__ = __ne__ = __repr__ = __hash__ = _undecided
+
+    def __getattr__(self, name: str) -> _Unknown:
+        if not is_own_caller():
+            raise Undecided
+        return self
+
+    def __call__(self, *_: object, **__: object) -> _Unknown:
+        return self
+
+    __getitem__ = __enter__ = __call__
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def __await__(self) -> Iterator[None]:
+        yield from ()
+        return self  # type: ignore[return-value]
+
+
+UNKNOWN: Any = _Unknown()
+
+
+def write_frame(method: str) -> None:
+    if "pandas" in sys.modules and not {"polars", "datasets", "pyspark", "dask"} & sys.modules.keys():
+        getattr(sys.modules["pandas"].DataFrame({"a": [1]}), method)(FRAME_WRITERS[method])
+
+
+def known(value: object) -> object:
+    return _undecided() if value is UNKNOWN else value
+
+
+def handler(marks: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """`marks` is the text of its own decorators."""
+
+    def note(function: Callable[..., Any]) -> Callable[..., Any]:
+        if not _DISRUPTIVE.search(" ".join([function.__name__, *re.findall(r"'/[^']*|'delete'", marks)])):
+            handlers.append((marks, function))
+        return function
+
+    return note
+
+
+@contextlib.contextmanager
+def mode(name: str) -> Iterator[None]:
+    """While `catching`, the application handles errors itself. While `recovering`, it is off its usual path."""
+    before = getattr(_modes, name, False)
+    setattr(_modes, name, True)
+    try:
+        yield
+    finally:
+        setattr(_modes, name, before)
+
+
+def failed(prepares: bool) -> None:
+    """Called while a statement's error is handled. Raises that again, unless the code is to go on."""
+    global _failures
+    _, error, trace = sys.exc_info()
+    assert error
+    assert trace
+    if not isinstance(error, Undecided) and (getattr(_modes, "catching", False) or _is_deliberate(error, trace)):
+        raise error
+    if not isinstance(error, Undecided) and not getattr(_modes, "recovering", False):
+        with contextlib.suppress(Exception, Undecided):
+            _note(error, trace)
+    _failures += 1
+    if prepares or _failures > _MOST_FAILURES:
+        os._exit(0)
+
+
+def _is_deliberate(error: BaseException, trace: TracebackType) -> bool:
+    while trace.tb_next and trace.tb_next.tb_frame.f_code.co_filename != __file__:
+        trace = trace.tb_next
+    code = trace.tb_frame.f_code
+    is_raised = code.co_filename in own and dis.opname[code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"
+    is_raised |= bool(getattr(error, "_imgkit_deliberate", False))
+    vars(error)["_imgkit_deliberate"] = is_raised
+    return is_raised or any(each.__name__ in _DELIBERATE for each in type(error).__mro__)
+
+
+def _note(error: BaseException, trace: TracebackType) -> None:
+    path = getattr(error, "filename", None) if isinstance(error, OSError) else None
+    lines = traceback.format_exception(type(error), error, trace)
+    if _databases and re.search("unable to open database|readonly database", lines[-1]):
+        path = _databases[-1]
+        if not os.access(folder := os.path.dirname(path), os.W_OK) and os.path.isdir(folder):
+            lines[-1] = f"{lines[-1].rstrip()}: Permission denied: {path!r}"
+    path = os.path.abspath(os.fsdecode(path)) if isinstance(path, (str, bytes, os.PathLike)) else ""
+    tell(trace.tb_frame.f_code, trace.tb_lineno, "".join(lines), path)
+
+
+def tell(code: CodeType, line: int, said: str, path: str = "") -> None:
+    fields = [code.co_name, f"{code.co_filename}, line {line}", said, path, path in _written]
+    os.write(channel, (MARK + json.dumps(fields) + "\n").encode())
+
+
+def audit(event: str, arguments: tuple[Any, ...]) -> None:
+    """No server starts, and no file goes that a later handler may want."""
+    if event == "socket.bind" and isinstance(arguments[1], tuple) and arguments[1][1]:
+        raise OSError("no port is opened in a dry run")
+    if event == "open" and isinstance(arguments[0], (str, os.PathLike)) and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        _written.add(os.path.abspath(arguments[0]))
+    elif event == "sqlite3.connect" and isinstance(arguments[0], (str, os.PathLike)):
+        _databases.append(os.path.abspath(arguments[0]))
+    elif event in ("os.remove", "shutil.rmtree") and any(
+        frame.f_code.co_filename in own for frame in (sys._getframe(1), sys._getframe(2))
+    ):
+        raise Undecided

@@ -1,0 +1,92 @@
+"""Starts a dry run of the application, and keeps the failures that neither its input nor its cluster can explain."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from typing import NamedTuple, Sequence
+
+from .. import process
+from ..dry_run.runtime import MARK
+from ..live import Live
+from ..worker import FOLDER
+
+_START = (
+    f"import sys; sys.path.append({FOLDER!r}); from {__name__.rsplit('.', 2)[0]}.dry_run import driver; driver.main()"
+)
+_OUTPUT_BYTES = 16 << 20
+_INSTALLS = re.compile(r"(?:pip3?|apt-get|apt|conda|uv)\W{1,5}(?:install|add|sync)|locale-gen")
+_FETCHES = re.compile(r"(?i)download|urlretrieve|extractall|unpack_archive|\b(?:clone|wget|curl|gsutil|s3)\b")
+_OF_DATA = re.compile(r"FileNotFoundError|NLTK Downloader|\[E050\]")
+_OF_THE_DRY_RUN = re.compile(r"(?m)^(?:Name|UnboundLocal)Error|partially initialized")
+# What a deployment commonly mounts into an application's folder, or what is made at run time.
+_COMES_LATER = re.compile(
+    r"(?i)^/(?:var/)?tmp/|/\.?(?:data|inputs?|outputs?|uploads?|cache)/|conf|settings|secret|credential|token\b"
+    r"|\.(?:env|pem|key|crt)$"
+)
+
+
+class Failure(NamedTuple):
+    """`path` is the file that the error names, and `filled` are the folders above it that hold anything."""
+
+    function: str
+    place: str
+    traceback: str
+    path: str = ""
+    filled: tuple[str, ...] = ()
+
+
+class Plan(NamedTuple):
+    """`files` are the application's own. `path` comes first on Python's, and `command` is all that runs before it."""
+
+    kind: str
+    subject: str
+    files: tuple[str, ...]
+    path: tuple[str, ...]
+    folder: str
+    command: str
+
+
+def gather(fields: Sequence[object], timeout: float) -> list[Failure]:
+    plan, files = Plan._make(fields), Live().files
+    text = "\n".join([plan.command, *map(files.text, plan.files)])
+    if _INSTALLS.search(plan.command) or re.search(r"""["']pip["']|pip install["' ]*[{+]|os\.system""", text):
+        return []
+    asked = json.dumps({**plan._asdict(), "by_uvicorn": "uvicorn" in plan.command}).encode()
+    ran = process.run(
+        [sys.executable, "-B", "-c", _START], dict(os.environ), timeout, _OUTPUT_BYTES, asked, plan.folder
+    )
+    found = {}
+    for line in (each for each in ran.stdout.split(MARK)[1:] if each.endswith("\n")):
+        function, place, said, path, is_written = json.loads(line)
+        if not _OF_THE_DRY_RUN.search(said) and not _may_come_later(said, path, is_written, text, plan.folder):
+            found[place] = Failure(function, place, said[-20_000:], path, _filled(path))
+    return list(found.values())
+
+
+def _may_come_later(said: str, path: str, is_written: bool, text: str, folder: str) -> bool:
+    """Whether what is absent may be made by code that did not run, or be mounted."""
+    if "_execute_child" in said or not _OF_DATA.search(said):
+        return False
+    if _FETCHES.search(text):
+        return True
+    if not path:
+        return "FileNotFoundError" in said
+    if os.path.islink(path):
+        return os.path.isabs(os.readlink(path))
+    inside = re.sub(rf"^(?:.*-packages|{re.escape(folder.rstrip('/'))})/", "./" * (folder != "/") or "/", path)
+    return is_written or bool(_COMES_LATER.search(inside)) or not _is_named_once(path, text)
+
+
+def _is_named_once(path: str, text: str) -> bool:
+    """Any code that made the file would name it too, or use the variable that does."""
+    lines = [each for each in text.splitlines() if os.path.basename(path) in each]
+    variable = re.match(r"\s*(?:self\.)?(\w+)\s*(?::[^=]+)?=(?!.*(?:load|read|open))", lines[0]) if lines else None
+    return len(lines) == 1 and (not variable or len(re.findall(rf"\b{variable[1]}\b", text)) <= 2)
+
+
+def _filled(path: str) -> tuple[str, ...]:
+    folders = [path[: each.start()] for each in re.finditer("/", path) if each.start()]
+    return tuple(each for each in folders if os.access(each, os.R_OK) and os.path.isdir(each) and os.listdir(each))

@@ -1,0 +1,58 @@
+"""The part of a trial that runs the application's handlers, or a job past its arguments, with no input."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from imgkit.engine.mounts import HostFiles
+from imgkit.facts import error_causes, tracebacks
+from imgkit.facts.error_causes import FAULT, Setting
+from imgkit.facts.request import Request, run
+from imgkit.facts.trial import Trial, TrialRun
+from imgkit.guest.probe.read.start import Start
+from imgkit.guest.probe.run import dry_run
+from imgkit.guest.probe.run.dry_run import Failure, Plan
+from imgkit.verify.collect.collector import Collector
+from imgkit.verify.trial.diagnosis import Death, outcome_of
+
+_SECONDS = 20
+_ADVICE = (
+    "A dry run met that, with no input. If the cluster supplies it, so must `trial`; or set `trial.dry_run: false`."
+)
+
+
+def after(
+    trial: Trial, tried: TrialRun, start: Start, collector: Collector, setting: Setting, mounts: tuple[HostFiles, ...]
+) -> Trial:
+    """`collector` asks as the image's user. Only a sure sign of a fault changes the outcome."""
+    seconds, env = _SECONDS + 2 * trial.seconds, {**setting.env, **(tried.program.env if tried.program else {})}
+    for plan in _plans(trial, start):
+        answer = collector.one(Request(run(dry_run.gather, list(plan), seconds), seconds + 60, env, mounts=mounts))
+        for failure in () if answer.error else answer.facts:
+            if death := death_of(trial, failure, replace(setting, workdir=plan.folder)):
+                failed = replace(outcome_of(death), command=trial.command, seconds=trial.seconds)
+                return replace(failed, simulated=trial.simulated)
+    return trial
+
+
+def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
+    command = " ".join([*trial.command, *(word for each in start.scripts for line in each.commands for word in line)])
+    is_cut_short = trial.needs in ("argument", "variable", "mount", "input", "network")
+    for code in (each for each in start.code if not each.doubt and each.entry.kind != "code"):
+        application, (kind, subject, _) = code.application, code.entry
+        # A console script alone is a library's program, and has no code of the user's.
+        has_own_code = len(application.files) > code.is_installed
+        if has_own_code and (is_cut_short or (application.has_handlers and not trial.reached.startswith("exited"))):
+            yield Plan(kind, subject, application.files, code.path, code.folder, command)
+
+
+def death_of(trial: Trial, failure: Failure, setting: Setting) -> Death | None:
+    setting = replace(setting, has_files=failure.filled.__contains__)
+    entry = next(
+        (each for each in reversed(tracebacks.entries(failure.traceback.splitlines())) if each.is_traceback), None
+    )
+    if not entry or error_causes.explain(entry, setting) != FAULT:
+        return None
+    if error_causes.is_denial(entry.summary) and not error_causes.is_among_own_files(failure.path, setting):
+        return None
+    where = f"{failure.function} ({failure.place})" if failure.function.isidentifier() else failure.place
+    return Death(f"{trial.reached}, but later {where} fails", FAULT, entry.summary, entry.shown, _ADVICE)

@@ -1,0 +1,140 @@
+"""What running an application's handlers with no input finds, and what it must not take for a fault."""
+
+import textwrap
+
+import pytest
+from support import downloads
+from support.images import observed, results, unique
+
+from imgkit import vendors
+from imgkit.facts.error_causes import Setting
+from imgkit.facts.trial import Trial
+from imgkit.guest.probe.run import dry_run
+from imgkit.verify.trial.dry_run import death_of
+
+HEAD = "import argparse, functools, json, os, pathlib, pickle, subprocess, sys, time, zoneinfo\n"
+FASTAPI = "from fastapi import *\napp = FastAPI()\n"
+FLASK = "from flask import *\napp = Flask(__name__)\n"
+# A pickle of a class that its module no longer has.
+STALE = b"cjson\nGone\n."
+
+
+@pytest.fixture
+def found(tmp_path, monkeypatch):
+    """The error that counts, if any. A source with no `app` is a script."""
+    (tmp_path / "model.pkl").write_bytes(STALE)
+    (tmp_path / "vocab.txt").symlink_to("../blobs/1")
+
+    def run(source, packages=()):
+        if packages:
+            monkeypatch.setenv("PYTHONPATH", str(downloads.installed("-".join(packages), *packages)))
+        (path := tmp_path / "main.py").write_text(HEAD + source)
+        entry = ("app", "main:app") if "\napp = " in source else ("script", str(path))
+        plan = [*entry, [str(path)], [str(tmp_path)], str(tmp_path), "uvicorn"]
+        setting, trial = Setting(vendors.builtin(), workdir=str(tmp_path)), Trial(outcome="ran", reached="it ran")
+        deaths = (death_of(trial, each, setting) for each in dry_run.gather(plan, 120))
+        return next((each.said for each in deaths if each), "")
+
+    return run
+
+
+def job(body):
+    start = "def main():\n    args = argparse.ArgumentParser().parse_args()\n    rows = open(args.data).readlines()\n"
+    return start + textwrap.indent(body, "    ") + "\nif __name__ == '__main__':\n    main()\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "error"),
+    [
+        ("print(rows[0], zoneinfo.ZoneInfo('Mars/Olympus'))", "ZoneInfoNotFoundError"),
+        ("model = pickle.load(open('model.pkl', 'rb'))", "Can't get attribute 'Gone'"),
+        ("labels = (pathlib.Path(__file__).parent / 'labels.json').read_text()", "labels.json"),
+        ("words = open('vocab.txt')\nprint('vocab.txt')", "vocab.txt"),
+        ("if len(sys.argv) < 2:\n    sys.exit(2)\nprint(sys.argv[1])\n__import__('absent')", "'absent'"),
+        ("try:\n    open('labels.json')\nexcept Exception as error:\n    raise RuntimeError(error)", "labels.json"),
+        ("try:\n    __import__('absent')\nexcept ValueError:\n    pass", "'absent'"),
+        ("while True:\n    time.sleep(600)\n    subprocess.run(['no-such-program'])", "no-such-program"),
+    ],
+)
+def test_a_job_fails_on_what_does_not_depend_on_its_arguments(found, body, error):
+    assert error in found(job(body))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "print(rows[0], zoneinfo.ZoneInfo(args.zone), open(f'{args.folder}/a.json'), __import__(args.plugin))",
+        "def load():\n    return open('labels.json')\ntry:\n    load()\nexcept OSError:\n    pass",
+        "try:\n    int(rows)\nexcept TypeError:\n    import absent",
+        "if os.path.exists('labels.json'):\n    open('labels.json')",
+        "if args.plugin is not None:\n    import absent",
+        "if not args.fast:\n    return\nimport absent",
+        "if os.getenv('FAST', '0') == '1':\n    import absent",
+        "def require():\n    raise RuntimeError('turned off')\nrequire()\nimport absent",
+        "sys.path.insert(0, str(args.plugins))\nimport absent",
+        "open(os.environ.get('LABELS', 'labels.json'))",
+        "MADE = 'made.json'\nif rows:\n    json.dump(rows, open(MADE, 'w'))\nopen(MADE)",
+        "open('out/result.csv', 'w')",
+        "open('config.yaml')",
+        "open('/models/tiny/vocab.json')",
+        "subprocess.run(['nvidia-smi'])",
+        "args.store.download_all()\nopen('labels.json')",
+    ],
+)
+def test_what_its_input_its_cluster_or_its_own_care_explains_is_no_fault(found, body):
+    assert found(job(body)) == ""
+
+
+SERVERS = {
+    "a dependency": (
+        FASTAPI
+        + "@functools.cache\ndef model(): return open(%r, 'rb')\n"
+        + "@app.post('/a')\nasync def a(body: dict, m=Depends(model)): return body['x']",
+        "labels.json",
+        "model.pkl",
+    ),
+    "a name that start-up sets": (
+        FASTAPI
+        + "@app.on_event('startup')\ndef start():\n global zone\n zone = %r\n"
+        + "@app.post('/a')\nasync def a(r: Request):\n body = await r.json()\n return body, __import__(zone)",
+        "absent",
+        "json",
+    ),
+    "a template, past a refusal of bad input": (
+        FLASK
+        + "@app.post('/a')\ndef a():\n if 'x' not in request.json:\n  return 'no', 400\n"
+        + " return render_template(%r)\napp.jinja_loader = __import__('jinja2').DictLoader({'b.html': ''})",
+        "a.html",
+        "b.html",
+    ),
+    "a route that is meant to fail": (FLASK + "@app.post(%r)\ndef a(): import absent", "/a", "/crash"),
+    "a WebSocket with no library": (FASTAPI + "@app.%s('/a')\nasync def a(): pass", "websocket", "get"),
+}
+
+
+@pytest.mark.parametrize("name", SERVERS)
+def test_a_handler_and_its_sound_twin(found, name):
+    source, *twins = SERVERS[name]
+    assert [bool(found(source % each, ("fastapi", "flask", "uvicorn"))) for each in twins] == [True, False]
+
+
+@pytest.mark.slow
+def test_a_data_frame_needs_the_library_for_its_format(found):
+    sources = (job(f"import pandas\npandas.read_csv(args.data).to_{kind}(args.out)") for kind in ("parquet", "csv"))
+    assert ["pyarrow" in found(each, ("pandas",)) for each in sources] == [True, False]
+
+
+def test_a_verification_fails_on_a_database_that_its_user_cannot_make(project, python):
+    def built(code, folder, **trial):
+        source = job(f"import sqlite3\nsqlite3.connect('{folder}/log.db').execute('create table t (x)')")
+        source = source.replace(".parse_args()", "\n    args.add_argument('data')\n    args = args.parse_args()")
+        steps = [{"file": {"to": "/app/main.py", "from": "main.py"}}]
+        keys = {"base": python, "steps": steps, "user": "10001", "cmd": ["python3", "/app/main.py"], "trial": trial}
+        project.recipe(name=name, files={"main.py": HEAD + source}, **keys)
+        return project.run("build", name, "--json", code=code).json[0]["report"]
+
+    name = unique()
+    said = observed(results(built(1, "/app"))["trial"])
+    assert "but later main (/app/main.py, line" in said
+    assert "Permission denied: '/app/log.db'" in said
+    assert built(0, "/app", dry_run=False)["trial"]["outcome"] == built(0, "/tmp")["trial"]["outcome"] == "incomplete"
