@@ -62,9 +62,10 @@ def test_each_type_of_entry_has_its_kind_and_only_a_file_has_bytes():
     for flag, kind in kinds.items():
         size = 3 * (kind == "file")
         data = header(kind=flag, size=3, linkname="./b", mode=0o4751, uid=1, gid=2) + bytes(512 * bool(size))
+        device = f"{flag.decode()} 0 0" * (kind == "special")
         assert entries(data + header("z")) == [
-            Entry("/a", kind, 0o4751, 1, 2, size, links.get(kind, "")),
-            Entry("/z", "file", 0o644),
+            Entry("/a", kind, 0o4751, 1, 2, size, links.get(kind, ""), offset=512, device=device),
+            Entry("/z", "file", 0o644, offset=len(data) + 512),
         ]
 
 
@@ -84,7 +85,7 @@ def test_an_extended_header_is_for_the_next_entry_alone_and_a_global_one_for_non
 
 
 def test_an_archive_may_end_after_a_whole_file_and_what_follows_its_end_is_not_read():
-    assert members(header(size=2) + b"hi") == [(Entry("/a", "file", 0o644, size=2), b"hi")]
+    assert members(header(size=2) + b"hi") == [(Entry("/a", "file", 0o644, size=2, offset=512), b"hi")]
     assert len(members(header() + bytes(512) + b"anything" * 64)) == 1
     assert members(b"") == []
 

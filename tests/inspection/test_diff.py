@@ -53,7 +53,10 @@ def test_a_report_from_before_stacks_had_a_config_shows_no_change_of_it():
 
 def test_the_same_files_in_other_layers_are_no_change(project, layout):
     again = layout({"/app/main.py": "old", "/gone": "a"}, APP | deleted("/gone"), {"/app": owned(None, mode=0o755)})
-    assert project.run("diff", layout(APP), again).out == "The images are the same.\n"
+    ran = project.run("diff", first := layout(APP), again)
+    assert (ran.out, "a node with blobs kept pulls 31.2 kB" in ran.err) == ("The images are the same.\n", True)
+    listed = [project.run("diff", first, again, "--json", *flag).json for flag in ([], ["--pull-size"])]
+    assert [[each["section"] for each in changes] for changes in listed] == [[], ["pull", "pull"]]
     assert rows(layout({"/a": "x", "/b": "x"}), layout({"/a": "x", "/b": Hard("/a")})) == []
 
 

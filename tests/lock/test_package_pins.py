@@ -224,7 +224,7 @@ def test_the_index_that_a_script_names_offers_only_what_the_image_could_install(
     assert "sesame" not in str(raised.value)
 
 
-@pytest.mark.parametrize(("version", "advice"), [("3", "Upgrade imgkit"), ('"2"', "with --packages if it had any")])
+@pytest.mark.parametrize(("version", "advice"), [("4", "Upgrade imgkit"), ('"2"', "with --packages if it had any")])
 def test_only_a_lock_of_a_later_format_asks_for_an_upgrade(project, version, advice):
     project.write("images/app/lock.json", f'{{"format": {version}, "recipe": "app"}}')
     with pytest.raises(UsageError, match=advice):

@@ -60,8 +60,12 @@ def diff(
     arch: str | None = None,
     files: bool = True,
     under: str | None = None,
+    pull_size: bool = False,
 ) -> list[api.Change]:
-    """Without `files`, files and GPU code are left out. With `under`, there is only each file below that path."""
+    """Without `files`, files and GPU code are left out. With `under`, there is only each file below that path.
+
+    `pull_size` adds what a node with the first image must download.
+    """
     from imgkit.inspection.diff import compare, compare_under
 
     if under is not None and not files:
@@ -72,7 +76,7 @@ def diff(
     )
     if under is not None:
         return compare_under(old, new, under)
-    return compare(old, new, vendors.known(project_of(project)), python, files)
+    return compare(old, new, vendors.known(project_of(project)), python, files, pull_size)
 
 
 def blame(

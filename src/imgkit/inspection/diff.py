@@ -14,7 +14,9 @@ from imgkit.util.text import size_text
 from imgkit.vendors import Platforms
 
 
-def compare(old: ImageReader, new: ImageReader, known: Platforms, python: str | None, files: bool) -> list[Change]:
+def compare(
+    old: ImageReader, new: ImageReader, known: Platforms, python: str | None, files: bool, pull_size: bool
+) -> list[Change]:
     """Without `files`, two images in an engine are compared with no layer read."""
     # A library that is called can tell a version which its bytes do not, so both are read in the same way.
     outside = not (old.can_run and new.can_run)
@@ -30,7 +32,7 @@ def compare(old: ImageReader, new: ImageReader, known: Platforms, python: str | 
             for stack, each in zip(stacks, (old, new), strict=True)
         ]
     changes = stack_diff.compare(stacks[0], stacks[1], more)
-    if old.image.layers != new.image.layers and (files or (old.stored_sizes and new.stored_sizes)):
+    if pull_size and old.image.layers != new.image.layers and (files or (old.stored_sizes and new.stored_sizes)):
         changes += _pull(pull.between(old, new, stack_diff.moved(changes)))
     return changes
 
@@ -39,7 +41,7 @@ def _pull(cost: Pull) -> Iterator[Change]:
     unit = ", before compression" * cost.is_unpacked
     kept, all_above = size_text(cost.with_blobs), size_text(cost.without_blobs)
     yield Change("changed", "pull", "with blobs kept", None, kept, kept + unit + f": {cost.causes}" * bool(cost.layers))
-    yield Change("changed", "pull", "without", None, all_above, all_above + unit)
+    yield Change("changed", "pull", "with no blobs kept", None, all_above, all_above + unit)
 
 
 def _hidden(section: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Change]:

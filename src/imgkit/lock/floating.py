@@ -7,7 +7,6 @@ from imgkit.lock.lockfile import Entry
 from imgkit.recipe.model import Recipe
 from imgkit.steps.action import few
 from imgkit.steps.pip_commands import in_script
-from imgkit.steps.run import Run
 from imgkit.util.errors import Place
 
 Floating = tuple[Place, str]
@@ -41,8 +40,7 @@ def in_steps(recipe: Recipe, entry: Entry) -> Iterator[Floating]:
             cure = "Run `imgkit lock --packages`, or say `lock: false` if the step pins all that it installs."
             yield step.place, f"the index decides what {few(loose)} installs. {cure}"
         yield from ((step.place, each) for each in _repositories([each for own in commands for each in own.operands]))
-        if isinstance(step.action, Run):
-            yield from ((step.place, each) for each in _in_script(step.action.script))
+        yield from ((step.place, each) for each in _in_script(step.action.users_script))
     for statement in recipe.own.statements if recipe.own else ():
         if statement.keyword == "ADD" and not any(flag.name == "checksum" for flag in statement.flags):
             if any("://" in each and not re.search(r"#[0-9a-f]{40}", each) for each in statement.words):
@@ -61,7 +59,7 @@ def system_packages(recipe: Recipe) -> Iterator[Floating]:
     places += [
         step.place
         for step in recipe.steps
-        if step.action.named_packages.system or (isinstance(step.action, Run) and _SYSTEM.search(step.action.script))
+        if step.action.named_packages.system or _SYSTEM.search(step.action.users_script)
     ]
     for place in places[:1]:
         yield place, "the system's packages are the newest in their archive. Only a snapshot of that pins them."

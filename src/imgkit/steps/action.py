@@ -144,6 +144,11 @@ class Action(abc.ABC):
         return ()
 
     @property
+    def users_script(self) -> str:
+        """The shell text that the recipe itself gives."""
+        return ""
+
+    @property
     def conda_prefix(self) -> str:
         """The conda environment that it creates, whose files a lock then pins in place of Python packages."""
         return ""

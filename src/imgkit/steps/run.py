@@ -58,6 +58,10 @@ class Run(Action):
     def pip_commands(self) -> tuple[PipCommand, ...]:
         return in_script(self.script)
 
+    @property
+    def users_script(self) -> str:
+        return self.script
+
     def render(self, out: Output) -> None:
         in_a_shell = f"if command -v bash > /dev/null; then bash -eo pipefail {_SCRIPT}; else sh -e {_SCRIPT}; fi"
         script = self.script.removesuffix("\n")

@@ -56,7 +56,8 @@ class Result:
         """Why it failed, in one line. A program's last words say more than its exit code."""
         misses = [each for each in self.misses if not each.advisory]
         last = self.output.strip().rpartition("\n")[2] if misses and misses[0].subject == "exit code" else ""
-        said = [each.observed if self.kind in (START, TRIAL, RULES) else each.text for each in misses[:2]]
+        forms = {START: "{0.observed}", TRIAL: "{0.observed}", RULES: "{0.subject} {0.observed}"}
+        said = [forms.get(self.kind, "{0.text}").format(each) for each in misses[:2]]
         return " ".join((last or "; ".join(said) or self.detail or "it failed").split())[:400]
 
     def redacted(self, redact: Callable[[str], str]) -> "Result":

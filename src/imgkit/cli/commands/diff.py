@@ -19,6 +19,10 @@ def diff(
     files: Annotated[
         bool, typer.Option("--files/--no-files", help="Compare files and GPU code too, which reads every layer.")
     ] = True,
+    pull_size: Annotated[
+        bool | None,
+        typer.Option("--pull-size/--no-pull-size", help="Say what a node with A pulls; by default, unless --json."),
+    ] = None,
     python: options.Python = None,
     source: options.From = None,
     arch: options.ImageArch = None,
@@ -39,6 +43,7 @@ def diff(
         after,
         under=under,
         files=files,
+        pull_size=not json if pull_size is None else pull_size,
         python=python,
         context=context,
         pull=pull,
@@ -49,9 +54,11 @@ def diff(
     )
     if json:
         output.print_json(changes)
-    elif changes:
+    elif any(each.section != "pull" for each in changes):
         output.table((each.kind, each.section, each.name, escaped(each.text)) for each in changes)
     elif under:
         output.say(f"Nothing differs under {under}.")
     else:
         output.say("The images are the same." if files else "The stacks are the same. Files were not compared.")
+        for each in changes:
+            output.tell(f"Their layers differ, so a node {each.name} pulls {escaped(each.text)}")
