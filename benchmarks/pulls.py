@@ -65,25 +65,28 @@ class Nightlies:
     def __init__(self, project, base, builder, registry):
         self._project, self._builder, self._registry = project, builder, registry
         self._target = ("cuda-vllm", "--base", base, "--network", NETWORK)
+        # uv's cache would take as much disk as the image.
+        site = project.write("without-cache.yaml", 'env: {UV_NO_CACHE: "1"}')
+        self._env = builder.env | {"IMGKIT_SITE": str(site)}
         self.tags, self.changes = [], []
 
     def lock(self, *flags):
-        self._project.run("lock", *self._target, *flags, env=self._builder.env)
+        self._project.run("lock", *self._target, *flags, env=self._env)
 
     def build(self, change, *flags):
         started, name = time.monotonic(), f"{self._registry.host}/cuda-vllm:{len(self.tags)}"
         like = ["--like", f"{self._registry.host}/{self.tags[-1]}"] if self.tags else []
-        self._project.run("build", *self._target, "--no-verify", "--tag", name, *like, *flags, env=self._builder.env)
+        self._project.run("build", *self._target, "--no-verify", "--tag", name, *like, *flags, env=self._env)
         self._builder.docker("push", "-q", name)
         self.tags.append(name.partition("/")[2])
         self.changes.append(change)
         print(f"{name}, {change}: {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
         if like:
-            self._builder.docker("rmi", like[1])
+            self._builder.docker("rmi", like[1], check=False)
 
     def forget(self):
-        """Frees the disk of the steps' layers, and keeps the installers' downloads."""
-        self._builder.docker("builder", "prune", "--force", "--filter", "type=regular")
+        """Frees the disk of the steps' layers."""
+        self._builder.docker("builder", "prune", "--force", "--all")
 
     def wheel_bytes(self, number):
         """The size of the wheels of the packages that this image has, and the one before had not."""
@@ -113,17 +116,13 @@ def patched_vllm(project):
     return path
 
 
-def _build_all(project, nightlies):
-    path = patched_vllm(project)
-    nightlies.lock("--packages")
+def change_and_build(project, nightlies, path):
     nightlies.forget()
-    nightlies.build("the first pull")
+    nightlies.build("`--no-cache`, from the same lock", "--no-cache")
     edit(path, "PATCHED = 1", "PATCHED = 2")
     nightlies.build("an edit to a patch")
     edit(project.folder / "recipes/_shared/vllm_compat.py", "import functools", "import functools  # edited")
     nightlies.build("an edit to a shim")
-    nightlies.forget()
-    nightlies.build("`--no-cache`, from the same lock", "--no-cache")
     for change, old, new in (
         ("six 1.16 to 1.17", "six==1.16.0", "six==1.17.0"),
         ("vLLM 0.35 to 0.36", "0.35.0", "0.36.0"),
@@ -135,24 +134,29 @@ def _build_all(project, nightlies):
         nightlies.build(change)
 
 
+def rows(registry, nightlies):
+    counts = [list(pulled(registry, nightlies.tags, containerd)) for containerd in (True, False)]
+    listed = [
+        Row(change, f"containerd store: {new / 1e6:,.2f} MB", f"older store: {old / 1e6:,.2f} MB")
+        for change, new, old in zip(nightlies.changes, *counts, strict=True)
+    ]
+    yield from listed[:-1]
+    wheels = nightlies.wheel_bytes(len(listed) - 1)
+    yield listed[-1]._replace(result=f"{counts[0][-1] / wheels:.2f} times the {wheels / 1e6:.0f} MB of changed wheels")
+
+
 def pulls(project, images):
     """This takes an hour and 60 GB of disk."""
     (folder := project.folder / "registry").mkdir()
-    registry = Registry(folder)
+    registry, path = Registry(folder), patched_vllm(project)
     try:
         with PrivateEngine(containerd=True) as builder:
-            base = registry.publish(images.debian, "debian:13")
-            _build_all(project, nightlies := Nightlies(project, base, builder, registry))
-        counts = [list(pulled(registry, nightlies.tags, containerd)) for containerd in (True, False)]
-        rows = [
-            Row(change, f"containerd store: {new / 1e6:,.2f} MB", f"older store: {old / 1e6:,.2f} MB")
-            for change, new, old in zip(nightlies.changes, *counts, strict=True)
-        ]
-        yield from rows[:-1]
-        wheels = nightlies.wheel_bytes(len(rows) - 1)
-        yield rows[-1]._replace(
-            result=f"{counts[0][-1] / wheels:.2f} times the {wheels / 1e6:.0f} MB of changed wheels"
-        )
+            nightlies = Nightlies(project, registry.publish(images.debian, "debian:13"), builder, registry)
+            nightlies.lock("--packages")
+            nightlies.forget()
+            nightlies.build("the first pull")
+            change_and_build(project, nightlies, path)
+        yield from rows(registry, nightlies)
     finally:
         registry.stop()
 

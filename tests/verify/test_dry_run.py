@@ -53,6 +53,11 @@ def job(body):
         ("if len(sys.argv) < 2:\n    sys.exit(2)\nprint(sys.argv[1])\n__import__('absent')", "'absent'"),
         ("try:\n    open('labels.json')\nexcept Exception as error:\n    raise RuntimeError(error)", "labels.json"),
         ("try:\n    __import__('absent')\nexcept ValueError:\n    pass", "'absent'"),
+        ("for number, row in enumerate(rows):\n    print(float(row), zoneinfo.ZoneInfo('Mars/Olympus'))", "ZoneInfo"),
+        ("with open(args.out, 'w') as out, open(out.name) as again:\n    __import__('absent')", "'absent'"),
+        ("for path in pathlib.Path('/data').glob('*.wav'):\n    __import__('absent')", "'absent'"),
+        ("def work(a, b):\n    import absent\nwork(**vars(args))", "'absent'"),
+        ("json.JSONDecoder(proxies=os.environ['SOME_API_KEY'])", "unexpected keyword argument"),
         ("while True:\n    time.sleep(600)\n    subprocess.run(['no-such-program'])", "no-such-program"),
     ],
 )
@@ -76,6 +81,8 @@ def test_a_job_fails_on_what_does_not_depend_on_its_arguments(found, body, error
         "MADE = 'made.json'\nif rows:\n    json.dump(rows, open(MADE, 'w'))\nopen(MADE)",
         "open('out/result.csv', 'w')",
         "open('config.yaml')",
+        "for plugin in []:\n    import absent",
+        "print(int(rows), args.fast and __import__('absent'))",
         "open('/models/tiny/vocab.json')",
         "subprocess.run(['nvidia-smi'])",
         "args.store.download_all()\nopen('labels.json')",
@@ -122,6 +129,17 @@ def test_a_handler_and_its_sound_twin(found, name):
 def test_a_data_frame_needs_the_library_for_its_format(found):
     sources = (job(f"import pandas\npandas.read_csv(args.data).to_{kind}(args.out)") for kind in ("parquet", "csv"))
     assert ["pyarrow" in found(each, ("pandas",)) for each in sources] == [True, False]
+
+
+@pytest.mark.slow
+def test_passlib_needs_a_bcrypt_that_it_knows(found):
+    source = job(
+        "from passlib.context import CryptContext\nhashes = CryptContext(['bcrypt'])\nhashes.hash(args.password)"
+    )
+    assert [bool(found(source, ("passlib==1.7.4", each))) for each in ("bcrypt==5.0.0", "bcrypt==4.0.1")] == [
+        True,
+        False,
+    ]
 
 
 def test_a_verification_fails_on_a_database_that_its_user_cannot_make(project, python):

@@ -248,3 +248,19 @@ def test_a_container_that_only_looks_has_limits_and_no_rights(engine, python, mo
     for each in seen:
         assert (each["Memory"], each["PidsLimit"], each["NetworkMode"]) == (4 << 30, 512, "none")
         assert "ALL" in each["CapDrop"]
+
+
+def test_an_entrypoint_in_shell_form_cannot_be_given_the_arguments_that_it_wants(project, python):
+    script = "python3 -c 'import sys; sys.argv[2]'"
+    images = (make(project.folder, base=python, entrypoint=shell(script + more), cmd=["a"]) for more in ("", ' "$0"'))
+    assert [api.try_image(each).outcome for each in images] == ["failed", "incomplete"]
+
+
+@pytest.mark.slow
+def test_a_proxy_is_asked_again_once_what_is_behind_it_is_up(project, python):
+    config = "daemon off; error_log stderr; events {} http {server {location / {proxy_pass http://unix:/a.sock;}}}"
+    steps = [{"apt": ["nginx", "gunicorn"]}, {"run": f"echo '{config}' > /c"}]
+    image = make(project.folder, base=python, steps=steps, expose=[80])
+    scripts = (f"nginx -c /c & sleep 1; gunicorn -b unix:/{name}.sock wsgiref.simple_server:demo_app" for name in "ab")
+    tried = [api.try_image(image, shell(each)) for each in scripts]
+    assert [(each.outcome, "got 200" in each.reached) for each in tried] == [("ran", True), ("failed", False)]

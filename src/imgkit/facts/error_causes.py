@@ -34,6 +34,8 @@ _BROKEN = _any(
     r"fatal error: \S+: No such file|Failed to find C compiler|InvalidCxxCompiler|cannot find -l",
     r"unsupported locale setting|ZoneInfoNotFoundError|No time zone found|\[E050\] Can't find model|TesseractNotFound",
     r"Please use the NLTK Downloader|MissingBackendError|Can't get attribute|OSError: cannot open resource",
+    r"got an unexpected keyword argument|AttributeError: .{1,80} (was|has been) removed in|suitable TLS CA certificate",
+    r"Invalid value for .{1,60}: '[^']+' is not (one of|a valid)",
     r"unrecognized (argument|option)|no such (option|command)|invalid (choice|option|argument:)",
     r"unknown (option|argument|flag|command)|'\$\{?\w+\}?' is not a valid|value: '\$",
 )

@@ -308,10 +308,18 @@ def error_of(answer: Answered, seen: Observed) -> Death | None:
     lines = seen.activity.lines(answer.line)
     if (status or 0) >= 500 or (status is None and any(each.is_traceback for each in tracebacks.entries(lines))):
         death = read(lines, seen.setting, f"{answer.request} on port {answer.port} got {status or 'no answer'}")
-        if not death.cause and _is_before_the_application(lines):
+        if _is_behind_nothing(lines, seen) or (not death.cause and _is_before_the_application(lines)):
             return death._replace(cause=FAULT)
         return death if death.lines else death._replace(said=brief(answer.reply.body))
     return None
+
+
+def _is_behind_nothing(lines: Sequence[str], seen: Observed) -> bool:
+    """Whether nginx, at rest, still passes requests to another socket than the application's."""
+    sockets = re.findall(r"connect\(\) to unix:(\S+) failed \((?:2|13):", "\n".join(lines))
+    words = " ".join(word for each in seen.activity.processes.values() for word in each.runs.argv)
+    lacked = (each for each in sockets if each not in words and not each.startswith(seen.setting.volumes))
+    return not seen.settled.is_busy and bool(re.search("unix:|--uds", words)) and any(lacked)
 
 
 def _is_before_the_application(lines: Sequence[str]) -> bool:

@@ -50,7 +50,11 @@ def death_of(trial: Trial, failure: Failure, setting: Setting) -> Death | None:
     entry = next(
         (each for each in reversed(tracebacks.entries(failure.traceback.splitlines())) if each.is_traceback), None
     )
-    if not entry or error_causes.explain(entry, setting) != FAULT:
+    # A stand-in's input is imgkit's own, so no error of it can be the placeholder's.
+    if (
+        not entry
+        or (error_causes.explain(entry, setting) or (", in stand_in\n" in failure.traceback and FAULT)) != FAULT
+    ):
         return None
     if error_causes.is_denial(entry.summary) and not error_causes.is_among_own_files(failure.path, setting):
         return None

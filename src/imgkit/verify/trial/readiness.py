@@ -53,7 +53,7 @@ def settle(
     while not session.ended() and not is_lost() and session.age < until:
         with session.activity.changed:
             answer = given or asking.answer()
-            is_served = answer and answer.reply.status not in (None, 503) and (not ports or answer.port in ports)
+            is_served = answer and answer.reply.status not in (None, 502, 503) and (not ports or answer.port in ports)
             if answer and is_served:
                 waited = time.monotonic() - answer.at
                 is_calm = waited > _QUIET_SECONDS and is_idle(session.activity, _QUIET_SECONDS)
@@ -64,7 +64,13 @@ def settle(
         if session.left <= 0:
             return Settled(answer, is_busy=True)
         session.ended(within=0.05)
-    return Settled(given or asking.answer())
+    answer = given or asking.answer()
+    if answer and not given and answer.reply.status == 502 and not session.ended():
+        # A proxy is often up before what is behind it.
+        line, reply = session.activity.line_count, session.ask(answer.port, Query("GET", "/"), _IDLE_SECONDS)
+        session.ended(within=_QUIET_SECONDS)
+        answer = Answered(answer.port, reply, line, time.monotonic(), session.age) if reply.status else answer
+    return Settled(answer)
 
 
 def is_public(port: int) -> bool:

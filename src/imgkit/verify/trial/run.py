@@ -1,6 +1,7 @@
 """Runs a trial from its start to its outcome, with a `service` check's requests where there are any."""
 
 import functools
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,6 +35,7 @@ _WORST_FIRST = ("failed", "incomplete", "ran")
 _NO_SIMULATION = (
     "The rest needs the hardware: imgkit simulates NVIDIA's and AMD's GPUs, and found the software of neither."
 )
+_SHELL_FORM = 'An ENTRYPOINT in shell form gets no arguments. Write it like ENTRYPOINT ["python", "job.py"].'
 # A command that died sooner is worth a second start.
 _FILTER_SECONDS = 30
 
@@ -52,8 +54,15 @@ def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Ser
     except UncheckableError as error:
         unrun = Trial(outcome="incomplete", reached="it was not started", cause=str(error))
         tried = TrialRun(unrun, service=Answer(error=str(error)))
+    if tried.trial.needs == "argument" and _drops_arguments(image.entrypoint, command):
+        tried = replace(tried, trial=replace(tried.trial, outcome="failed", needs="", supply=_SHELL_FORM))
     answer = tried.service and replace(tried.service, seconds=time.monotonic() - began)
     return replace(tried, trial=replace(tried.trial, command=command), service=answer)
+
+
+def _drops_arguments(entrypoint: Sequence[str], command: Sequence[str]) -> bool:
+    is_shell_form = len(entrypoint) == 3 and entrypoint[0].endswith("sh") and entrypoint[1] == "-c"
+    return is_shell_form and len(command) > 3 and not re.search(r"\$\{?[\d@*]", entrypoint[2])
 
 
 def run_anywhere(engine: Engine, image: Image, start: Start, known: Platforms, driver: str | None = None) -> TrialRun:

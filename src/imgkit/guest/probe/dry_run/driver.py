@@ -21,6 +21,8 @@ from . import runtime
 from .rewrite import RUNTIME, rewritten
 from .runtime import UNKNOWN
 
+_SECRET = re.compile(r"(TOKEN|SECRET|PASSWORD)$")
+_ADDRESS = re.compile(r"(^|_)((API|BASE|WEBHOOK|SERVICE|CALLBACK)_URL|ENDPOINT)$")
 _NO_WEBSOCKETS = (
     "ImportError: uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
 )
@@ -58,6 +60,7 @@ def _compiled(path: str) -> CodeType:
 
 def _intercept() -> None:
     get_code, parse, variable = SourceFileLoader.get_code, argparse.ArgumentParser.parse_args, os.environ.get
+    lookup = type(os.environ).__getitem__
 
     def own_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         is_own = os.path.normpath(loader.path) in runtime.own
@@ -71,12 +74,26 @@ def _intercept() -> None:
         is_open = key not in os.environ and runtime.is_own_caller() and re.search(r"[./]", str(default))
         return UNKNOWN if is_open else variable(key, default)
 
+    def required(environment: Any, key: str) -> Any:
+        """A client is set up with any key and address. Nothing listens on this one."""
+        try:
+            return lookup(environment, key)
+        except KeyError:
+            if not isinstance(key, str):
+                raise
+            if key.endswith("_API_KEY") or (runtime.is_own_caller() and _SECRET.search(key)):
+                return "placeholder"
+            if runtime.is_own_caller() and _ADDRESS.search(key):
+                return "https://127.0.0.1:1"
+            raise
+
     setattr(builtins, RUNTIME, runtime)
     for holder, name, value in (
         (SourceFileLoader, "get_code", own_code),
         (argparse.ArgumentParser, "parse_args", arguments),
         (os.environ, "get", setting),
         (os, "getenv", setting),
+        (type(os.environ), "__getitem__", required),
     ):
         setattr(holder, name, value)
     sys.addaudithook(runtime.audit)
@@ -139,13 +156,9 @@ def _call(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Any:
         if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             marks = (each.default, *getattr(each.annotation, "__metadata__", ()))
             needed = next((mark.dependency for mark in marks if type(mark).__name__ == "Depends"), None)
-            value = _call(needed, finish) if needed and _is_own(needed) else UNKNOWN
+            value = _call(needed, finish) if needed and runtime.is_own(needed) else UNKNOWN
             given[name] = next(value) if inspect.isgenerator(value) else value
     return finish(function(**given))
-
-
-def _is_own(function: Callable[..., Any]) -> bool:
-    return inspect.isfunction(plain := inspect.unwrap(function)) and plain.__code__.co_filename in runtime.own
 
 
 def _ask_for_websockets(function: Callable[..., Any]) -> None:

@@ -7,7 +7,7 @@ import re
 from typing import Iterator, Sequence
 
 from ..module_source import HANDLER_OR_COMMAND, is_handler
-from .runtime import FRAME_WRITERS
+from .runtime import STAND_INS
 
 RUNTIME = "__imgkit__"
 _WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
@@ -16,6 +16,9 @@ _PREPARES = re.compile(
     r"'(chdir|putenv|addsitedir|meta_path|environ)'.*Store|'(chdir|putenv|addsitedir)'|'sys'.*'path'"
 )
 _ASKS_FOR_DEVICE = re.compile(r"'(is_available|device_count)'")
+# Arguments that can be worked out again at no cost.
+_PLAIN = (ast.Constant, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.operator, ast.expr_context)
+_MOST_CALLS = 8
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _SCOPES = (*_FUNCTIONS, ast.ClassDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -35,16 +38,70 @@ def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
         return node
     if isinstance(node, ast.Expr) and _waits(node.value):
         return ast.copy_location(ast.Pass(), node)
-    is_simple = not hasattr(node, "body")
-    recovery = [f"{RUNTIME}.failed({is_simple and bool(_PREPARES.search(ast.dump(node)))})"]
-    recovery += [f"{name} = {RUNTIME}.UNKNOWN" for name in dict.fromkeys(_assigned(node))]
-    recovery += [leave] if leave and _may_end(node) else []
-    wrapper = _template("try: pass\nexcept BaseException:\n " + "\n ".join(recovery), node)
-    assert isinstance(wrapper, ast.Try)
-    methods = (each.attr for each in _own_scope(node) if is_simple and isinstance(each, ast.Attribute))
-    stand_ins = [_template(f"{RUNTIME}.write_frame({each!r})", node) for each in methods if each in FRAME_WRITERS]
+    is_simple = not hasattr(node, "body") and not hasattr(node, "cases")
+    calls = list(_sure_calls(node)) if is_simple else []
+    methods = dict.fromkeys(getattr(each.func, "attr", "") for each in calls)
+    stand_ins = [_template(f"{RUNTIME}.stand_in({each!r})", node) for each in methods if each in STAND_INS]
+    recovery: list[ast.stmt] = [
+        _attempt(each) for call in calls[:_MOST_CALLS] for each in _apart(call, call is calls[0])
+    ]
+    recovery += (_template(f"{name} = {RUNTIME}.UNKNOWN", node) for name in dict.fromkeys(_assigned(node)))
+    recovery += [_template(leave, node)] if leave and _may_end(node) else []
+    wrapper = _attempt(node, prepares=is_simple and bool(_PREPARES.search(ast.dump(node))))
     wrapper.body = [*stand_ins, _inside(node, leave)]
+    wrapper.handlers[0].body += recovery
     return wrapper
+
+
+def _attempt(node: ast.stmt, prepares: bool = False) -> ast.Try:
+    wrapper = _template(f"try: pass\nexcept BaseException: {RUNTIME}.failed({prepares})", node)
+    assert isinstance(wrapper, ast.Try)
+    wrapper.body = [node]
+    return wrapper
+
+
+def _sure_calls(node: ast.AST) -> Iterator[ast.Call]:
+    """Those that no condition guards, the outermost first."""
+    yield from [node] if isinstance(node, ast.Call) else []
+    if not isinstance(node, (*_SCOPES, ast.IfExp, ast.BoolOp, ast.Raise, ast.Assert)):
+        for each in ast.iter_child_nodes(node):
+            yield from _sure_calls(each)
+
+
+def _apart(call: ast.Call, is_outermost: bool) -> Iterator[ast.stmt]:
+    """A call of a statement that has failed, perhaps before it came to that call."""
+    alone = ast.copy_location(ast.Expr(call), call)
+    if isinstance(call.func, ast.Name) and call.func.id != "super":
+        yield _template(f"{RUNTIME}.enter({call.func.id})", call)
+    if not is_outermost and all(isinstance(each, _PLAIN) for argument in call.args for each in ast.walk(argument)):
+        yield alone
+
+
+def _after_its_header(header: ast.expr, leave: str | None) -> tuple[ast.stmt, ast.expr]:
+    """The header of a loop or a `with` as a statement of its own, so that the body runs though it fails."""
+    name = f"_imgkit_{header.lineno}_{header.col_offset}"
+    assignment = _template(f"{name} = 0", header)
+    assert isinstance(assignment, ast.Assign)
+    assignment.value = header
+    return _statement(assignment, leave), _expression(name, header)
+
+
+def _for(node: ast.For, leave: str | None) -> ast.stmt:
+    is_listing = isinstance(node.iter, ast.Call)
+    header, items = _after_its_header(node.iter, leave)
+    unpacking = ast.copy_location(ast.Assign([node.target], _expression("_imgkit_item", node)), node)
+    node.iter = ast.Call(_expression(f"{RUNTIME}.items", node), [items, ast.Constant(is_listing)], [])
+    node.target, node.body = ast.Name("_imgkit_item", ast.Store()), _block([unpacking, *node.body], leave)
+    return ast.copy_location(ast.If(ast.Constant(True), [header, node], []), node)
+
+
+def _with(node: ast.With | ast.AsyncWith, leave: str | None) -> ast.stmt:
+    suppresses = "suppress" in ast.dump(node.items[0])
+    body = _within("catching", node.body, leave) if suppresses else _block(node.body, leave)
+    for item in reversed(node.items):
+        header, item.context_expr = _after_its_header(item.context_expr, leave)
+        body = [header, ast.copy_location(type(node)([item], body), node)]
+    return ast.copy_location(ast.If(ast.Constant(True), body, []), node)
 
 
 def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
@@ -60,11 +117,10 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
         assert isinstance(loop, ast.For)
         loop.body = [ast.If(_decided(node.test), _block(node.body, leave), [])]
         return loop
-    elif isinstance(node, (ast.For, ast.AsyncFor)):
-        node.body = _block(node.body, leave)
+    elif isinstance(node, ast.For):
+        return _for(node, leave)
     elif isinstance(node, (ast.With, ast.AsyncWith)):
-        suppresses = "suppress" in ast.dump(node.items[0])
-        node.body = _within("catching", node.body, leave) if suppresses else _block(node.body, leave)
+        return _with(node, leave)
     elif isinstance(node, ast.Try):
         handlers = [each for each in node.handlers if not _only_reports(each)]
         node.body = _within("catching", node.body, leave) if handlers else _block(node.body, leave)

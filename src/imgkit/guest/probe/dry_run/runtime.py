@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import dis
+import inspect
+import itertools
 import json
 import os
 import re
@@ -17,13 +19,18 @@ MARK = "\x1eimgkit-failure "
 _DISRUPTIVE = re.compile(r"(?i)shut|stop|quit|exit|kill|crash|restart|reload|reset|error|fail|debug|delete|clear")
 _DELIBERATE = {"SystemExit", "HTTPException", "Abort", "Exit", "ClickException"}
 _MOST_FAILURES = 2000
-# For a method of pandas' that loads a library of its own, what to call it with on a stand-in.
-FRAME_WRITERS = {
-    "to_parquet": "/tmp/a.parquet",
-    "to_feather": "/tmp/a.feather",
-    "to_excel": "/tmp/a.xlsx",
-    "to_markdown": "/tmp/a.md",
+_MOST_ITEMS = 100
+_FRAME = "import pandas; pandas.DataFrame({'a': [1]})"
+# Methods that load a back end only once they have real input. Where the module is in use, the code stands in for them.
+STAND_INS = {
+    "to_parquet": ("pandas", f"{_FRAME}.to_parquet('/tmp/a.parquet')"),
+    "to_feather": ("pandas", f"{_FRAME}.to_feather('/tmp/a.feather')"),
+    "to_excel": ("pandas", f"{_FRAME}.to_excel('/tmp/a.xlsx')"),
+    "to_markdown": ("pandas", f"{_FRAME}.to_markdown()"),
+    "hash": ("passlib.handlers.bcrypt", "import passlib.hash; passlib.hash.bcrypt.get_backend()"),
+    "verify": ("passlib.handlers.bcrypt", "import passlib.hash; passlib.hash.bcrypt.get_backend()"),
 }
+_WITH_SUCH_METHODS = {"polars", "datasets", "pyspark", "dask"}
 
 own: set[str] = set()
 handlers: list[tuple[str, Callable[..., Any]]] = []
@@ -31,6 +38,7 @@ channel = -1
 _modes = threading.local()
 _written: set[str] = set()
 _databases: list[str] = []
+_entered: set[object] = set()
 _failures = 0
 
 
@@ -60,9 +68,12 @@ class _Unknown:
     def __call__(self, *_: object, **__: object) -> _Unknown:
         return self
 
-    __getitem__ = __enter__ = __call__
+    __getitem__ = __enter__ = __aenter__ = __call__
 
     def __exit__(self, *_: object) -> None:
+        pass
+
+    async def __aexit__(self, *_: object) -> None:
         pass
 
     def __await__(self) -> Iterator[None]:
@@ -73,9 +84,36 @@ class _Unknown:
 UNKNOWN: Any = _Unknown()
 
 
-def write_frame(method: str) -> None:
-    if "pandas" in sys.modules and not {"polars", "datasets", "pyspark", "dask"} & sys.modules.keys():
-        getattr(sys.modules["pandas"].DataFrame({"a": [1]}), method)(FRAME_WRITERS[method])
+def stand_in(method: str) -> None:
+    module, code = STAND_INS[method]
+    if module in sys.modules and not _WITH_SUCH_METHODS & sys.modules.keys():
+        exec(code, {})
+
+
+def items(iterable: Any, is_listing: bool) -> Iterator[Any]:
+    """A listing that is empty may be of a folder that a cluster would fill."""
+    is_empty = True
+    for each in () if iterable is UNKNOWN else itertools.islice(iterable, _MOST_ITEMS):
+        is_empty = False
+        yield each
+    if iterable is UNKNOWN or (is_listing and is_empty):
+        yield UNKNOWN
+
+
+def is_own(function: object) -> bool:
+    if function is UNKNOWN or not callable(function):
+        return False
+    return inspect.isfunction(plain := inspect.unwrap(function)) and plain.__code__.co_filename in own
+
+
+def enter(function: Any) -> None:
+    """Calls a function of the application's whose arguments could not be worked out."""
+    if is_own(function) and function not in _entered:
+        _entered.add(function)
+        parameters = inspect.signature(function).parameters.values()
+        function(
+            **{each.name: UNKNOWN for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
+        )
 
 
 def known(value: object) -> object:
