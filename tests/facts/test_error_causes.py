@@ -69,6 +69,7 @@ def test_an_exception(message, expected):
         ("job.py: error: the following arguments are required: --data", "argument"),
         ("Error: Missing option '--data'.", "argument"),
         ("job.py: error: unrecognized arguments: --dtaa", "fault"),
+        ("job.py: error: argument --level: invalid choice: 'info '", "fault"),
         ("/start: 3: uvicorn: not found", "fault"),
         ("/start: line 3: MODEL_NAME: unbound variable", "variable"),
         ("ERROR: no CSV files in /input", "mount"),

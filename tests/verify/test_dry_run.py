@@ -81,6 +81,11 @@ def test_a_job_fails_on_what_does_not_depend_on_its_arguments(found, body, error
         "MADE = 'made.json'\nif rows:\n    json.dump(rows, open(MADE, 'w'))\nopen(MADE)",
         "open('out/result.csv', 'w')",
         "open('config.yaml')",
+        "if os.getenv('WANDB_API_KEY'):\n    import absent",
+        "try:\n    os.environ['SOME_TOKEN']\nexcept KeyError:\n    return\nimport absent",
+        "json.model = int(rows)\njson.model",
+        "def work(a, /): pass\nwork(int(rows))",
+        "if not args.enabled:\n    raise RuntimeError(501)\nimport absent",
         "for plugin in []:\n    import absent",
         "print(int(rows), args.fast and __import__('absent'))",
         "open('/models/tiny/vocab.json')",
@@ -115,6 +120,17 @@ SERVERS = {
         "b.html",
     ),
     "a route that is meant to fail": (FLASK + "@app.post(%r)\ndef a(): import absent", "/a", "/crash"),
+    "a subcommand that is not the image's": (
+        "import click\napp = click.Group()\n@app.command()\ndef %s(): import absent\n@app.command()\ndef other(): pass",
+        "uvicorn",
+        "train",
+    ),
+    "a gRPC method": (
+        "class Scorer:\n def __init__(self, port): self.name = %r\n def load(self): return __import__(self.name)\n"
+        " def Score(self, request, context): return self.load().dumps(request.x)",
+        "absent",
+        "json",
+    ),
     "a WebSocket with no library": (FASTAPI + "@app.%s('/a')\nasync def a(): pass", "websocket", "get"),
 }
 

@@ -106,6 +106,7 @@ _FOR_DATA = re.compile(r"(?i)/\.?(models?|weights|checkpoints?|ckpts?|datasets?|
 _WEIGHTS = (".gguf", ".safetensors")
 # A line that a program logged on its way, and did not end on.
 _ASIDE = re.compile(r"(?i)^.{0,60}\b(\w*warning|warn|info|debug|notice)\b|^\W?[IW]\d{4} |^\S+ [IW] ")
+_ENDS_ON = re.compile(r"(?i)((?!\W*(warn|info|debug|notice))\S+: )?error: ")
 
 
 class Cause(NamedTuple):
@@ -145,7 +146,7 @@ def explain(entry: Entry, setting: Setting) -> Cause | None:
 
 
 def is_aside(entry: Entry) -> bool:
-    return not entry.is_traceback and bool(_ASIDE.search(entry.summary))
+    return not entry.is_traceback and bool(_ASIDE.search(entry.summary)) and not _ENDS_ON.match(entry.summary)
 
 
 def is_denial(text: str) -> bool:

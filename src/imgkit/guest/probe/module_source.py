@@ -19,8 +19,11 @@ _MAKES_NAMES = re.compile(
 )
 _ARRANGES = re.compile(r"__path__|sys\.modules|meta_path|declare_namespace")
 _EXTENDS = re.compile(r"sys\.path(\.(insert|append|extend)|\[.*\] *=| *\+?=)|meta_path|addsitedir|chdir\(")
-_HANDLER = re.compile(r"get|post|put|patch|delete|route|api_route|websocket|task|shared_task|on_event|api")
-HANDLER_OR_COMMAND = re.compile(_HANDLER.pattern + "|command")
+_HANDLER = re.compile(r"get|post|put|patch|delete|route|api_route|websocket|on_event|api")
+# A server may import tasks and subcommands that only another image runs.
+HANDLER_OR_COMMAND = re.compile(_HANDLER.pattern + "|task|shared_task|command")
+# Of gRPC's servicers and of http.server's handlers.
+SERVING_METHOD = re.compile(r"def (?:\w+\(self, \w+(?::[^,]+)?, context\b|do_(?:GET|POST|PUT)\()")
 _CATCHES_IMPORTS = re.compile(r"ImportError|ModuleNotFoundError|'Exception'|BaseException|OSError|FileNotFoundError")
 _RUNS_PROGRAM = ("run", "Popen", "call", "check_call", "check_output")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -168,7 +171,7 @@ class _Reader:
 
 
 def is_handler(node: ast.FunctionDef | ast.AsyncFunctionDef, kinds: re.Pattern[str] = _HANDLER) -> bool:
-    """Whether a framework calls it for a request or a task."""
+    """Whether a framework calls it, by its decorators."""
     marks = (getattr(each, "func", each) for each in node.decorator_list)
     return any(kinds.fullmatch(getattr(each, "attr", getattr(each, "id", ""))) for each in marks)
 

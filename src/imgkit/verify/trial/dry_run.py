@@ -25,6 +25,8 @@ def after(
 ) -> Trial:
     """`collector` asks as the image's user. Only a sure sign of a fault changes the outcome."""
     seconds, env = _SECONDS + 2 * trial.seconds, {**setting.env, **(tried.program.env if tried.program else {})}
+    if trial.needs == "variable" and trial.subject.endswith(("_KEY", "_TOKEN")):
+        env[trial.subject] = "placeholder"
     for plan in _plans(trial, start):
         answer = collector.one(Request(run(dry_run.gather, list(plan), seconds), seconds + 60, env, mounts=mounts))
         for failure in () if answer.error else answer.facts:
@@ -42,7 +44,8 @@ def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
         # A console script alone is a library's program, and has no code of the user's.
         has_own_code = len(application.files) > code.is_installed
         if has_own_code and (is_cut_short or (application.has_handlers and not trial.reached.startswith("exited"))):
-            yield Plan(kind, subject, application.files, code.path, code.folder, command)
+            folder = code.path[0] if code.path and "--chdir" in command else code.folder
+            yield Plan(kind, subject, application.files, code.path, folder, command)
 
 
 def death_of(trial: Trial, failure: Failure, setting: Setting) -> Death | None:

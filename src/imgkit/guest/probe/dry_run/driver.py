@@ -14,14 +14,14 @@ import re
 import runpy
 import sys
 from importlib.machinery import SourceFileLoader
-from types import CodeType, ModuleType
+from types import CodeType, MethodType, ModuleType
 from typing import Any, Callable, Iterator, List
 
 from . import runtime
 from .rewrite import RUNTIME, rewritten
 from .runtime import UNKNOWN
 
-_SECRET = re.compile(r"(TOKEN|SECRET|PASSWORD)$")
+_SECRET = re.compile(r"(API_KEY|TOKEN|SECRET|PASSWORD)$")
 _ADDRESS = re.compile(r"(^|_)((API|BASE|WEBHOOK|SERVICE|CALLBACK)_URL|ENDPOINT)$")
 _NO_WEBSOCKETS = (
     "ImportError: uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
@@ -49,7 +49,7 @@ def main() -> None:
     with contextlib.suppress(BaseException):
         _enter(plan["kind"], plan["subject"])
     if runtime.handlers:
-        _serve(plan["by_uvicorn"])
+        _serve(plan["command"])
     os._exit(0)
 
 
@@ -79,11 +79,11 @@ def _intercept() -> None:
         try:
             return lookup(environment, key)
         except KeyError:
-            if not isinstance(key, str):
+            if not runtime.is_own_caller() or runtime.is_in("catching"):
                 raise
-            if key.endswith("_API_KEY") or (runtime.is_own_caller() and _SECRET.search(key)):
+            if _SECRET.search(key):
                 return "placeholder"
-            if runtime.is_own_caller() and _ADDRESS.search(key):
+            if _ADDRESS.search(key):
                 return "https://127.0.0.1:1"
             raise
 
@@ -113,7 +113,7 @@ def _enter(kind: str, subject: str) -> None:
             application()
 
 
-def _serve(by_uvicorn: bool) -> None:
+def _serve(command: str) -> None:
     import asyncio
 
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
@@ -128,12 +128,24 @@ def _serve(by_uvicorn: bool) -> None:
         contexts = list(_contexts(spaces))
         for context in contexts:
             finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
-        for marks, function in list(runtime.handlers):
-            if "on_event" not in marks:
-                with contextlib.suppress(BaseException):
-                    _call(function, finish)
-            if "'websocket'" in marks and (by_uvicorn or "uvicorn" in sys.modules):
+        for marks, function in list(_in_use(command)):
+            with contextlib.suppress(BaseException):
+                _call(_bound(function, finish), finish)
+            if "'websocket'" in marks and ("uvicorn" in command or "uvicorn" in sys.modules):
                 _ask_for_websockets(function)
+
+
+def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
+    """One source often serves several images, each with the packages for its own tasks and subcommands only."""
+    is_alone = sum("'command'" in marks for marks, _ in runtime.handlers) == 1
+    for marks, function in runtime.handlers:
+        if "'command'" in marks:
+            is_used = is_alone or function.__name__ in command.replace("-", "_").split()
+        elif "task'" in marks:
+            is_used = "worker" in command and not re.search(r" (-Q|--queues)", command)
+        else:
+            is_used = "'on_event'" not in marks
+        yield from [(marks, function)] * is_used
 
 
 def _contexts(spaces: list[dict[str, Any]]) -> Iterator[Any]:
@@ -147,6 +159,17 @@ def _contexts(spaces: list[dict[str, Any]]) -> Iterator[Any]:
             elif id(value) not in seen and kinds & {"Starlette", "Flask"}:
                 seen.add(id(value))
                 yield value.router.lifespan_context(value) if "Starlette" in kinds else value.test_request_context()
+
+
+def _bound(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callable[..., Any]:
+    """A method gets a new instance, on which only the application's own constructor has run."""
+    owner = function.__globals__.get(function.__qualname__.rpartition(".")[0])
+    if not isinstance(owner, type):
+        return function
+    instance: Any = object.__new__(owner)
+    if runtime.is_own(vars(owner).get("__init__")):
+        _call(instance.__init__, finish)
+    return MethodType(function, instance)
 
 
 def _call(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Any:

@@ -6,7 +6,7 @@ import ast
 import re
 from typing import Iterator, Sequence
 
-from ..module_source import HANDLER_OR_COMMAND, is_handler
+from ..module_source import HANDLER_OR_COMMAND, SERVING_METHOD, is_handler
 from .runtime import STAND_INS
 
 RUNTIME = "__imgkit__"
@@ -133,7 +133,8 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
 def _function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
     yields = any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(node))
     node.body = _block(node.body, "return" if yields or node.name == "__init__" else f"return {RUNTIME}.UNKNOWN")
-    if is_handler(node, HANDLER_OR_COMMAND):
+    signature = f"def {node.name}({', '.join(each.arg for each in node.args.args)})"
+    if is_handler(node, HANDLER_OR_COMMAND) or SERVING_METHOD.match(signature):
         marks = " ".join(map(ast.dump, node.decorator_list))
         node.decorator_list.append(_expression(f"{RUNTIME}.handler({marks!r})", node))
 
@@ -163,7 +164,10 @@ def _only_reports(handler: ast.ExceptHandler) -> bool:
 def _may_end(node: ast.stmt) -> bool:
     """What follows `if not enabled: return` may be meant never to run, unlike what follows a refusal of bad input."""
     returns = (each for each in _own_scope(node) if isinstance(each, ast.Return))
-    return isinstance(node, ast.Return) or any(not _has_status(each, (400, 415, 422, 500)) for each in returns)
+    raises = (each for each in _own_scope(node) if isinstance(each, ast.Raise) and each is not node)
+    is_turned_off = any(_has_status(each, (403, 404, 501, 503)) for each in raises)
+    is_refusal = all(_has_status(each, (400, 415, 422, 500)) for each in returns)
+    return isinstance(node, ast.Return) or is_turned_off or not is_refusal
 
 
 def _has_status(node: ast.AST, codes: Sequence[int]) -> bool:

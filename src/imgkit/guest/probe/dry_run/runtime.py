@@ -110,10 +110,11 @@ def enter(function: Any) -> None:
     """Calls a function of the application's whose arguments could not be worked out."""
     if is_own(function) and function not in _entered:
         _entered.add(function)
-        parameters = inspect.signature(function).parameters.values()
-        function(
-            **{each.name: UNKNOWN for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
-        )
+        with contextlib.suppress(TypeError, ValueError):  # a decorator may take other arguments than it shows
+            listed = inspect.signature(function).parameters.values()
+            function(
+                **{each.name: UNKNOWN for each in listed if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
+            )
 
 
 def known(value: object) -> object:
@@ -134,12 +135,16 @@ def handler(marks: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 @contextlib.contextmanager
 def mode(name: str) -> Iterator[None]:
     """While `catching`, the application handles errors itself. While `recovering`, it is off its usual path."""
-    before = getattr(_modes, name, False)
+    before = is_in(name)
     setattr(_modes, name, True)
     try:
         yield
     finally:
         setattr(_modes, name, before)
+
+
+def is_in(name: str) -> bool:
+    return getattr(_modes, name, False)
 
 
 def failed(prepares: bool) -> None:
@@ -148,13 +153,16 @@ def failed(prepares: bool) -> None:
     _, error, trace = sys.exc_info()
     assert error
     assert trace
-    if not isinstance(error, Undecided) and (getattr(_modes, "catching", False) or _is_deliberate(error, trace)):
+    if not isinstance(error, Undecided) and (is_in("catching") or _is_deliberate(error, trace)):
         raise error
-    if not isinstance(error, Undecided) and not getattr(_modes, "recovering", False):
+    if not isinstance(error, Undecided) and not is_in("recovering"):
         with contextlib.suppress(Exception, Undecided):
             _note(error, trace)
     _failures += 1
-    if prepares or _failures > _MOST_FAILURES:
+    # A library whose import broke off would give errors of another kind the next time.
+    codes = (frame.f_code for frame, _ in traceback.walk_tb(trace))
+    is_torn = any(each.co_name == "<module>" and each.co_filename not in {*own, "<string>"} for each in codes)
+    if prepares or is_torn or _failures > _MOST_FAILURES:
         os._exit(0)
 
 

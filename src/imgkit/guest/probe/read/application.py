@@ -94,13 +94,19 @@ def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tup
     )
     paths = dict.fromkeys(graph.reached[name].path for name in own if latest == MAYBE)
     files = tuple(each for each in paths if each.startswith("/") and not each.endswith((".so", ".pyc")))
-    decorators = (name for each in files for name in re.findall(r"(?m)^\s*@(?:\w+\.)*(\w+)", view.files.text(each)))
     return Application(
         tuple(sorted(dict.fromkeys(each for each in problems if each.when <= latest), key=lambda each: each.when)),
         tuple(dict.fromkeys(each for each in imports if each.when <= latest)),
         tuple(each.path for each in graph.reached.values() if each.path.endswith(".so") and each.when <= CALLED),
         files,
-        any(map(module_source.HANDLER_OR_COMMAND.fullmatch, decorators)),
+        any(_has_handlers(view.files.text(each)) for each in files),
+    )
+
+
+def _has_handlers(text: str) -> bool:
+    decorators = re.findall(r"(?m)^\s*@(?:\w+\.)*(\w+)", text)
+    return any(map(module_source.HANDLER_OR_COMMAND.fullmatch, decorators)) or bool(
+        module_source.SERVING_METHOD.search(text)
     )
 
 

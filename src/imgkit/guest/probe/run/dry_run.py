@@ -29,7 +29,7 @@ _COMES_LATER = re.compile(
 
 
 class Failure(NamedTuple):
-    """`path` is the file that the error names, and `filled` are the folders above it that hold anything."""
+    """`path` is the file that the error names, and `filled` are the folders above it that are the image's own."""
 
     function: str
     place: str
@@ -54,16 +54,25 @@ def gather(fields: Sequence[object], timeout: float) -> list[Failure]:
     text = "\n".join([plan.command, *map(files.text, plan.files)])
     if _INSTALLS.search(plan.command) or re.search(r"""["']pip["']|pip install["' ]*[{+]|os\.system""", text):
         return []
-    asked = json.dumps({**plan._asdict(), "by_uvicorn": "uvicorn" in plan.command}).encode()
+    asked = json.dumps(plan._asdict()).encode()
     ran = process.run(
         [sys.executable, "-B", "-c", _START], dict(os.environ), timeout, _OUTPUT_BYTES, asked, plan.folder
     )
     found = {}
     for line in (each for each in ran.stdout.split(MARK)[1:] if each.endswith("\n")):
         function, place, said, path, is_written = json.loads(line)
-        if not _OF_THE_DRY_RUN.search(said) and not _may_come_later(said, path, is_written, text, plan.folder):
+        if not _is_of_the_dry_run(said, text, plan.files) and not _may_come_later(
+            said, path, is_written, text, plan.folder
+        ):
             found[place] = Failure(function, place, said[-20_000:], path, _filled(path))
     return list(found.values())
+
+
+def _is_of_the_dry_run(said: str, text: str, files: Sequence[str]) -> bool:
+    """Whether a name may be missing only because the statement that sets it was passed over."""
+    lacked = re.search(r"module '[\w.]+' has no attribute '(\w+)'", said)
+    is_set = lacked and re.search(rf"\.{lacked[1]}\s*=[^=]|global .*\b{lacked[1]}\b", text)
+    return bool(is_set or _OF_THE_DRY_RUN.search(said) or any(f"' ({each})" in said for each in files))
 
 
 def _may_come_later(said: str, path: str, is_written: bool, text: str, folder: str) -> bool:
@@ -89,4 +98,6 @@ def _is_named_once(path: str, text: str) -> bool:
 
 def _filled(path: str) -> tuple[str, ...]:
     folders = [path[: each.start()] for each in re.finditer("/", path) if each.start()]
-    return tuple(each for each in folders if os.access(each, os.R_OK) and os.path.isdir(each) and os.listdir(each))
+    filled = [each for each in folders if os.access(each, os.R_OK) and os.path.isdir(each) and os.listdir(each)]
+    home = os.path.expanduser("~").rstrip("/")
+    return (*filled, *[os.path.dirname(path)] * (path == home or path.startswith(home + "/.")))
