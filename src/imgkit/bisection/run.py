@@ -96,8 +96,11 @@ class Bisection:
 
     @property
     def lines(self) -> list[str]:
-        counts = f"Found among {self.changes} changes in {self.runs} runs, and confirmed in {self.repeats} more."
-        lock = f"{self.lock} has everything else moved. Copy it over lock.json, and run `build` or `nightly --locked`."
+        counts = f"Changes: {self.changes}. Runs to find it: {self.runs}. Runs to confirm it: {self.repeats}."
+        lock = (
+            f"{self.lock} holds that back, and has the rest at today's versions. Save it as lock.json. "
+            "Until upstream is mended, give nightly --locked, so that it builds exactly those."
+        )
         return [self.text, *filter(None, (self.error, counts * bool(self.culprits), lock * bool(self.lock)))]
 
 
@@ -130,7 +133,9 @@ def bisect(
                 with mixes.without(engine, *sides, undone, scratch) as image:
                     verdict = check.run(image)
             verdicts.extend([verdict] * bool(verdict.error))
-            which = some([listed[key].name for key in sorted(mix)], 3) or "nothing"
+            which = (
+                some(sorted((listed[key].name for key in mix), key=lambda each: (each[0] == "/", each)), 3) or "nothing"
+            )
             progress.step(name, f"bisect: {'fails' if verdict.error else 'passes'} with {escaped(which)} moved")
             return bool(verdict.error)
 

@@ -30,6 +30,12 @@ _MEANINGS: dict[str, tuple[FitVerdict, str, str, str]] = {
     ),
     "architecture": ("will-not-run", "model-architecture", "cannot be built: {error}", _NEWER),
     "headless": ("fits", "model-architecture", "is no class of transformers, which loads only the model below it", ""),
+    "unbuilt": (
+        "fits",
+        "model-architecture",
+        "was not checked: the image has no torch, so its transformers loads only the config and the tokenizer",
+        "If transformers is to run the model, install torch.",
+    ),
     "unlisted": (
         "unknown",
         "model-architecture",

@@ -200,6 +200,10 @@ def examine(recipe: Recipe, options: PlanOptions, places: Places, arch: str, ups
     reasons += (
         [f"the last image, of {last.labels.get(labels.OCI + 'created')}, is older than --max-age"] if too_old else []
     )
+    is_watched = options.locked or options.max_age is not None or followed
+    if not (reasons or is_watched) and any(each.loose for step in recipe.steps for each in step.action.pip_commands):
+        advice = "To rebuild when one has a newer release, run `imgkit lock --packages`."
+        registries.progress.note(f"{recipe.target}: its Python packages are not watched. {advice}")
     return Findings(reasons, pins, last, own_bases, too_old, bool(followed))
 
 

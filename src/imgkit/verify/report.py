@@ -1,5 +1,6 @@
 """The result of a verification. Its JSON form is a stored format: add fields, never change them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
@@ -18,6 +19,7 @@ from imgkit.util.findings import Finding
 from imgkit.verify.mounts import Mounted
 
 FORMAT = 1
+_RAISED = re.compile(r"(?m)^[\w.]+(?:Error|Exception): .*")
 _OUTPUT_KEPT = 4000
 Status = Literal["passed", "failed", "skipped", "not-rehearsed"]
 Started = Literal["command", "entrypoint", "nothing"]
@@ -56,6 +58,7 @@ class Result:
         """Why it failed, in one line. A program's last words say more than its exit code."""
         misses = [each for each in self.misses if not each.advisory]
         last = self.output.strip().rpartition("\n")[2] if misses and misses[0].subject == "exit code" else ""
+        last = last or next(iter(_RAISED.findall(self.output)[-1:]), "") * (self.kind == "service")
         forms = {START: "{0.observed}", TRIAL: "{0.observed}", RULES: "{0.subject} {0.observed}"}
         said = [forms.get(self.kind, "{0.text}").format(each) for each in misses[:2]]
         return " ".join((last or "; ".join(said) or self.detail or "it failed").split())[:400]

@@ -12,6 +12,7 @@ import json
 import os
 import re
 import tempfile
+import textwrap
 import traceback
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
@@ -90,7 +91,8 @@ def _find(*places: str) -> Any:
 def _said(error: BaseException) -> str:
     with contextlib.suppress(Exception):  # pydantic wraps a server's own error in much else
         return str(error.errors()[0]["ctx"]["error"])[:_ERROR_CHARS]  # type: ignore[attr-defined]
-    return " ".join("".join(traceback.format_exception_only(type(error), error)).split())[:_ERROR_CHARS]
+    said = "".join(traceback.format_exception_only(type(error), error))
+    return textwrap.shorten(said, _ERROR_CHARS, placeholder=" [...]")
 
 
 class _Model:
@@ -145,6 +147,7 @@ class _Model:
         if method := self._method():
             self._attempt("quantization", method, lambda: _check_quantizer(self.written["quantization_config"]))
         if not importlib.util.find_spec("torch"):
+            self.problems.append(Problem("unbuilt", names[0] if names else "config.json", ""))
             return
         torch = importlib.import_module("torch")
 
