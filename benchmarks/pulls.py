@@ -84,6 +84,15 @@ class Nightlies:
         if like:
             self._builder.docker("rmi", like[1], check=False)
 
+    def upgrade(self, change, requirement):
+        """On top of the last image, which saves installing the other 200 packages again."""
+        last, name = (f"{self._registry.host}/cuda-vllm:{len(self.tags) - back}" for back in (1, 0))
+        lines = f"FROM {last}\nUSER 0\nRUN pip install -q --no-cache-dir {requirement}\nUSER 10001:0\n"
+        self._builder.docker("buildx", "build", "--network", NETWORK, "--load", "-t", "upgraded", "-", input=lines)
+        self._project.run("repack", "upgraded", "--to", name, "--like", last, env=self._env)
+        self.tags.append(name.partition("/")[2])
+        self.changes.append(change)
+
     def forget(self):
         """Frees the disk of the steps' layers."""
         self._builder.docker("builder", "prune", "--force", "--all")
@@ -123,15 +132,9 @@ def change_and_build(project, nightlies, path):
     nightlies.build("an edit to a patch")
     edit(project.folder / "recipes/_shared/vllm_compat.py", "import functools", "import functools  # edited")
     nightlies.build("an edit to a shim")
-    for change, old, new in (
-        ("six 1.16 to 1.17", "six==1.16.0", "six==1.17.0"),
-        ("vLLM 0.35 to 0.36", "0.35.0", "0.36.0"),
-    ):
-        nightlies.forget()
-        edit(path, old, new)
-        nightlies.lock()
-        nightlies.forget()
-        nightlies.build(change)
+    nightlies.forget()
+    nightlies.upgrade("six 1.16 to 1.17", "six==1.17.0")
+    nightlies.upgrade("vLLM 0.35 to 0.36", "vllm==0.36.0")
 
 
 def rows(registry, nightlies):
