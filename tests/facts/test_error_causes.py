@@ -1,5 +1,7 @@
 """What real programs print when they stop, and whose fault that is."""
 
+from dataclasses import replace
+
 import pytest
 
 from imgkit import vendors
@@ -88,6 +90,13 @@ def test_the_failing_line_tells_a_variable_or_an_argument_from_a_bug():
     assert cause("KeyError: 'TOKEN'", "settings['TOKEN']") is None
     assert cause("IndexError: list index out of range", "name = sys.argv[1]") == "argument"
     assert cause("IndexError: list index out of range", "name = names[1]") is None
+
+
+def test_an_absent_file_with_no_name_may_be_one_that_the_command_was_given():
+    message = "FileNotFoundError: [Errno 2] No such file or directory"
+    settings = (replace(SETTING, arguments=("--watch", folder)) for folder in ("/inbox", "/app/inbox"))
+    assert [cause(message, setting=each) for each in settings] == ["mount", None]
+    assert cause(message, setting=replace(SETTING, env={"SOCKET": "/sockets/a.sock"})) == "mount"
 
 
 def test_a_model_that_an_offline_image_does_not_have_is_its_fault():

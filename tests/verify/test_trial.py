@@ -264,3 +264,9 @@ def test_a_proxy_is_asked_again_once_what_is_behind_it_is_up(project, python):
     scripts = (f"nginx -c /c & sleep 1; gunicorn -b unix:/{name}.sock wsgiref.simple_server:demo_app" for name in "ab")
     tried = [api.try_image(image, shell(each)) for each in scripts]
     assert [(each.outcome, "got 200" in each.reached) for each in tried] == [("ran", True), ("failed", False)]
+
+
+def test_a_command_that_wants_a_secret_is_tried_again_with_a_made_up_one(python):
+    rests = ("import absent", "bytes.fromhex(key)", "pass")
+    tried = [api.try_image(python, code(f"import os; key = os.environ['SECRET_KEY']\n{each}")) for each in rests]
+    assert [each.outcome for each in tried] == ["failed", "incomplete", "incomplete"]

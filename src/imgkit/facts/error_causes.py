@@ -35,6 +35,7 @@ _BROKEN = _any(
     r"unsupported locale setting|ZoneInfoNotFoundError|No time zone found|\[E050\] Can't find model|TesseractNotFound",
     r"Please use the NLTK Downloader|MissingBackendError|Can't get attribute|OSError: cannot open resource",
     r"got an unexpected keyword argument|AttributeError: .{1,80} (was|has been) removed in|suitable TLS CA certificate",
+    r"Do you have [\w-]+ installed|Failed loading language|Missing staticfiles manifest",
     r"Invalid value for .{1,60}: '[^']+' is not (one of|a valid)",
     r"unrecognized (argument|option)|no such (option|command)|invalid (choice|option|argument:)",
     r"unknown (option|argument|flag|command)|'\$\{?\w+\}?' is not a valid|value: '\$",
@@ -123,7 +124,7 @@ FAULT = Cause()
 class Setting:
     """Where the command ran. `volumes` are mounted, or declared. `has_files` tells whether a folder holds anything.
 
-    With `expands`, a shell put its arguments together.
+    With `expands`, a shell put its `arguments` together.
     """
 
     known: Platforms
@@ -132,6 +133,7 @@ class Setting:
     volumes: tuple[str, ...] = ()
     has_files: Callable[[str], bool] = lambda _: False
     expands: bool = False
+    arguments: tuple[str, ...] = ()
 
 
 def explain(entry: Entry, setting: Setting) -> Cause | None:
@@ -209,6 +211,10 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
         yield Cause("variable")
     if _ABSENT.search(text):
         yield from sorted(_files(text, setting), key=lambda each: not each.need)
+    if text.rstrip().endswith("No such file or directory"):  # as of a socket or a watch, which name no path
+        given = (each.rpartition("=")[2] for each in (*setting.arguments, *setting.env.values()))
+        mounts = (_mount_of(each, setting) for each in given if re.fullmatch(r"/[\w./-]+", each))
+        yield from (Cause("mount", each) for each in mounts if each and not _PATH.search(text))
 
 
 def _offline(setting: Setting) -> Cause:

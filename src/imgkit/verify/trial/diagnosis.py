@@ -308,18 +308,32 @@ def error_of(answer: Answered, seen: Observed) -> Death | None:
     lines = seen.activity.lines(answer.line)
     if (status or 0) >= 500 or (status is None and any(each.is_traceback for each in tracebacks.entries(lines))):
         death = read(lines, seen.setting, f"{answer.request} on port {answer.port} got {status or 'no answer'}")
-        if _is_behind_nothing(lines, seen) or (not death.cause and _is_before_the_application(lines)):
+        if status == 502 and (upstream := _absent_upstream(lines, seen)):
+            return death._replace(cause=FAULT, said=f"nginx passes it to {upstream}, where nothing listens")
+        if not death.cause and (_is_before_the_application(lines) or _is_within_a_library(lines)):
             return death._replace(cause=FAULT)
         return death if death.lines else death._replace(said=brief(answer.reply.body))
     return None
 
 
-def _is_behind_nothing(lines: Sequence[str], seen: Observed) -> bool:
-    """Whether nginx, at rest, still passes requests to another socket than the application's."""
-    sockets = re.findall(r"connect\(\) to unix:(\S+) failed \((?:2|13):", "\n".join(lines))
+def _absent_upstream(lines: Sequence[str], seen: Observed) -> str:
+    """The socket or port to which nginx, at rest, still passes requests, if the application has another."""
+    log = "\n".join([*lines, *seen.text_of("/var/log/nginx/error.log").splitlines()[-1:]])
     words = " ".join(word for each in seen.activity.processes.values() for word in each.runs.argv)
-    lacked = (each for each in sockets if each not in words and not each.startswith(seen.setting.volumes))
-    return not seen.settled.is_busy and bool(re.search("unix:|--uds", words)) and any(lacked)
+    sockets = re.findall(r"connect\(\) to unix:(\S+) failed \((?:2|13):", log)
+    lacked = [each for each in sockets if each not in words and not each.startswith(seen.setting.volumes)]
+    refused = re.findall(r'\(111: .*upstream: "\w+://(?:127\.0\.0\.1|\[::1\]):(\d+)', log)
+    lacked += [f"port {each}" for each in refused if each not in words]
+    has_server = re.search("unix:|--uds", words) or len({each.port for each in seen.activity.inside.listeners}) > 1
+    return lacked[0] if lacked and has_server and not seen.settled.is_busy else ""
+
+
+def _is_within_a_library(lines: Sequence[str]) -> bool:
+    """A call that its library no longer takes. FastAPI has checked the request, so that is not the cause."""
+    last = next((each.chain[0] for each in reversed(tracebacks.entries(lines)) if each.is_traceback), None)
+    if not last or "None" in last.text or not last.text.startswith("TypeError"):
+        return False
+    return "-packages/" in last.frames[-1][0] and any("/fastapi/routing.py" in each[0] for each in last.frames)
 
 
 def _is_before_the_application(lines: Sequence[str]) -> bool:

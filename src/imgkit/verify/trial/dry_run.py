@@ -43,7 +43,9 @@ def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
         application, (kind, subject, _) = code.application, code.entry
         # A console script alone is a library's program, and has no code of the user's.
         has_own_code = len(application.files) > code.is_installed
-        if has_own_code and (is_cut_short or (application.has_handlers and not trial.reached.startswith("exited"))):
+        # A job that has ended may have found nothing to do.
+        has_more = application.lists_files if trial.reached.startswith("exited") else application.has_handlers
+        if has_own_code and (is_cut_short or has_more):
             folder = code.path[0] if code.path and "--chdir" in command else code.folder
             yield Plan(kind, subject, application.files, code.path, folder, command)
 

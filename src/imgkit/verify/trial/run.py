@@ -35,6 +35,7 @@ _WORST_FIRST = ("failed", "incomplete", "ran")
 _NO_SIMULATION = (
     "The rest needs the hardware: imgkit simulates NVIDIA's and AMD's GPUs, and found the software of neither."
 )
+_SECRET, _PLACEHOLDER = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$"), "imgkit-placeholder"
 _SHELL_FORM = 'An ENTRYPOINT in shell form gets no arguments. Write it like ENTRYPOINT ["python", "job.py"].'
 # A command that died sooner is worth a second start.
 _FILTER_SECONDS = 30
@@ -124,7 +125,20 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         return replace(_run(engine, image, replace(start, traced=False), known, serve), program=tried.program)
     if not serve and tried.trial.supply == diagnosis.UNEXPLAINED and tried.trial.seconds < _FILTER_SECONDS:
         return _unless_it_wants_input(engine, image, start, known, tried)
+    if not serve and tried.trial.needs == "variable" and tried.trial.seconds < _FILTER_SECONDS:
+        return _past_a_secret(engine, image, start, known, tried)
     return tried
+
+
+def _past_a_secret(engine: Engine, image: Image, start: Start, known: Platforms, tried: TrialRun) -> TrialRun:
+    """With no network, any key is as good as the real one. Only evidence against the image then counts."""
+    name = tried.trial.subject
+    if not _SECRET.search(name) or name in start.env:
+        return tried
+    again = _run(engine, image, replace(start, env={**start.env, name: _PLACEHOLDER}), known, None).trial
+    if again.outcome != "failed" or again.supply == diagnosis.UNEXPLAINED or _PLACEHOLDER in again.cause + again.log:
+        return tried
+    return replace(tried, trial=replace(again, reached=f"with a made-up {name}, {again.reached}"))
 
 
 def _unless_it_wants_input(engine: Engine, image: Image, start: Start, known: Platforms, tried: TrialRun) -> TrialRun:
@@ -193,7 +207,9 @@ class _Watch:
 
     def _now(self) -> Observed:
         expands = any(each.started_by.is_shell for each in self._session.activity.processes.values())
-        return replace(self._seen, setting=replace(self._seen.setting, expands=expands), seconds=self._session.age)
+        arguments = tuple(word for each in self._session.activity.processes.values() for word in each.runs.argv[1:])
+        setting = replace(self._seen.setting, expands=expands, arguments=arguments)
+        return replace(self._seen, setting=setting, seconds=self._session.age)
 
     def _is_lost(self) -> bool:
         """Whether the outcome is certain, whatever the command does next."""

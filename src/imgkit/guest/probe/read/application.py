@@ -18,6 +18,7 @@ from ..view import View
 
 # In more code than this, as in a framework's checkout, a function that lacks its import is an optional feature.
 _SMALL_APPLICATION = 200
+_LISTS_FILES = re.compile(r"(?m)^\s*for .*\b(r?glob|listdir|iterdir|scandir|walk)\(")
 # Where a package lists the names that it has dropped.
 _DROPPED = {"numpy": "package:numpy/_expired_attrs_2_0.py"}
 
@@ -60,6 +61,7 @@ class Application(NamedTuple):
     extensions: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     has_handlers: bool = False
+    lists_files: bool = False
 
 
 def of_toolkit(view: View, modules: Sequence[str]) -> dict[str, Problem | None]:
@@ -100,6 +102,7 @@ def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tup
         tuple(each.path for each in graph.reached.values() if each.path.endswith(".so") and each.when <= CALLED),
         files,
         any(_has_handlers(view.files.text(each)) for each in files),
+        any(_LISTS_FILES.search(view.files.text(each)) for each in files),
     )
 
 
