@@ -91,6 +91,7 @@ def test_moving_one_package_costs_its_layer_and_without_blobs_all_above_that(rep
         ["six 1.0 -> 2.0"],
         ["torch 1.0 -> 2.0"],
     ]
+    assert repack(BASE, packages() | installed("new"), like=first.image).pull.layers[0].cause == "new 1.0"
 
 
 def test_the_same_files_give_the_same_bytes_from_other_steps_and_on_another_host(repack, monkeypatch, tmp_path):

@@ -60,7 +60,7 @@ def _sizes(image: ImageReader, numbers: Sequence[int], compresses: bool) -> tupl
 def _cause(number: int, entry: Mapping[str, Any], before: Mapping[str, str], moved: Mapping[str, Sequence[str]]) -> str:
     if group := Group.of(entry):
         changed = [
-            f"{history.unit_title(name)} {f'{before[name]} -> ' * (name in before)}{version}"
+            f"{history.unit_title(name)} {' -> '.join(filter(None, (before.get(name), version)))}"
             for name, version in group.members.items()
             if version and before.get(name) != version
         ]
