@@ -128,6 +128,11 @@ def test_it_needs_no_python_and_no_libc(tiny):
     )
 
 
+def test_its_own_folder_is_not_among_those_that_need_a_volume(tiny):
+    trial = api.try_image(tiny, ["sh", "-c", "nvidia-smi -L && mkdir -p /var/cache/a"], gpu="H200", read_only=True)
+    assert (trial.outcome, trial.writes) == ("failed", ("/var",))
+
+
 def verified(project, image, **keys):
     shutil.copytree(PROGRAMS, project.folder / "programs")
     keys["trial"] = {"mounts": [{"from": "../../programs", "to": "/programs"}], **keys["trial"]}

@@ -25,12 +25,13 @@ def found(tmp_path, monkeypatch):
     (tmp_path / "model.pkl").write_bytes(STALE)
     (tmp_path / "vocab.txt").symlink_to("../blobs/1")
 
-    def run(source, packages=()):
+    def run(source, packages=(), script=""):
         if packages:
             monkeypatch.setenv("PYTHONPATH", str(downloads.installed("-".join(packages), *packages)))
         (path := tmp_path / "main.py").write_text(HEAD + source)
         entry = ("app", "main:app") if "\napp = " in source else ("script", str(path))
-        plan = [*entry, [str(path)], [str(tmp_path)], str(tmp_path), "uvicorn"]
+        (start := tmp_path / "start").write_text(script)
+        plan = [*entry, [str(path)], [str(tmp_path)], str(tmp_path), "uvicorn", [str(start)]]
         setting, trial = Setting(vendors.builtin(), workdir=str(tmp_path)), Trial(outcome="ran", reached="it ran")
         deaths = (death_of(trial, each, setting) for each in dry_run.gather(plan, 120))
         return next((each.said for each in deaths if each), "")
@@ -95,6 +96,17 @@ def test_a_job_fails_on_what_does_not_depend_on_its_arguments(found, body, error
 )
 def test_what_its_input_its_cluster_or_its_own_care_explains_is_no_fault(found, body):
     assert found(job(body)) == ""
+
+
+@pytest.mark.parametrize("script", ["envsubst < template > labels.json", "pip install -r plugins.txt"])
+def test_an_entrypoint_may_make_what_is_absent(found, script):
+    assert [bool(found(job("open('labels.json')"), script=each)) for each in (script, "exec $@")] == [False, True]
+
+
+def test_the_folder_for_metrics_must_be_made(found, monkeypatch):
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", "/metrics")
+    source = job("open('/metrics/counter_7.db', 'a+b')")
+    assert [bool(found(source, script=each)) for each in ("mkdir /metrics", "")] == [False, True]
 
 
 SERVERS = {

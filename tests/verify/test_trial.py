@@ -270,3 +270,13 @@ def test_a_command_that_wants_a_secret_is_tried_again_with_a_made_up_one(python)
     rests = ("import absent", "bytes.fromhex(key)", "pass")
     tried = [api.try_image(python, code(f"import os; key = os.environ['SECRET_KEY']\n{each}")) for each in rests]
     assert [each.outcome for each in tried] == ["failed", "incomplete", "incomplete"]
+
+
+@pytest.mark.slow
+def test_a_supervisor_that_cannot_start_its_program_fails(project, python):
+    image = make(project.folder, base=python, steps=[{"pip": ["supervisor"]}])
+    script = "printf '[supervisord]\\n[program:a]\\ncommand={} 600' > /c; supervisord -n -c /c"
+    assert [api.try_image(image, shell(script.format(each))).outcome for each in ("sleep", "/slep")] == [
+        "ran",
+        "failed",
+    ]

@@ -270,6 +270,9 @@ def _mount_of(path: str, setting: Setting) -> str:
     """The folder that a cluster would mount to give this path. A folder that has files is the image's own."""
     if volume := _volume_of(path, setting):
         return volume
+    # Only the image's own processes share that folder, so an image that names it must also make it.
+    if posixpath.dirname(path) == setting.env.get("PROMETHEUS_MULTIPROC_DIR", "").rstrip("/"):
+        return ""
     if re.search(r"-packages/|\.(py|sh|so)$", path) or _OF_A_SYSTEM.match(path):
         return ""
     is_in_workdir = setting.workdir != "/" and path.startswith(setting.workdir.rstrip("/") + "/")

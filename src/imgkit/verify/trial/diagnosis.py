@@ -36,6 +36,7 @@ _PASSES_ON = re.compile(
     r"|\b(worker|child|subprocess|process|engine)\b.{0,60}\b(died|failed|exited|terminated)"
 )
 _IN_THREAD = re.compile(r"Exception in thread|Task exception was never retrieved|^future: <Task")
+_NOT_SPAWNED = re.compile(r"spawnerr: (can't find command|command at .* is (not executable|a directory)|no permission)")
 _GAVE_UP = re.compile(r"\b(ERROR|CRITICAL|FATAL)\b|(?i:\bfailed\b)")
 _OPTIONAL = re.compile(r"(Import|ModuleNotFound)Error")
 _ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|panic|emerg|denied|not found|no such|exception|abort")
@@ -277,6 +278,8 @@ def _errors(seen: Observed) -> Iterator[Death]:
     is_loop = not (seen.exit or answer) and absent[1:] and absent[0].summary == absent[1].summary
     if is_loop and error_causes.explain(absent[0], seen.setting) == FAULT:
         yield Death("it waits for a program that it cannot run", FAULT, absent[0].summary, absent[0].shown)
+    for entry in (each for each in entries if _NOT_SPAWNED.search(each.summary)):
+        yield Death("its supervisor cannot start a program", FAULT, entry.summary, entry.shown)
     last = entries[-1] if entries and seen.exit and not seen.exit.code else None
     if last and last.is_traceback and _GAVE_UP.search(last.heading) and not _OPTIONAL.match(last.summary):
         cause = error_causes.explain(last, seen.setting)

@@ -38,6 +38,7 @@ def after(
 
 def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
     command = " ".join([*trial.command, *(word for each in start.scripts for line in each.commands for word in line)])
+    scripts = tuple(each.commands[0][-1] for each in start.scripts if each.commands and "-c" not in each.commands[0])
     is_cut_short = trial.needs in ("argument", "variable", "mount", "input", "network")
     for code in (each for each in start.code if not each.doubt and each.entry.kind != "code"):
         application, (kind, subject, _) = code.application, code.entry
@@ -47,7 +48,7 @@ def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
         has_more = application.lists_files if trial.reached.startswith("exited") else application.has_handlers
         if has_own_code and (is_cut_short or has_more):
             folder = code.path[0] if code.path and "--chdir" in command else code.folder
-            yield Plan(kind, subject, application.files, code.path, folder, command)
+            yield Plan(kind, subject, application.files, code.path, folder, command, scripts)
 
 
 def death_of(trial: Trial, failure: Failure, setting: Setting) -> Death | None:

@@ -9,7 +9,7 @@ import posixpath
 import re
 from dataclasses import replace
 
-from imgkit import agent
+from imgkit import agent, simulator
 from imgkit.engine.client import Engine
 from imgkit.engine.container import Container, ContainerSettings, Security
 from imgkit.engine.image import Image
@@ -43,7 +43,8 @@ def explained(engine: Engine, image: Image, start: Start, known: Platforms, trie
     if again.trial.outcome == "failed" and again.trial.cause == trial.cause:
         return trial
     with Container(engine, image, ["true"], ContainerSettings()) as pristine:
-        places = _Places(pristine, (agent.FOLDER, *settings.targets), None if settings.read_only else user)
+        mounted = (agent.FOLDER, simulator.FOLDER, *settings.targets)
+        places = _Places(pristine, mounted, None if settings.read_only else user)
         places.add_changes(again.changes)
         last, tried_with = trial, list[str]()
         # The engine does not list a file that was removed again, so what is still denied is added.

@@ -16,6 +16,7 @@ from ..worker import FOLDER
 _START = (
     f"import sys; sys.path.append({FOLDER!r}); from {__name__.rsplit('.', 2)[0]}.dry_run import driver; driver.main()"
 )
+_METRICS = "PROMETHEUS_MULTIPROC_DIR"
 _OUTPUT_BYTES = 16 << 20
 _INSTALLS = re.compile(r"(?:pip3?|apt-get|apt|conda|uv)\W{1,5}(?:install|add|sync)|locale-gen")
 _FETCHES = re.compile(r"(?i)download|urlretrieve|extractall|unpack_archive|\b(?:clone|wget|curl|gsutil|s3)\b")
@@ -39,7 +40,7 @@ class Failure(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """`files` are the application's own. `path` comes first on Python's, and `command` is all that runs before it."""
+    """`files` are the application's own. `path` comes first on Python's. `command` and `scripts` lead to it."""
 
     kind: str
     subject: str
@@ -47,12 +48,15 @@ class Plan(NamedTuple):
     path: tuple[str, ...]
     folder: str
     command: str
+    scripts: tuple[str, ...]
 
 
 def gather(fields: Sequence[object], timeout: float) -> list[Failure]:
     plan, files = Plan._make(fields), Live().files
-    text = "\n".join([plan.command, *map(files.text, plan.files)])
-    if _INSTALLS.search(plan.command) or re.search(r"""["']pip["']|pip install["' ]*[{+]|os\.system""", text):
+    # The shell scripts that come before the application do not run here, and may make what it needs.
+    before = "\n".join([plan.command, *map(files.text, plan.scripts)])
+    text = "\n".join([before, *map(files.text, plan.files)])
+    if _INSTALLS.search(before) or re.search(r"""["']pip["']|pip install["' ]*[{+]|os\.system""", text):
         return []
     asked = json.dumps(plan._asdict()).encode()
     ran = process.run(
@@ -83,6 +87,8 @@ def _may_come_later(said: str, path: str, is_written: bool, text: str, folder: s
         return True
     if not path:
         return "FileNotFoundError" in said
+    if os.path.dirname(path) == os.environ.get(_METRICS, "").rstrip("/"):
+        return bool(re.search(f"mkdir|makedirs|{_METRICS}", text))
     if os.path.islink(path):
         return os.path.isabs(os.readlink(path))
     inside = re.sub(rf"^(?:.*-packages|{re.escape(folder.rstrip('/'))})/", "./" * (folder != "/") or "/", path)
