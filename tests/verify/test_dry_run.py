@@ -1,5 +1,6 @@
 """What running an application's handlers with no input finds, and what it must not take for a fault."""
 
+import os
 import textwrap
 
 import pytest
@@ -32,7 +33,7 @@ def found(tmp_path, monkeypatch):
         entry = ("app", "main:app") if "\napp = " in source else ("script", str(path))
         (start := tmp_path / "start").write_text(script)
         plan = [*entry, [str(path)], [str(tmp_path)], str(tmp_path), "uvicorn", [str(start)]]
-        setting, trial = Setting(vendors.builtin(), workdir=str(tmp_path)), Trial(outcome="ran", reached="it ran")
+        setting, trial = Setting(vendors.builtin(), os.environ, str(tmp_path)), Trial(outcome="ran", reached="it ran")
         deaths = (death_of(trial, each, setting) for each in dry_run.gather(plan, 120))
         return next((each.said for each in deaths if each), "")
 
