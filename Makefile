@@ -1,11 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile
+PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 ENGINE = scripts/with-tools scripts/with-engine
 QUICK = not large and not slow
 LARGE = $(sort $(shell grep -rlF mark.large --include='test_*.py' tests))
-OLD_STORE = IMGKIT_STORE=classic $(ENGINE) --optional $(PYTEST) -m '(store or older_store) and $(QUICK)'
 C_SOURCES = $(wildcard src/imgkit/*/*.[ch] src/imgkit/simulator/*/*.[ch] src/imgkit/simulator/*/*.txt)
 
 # The tests start imgkit hundreds of times. Without bytecode, each start compiles it again.
@@ -18,14 +17,14 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed
 	$(ENGINE) --optional $(PYTEST) -m '$(QUICK) and not older_store' $(ARGS)
-	$(if $(ARGS),,$(OLD_STORE))
+	$(if $(ARGS),,IMGKIT_STORE=classic $(ENGINE) --optional $(PYTEST) -m '(store or older_store) and $(QUICK)')
 
 test-quick: $(VENV)/.installed
 	$(PYTEST) -m 'offline and $(QUICK)' $(ARGS)
 
 test-all: $(VENV)/.installed
-	$(ENGINE) $(PYTEST) $(or $(ARGS),-m 'not large')
-	$(if $(ARGS),,$(OLD_STORE))
+	$(ENGINE) $(PYTEST) $(or $(ARGS),-m 'not large and not older_store')
+	$(if $(ARGS),,IMGKIT_STORE=classic $(ENGINE) $(PYTEST) -m '(store or older_store) and not large')
 	$(if $(ARGS),,$(MAKE) test-large)
 
 # One file at a time, each on an empty engine, so that the disk holds the images of one file only.

@@ -61,6 +61,7 @@ def test_init_warns_of_what_copy_would_take_and_writes_nothing_if_the_build_fail
     assert snapshot(project.folder) == before
 
 
+@pytest.mark.slow
 def test_the_checks_of_an_image_in_a_registry_catch_the_next_one_under_its_tag(project, tiny, registry):
     def publish(release):
         steps = [{"run": f"echo 'PRETTY_NAME=\"Tiny {release}\"' > /etc/os-release"}]

@@ -52,6 +52,7 @@ def test_a_pair_that_fails_in_silence_is_named(project, images):
     assert named(ran) == [("p07", "1", "2"), ("p33", "1", "2")]
 
 
+@pytest.mark.slow
 def test_a_package_that_was_added_is_taken_away_with_its_folders(project, tiny):
     add = "mkdir -p /s/new/inner /s/new-1.dist-info; cd /s; touch new/inner/a; cd *-info; echo new/inner/a,, > RECORD"
     steps = (

@@ -105,6 +105,7 @@ def test_the_example_that_keeps_its_dockerfile(project, registry, monkeypatch):
     assert inside("imgkit/greeter", "sh", "-c", "command -v python3 gcc; cat /srv/*") == "Hello again.\n"
 
 
+@pytest.mark.slow
 def test_the_fastapi_example(project, python, registry, package_index):
     version = inside(python, "python3", "-c", "import sys; print(*sys.version_info[:2], sep='.')").strip()
     with pytest.MonkeyPatch.context() as patch:
@@ -133,6 +134,7 @@ def test_the_chat_example(project):
     follow(project, "examples/chat/README.md")
 
 
+@pytest.mark.slow
 def test_the_apis_example(project):
     [(_, _, code)] = BLOCK.findall((ROOT / "docs/api.md").read_text())
     assert re.fullmatch(r"\d+ passed, \d+ not rehearsed\n", run(sys.executable, "-c", code))

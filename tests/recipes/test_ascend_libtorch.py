@@ -43,6 +43,7 @@ def test_the_real_wheels_library_fails_for_the_right_reasons(project, built, tor
     assert seen["imports Py*"]["observed"].startswith("Py")
 
 
+@pytest.mark.slow
 def test_without_the_patch_a_consumer_does_not_compile(project, debian, built):
     project.recipe(extends=RECIPE, drop={"patches": ["install-logging-headers"]})
     found = results(project.run("build", "app", "--base", debian, "--json", code=1).json[0]["report"])

@@ -67,6 +67,7 @@ def test_2_28_9_gives_the_undefined_symbol_unguarded_and_our_message_guarded(dow
         assert "undefined symbol" not in said
 
 
+@pytest.mark.slow
 def test_2_29_7_lacks_no_symbol_and_is_caught_by_the_guard_and_by_verify(project, downgraded):
     image = downgraded("2.29.7")
     assert imported(image, flags=SUPPRESSED) == "imported\n"
@@ -119,6 +120,7 @@ def test_only_a_patch_to_the_kernels_changes_what_comes_before_the_compile(proje
     assert before[2] != after[2]
 
 
+@pytest.mark.slow
 def test_the_python_patches_are_verified_in_the_installed_package(project, built):
     script = f"cd {NCCL}/../../deep_ep; for file in __init__ utils/__init__ utils/nccl_guard; do echo >> $file.py; done"
     image = make(project.folder, base=built, steps=[{"run": script}])

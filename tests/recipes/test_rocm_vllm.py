@@ -78,6 +78,7 @@ def test_the_import_cycle_patch_can_be_turned_off(project):
     assert project.run("patch", "check", "rocm-vllm", *flags).json[1]["outcome"] == "turned-off"
 
 
+@pytest.mark.slow
 def test_the_force_hook_is_opt_in_and_costs_a_start_nothing(built):
     forced = ("-e", "IMGKIT_FORCE_ROCM=1")
     assert inside(built, "python3", "-c", "import sys; print('torch' in sys.modules)", flags=forced) == "False\n"

@@ -24,13 +24,14 @@ CAPABILITY = struct.pack("<5I", 0x02000001, 1 << 13, 0, 0, 0).decode()
 
 def twins(engine, made, **options):
     names = [f"imgkit/{unique()}:latest" for _ in range(2)]
-    engine.load(iter([tar(made.saved(names[0]))]))
-    api.repack(*names, **options)
+    engine.load(iter([saved := tar(made.saved(names[0]))]))
+    # The older store cannot export a layer that was written through a link.
+    Path("saved.tar").write_bytes(saved)
+    api.repack(names[0] if engine.has_containerd_store() else "saved.tar", names[1], **options)
     (before, linked), (after, links) = (exported(engine, name) for name in names)
     assert linked == links != set()
-    entries = {each.entry.path: each.entry for each in open_image(names[1]).tree()}
-    docker("rmi", *names)
-    return before, after, entries
+    docker("rmi", names[0])
+    return before, after, names[1]
 
 
 def with_base(*layers):
@@ -73,7 +74,8 @@ def test_attributes_capabilities_devices_and_odd_names_are_kept(engine):
             member("empty", type=tarfile.DIRTYPE, mode=0o2770, gid=9, pax_headers={"SCHILY.xattr.user.a": "b"})
         )
         archive.addfile(member("é\n" + "long" * 50, type=tarfile.SYMTYPE, linkname="far" * 50))
-    before, after, entries = twins(engine, with_base({"/a": FOLDER}, {"/b": Path("a")}, data.getvalue()))
+    before, after, name = twins(engine, with_base({"/a": FOLDER}, {"/b": Path("a")}, data.getvalue()))
+    entries = {each.entry.path: each.entry for each in open_image(name).tree()}
     assert before == after
     assert after["/ping"][-1]["SCHILY.xattr.security.capability"] == CAPABILITY
     assert json.loads(entries["/ping"].xattrs) == {"security.capability": CAPABILITY, "user.note": "\udcff\0"}

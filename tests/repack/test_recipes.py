@@ -13,8 +13,7 @@ MB = 1_000_000
 IMPORTS = ("python3", "-B", "-v", "-c", "import flask")
 
 
-@pytest.mark.store
-@pytest.mark.parametrize("installer", ["pip", pytest.param("uv", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("installer", ["pip", pytest.param("uv", marks=[pytest.mark.slow, pytest.mark.store])])
 def test_a_rebuild_gives_the_same_layers_with_bytecode_that_python_uses(
     project, engine, with_uv, installer, monkeypatch
 ):
@@ -76,6 +75,7 @@ def nights(project, package_index, python, registry):
 
 
 @pytest.mark.store
+@pytest.mark.slow
 def test_a_nightly_says_what_nodes_pull_and_fails_past_its_limit(nights):
     assert nights.run("1", "1")["pull"] is None
     pull = nights.run("1", "2")["pull"]

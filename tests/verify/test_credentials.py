@@ -101,6 +101,7 @@ def test_a_secret_that_a_step_writes_into_any_file_fails(project, tiny, monkeypa
 
 
 @pytest.mark.store
+@pytest.mark.slow
 def test_the_base_is_not_read_and_no_layer_is_read_twice(project, python, checkout, monkeypatch):
     base = make(project.folder, base=python, steps=[{"copy": {"local": "../..", "to": "/app"}}])
     passes, scan = [], credential_scan.scan
