@@ -44,7 +44,7 @@ def tried(image, args, gpu="H100", model=TINY, **more):
 
 
 def test_what_programs_do_with_torch_runs(sound):
-    names = ("train", "attend", "forward", "with_triton", "with_nvrtc", "with_extension", "all_reduce")
+    names = ("train", "attend", "forward", "with_triton", "with_nvrtc", "with_cute", "with_extension", "all_reduce")
     trial = tried(sound, torch(*names))
     assert trial.outcome == "ran", trial
     assert {"gcc", "ptxas", "nvcc"} <= trial.simulated[0].compiled.keys()

@@ -272,11 +272,64 @@ def test_a_command_that_wants_a_secret_is_tried_again_with_a_made_up_one(python)
     assert [each.outcome for each in tried] == ["failed", "incomplete", "incomplete"]
 
 
-@pytest.mark.slow
-def test_a_supervisor_that_cannot_start_its_program_fails(project, python):
-    image = make(project.folder, base=python, steps=[{"pip": ["supervisor"]}])
-    script = "printf '[supervisord]\\n[program:a]\\ncommand={} 600' > /c; supervisord -n -c /c"
-    assert [api.try_image(image, shell(script.format(each))).outcome for each in ("sleep", "/slep")] == [
-        "ran",
-        "failed",
-    ]
+@pytest.fixture(scope="module")
+def supervisor(workshop, python):
+    return make(workshop, base=python, steps=[{"pip": ["supervisor"]}])
+
+
+@pytest.mark.parametrize(
+    ("program", "outcome", "said"),
+    [
+        ("sleep 600", "ran", ""),
+        ("python3 -m absent", "failed", "No module named absent"),
+        pytest.param("/slep 600", "failed", "can't find command", marks=pytest.mark.slow),
+        pytest.param("python3 -m absent\nstderr_logfile=/e", "failed", "No module", marks=pytest.mark.slow),
+        ("python3 -m ftplib db.invalid", "incomplete", "gaierror"),
+    ],
+)
+def test_a_supervisors_program_is_judged_by_its_own_log(supervisor, program, outcome, said):
+    script = f"echo '[supervisord]\n[program:api]\ncommand={program}' > /c; supervisord -n -c /c"
+    trial = api.try_image(supervisor, shell(script))
+    assert (trial.outcome, said in trial.cause) == (outcome, True), trial
+
+
+KILLS_ITS_TREE = """import contextlib, logging, multiprocessing, os, signal, time
+def work():
+    time.sleep(0.5)
+    try:
+        {work}
+    except Exception:
+        logging.exception("the worker hit an exception")
+    os.kill(os.getppid(), signal.SIGQUIT)
+    time.sleep(60)
+def give_up(*_):
+    logging.error("a child has signalled")
+    for pid in open("/proc/1/task/1/children").read().split():
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(int(pid), signal.SIGKILL)
+    worker.join()
+    {end}
+signal.signal(signal.SIGQUIT, give_up)
+(worker := multiprocessing.Process(target=work)).start()
+time.sleep(600)"""
+
+
+@pytest.mark.parametrize("end", ["os._exit(0)", "time.sleep(600)"])
+@pytest.mark.parametrize(
+    ("work", "outcome", "needs"),
+    [("import absent", "failed", ""), ("os.environ['HF_TOKEN_FILE']", "incomplete", "variable"), ("pass", "ran", "")],
+)
+def test_a_server_that_kills_all_its_children_is_judged_by_their_error(python, tmp_path, work, outcome, needs, end):
+    (tmp_path / "serve.py").write_text(KILLS_ITS_TREE.format(work=work, end=end))
+    trial = api.try_image(python, ["python3", "/app/serve.py"], mounts=[f"{tmp_path}:/app"], timeout=30)
+    assert (trial.outcome, trial.needs) == (outcome, needs), trial
+
+
+def test_a_server_that_never_rests_is_asked_on_the_port_that_it_announces(python):
+    text = """import http.server as h, threading
+server = h.HTTPServer(('', 30000), h.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever).start()
+print('Uvicorn running on http://0.0.0.0:30000', flush=True)
+while True: pass"""
+    trial = api.try_image(python, code(text), timeout=4)
+    assert (trial.outcome, "port 30000 got 200" in trial.reached) == ("ran", True), trial

@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,6 +78,25 @@ static void add_error_file(pid_t pid) {
     if (size > 0) event_text("file", text, size);
 }
 
+/* A supervisor copies what its programs print into files, which it holds open. */
+static void add_parents_files(pid_t pid) {
+    static char paths[8192];
+    pid_t parent = proc_status(pid, "PPid", 10);
+    size_t used = 0;
+    proc_look_as_owner(parent);
+    for (int descriptor = 3; descriptor < 64; descriptor++) {
+        char name[16], path[64];
+        struct stat link, file;
+        snprintf(name, sizeof name, "fd/%d", descriptor);
+        snprintf(path, sizeof path, "/proc/%d/%s", parent, name);
+        if (lstat(path, &link) || !(link.st_mode & S_IWUSR) || stat(path, &file) || !S_ISREG(file.st_mode)) continue;
+        const char *target = proc_link(parent, name);
+        if (used + strlen(target) + 1 < sizeof paths) used += sprintf(paths + used, "%s\n", target);
+    }
+    proc_look_as_self();
+    event_text("logs", paths, used);
+}
+
 /* The engine may hear of the kernel's kill only after it has reported the container's end. */
 static long oom_kills;
 
@@ -94,6 +115,7 @@ static void report_exit(pid_t pid, int status) {
     proc_look_as_owner(pid);
     if (status) add_error_file(pid);
     proc_look_as_self();
+    if (status) add_parents_files(pid);
     event_end();
 }
 
@@ -158,6 +180,21 @@ static void become_tracer(char **command, bool traces, int ready) {
     _exit(0);
 }
 
+/* A server that gives up may kill all its children, as SGLang does. The tracer is one, so kill() must not find it.
+ * A filter costs the command the privileges of setuid programs, which tracing has taken anyway. */
+static void hide_from_kill(pid_t tracer) {
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_kill, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, tracer, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ESRCH),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    if (proc_status(getpid(), "TracerPid", 10) && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){sizeof steps / sizeof *steps, steps});
+}
+
 int watch(char **command) {
     bool traces = !getenv(NO_TRACING);
     unsetenv(NO_TRACING);
@@ -172,6 +209,7 @@ int watch(char **command) {
     close(ready[1]);
     char nothing;
     while (read(ready[0], &nothing, 1) > 0) continue;
+    hide_from_kill(tracer);
     execvp(command[0], command);
     int error = errno;
     dprintf(STDERR_FILENO, "cannot start %s: %s\n", command[0], strerror(error));

@@ -31,6 +31,7 @@ class Process:
     `forked`, `began` and `ended` are moments in the order of all events. Its program can have printed only the log's
     lines from `first_line` up to `last_line`. `started_by` is what its parent ran, or the shell that it was itself.
     With `background`, a shell started it with &. `began_at` and `ended_at` are when imgkit heard of that, in seconds.
+    `logs` are the files that its parent had open for writing when it failed.
     """
 
     pid: int
@@ -47,6 +48,7 @@ class Process:
     out_of_memory: bool = False
     began_at: float = 0.0
     ended_at: float = 0.0
+    logs: tuple[str, ...] = ()
 
     @property
     def ancestors(self) -> Iterator["Process"]:
@@ -162,7 +164,7 @@ class Activity:
             elif event["code"] and self._line:
                 self._print(b"\n")
             process.code, process.background = int(event["code"]), bool(event["background"])
-            process.out_of_memory = bool(event.get("oom"))
+            process.out_of_memory, process.logs = bool(event.get("oom")), tuple(event.get("logs", "").splitlines())
             process.ended, process.last_line, process.ended_at = self._moment, self.line_count, time.monotonic()
 
     def _forget_some(self) -> None:

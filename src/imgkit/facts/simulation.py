@@ -134,6 +134,12 @@ class Events:
         )
 
 
+def since_compiling(activity: Activity) -> float:
+    """The seconds since a compiler last ran. A server may answer, and then fail on the kernels of its warm-up."""
+    now = time.monotonic()
+    return now - max((each.ended_at or now for each in activity.processes.values() if _compiles(each)), default=0)
+
+
 def _compiles(process: Process) -> bool:
     program = process.program
     is_question = program and {"--version", "-V", "-v", "-dumpversion", "-dumpfullversion"} & {*program.argv[-1:]}

@@ -54,6 +54,7 @@ typedef struct {
     int unsupported;       /* the status of a call that has no answer */
     /* Gives its major version, or -1 to leave it alone. It may choose other answers. */
     int (*identify)(const char *path, const Symbols *symbols, const Answer **answers);
+    bool has_wrappers; /* its functions are named _NAME, and call a NAME that it also calls itself */
 } Library;
 
 bool matches(const char *patterns, const char *name);
@@ -63,6 +64,7 @@ EXPORTED void imgkit_take_over_libraries(void);
 
 /* jumps.c */
 bool has_room(const unsigned char *function, size_t size);
+void *wrapped_by(unsigned char *function, size_t size);
 bool write_jump(void *from, void *to);
 void *bound(void *function, const void *first, long second);
 
@@ -152,4 +154,5 @@ int graph_nodes(void *graph, void **nodes, size_t *count);
 int call_host(Stream *stream, void (*function)(void *), void *data);
 int call_back(Stream *stream, void (*function)(Stream *, int, void *), void *data);
 
-extern const Library cuda_driver, cuda_runtime, nvml, cublas, cublas_lt, cudnn, nccl, hip, hsa, amdsmi;
+extern const Library cuda_driver, cuda_runtime, cute_driver, cute_runtime, nvml, cublas, cublas_lt, cudnn, nccl;
+extern const Library hip, hsa, amdsmi;

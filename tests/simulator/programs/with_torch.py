@@ -61,6 +61,12 @@ def with_flashinfer():
     flashinfer.sampling.top_k_sampling_from_probs(torch.rand(2, 64, device="cuda"), 4)
 
 
+def with_cute():
+    import flashinfer
+
+    flashinfer.norm.rmsnorm(torch.ones(2, 64, device="cuda").half(), torch.ones(64, device="cuda").half())
+
+
 def with_extension():
     from torch.utils.cpp_extension import load_inline
 

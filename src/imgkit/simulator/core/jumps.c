@@ -21,6 +21,8 @@ typedef struct __attribute__((packed)) {
 } Bound;
 #define BOUND(first, second, target) ((Bound){0xbf48 /* movabs rdi */, first, 0xbe48 /* rsi */, second, JUMP(target)})
 #define IS_PADDING(at) memchr("\x66\x0f\x90\xcc", *(at), 4) /* how each form of nop starts, and int3 */
+#define IS_BRANCH(at, size) ((size) == 5 && *(at) == 0xe9)
+#define BRANCH_TARGET(at) ((at) + 5 + ((const struct __attribute__((packed)) { int32_t by; } *)((at) + 1))->by)
 #else
 typedef struct {
     uint32_t load, go;
@@ -36,6 +38,8 @@ typedef struct {
 #define BOUND(first, second, target) \
     ((Bound){0x580000c0 /* ldr x0, +24 */, 0x580000e1 /* ldr x1, +28 */, JUMP(target), first, second})
 #define IS_PADDING(at) (*(const uint32_t *)(at) == 0xd503201f) /* nop */
+#define IS_BRANCH(at, size) ((size) == 4 && *(const uint32_t *)(at) >> 26 == 5)
+#define BRANCH_TARGET(at) ((at) + ((int32_t)(*(const uint32_t *)(at) << 6) >> 4))
 #endif
 
 enum { ALL = PROT_READ | PROT_WRITE | PROT_EXEC };
@@ -43,6 +47,11 @@ enum { ALL = PROT_READ | PROT_WRITE | PROT_EXEC };
 /* A function that is shorter than a jump will do if the padding before the next one starts where it ends. */
 bool has_room(const unsigned char *function, size_t size) {
     return size >= sizeof(Jump) || ((uintptr_t)function % 16 == 0 && IS_PADDING(function + size));
+}
+
+/* The function to which this one only passes its call on, or else NULL. */
+void *wrapped_by(unsigned char *function, size_t size) {
+    return IS_BRANCH(function, size) ? BRANCH_TARGET(function) : NULL;
 }
 
 static void *write_code(char *at, const void *code, size_t size) {

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 static const Library *const libraries[] = {
-    &cuda_driver, &cuda_runtime, &nvml, &cublas_lt, &cublas, &cudnn, &nccl, &hip, &hsa, &amdsmi,
+    &cuda_driver, &cuda_runtime, &cute_driver, &cute_runtime, &nvml, &cublas_lt, &cublas, &cudnn, &nccl, &hip, &hsa, &amdsmi,
 };
 
 struct Symbols {
@@ -68,9 +68,11 @@ static bool take_over(const Library *library, const char *path, const Symbols *s
         /* With a dot, it is only a part of a function. */
         if (!is_function(each) || !matches(library->functions, name) || strchr(name, '.')) continue;
         void *start = (void *)(base + each->st_value);
-        if (!has_room(start, each->st_size)) continue;
-        void *function = function_for(library, answers, version, name);
-        if (function && !write_jump(start, function)) return unanswered("mprotect, which this engine denies", true);
+        void *wrapped = library->has_wrappers ? wrapped_by(start, each->st_size) : NULL;
+        if (!wrapped && !has_room(start, each->st_size)) continue;
+        void *function = function_for(library, answers, version, name + library->has_wrappers);
+        if (function && !write_jump(wrapped ?: start, function))
+            return unanswered("mprotect, which this engine denies", true);
     }
     return version >= 0;
 }
@@ -106,11 +108,14 @@ static bool examine(const struct dl_phdr_info *object) {
     char *file = fstat(descriptor, &about) ? MAP_FAILED : mmap(0, about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     close(descriptor);
     if (file == MAP_FAILED) return false;
-    size_t at = 0;
-    while (at < COUNT(libraries) && !matches(libraries[at]->files, strrchr(path, '/') + 1)) at++;
     Symbols exported = symbols_of(file, about.st_size, SHT_DYNSYM);
-    bool is_taken = at < COUNT(libraries) ? take_over(libraries[at], path, &exported, object->dlpi_addr)
-                                          : take_over_static_runtime(path, file, about.st_size, object->dlpi_addr);
+    bool is_named = false, is_taken = false;
+    for (size_t at = 0; at < COUNT(libraries); at++) {
+        if (!matches(libraries[at]->files, strrchr(path, '/') + 1)) continue;
+        is_named = true;
+        is_taken |= take_over(libraries[at], path, &exported, object->dlpi_addr);
+    }
+    if (!is_named) is_taken = take_over_static_runtime(path, file, about.st_size, object->dlpi_addr);
     munmap(file, about.st_size);
     return is_taken;
 }

@@ -287,3 +287,8 @@ static int identify(const char *path, const Symbols *symbols, const Answer **cho
 }
 
 const Library cuda_driver = {"cuda", "libcuda.so*", "cu*", answers, NOT_SUPPORTED, identify};
+
+/* The CuTe DSL reaches the driver through its own static runtime. */
+const Library cute_driver = {
+    "cuda", "libcute_dsl_runtime.so*", "_cuD* _cuK* _cuL* _cuT*", answers, NOT_SUPPORTED, .has_wrappers = true,
+};

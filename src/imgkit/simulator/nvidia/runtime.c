@@ -155,7 +155,7 @@ static const Answer answers[] = {
     {"cudaOccupancyMaxActiveBlocks*", active_blocks},
     {"cudaOccupancyMaxActiveClusters", active_clusters},
     {"cudaLaunchKernel __cudaLaunchKernel cudaLaunchCooperativeKernel", launch_kernel},
-    {"cudaLaunchKernelExC", launch_configured},
+    {"cudaLaunchKernelEx cudaLaunchKernelExC", launch_configured},
     {"cudaLibraryUnload cudaFuncSet*Config", succeed},
 
     {"cudaStreamCreate cudaStreamCreateWithFlags cudaEventCreate cudaEventCreateWithFlags", create_stream},
@@ -206,4 +206,15 @@ const Library cuda_runtime = {
     answers,
     NOT_SUPPORTED,
     identify,
+};
+
+/* The CuTe DSL, in which FlashInfer and FlashAttention write kernels, has a stripped static runtime. Its kernels call
+ * that through wrappers. Nothing tells the runtime's version, and so the form of a device's properties. */
+const Library cute_runtime = {
+    "cuda",
+    "libcute_dsl_runtime.so*",
+    "_cudaDevice* _cudaEvent* _cudaF* _cudaGetDevice _cudaGetDeviceCount _cudaK* _cudaL* _cudaM* _cudaO* _cudaS*",
+    answers,
+    NOT_SUPPORTED,
+    .has_wrappers = true,
 };

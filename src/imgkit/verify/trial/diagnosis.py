@@ -26,7 +26,7 @@ _LAST_LINES, _SHOWN_LINES, _READ_LINES = 15, 4, 1500
 # By SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM, with which one process ends another on purpose.
 _ENDED_ON_PURPOSE = (129, 130, 137, 141, 143)
 _CRASHED = (132, 134, 135, 136, 139)
-_SIGBUS = 135
+_SIGBUS, _KILLED = 135, 137
 _SUPERVISORS = ("supervisord", "s6-supervise", "runsv", "honcho")
 _PASS_OUTPUT_ON = ("tee", "cat", "sed", "awk", "logger")
 _TRIES = 3
@@ -37,6 +37,7 @@ _PASSES_ON = re.compile(
 )
 _IN_THREAD = re.compile(r"Exception in thread|Task exception was never retrieved|^future: <Task")
 _NOT_SPAWNED = re.compile(r"spawnerr: (can't find command|command at .* is (not executable|a directory)|no permission)")
+_SPAWNED = re.compile(r"spawned: '(.+)' with pid (\d+)")
 _GAVE_UP = re.compile(r"\b(ERROR|CRITICAL|FATAL)\b|(?i:\bfailed\b)")
 _OPTIONAL = re.compile(r"(Import|ModuleNotFound)Error")
 _ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|panic|emerg|denied|not found|no such|exception|abort")
@@ -56,7 +57,10 @@ UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`,
 
 @dataclass(frozen=True, kw_only=True)
 class Observed:
-    """`ports` are those that it is meant to serve on. `limited` has the kinds of memory whose size the user chose."""
+    """`ports` are those that it is meant to serve on. `limited` has the kinds of memory whose size the user chose.
+
+    `text_of` reads a file once, and `log_of` each time.
+    """
 
     activity: Activity
     setting: Setting
@@ -68,6 +72,7 @@ class Observed:
     probed: Probed | None = None
     limited: Sequence[str] = ()
     text_of: Callable[[str], str] = lambda _: ""
+    log_of: Callable[[str], str] = lambda _: ""
     on_gpu: Events | None = None
 
 
@@ -175,11 +180,28 @@ def _name(process: Process) -> str:
     return brief(process.runs.name or "its command", 60)
 
 
+def _is_supervised(process: Process) -> bool:
+    return bool(process.parent and process.parent.runs.name in _SUPERVISORS)
+
+
+def _relayed(child: Process, seen: Observed) -> list[str]:
+    """What a supervisor made of its program's output: lines of its own output, or files not named for another."""
+    own = seen.activity.lines(child.first_line)
+    names = {int(pid): name for name, pid in _SPAWNED.findall("\n".join(seen.activity.lines()))}
+    others = ("supervisord", *(set(names.values()) - {names.get(child.pid)}))
+    files = {path: posixpath.basename(path) for path in child.logs}
+    paths = (path for path, name in files.items() if re.split("[._]|-std", name)[0] not in others)
+    # Its errors last, where reading starts.
+    texts = map(seen.log_of, sorted(paths, key=lambda each: "err" in files[each]))
+    return [*own, *(line for text in texts for line in text.splitlines())]
+
+
 def _death_of(process: Process, ended: Exit, what: str, seen: Observed) -> Death:
     if ended.out_of_memory:
         return Death(what, Cause("memory"), "the kernel killed it for want of memory")
     is_main = process is seen.activity.main
-    death = read(seen.activity.lines(process.first_line, None if is_main else process.last_line), seen.setting, what)
+    lines = seen.activity.lines(process.first_line, None if is_main else process.last_line)
+    death = read(_relayed(process, seen) if _is_supervised(process) else lines, seen.setting, what)
     death = death._replace(cause=death.cause or _unset_in_a_test(process.runs, seen))
     if ended.code == _SIGBUS and not death.cause and "shared memory" in seen.limited:
         return death._replace(cause=Cause("memory", "shared memory"))
@@ -209,10 +231,10 @@ def lost_children(seen: Observed) -> Iterator[Death]:
     tries = Counter(each.runs.argv for each in failed)
     for child in {(each.runs.argv, each.code, each.background): each for each in failed}.values():
         assert child.parent and child.code
-        is_silent = child.last_line == child.first_line and child.code not in _CRASHED
+        is_silent = child.last_line == child.first_line and child.code not in _CRASHED and not _is_supervised(child)
         is_shells = child.started_by.is_shell and not child.background
         is_worker = child.runs.is_python and child.started_by.is_python
-        is_service = child.background or child.parent.runs.name in _SUPERVISORS
+        is_service = child.background or _is_supervised(child)
         if is_silent or (child.is_probe and not child.background) or not (is_service or is_worker or is_shells):
             continue
         who = f"its child {_name(child)}" if child.program else f"a child of {_name(child)}"
@@ -228,6 +250,21 @@ def lost_children(seen: Observed) -> Iterator[Death]:
             is_needed = _stops_script(child, death, repeats, seen)
         if is_needed:
             yield death
+    yield from _killed_after_an_error(processes, seen)
+
+
+def _killed_after_an_error(processes: Sequence[Process], seen: Observed) -> Iterator[Death]:
+    """A server whose worker has failed may kill the rest and then itself. As PID 1, it then exits with 0, or hangs."""
+    killed = [each for each in processes if each.code == _KILLED and not each.out_of_memory and each.runs.is_python]
+    workers = [each for each in killed if each.started_by.is_python]
+    if workers and not seen.settled.answer and not (seen.exit and seen.exit.code):
+        first = min(workers, key=lambda each: each.ended)
+        lines = seen.activity.lines(0, first.last_line)[-_READ_LINES:]
+        has_gone_on = seen.activity.line_count > first.last_line + _SHOWN_LINES
+        has_gone_on |= any(each.forked > first.ended for each in processes)
+        has_gone_on |= any(each.code is None for each in processes if each.parent is first.parent and each.program)
+        if not has_gone_on and any(each.is_traceback for each in tracebacks.entries(lines)[-_SHOWN_LINES:]):
+            yield read(lines, seen.setting, f"{_name(first.parent or first)} killed its workers after an error")
 
 
 def _stops_script(child: Process, death: Death, repeats: bool, seen: Observed) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from imgkit.facts.processes import Activity
 from imgkit.facts.service import Query, Reply
+from imgkit.facts.simulation import since_compiling
 from imgkit.verify.trial.session import REFUSED, Session
 
 _IDLE_SECONDS, _QUIET_SECONDS, _BEFORE_ASKING_SECONDS = 2, 0.3, 0.1
@@ -21,6 +22,8 @@ _PAUSE_SECONDS = 10
 # Ports that the kernel chose, and those of torch's rendezvous, join a program's own parts, which a request may upset.
 _FIRST_EPHEMERAL, _RENDEZVOUS = 32768, (29400, 29500)
 _MOST_PORTS = 8
+# A server that polls its GPU never comes to rest.
+_ANNOUNCED = re.compile(r"(?i)\b(?:running|listening) (?:on|at):? http://\S+:(\d{2,5})\b")
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ def settle(
             if answer and is_served:
                 waited = time.monotonic() - answer.at
                 is_calm = waited > _QUIET_SECONDS and is_idle(session.activity, _QUIET_SECONDS)
-                if (is_calm and pauses.are_over(only="sleep")) or waited > _AFTER_ANSWER_SECONDS:
+                is_late = min(waited, since_compiling(session.activity)) > _AFTER_ANSWER_SECONDS
+                if (is_calm and pauses.are_over(only="sleep")) or is_late:
                     break
             elif is_idle(session.activity, _IDLE_SECONDS) and pauses.are_over():
                 break
@@ -85,20 +89,24 @@ def is_idle(activity: Activity, seconds: float) -> bool:
 
 
 class _Asking:
-    """Sends GET / to each port, once. One that the image does not name waits until the command is at rest."""
+    """Sends GET / to each port, once. One that neither the image nor its log names waits for the command to rest."""
 
     def __init__(self, session: Session, ports: Sequence[int]) -> None:
         self._session, self._ports = session, ports
         self._sent: dict[int, tuple[Future[Reply], int]] = {}
         self._answers: dict[int, Answered] = {}
+        self._announced: set[int] = set()
+        self._read = 0
 
     def answer(self) -> Answered | None:
         """The most telling one so far."""
         session, activity = self._session, self._session.activity
         words = " ".join(activity.main.runs.argv)
+        new, self._read = activity.lines(self._read), activity.line_count
+        self._announced.update(int(port) for line in new for port in _ANNOUNCED.findall(line))
         for port in {each.port for each in activity.inside.listeners} - self._sent.keys():
             may_ask = is_public(port) and len(self._sent) < _MOST_PORTS
-            is_named = port in self._ports or re.search(rf"(\s--port[ =]|:){port}\b", words)
+            is_named = port in self._ports or re.search(rf"(\s--port[ =]|:){port}\b", words) or port in self._announced
             if is_named or (may_ask and is_idle(activity, _BEFORE_ASKING_SECONDS)):
                 self._sent[port] = (session.ask_meanwhile(port, Query("GET", "/")), activity.line_count)
         for port, (reply, line) in self._sent.items():
