@@ -115,3 +115,5 @@ variants:
     base: debian:trixie-slim
     hold: [torch, vllm, transformers]
     stands_in_for: Debian's CPU torch, vLLM's uncompiled sdist and an empty ixformer stand in for the CoreX stack.
+    trial:
+      skip: The rehearsal has only what vLLM's argument parser imports, so it cannot serve.

@@ -183,14 +183,14 @@ def test_an_interrupted_or_killed_run_leaves_no_container(project, tiny, number,
 
 @pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.parametrize("point", ["add", "execute", "signal", "log"])
+@pytest.mark.parametrize("point", ["output", "attach", "signal"])
 def test_a_run_that_is_stopped_at_any_stage_leaves_no_verdict_and_no_container(project, engine, tiny, point, number):
     args = ["sh", "-c", f": {(name := unique())}; trap 'exit 0' TERM; httpd -p 80; while :; do sleep 0.1; done"]
     project.recipe(name=name, base=tiny, checks=[{"service": {"args": args, "port": 80, "ready": "/bin/sh"}}])
     child = stopping(f"imgkit.engine.agent_container:AgentContainer.{point}", 0, "build", name, number=number)
     finish(child, 130 if number == signal.SIGINT else -number)
     until(lambda: name not in docker("ps", "--all", "--no-trunc"), 0 if number == signal.SIGINT else 30)
-    assert (engine.find(f"imgkit/{name}"), list(state_folder().glob("reports/*/*"))) == (None, [])
+    assert (engine.find(f"imgkit/{name}"), list(state_folder().glob("reports/*/*.json"))) == (None, [])
     project.run("build", name)
 
 

@@ -36,10 +36,7 @@ def cached(cache, folder):
 
 
 def kinds(found):
-    return [
-        [(each.verdict, each.kind) for each in host.reasons if "has no torch" not in each.evidence]
-        for host in found.hosts
-    ]
+    return [[(each.verdict, each.kind) for each in host.reasons] for host in found.hosts]
 
 
 def test_a_cache_is_a_models_folder_at_each_level(tmp_path):
@@ -79,7 +76,7 @@ def test_what_an_old_transformers_refuses_or_ignores_and_a_new_one_loads(python,
     no, unknown = "will-not-run", [("unknown", "unread")]
     assert kinds(api.fit(old, model=models)) == [[], [(no, "model-template")], *[[(no, "model-config")]] * 2, unknown]
     assert kinds(api.fit(new, model=models[:4])) == [[]] * 4
-    assert "has no torch" in api.fit(new, model=models[0]).hosts[0].reasons[0].evidence
+    assert "has no torch" in api.fit(new, model=models[0]).hosts[0].notes[0].evidence
     reads = ["python3", "-c", "import sys; open(sys.argv[2] + '/config.json')", "--model", "team/tiny"]
     assert api.try_image(old, reads, model=models[0]).finished
     assert "chat_template.jinja" in api.try_image(old, reads, model=models[1]).cause

@@ -17,6 +17,7 @@ from imgkit.verify.trial.gpus import simulated
 def test_calls_are_answered_or_recorded_on_arm64(tmp_path):
     with tarfile.open(downloads.extracted("arm64", "python3")) as tar:
         tar.extractall(root := tmp_path / "root", [each for each in tar if not each.isdev()], filter="fully_trusted")
+    (root / "lib").symlink_to("usr/lib")
     known = vendors.builtin()
     for name, data in simulated(find("GH200", known), "580", known).files("arm64").items():
         (tmp_path / name).write_bytes(data)
