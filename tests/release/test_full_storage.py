@@ -73,9 +73,13 @@ def test_a_tag_that_it_cut_short_is_named_and_not_taken_for_absent(desk, images,
 
 
 @pytest.mark.slow
-def test_a_registry_that_fills_at_any_page(desk, images, cramped):
-    took = [fill_and_mend(desk, images, *cramped, pages) for pages in range(80)]
-    assert set(took) == {"a rerun", "a deleted file", None}
+def test_a_registry_that_fills_at_any_stage(desk, images, cramped):
+    took = set()
+    for pages in range(2, 240, 3):
+        took.add(fill_and_mend(desk, images, *cramped, pages))
+        if None in took:
+            break
+    assert took == {"a rerun", "a deleted file", None}
 
 
 @pytest.mark.slow

@@ -98,7 +98,7 @@ def test_failures_and_a_vanished_base_stop_and_replace_nothing_else(project, tin
     summary = project.run("nightly", "--to", registry.host, code=5).out
     assert summary.startswith("# Nightly run: 2 failed, 1 published\n")
     assert "doomed:1 is not in its registry" in summary
-    assert r"a\|b \<i\>: exit code" in summary
+    assert "| bad | failed | a¦b `<i>:` exit code" in summary
     assert before == {name: (registry.digest(name, "nightly"), registry.tags(name)) for name in before}
 
 

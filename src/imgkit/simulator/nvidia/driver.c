@@ -147,6 +147,12 @@ int active_clusters(int *clusters) {
     return OK;
 }
 
+/* The size that every GPU with clusters takes. */
+static int largest_cluster(int *blocks) {
+    *blocks = 8;
+    return OK;
+}
+
 int best_block(int *grid, int *block) {
     *grid = 2 * number("multiprocessors");
     *block = 512;
@@ -239,6 +245,7 @@ static const Answer answers[] = {
     {"cuFuncSetAttribute", set_function_attribute},
     {"cuOccupancyMaxActiveBlocks*", active_blocks},
     {"cuOccupancyMaxActiveClusters", active_clusters},
+    {"cuOccupancyMaxPotentialClusterSize", largest_cluster},
     {"cuOccupancyMaxPotentialBlockSize*", best_block},
     {"cuLaunchKernel cuLaunchCooperativeKernel", launch},
     {"cuLaunchKernelEx", launch_configured},

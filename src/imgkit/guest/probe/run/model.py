@@ -107,9 +107,15 @@ class _Model:
         try:
             return work()
         except BaseException as error:  # a panic in Rust is no Exception
-            is_remote = re.search("trust.remote.code", str(error)) and kind != "import"
+            is_remote = re.search("trust.remote.code", str(error)) and kind != "import" and self._has_own_code()
             self.problems.append(Problem("own-code" if is_remote else kind, subject, _said(error)))
             return None
+
+    def _has_own_code(self) -> bool:
+        """vLLM advises trusting the model's code for any class that it does not know, though there may be none."""
+        folders = (self._folder, self._flags.get("tokenizer") or self._folder)
+        names = ("config.json", "tokenizer_config.json", *_PROCESSOR_FILES)
+        return any("auto_map" in _read(folder, name) for folder in folders for name in names)
 
     def load(self) -> None:
         if not self._attempt("import", "transformers", lambda: _find("transformers:AutoConfig")):
