@@ -280,7 +280,8 @@ def supervisor(workshop, python):
 @pytest.mark.parametrize(
     ("program", "outcome", "said"),
     [
-        ("sleep 600", "ran", ""),
+        ('sh -c "mkdir /first && exit 1 || sleep 600"', "ran", ""),
+        ('sh -c "echo no route table >&2 && exit 1"', "failed", "no route table"),
         ("python3 -m absent", "failed", "No module named absent"),
         pytest.param("/slep 600", "failed", "can't find command", marks=pytest.mark.slow),
         pytest.param("python3 -m absent\nstderr_logfile=/e", "failed", "No module", marks=pytest.mark.slow),

@@ -21,6 +21,7 @@ _PIECE = re.compile(rb"\x1eimgkit([+.])([^\n]*)\n")
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Python programs whose work is to start another program, in another environment.
 _LAUNCHERS = ("conda", "mamba", "poetry", "pipenv", "pdm", "hatch", "supervisord", "honcho", "pip", "pip3")
+_SUPERVISORS = ("supervisord", "s6-supervise", "runsv", "honcho")
 _SAMPLES_KEPT = 200
 
 
@@ -60,6 +61,10 @@ class Process:
     @property
     def runs(self) -> Program:
         return self.program or self.started_by
+
+    @property
+    def is_supervised(self) -> bool:
+        return bool(self.parent and self.parent.runs.name in _SUPERVISORS)
 
     @property
     def is_probe(self) -> bool:

@@ -19,6 +19,7 @@ from imgkit.facts.trial import Trial
 from imgkit.guest.probe.programs import Program
 from imgkit.util.text import brief
 from imgkit.vendors import Platforms
+from imgkit.verify.trial import supervisors
 from imgkit.verify.trial.probes import Probed
 from imgkit.verify.trial.readiness import Answered, Settled
 
@@ -27,7 +28,6 @@ _LAST_LINES, _SHOWN_LINES, _READ_LINES = 15, 4, 1500
 _ENDED_ON_PURPOSE = (129, 130, 137, 141, 143)
 _CRASHED = (132, 134, 135, 136, 139)
 _SIGBUS, _KILLED = 135, 137
-_SUPERVISORS = ("supervisord", "s6-supervise", "runsv", "honcho")
 _PASS_OUTPUT_ON = ("tee", "cat", "sed", "awk", "logger")
 _TRIES = 3
 # Such an error only passes on that another process has failed, whose own error is further up.
@@ -37,7 +37,6 @@ _PASSES_ON = re.compile(
 )
 _IN_THREAD = re.compile(r"Exception in thread|Task exception was never retrieved|^future: <Task")
 _NOT_SPAWNED = re.compile(r"spawnerr: (can't find command|command at .* is (not executable|a directory)|no permission)")
-_SPAWNED = re.compile(r"spawned: '(.+)' with pid (\d+)")
 _GAVE_UP = re.compile(r"\b(ERROR|CRITICAL|FATAL)\b|(?i:\bfailed\b)")
 _OPTIONAL = re.compile(r"(Import|ModuleNotFound)Error")
 _ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|panic|emerg|denied|not found|no such|exception|abort")
@@ -180,28 +179,13 @@ def _name(process: Process) -> str:
     return brief(process.runs.name or "its command", 60)
 
 
-def _is_supervised(process: Process) -> bool:
-    return bool(process.parent and process.parent.runs.name in _SUPERVISORS)
-
-
-def _relayed(child: Process, seen: Observed) -> list[str]:
-    """What a supervisor made of its program's output: lines of its own output, or files not named for another."""
-    own = seen.activity.lines(child.first_line)
-    names = {int(pid): name for name, pid in _SPAWNED.findall("\n".join(seen.activity.lines()))}
-    others = ("supervisord", *(set(names.values()) - {names.get(child.pid)}))
-    files = {path: posixpath.basename(path) for path in child.logs}
-    paths = (path for path, name in files.items() if re.split("[._]|-std", name)[0] not in others)
-    # Its errors last, where reading starts.
-    texts = map(seen.log_of, sorted(paths, key=lambda each: "err" in files[each]))
-    return [*own, *(line for text in texts for line in text.splitlines())]
-
-
 def _death_of(process: Process, ended: Exit, what: str, seen: Observed) -> Death:
     if ended.out_of_memory:
         return Death(what, Cause("memory"), "the kernel killed it for want of memory")
     is_main = process is seen.activity.main
     lines = seen.activity.lines(process.first_line, None if is_main else process.last_line)
-    death = read(_relayed(process, seen) if _is_supervised(process) else lines, seen.setting, what)
+    lines = supervisors.output_of(process, seen.activity, seen.log_of) if process.is_supervised else lines
+    death = read(lines, seen.setting, what)
     death = death._replace(cause=death.cause or _unset_in_a_test(process.runs, seen))
     if ended.code == _SIGBUS and not death.cause and "shared memory" in seen.limited:
         return death._replace(cause=Cause("memory", "shared memory"))
@@ -231,10 +215,10 @@ def lost_children(seen: Observed) -> Iterator[Death]:
     tries = Counter(each.runs.argv for each in failed)
     for child in {(each.runs.argv, each.code, each.background): each for each in failed}.values():
         assert child.parent and child.code
-        is_silent = child.last_line == child.first_line and child.code not in _CRASHED and not _is_supervised(child)
+        is_silent = child.last_line == child.first_line and child.code not in _CRASHED and not child.is_supervised
         is_shells = child.started_by.is_shell and not child.background
         is_worker = child.runs.is_python and child.started_by.is_python
-        is_service = child.background or _is_supervised(child)
+        is_service = child.background or child.is_supervised
         if is_silent or (child.is_probe and not child.background) or not (is_service or is_worker or is_shells):
             continue
         who = f"its child {_name(child)}" if child.program else f"a child of {_name(child)}"
@@ -242,7 +226,8 @@ def lost_children(seen: Observed) -> Iterator[Death]:
         death = _death_of(child, ended, f"{who}{', in the background,' * child.background} {ended}", seen)
         repeats = tries[child.runs.argv] >= _TRIES
         if is_service:
-            is_needed = not _is_tolerated(child, seen)
+            has_recovered = death.cause != FAULT and not repeats and supervisors.runs_again(child, seen.activity)
+            is_needed = not has_recovered and not _is_tolerated(child, seen)
         elif is_worker:
             is_own = not child.program or "multiprocessing" in " ".join(child.runs.argv)
             is_needed = is_own and (death.cause == FAULT or (repeats and not _is_served(seen)))

@@ -11,6 +11,7 @@ from imgkit.facts.processes import Activity
 from imgkit.facts.service import Query, Reply
 from imgkit.facts.simulation import since_compiling
 from imgkit.verify.trial.session import REFUSED, Session
+from imgkit.verify.trial.supervisors import is_restarting
 
 _IDLE_SECONDS, _QUIET_SECONDS, _BEFORE_ASKING_SECONDS = 2, 0.3, 0.1
 # A worker that polls is at work now and then.
@@ -57,13 +58,14 @@ def settle(
         with session.activity.changed:
             answer = given or asking.answer()
             is_served = answer and answer.reply.status not in (None, 502, 503) and (not ports or answer.port in ports)
+            is_steady = not is_restarting(session.activity)
             if answer and is_served:
                 waited = time.monotonic() - answer.at
                 is_calm = waited > _QUIET_SECONDS and is_idle(session.activity, _QUIET_SECONDS)
                 is_late = min(waited, since_compiling(session.activity)) > _AFTER_ANSWER_SECONDS
-                if (is_calm and pauses.are_over(only="sleep")) or is_late:
+                if (is_calm and is_steady and pauses.are_over(only="sleep")) or is_late:
                     break
-            elif is_idle(session.activity, _IDLE_SECONDS) and pauses.are_over():
+            elif is_steady and is_idle(session.activity, _IDLE_SECONDS) and pauses.are_over():
                 break
         if session.left <= 0:
             return Settled(answer, is_busy=True)
