@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile
 ENGINE = scripts/with-tools scripts/with-engine
 QUICK = not large and not slow
 LARGE = $(sort $(shell grep -rlF mark.large --include='test_*.py' tests))

@@ -49,11 +49,7 @@ def project(tmp_path, monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test is `offline` unless it or its file uses an engine, a server or a download.
-
-    Files of such tests are quick and go last, so that no worker is left alone with a long one.
-    """
-    items.sort(key=lambda item: not _ONLINE.search(_source(item.path)))
+    """A test is `offline` unless it or its file uses an engine, a server or a download."""
     for item in items:
         if not _ONLINE.search(_source(item.path)) and not {"engine", "registry"} & set(item.fixturenames):
             item.add_marker("offline")
