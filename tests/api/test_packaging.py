@@ -7,7 +7,8 @@ from support.offline import downloading
 from support.project import ROOT, commit, copy_checkout, run, snapshot
 
 
-@pytest.mark.parametrize("form", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("form", ["wheel", "git"])
+@pytest.mark.slow
 def test_a_clean_install_does_the_whole_job_from_an_empty_folder(project, python, registry, tmp_path, form):
     source = tmp_path / "source"
     copy_checkout(source)

@@ -37,7 +37,6 @@ def named(ran):
     return [(each["name"], each["before"], each["after"]) for each in ran.json["culprits"]]
 
 
-@pytest.mark.store
 def test_a_culprit_that_the_error_names_is_found_and_confirmed_in_eight_runs(project, images):
     ran = bisect(project, images, "for each in /site/*/values; do . $each; done")
     assert (named(ran), ran.json["error"]) == ([("p29", "1", "2")], "p29 is broken")
@@ -93,6 +92,7 @@ def nights(project, package_index, registry, python):
     return Nights(project, package_index, registry, python)
 
 
+@pytest.mark.slow
 def test_a_failed_nightly_leads_with_its_culprit_and_writes_a_lock_that_builds(project, nights):
     nights.index.publish("fine", "2")
     nights.index.publish("broken", "2", code="raise RuntimeError('no __such__ thing')")

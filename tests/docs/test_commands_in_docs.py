@@ -56,6 +56,7 @@ def follow(project, page, registry="localhost:5000", meanwhile=lambda script: No
     assert ran
 
 
+@pytest.mark.slow
 def test_the_readme(project):
     copy_checkout(project.folder)
     follow(project, "README.md")

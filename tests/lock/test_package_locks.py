@@ -49,6 +49,7 @@ def versions(image, *names, python="python3"):
     return inside(image, python, "-c", f"print(*(__import__(name).VERSION for name in {names}))").split()
 
 
+@pytest.mark.slow
 def test_a_lock_pins_dependencies_leaves_the_base_alone_and_moves_only_when_asked(project, python, index):
     index.publish("vendor", "1.0+rocm")
     base = make(project.folder.parent, base=python, steps=[{"pip": ["vendor==1.0+rocm"]}])

@@ -19,6 +19,7 @@ def built(rehearsal):
     return rehearsal("ascend-libtorch").tags[0]
 
 
+@pytest.mark.slow
 def test_the_rehearsal_reads_hccl_in_both_layouts_and_is_sound(project, rehearsal, built):
     seen = {
         each.name: [one.observed for one in each.comparisons] for each in rehearsal("ascend-libtorch").report.results
@@ -28,6 +29,7 @@ def test_the_rehearsal_reads_hccl_in_both_layouts_and_is_sound(project, rehearsa
     assert "No faults." in project.run("inspect", built).out
 
 
+@pytest.mark.slow
 def test_the_real_wheels_library_fails_for_the_right_reasons(project, built, torch_npu):
     copy = {"stage": "wheel", "from": "/opt/npu/torch_npu/lib/libtorch_npu.so", "to": "/opt/libtorch_npu/lib/"}
     image = make(project.folder, base=built, stages={"wheel": {"base": torch_npu}}, steps=[{"copy": copy}])
@@ -50,6 +52,7 @@ def test_without_the_patch_a_consumer_does_not_compile(project, debian, built):
     assert "LogContext.h: No such file" in found["a consumer compiles and links as another user"]["output"]
 
 
+@pytest.mark.slow
 def test_a_source_without_hccl_in_libtorch_stops_before_the_long_build(project, debian, built):
     shutil.copytree(ROOT / "recipes/ascend-libtorch", "recipes/ascend-libtorch")
     project.write("recipes/ascend-libtorch/rehearsal/pytorch/torch_npu/csrc/distributed/CMakeLists.txt", b"# v7\r\n")
@@ -66,6 +69,7 @@ def test_where_upstream_lists_the_headers_the_patch_is_already_applied(project):
     assert outcome["outcome"] == "already-applied"
 
 
+@pytest.mark.slow
 def test_the_entrypoint_loads_cann_and_names_what_is_missing(built):
     start = ("run", "--rm", "--network", "none")
     done = docker(*start, "-e", "ASCEND_HOME_PATH=", built, "sh", "-c", "echo $ASCEND_HOME_PATH; exit 7", check=False)

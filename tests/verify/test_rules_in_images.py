@@ -41,6 +41,7 @@ def test_a_misspelt_command_gets_no_tag_and_cannot_be_released(project, python, 
     assert refused.code and "failed: start" in refused.err
 
 
+@pytest.mark.slow
 def test_only_the_recipes_faults_count_with_the_base_at_hand_or_without_it(
     project, python, engine, monkeypatch, tmp_path
 ):
