@@ -62,7 +62,7 @@ def settle(
             if answer and is_served:
                 waited = time.monotonic() - answer.at
                 is_calm = waited > _QUIET_SECONDS and is_idle(session.activity, _QUIET_SECONDS)
-                is_late = min(waited, since_compiling(session.activity)) > _AFTER_ANSWER_SECONDS
+                is_late = waited > _AFTER_ANSWER_SECONDS and since_compiling(session.activity) > _AFTER_ANSWER_SECONDS
                 if (is_calm and is_steady and pauses.are_over(only="sleep")) or is_late:
                     break
             elif is_steady and is_idle(session.activity, _IDLE_SECONDS) and pauses.are_over():
