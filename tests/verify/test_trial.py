@@ -286,6 +286,7 @@ def supervisor(workshop, python):
         pytest.param("/slep 600", "failed", "can't find command", marks=pytest.mark.slow),
         pytest.param("python3 -m absent\nstderr_logfile=/e", "failed", "No module", marks=pytest.mark.slow),
         ("python3 -m ftplib db.invalid", "incomplete", "gaierror"),
+        ('sh -c "seq 99999 >&2 && exec python3 -m ftplib db.invalid"', "incomplete", "gaierror"),
     ],
 )
 def test_a_supervisors_program_is_judged_by_its_own_log(supervisor, program, outcome, said):
@@ -334,3 +335,16 @@ print('Uvicorn running on http://0.0.0.0:30000', flush=True)
 while True: pass"""
     trial = api.try_image(python, code(text), timeout=4)
     assert (trial.outcome, "port 30000 got 200" in trial.reached) == ("ran", True), trial
+
+
+@pytest.mark.parametrize(("child", "dies_after", "outcome"), [("ptxas", 3, "failed"), ("poller", 600, "ran")])
+def test_a_server_that_has_answered_is_waited_for_while_it_compiles(python, monkeypatch, child, dies_after, outcome):
+    monkeypatch.setattr("imgkit.verify.trial.readiness._AFTER_ANSWER_SECONDS", 0.5)
+    text = f"""import http.server as h, shutil, subprocess, time
+subprocess.Popen(shutil.copy('/usr/bin/yes', '/{child}'), stdout=subprocess.DEVNULL)
+server = h.HTTPServer(('', 8000), h.SimpleHTTPRequestHandler)
+print('Listening on http://0.0.0.0:8000', flush=True)
+server.handle_request()
+time.sleep({dies_after})
+import absent"""
+    assert api.try_image(python, code(text)).outcome == outcome

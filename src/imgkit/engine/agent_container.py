@@ -115,6 +115,15 @@ class AgentContainer(Container):
                 wire = stack.enter_context(self._engine.upgraded(path, protocol="tcp"))
             yield (data for _, data in Attached(self._name, wire).frames)
 
+    def tail(self, path: str, size: int) -> bytes:
+        """The end of a file. Nothing for a link, since a log may be one to the container's own output."""
+        end = b""
+        with self.archive(path) as tar:
+            file = tar.extractfile(member) if tar and (member := next(iter(tar))).isfile() else None
+            while file and (block := file.read(size)):
+                end = (end + block)[-size:]
+        return end
+
     def declared(self) -> Declared:
         with self._engine.asking("inspect a container"):
             config = self._api.inspect_container(self._name)["Config"]

@@ -15,7 +15,8 @@
 #include <unistd.h>
 
 static const Library *const libraries[] = {
-    &cuda_driver, &cuda_runtime, &cute_driver, &cute_runtime, &nvml, &cublas_lt, &cublas, &cudnn, &nccl, &hip, &hsa, &amdsmi,
+    &cuda_driver, &cuda_runtime, &cute_driver, &cute_runtime, &nvml, &cublas_lt, &cublas, &cudnn, &nccl,
+    &hip, &hsa, &amdsmi,
 };
 
 struct Symbols {

@@ -58,7 +58,7 @@ UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`,
 class Observed:
     """`ports` are those that it is meant to serve on. `limited` has the kinds of memory whose size the user chose.
 
-    `text_of` reads a file once, and `log_of` each time.
+    `text_of` reads a file's start once, and `log_of` its end each time.
     """
 
     activity: Activity
@@ -343,7 +343,7 @@ def error_of(answer: Answered, seen: Observed) -> Death | None:
 
 def _absent_upstream(lines: Sequence[str], seen: Observed) -> str:
     """The socket or port to which nginx, at rest, still passes requests, if the application has another."""
-    log = "\n".join([*lines, *seen.text_of("/var/log/nginx/error.log").splitlines()[-1:]])
+    log = "\n".join([*lines, *seen.log_of("/var/log/nginx/error.log").splitlines()[-1:]])
     words = " ".join(word for each in seen.activity.processes.values() for word in each.runs.argv)
     sockets = re.findall(r"connect\(\) to unix:(\S+) failed \((?:2|13):", log)
     lacked = [each for each in sockets if each not in words and not each.startswith(seen.setting.volumes)]

@@ -115,7 +115,7 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         seen = Observed(
             activity=session.activity, setting=setting, limited=limited, text_of=functools.cache(session.text_of)
         )
-        seen = replace(seen, log_of=session.text_of, on_gpu=Events(given.gpu) if given.gpu else None)
+        seen = replace(seen, log_of=session.log_of, on_gpu=Events(given.gpu) if given.gpu else None)
         tried = replace(_Watch(session, seen, serve, start.pod).tried(), user=session.activity.user, gpu=given.gpu)
         if start.lists_changes:
             tried = replace(tried, changes=session.container.changes())

@@ -206,6 +206,9 @@ class Session:
         found = self.container.read(path, _SCRIPT_BYTES, hashed=False)
         return found.start.decode(errors="replace") if found else ""
 
+    def log_of(self, path: str) -> str:
+        return self.container.tail(path, _SCRIPT_BYTES).decode(errors="replace")
+
 
 @contextlib.contextmanager
 def started(engine: Engine, image: Image, start: Start) -> Iterator[Session]:
