@@ -9,7 +9,9 @@ from support.reports import after, report
 from imgkit.registry import labels
 from imgkit.release import gate
 from imgkit.release.gate import UnprovenError
+from imgkit.util.credentials import BUILD_SECRET
 from imgkit.util.errors import ReleaseError
+from imgkit.util.findings import Finding
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.mounts import Mounted
 from imgkit.verify.options import Conditions, VerifyOptions
@@ -57,6 +59,33 @@ def test_a_new_check_does_not_erase_a_failure_on_the_hardware(recipe, passed):
     assert gate.judge(recipe, "app", [failed, dropped], allow_skipped=True) is dropped
     mended = after(failed, passed=True, results=(replace(ON_DEVICE, status="passed"),))
     assert gate.judge(recipe, "app", [failed, mended, skipping], allow_skipped=True) is skipping
+
+
+def test_a_new_name_does_not_erase_a_failure_on_the_hardware(recipe, passed):
+    other = replace(ON_DEVICE, name="another kernel")
+    results = (replace(ON_DEVICE, status="failed"), replace(other, status="passed"))
+    failed = replace(passed, passed=False, device=True, checks_hash="old", results=results)
+    renamed = after(passed, failed, results=(CHECK, other, replace(ON_DEVICE, name="the GPU works")))
+    assert "failed: a kernel" in refusal(recipe, "app", [failed, renamed], allow_skipped=True).cause
+    dropped = after(passed, failed, results=(CHECK, other))
+    assert gate.judge(recipe, "app", [failed, dropped], allow_skipped=True) is dropped
+
+
+@pytest.mark.parametrize("checks", ["", "old"])
+def test_a_pass_on_a_host_without_the_secret_does_not_outweigh_its_leak(recipe, passed, checks):
+    leak = Finding("fault", "credential", "/kept", BUILD_SECRET, "", verdict="failed")
+    failed = replace(passed, passed=False, findings=(leak,), checks_hash=checks or passed.checks_hash)
+    assert "Mend the step" in refusal(recipe, "app", [failed, after(passed, failed)], False).advice
+    accepted = after(passed, failed, findings=(replace(leak, verdict="accepted"),))
+    assert gate.judge(recipe, "app", [failed, accepted], False) is accepted
+
+
+def test_a_pass_with_the_images_files_replaced_proves_nothing_and_undoes_nothing(recipe, passed):
+    failed = replace(passed, passed=False, results=(replace(CHECK, status="failed"),))
+    hidden = after(passed, failed, replaced=("/app/main.py",))
+    assert "in the place of its own /app/main.py" in refusal(recipe, "app", [hidden], False).cause
+    assert "failed: a file" in refusal(recipe, "app", [failed, hidden], False).cause
+    assert gate.judge(recipe, "app", [passed, hidden], False) is passed
 
 
 def test_a_pass_without_the_model_does_not_outweigh_a_failure_with_it(recipe, passed):

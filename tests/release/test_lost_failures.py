@@ -88,6 +88,32 @@ def test_a_failure_is_attached_though_its_junit_file_cannot_be_written(project, 
     assert "failed: asks" in flaky.refusal()
 
 
+def test_a_failure_of_a_published_image_is_attached_unless_that_is_turned_off(flaky):
+    for flags, is_refused in ((["--no-attach"], False), ([], True)):
+        with flaky.elsewhere():
+            flaky.fail(*flags, code=1)
+        assert ("failed: asks" in flaky.refusal()) == is_refused
+
+
+def test_a_failure_where_a_release_came_from_stops_a_release_of_that_release(flaky):
+    assert flaky.refusal() == ""
+    with flaky.elsewhere():
+        api.attach(flaky.verify(500))
+    flaky.name = f"{flaky.registry.host}/{flaky.path}/out:1"
+    with flaky.elsewhere():
+        assert "failed: asks" in flaky.refusal()
+
+
+def test_a_nightly_that_fails_the_published_image_says_so_in_the_registry(
+    project, tiny, shared_registry, docker_config
+):
+    name, prefix = unique(), f"{shared_registry.host}/{unique()}"
+    base = shared_registry.publish(tiny, f"{unique()}:1")
+    for checks in ([{"file": "/bin"}], [{"file": "/bin"}, {"file": "/absent"}]):
+        api.nightly([project.load(name=name, base=base, checks=checks)], prefix, bisect=False)
+    assert [each.verdict for each in api.releases(f"{prefix}/{name}").nightlies] == ["failed"]
+
+
 @pytest.mark.slow
 def test_nothing_runs_whose_failure_could_be_kept_nowhere(project, flaky):
     asked = []

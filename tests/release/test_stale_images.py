@@ -126,3 +126,40 @@ def test_a_base_that_has_moved_under_the_portable_dockerfile(project, tiny, app,
     assert (api.verify(recipe).passed, refusal(recipe)) == (True, "")
     make(project.folder, name, base=tiny, steps=[{"run": "touch /new"}])
     assert "is not built on today's" in refusal(recipe)
+
+
+def test_an_edited_file_asks_for_a_build_and_an_edit_that_is_undone_blocks_nothing(tiny, app, refusal):
+    keys = {"base": tiny, "steps": [{"file": {"from": "run", "to": "/run.sh"}}]}
+    build(app(**keys, files={"run": "first"}))
+    assert "Build it again" in refusal(edited := app(**keys, files={"run": "second"}))
+    assert not api.verify(edited).passed
+    build(undone := app(**keys, files={"run": "first"}))
+    assert refusal(undone) == ""
+
+
+def test_a_named_image_of_another_variant_is_refused_unless_only_its_checks_differ(tiny, app, refusal):
+    variants = {"debug": {"env": {"DEBUG": "1"}}, "strict": {}}
+    build(plain := app(base=tiny, variants=variants, checks=[*CHECKS, {"file": "/bin/sh", "only": ["strict"]}]))
+    debug, strict = (api.load(f"{plain.name}:{each}") for each in variants)
+    assert f"was built as {plain.target}" in refusal(debug, image=plain.tag)
+    assert [api.verify(each, plain.tag).passed for each in (debug, strict)] == [True, True]
+    assert f"was built as {plain.target}" in refusal(debug, image=plain.tag)
+    assert refusal(strict, image=plain.tag) == ""
+
+
+@pytest.mark.store
+def test_a_release_says_what_it_rests_on_and_never_on_replaced_files(project, tiny, app, refusal, shared_registry):
+    project.write("src/lib/main.py", "mended")
+    steps = [{"run": f"mkdir -p /app/lib /data; echo {unique()} | tee /app/lib/main.py > /data/README"}]
+    for mount in ("src:/app", "src/lib/main.py:/app/lib/main.py"):
+        build(recipe := app(base=tiny, steps=steps), mounts=(mount,))
+        assert "in the place of its own /app/lib/main.py" in refusal(recipe)
+    api.verify(recipe, mounts=["src:/data"], network="host")
+    options = api.ReleaseOptions(
+        repository=f"{shared_registry.host}/app", version=unique(), image=recipe.tag, dry_run=True
+    )
+    assert api.release(app(base=tiny, steps=[*steps, {"run": "true"}]), options).warnings == (
+        "it was verified with a `-v` at /data",
+        "it was verified with --network host",
+        f"{recipe.tag} was not built from the recipe as it is now",
+    )

@@ -13,8 +13,9 @@ from support.roots import SITE
 from support.rpms import PACKAGED
 
 from imgkit.image import credential_scan
+from imgkit.image.credential_scan import Secrets
 from imgkit.image.resolve import open_image
-from imgkit.util.credential_files import credential_in
+from imgkit.util.credential_files import credential_in, credential_in_file
 from imgkit.util.limits import MIB
 
 RANDOM = "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
@@ -49,6 +50,16 @@ TWINS = [
     ("/app/compose.yml", "DB_PASSWORD: hunter22", "DB_PASSWORD: postgres\nurl: postgres://postgres:postgres@db"),
     ("/app/alembic.ini", "url = mysql://app:hunter22@db.corp/a", "url = driver://user:pass@localhost/dbname"),
     ("/app/config.json", json.dumps({"token": RANDOM}), '{"image_token": "<|reserved_12|>", "password": "Passwort"}'),
+    ("/app/keys.csv", f"AKIA{'Q2' * 8},{RANDOM}a/B1", f"AKIA{'Q2' * 8},{'0a1f' * 10}"),
+    ("/app/s3.py", f"Session('AKIA{'Q2' * 8}', '{RANDOM}a/B1')", f"Session('AKIAQ2Q2Q2Q2QEXAMPLE', '{RANDOM}a/B1')"),
+    (
+        "/app/settings.py",
+        f"SECRET_KEY = '{RANDOM}'",
+        f"SECRET_KEY = 'django-insecure-{RANDOM}'\nTOKEN = b64decode(A1b2C3)",
+    ),
+    ("/app/terraform.tfstate", json.dumps({"password": RANDOM}), json.dumps({"id": RANDOM})),
+    ("/app/db_password.txt", RANDOM + "\n", "put-the-password-in-this-file\n"),
+    ("/app/config/master.key", "0a1f9c3e" * 4, ""),
 ]
 
 
@@ -78,9 +89,28 @@ def test_a_private_key_is_found_in_any_wrapping_and_a_mention_of_one_is_not(key)
         assert credential_in("/app/any", text) == ""
 
 
+@pytest.mark.parametrize("algorithm", ["ed25519", "rsa", "ec -pkeyopt ec_paramgen_curve:P-256"])
+def test_a_binary_private_key_is_found_and_its_public_key_is_not(tmp_path, algorithm):
+    private, public = tmp_path / "private", tmp_path / "public"
+    run("openssl", "genpkey", "-algorithm", *algorithm.split(), "-outform", "der", "-out", private)
+    run("openssl", "pkey", "-in", private, "-pubout", "-outform", "der", "-out", public)
+    assert [credential_in_file("/app/a", each.read_bytes()) for each in (private, public)] == [
+        "holds a private key",
+        "",
+    ]
+
+
+def test_a_login_file_is_read_in_utf_16_and_as_an_editors_swap_file():
+    swap = b"b0VIM 9.0\0\0DB_PASS=hunter22\0"
+    assert credential_in_file("/app/.env", "DB_PASS=hunter22\r\n".encode("utf-16"))
+    assert credential_in_file("/app/.env.swp", swap)
+    assert not credential_in_file("/app/.env", "DB_PASS=\r\n".encode("utf-16"))
+    assert not credential_in_file("/app/model.bin", swap)
+
+
 def suspects(files, secrets=()):
     opened = open_image(Made(files).write(Path("image")))
-    return [each.path for each in opened.read_layers([0], lambda blob: credential_scan.scan(blob, secrets))[0]]
+    return [each.path for each in opened.read_layers([0], lambda blob: credential_scan.scan(blob, Secrets(secrets)))[0]]
 
 
 def test_a_file_that_a_package_brought_is_no_suspect_and_one_beside_it_is(project, key):

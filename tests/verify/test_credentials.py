@@ -100,6 +100,42 @@ def test_a_secret_that_a_step_writes_into_any_file_fails(project, tiny, monkeypa
     assert verified(project, base=tiny, secrets=secrets, steps=steps) == (False, {"failed": ["/program"]})
 
 
+def test_a_secret_that_a_cached_step_wrote_is_found_when_the_secret_has_changed(project, tiny, monkeypatch):
+    name, leaks = unique(), {"run": f"cp /run/secrets/token /kept # {unique()}", "secrets": ["token"]}
+
+    def passes(*steps):
+        monkeypatch.setenv("TOKEN", unique() + "1")
+        recipe = project.load(name=name, base=tiny, secrets={"token": {"env": "TOKEN"}}, steps=list(steps))
+        return api.build([recipe])[0].report.passed
+
+    assert [passes(leaks), passes(leaks, {"run": "true"}), passes({"run": "echo mended > /kept"})] == [
+        False,
+        False,
+        True,
+    ]
+
+
+@pytest.mark.store
+def test_a_credential_in_env_or_in_the_history_fails_unless_it_is_the_bases(project, tiny):
+    token, password, dockerfile = "hf_" + "a1B2c3D4e5" * 4, unique() + "1", "../../Dockerfile"
+    project.write("Dockerfile", f"FROM {tiny}\nENV HF_TOKEN={token} DB_PASSWORD=postgres\nRUN echo password=hunter22\n")
+    assert verified(project, dockerfile=dockerfile) == (False, {"failed": ["HF_TOKEN"]})
+    keys = {"args": {"DB_PASS": password}, "env": {"ADMIN_PASSWORD": unique() + "1"}, "steps": [{"run": "true"}]}
+    assert verified(project, base=tiny, **keys) == (False, {"failed": ["ADMIN_PASSWORD", "history"]})
+    docker("tag", make(project.folder, base=tiny, **keys), vendors := f"vendor/{unique()}")
+    assert verified(project, base=vendors, steps=[{"run": "true"}]) == (True, {})
+    docker("rmi", vendors)
+
+
+def test_a_credential_of_the_target_below_fails_unless_that_accepts_it(project, tiny, checkout):
+    keys = {"name": unique(), "base": tiny, "steps": [{"copy": {"local": "../..", "to": "/app"}}]}
+    project.write(".dockerignore", ".git\nrecipes\n")
+    api.build([parent := project.load(**keys)], api.BuildOptions(verify=False))
+    assert verified(project, base=parent.tag) == (False, {"failed": ["/app/.env"]})
+    project.recipe(**keys, accept=[{"rule": "credential", "subject": "/app/.env", "why": "It is public."}])
+    assert verified(project, base=parent.tag) == (True, {})
+
+
 @pytest.mark.store
 @pytest.mark.slow
 def test_the_base_is_not_read_and_no_layer_is_read_twice(project, python, checkout, monkeypatch):

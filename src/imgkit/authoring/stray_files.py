@@ -92,7 +92,6 @@ def _regex(source: str) -> str:
 
 def _secret(name: str, data: bytes) -> str:
     """Why the file is taken for a secret, without a word of what it holds."""
-    text = data.decode(errors="replace")
-    if cause := credential_files.credential_in(name, text):
+    if cause := credential_files.credential_in_file(name, data):
         return cause
-    return "is where passwords are usually kept" if _BY_NAME.search(name) and text.strip() else ""
+    return "is where passwords are usually kept" if _BY_NAME.search(name) and data.strip() else ""

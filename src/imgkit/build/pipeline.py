@@ -18,9 +18,10 @@ from imgkit.recipe.pins import Pins, StepPins
 from imgkit.registry import labels
 from imgkit.registry.reference import Reference
 from imgkit.rules.builtin import RULES
+from imgkit.util.credentials import hide
 from imgkit.util.errors import BuildError, CheckError, ImgkitError
 from imgkit.util.progress import Progress
-from imgkit.verify import store
+from imgkit.verify import history, store
 from imgkit.verify.fingerprint import checks_hash, plugin_rules
 from imgkit.verify.options import Conditions, VerifyOptions
 from imgkit.verify.report import Report, StepCost
@@ -137,7 +138,9 @@ class _Job:
     ) -> Report:
         recipe = self._recipe
         asserted = checks_hash(recipe)
-        last = next((report for report in store.reports(image.identity) if report.checks_hash == asserted), None)
+        known = store.reports(image.identity)
+        last = next((report for report in known if report.checks_hash == asserted), None)
+        failures = {history.report_id(each) for each in known if not each.passed and each.target == recipe.target}
         strict, secrets = self._options.strict, site.known_secrets(recipe)
         options = VerifyOptions(device, "none", secrets, strict, packages, parsed(self._options.mounts), like)
         conditions = Conditions(recipe, image.arch, options)
@@ -145,6 +148,7 @@ class _Job:
         if (
             last
             and last.passed
+            and failures <= set(last.seen or ())
             and (last.device, last.target, last.imgkit, last.rules, last.network, last.mounts) == now
             and last.plugin_rules == plugin_rules()
             and last.strict >= strict
@@ -170,5 +174,6 @@ def _configuration(image: Image) -> str:
         f"--base {value}" if name == "--base" else f"--set {name}={value}"
         for name, value in labels.table(image.labels, labels.OVERRIDES).items()
     ]
-    flags += [f"--build-arg {name}={value}" for name, value in labels.table(image.labels, labels.ARGUMENTS).items()]
+    arguments = labels.table(image.labels, labels.ARGUMENTS)
+    flags += [f"--build-arg {name}={hide(name, value)}" for name, value in arguments.items()]
     return " ".join(flags) or "the recipe's defaults"

@@ -37,10 +37,16 @@ def quote(text: str) -> None:
 
 
 def show_incomplete(reports: Sequence[api.Report]) -> None:
-    """The last word on an image that has passed, and has not been seen to run."""
+    """The last word on an image that has passed, and has not been seen to run as it is."""
     trials = ((each.target, each.trial) for each in reports if each.passed and each.trial)
     output.table(
         (trial.outcome, target, f"the trial: {trial.text}") for target, trial in trials if trial.outcome != "ran"
+    )
+    output.table(
+        ("warning", each.target, f"a `-v` replaces the image's own {path}, so this pass allows no release")
+        for each in reports
+        if each.passed
+        for path in each.replaced
     )
 
 

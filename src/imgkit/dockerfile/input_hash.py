@@ -18,10 +18,11 @@ _YIELDING = {labels.OCI + name for name in ("title", "description", "source", "r
 _IN_ANY_ORDER = ("args", "expose", "hold")
 
 
-def input_hash(recipe: Recipe, content: str | None = None) -> str:
+def input_hash(recipe: Recipe, content: str | None = None, target: str = "") -> str:
     """Comments, a step's `name` and `why`, places and keys at their defaults do not count.
 
     `content` is the digest of the build context's snapshot. By default one is taken now.
+    With `target`, it is the hash that another target has if that makes the same image.
     """
     settings = recipe.settings
     if content is None and (context := recipe.build_context):
@@ -29,7 +30,7 @@ def input_hash(recipe: Recipe, content: str | None = None) -> str:
 
         content = context_snapshot.take(context).digest
     meaning = {
-        "labels": own_labels(recipe, {}),
+        "labels": own_labels(recipe, {}) | {labels.TARGET: target or recipe.target},
         "settings": meaning_of(settings, _NOT_IN_THE_IMAGE + _COUNTED_ELSEWHERE + _IN_ANY_ORDER),
         "args": settings.args,
         "expose": sorted(set(settings.expose)),

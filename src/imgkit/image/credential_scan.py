@@ -19,8 +19,7 @@ from imgkit.image import cache
 from imgkit.image.blobs import Unpacking
 from imgkit.image.scan import members
 from imgkit.util import credential_files, credentials, limits
-
-BUILD_SECRET = "holds a secret of the build"
+from imgkit.util.credentials import BUILD_SECRET
 
 TEXT_BYTES, _LISTS_BYTES = 2 * limits.MIB, 256 * limits.MIB
 _PYTHON = re.compile(r"/(?:site|dist)-packages/")
@@ -33,26 +32,34 @@ _RECORD = ".dist-info/RECORD"
 
 
 class Suspect(NamedTuple):
-    """`cause` goes on from the path in a sentence. `sha256` is empty for a large file."""
+    """`cause` goes on from the path in a sentence. `sha256` is empty for a large file with no secret of the build."""
 
     path: str
     cause: str
     sha256: str
 
 
-def cached(diff_id: str, secrets: Collection[str]) -> list[Suspect] | None:
+class Secrets(NamedTuple):
+    """The build's. `leaked` are the files that held one when it had another value."""
+
+    values: Collection[str] = ()
+    leaked: Collection[Suspect] = ()
+
+
+def cached(diff_id: str, secrets: Secrets) -> list[Suspect] | None:
     with contextlib.suppress(ValueError, TypeError):
         return [Suspect(*each) for each in json.loads(cache.result(diff_id, _key(secrets)))]
     return None
 
 
-def keep(diff_id: str, secrets: Collection[str], found: list[Suspect]) -> None:
+def keep(diff_id: str, secrets: Secrets, found: list[Suspect]) -> None:
     cache.keep_result(diff_id, _key(secrets), json.dumps(found).encode())
 
 
-def scan(blob: Unpacking, secrets: Collection[str]) -> list[Suspect]:
+def scan(blob: Unpacking, secrets: Secrets) -> list[Suspect]:
     """`secrets` are looked for in every byte of every file, also a package's."""
-    needles, packages, found = [each.encode() for each in secrets], _Packages(), list[Suspect]()
+    needles, packages, found = [each.encode() for each in secrets.values], _Packages(), list[Suspect]()
+    watched = {each.path for each in secrets.leaked}
     for entry, stream in members(blob):
         if entry.type != "file" or not entry.size:
             continue
@@ -64,26 +71,28 @@ def scan(blob: Unpacking, secrets: Collection[str]) -> list[Suspect]:
         )
         start = stream.read(min(entry.size, _LISTS_BYTES if is_database else TEXT_BYTES if is_read else 0))
         packages.notice(path, start if is_database else b"")
-        if needles and _holds(itertools.chain([start], map(bytes, stream.pieces(entry.size - len(start)))), needles):
-            cause = BUILD_SECRET
-        elif is_read and not is_list and b"\0" not in start[: limits.KIB]:
-            cause = credential_files.credential_in(path, start[:TEXT_BYTES].decode("latin-1"))
-        else:
-            continue
-        if cause:
+        if needles or path in watched:
+            holds, digest = _search(
+                itertools.chain([start], map(bytes, stream.pieces(entry.size - len(start)))), needles
+            )
+            if (leak := Suspect(path, BUILD_SECRET, digest)) in secrets.leaked or holds:
+                found.append(leak)
+                continue
+        if is_read and not is_list and (cause := credential_files.credential_in_file(path, start[:TEXT_BYTES])):
             found.append(Suspect(path, cause, hashlib.sha256(start).hexdigest() if len(start) == entry.size else ""))
     theirs = packages.among({each.path for each in found})
     return [each for each in found if each.cause == BUILD_SECRET or each.path not in theirs]
 
 
-def _holds(pieces: Iterable[bytes], needles: list[bytes]) -> bool:
-    overlap, tail = max(map(len, needles)), b""
+def _search(pieces: Iterable[bytes], needles: list[bytes]) -> tuple[bool, str]:
+    """Whether a file holds one of them, and its hash."""
+    overlap, tail, holds, hasher = max(map(len, needles), default=1), b"", False, hashlib.sha256()
     for piece in pieces:
         seam = tail + piece[:overlap]
-        if any(each in piece or each in seam for each in needles):
-            return True
+        holds = holds or any(each in piece or each in seam for each in needles)
         tail = (tail + piece[-overlap:])[-overlap:]
-    return False
+        hasher.update(piece)
+    return holds, hasher.hexdigest()
 
 
 class _Packages(Files):
@@ -133,8 +142,10 @@ class _Packages(Files):
         return io.BytesIO(self._folders[posixpath.dirname(path)][posixpath.basename(path)])
 
 
-def _key(secrets: Collection[str]) -> str:
-    return hashlib.sha256(json.dumps([_code(), sorted(secrets)]).encode()).hexdigest()[:24]
+def _key(secrets: Secrets) -> str:
+    return hashlib.sha256(json.dumps([_code(), sorted(secrets.values), sorted(secrets.leaked)]).encode()).hexdigest()[
+        :24
+    ]
 
 
 @functools.cache

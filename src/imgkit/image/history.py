@@ -101,6 +101,10 @@ def repacked(config: Mapping[str, Any], layers: int, kept: int, new: Sequence[Gr
     ]
 
 
+def is_of_a_recipe(instruction: str) -> bool:
+    return "sh -c : " in instruction
+
+
 def brief(instruction: str) -> str:
     """imgkit starts each RUN with its step's title."""
     if title := _TITLE.search(instruction):

@@ -11,6 +11,7 @@ from imgkit import vendors
 from imgkit.checks.check import Check, Scope
 from imgkit.config import dockerignore
 from imgkit.config.build_context import BuildContext
+from imgkit.config.mounts import Mount
 from imgkit.config.project import Project
 from imgkit.guest.support import canonical
 from imgkit.recipe.keys import Settings
@@ -74,6 +75,10 @@ class Recipe:
     def only_checks(self) -> bool:
         """It says what must be true of an image, and not how to make one."""
         return not self.base
+
+    @property
+    def mounts(self) -> tuple[Mount, ...]:
+        return (*self.settings.trial.mounts, *(each for check in self.checks for each in check.mounts))
 
     @property
     def user(self) -> str | None:

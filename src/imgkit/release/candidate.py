@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from imgkit.guest.probe.model_command import USUAL_FOLDER
 from imgkit.recipe.model import Recipe
 from imgkit.registry import artifacts, labels
 from imgkit.registry.client import Registries, RemoteImage
@@ -16,6 +17,7 @@ from imgkit.release.cosign import PublicKey, Signer
 from imgkit.release.layer_check import LayerCheck
 from imgkit.release.options import ReleaseOptions
 from imgkit.release.sources import Candidate, Local
+from imgkit.util.credentials import hide
 from imgkit.util.errors import ReleaseError
 from imgkit.verify import history, store
 from imgkit.verify.report import Report
@@ -53,8 +55,10 @@ class Case:
     def _reports(self) -> list[Report]:
         candidate, options, registries = self._candidate, self._options, self._registries
         if self._keys:
-            return [each for copy in sources.copies(candidate, options, registries) for each in self._beside(copy)]
-        return sources.reports(candidate, self._recipe.target, options, registries)
+            found = [each for copy in sources.copies(candidate, options, registries) for each in self._beside(copy)]
+        else:
+            found = sources.reports(candidate, self._recipe.target, options, registries)
+        return found + [each for copy in sources.origins(candidate, found, registries) for each in self._beside(copy)]
 
     def _beside(self, copy: RemoteImage) -> list[Report]:
         if not self._keys:
@@ -74,23 +78,41 @@ class Case:
         except ReleaseError as error:
             if isinstance(error, gate.UnprovenError):  # the store has left out the passes that these put in doubt
                 gate.refuse_unreadable(None, damaged)
+                self.refuse_other_input()  # since no verification would help
             raise self._explained(error) from None
         gate.refuse_unreadable(report, damaged)
         return report
 
     def refuse_other_input(self) -> None:
-        """An image that is named is released as it is, unless the release says which arguments it must have had."""
+        """An image that is named is released as it is, if it is this target's and had the arguments that are given."""
         recipe, candidate, wanted = self._recipe, self._candidate, self._options.build_args
         if not self._options.images and isinstance(held := candidate.held, Local):
             staleness.refuse_stale(recipe, held.engine, held.image, wanted, self._counted)
-        elif wanted:
+            return
+        try:
+            staleness.refuse_other_target(recipe, candidate.name, candidate.image.labels)
+        except ReleaseError:
+            if not self._earlier_release():
+                raise
+        if wanted:
             staleness.refuse_other_arguments(recipe, candidate.name, candidate.image.labels, wanted)
+
+    def warnings(self, report: Report) -> list[str]:
+        """What the release rests on that the recipe does not say."""
+        recipe, candidate = self._recipe, self._candidate
+        named = {each.target for each in recipe.mounts} | {
+            USUAL_FOLDER for each in recipe.settings.runs_on if each.model
+        }
+        found = [f"it was verified with a `-v` at {each.to}" for each in report.mounts if each.to not in named]
+        found += [f"it was verified with --network {report.network}"] * (report.network not in ("", "none"))
+        is_chosen = self._options.images and not self.from_record
+        return found + (staleness.differences(recipe, candidate.name, candidate.image.labels) if is_chosen else [])
 
     def _ruling(self, reports: list[Report]) -> Report:
         """By today's checks, or else by those that this version was released with. A failure of either counts."""
         name, allow_skipped = self._candidate.name, self._options.allow_skipped
         try:
-            return gate.judge(self._recipe, name, reports, allow_skipped)
+            return gate.judge(self._recipe, name, reports, allow_skipped, signed=bool(self._keys))
         except gate.UnprovenError:
             # Nobody signs a record. So where only signed reports count, it serves a rollback, and excuses no check.
             if (self._keys and not self._options.allow_older) or not (earlier := self._earlier_release()):
@@ -136,4 +158,5 @@ class Case:
     def released(self, published: Contents | None) -> Released:
         digest = self.among(published).manifest.digest if published else None
         image = self._candidate.image
-        return Released(image.arch, digest, self._candidate.origin, labels.table(image.labels, labels.ARGUMENTS))
+        arguments = {name: hide(name, value) for name, value in labels.table(image.labels, labels.ARGUMENTS).items()}
+        return Released(image.arch, digest, self._candidate.origin, arguments)

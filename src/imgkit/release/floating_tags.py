@@ -57,7 +57,8 @@ class FloatingTags:
     def _newer(self, tag: str, digest: str | None, version: str) -> str | None:
         versions = self._versions(digest) if digest else {}
         if tag in versions:
-            raise ReleaseError(f"refused: {self._repository.tagged(tag)} is a released version, which never moves")
+            cause = f"refused: {self._repository.tagged(tag)} is a released version, which never moves"
+            raise ReleaseError(cause, advice="Leave it out of --also.")
         followed = [each for each, also in versions.items() if tag in also] or list(versions)
         newest = max(followed, key=tag_key, default=version)
         is_newer = compare(newest, version, "tag") > 0 and version not in versions

@@ -32,22 +32,30 @@ def refuse_unreadable(report: Report | None, files: Sequence[Unreadable]) -> Non
             )
 
 
-def judge(recipe: Recipe, name: str, reports: Sequence[Report], allow_skipped: bool, checks: str = "") -> Report:
+def judge(
+    recipe: Recipe, name: str, reports: Sequence[Report], allow_skipped: bool, checks: str = "", signed: bool = False
+) -> Report:
     """The report that the release rests on. `reports` are those of the one image that `name` stands for.
 
-    `checks` is the hash of those that must have passed; by default the recipe's.
+    `checks` is the hash of those that must have passed; by default the recipe's. With `signed`, no others were read.
     """
-    verify = f"imgkit verify {recipe.target} --image {name}"
+    verify = f"imgkit verify {recipe.target} --image {name}" + " --sign KEY" * signed
     own = [each for each in reports if each.target == recipe.target]
     asserted = checks or checks_hash(recipe)
     if not (same := [each for each in own if each.checks_hash == asserted]):
-        cause = "was verified with other checks than the recipe has now" if own else f"has no report as {recipe.target}"
+        lack = f"has no {'signed ' * signed}report as {recipe.target}"
+        cause = "was verified with other checks than the recipe has now" if own else lack
         raise UnprovenError(f"refused: {name} {cause}", advice=f"Run `{verify}`.")
     report = history.standing(same)
     if failure := history.open_failure(own, report) if report.passed else report:
         failed = ", ".join(result.name for result in failure.having("failed"))
         cause = f"refused: the verification of {failure.created[:19]} failed: {failed}"
         raise ReleaseError(cause, advice=_retry(failure))
+    if report.replaced:
+        raise UnprovenError(
+            f"refused: {name} was verified with a `-v` in the place of its own {' and '.join(report.replaced)}",
+            advice=f"Run `{verify}` without it. If the cluster mounts something there too, list that under `mounts`.",
+        )
     for now in () if checks else _own_mounts(recipe):
         verified = [mount for each in same if each.passed for mount in each.mounts if mount.to == now.to]
         if verified and now not in verified:
@@ -58,7 +66,8 @@ def judge(recipe: Recipe, name: str, reports: Sequence[Report], allow_skipped: b
             cause = f"refused: {name} was verified with another version of the plugin that adds the rule {rule}"
             raise UnprovenError(cause, advice=f"Run `{verify}`.")
     if not report.checked_something:
-        raise UnprovenError(f"refused: nothing was checked in {name}", advice="Give the recipe `checks`.")
+        advice = f"Give the recipe `checks`{f' for {report.arch}' * bool(recipe.checks)}."
+        raise UnprovenError(f"refused: nothing was checked in {name}", advice=advice)
     if (skipped := report.having("skipped")) and not allow_skipped:
         raise UnprovenError(
             f"refused: device checks were skipped: {', '.join(result.name for result in skipped)}",
@@ -69,12 +78,14 @@ def judge(recipe: Recipe, name: str, reports: Sequence[Report], allow_skipped: b
 
 def _own_mounts(recipe: Recipe) -> tuple[Mounted, ...]:
     """A host that only releases need not have them."""
-    listed, named = Mounts(), (*recipe.settings.trial.mounts, *(each for it in recipe.checks for each in it.mounts))
-    listed.of(each for each in named if each.path.exists())
+    listed = Mounts()
+    listed.of(each for each in recipe.mounts if each.path.exists())
     return listed.recorded()
 
 
 def _retry(failure: Report) -> str:
+    if leaks := failure.leaks("failed"):
+        return f"A secret of the build is in {min(leaks)}. Mend the step that wrote it, and build again."
     command = f"imgkit verify {failure.target} --image {failure.reference}" + " --device" * failure.device
     mounts = f", with something mounted at {' and '.join(each.to for each in failure.mounts)}" * bool(failure.mounts)
     return f"Only a pass that has seen this failure outweighs it. Mend the image, or run `{command}`{mounts}."

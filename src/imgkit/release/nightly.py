@@ -130,6 +130,15 @@ class _Night:
         if not found.last:  # or a login that may not push would be found out only after the build
             registries.refuse_unwritable(places.of(recipe).repository)
         built = self.build(found, places, building)
+        if (
+            built.report
+            and not built.report.passed
+            and found.last
+            and built.report.subject.is_same(found.last.identity)
+        ):
+            attest.store_report(
+                registries, found.last, replace(built.report, reference=str(found.last.reference)), signer
+            )
         if built.error or not built.report or not built.image:
             return
         (engine, arch), day = self._where(building), datetime.now(timezone.utc).strftime("%Y%m%d")
@@ -138,7 +147,8 @@ class _Night:
         self._progress.step(recipe.target, f"push {dated}")
         layers = LayerCheck(registries, building.context or recipe.settings.context)
         pushed = push(engine, engine.image(built.image, arch), dated, registries, layers)
-        attest.store_report(registries, pushed, layers.bind(built.report, pushed), signer)
+        report = replace(built.report, reference=str(pushed.reference))
+        attest.store_report(registries, pushed, layers.bind(report, pushed), signer)
         registries.set_tag(moving, pushed.manifest)
         self.note(status="published", image=str(pushed.reference), tags=(str(dated), str(moving)))
         if self._earlier:

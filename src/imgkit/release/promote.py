@@ -32,6 +32,7 @@ class Release:
 
     `from_record` says that it rests on the checks that this version was released with, and not on today's.
     `untried` says why an image's command has not been seen to run. `pull` is for a node that has `previous`.
+    `warnings` say where the image or its verification differs from the recipe.
     """
 
     target: str
@@ -51,6 +52,7 @@ class Release:
     from_record: bool = False
     untried: tuple[str, ...] = ()
     pull: Pull | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None = None) -> Release:
@@ -126,6 +128,7 @@ def release(recipe: Recipe, options: ReleaseOptions, progress: Progress | None =
         signed=bool(signer) and not options.dry_run,
         from_record=any(case.from_record for case in cases),
         untried=tuple(dict.fromkeys(report.untried for report in reports if report.untried)),
+        warnings=tuple(dict.fromkeys(text for each in map(Case.warnings, cases, reports) for text in each)),
     )
 
 
@@ -140,7 +143,10 @@ def _destination(options: ReleaseOptions) -> Reference:
             f"--to names a repository, and {repository} has a tag or digest", advice="--version gives the tag."
         )
     for tag in (options.version, *options.also):
-        if not re.fullmatch(TAG, tag, re.ASCII) or tag.startswith(NOT_A_VERSION):
+        if tag.startswith(NOT_A_VERSION):
+            advice = f"imgkit keeps those that begin with {' or '.join(NOT_A_VERSION)} for itself."
+            raise UsageError(f"'{tag}' cannot be a release's tag", advice=advice)
+        if not re.fullmatch(TAG, tag, re.ASCII):
             raise UsageError(f"'{tag}' cannot be a release's tag", advice="Use letters, digits and . _ -, like 1.2.3.")
     if options.version in options.also:
         raise UsageError(f"'{options.version}' cannot be both the version and a moving tag")

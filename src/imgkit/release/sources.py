@@ -1,6 +1,7 @@
 """The images that a release starts from, and every report of them that can be found."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from imgkit.engine.client import Engine
@@ -16,7 +17,7 @@ from imgkit.release import attestations, evidence
 from imgkit.release.layer_check import LayerCheck
 from imgkit.release.options import ReleaseOptions
 from imgkit.release.push import push
-from imgkit.util.errors import EngineError, ReleaseError
+from imgkit.util.errors import EngineError, ReleaseError, UsageError
 from imgkit.verify import store
 from imgkit.verify.report import Report
 
@@ -149,7 +150,7 @@ def copies(candidate: Candidate, options: ReleaseOptions, registries: Registries
     destination = Reference.parse(options.repository).repository
     for reference in map(Reference.parse, image.digests + image.tags):  # Podman notes no digest of what it has pushed
         try:
-            copy = _pushed_copy(reference, image, registries) if image.may_be_in(reference) else None
+            copy = _pushed_copy(reference, image.arch, registries) if image.may_be_in(reference) else None
         except RegistryError as error:
             if isinstance(error, DeniedError) and reference.repository == destination:
                 continue  # it is read again after the upload
@@ -162,6 +163,22 @@ def copies(candidate: Candidate, options: ReleaseOptions, registries: Registries
         if copy and copy.identity.is_same(image.identity):
             found[copy.reference] = copy
     return list(found.values())
+
+
+def origins(candidate: Candidate, found: Sequence[Report], registries: Registries) -> list[RemoteImage]:
+    """The image in the other repositories of its registry that its reports name, where it may have failed since."""
+    if isinstance(held := candidate.held, Local):
+        return []
+    named: set[Reference] = set()
+    for report in found:
+        with contextlib.suppress(UsageError):
+            named.add(Reference.parse(report.reference).at(held.manifest.digest))
+    images = []
+    for there in sorted(named - {held.reference}):
+        if there.registry == held.reference.registry and not there.is_own:
+            with contextlib.suppress(DeniedError):  # a login for releases need not read the nightlies
+                images.append(_pushed_copy(there, held.arch, registries))
+    return list(filter(None, images))
 
 
 def visible_reports(image: Image, name: str, registries: Registries) -> list[Report]:
@@ -180,9 +197,9 @@ def visible_reports(image: Image, name: str, registries: Registries) -> list[Rep
     return found
 
 
-def _pushed_copy(reference: Reference, image: Image, registries: Registries) -> RemoteImage | None:
+def _pushed_copy(reference: Reference, arch: str, registries: Registries) -> RemoteImage | None:
     try:
-        copy = registries.image(reference, image.arch)
+        copy = registries.image(reference, arch)
     except DeniedError:
         # No list says which digests there are. The containerd store gives one for a name that was never pushed.
         if not reference.digest or artifacts.listed(registries, reference):

@@ -1,11 +1,12 @@
-"""Whether the image under a target's own tag is the one that a build would give now."""
+"""Whether an image is the one that a build of a target would give now."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from imgkit.build.build_args import changed
-from imgkit.dockerfile.input_hash import was_built_from
+from imgkit.dockerfile.input_hash import input_hash, was_built_from
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.image.history import REPACKED
@@ -14,10 +15,12 @@ from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins
 from imgkit.registry import labels
 from imgkit.registry.reference import Reference
-from imgkit.util.errors import ReleaseError
+from imgkit.util.credentials import hide
+from imgkit.util.errors import ReleaseError, UsageError
 from imgkit.verify.report import Report
 
 _ADVICE = "Build it again, or name the image with --image to release it as it is."
+_DEFAULTS = "the default arguments"
 
 
 def refuse_stale(
@@ -48,6 +51,32 @@ def refuse_stale(
         raise ReleaseError(f"refused: {recipe.tag} is out of date: {'; '.join(reasons)}", advice=_ADVICE)
 
 
+def refuse_other_target(recipe: Recipe, name: str, image_labels: Mapping[str, str]) -> None:
+    """Cells and variants have much the same checks, so one's image easily passes as another's."""
+    built_as = image_labels.get(labels.TARGET, recipe.target)
+    # What `docker build` makes of a user's own Dockerfile has the labels of its base.
+    may_inherit = recipe.own and built_as.partition(":")[0] != recipe.name
+    if built_as != recipe.target and not (recipe.only_checks or may_inherit or _is_current(recipe, image_labels)):
+        raise ReleaseError(
+            f"refused: {name} was built as {built_as}, and not as {recipe.target}",
+            advice=f"Release it as {built_as}, or name an image of {recipe.target}.",
+        )
+
+
+def differences(recipe: Recipe, name: str, image_labels: Mapping[str, str]) -> list[str]:
+    """What a user who names an image may not expect of it."""
+    if recipe.only_checks or _is_current(recipe, image_labels) is not False:
+        return []
+    return [f"{name} was not built from the recipe as it is now"]
+
+
+def _is_current(recipe: Recipe, image_labels: Mapping[str, str]) -> bool | None:
+    """None on a host that lacks the build's files."""
+    with contextlib.suppress(UsageError):
+        return image_labels.get(labels.INPUT) == input_hash(recipe, target=image_labels.get(labels.TARGET, ""))
+    return None
+
+
 def refuse_other_arguments(
     recipe: Recipe, name: str, image_labels: Mapping[str, str], build_args: Mapping[str, str]
 ) -> None:
@@ -67,7 +96,7 @@ def _has_later_step(instructions: Sequence[str]) -> bool:
 
 
 def _flags(arguments: Mapping[str, str]) -> str:
-    return " ".join(f"--build-arg {name}={value}" for name, value in arguments.items()) or "the default arguments"
+    return " ".join(f"--build-arg {name}={hide(name, value)}" for name, value in arguments.items()) or _DEFAULTS
 
 
 def _has_own_record(recipe: Recipe, image_labels: Mapping[str, str]) -> bool:

@@ -3,6 +3,7 @@
 The more surely a file's name says that credentials are kept in it, the less its content has to look like one.
 """
 
+import codecs
 import re
 from collections.abc import Iterator
 from urllib.parse import unquote
@@ -21,7 +22,7 @@ _FOR_CREDENTIALS = re.compile(
     r"|huggingface/(?:token|stored_tokens)|kaggle\.json|\.ngc/config|\.streamlit/secrets\.toml)$"
 )
 _SETTINGS = re.compile(
-    r"(?:^|/)(?:\.[^/]*|Dockerfile[^/]*)$|\.(?:pem|key|json|ya?ml|toml|ini|cfg|conf|properties|repo|txt|sh|tfvars)$"
+    r"(?:^|/)(?:\.[^/]*|Dockerfile[^/]*)$|\.(?:pem|key|json|ya?ml|toml|ini|cfg|conf|properties|repo|txt|sh|tfvars|tfstate)$"
 )
 _SAMPLE_NAME = re.compile(r"(?:^|[./_-])(?:example|sample|template|tmpl|tpl|dist|defaults?|test(?:ing)?)(?:\.[^/]*)?$")
 
@@ -40,6 +41,22 @@ _MORE_TOKENS = re.compile(
     r"|npm_[A-Za-z0-9]{36}\b|dckr_pat_[\w-]{24,})"
 )
 _MORE_STARTS = ("sk-proj-", "sk-ant-", "sk-svcacct-", "sk_live_", "xox", "nvapi-", "npm_", "dckr_pat_")
+_AWS_ID, _AWS_SECRET = re.compile(r"\bAKIA[A-Z2-7]{16}\b(?<!EXAMPLE)"), re.compile(r"(?<![\w/+])[\w/+]{40}(?![\w/+])")
+# PKCS #8, PKCS #1 and SEC 1.
+_DER_KEY = re.compile(
+    rb"(?s)\x30(?:\x82..|\x81.|[^\x81\x82])\x02\x01(?:\x00\x30.\x06|\x00\x02[\x81\x82]|\x01\x04[\x20\x30\x42])"
+)
+# A file that is nothing but the secret, and a constant among an application's settings.
+_BARE_FORMS = [
+    (re.compile(path), re.compile(form))
+    for path, form in (
+        (r"(?i)[/_.-](?:password|token|secret|api[_-]?key)(?:\.txt)?$|/master\.key$", r"\A(\S{16,200})\s*\Z"),
+        (
+            r"(?:settings|config|secrets?|credentials)(?:/\w+)?\.py$",
+            r"""(?m)^[A-Z_]*(?:SECRET|SECRET_KEY|PASSWORD|API_KEY|TOKEN) *= *["'](?!django-insecure)([^\s"']{16,})""",
+        ),
+    )
+]
 # Forms in which one program keeps its login. Each is looked for in the files that the first pattern names.
 _OWN_FORMS = [
     (re.compile(path), re.compile(form))
@@ -77,16 +94,29 @@ def is_settings(path: str) -> bool:
     return bool(_SETTINGS.search(path) or _FOR_CREDENTIALS.search(path))
 
 
+def credential_in_file(path: str, data: bytes) -> str:
+    """Of binary files, only keys and login files are read. Those may be UTF-16, or an editor's swap file."""
+    if _DER_KEY.match(data):
+        return PRIVATE_KEY
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return credential_in(path, data.decode("utf-16", "replace"))
+    is_read = b"\0" not in data[:1024] or is_for_credentials(path)
+    return credential_in(path, data.decode("latin-1").replace("\0", "\n")) if is_read else ""
+
+
 def credential_in(path: str, text: str) -> str:
     """What the file holds, as the rest of a sentence about it. Empty if it holds no credential."""
     if ("PRIVATE KEY" in text or "Private-Lines" in text) and any(map(_is_key, _KEY.finditer(text))):
         return PRIVATE_KEY
-    if any(_is_token(each.partition("_")[2] or each) for each in _tokens(text)):
+    if any(_is_token(each.partition("_")[2] or each) for each in _tokens(text)) or _has_aws_key(text):
         return PASSWORD
     if _is_sample(path):
         return ""
     is_meant, has_settings = is_for_credentials(path), is_settings(path)
     found = _has_login(text, is_meant, has_settings) or (has_settings and _has_setting(text, is_meant))
+    found = found or any(
+        _is_token(each) for named, form in _BARE_FORMS if named.search(path) for each in form.findall(text)
+    )
     return PASSWORD if found or (is_meant and _has_own_form(path, text)) else ""
 
 
@@ -106,6 +136,13 @@ def _tokens(text: str) -> Iterator[str]:
             while (at := text.find(start, at + 1)) >= 0:
                 if found := pattern.match(text, at):
                     yield found[0]
+
+
+def _has_aws_key(text: str) -> bool:
+    """Its ID alone is no secret, and stands in every signed URL."""
+    ids = _AWS_ID.finditer(text) if "AKIA" in text else ()
+    near = (text[max(each.start() - 200, 0) : each.end() + 200] for each in ids)
+    return any(_is_token(each) and each != each.lower() for part in near for each in _AWS_SECRET.findall(part))
 
 
 def _is_token(value: str) -> bool:

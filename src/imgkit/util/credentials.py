@@ -12,6 +12,7 @@ from imgkit.util.errors import Place, UsageError
 
 # The name under which a verification reports a credential in a layer, and a recipe accepts it.
 RULE = "credential"
+BUILD_SECRET = "holds a secret of the build"
 
 # A quote ends the URL only where a list or a call goes on after it.
 _IN_URL = re.compile(r"(?i)(?<![a-z])([a-z][a-z0-9+.-]{0,30})://((?:[^/\s'\"]|['\"](?![,;)\]}])){1,2000})@(?!sha256:)")

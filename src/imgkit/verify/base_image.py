@@ -65,13 +65,17 @@ def collector(engine: Engine, recipe: Recipe, image: Image, pythons: Sequence[st
     return Collector(engine, _like(image, stand_in), pythons, cached=True, stand_in=opened)
 
 
-def layer_count(engine: Engine, recipe: Recipe, image: Image) -> int:
-    """How many of the image's layers are the base's. None are, where that cannot be told."""
-    if recorded := _recorded(image):
-        return recorded[0]
-    with contextlib.suppress(CheckError):
-        return len(found.image.layers) if (found := collector(engine, recipe, image, ())) else 0
-    return 0
+def find(engine: Engine, recipe: Recipe, image: Image) -> tuple[int, Image | None]:
+    """How many of the image's layers are the base's, and the base. None are, where that cannot be told.
+
+    What stands in for a base that the engine lacks has the image's own ID.
+    """
+    recorded = _recorded(image)
+    try:
+        base = found.image if (found := collector(engine, recipe, image, ())) else None
+    except CheckError:
+        base = image if recorded else None
+    return recorded[0] if recorded else len(base.layers) if base else 0, base
 
 
 def _like(image: Image, base: Image) -> Image:

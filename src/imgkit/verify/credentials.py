@@ -1,22 +1,30 @@
-"""Finds the credentials that a build has left in an image's layers. What a later step deleted is still in them."""
+"""Finds the credentials that a build has left in an image. What a later step deleted is still in its layer."""
 
 import contextlib
 import hashlib
+import json
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
 
 from imgkit.config import dockerignore
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.image import credential_scan, history
-from imgkit.image.credential_scan import BUILD_SECRET, Suspect
+from imgkit.image.credential_scan import Secrets, Suspect
+from imgkit.recipe.load import load
 from imgkit.recipe.model import Recipe
+from imgkit.registry import labels
+from imgkit.registry.reference import Reference
 from imgkit.util import credential_files
-from imgkit.util.credentials import RULE, credentials_in, looks_random
+from imgkit.util.credentials import BUILD_SECRET, RULE, credentials_in, looks_random
+from imgkit.util.errors import UsageError
+from imgkit.util.files import state_folder, write_whole
 from imgkit.util.findings import Finding, Severity
 from imgkit.util.text import escaped, some
+from imgkit.verify import base_image, config_credentials, policy
 
 # A package's installation makes these, so no step can do without them.
 _GENERATED = re.compile(r"/etc/ssh/ssh_host_\w+_key|/etc/ssl/private/ssl-cert-snakeoil\.key")
@@ -31,24 +39,59 @@ _CURE = (
 )
 
 
-def findings(
-    engine: Engine, recipe: Recipe, image: Image, base_layers: int, secrets: Iterable[str] = ()
-) -> list[Finding]:
-    """For the layers above the first `base_layers`. Each is read once, and then known by its digest.
+def findings(engine: Engine, recipe: Recipe, image: Image, secrets: Sequence[str]) -> list[Finding]:
+    """`secrets` are the values of those that the build was given."""
+    layers, base = base_image.find(engine, recipe, image)
+    found = _in_layers(engine, recipe, image, layers, secrets) + config_credentials.findings(engine, image, base)
+    if base and base.id != image.id and Reference.parse(recipe.base).is_own:
+        found += _of_parent(engine, recipe, engine.image(base.id, image.arch), secrets)
+    return found
 
-    `secrets` are the values of those that the build was given. A fault's subject is the file's path.
-    """
-    parts = {part for secret in secrets for part in credentials_in(secret) if _is_distinctive(part)}
-    found = {
-        number: credential_scan.cached(image.layers[number], parts) for number in range(base_layers, len(image.layers))
-    }
+
+def _of_parent(engine: Engine, recipe: Recipe, base: Image, secrets: Sequence[str]) -> list[Finding]:
+    """A base that is one of the project's targets may have got its tag with no verification."""
+    try:
+        parent = load(base.labels[labels.TARGET], recipe.project)
+    except (KeyError, UsageError):
+        return []
+    faults = (each for each in findings(engine, parent, base, secrets) if each.severity == "fault")
+    return [each for each in faults if not any(policy.matches(it, RULE, each.subject) for it in parent.settings.accept)]
+
+
+def _leaks_folder(recipe: Recipe) -> Path:
+    """A step that wrote a secret is taken from the cache when the secret has changed, so such files are remembered."""
+    return state_folder() / "leaks" / recipe.name
+
+
+def _leaked(recipe: Recipe) -> set[Suspect]:
+    found = set()
+    for path in _leaks_folder(recipe).glob("*.json"):
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            found.add(Suspect(*json.loads(path.read_bytes())))
+    return found
+
+
+def _remember(recipe: Recipe, leak: Suspect) -> None:
+    text = json.dumps(leak)
+    with contextlib.suppress(UsageError):
+        write_whole(_leaks_folder(recipe) / f"{hashlib.sha256(text.encode()).hexdigest()}.json", text)
+
+
+def _in_layers(engine: Engine, recipe: Recipe, image: Image, base_layers: int, given: Iterable[str]) -> list[Finding]:
+    """For the layers above the first `base_layers`. Each is read once, and then known by its digest."""
+    parts = {part for secret in given for part in credentials_in(secret) if _is_distinctive(part)}
+    secrets = Secrets(parts, _leaked(recipe))
+    numbers = range(base_layers, len(image.layers))
+    found = {number: credential_scan.cached(image.layers[number], secrets) for number in numbers}
     if wanted := [number for number, suspects in found.items() if suspects is None]:
         from imgkit.image.engine_layers import read_layers
 
-        scan = partial(credential_scan.scan, secrets=parts)
-        for number, suspects in read_layers(engine, image, wanted, scan, needs_code=bool(parts)).items():
-            credential_scan.keep(image.layers[number], parts, suspects)
+        scan = partial(credential_scan.scan, secrets=secrets)
+        for number, suspects in read_layers(engine, image, wanted, scan, needs_code=any(secrets)).items():
+            credential_scan.keep(image.layers[number], secrets, suspects)
             found[number] = suspects
+    for leak in {each for suspects in found.values() for each in suspects or () if each.cause == BUILD_SECRET}:
+        _remember(recipe, leak)
     packaged = _of_packages(engine, image) if any(found.values()) else set()
     pairs = ((number, each) for number, suspects in found.items() for each in suspects or ())
     judged = _judge(recipe, [each for number, each in pairs if number not in packaged or _is_certain(each)])

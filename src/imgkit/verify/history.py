@@ -33,26 +33,37 @@ def standing(reports: Sequence[Report]) -> Report:
     """The one that counts, of those for one image and one set of checks.
 
     A failure stands until a pass follows it. A pass without the hardware, or without one of its mounts, does not count.
+    Nor does one that could not have met the fault.
     """
     ordered = in_order(reports)
     passes = [each for each in ordered if each.passed]
     failures = [each for each in ordered if not each.passed and not any(_outweighs(it, each) for it in passes)]
+    passes = [each for each in passes if not each.replaced] or passes
     return (failures or [each for each in passes if each.device] or passes)[-1]
 
 
 def open_failure(reports: Sequence[Report], passed: Report) -> Report | None:
-    """One with other checks than `passed`, which no pass has seen, or whose failed check `passed` has only skipped."""
+    """One with other checks than `passed`, which no pass has seen, or whose failed check `passed` has only skipped.
+
+    A skipped check that the failure does not know may be the failed one, under a new name.
+    """
     skipped = {result.name for result in passed.having("skipped")}
     for failure in (each for each in in_order(reports) if not each.passed and each.checks_hash != passed.checks_hash):
-        needs_device = any(result.name in skipped for result in failure.having("failed"))
-        if not any(each.passed and _follows(each, failure) and each.device >= needs_device for each in reports):
+        has_new = bool(skipped - {result.name for result in failure.results})
+        needs_device = any(each.name in skipped or (each.device and has_new) for each in failure.having("failed"))
+        if not any(each.passed and _answers(each, failure) and each.device >= needs_device for each in reports):
             return failure
     return None
 
 
 def _outweighs(passed: Report, failure: Report) -> bool:
     has_mounts = {each.to for each in failure.mounts} <= {each.to for each in passed.mounts}
-    return _follows(passed, failure) and passed.device >= failure.device and has_mounts
+    return _answers(passed, failure) and passed.device >= failure.device and has_mounts
+
+
+def _answers(passed: Report, failure: Report) -> bool:
+    ran_the_same = set(passed.replaced) <= set(failure.replaced)
+    return _follows(passed, failure) and ran_the_same and failure.leaks("failed") <= passed.leaks("accepted")
 
 
 def _follows(later: Report, earlier: Report) -> bool:

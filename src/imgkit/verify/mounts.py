@@ -1,13 +1,17 @@
-"""Lists what a mount holds, for the container and for the report."""
+"""Lists what a mount holds, for the container and for the report, and which files of the image it replaces."""
 
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from imgkit.config.mounts import Mount
+from imgkit.engine.client import Engine
+from imgkit.engine.container import Container, ContainerSettings
+from imgkit.engine.image import Image
 from imgkit.engine.mounts import HostFiles
 from imgkit.guest.probe.model_command import USUAL_FOLDER
 from imgkit.util import limits
@@ -59,6 +63,23 @@ class Mounts:
 
     def recorded(self) -> tuple[Mounted, ...]:
         return tuple(sorted(map(_recorded, self._listed.values()), key=lambda each: (each.to, each.sha256)))
+
+
+def replaced_files(engine: Engine, image: Image, mounts: Sequence[HostFiles]) -> tuple[str, ...]:
+    """For each mount that has a file where the image has one, the first such path."""
+    if not mounts:
+        return ()
+    with Container(engine, image, ["never-started"], ContainerSettings(user="0")) as container:
+        return tuple(filter(None, (_first_replaced(container, each) for each in mounts)))
+
+
+def _first_replaced(container: Container, mount: HostFiles) -> str:
+    if mount.files == ("",):
+        return mount.target if container.read(mount.target, 0, hashed=False) else ""
+    given = set(mount.files)
+    with container.archive(posixpath.join(mount.target, ".")) as tar:
+        names = (posixpath.normpath(member.name) for member in tar or () if member.size)
+        return next((posixpath.join(mount.target, name) for name in names if name in given), "")
 
 
 def _listed(mount: Mount) -> HostFiles:

@@ -49,6 +49,8 @@ class Conditions:
         for entry in (each for each in recipe.settings.runs_on if each.model and each.arch in (None, arch)):
             self.of_model(entry)
         self.mounts = self._listed.recorded()
+        added = {each.to for each in self.mounts} - {each.target for each in recipe.mounts}
+        self.added_mounts = self._listed.of(each for each in merged(options.mounts) if each.target in added)
 
     @property
     def pull_since(self) -> str | None:

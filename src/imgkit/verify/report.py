@@ -14,7 +14,9 @@ from imgkit.facts.stack import Stack
 from imgkit.facts.trial import Trial
 from imgkit.recipe.pins import StepPins
 from imgkit.registry.identity import Identity
+from imgkit.registry.reference import Reference
 from imgkit.util import serialization
+from imgkit.util.credentials import BUILD_SECRET
 from imgkit.util.findings import Finding
 from imgkit.verify.mounts import Mounted
 
@@ -93,6 +95,7 @@ class Report:
     """`rules` names those that ran. `started` says how much of the image's own command has run.
 
     `packages` has the pins that the image was held to. `network` and `mounts` are what the checks were given.
+    `replaced` has a file of the image for each `-v` that put another in its place.
     A report with no `trial` is of an image that was never tried.
     `seen` names the image's reports that were known when this verification began, and `layers` the blobs in a
     registry that were found to hold what it verified.
@@ -127,6 +130,7 @@ class Report:
     trial: Trial | None = None
     network: str = ""
     mounts: tuple[Mounted, ...] = ()
+    replaced: tuple[str, ...] = ()
     plugin_rules: dict[str, str] = field(default_factory=dict)
     seen: tuple[str, ...] | None = None
     layers: tuple[str, ...] = ()
@@ -146,6 +150,15 @@ class Report:
         if not self.trial:
             return f"the image was never tried: imgkit {self.imgkit} verified it without starting its command"
         return "" if self.trial.outcome == "ran" else f"the trial was {self.trial.outcome}: {self.trial.text}"
+
+    @property
+    def is_published(self) -> bool:
+        """imgkit built the image, and it was named as a registry's, from which other machines may release it."""
+        return bool(self.resolved) and Reference.parse(self.reference).has_host
+
+    def leaks(self, verdict: str) -> set[str]:
+        """The files that hold a secret of the build, which only a host that has the secret can find."""
+        return {each.subject for each in self.findings if (each.evidence, each.verdict) == (BUILD_SECRET, verdict)}
 
     @property
     def subject(self) -> Identity:

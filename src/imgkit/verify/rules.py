@@ -56,8 +56,7 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
     overview, answers = examine(collector, known, runner.requests, deep=bool(settings.trial.skip))
     findings = runner.findings(overview, answers.__getitem__)
     if not recipe.only_checks:
-        base_layers = base_image.layer_count(engine, recipe, image)
-        findings += credentials.findings(engine, recipe, image, base_layers, conditions.options.secrets)
+        findings += credentials.findings(engine, recipe, image, conditions.options.secrets)
     as_user = Collector(engine, image, collector.pythons, ContainerSettings(), environment=collector.environment)
     importer = Importer(as_user, known, settings.trial.timeout, settings.trial.env, conditions.of_trial)
 

@@ -19,6 +19,7 @@ from imgkit.recipe.model import Recipe
 from imgkit.verify import checks
 from imgkit.verify.collect import entrypoint
 from imgkit.verify.collect.collector import Collector
+from imgkit.verify.mounts import replaced_files
 from imgkit.verify.options import Conditions, VerifyOptions
 from imgkit.verify.report import TRIAL, Report, Result
 from imgkit.verify.trial import for_recipe
@@ -42,7 +43,10 @@ def verify(engine: Engine, recipe: Recipe, image: Image, reference: str, conditi
         checked = checks.ask(engine, recipe, image, conditions, tried, collector.environment)
         from imgkit.verify import results
 
-        return results.report(recipe, image, reference, conditions, tried.trial, checked, ruled.result)
+        report = results.report(recipe, image, reference, conditions, tried.trial, checked, ruled.result)
+    with contextlib.suppress(UnstartableError):  # which the report says already
+        report = replace(report, replaced=replaced_files(engine, image, conditions.added_mounts))
+    return report
 
 
 def one(engine: Engine, recipe: Recipe, image: Image, options: VerifyOptions, like: Result) -> Result | None:

@@ -84,7 +84,7 @@ def release(
         rows += [("signed", f"with {sign}")] if done.signed else []
         rows += [("kept", f"{tag} at the newer {newer}; --allow-older moves it") for tag, newer in done.kept.items()]
         rows += [("skipped", name) for name in done.skipped]
-        rows += [("warning", text) for text in done.untried]
+        rows += [("warning", text) for text in (*done.untried, *done.warnings)]
         output.table(rows + ([("digest", f"{done.repository}@{done.digest}")] if done.digest else []))
         if done.changes or done.pull:
             output.say(f"\nSince {done.previous}:")

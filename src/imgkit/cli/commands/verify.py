@@ -25,7 +25,10 @@ def verify(
     report_files: options.ReportFiles,
     attach: Annotated[
         bool | None,
-        typer.Option("--attach/--no-attach", help="Store the report beside the image; by default if REF has a digest."),
+        typer.Option(
+            "--attach/--no-attach",
+            help="Store the report beside the image. The default for a digest, and for a failure.",
+        ),
     ] = None,
     sign: options.Sign = None,
     network: Annotated[str, typer.Option(metavar="NAME", help="The network of the checks.")] = "none",
@@ -48,7 +51,7 @@ def verify(
             raise UsageError("--sign stores the report in a registry, so it needs --image and rules out --no-attach")
         api.public_key(sign)  # a wrong password is not to be found after hours on the hardware
         attach = True
-    attaches = attach or (attach is None and "@" in (image or ""))
+    attaches = bool(attach) or (attach is None and "@" in (image or ""))
     result = api.verify(
         recipe,
         image,
@@ -64,6 +67,7 @@ def verify(
     )
     # Before any output, since a file or a pipe that cannot be written must not keep a failure from other machines.
     stored = ""
+    attaches |= attach is None and not result.passed and result.is_published
     try:
         if attaches:
             where = context or recipe.settings.verify_context or recipe.settings.context

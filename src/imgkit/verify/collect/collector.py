@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from imgkit.engine.client import Engine
@@ -127,9 +128,12 @@ class Collector:
         return list(dict.fromkeys([*self.pythons, *own, *filter(None, [python])]))
 
     def _is_readable(self, request: Request[Any]) -> bool:
-        """An entrypoint may set where libraries and packages are looked for."""
+        """An entrypoint may set where libraries and packages are looked for. The layers hold nothing of a mount."""
         question = request.question
-        if isinstance(question, Command) or not question.reader or request.mounts:
+        if isinstance(question, Command) or not question.reader:
+            return False
+        paths = [PurePosixPath(each) for each in question.args if isinstance(each, str)]
+        if any(path.is_relative_to(mount.target) for path in paths for mount in request.mounts):
             return False
         return not (request.entrypoint and self.image.entrypoint) or question.gatherer is file_facts.gather
 
