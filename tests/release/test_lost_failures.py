@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import pytest
 from support.disks import leave_room
 from support.images import docker, unique
+from support.reports import after
 from support.servers import Handler, proxy, serving
 from support.signing import crane
 
@@ -102,6 +103,15 @@ def test_a_failure_where_a_release_came_from_stops_a_release_of_that_release(fla
     flaky.name = f"{flaky.registry.host}/{flaky.path}/out:1"
     with flaky.elsewhere():
         assert "failed: asks" in flaky.refusal()
+
+
+def test_a_failure_beside_a_nightly_stops_the_release_of_a_copy_of_it(project, tiny, shared_registry, docker_config):
+    prefix, base = f"{shared_registry.host}/{unique()}", shared_registry.publish(tiny, f"{unique()}:1")
+    [night] = api.nightly([recipe := project.load(name=unique(), base=base, checks=[{"file": "/bin"}])], prefix)
+    api.attach(after(night.report, passed=False, reference=night.image))
+    crane("copy", night.image, copy := f"{prefix}/copy:1")
+    with pytest.raises(api.ReleaseError, match=r"the verification of .* failed"):
+        api.release(recipe, api.ReleaseOptions(repository=f"{prefix}/out", version="1", image=copy))
 
 
 def test_a_nightly_that_fails_the_published_image_says_so_in_the_registry(

@@ -70,7 +70,7 @@ def test_a_report_for_other_checks_is_refused(project, tiny, app, registry):
 
 def test_a_report_for_another_target_is_refused(project, tiny, app, registry):
     other = project.recipe(base=tiny, checks=[{"file": "/bin"}])
-    refused(project, other, registry, "has no report as app", "--image", f"imgkit/{app()}")
+    refused(project, other, registry, "and not as app", "--image", f"imgkit/{app()}")
 
 
 def test_a_report_that_checked_nothing_is_refused(project, app, registry):

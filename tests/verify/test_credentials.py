@@ -121,7 +121,7 @@ def test_a_credential_in_env_or_in_the_history_fails_unless_it_is_the_bases(proj
     project.write("Dockerfile", f"FROM {tiny}\nENV HF_TOKEN={token} DB_PASSWORD=postgres\nRUN echo password=hunter22\n")
     assert verified(project, dockerfile=dockerfile) == (False, {"failed": ["HF_TOKEN"]})
     keys = {"args": {"DB_PASS": password}, "env": {"ADMIN_PASSWORD": unique() + "1"}, "steps": [{"run": "true"}]}
-    assert verified(project, base=tiny, **keys) == (False, {"failed": ["ADMIN_PASSWORD", "history"]})
+    assert verified(project, base=tiny, **keys) == (False, {"failed": ["history"], "note": ["ADMIN_PASSWORD"]})
     docker("tag", make(project.folder, base=tiny, **keys), vendors := f"vendor/{unique()}")
     assert verified(project, base=vendors, steps=[{"run": "true"}]) == (True, {})
     docker("rmi", vendors)

@@ -43,7 +43,7 @@ def judge(
     own = [each for each in reports if each.target == recipe.target]
     asserted = checks or checks_hash(recipe)
     if not (same := [each for each in own if each.checks_hash == asserted]):
-        lack = f"has no {'signed ' * signed}report as {recipe.target}"
+        lack = f"has no report as {recipe.target}" + " that the key signed" * signed
         cause = "was verified with other checks than the recipe has now" if own else lack
         raise UnprovenError(f"refused: {name} {cause}", advice=f"Run `{verify}`.")
     report = history.standing(same)

@@ -28,6 +28,7 @@ from imgkit.release.push import push
 from imgkit.release.tags import Places
 from imgkit.util.errors import BuildError, CheckError, ImgkitError, ReleaseError
 from imgkit.util.progress import Progress
+from imgkit.verify import store
 from imgkit.verify.report import Report
 
 _ADVICE = {"already-applied": "now upstream: remove it", "out-of-range": "now outside its version range"}
@@ -149,6 +150,7 @@ class _Night:
         pushed = push(engine, engine.image(built.image, arch), dated, registries, layers)
         report = replace(built.report, reference=str(pushed.reference))
         attest.store_report(registries, pushed, layers.bind(report, pushed), signer)
+        store.save(report)  # so that a release of any copy from this host looks there for failures
         registries.set_tag(moving, pushed.manifest)
         self.note(status="published", image=str(pushed.reference), tags=(str(dated), str(moving)))
         if self._earlier:
