@@ -139,7 +139,8 @@ def test_a_credential_of_the_target_below_fails_unless_that_accepts_it(project, 
 @pytest.mark.store
 @pytest.mark.slow
 def test_the_base_is_not_read_and_no_layer_is_read_twice(project, python, checkout, monkeypatch):
-    base = make(project.folder, base=python, steps=[{"copy": {"local": "../..", "to": "/app"}}])
+    made = make(project.folder, base=python, steps=[{"copy": {"local": "../..", "to": "/app"}}])
+    docker("tag", made, base := f"vendor/{unique()}")
     passes, scan = [], credential_scan.scan
     monkeypatch.setattr(credential_scan, "scan", lambda *given, **more: passes.append(1) or scan(*given, **more))
     monkeypatch.setattr(Engine, "save", lambda *_: pytest.fail("the whole image was exported"))
