@@ -61,6 +61,25 @@ def test_a_new_check_does_not_erase_a_failure_on_the_hardware(recipe, passed):
     assert gate.judge(recipe, "app", [failed, mended, skipping], allow_skipped=True) is skipping
 
 
+def test_a_host_that_lacks_the_hardware_says_nothing_of_the_image(recipe, passed):
+    lack = (Result("hardware", "device", "failed", device=True), replace(ON_DEVICE, status="failed"))
+    wrong_host = after(passed, passed=False, results=(CHECK, *lack))
+    assert gate.judge(recipe, "app", [passed, wrong_host], False) is passed
+    assert "failed: hardware" in refusal(recipe, "app", [wrong_host], False).cause
+    broken = replace(wrong_host, results=(replace(CHECK, status="failed"), *lack))
+    assert "failed: a file" in refusal(recipe, "app", [passed, broken], False).cause
+
+
+def test_what_other_programs_leave_in_a_mounted_folder_does_not_count(project):
+    project.write("recipes/app/model/config.json", "{}")
+    recipe = project.load(base="debian:13", trial={"mounts": [{"from": "model", "to": "/m"}]})
+    recorded = [Conditions(recipe, "amd64", VerifyOptions()).mounts]
+    for name in (".DS_Store", ".cache/huggingface/download/config.json.metadata", "vocab.txt"):
+        project.write(f"recipes/app/model/{name}", "a")
+        recorded.append(Conditions(recipe, "amd64", VerifyOptions()).mounts)
+    assert [each == recorded[0] for each in recorded[1:]] == [True, True, False]
+
+
 def test_a_new_name_does_not_erase_a_failure_on_the_hardware(recipe, passed):
     other = replace(ON_DEVICE, name="another kernel")
     results = (replace(ON_DEVICE, status="failed"), replace(other, status="passed"))

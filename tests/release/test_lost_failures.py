@@ -96,6 +96,24 @@ def test_a_failure_of_a_published_image_is_attached_unless_that_is_turned_off(fl
         assert ("failed: asks" in flaky.refusal()) == is_refused
 
 
+def test_a_failure_under_a_local_name_is_attached_and_the_advice_clears_it(project, flaky):
+    docker("tag", flaky.name, local := f"imgkit/{unique()}")
+    flaky.status = 500
+    with flaky.elsewhere():
+        project.run("verify", flaky.path, "--image", local, "--network", "host", code=1)
+    advised, flaky.status = flaky.refusal().split("`")[1].split()[1:], 200
+    with flaky.elsewhere():
+        project.run(*advised, "--network", "host")
+    assert flaky.refusal() == ""
+
+
+def test_a_failure_of_other_checks_is_not_attached_unasked(project, flaky):
+    with flaky.elsewhere():
+        project.recipe(name=flaky.path, checks=[{"file": "/absent"}])
+        assert "stored" not in flaky.fail(code=1).err
+    assert flaky.refusal() == ""
+
+
 def test_a_failure_where_a_release_came_from_stops_a_release_of_that_release(flaky):
     assert flaky.refusal() == ""
     with flaky.elsewhere():

@@ -190,3 +190,10 @@ def test_every_release_stores_the_bill_of_materials_of_each_image(nightlies):
         image = Reference.parse(f"{done.repository}@{each.digest}")
         [entry] = artifacts.listed(registries, image, SBOM)
         assert json.loads(artifacts.read(registries, entry))["metadata"]["component"]["version"] == each.digest
+
+
+def test_an_unsigned_failure_does_not_count_and_is_named(desk, keys):
+    api.attach(desk.report(name := desk.image(desk.registry.host)), sign=keys[0].private)
+    assert not [each for each in desk.release(name, "1.0", require_signed=keys[0].public).warnings if "failed" in each]
+    api.attach(desk.report(name, "failed"))
+    assert "which is not signed" in desk.release(name, "1.1", require_signed=keys[0].public).warnings[0]

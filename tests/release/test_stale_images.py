@@ -163,3 +163,25 @@ def test_a_release_says_what_it_rests_on_and_never_on_replaced_files(project, ti
         "it was verified with --network host",
         f"{recipe.tag} was not built from the recipe as it is now",
     )
+
+
+def test_a_pass_whose_command_came_from_a_mount_allows_no_release(project, tiny, app, refusal):
+    project.write("src/run.sh", "true")
+    keys = {"base": tiny, "cmd": ["sh", "/app/run.sh"]}
+    build(recipe := app(**keys), mounts=("src:/app",))
+    assert "in the place of its own /app/run.sh" in refusal(recipe)
+    build(recipe := app(**keys, trial={"mounts": [{"from": "../../src", "to": "/app"}]}))
+    assert refusal(recipe) == ""
+
+
+def test_a_target_below_that_is_stale_or_has_failed_stops_the_release(project, tiny, app, refusal):
+    parent = functools.partial(project.load, name=unique(), base=tiny, args={"DEBUG": "0"}, checks=CHECKS)
+    build(parent(), build_args={"DEBUG": "1"})
+    build(child := app(base=parent().tag))
+    assert "was built with --build-arg DEBUG=1" in refusal(child)
+    build(parent())
+    build(child)
+    assert refusal(child) == ""
+    assert not api.verify(parent(checks=[{"file": "/absent"}])).passed
+    assert "has failed its verification" in refusal(child)
+    assert f"{parent(env={'NEW': '1'}).tag} was not built from the recipe as it is now" in refusal(child)

@@ -68,3 +68,9 @@ def test_what_would_get_one_tag_is_not_released_together(project, target, image,
         api.release_cells(
             api.load_many([target]), api.ReleaseOptions(repository="r.example/a", version="1", image=image)
         )
+
+
+@pytest.mark.parametrize(("version", "advice"), [("latest", "--also"), ("nightly-1", "for itself"), ("1+2", "letters")])
+def test_a_tag_that_cannot_be_a_version_is_refused(project, version, advice):
+    with pytest.raises(api.UsageError, match=advice):
+        api.release(project.load(base="debian:13"), api.ReleaseOptions(repository="team/app", version=version))

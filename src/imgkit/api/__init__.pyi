@@ -16,6 +16,7 @@ from imgkit.api.patches import check_patches as check_patches
 from imgkit.api.patches import new_patch as new_patch
 from imgkit.api.patches import refresh_patch as refresh_patch
 from imgkit.api.publish import attach as attach
+from imgkit.api.publish import attach_failure as attach_failure
 from imgkit.api.publish import bisect as bisect
 from imgkit.api.publish import lock as lock
 from imgkit.api.publish import nightly as nightly

@@ -106,6 +106,13 @@ def attach(
     return str(attest.attach(registries_of(context, progress), report, sign, context))
 
 
+def attach_failure(report: api.Report, *, context: str | None = None, progress: Progress | None = None) -> list[str]:
+    """Store a failed report beside each copy of its image that has a pass of the same checks. Returns those copies."""
+    from imgkit.release import attest
+
+    return [str(each) for each in attest.attach_failure(registries_of(context, progress), report, context)]
+
+
 def public_key(key: str) -> str:
     """The public half of a key of cosign's, as PEM. Raises UsageError where that key cannot sign."""
     return Signer(key).public_key.pem.decode()

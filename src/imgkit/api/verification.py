@@ -46,4 +46,5 @@ def verify(
     conditions = Conditions(recipe, found.arch, options)
     elsewhere = visible_reports(found, name, registries_of(engine, progress, brief=must_keep))
     warn = None if must_keep else (progress or Progress()).note
-    return store.record(found.identity, lambda: run.verify(engine, recipe, found, name, conditions), elsewhere, warn)
+    seen = [each for reports in elsewhere.values() for each in reports]
+    return store.record(found.identity, lambda: run.verify(engine, recipe, found, name, conditions), seen, warn)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from imgkit.engine.client import Engine
@@ -14,6 +15,7 @@ from imgkit.registry.reference import Reference
 from imgkit.release import attestations, evidence
 from imgkit.release.cosign import Signer
 from imgkit.release.layer_check import LayerCheck
+from imgkit.release.sources import visible_reports
 from imgkit.util import serialization
 from imgkit.util.errors import EngineError, ReleaseError
 from imgkit.verify.report import Report
@@ -33,6 +35,16 @@ def attach(registries: Registries, report: Report, key: str | None, context: str
         report = layers.bind(report, image)
     store_report(registries, image, report, signer)
     return image.reference
+
+
+def attach_failure(registries: Registries, report: Report, context: str | None) -> Iterator[Reference]:
+    """Stores it wherever a pass of the same checks would otherwise release the image."""
+    image = Engine(context).locate(report.subject, report.arch) if report.faults_the_image else None
+    for place, beside in visible_reports(image, report.reference, registries).items() if image else ():
+        if any(
+            each.passed and (each.target, each.checks_hash) == (report.target, report.checks_hash) for each in beside
+        ):
+            yield attach(registries, replace(report, reference=str(place)), None, context)
 
 
 def _verified_image(registries: Registries, report: Report, context: str | None) -> RemoteImage:

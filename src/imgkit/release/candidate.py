@@ -105,8 +105,17 @@ class Case:
         }
         found = [f"it was verified with a `-v` at {each.to}" for each in report.mounts if each.to not in named]
         found += [f"it was verified with --network {report.network}"] * (report.network not in ("", "none"))
+        found += self._unsigned_failure() if self._keys else []
         is_chosen = self._options.images and not self.from_record
         return found + (staleness.differences(recipe, candidate.name, candidate.image.labels) if is_chosen else [])
+
+    def _unsigned_failure(self) -> list[str]:
+        with contextlib.suppress(ReleaseError):
+            found = sources.reports(self._candidate, self._recipe.target, self._options, self._registries)
+            own = [each for each in found if each.target == self._recipe.target]
+            if own and (last := history.in_order(own)[-1]).faults_the_image:
+                return [f"it failed the verification of {last.created[:19]}, which is not signed and does not count"]
+        return []
 
     def _ruling(self, reports: list[Report]) -> Report:
         """By today's checks, or else by those that this version was released with. A failure of either counts."""

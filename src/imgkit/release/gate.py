@@ -1,10 +1,12 @@
 """Whether the evidence allows a release."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 
 from imgkit.recipe.model import Recipe
 from imgkit.registry import labels
-from imgkit.util.errors import ReleaseError
+from imgkit.registry.reference import Reference
+from imgkit.util.errors import ReleaseError, UsageError
 from imgkit.verify import history
 from imgkit.verify.fingerprint import checks_hash, plugin_rules
 from imgkit.verify.mounts import Mounted, Mounts
@@ -60,7 +62,7 @@ def judge(
         verified = [mount for each in same if each.passed for mount in each.mounts if mount.to == now.to]
         if verified and now not in verified:
             cause = f"refused: {name} was verified with other files at {now.to} than the recipe mounts now"
-            raise UnprovenError(cause, advice=f"Run `{verify}`.")
+            raise UnprovenError(cause, advice=f"Run `{verify}`, or give this host the files that it was verified with.")
     for rule, code in () if checks else plugin_rules().items():
         if rule in report.rules and report.plugin_rules.get(rule) != code:
             cause = f"refused: {name} was verified with another version of the plugin that adds the rule {rule}"
@@ -83,9 +85,17 @@ def _own_mounts(recipe: Recipe) -> tuple[Mounted, ...]:
     return listed.recorded()
 
 
+def _is_in_a_registry(name: str) -> bool:
+    with contextlib.suppress(UsageError):
+        reference = Reference.parse(name)
+        return reference.has_host or bool(reference.digest)
+    return False
+
+
 def _retry(failure: Report) -> str:
     if leaks := failure.leaks("failed"):
         return f"A secret of the build is in {min(leaks)}. Mend the step that wrote it, and build again."
     command = f"imgkit verify {failure.target} --image {failure.reference}" + " --device" * failure.device
+    command += " --attach" * _is_in_a_registry(failure.reference)
     mounts = f", with something mounted at {' and '.join(each.to for each in failure.mounts)}" * bool(failure.mounts)
     return f"Only a pass that has seen this failure outweighs it. Mend the image, or run `{command}`{mounts}."

@@ -148,6 +148,8 @@ def _destination(options: ReleaseOptions) -> Reference:
             raise UsageError(f"'{tag}' cannot be a release's tag", advice=advice)
         if not re.fullmatch(TAG, tag, re.ASCII):
             raise UsageError(f"'{tag}' cannot be a release's tag", advice="Use letters, digits and . _ -, like 1.2.3.")
+    if options.version == "latest":
+        raise UsageError("a version never moves, so it cannot be 'latest'", advice="Give that tag to --also.")
     if options.version in options.also:
         raise UsageError(f"'{options.version}' cannot be both the version and a moving tag")
     return repository

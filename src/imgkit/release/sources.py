@@ -181,19 +181,22 @@ def origins(candidate: Candidate, found: Sequence[Report], registries: Registrie
     return list(filter(None, images))
 
 
-def visible_reports(image: Image, name: str, registries: Registries) -> list[Report]:
-    """Those in the registries that may hold an engine's image, as far as they can be read. No signature is checked."""
-    copies, found = dict[Reference, RemoteImage](), list[Report]()
+def visible_reports(image: Image, name: str, registries: Registries) -> dict[Reference, list[Report]]:
+    """Those beside each copy of an engine's image, as far as they can be read. No signature is checked."""
+    copies = dict[Reference, RemoteImage]()
     for reference in dict.fromkeys(map(Reference.parse, (name, *image.digests, *image.tags))):
         with contextlib.suppress(ReleaseError):
             copy = registries.image(reference, image.arch) if image.may_be_in(reference) else None
             if copy and copy.identity.is_same(image.identity):
                 copies[copy.reference] = copy
-    for copy in copies.values():
+    found = {place: list[Report]() for place in copies}
+    for place, copy in copies.items():
         with contextlib.suppress(ReleaseError):
-            found += evidence.reports(registries, copy)
+            found[place] += evidence.reports(registries, copy)
         with contextlib.suppress(ReleaseError):
-            found += attestations.reports(list(attestations.claimed(registries, copy, attestations.REPORT)), copy)
+            found[place] += attestations.reports(
+                list(attestations.claimed(registries, copy, attestations.REPORT)), copy
+            )
     return found
 
 

@@ -17,6 +17,8 @@ from imgkit.registry import labels
 from imgkit.registry.reference import Reference
 from imgkit.util.credentials import hide
 from imgkit.util.errors import ReleaseError, UsageError
+from imgkit.verify import base_image, history, store
+from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report
 
 _ADVICE = "Build it again, or name the image with --image to release it as it is."
@@ -49,6 +51,26 @@ def refuse_stale(
     ]
     if reasons:
         raise ReleaseError(f"refused: {recipe.tag} is out of date: {'; '.join(reasons)}", advice=_ADVICE)
+    if Reference.parse(recipe.base).is_own and (base := engine.find(recipe.base, image.arch)):
+        _refuse_parent(recipe, engine, base, build_args)
+
+
+def _refuse_parent(recipe: Recipe, engine: Engine, base: Image, build_args: Mapping[str, str]) -> None:
+    """A base that is one of the project's targets is part of the image, and its checks are run on it alone."""
+    if not (parent := base_image.parent(recipe, base)):
+        return
+    reports = [each for each in store.reports(base.identity) if each.target == parent.target]
+    try:
+        refuse_stale(parent, engine, base, build_args, reports)
+        if (same := [each for each in reports if each.checks_hash == checks_hash(parent)]) and not history.standing(
+            same
+        ).passed:
+            raise ReleaseError(f"refused: {parent.tag} has failed its verification")
+    except ReleaseError as error:
+        advice = f"{recipe.target} is built on it. Run `imgkit build {parent.target} {recipe.target}`."
+        raise ReleaseError(
+            error.cause, advice=f"{advice} Or name the image with --image to release it as it is."
+        ) from None
 
 
 def refuse_other_target(recipe: Recipe, name: str, image_labels: Mapping[str, str]) -> None:

@@ -9,10 +9,12 @@ from dataclasses import replace
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.engine.lower_layers import lower_part
+from imgkit.recipe.load import Overrides, load
 from imgkit.recipe.model import Recipe
 from imgkit.registry import labels
+from imgkit.registry.reference import Reference
 from imgkit.util.credentials import hide
-from imgkit.util.errors import CheckError, EngineError
+from imgkit.util.errors import CheckError, EngineError, UsageError
 from imgkit.verify.collect.collector import Collector
 
 _Start = tuple[int, Mapping[str, str | None]]
@@ -76,6 +78,17 @@ def find(engine: Engine, recipe: Recipe, image: Image) -> tuple[int, Image | Non
     except CheckError:
         base = image if recorded else None
     return recorded[0] if recorded else len(base.layers) if base else 0, base
+
+
+def parent(recipe: Recipe, base: Image) -> Recipe | None:
+    """The project's target that gave the recipe's base, with the `--set` and `--base` that it had then."""
+    if not Reference.parse(recipe.base).is_own or labels.TARGET not in base.labels:
+        return None
+    given = labels.table(base.labels, labels.OVERRIDES)
+    under = given.pop("--base", None)
+    with contextlib.suppress(UsageError):
+        return load(base.labels[labels.TARGET], recipe.project, Overrides(given, under))
+    return None
 
 
 def _like(image: Image, base: Image) -> Image:

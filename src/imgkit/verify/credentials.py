@@ -14,9 +14,7 @@ from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
 from imgkit.image import credential_scan, history
 from imgkit.image.credential_scan import Secrets, Suspect
-from imgkit.recipe.load import load
 from imgkit.recipe.model import Recipe
-from imgkit.registry import labels
 from imgkit.registry.reference import Reference
 from imgkit.util import credential_files
 from imgkit.util.credentials import BUILD_SECRET, RULE, credentials_in, looks_random
@@ -50,9 +48,7 @@ def findings(engine: Engine, recipe: Recipe, image: Image, secrets: Sequence[str
 
 def _of_parent(engine: Engine, recipe: Recipe, base: Image, secrets: Sequence[str]) -> list[Finding]:
     """A base that is one of the project's targets may have got its tag with no verification."""
-    try:
-        parent = load(base.labels[labels.TARGET], recipe.project)
-    except (KeyError, UsageError):
+    if not (parent := base_image.parent(recipe, base)):
         return []
     faults = (each for each in findings(engine, parent, base, secrets) if each.severity == "fault")
     return [each for each in faults if not any(policy.matches(it, RULE, each.subject) for it in parent.settings.accept)]

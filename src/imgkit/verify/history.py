@@ -37,9 +37,9 @@ def standing(reports: Sequence[Report]) -> Report:
     """
     ordered = in_order(reports)
     passes = [each for each in ordered if each.passed]
-    failures = [each for each in ordered if not each.passed and not any(_outweighs(it, each) for it in passes)]
+    failures = [each for each in ordered if each.faults_the_image and not any(_outweighs(it, each) for it in passes)]
     passes = [each for each in passes if not each.replaced] or passes
-    return (failures or [each for each in passes if each.device] or passes)[-1]
+    return (failures or [each for each in passes if each.device] or passes or ordered)[-1]
 
 
 def open_failure(reports: Sequence[Report], passed: Report) -> Report | None:
@@ -48,7 +48,9 @@ def open_failure(reports: Sequence[Report], passed: Report) -> Report | None:
     A skipped check that the failure does not know may be the failed one, under a new name.
     """
     skipped = {result.name for result in passed.having("skipped")}
-    for failure in (each for each in in_order(reports) if not each.passed and each.checks_hash != passed.checks_hash):
+    for failure in (
+        each for each in in_order(reports) if each.faults_the_image and each.checks_hash != passed.checks_hash
+    ):
         has_new = bool(skipped - {result.name for result in failure.results})
         needs_device = any(each.name in skipped or (each.device and has_new) for each in failure.having("failed"))
         if not any(each.passed and _answers(each, failure) and each.device >= needs_device for each in reports):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +19,8 @@ from imgkit.util import limits
 from imgkit.util.errors import Place, UsageError
 
 _CONFIGS = ("config.json", "params.json")
+# What other programs leave in a folder, and what so differs between two hosts' copies of it.
+_INCIDENTAL = re.compile(r"(?:^|/)(?:\.DS_Store$|(?:\.git|\.cache/huggingface/download|__pycache__)/)")
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,20 @@ class Mounts:
 
 
 def replaced_files(engine: Engine, image: Image, mounts: Sequence[HostFiles]) -> tuple[str, ...]:
-    """For each mount that has a file where the image has one, the first such path."""
+    """For each mount that has a file where the image has one, or the code of its command, the first such path."""
     if not mounts:
         return ()
     with Container(engine, image, ["never-started"], ContainerSettings(user="0")) as container:
-        return tuple(filter(None, (_first_replaced(container, each) for each in mounts)))
+        return tuple(filter(None, (_code_in(image, each) or _first_replaced(container, each) for each in mounts)))
+
+
+def _code_in(image: Image, mount: HostFiles) -> str:
+    words = " ".join((*image.entrypoint, *image.cmd)).split()
+    scripts = [*words[:1], *(word for word in words if word.endswith((".py", ".sh")))]
+    modules = [word.partition(":")[0].replace(".", "/") + end for word in words for end in (".py", "/__init__.py")]
+    paths = (posixpath.normpath(posixpath.join(image.workdir or "/", each)) for each in (*scripts, *modules))
+    given = {posixpath.normpath(posixpath.join(mount.target, name)) for name in mount.files}
+    return next((path for path in paths if path in given), "")
 
 
 def _first_replaced(container: Container, mount: HostFiles) -> str:
@@ -123,7 +135,7 @@ def _files(top: Path) -> Iterator[Path]:
 
 def _recorded(mount: HostFiles) -> Mounted:
     try:
-        sizes = {name: (mount.path / name).stat().st_size for name in mount.files}
+        sizes = {name: (mount.path / name).stat().st_size for name in mount.files if not _INCIDENTAL.search(name)}
         small = (name for name, size in sizes.items() if size <= limits.MOUNT_HASHED_BYTES)
         hashes = {name: hashlib.sha256((mount.path / name).read_bytes()).hexdigest() for name in small}
     except OSError as error:

@@ -14,7 +14,6 @@ from imgkit.facts.stack import Stack
 from imgkit.facts.trial import Trial
 from imgkit.recipe.pins import StepPins
 from imgkit.registry.identity import Identity
-from imgkit.registry.reference import Reference
 from imgkit.util import serialization
 from imgkit.util.credentials import BUILD_SECRET
 from imgkit.util.findings import Finding
@@ -27,6 +26,7 @@ Status = Literal["passed", "failed", "skipped", "not-rehearsed"]
 Started = Literal["command", "entrypoint", "nothing"]
 # The kinds of the results that every image gets, whatever its recipe asks.
 START, TRIAL, RULES = "start", "trial", "rules"
+HARDWARE = "device"
 
 
 def now() -> str:
@@ -95,7 +95,7 @@ class Report:
     """`rules` names those that ran. `started` says how much of the image's own command has run.
 
     `packages` has the pins that the image was held to. `network` and `mounts` are what the checks were given.
-    `replaced` has a file of the image for each `-v` that put another in its place.
+    `replaced` has a path for each `-v` that took the place of the image's own files or code.
     A report with no `trial` is of an image that was never tried.
     `seen` names the image's reports that were known when this verification began, and `layers` the blobs in a
     registry that were found to hold what it verified.
@@ -152,9 +152,11 @@ class Report:
         return "" if self.trial.outcome == "ran" else f"the trial was {self.trial.outcome}: {self.trial.text}"
 
     @property
-    def is_published(self) -> bool:
-        """imgkit built the image, and it was named as a registry's, from which other machines may release it."""
-        return bool(self.resolved) and Reference.parse(self.reference).has_host
+    def faults_the_image(self) -> bool:
+        """It failed, and not only because its host lacked the hardware."""
+        failed = self.having("failed")
+        is_the_hosts = any(each.kind == HARDWARE for each in failed) and all(each.device for each in failed)
+        return not self.passed and not is_the_hosts
 
     def leaks(self, verdict: str) -> set[str]:
         """The files that hold a secret of the build, which only a host that has the secret can find."""

@@ -21,7 +21,7 @@ from imgkit.verify import disk_space, locked_packages, manifest, policy
 from imgkit.verify.checks import CheckAnswers
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.options import Conditions, VerifyOptions
-from imgkit.verify.report import RULES, START, Report, Result, Started, Status, now
+from imgkit.verify.report import HARDWARE, RULES, START, Report, Result, Started, Status, now
 from imgkit.verify.rules import RuleResults
 
 _SIZES_KEPT = 40
@@ -94,7 +94,7 @@ def _with_checks(report: Report, checked: CheckAnswers, recipe: Recipe, image: I
     listed += locked_packages.results(recipe, image.arch, found, options.packages)
     listed += [manifest.hold_result(recipe.settings.hold, holds, loads)] if holds else []
     if lack:
-        listed.append(Result("hardware", "device", "failed", detail=lack, device=True))
+        listed.append(Result("hardware", HARDWARE, "failed", detail=lack, device=True))
     listed += [
         judge(check, answer, scope)
         if answer

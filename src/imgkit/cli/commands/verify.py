@@ -27,7 +27,7 @@ def verify(
         bool | None,
         typer.Option(
             "--attach/--no-attach",
-            help="Store the report beside the image. The default for a digest, and for a failure.",
+            help="Store the report beside the image. The default for a digest, and for a failure of what passed there.",
         ),
     ] = None,
     sign: options.Sign = None,
@@ -67,11 +67,12 @@ def verify(
     )
     # Before any output, since a file or a pipe that cannot be written must not keep a failure from other machines.
     stored = ""
-    attaches |= attach is None and not result.passed and result.is_published
+    where = context or recipe.settings.verify_context or recipe.settings.context
     try:
         if attaches:
-            where = context or recipe.settings.verify_context or recipe.settings.context
             stored = api.attach(result, sign=sign, context=where, progress=progress.notes())
+        elif attach is None and not result.passed:
+            stored = " and ".join(api.attach_failure(result, context=where, progress=progress.notes()))
     except ReleaseError as error:
         if attach:
             raise
