@@ -92,6 +92,52 @@ def test_the_failing_line_tells_a_variable_or_an_argument_from_a_bug():
     assert cause("IndexError: list index out of range", "name = names[1]") is None
 
 
+@pytest.mark.parametrize(
+    ("text", "line", "expected"),
+    [
+        ("", "Fernet(os.getenv('KEY', ''))", "variable"),
+        ("key = os.environ.get('KEY')", "Fernet(key)", "variable"),
+        ("key = os.getenv('KEY', 'short')", "Fernet(key)", None),
+        ("key = os.getenv('KEY') or 'short'", "Fernet(key)", None),
+        ("key = os.getenv('SET')", "Fernet(key)", None),
+        ("key = os.getenv('KEY')", "Fernet(other)", None),
+    ],
+)
+def test_an_error_that_nothing_explains_may_come_of_an_empty_variable(text, line, expected):
+    setting = replace(SETTING, text_of={"/app/main.py": text}.get)
+    assert cause("ValueError: the key must have 32 bytes", line, setting) == expected
+
+
+@pytest.mark.parametrize(("folder", "expected"), [("/opt/ml/model/code", "mount"), ("/opt/vendor", "fault")])
+def test_a_module_may_come_with_a_mounted_model(folder, expected):
+    setting = replace(SETTING, text_of=lambda _: f"sys.path.insert(0, '{folder}')")
+    assert cause("ModuleNotFoundError: No module named 'handler'", "import handler", setting) == expected
+
+
+@pytest.mark.parametrize(
+    "line", ["IndexError: list index out of range", "panic: runtime error: index out of range [1] with length 1"]
+)
+def test_a_compiled_program_that_got_no_argument_may_have_read_one(line):
+    assert [cause(line, "", replace(SETTING, arguments=each)) for each in ((), ("a",))] == ["argument", None]
+    assert cause(line, "rows[0]") is None
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("./run.sh: line 3: 1: input file", "argument"),
+        ("./run.sh: line 3: $2: unbound variable", "argument"),
+        ("./run.sh: line 3: 2: command not found", "fault"),
+        ("httpd: can't change directory to '/srv/artifacts': No such file or directory", "mount"),
+        ("VersionError: Detected mismatched Protobuf Gencode/Runtime major versions when loading a.proto", "fault"),
+        ("[unixODBC][Driver Manager]Can't open lib 'PostgreSQL Unicode' : file not found", "fault"),
+        ("fatal: detected dubious ownership in repository at '/app'", "fault"),
+    ],
+)
+def test_what_a_shell_or_a_tool_says(line, expected):
+    assert cause(line, "") == expected
+
+
 def test_an_absent_file_with_no_name_may_be_one_that_the_command_was_given():
     message = "FileNotFoundError: [Errno 2] No such file or directory"
     settings = (replace(SETTING, arguments=("--watch", folder)) for folder in ("/inbox", "/app/inbox"))

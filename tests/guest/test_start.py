@@ -347,6 +347,19 @@ def test_dash_has_no_source_and_an_environment_must_be_there_to_be_activated(fou
     assert "/vnev/bin/activate is not a file" in found(files, "bash", "-c", "source /vnev/bin/activate && serve")
 
 
+def test_a_script_with_crlf_is_a_fault_after_other_commands_unless_it_is_mended_first(found):
+    step, calls = {"/step": ("#!/bin/sh\r\ntrue\r\n", 0o755)}, "tini --version > /log\n/step\n"
+    assert "fault: /step has CRLF" in found(step | script(calls), "/start")
+    assert "fault" not in found(step | script(f"/bin/env dos2unix /step\n{calls}"), "/start")
+
+
+def test_a_celery_worker_imports_its_tasks(found):
+    files = {"/usr/bin/celery": SERVERS["/usr/bin/uvicorn"], "/tasks.py": "import absent"}
+    assert "No module named absent" in found(files, "celery", "-A", "tasks", "worker")
+    assert found(files, "celery", "-A", "tasks.app", "worker") == ""
+    assert found(files | {"/tasks.py": "import installed"}, "celery", "--app=tasks:app", "worker") == ""
+
+
 def test_a_shell_must_be_given_a_script_that_it_can_read(found):
     assert "a shell is given the program python3" in found({}, "bash", "python3", "a.py")
     assert "has CRLF line endings" in found({"/bin/a": "set -e\r\nuvicorn a:b\r\n"}, "bash", "/bin/a")

@@ -436,6 +436,8 @@ def surroundings():
     yield Case("fault bad-variable", preloaded, {"$LD_PRELOAD": preloaded}, {preloaded: compiled("")})
     bundle = wheel("requests", "2.32") | {"$REQUESTS_CA_BUNDLE": "/usr/share/ca.pem"}
     yield Case("fault bad-variable", "/usr/share/ca.pem", bundle, {"/usr/share/ca.pem": ""})
+    other = "/etc/pki/tls/certs/ca-bundle.crt"
+    yield Case("fault bad-variable", other, bundle | {"$REQUESTS_CA_BUNDLE": other}, {other: ""})
     yield Case("note bad-variable", "/mnt/ca.pem", bundle | {"$REQUESTS_CA_BUNDLE": "/mnt/ca.pem"}, {"/mnt/ca.pem": ""})
 
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"

@@ -7,7 +7,7 @@ import pytest
 from support import downloads
 from support.images import observed, results, unique
 
-from imgkit import vendors
+from imgkit import api, vendors
 from imgkit.facts.error_causes import Setting
 from imgkit.facts.trial import Trial
 from imgkit.guest.probe.run import dry_run
@@ -61,6 +61,8 @@ def job(body):
         ("def work(a, b):\n    import absent\nwork(**vars(args))", "'absent'"),
         ("json.JSONDecoder(proxies=os.environ['SOME_API_KEY'])", "unexpected keyword argument"),
         ("while True:\n    time.sleep(600)\n    subprocess.run(['no-such-program'])", "no-such-program"),
+        ("while True:\n    item = rows.pop()\n    if item:\n        import absent", "'absent'"),
+        ("subprocess.run('no-such-program -v', shell=True, check=True)", "CalledProcessError"),
     ],
 )
 def test_a_job_fails_on_what_does_not_depend_on_its_arguments(found, body, error):
@@ -92,11 +94,35 @@ def test_a_job_fails_on_what_does_not_depend_on_its_arguments(found, body, error
         "print(int(rows), args.fast and __import__('absent'))",
         "open('/models/tiny/vocab.json')",
         "subprocess.run(['nvidia-smi'])",
+        "print('sh: 1: a: not found', file=sys.stderr, flush=True)\nsubprocess.run(['false'], check=True)",
+        "while True:\n    fast = args.fast\n    if args.plugin:\n        import absent",
+        "import importlib\nimportlib.import_module(args.plugin)",
         "args.store.download_all()\nopen('labels.json')",
     ],
 )
 def test_what_its_input_its_cluster_or_its_own_care_explains_is_no_fault(found, body):
     assert found(job(body)) == ""
+
+
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        ("library.split(rows[0].strip())", "'absent'"),
+        ("library.chat([{'content': rows}], 1)", "'absent'"),
+        ("library.split(rows[0], engine=args.engine)", ""),
+        ("library.play(rows[0])", ""),
+        ("try:\n    library.split(rows[0])\nexcept ImportError:\n    pass", ""),
+    ],
+)
+def test_a_library_that_loads_a_part_only_for_real_input_gets_a_sample(found, tmp_path, call, error):
+    (tmp_path / "library.py").write_text(
+        "import subprocess\n"
+        "def split(text, engine=None): return text.strip() and __import__('absent')\n"
+        "def chat(messages, most): return split(messages[0]['content'])\n"
+        "def play(path): subprocess.run(['no-such-program', path.strip()])\n"
+    )
+    said = found(job(f"import library\n{call}"))
+    assert (error in said, bool(said)) == (True, bool(error))
 
 
 @pytest.mark.parametrize("script", ["envsubst < template > labels.json", "pip install -r plugins.txt"])
@@ -169,6 +195,21 @@ def test_passlib_needs_a_bcrypt_that_it_knows(found):
         True,
         False,
     ]
+
+
+def test_a_package_in_a_folder_of_pythonpath_is_imported_as_a_library(project, python):
+    def trial(text):
+        steps = [
+            {"run": "mkdir -p /v/lib /v/lib-1.dist-info; echo lib/__init__.py,, > /v/lib-1.dist-info/RECORD"},
+            {"run": f"echo '{text}' > /v/lib/__init__.py"},
+            {"file": {"to": "/app/main.py", "from": "main.py"}},
+        ]
+        keys = {"steps": steps, "env": {"PYTHONPATH": "/v"}, "cmd": ["python3", "/app/main.py"]}
+        main = "import sys\ndef main():\n    print(sys.argv[1])\n    import lib\nmain()"
+        recipe = project.load(name=unique(), base=python, files={"main.py": main}, **keys)
+        return api.build([recipe])[0].report.trial.outcome
+
+    assert [trial(each) for each in ("from . import _compiled", "pass")] == ["failed", "incomplete"]
 
 
 def test_a_verification_fails_on_a_database_that_its_user_cannot_make(project, python):

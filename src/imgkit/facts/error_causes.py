@@ -36,6 +36,9 @@ _BROKEN = _any(
     r"Please use the NLTK Downloader|MissingBackendError|Can't get attribute|OSError: cannot open resource",
     r"got an unexpected keyword argument|AttributeError: .{1,80} (was|has been) removed in|suitable TLS CA certificate",
     r"Do you have [\w-]+ installed|Failed loading language|Missing staticfiles manifest",
+    r"Can't open lib '|UnknownServiceError|detected dubious ownership|Unknown (en|de)coder '",
+    r"Protobuf Gencode/Runtime|Descriptors cannot (not )?be created|generated code in .{1,80} depends on",
+    r"External data path does not exist",
     r"Invalid value for .{1,60}: '[^']+' is not (one of|a valid)",
     r"unrecognized (argument|option)|no such (option|command)|invalid (choice|option|argument:)",
     r"unknown (option|argument|flag|command)|'\$\{?\w+\}?' is not a valid|value: '\$",
@@ -78,6 +81,14 @@ _VARIABLE = re.compile(
     r"|(?<=\$)[A-Z]\w+|(?<=variable )[A-Z]{2}\w+|\b[A-Z]{2}\w+(?=: (?:unbound|parameter)| environment)"
 )
 _BY_SHELL = re.compile(r"(?:line \d+|sh: \d+): ([A-Z][A-Z0-9_]+): ")
+# What `${1:?}` and `set -u` say.
+_ARGUMENT_BY_SHELL = re.compile(r"(?:line \d+|sh: \d+): \$?[1-9]: (?!(command )?not found)")
+# How a compiled or frozen program dies of reading an argument that it did not get.
+_PAST_THE_ARGUMENTS = _any(
+    r"^IndexError: list index out of range|index out of range \[1\] with length 1|the len is 1 but the index is 1",
+    r"thread \"main\" java.lang.ArrayIndexOutOfBoundsException: Index 0 out of bounds for length 0",
+)
+_READS_VARIABLE = r"""(?:getenv|environ\.get)\(\s*['"](\w+)['"]\s*(?:,\s*(?:''|""|None)\s*)?\)(?!\s*or\b)"""
 # These say where the image's own software is, so it is the image that must set them.
 _OF_THE_IMAGE = re.compile(
     r"(CUDA|ROCM|HIP|ASCEND|JAVA|SPARK|HADOOP|LLVM|MPI|NCCL)_\w*(HOME|PATH|ROOT|DIR)|LD_\w+|PYTHON\w*|LC_\w+|GIT_\w+"
@@ -100,7 +111,7 @@ _ABSENT = _any(
 )
 _PATH = re.compile(r"(?<![\w:/.])(?:\.{0,2}/|[\w.-]+/)[\w.+@/-]*\w|(?<=['\"])[\w.-]+\.\w{2,11}(?=['\"])")
 _SOFTWARE = re.compile(
-    r"/(usr|lib\w*|s?bin|app|src|code|srv|home|root|nonexistent|tmp|proc|sys|opt(?!/ml/)|var(?!/run/))(/|$)"
+    r"/(usr|lib\w*|s?bin|app|src|code|home|root|nonexistent|tmp|proc|sys|opt(?!/ml/)|var(?!/run/))(/|$)"
 )
 _OF_A_SYSTEM = re.compile(r"/etc/(ssl|pki|fonts|passwd|group|protocols|services|mime\.types|localtime|timezone)")
 _FOR_DATA = re.compile(r"(?i)/\.?(models?|weights|checkpoints?|ckpts?|datasets?|secrets?)(?=/|$)")
@@ -124,7 +135,7 @@ FAULT = Cause()
 class Setting:
     """Where the command ran. `volumes` are mounted, or declared. `has_files` tells whether a folder holds anything.
 
-    With `expands`, a shell put its `arguments` together.
+    With `expands`, a shell put its `arguments` together. `text_of` reads a file.
     """
 
     known: Platforms
@@ -134,6 +145,7 @@ class Setting:
     has_files: Callable[[str], bool] = lambda _: False
     expands: bool = False
     arguments: tuple[str, ...] = ()
+    text_of: Callable[[str], str] = lambda _: ""
 
 
 def explain(entry: Entry, setting: Setting) -> Cause | None:
@@ -144,7 +156,9 @@ def explain(entry: Entry, setting: Setting) -> Cause | None:
         if cause := next(_causes(raised, setting), None):
             return cause
     is_import = any(re.match(r"(\S+\.)?(Import|ModuleNotFound)Error\b", each.text) for each in entry.chain)
-    return FAULT if is_import else None
+    if is_import:
+        return FAULT
+    return next((cause for raised in entry.chain for cause in _unset_in_own_line(raised, setting)), None)
 
 
 def is_aside(entry: Entry) -> bool:
@@ -189,6 +203,8 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
         yield Cause("device") if lacks_device(text, setting.known) else FAULT
     if re.search(_HOST_PROGRAM + r"'?(: .*not found|: No such|$)", text):
         yield Cause("device")
+    if text.startswith("ModuleNotFoundError"):
+        yield from _code_from_a_mount(raised, setting)
     if _BROKEN.search(text) or (text.startswith("FileNotFoundError") and "_execute_child" in source):
         yield next((each for each in _files(text, setting) if each.subject in setting.volumes), FAULT)
     if lacks_device(text, setting.known) or _DEVICE.search(text):
@@ -207,6 +223,9 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
     yield from _variables(text, source, setting)
     if _ARGUMENT.search(text) or (text.startswith(("IndexError", "ValueError")) and "argv" in source):
         yield Cause("argument")
+    is_frozen = not any(frame[1:] for frame in raised.frames) and not setting.arguments
+    if _ARGUMENT_BY_SHELL.search(text) or (is_frozen and _PAST_THE_ARGUMENTS.search(text)):
+        yield Cause("argument")
     if setting.expands and _EMPTY_OPTION.search(text):
         yield Cause("variable")
     if _ABSENT.search(text):
@@ -215,6 +234,25 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
         given = (each.rpartition("=")[2] for each in (*setting.arguments, *setting.env.values()))
         mounts = (_mount_of(each, setting) for each in given if re.fullmatch(r"/[\w./-]+", each))
         yield from (Cause("mount", each) for each in mounts if each and not _PATH.search(text))
+
+
+def _code_from_a_mount(raised: Raised, setting: Setting) -> Iterator[Cause]:
+    """A model may bring its own code, in a folder that the importing module puts on the path."""
+    importer = setting.text_of(raised.own_frame[0]) if raised.own_frame else ""
+    for folder in re.findall(r"""sys\.path\.(?:insert|append)\([^'"\n]*['"](/[\w./-]+)""", importer):
+        if _FOR_DATA.search(folder) and (mount := _mount_of(folder, setting)) and not setting.has_files(folder):
+            yield Cause("mount", mount)
+
+
+def _unset_in_own_line(raised: Raised, setting: Setting) -> Iterator[Cause]:
+    """The variables that are not set, and whose empty value the application's failing line has passed on."""
+    path, line = raised.own_frame or ("", "")
+    names = re.findall(_READS_VARIABLE, line)
+    assigned = re.findall(
+        rf"(?m)^\s*(\w+)\s*(?::[^=\n]+)?=\s*(?:os\.)?{_READS_VARIABLE}", setting.text_of(path) if path else ""
+    )
+    names += [name for holder, name in assigned if re.search(rf"[(,=]\s*{holder}\b", line)]
+    yield from (Cause("variable", name) for name in names if not setting.env.get(name) and not is_the_images(name))
 
 
 def _offline(setting: Setting) -> Cause:

@@ -31,6 +31,12 @@ class Raised:
         return "\n".join(line for frame in self.frames[-2:] for line in frame)
 
     @property
+    def own_frame(self) -> tuple[str, str] | None:
+        """The path and the source of the last frame that is no library's."""
+        frames = ((each[0].split('"')[1], " ".join(each[1:])) for each in reversed(self.frames))
+        return next((each for each in frames if each[0].startswith("/") and not _LIBRARY.search(each[0])), None)
+
+    @property
     def shown(self) -> list[str]:
         """The last frame of the user's own code, the last of all, and the start of the message."""
         frames = [each for each in self.frames if not _NOT_SHOWN.search(each[0])]

@@ -13,8 +13,11 @@ from imgkit.util import versions
 from imgkit.util.findings import Finding
 from imgkit.util.text import some
 
-# A cluster mounts nothing here but a driver.
-_SOFTWARE = re.compile(r"/(usr(?!/local/(nvidia|Ascend/driver)/)|lib\w*|s?bin)/")
+# A cluster mounts nothing here but a driver. The others are where each distribution keeps its CA bundle.
+_SOFTWARE = re.compile(
+    r"/(usr(?!/local/(nvidia|Ascend/driver)/)|lib\w*|s?bin)/"
+    r"|/etc/(pki/tls/certs/ca-bundle\.crt|ssl/certs/ca-certificates\.crt|ssl/cert\.pem)$"
+)
 
 
 def judge(image: Overview, absent: dict[str, list[str]]) -> Iterator[Finding]:

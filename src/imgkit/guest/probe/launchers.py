@@ -46,6 +46,12 @@ def application(words: Sequence[str]) -> tuple[str, str] | None:
     return (named[0], folder) if len(named) == 1 else None
 
 
+def tasks(words: Sequence[str]) -> str:
+    """The module that a celery worker's `-A` names."""
+    found = re.search(r"(?:^| )(?:-A ?|--app[ =])([\w.]+)(?::\w+)? (?:.* )?worker\b", " ".join(words))
+    return found[1] if found and not any(each.startswith("--workdir") for each in words) else ""
+
+
 def in_environment(launch: Launch) -> Launch | None:
     """What `conda run`, `uv run` or `poetry run` goes on to."""
     name, words = posixpath.basename(launch.argv[0]), launch.argv[2:]

@@ -58,7 +58,7 @@ UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`,
 class Observed:
     """`ports` are those that it is meant to serve on. `limited` has the kinds of memory whose size the user chose.
 
-    `text_of` reads a file's start once, and `log_of` its end each time.
+    `log_of` reads a file's end, anew each time.
     """
 
     activity: Activity
@@ -70,7 +70,6 @@ class Observed:
     health: Health | None = None
     probed: Probed | None = None
     limited: Sequence[str] = ()
-    text_of: Callable[[str], str] = lambda _: ""
     log_of: Callable[[str], str] = lambda _: ""
     on_gpu: Events | None = None
 
@@ -267,7 +266,9 @@ def _stops_script(child: Process, death: Death, repeats: bool, seen: Observed) -
 def _script_of(shell: Program, seen: Observed) -> str:
     words = [word for word in shell.argv[1:] if not word.startswith("-")]
     is_inline = any(re.fullmatch(r"-\w*c\w*", word) for word in shell.argv[1:])
-    return "".join(words[:1]) if is_inline or not words else seen.text_of(posixpath.join(shell.folder, words[0]))
+    return (
+        "".join(words[:1]) if is_inline or not words else seen.setting.text_of(posixpath.join(shell.folder, words[0]))
+    )
 
 
 def _unset_in_a_test(program: Program, seen: Observed) -> Cause | None:

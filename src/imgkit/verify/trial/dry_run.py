@@ -24,6 +24,8 @@ def after(
     trial: Trial, tried: TrialRun, start: Start, collector: Collector, setting: Setting, mounts: tuple[HostFiles, ...]
 ) -> Trial:
     """`collector` asks as the image's user. Only a sure sign of a fault changes the outcome."""
+    if trial.needs == "mount" and trial.cause.startswith("ModuleNotFoundError"):  # its own code is in that mount
+        return trial
     seconds, env = _SECONDS + 2 * trial.seconds, {**setting.env, **(tried.program.env if tried.program else {})}
     if trial.needs == "variable" and trial.subject.endswith(("_KEY", "_TOKEN")):
         env[trial.subject] = "placeholder"
@@ -62,7 +64,8 @@ def death_of(trial: Trial, failure: Failure, setting: Setting) -> Death | None:
         or (error_causes.explain(entry, setting) or (", in stand_in\n" in failure.traceback and FAULT)) != FAULT
     ):
         return None
-    if error_causes.is_denial(entry.summary) and not error_causes.is_among_own_files(failure.path, setting):
+    is_denied = error_causes.is_denial(entry.summary) and "No usable temporary" not in entry.summary
+    if is_denied and not error_causes.is_among_own_files(failure.path, setting):
         return None
     where = f"{failure.function} ({failure.place})" if failure.function.isidentifier() else failure.place
     return Death(f"{trial.reached}, but later {where} fails", FAULT, entry.summary, entry.shown, _ADVICE)

@@ -48,5 +48,5 @@ def _declared(session: Session, seen: Observed) -> Iterator[str]:
         module = re.fullmatch(r"([A-Za-z_][\w.]*):[A-Za-z_]\w*(\(\))?", word)
         if program and (module or word.endswith(".py")):
             file = module[1].replace(".", "/") + ".py" if module else word
-            paths = _ROUTE.findall(seen.text_of(posixpath.join(program.folder, file)))
+            paths = _ROUTE.findall(seen.setting.text_of(posixpath.join(program.folder, file)))
             yield from (path for path in paths if not _DISRUPTIVE.search(path))

@@ -17,12 +17,15 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType, MethodType, ModuleType
 from typing import Any, Callable, Iterator, List
 
-from . import runtime
-from .rewrite import RUNTIME, rewritten
+from . import runtime, samples
+from .rewrite import RUNTIME, SAMPLES, rewritten
 from .runtime import UNKNOWN
 
-_SECRET = re.compile(r"(API_KEY|TOKEN|SECRET|PASSWORD)$")
-_ADDRESS = re.compile(r"(^|_)((API|BASE|WEBHOOK|SERVICE|CALLBACK)_URL|ENDPOINT)$")
+_MADE_UP = {
+    r"(API_KEY|TOKEN|SECRET|PASSWORD|_USER|_USERNAME)$": "placeholder",
+    r"(^|_)((API|BASE|WEBHOOK|SERVICE|CALLBACK)_URL|ENDPOINT)$": "https://127.0.0.1:1",
+    r"(DB|DATABASE|SQL)_HOST$": "127.0.0.1",
+}
 _NO_WEBSOCKETS = (
     "ImportError: uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
 )
@@ -41,8 +44,9 @@ class _Arguments(List[str]):
 def main() -> None:
     plan = json.load(sys.stdin)
     runtime.channel = os.dup(1)
-    for stream in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    runtime.errors = os.memfd_create("errors")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    os.dup2(runtime.errors, 2)
     runtime.own.update(plan["files"])
     sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
     _intercept()
@@ -50,6 +54,7 @@ def main() -> None:
         _enter(plan["kind"], plan["subject"])
     if runtime.handlers:
         _serve(plan["command"])
+    samples.call_all()
     os._exit(0)
 
 
@@ -81,13 +86,12 @@ def _intercept() -> None:
         except KeyError:
             if not runtime.is_own_caller() or runtime.is_in("catching"):
                 raise
-            if _SECRET.search(key):
-                return "placeholder"
-            if _ADDRESS.search(key):
-                return "https://127.0.0.1:1"
+            for name, value in _MADE_UP.items():
+                if re.search(name, key):
+                    return value
             raise
 
-    setattr(builtins, RUNTIME, runtime)
+    vars(builtins).update({RUNTIME: runtime, SAMPLES: samples})
     for holder, name, value in (
         (SourceFileLoader, "get_code", own_code),
         (argparse.ArgumentParser, "parse_args", arguments),
@@ -108,7 +112,7 @@ def _enter(kind: str, subject: str) -> None:
         runpy.run_module(subject, run_name="__main__", alter_sys=True)
     else:
         name, _, wanted = subject.partition(":")
-        application = getattr(importlib.import_module(name), wanted.partition("(")[0])
+        application = getattr(importlib.import_module(name), wanted.partition("(")[0], None)
         if inspect.isfunction(application) and not inspect.signature(application).parameters:  # a factory
             application()
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 from ..module_source import HANDLER_OR_COMMAND, SERVING_METHOD, is_handler
 from .runtime import STAND_INS
 
-RUNTIME = "__imgkit__"
+RUNTIME, SAMPLES = "__imgkit__", "__imgkit_samples__"
 _WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
 # Without these, what follows would look in the wrong place.
 _PREPARES = re.compile(
@@ -45,6 +45,7 @@ def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
     recovery: list[ast.stmt] = [
         _attempt(each) for call in calls[:_MOST_CALLS] for each in _apart(call, call is calls[0])
     ]
+    recovery += (_attempt(each) for call in calls[:_MOST_CALLS] for each in _with_a_sample(call))
     recovery += (_template(f"{name} = {RUNTIME}.UNKNOWN", node) for name in dict.fromkeys(_assigned(node)))
     recovery += [_template(leave, node)] if leave and _may_end(node) else []
     wrapper = _attempt(node, prepares=is_simple and bool(_PREPARES.search(ast.dump(node))))
@@ -75,6 +76,37 @@ def _apart(call: ast.Call, is_outermost: bool) -> Iterator[ast.stmt]:
         yield _template(f"{RUNTIME}.enter({call.func.id})", call)
     if not is_outermost and all(isinstance(each, _PLAIN) for argument in call.args for each in ast.walk(argument)):
         yield alone
+
+
+def _with_a_sample(call: ast.Call) -> Iterator[ast.stmt]:
+    """Nothing is called again to work out its arguments. One that would need that counts as the input."""
+
+    def plain(node: ast.expr) -> ast.expr:
+        if isinstance(node, (ast.List, ast.Tuple)):
+            return type(node)(list(map(plain, node.elts)), ast.Load())
+        if isinstance(node, ast.Dict) and all(isinstance(each, ast.Constant) for each in node.keys):
+            return ast.Dict(node.keys, list(map(plain, node.values)))
+        is_plain = all(isinstance(each, _PLAIN) for each in ast.walk(node))
+        return node if is_plain else _expression(f"{RUNTIME}.UNKNOWN", node)
+
+    if call.args and plain(call.func) is call.func and all(each.arg for each in call.keywords):
+        statement: Any = _template(f"{SAMPLES}.later(lambda: 0)", call)
+        named = ast.Dict([ast.Constant(each.arg) for each in call.keywords], [each.value for each in call.keywords])
+        parts = [call.func, plain(ast.List(call.args, ast.Load())), plain(named)]
+        statement.value.args[0].body = ast.Tuple(parts, ast.Load())
+        yield statement
+
+
+def _with_an_item(body: list[ast.stmt]) -> list[ast.stmt]:
+    """A worker's loop asks its queue for an item, and works only if it got one."""
+    for before, node in zip(body, body[1:]):
+        if isinstance(node, ast.If) and isinstance(before, ast.Assign):
+            is_none_test = isinstance(node.test, ast.Compare) and isinstance(node.test.ops[0], ast.IsNot)
+            tested = getattr(getattr(node.test, "left", None) if is_none_test else node.test, "id", None)
+            if tested in set(_assigned(before)):
+                is_unknown = _expression(f"{RUNTIME}.is_unknown({tested})", node)
+                node.test = ast.copy_location(ast.BoolOp(ast.Or(), [is_unknown, node.test]), node)
+    return body
 
 
 def _after_its_header(header: ast.expr, leave: str | None) -> tuple[ast.stmt, ast.expr]:
@@ -115,7 +147,7 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
     elif isinstance(node, ast.While):
         loop = _template("for __once__ in [0]:\n if 0: pass", node)
         assert isinstance(loop, ast.For)
-        loop.body = [ast.If(_decided(node.test), _block(node.body, leave), [])]
+        loop.body = [ast.If(_decided(node.test), _block(_with_an_item(node.body), leave), [])]
         return loop
     elif isinstance(node, ast.For):
         return _for(node, leave)

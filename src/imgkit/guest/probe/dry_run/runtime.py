@@ -20,6 +20,7 @@ _DISRUPTIVE = re.compile(r"(?i)shut|stop|quit|exit|kill|crash|restart|reload|res
 _DELIBERATE = {"SystemExit", "HTTPException", "Abort", "Exit", "ClickException"}
 _MOST_FAILURES = 2000
 _MOST_ITEMS = 100
+_STDERR_BYTES = 2000
 _FRAME = "import pandas; pandas.DataFrame({'a': [1]})"
 # Methods that load a back end only once they have real input. Where the module is in use, the code stands in for them.
 STAND_INS = {
@@ -34,7 +35,7 @@ _WITH_SUCH_METHODS = {"polars", "datasets", "pyspark", "dask"}
 
 own: set[str] = set()
 handlers: list[tuple[str, Callable[..., Any]]] = []
-channel = -1
+channel = errors = -1
 _modes = threading.local()
 _written: set[str] = set()
 _databases: list[str] = []
@@ -117,6 +118,10 @@ def enter(function: Any) -> None:
             )
 
 
+def is_unknown(value: object) -> bool:
+    return value is UNKNOWN
+
+
 def known(value: object) -> object:
     return _undecided() if value is UNKNOWN else value
 
@@ -183,6 +188,9 @@ def _note(error: BaseException, trace: TracebackType) -> None:
         path = _databases[-1]
         if not os.access(folder := os.path.dirname(path), os.W_OK) and os.path.isdir(folder):
             lines[-1] = f"{lines[-1].rstrip()}: Permission denied: {path!r}"
+    if type(error).__name__ == "CalledProcessError":
+        said = getattr(error, "stderr", None) or os.pread(errors, _STDERR_BYTES, 0)
+        lines.append(os.fsdecode(said[-_STDERR_BYTES:]).strip() + "\n")
     path = os.path.abspath(os.fsdecode(path)) if isinstance(path, (str, bytes, os.PathLike)) else ""
     tell(trace.tb_frame.f_code, trace.tb_lineno, "".join(lines), path)
 
@@ -196,6 +204,9 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
     """No server starts, and no file goes that a later handler may want."""
     if event == "socket.bind" and isinstance(arguments[1], tuple) and arguments[1][1]:
         raise OSError("no port is opened in a dry run")
+    if event == "subprocess.Popen":  # so that what is there after it has failed is its own
+        os.ftruncate(errors, 0)
+        os.lseek(errors, 0, os.SEEK_SET)
     if event == "open" and isinstance(arguments[0], (str, os.PathLike)) and arguments[2] & (os.O_WRONLY | os.O_RDWR):
         _written.add(os.path.abspath(arguments[0]))
     elif event == "sqlite3.connect" and isinstance(arguments[0], (str, os.PathLike)):

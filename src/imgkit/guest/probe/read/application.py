@@ -78,10 +78,10 @@ def of_toolkit(view: View, modules: Sequence[str]) -> dict[str, Problem | None]:
 
 def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tuple[str, ...] = ()) -> Application:
     """With `deep`, imports are followed through installed packages too, which takes seconds for a large one."""
-    own_tops = own_folders or _installed_from_folder(view, entry)
+    own_tops, vendored = own_folders or _installed_from_folder(view, entry), _installed_elsewhere(view)
 
     def is_own(path: str) -> bool:
-        return not is_installed(path) or path.startswith(own_tops)
+        return not (is_installed(path) or path.startswith(vendored)) or path.startswith(own_tops)
 
     graph = Graph(view, lambda path: deep or is_own(path), is_own)
     _start(view, graph, entry)
@@ -111,6 +111,17 @@ def _has_handlers(text: str) -> bool:
     return any(map(module_source.HANDLER_OR_COMMAND.fullmatch, decorators)) or bool(
         module_source.SERVING_METHOD.search(text)
     )
+
+
+def _installed_elsewhere(view: View) -> tuple[str, ...]:
+    """The packages that `pip install --target` has put into a folder of PYTHONPATH."""
+    folders = (each for each in view.env.get("PYTHONPATH", "").split(":") if each.startswith("/"))
+    found = set()
+    for folder in (posixpath.normpath(each) for each in folders if not is_installed(each + "/")):
+        for record in view.files.glob("*.dist-info/RECORD", folder):
+            if '"dir_info"' not in view.files.text(record.replace("/RECORD", "/direct_url.json")):
+                found |= {f"{folder}/{top}/" for top in re.findall(r"(?m)^(\w+)/", view.files.text(record))}
+    return tuple(found)
 
 
 def _installed_from_folder(view: View, entry: Entry) -> tuple[str, ...]:

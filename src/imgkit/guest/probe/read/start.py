@@ -21,6 +21,7 @@ from .application import Application, Entry
 
 _SETS_PATHS = re.compile(r"(?m)LD_LIBRARY_PATH|ldconfig|(^|[;&]|then|do)\s*(source|\.|eval) ")
 _SETS_USER = re.compile(r"\b(HOME|USER|LOGNAME|XDG_CACHE_HOME)=|/etc/passwd|nss_wrapper|useradd|fixuid")
+_MENDS_LINE_ENDS = re.compile(r"dos2unix|fromdos|\\r|\\015")
 _SCRIPT_BYTES = 64 << 10
 _DEEPEST = 8
 _LOADER = re.compile(rb"(/[\w/.+-]*/ld-[\w.-]+)\0")
@@ -156,7 +157,7 @@ def _refusals(view: View, user: str, workdir: str) -> Iterator[tuple[str, str]]:
 class _Following:
     def __init__(self, view: View, user: Account, workdir: str, supplied: Sequence[str], deep: bool) -> None:
         self._view, self._files, self._workdir, self._supplied = view, view.files, workdir, supplied
-        self.user, self.sets_paths, self.sets_user = user, False, False
+        self.user, self.sets_paths, self.sets_user, self.mends_line_ends = user, False, False, False
         self.programs: list[Program] = []
         self.scripts: list[ShellText] = []
         self.code: list[PythonCode] = []
@@ -175,7 +176,9 @@ class _Following:
             self._guess_environment(launch)
         if not program:
             return
-        self.programs.append(program)
+        # A script may make a file that is absent, but seldom mends one.
+        is_spoilt = (program.line or "").startswith("#!") and (program.line or "").endswith("\r")
+        self.programs.append(program._replace(doubt=False) if is_spoilt and not self.mends_line_ends else program)
         if not program.status or program.status.type != "file":
             return
         if not self.environment.python:
@@ -260,6 +263,7 @@ class _Following:
     ) -> None:
         self.sets_paths |= "l" in letters or bool(_SETS_PATHS.search(text))
         self.sets_user |= bool(_SETS_USER.search(text))
+        self.mends_line_ends |= bool(_MENDS_LINE_ENDS.search(text))
         if len(text) >= _SCRIPT_BYTES or re.search(r"(?m)^\s*alias ", text):
             return
         # A script may turn extglob on, which -n would not see.
@@ -317,6 +321,10 @@ class _Following:
                 before = self.environment
                 self._python_script(python, script, [], own, CALLED if name in launchers.ON_DEMAND else ALWAYS)
                 self.environment = before
+        module = launchers.tasks(arguments) if name == "celery" else ""
+        # It may also be a package, or end in a name, for which celery has its own search.
+        if module and self._status(posixpath.join(launch.cwd, module.replace(".", "/") + ".py")):
+            self._read_code(python, Entry("app", module), launch, [launch.cwd])
         found = launchers.application([*arguments, *launch.unread]) if name in launchers.SERVERS else None
         if not found or launch.env.keys() & launchers.SERVER_VARIABLES:
             return

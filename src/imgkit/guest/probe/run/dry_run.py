@@ -81,7 +81,7 @@ def _is_of_the_dry_run(said: str, text: str, files: Sequence[str]) -> bool:
 
 def _may_come_later(said: str, path: str, is_written: bool, text: str, folder: str) -> bool:
     """Whether what is absent may be made by code that did not run, or be mounted."""
-    if "_execute_child" in said or not _OF_DATA.search(said):
+    if "_execute_child" in said or "No usable temporary directory" in said or not _OF_DATA.search(said):
         return False
     if _FETCHES.search(text):
         return True
