@@ -131,11 +131,23 @@ def test_a_compiled_program_that_got_no_argument_may_have_read_one(line):
         ("httpd: can't change directory to '/srv/artifacts': No such file or directory", "mount"),
         ("VersionError: Detected mismatched Protobuf Gencode/Runtime major versions when loading a.proto", "fault"),
         ("[unixODBC][Driver Manager]Can't open lib 'PostgreSQL Unicode' : file not found", "fault"),
+        ("mkdir: cannot create directory '/mnt/results': Permission denied", "mount"),
+        ("mkdir: cannot create directory '/results': Permission denied", "fault"),
         ("fatal: detected dubious ownership in repository at '/app'", "fault"),
     ],
 )
 def test_what_a_shell_or_a_tool_says(line, expected):
     assert cause(line, "") == expected
+
+
+@pytest.mark.parametrize(("library", "expected"), [("pydantic_settings", "variable"), ("pydantic", None)])
+def test_settings_of_any_name_come_from_variables(library, expected):
+    lines = [
+        "Traceback (most recent call last):",
+        f'  File "/lib/site-packages/{library}/main.py", line 1, in __init__',
+    ]
+    [entry] = tracebacks.entries([*lines, "ValidationError: 1 validation error for S", "tenant", "  Field required"])
+    assert (explain(entry, SETTING) or [None])[0] == expected
 
 
 def test_an_absent_file_with_no_name_may_be_one_that_the_command_was_given():

@@ -61,6 +61,8 @@ def job(body):
         ("def work(a, b):\n    import absent\nwork(**vars(args))", "'absent'"),
         ("json.JSONDecoder(proxies=os.environ['SOME_API_KEY'])", "unexpected keyword argument"),
         ("while True:\n    time.sleep(600)\n    subprocess.run(['no-such-program'])", "no-such-program"),
+        ("def work(row):\n    import absent\nprint([work(row.strip()) for row in rows])", "'absent'"),
+        ("pickle.load(open(os.getenv('MODEL', './model.pkl'), 'rb'))", "Can't get attribute 'Gone'"),
         ("while True:\n    item = rows.pop()\n    if item:\n        import absent", "'absent'"),
         ("subprocess.run('no-such-program -v', shell=True, check=True)", "CalledProcessError"),
     ],
@@ -96,6 +98,8 @@ def test_a_job_fails_on_what_does_not_depend_on_its_arguments(found, body, error
         "subprocess.run(['nvidia-smi'])",
         "print('sh: 1: a: not found', file=sys.stderr, flush=True)\nsubprocess.run(['false'], check=True)",
         "while True:\n    fast = args.fast\n    if args.plugin:\n        import absent",
+        "sys.path.append(os.getenv('PLUGINS', '/opt/plugins'))\nimport absent",
+        "def work(row):\n    import absent\nprint([work(row) for row in rows if args.fast])",
         "import importlib\nimportlib.import_module(args.plugin)",
         "args.store.download_all()\nopen('labels.json')",
     ],
@@ -111,6 +115,10 @@ def test_what_its_input_its_cluster_or_its_own_care_explains_is_no_fault(found, 
         ("library.chat([{'content': rows}], 1)", "'absent'"),
         ("library.split(rows[0], engine=args.engine)", ""),
         ("library.play(rows[0])", ""),
+        ("print([library.split(row) for row in rows])", "'absent'"),
+        ("library.load('model.pkl')", "too new"),
+        ("library.load('model.pkl', device='cuda')", ""),
+        ("library.load('/models/a.bin')", ""),
         ("try:\n    library.split(rows[0])\nexcept ImportError:\n    pass", ""),
     ],
 )
@@ -119,6 +127,7 @@ def test_a_library_that_loads_a_part_only_for_real_input_gets_a_sample(found, tm
         "import subprocess\n"
         "def split(text, engine=None): return text.strip() and __import__('absent')\n"
         "def chat(messages, most): return split(messages[0]['content'])\n"
+        "def load(path, device=None): raise RuntimeError('the model is too new')\n"
         "def play(path): subprocess.run(['no-such-program', path.strip()])\n"
     )
     said = found(job(f"import library\n{call}"))
@@ -184,6 +193,15 @@ def test_a_handler_and_its_sound_twin(found, name):
 def test_a_data_frame_needs_the_library_for_its_format(found):
     sources = (job(f"import pandas\npandas.read_csv(args.data).to_{kind}(args.out)") for kind in ("parquet", "csv"))
     assert ["pyarrow" in found(each, ("pandas",)) for each in sources] == [True, False]
+
+
+@pytest.mark.slow
+def test_an_estimator_must_work_with_the_release_that_loads_it(found):
+    source = (
+        "from sklearn.impute import SimpleImputer\nmodel = SimpleImputer().fit([[0.0, 1.0]])\n%s\nmodel.transform(rows)"
+    )
+    said = [found(job(source % each), ("scikit-learn",)) for each in ("del model.indicator_, model.strategy", "")]
+    assert ("object has no attribute" in said[0], said[1]) == (True, "")
 
 
 @pytest.mark.slow

@@ -272,6 +272,20 @@ def test_a_command_that_wants_a_secret_is_tried_again_with_a_made_up_one(python)
     assert [each.outcome for each in tried] == ["failed", "incomplete", "incomplete"]
 
 
+@pytest.mark.parametrize("asks", ["src=${1:?source}", "src=$SOURCE_DIR; : $TARGET_DIR"])
+def test_a_script_that_wants_input_is_run_with_some_to_find_an_absent_program(python, asks):
+    scripts = (f'set -eu; {asks}; cd "$src"; {then}' for then in ("no-such-program", 'cat in.csv; "$src"'))
+    tried = [api.try_image(python, [*shell(each), "pack"]) for each in scripts]
+    assert [each.outcome for each in tried] == ["failed", "incomplete"], tried
+    assert tried[0].reached.count("with made-up input") == 1
+
+
+def test_an_entrypoint_in_shell_form_with_no_cmd_drops_the_clusters_arguments_too(project, python):
+    script = "python3 -c 'import sys; sys.argv[2]'"
+    images = (make(project.folder, base=python, entrypoint=shell(script + more)) for more in ("", " $FLAGS"))
+    assert [api.try_image(each).outcome for each in images] == ["failed", "incomplete"]
+
+
 @pytest.fixture(scope="module")
 def supervisor(workshop, python):
     return make(workshop, base=python, steps=[{"pip": ["supervisor"]}])

@@ -38,7 +38,7 @@ _BROKEN = _any(
     r"Do you have [\w-]+ installed|Failed loading language|Missing staticfiles manifest",
     r"Can't open lib '|UnknownServiceError|detected dubious ownership|Unknown (en|de)coder '",
     r"Protobuf Gencode/Runtime|Descriptors cannot (not )?be created|generated code in .{1,80} depends on",
-    r"External data path does not exist",
+    r"External data path does not exist|git: '\S+' is not a git command",
     r"Invalid value for .{1,60}: '[^']+' is not (one of|a valid)",
     r"unrecognized (argument|option)|no such (option|command)|invalid (choice|option|argument:)",
     r"unknown (option|argument|flag|command)|'\$\{?\w+\}?' is not a valid|value: '\$",
@@ -80,9 +80,9 @@ _VARIABLE = re.compile(
     r"(?<![\w/.-])(?:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|TOKEN|PASSWORD|PORT|HOST|RANK|MODEL|BUCKET)\b"
     r"|(?<=\$)[A-Z]\w+|(?<=variable )[A-Z]{2}\w+|\b[A-Z]{2}\w+(?=: (?:unbound|parameter)| environment)"
 )
-_BY_SHELL = re.compile(r"(?:line \d+|sh: \d+): ([A-Z][A-Z0-9_]+): ")
+_BY_SHELL = re.compile(r"(?:line \d+|\S: \d+): ([A-Z][A-Z0-9_]+): ")
 # What `${1:?}` and `set -u` say.
-_ARGUMENT_BY_SHELL = re.compile(r"(?:line \d+|sh: \d+): \$?[1-9]: (?!(command )?not found)")
+_ARGUMENT_BY_SHELL = re.compile(r"(?:line \d+|\S: \d+): \$?[1-9]: (?!(command )?not found)")
 # How a compiled or frozen program dies of reading an argument that it did not get.
 _PAST_THE_ARGUMENTS = _any(
     r"^IndexError: list index out of range|index out of range \[1\] with length 1|the len is 1 but the index is 1",
@@ -99,6 +99,7 @@ _CREDENTIAL = _any(
     r"\b(api.?key|token|credentials?|password)\b.{0,40}(required|missing|must be|not (set|found|provided|configured))",
 )
 _SETTINGS = _any(r"validation errors? for \w*(Settings|Config|Env)\w*[\s\S]*(field required|type=missing)")
+_READS_SETTINGS = re.compile(r"pydantic_settings/|pydantic/(v1/)?env_settings")
 _DENIED = _any(
     r"Permission denied|Read-only file system|readonly database|\bEACCES\b|\bEROFS\b|No usable temporary dir"
 )
@@ -221,6 +222,8 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
     if _NETWORK.search(text):
         yield _offline(setting) if re.search("(?i)huggingface|LocalEntry", text) else Cause("network")
     yield from _variables(text, source, setting)
+    if re.search("(?i)field required", text) and any(_READS_SETTINGS.search(frame[0]) for frame in raised.frames):
+        yield Cause("variable")
     if _ARGUMENT.search(text) or (text.startswith(("IndexError", "ValueError")) and "argv" in source):
         yield Cause("argument")
     is_frozen = not any(frame[1:] for frame in raised.frames) and not setting.arguments
@@ -289,6 +292,8 @@ def _files(text: str, setting: Setting) -> Iterator[Cause]:
     for written in _PATH.findall(text):
         path = posixpath.normpath(posixpath.join(setting.workdir, written))
         mount = _volume_of(path, setting) if _DENIED.search(text) else _mount_of(path, setting)
+        if path.startswith("/mnt/"):  # which is for nothing else
+            mount = mount or _mount_of(path, setting)
         if mount:
             yield Cause("mount", mount)
         elif re.match(r"FileNotFoundError|\S+: can't open file", text):

@@ -58,11 +58,7 @@ def death_of(trial: Trial, failure: Failure, setting: Setting) -> Death | None:
     entry = next(
         (each for each in reversed(tracebacks.entries(failure.traceback.splitlines())) if each.is_traceback), None
     )
-    # A stand-in's input is imgkit's own, so no error of it can be the placeholder's.
-    if (
-        not entry
-        or (error_causes.explain(entry, setting) or (", in stand_in\n" in failure.traceback and FAULT)) != FAULT
-    ):
+    if not entry or (error_causes.explain(entry, setting) or (failure.is_sure and FAULT)) != FAULT:
         return None
     is_denied = error_causes.is_denial(entry.summary) and "No usable temporary" not in entry.summary
     if is_denied and not error_causes.is_among_own_files(failure.path, setting):

@@ -39,6 +39,10 @@ _SECRET, _PLACEHOLDER = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$"), "imgkit-pla
 _SHELL_FORM = 'An ENTRYPOINT in shell form gets no arguments. Write it like ENTRYPOINT ["python", "job.py"].'
 # A command that died sooner is worth a second start.
 _FILTER_SECONDS = 30
+_A_FOLDER = "/tmp/."
+_LACKS_PROGRAM = re.compile(
+    r": (command )?not found$|is not a git command|while loading shared libraries|No module named"
+)
 
 
 def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None = None) -> TrialRun:
@@ -63,7 +67,8 @@ def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Ser
 
 def _drops_arguments(entrypoint: Sequence[str], command: Sequence[str]) -> bool:
     is_shell_form = len(entrypoint) == 3 and entrypoint[0].endswith("sh") and entrypoint[1] == "-c"
-    return is_shell_form and len(command) > 3 and not re.search(r"\$\{?[\d@*]", entrypoint[2])
+    # With no CMD, a variable may be what gives it its arguments.
+    return is_shell_form and not re.search(r"\$\{?[\d@*]" if command[3:] else r"[$`]", entrypoint[2])
 
 
 def run_anywhere(engine: Engine, image: Image, start: Start, known: Platforms, driver: str | None = None) -> TrialRun:
@@ -124,6 +129,9 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         return replace(_run(engine, image, replace(start, traced=False), known, serve), program=tried.program)
     if not serve and tried.trial.supply == diagnosis.UNEXPLAINED and tried.trial.seconds < _FILTER_SECONDS:
         return _unless_it_wants_input(engine, image, start, known, tried)
+    is_script = not tried.program and tried.trial.needs in ("argument", "variable")
+    if not serve and is_script and tried.trial.seconds < _FILTER_SECONDS and not _SECRET.search(tried.trial.subject):
+        return _past_a_scripts_input(engine, image, start, known, tried)
     if not serve and tried.trial.needs == "variable" and tried.trial.seconds < _FILTER_SECONDS:
         return _past_a_secret(engine, image, start, known, tried)
     return tried
@@ -138,6 +146,21 @@ def _past_a_secret(engine: Engine, image: Image, start: Start, known: Platforms,
     if again.outcome != "failed" or again.supply == diagnosis.UNEXPLAINED or _PLACEHOLDER in again.cause + again.log:
         return tried
     return replace(tried, trial=replace(again, reached=f"with a made-up {name}, {again.reached}"))
+
+
+def _past_a_scripts_input(engine: Engine, image: Image, start: Start, known: Platforms, tried: TrialRun) -> TrialRun:
+    """A folder serves for most that a script asks for. Only a program that is absent or cannot load then counts."""
+    name, made_up = tried.trial.subject, replace(start, timeout=min(start.timeout, _FILTER_SECONDS))
+    if tried.trial.needs == "argument" and _A_FOLDER not in start.args:
+        made_up = replace(made_up, args=(*(start.args or image.cmd), *[_A_FOLDER] * 3))
+    elif tried.trial.needs == "variable" and name.isidentifier() and name not in start.env:
+        made_up = replace(made_up, env={**start.env, name: _A_FOLDER})
+    else:
+        return tried
+    again = _run(engine, image, made_up, known, None).trial
+    if again.outcome != "failed" or not _LACKS_PROGRAM.search(again.cause) or _A_FOLDER in again.cause:
+        return tried
+    return replace(tried, trial=replace(again, reached=f"with made-up input, {again.reached.rpartition('input, ')[2]}"))
 
 
 def _unless_it_wants_input(engine: Engine, image: Image, start: Start, known: Platforms, tried: TrialRun) -> TrialRun:

@@ -75,9 +75,9 @@ def _intercept() -> None:
         return UNKNOWN if runtime.is_own_caller() else parse(*given, **named)
 
     def setting(key: str, default: Any = None) -> Any:
-        """A deployment is likely to set a variable whose default is a path."""
+        """A deployment is likely to set a variable whose default is a path, unless the image has that."""
         is_open = key not in os.environ and runtime.is_own_caller() and re.search(r"[./]", str(default))
-        return UNKNOWN if is_open else variable(key, default)
+        return UNKNOWN if is_open and not runtime.came_with_the_image(default) else variable(key, default)
 
     def required(environment: Any, key: str) -> Any:
         """A client is set up with any key and address. Nothing listens on this one."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 import re
 from typing import Any, Iterator, Sequence
 
@@ -64,9 +65,24 @@ def _attempt(node: ast.stmt, prepares: bool = False) -> ast.Try:
 def _sure_calls(node: ast.AST) -> Iterator[ast.Call]:
     """Those that no condition guards, the outermost first."""
     yield from [node] if isinstance(node, ast.Call) else []
+    if isinstance(node, (ast.ListComp, ast.SetComp, ast.GeneratorExp)) and not any(
+        each.ifs for each in node.generators
+    ):
+        names = {name for each in node.generators for name in _assigned(each.target)}
+        yield from _sure_calls(_Unbound(names).visit(copy.deepcopy(node.elt)))
     if not isinstance(node, (*_SCOPES, ast.IfExp, ast.BoolOp, ast.Raise, ast.Assert)):
         for each in ast.iter_child_nodes(node):
             yield from _sure_calls(each)
+
+
+class _Unbound(ast.NodeTransformer):
+    """Takes an expression out of its comprehension."""
+
+    def __init__(self, names: set[str]) -> None:
+        self._names = names
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return _expression(f"{RUNTIME}.UNKNOWN", node) if node.id in self._names else node
 
 
 def _apart(call: ast.Call, is_outermost: bool) -> Iterator[ast.stmt]:
@@ -223,7 +239,7 @@ def _own_scope(node: ast.AST) -> Iterator[ast.AST]:
             yield from _own_scope(each)
 
 
-def _assigned(node: ast.stmt) -> Iterator[str]:
+def _assigned(node: ast.AST) -> Iterator[str]:
     for each in _own_scope(node):
         if isinstance(each, (*_FUNCTIONS, ast.ClassDef)):
             yield each.name

@@ -28,6 +28,8 @@ STAND_INS = {
     "to_feather": ("pandas", f"{_FRAME}.to_feather('/tmp/a.feather')"),
     "to_excel": ("pandas", f"{_FRAME}.to_excel('/tmp/a.xlsx')"),
     "to_markdown": ("pandas", f"{_FRAME}.to_markdown()"),
+    "to_netcdf": ("xarray", "import xarray; xarray.Dataset().to_netcdf('/tmp/a.nc')"),
+    "apply_chat_template": ("transformers", "import jinja2"),
     "hash": ("passlib.handlers.bcrypt", "import passlib.hash; passlib.hash.bcrypt.get_backend()"),
     "verify": ("passlib.handlers.bcrypt", "import passlib.hash; passlib.hash.bcrypt.get_backend()"),
 }
@@ -88,7 +90,12 @@ UNKNOWN: Any = _Unknown()
 def stand_in(method: str) -> None:
     module, code = STAND_INS[method]
     if module in sys.modules and not _WITH_SUCH_METHODS & sys.modules.keys():
-        exec(code, {})
+        try:
+            exec(code, {})
+        except Exception:
+            if not is_in("catching") and not is_in("recovering"):
+                frame = sys._getframe(1)
+                tell(frame.f_code, frame.f_lineno, traceback.format_exc(), is_sure=True)
 
 
 def items(iterable: Any, is_listing: bool) -> Iterator[Any]:
@@ -120,6 +127,16 @@ def enter(function: Any) -> None:
 
 def is_unknown(value: object) -> bool:
     return value is UNKNOWN
+
+
+def came_with_the_image(path: object) -> bool:
+    """An empty file, or a folder with only a note in it, may hold the place for a mount."""
+    with contextlib.suppress(OSError, ValueError):
+        if isinstance(path, (str, os.PathLike)) and os.path.abspath(path) not in _written:
+            if os.path.isdir(path):
+                return any(not name.lower().startswith((".", "readme")) for name in os.listdir(path))
+            return os.path.getsize(path) > 0
+    return False
 
 
 def known(value: object) -> object:
@@ -160,6 +177,8 @@ def failed(prepares: bool) -> None:
     assert trace
     if not isinstance(error, Undecided) and (is_in("catching") or _is_deliberate(error, trace)):
         raise error
+    if any(map(is_unknown, sys.path)):  # what follows would look in the wrong place
+        os._exit(0)
     if not isinstance(error, Undecided) and not is_in("recovering"):
         with contextlib.suppress(Exception, Undecided):
             _note(error, trace)
@@ -195,8 +214,8 @@ def _note(error: BaseException, trace: TracebackType) -> None:
     tell(trace.tb_frame.f_code, trace.tb_lineno, "".join(lines), path)
 
 
-def tell(code: CodeType, line: int, said: str, path: str = "") -> None:
-    fields = [code.co_name, f"{code.co_filename}, line {line}", said, path, path in _written]
+def tell(code: CodeType, line: int, said: str, path: str = "", is_sure: bool = False) -> None:
+    fields = [code.co_name, f"{code.co_filename}, line {line}", said, path, path in _written, is_sure]
     os.write(channel, (MARK + json.dumps(fields) + "\n").encode())
 
 

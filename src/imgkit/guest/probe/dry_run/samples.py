@@ -1,4 +1,7 @@
-"""Calls a library once more, with a sample text in the place of the input. Many load their parts only then."""
+"""Makes the library calls of a failed statement again, each alone, so that an error can be laid to the image.
+
+A sample takes the place of the input, since many libraries load their parts only for real input.
+"""
 
 from __future__ import annotations
 
@@ -14,18 +17,31 @@ from .runtime import UNKNOWN
 _TEXT = "imgkit_sample"
 _SECONDS = 5
 # No other error is surely the same for the real input, which may be of another type.
-_LACKS_A_PART = re.compile(r"(Import|ModuleNotFound)Error|.*(NLTK Downloader|Failed loading language)", re.DOTALL)
+_LACKS_A_PART = re.compile(
+    r"(Import|ModuleNotFound)Error|.*(NLTK Downloader|Failed loading language|Do you have \S+ installed)", re.DOTALL
+)
+_LOADS = re.compile(r"load|load_\w+|read_\w+|from_(pretrained|file)|InferenceSession")
+_OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|npu|hip|tensorrt|device")
 
-_waiting: dict[tuple[Any, int, int], Callable[[], object]] = {}
+_waiting: dict[tuple[Any, int, int], Callable[[], None]] = {}
 
 
 def later(parts: Callable[[], tuple[Any, list[Any], dict[str, Any]]]) -> None:
-    """`parts` gives a call's function and arguments. Only the first of those may hold the placeholder."""
-    function, (first, *others), named = parts()
-    is_apt = _is_unknown(first) and not _is_unknown([function, others, named]) and not runtime.is_own(function)
-    if is_apt and not runtime.is_in("catching") and not runtime.is_in("recovering"):
-        frame = sys._getframe(1)
-        _waiting[frame.f_code, frame.f_lineno, frame.f_lasti] = lambda: function(_sampled(first), *others, **named)
+    """`parts` gives a call's function and arguments. None is made with a keyword that is unknown."""
+    function, given, named = parts()
+    if (
+        _is_unknown([function, named])
+        or runtime.is_own(function)
+        or runtime.is_in("catching")
+        or runtime.is_in("recovering")
+    ):
+        return
+    frame = sys._getframe(1)
+    place = (frame.f_code, frame.f_lineno, frame.f_lasti)
+    if _is_unknown(given):
+        _waiting[place] = lambda: _with_a_sample(function, given, named)
+    elif _LOADS.fullmatch(getattr(function, "__name__", "")) and runtime.came_with_the_image(given[0]):
+        _waiting[place] = lambda: _load(function, given, named)
 
 
 def call_all() -> None:
@@ -35,10 +51,34 @@ def call_all() -> None:
     for (code, line, _), call in list(_waiting.items()):
         try:
             call()
-        except BaseException as error:
-            said = "".join(traceback.format_exception_only(type(error), error))
-            if _LACKS_A_PART.match(said) and _TEXT not in said:
-                runtime.tell(code, line, traceback.format_exc())
+        except Exception:
+            runtime.tell(code, line, traceback.format_exc(), is_sure=True)
+
+
+def _with_a_sample(function: Any, given: list[Any], named: dict[str, Any]) -> None:
+    try:
+        # An estimator knows how many numbers it takes, and fails on them if another release of its library saved it.
+        features = getattr(getattr(function, "__self__", None), "n_features_in_", 0)
+        function(*([[[0.0] * features]] if features else _sampled(given)), **named)
+    except BaseException as error:
+        said = "".join(traceback.format_exception_only(type(error), error))
+        is_stale = isinstance(error, AttributeError) and type(getattr(error, "obj", None)).__module__.startswith(
+            "sklearn."
+        )
+        if is_stale or (_LACKS_A_PART.match(said) and _TEXT not in said):
+            raise
+
+
+def _load(function: Any, given: list[Any], named: dict[str, Any]) -> None:
+    try:
+        function(*given, **named)
+    except BaseException as error:
+        if (
+            isinstance(error, Exception)
+            and not isinstance(error, OSError)
+            and not _OF_A_DEVICE.search(f"{error} {named}")
+        ):
+            raise
 
 
 def _is_unknown(value: Any) -> bool:

@@ -30,13 +30,17 @@ _COMES_LATER = re.compile(
 
 
 class Failure(NamedTuple):
-    """`path` is the file that the error names, and `filled` are the folders above it that are the image's own."""
+    """`path` is the file that the error names, and `filled` are the folders above it that are the image's own.
+
+    With `is_sure`, all that the call got was imgkit's or the image's, so the error needs no known wording.
+    """
 
     function: str
     place: str
     traceback: str
     path: str = ""
     filled: tuple[str, ...] = ()
+    is_sure: bool = False
 
 
 class Plan(NamedTuple):
@@ -64,11 +68,11 @@ def gather(fields: Sequence[object], timeout: float) -> list[Failure]:
     )
     found = {}
     for line in (each for each in ran.stdout.split(MARK)[1:] if each.endswith("\n")):
-        function, place, said, path, is_written = json.loads(line)
+        function, place, said, path, is_written, is_sure = json.loads(line)
         if not _is_of_the_dry_run(said, text, plan.files) and not _may_come_later(
             said, path, is_written, text, plan.folder
         ):
-            found[place] = Failure(function, place, said[-20_000:], path, _filled(path))
+            found[place, is_sure] = Failure(function, place, said[-20_000:], path, _filled(path), is_sure)
     return list(found.values())
 
 
