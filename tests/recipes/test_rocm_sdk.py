@@ -34,7 +34,7 @@ def verify_rocm10(project, image, *flags, code=0):
         "checks": [check.title for check in parent.checks if check.title not in (SDK, RCCL, TORCH)],
         "hold": ["torch"],
     }
-    project.recipe(extends="rocm-vllm:rocm10", drop=drop)
+    project.recipe(extends="rocm-vllm:rocm10", drop=drop, trial={"skip": "It has no vLLM."})
     [result] = project.run("build", "app", "--base", image, "--tag", f"{image}-app", *flags, "--json", code=code).json
     return results(result["report"])
 
