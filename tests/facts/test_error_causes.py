@@ -110,8 +110,9 @@ def test_an_error_that_nothing_explains_may_come_of_an_empty_variable(text, line
 
 @pytest.mark.parametrize(("folder", "expected"), [("/opt/ml/model/code", "mount"), ("/opt/vendor", "fault")])
 def test_a_module_may_come_with_a_mounted_model(folder, expected):
-    setting = replace(SETTING, text_of=lambda _: f"sys.path.insert(0, '{folder}')")
+    setting = replace(SETTING, text_of=lambda _: f"sys.path.insert(0, '{folder}')\nimport handler\nimport torch")
     assert cause("ModuleNotFoundError: No module named 'handler'", "import handler", setting) == expected
+    assert cause("ModuleNotFoundError: No module named 'torch'", "import torch", setting) == "fault"
 
 
 @pytest.mark.parametrize(

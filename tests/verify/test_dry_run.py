@@ -115,6 +115,10 @@ def test_what_its_input_its_cluster_or_its_own_care_explains_is_no_fault(found, 
         ("library.chat([{'content': rows}], 1)", "'absent'"),
         ("library.split(rows[0], engine=args.engine)", ""),
         ("library.play(rows[0])", ""),
+        ("library.connect('absent://' + os.environ['HOST'] + '/a')", "'absent'"),
+        ("library.connect(f'absent://{args.host}/a')", "'absent'"),
+        ("library.connect(f'json://{args.host}/a')", ""),
+        ("library.connect(f'{args.scheme}://db/a')", ""),
         ("print([library.split(row) for row in rows])", "'absent'"),
         ("library.load('model.pkl')", "too new"),
         ("library.load('model.pkl', device='cuda')", ""),
@@ -128,6 +132,7 @@ def test_a_library_that_loads_a_part_only_for_real_input_gets_a_sample(found, tm
         "def split(text, engine=None): return text.strip() and __import__('absent')\n"
         "def chat(messages, most): return split(messages[0]['content'])\n"
         "def load(path, device=None): raise RuntimeError('the model is too new')\n"
+        "def connect(url): return __import__(url.partition(':')[0])\n"
         "def play(path): subprocess.run(['no-such-program', path.strip()])\n"
     )
     said = found(job(f"import library\n{call}"))
@@ -179,6 +184,7 @@ SERVERS = {
         "absent",
         "json",
     ),
+    "an async view with no asgiref": (FLASK + "@app.post('/a')\n%s a(): pass", "async def", "def"),
     "a WebSocket with no library": (FASTAPI + "@app.%s('/a')\nasync def a(): pass", "websocket", "get"),
 }
 

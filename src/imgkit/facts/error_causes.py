@@ -99,6 +99,7 @@ _CREDENTIAL = _any(
     r"\b(api.?key|token|credentials?|password)\b.{0,40}(required|missing|must be|not (set|found|provided|configured))",
 )
 _SETTINGS = _any(r"validation errors? for \w*(Settings|Config|Env)\w*[\s\S]*(field required|type=missing)")
+_IMPORTS_FROM = re.compile(r"""sys\.path\.(?:insert|append)\([^'"\n]*['"](/[\w./-]+).*\s+(?:import|from) (\w+)""")
 _READS_SETTINGS = re.compile(r"pydantic_settings/|pydantic/(v1/)?env_settings")
 _DENIED = _any(
     r"Permission denied|Read-only file system|readonly database|\bEACCES\b|\bEROFS\b|No usable temporary dir"
@@ -240,10 +241,11 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
 
 
 def _code_from_a_mount(raised: Raised, setting: Setting) -> Iterator[Cause]:
-    """A model may bring its own code, in a folder that the importing module puts on the path."""
+    """A model may bring its own code, in a folder that a module puts on the path just before it imports that."""
     importer = setting.text_of(raised.own_frame[0]) if raised.own_frame else ""
-    for folder in re.findall(r"""sys\.path\.(?:insert|append)\([^'"\n]*['"](/[\w./-]+)""", importer):
-        if _FOR_DATA.search(folder) and (mount := _mount_of(folder, setting)) and not setting.has_files(folder):
+    for folder, module in _IMPORTS_FROM.findall(importer):
+        is_the_models = _FOR_DATA.search(folder) and f"'{module}'" in raised.text and not setting.has_files(folder)
+        if is_the_models and (mount := _mount_of(folder, setting)):
             yield Cause("mount", mount)
 
 

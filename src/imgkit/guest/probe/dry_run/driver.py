@@ -14,6 +14,7 @@ import re
 import runpy
 import sys
 from importlib.machinery import SourceFileLoader
+from importlib.util import find_spec
 from types import CodeType, MethodType, ModuleType
 from typing import Any, Callable, Iterator, List
 
@@ -29,6 +30,7 @@ _MADE_UP = {
 _NO_WEBSOCKETS = (
     "ImportError: uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
 )
+_NO_ASYNC = "ImportError: Flask cannot call an async view without asgiref. Install flask[async]."
 
 
 class _Arguments(List[str]):
@@ -137,6 +139,8 @@ def _serve(command: str) -> None:
                 _call(_bound(function, finish), finish)
             if "'websocket'" in marks and ("uvicorn" in command or "uvicorn" in sys.modules):
                 _ask_for_websockets(function)
+            if inspect.iscoroutinefunction(function) and _is_of_flask(function) and not find_spec("asgiref"):
+                _tell_of(function, _NO_ASYNC)
 
 
 def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
@@ -190,6 +194,16 @@ def _call(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Any:
 
 def _ask_for_websockets(function: Callable[..., Any]) -> None:
     if importlib.import_module("uvicorn.protocols.websockets.auto").AutoWebSocketsProtocol is None:
-        code = function.__code__
-        frame = f'  File "{code.co_filename}", line {code.co_firstlineno}'
-        runtime.tell(code, code.co_firstlineno, f"Traceback (most recent call last):\n{frame}\n{_NO_WEBSOCKETS}")
+        _tell_of(function, _NO_WEBSOCKETS)
+
+
+def _is_of_flask(function: Callable[..., Any]) -> bool:
+    """Quart has Flask's names, and needs nothing for an async view."""
+    kinds = {type(each).__module__ for each in function.__globals__.values()}
+    return bool(kinds & {"flask.app", "flask.blueprints"}) and not {"quart", "starlette"} & sys.modules.keys()
+
+
+def _tell_of(function: Callable[..., Any], error: str) -> None:
+    code = function.__code__
+    frame = f'  File "{code.co_filename}", line {code.co_firstlineno}'
+    runtime.tell(code, code.co_firstlineno, f"Traceback (most recent call last):\n{frame}\n{error}")

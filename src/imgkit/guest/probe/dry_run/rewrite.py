@@ -102,6 +102,13 @@ def _with_a_sample(call: ast.Call) -> Iterator[ast.stmt]:
             return type(node)(list(map(plain, node.elts)), ast.Load())
         if isinstance(node, ast.Dict) and all(isinstance(each, ast.Constant) for each in node.keys):
             return ast.Dict(node.keys, list(map(plain, node.values)))
+        if any(isinstance(each, ast.Constant) and "://" in str(each.value) for each in _pieces(node)[:1]):
+            joined: Any = _expression(f"{SAMPLES}.address()", node)
+            for piece in _pieces(node):
+                joined.args.append(_expression("lambda: 0", node))
+                joined.args[-1].body = piece if isinstance(piece, ast.Constant) else plain(piece)
+            made: ast.expr = joined
+            return made
         is_plain = all(isinstance(each, _PLAIN) for each in ast.walk(node))
         return node if is_plain else _expression(f"{RUNTIME}.UNKNOWN", node)
 
@@ -111,6 +118,15 @@ def _with_a_sample(call: ast.Call) -> Iterator[ast.stmt]:
         parts = [call.func, plain(ast.List(call.args, ast.Load())), plain(named)]
         statement.value.args[0].body = ast.Tuple(parts, ast.Load())
         yield statement
+
+
+def _pieces(node: ast.expr) -> list[ast.expr]:
+    """Those that a text is put together from, by + or as an f-string."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        return [*_pieces(node.left), *_pieces(node.right)]
+    if isinstance(node, ast.JoinedStr):
+        return [each.value if isinstance(each, ast.FormattedValue) else each for each in node.values]
+    return [node]
 
 
 def _with_an_item(body: list[ast.stmt]) -> list[ast.stmt]:

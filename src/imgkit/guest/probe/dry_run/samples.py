@@ -26,6 +26,20 @@ _OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|npu|hip|tensorrt|device")
 _waiting: dict[tuple[Any, int, int], Callable[[], None]] = {}
 
 
+class _Address(str):
+    """Its scheme is the application's, and chooses a library's part. Some of the rest is the sample."""
+
+
+def address(*pieces: Callable[[], object]) -> str:
+    texts = []
+    for piece in pieces:
+        try:
+            texts.append(str(piece()))
+        except BaseException:
+            texts.append(_TEXT)
+    return (_Address if _TEXT in texts else str)("".join(texts))
+
+
 def later(parts: Callable[[], tuple[Any, list[Any], dict[str, Any]]]) -> None:
     """`parts` gives a call's function and arguments. None is made with a keyword that is unknown."""
     function, given, named = parts()
@@ -83,7 +97,7 @@ def _load(function: Any, given: list[Any], named: dict[str, Any]) -> None:
 
 def _is_unknown(value: Any) -> bool:
     parts = value.values() if type(value) is dict else value if type(value) in (list, tuple) else ()
-    return value is UNKNOWN or any(map(_is_unknown, parts))
+    return value is UNKNOWN or type(value) is _Address or any(map(_is_unknown, parts))
 
 
 def _sampled(value: Any) -> Any:
