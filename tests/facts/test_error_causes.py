@@ -134,6 +134,9 @@ def test_a_compiled_program_that_got_no_argument_may_have_read_one(line):
         ("[unixODBC][Driver Manager]Can't open lib 'PostgreSQL Unicode' : file not found", "fault"),
         ("mkdir: cannot create directory '/mnt/results': Permission denied", "mount"),
         ("mkdir: cannot create directory '/results': Permission denied", "fault"),
+        ("git: 'lfs' is not a git command. See 'git --help'.", "fault"),
+        ("UnknownServiceError: Unknown service: 'sqs'. Valid service names are: s3, sts", "fault"),
+        ('Error: External data path does not exist: "/app/model.onnx.data"', "fault"),
         ("fatal: detected dubious ownership in repository at '/app'", "fault"),
     ],
 )

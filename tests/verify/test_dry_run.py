@@ -63,6 +63,8 @@ def job(body):
         ("while True:\n    time.sleep(600)\n    subprocess.run(['no-such-program'])", "no-such-program"),
         ("def work(row):\n    import absent\nprint([work(row.strip()) for row in rows])", "'absent'"),
         ("pickle.load(open(os.getenv('MODEL', './model.pkl'), 'rb'))", "Can't get attribute 'Gone'"),
+        ("import tempfile\ntempfile._candidate_tempdir_list = list\ntempfile.mkdtemp()", "No usable temporary"),
+        ("json.JSONDecoder(host=os.environ['DB_HOST'], user=os.environ['DB_USER'])", "unexpected keyword argument"),
         ("while True:\n    item = rows.pop()\n    if item:\n        import absent", "'absent'"),
         ("subprocess.run('no-such-program -v', shell=True, check=True)", "CalledProcessError"),
     ],

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from imgkit.config.decoding import refuse_unless_one_line
 from imgkit.recipe.model import Recipe
-from imgkit.util.credentials import refuse_credential
+from imgkit.util.credentials import hide, refuse_credential
 from imgkit.util.errors import Place, UsageError, suggest
 
 
@@ -16,6 +16,11 @@ def changed(recipe: Recipe, given: Mapping[str, str]) -> dict[str, str]:
     """Those among `given` that make this recipe's image another one."""
     defaults = _defaults(recipe)
     return {name: value for name, value in given.items() if defaults.get(name, value) != value}
+
+
+def flags(arguments: Mapping[str, str]) -> list[str]:
+    """As they may be shown."""
+    return [f"--build-arg {name}={hide(name, value)}" for name, value in arguments.items()]
 
 
 def _defaults(recipe: Recipe) -> dict[str, str | None]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from imgkit import __version__
-from imgkit.build import cache, failed_step, site
+from imgkit.build import build_args, cache, failed_step, site
 from imgkit.build.log import FailedStepError, Watch, new_log
 from imgkit.build.options import BuildOptions, BuildResult
 from imgkit.build.prepare import Prepared, prepare
@@ -18,7 +18,6 @@ from imgkit.recipe.pins import Pins, StepPins
 from imgkit.registry import labels
 from imgkit.registry.reference import Reference
 from imgkit.rules.builtin import RULES
-from imgkit.util.credentials import hide
 from imgkit.util.errors import BuildError, CheckError, ImgkitError
 from imgkit.util.progress import Progress
 from imgkit.verify import history, store
@@ -174,6 +173,5 @@ def _configuration(image: Image) -> str:
         f"--base {value}" if name == "--base" else f"--set {name}={value}"
         for name, value in labels.table(image.labels, labels.OVERRIDES).items()
     ]
-    arguments = labels.table(image.labels, labels.ARGUMENTS)
-    flags += [f"--build-arg {name}={hide(name, value)}" for name, value in arguments.items()]
+    flags += build_args.flags(labels.table(image.labels, labels.ARGUMENTS))
     return " ".join(flags) or "the recipe's defaults"

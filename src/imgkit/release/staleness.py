@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from imgkit.build.build_args import changed
+from imgkit.build.build_args import changed, flags
 from imgkit.dockerfile.input_hash import input_hash, was_built_from
 from imgkit.engine.client import Engine
 from imgkit.engine.image import Image
@@ -15,14 +15,12 @@ from imgkit.recipe.model import Recipe
 from imgkit.recipe.pins import Pins
 from imgkit.registry import labels
 from imgkit.registry.reference import Reference
-from imgkit.util.credentials import hide
 from imgkit.util.errors import ReleaseError, UsageError
 from imgkit.verify import base_image, history, store
 from imgkit.verify.fingerprint import checks_hash
 from imgkit.verify.report import Report
 
 _ADVICE = "Build it again, or name the image with --image to release it as it is."
-_DEFAULTS = "the default arguments"
 
 
 def refuse_stale(
@@ -60,17 +58,18 @@ def _refuse_parent(recipe: Recipe, engine: Engine, base: Image, build_args: Mapp
     if not (parent := base_image.parent(recipe, base)):
         return
     reports = [each for each in store.reports(base.identity) if each.target == parent.target]
+    asserted = checks_hash(parent)
+    same = [each for each in reports if each.checks_hash == asserted]
+    advice = (
+        f"{recipe.target} is built on it. Run `imgkit build {parent.target} {recipe.target}`. "
+        "Or name the image with --image to release it as it is."
+    )
     try:
         refuse_stale(parent, engine, base, build_args, reports)
-        if (same := [each for each in reports if each.checks_hash == checks_hash(parent)]) and not history.standing(
-            same
-        ).passed:
-            raise ReleaseError(f"refused: {parent.tag} has failed its verification")
     except ReleaseError as error:
-        advice = f"{recipe.target} is built on it. Run `imgkit build {parent.target} {recipe.target}`."
-        raise ReleaseError(
-            error.cause, advice=f"{advice} Or name the image with --image to release it as it is."
-        ) from None
+        raise ReleaseError(error.cause, advice=advice) from None
+    if same and not history.standing(same).passed:
+        raise ReleaseError(f"refused: {parent.tag} has failed its verification", advice=advice)
 
 
 def refuse_other_target(recipe: Recipe, name: str, image_labels: Mapping[str, str]) -> None:
@@ -118,7 +117,7 @@ def _has_later_step(instructions: Sequence[str]) -> bool:
 
 
 def _flags(arguments: Mapping[str, str]) -> str:
-    return " ".join(f"--build-arg {name}={hide(name, value)}" for name, value in arguments.items()) or _DEFAULTS
+    return " ".join(flags(arguments)) or "the default arguments"
 
 
 def _has_own_record(recipe: Recipe, image_labels: Mapping[str, str]) -> bool:

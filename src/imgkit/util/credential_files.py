@@ -114,9 +114,7 @@ def credential_in(path: str, text: str) -> str:
         return ""
     is_meant, has_settings = is_for_credentials(path), is_settings(path)
     found = _has_login(text, is_meant, has_settings) or (has_settings and _has_setting(text, is_meant))
-    found = found or any(
-        _is_token(each) for named, form in _BARE_FORMS if named.search(path) for each in form.findall(text)
-    )
+    found = found or any(map(_is_token, _values(_BARE_FORMS, path, text)))
     return PASSWORD if found or (is_meant and _has_own_form(path, text)) else ""
 
 
@@ -188,5 +186,8 @@ def _has_setting(text: str, is_meant: bool) -> bool:
 
 
 def _has_own_form(path: str, text: str) -> bool:
-    values = (value for named, form in _OWN_FORMS if named.search(path) for value in form.findall(text))
-    return any(not _PLACEHOLDER.search(value) for value in values)
+    return any(not _PLACEHOLDER.search(value) for value in _values(_OWN_FORMS, path, text))
+
+
+def _values(forms: list[tuple[re.Pattern[str], re.Pattern[str]]], path: str, text: str) -> Iterator[str]:
+    return (value for named, form in forms if named.search(path) for value in form.findall(text))

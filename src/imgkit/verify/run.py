@@ -19,8 +19,8 @@ from imgkit.recipe.model import Recipe
 from imgkit.verify import checks
 from imgkit.verify.collect import entrypoint
 from imgkit.verify.collect.collector import Collector
-from imgkit.verify.mounts import replaced_files
 from imgkit.verify.options import Conditions, VerifyOptions
+from imgkit.verify.replaced_files import replaced_files
 from imgkit.verify.report import TRIAL, Report, Result
 from imgkit.verify.trial import for_recipe
 

@@ -51,7 +51,7 @@ def verify(
             raise UsageError("--sign stores the report in a registry, so it needs --image and rules out --no-attach")
         api.public_key(sign)  # a wrong password is not to be found after hours on the hardware
         attach = True
-    attaches = bool(attach) or (attach is None and "@" in (image or ""))
+    attaches = attach or (attach is None and "@" in (image or ""))
     result = api.verify(
         recipe,
         image,

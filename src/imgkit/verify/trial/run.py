@@ -118,8 +118,10 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         text_of = functools.cache(session.text_of)
         setting = replace(setting, has_files=functools.cache(session.container.has_files), text_of=text_of)
         limited = [name for name, size in (("memory", given.memory), ("shared memory", given.shared_memory)) if size]
-        seen = Observed(activity=session.activity, setting=setting, limited=limited, log_of=session.log_of)
-        seen = replace(seen, on_gpu=Events(given.gpu) if given.gpu else None)
+        on_gpu = Events(given.gpu) if given.gpu else None
+        seen = Observed(
+            activity=session.activity, setting=setting, limited=limited, log_of=session.log_of, on_gpu=on_gpu
+        )
         tried = replace(_Watch(session, seen, serve, start.pod).tried(), user=session.activity.user, gpu=given.gpu)
         if start.lists_changes:
             tried = replace(tried, changes=session.container.changes())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 import re
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
 from ..module_source import HANDLER_OR_COMMAND, SERVING_METHOD, is_handler
 from .runtime import STAND_INS
@@ -103,21 +103,25 @@ def _with_a_sample(call: ast.Call) -> Iterator[ast.stmt]:
         if isinstance(node, ast.Dict) and all(isinstance(each, ast.Constant) for each in node.keys):
             return ast.Dict(node.keys, list(map(plain, node.values)))
         if any(isinstance(each, ast.Constant) and "://" in str(each.value) for each in _pieces(node)[:1]):
-            joined: Any = _expression(f"{SAMPLES}.address()", node)
-            for piece in _pieces(node):
-                joined.args.append(_expression("lambda: 0", node))
-                joined.args[-1].body = piece if isinstance(piece, ast.Constant) else plain(piece)
-            made: ast.expr = joined
-            return made
+            pieces = [each if isinstance(each, ast.Constant) else plain(each) for each in _pieces(node)]
+            return _deferred(f"{SAMPLES}.address", pieces, node)
         is_plain = all(isinstance(each, _PLAIN) for each in ast.walk(node))
         return node if is_plain else _expression(f"{RUNTIME}.UNKNOWN", node)
 
     if call.args and plain(call.func) is call.func and all(each.arg for each in call.keywords):
-        statement: Any = _template(f"{SAMPLES}.later(lambda: 0)", call)
         named = ast.Dict([ast.Constant(each.arg) for each in call.keywords], [each.value for each in call.keywords])
         parts = [call.func, plain(ast.List(call.args, ast.Load())), plain(named)]
-        statement.value.args[0].body = ast.Tuple(parts, ast.Load())
-        yield statement
+        yield ast.copy_location(ast.Expr(_deferred(f"{SAMPLES}.later", [ast.Tuple(parts, ast.Load())], call)), call)
+
+
+def _deferred(function: str, arguments: Sequence[ast.expr], like: ast.AST) -> ast.expr:
+    """A call that gets each argument as a lambda."""
+    made = _expression(f"{function}({'lambda: 0, ' * len(arguments)})", like)
+    assert isinstance(made, ast.Call)
+    for holder, argument in zip(made.args, arguments):
+        assert isinstance(holder, ast.Lambda)
+        holder.body = argument
+    return made
 
 
 def _pieces(node: ast.expr) -> list[ast.expr]:

@@ -93,7 +93,7 @@ def stand_in(method: str) -> None:
         try:
             exec(code, {})
         except Exception:
-            if not is_in("catching") and not is_in("recovering"):
+            if errors_count():
                 frame = sys._getframe(1)
                 tell(frame.f_code, frame.f_lineno, traceback.format_exc(), is_sure=True)
 
@@ -167,6 +167,10 @@ def mode(name: str) -> Iterator[None]:
 
 def is_in(name: str) -> bool:
     return getattr(_modes, name, False)
+
+
+def errors_count() -> bool:
+    return not is_in("catching") and not is_in("recovering")
 
 
 def failed(prepares: bool) -> None:

@@ -43,12 +43,7 @@ def address(*pieces: Callable[[], object]) -> str:
 def later(parts: Callable[[], tuple[Any, list[Any], dict[str, Any]]]) -> None:
     """`parts` gives a call's function and arguments. None is made with a keyword that is unknown."""
     function, given, named = parts()
-    if (
-        _is_unknown([function, named])
-        or runtime.is_own(function)
-        or runtime.is_in("catching")
-        or runtime.is_in("recovering")
-    ):
+    if _is_unknown([function, named]) or runtime.is_own(function) or not runtime.errors_count():
         return
     frame = sys._getframe(1)
     place = (frame.f_code, frame.f_lineno, frame.f_lasti)
