@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+from support import pods
 from support.faults import HOST, module
 from support.gpu_code import bundle, fatbin, with_section
 from support.roots import SITE, compiled, deb, ld_conf, link, torch, wheel
@@ -391,6 +392,45 @@ def test_amds_modes_and_generic_targets(read):
     generic.says(FITS, gpu="gfx1170")
     generic.says(NO, gpu="gfx1100")
     read(off | {"$HSA_OVERRIDE_GFX_VERSION": "9.0.10"}).says(NO, "of another generation", gpu="MI300X")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "values"),
+    [
+        (FITS, ["0", " 0", "0,1", "0,x", "00"]),
+        (NO, ["", "-1", "all", "none", '"0"', "[0]", ",0", "0,0"]),
+        (UNKNOWN, ["1", "1,0", "GPU-5c79"]),
+    ],
+)
+def test_the_list_of_visible_gpus_is_read_as_the_driver_does(read, verdict, values):
+    for value in values:
+        read({"/app/libk.so": cuda(fatbin("sm_90"), 0), "$CUDA_VISIBLE_DEVICES": value}).says(verdict, gpu="H100")
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(1, NO), (2, FITS)])
+def test_a_second_gpu_is_visible_if_the_pod_asks_for_two(read, tmp_path, count, verdict):
+    image = read({"/app/libk.so": cuda(fatbin("sm_90"), 0), "$CUDA_VISIBLE_DEVICES": "1"})
+    pod = pods.read(tmp_path, pods.job(resources={"limits": {"nvidia.com/gpu": count}}))
+    on = host.describe(KNOWN, "H100", None, None, None)
+    assert verdict_of(judge(image.stack, image.needs, on, KNOWN, pod)) == verdict
+
+
+@pytest.mark.parametrize(
+    ("variable", "ignored", "used"),
+    [("CUDA_FORCE_PTX_JIT", "sm_90", "compute_80"), ("CUDA_DISABLE_PTX_JIT", "compute_80", "sm_90")],
+)
+def test_a_variable_makes_the_driver_ignore_one_kind_of_code(read, variable, ignored, used):
+    read({"/app/libk.so": cuda(fatbin(ignored), 0), f"${variable}": "1"}).says(NO, f"{variable} sets", gpu="H100")
+    read({"/app/libk.so": cuda(fatbin(ignored), 0), f"${variable}": "0"}).says(FITS, gpu="H100")
+    read({"/app/libk.so": cuda(fatbin(ignored, used), 0), f"${variable}": "1"}).says(FITS, gpu="H100")
+
+
+@pytest.mark.parametrize(
+    ("linked", "ptx", "verdict"), [(["sm_80"], ["compute_80"], FITS), ([], ["compute_80"], FITS), (["sm_80"], [], NO)]
+)
+def test_relocatable_code_has_its_ptx_in_another_section(read, linked, ptx, verdict):
+    parts = with_section("__nv_relfatbin", fatbin(*linked, *ptx)).replace("code[]", "parts[]")
+    read({"/app/libk.so": compiled(with_section(".nv_fatbin", fatbin(*linked)) + parts)}).says(verdict, gpu="H100")
 
 
 def test_a_stub_or_a_copy_of_the_driver_before_the_hosts(read):

@@ -23,8 +23,8 @@ def calls(text):
     return ["python3", "/programs/calls.py", text]
 
 
-def launch(*targets, isa="8.7"):
-    return f"launch('{fatbin(*targets, isa=isa).hex()}')"
+def launch(*targets, isa="8.7", **sizes):
+    return f"launch('{fatbin(*targets, isa=isa).hex()}', **{sizes})"
 
 
 @pytest.fixture(scope="module")
@@ -79,8 +79,12 @@ with contextlib.suppress(OSError): socket.getaddrinfo('kernels.invalid', 443)
         (launch("compute_80", isa="9.2"), {"driver": "580"}, {"driver": "595"}, "too new for driver 580"),
         ("number('cudaGetDeviceCount')", {"driver": "550"}, {"driver": "550", "env": {"MAJOR": "12"}}, "has CUDA 12.4"),
         ("allocate(30), allocate(30)", {"gpu": "A100-40GB"}, {"gpu": "A100"}, "more memory than one A100"),
+        ("allocate(79.2)", {}, {"gpu": "H200"}, "more memory than one H100"),
+        (launch("sm_80", shared=128, asked=128), {"gpu": "L4"}, {"gpu": "A100"}, "128 KiB of shared memory"),
+        (launch("sm_90"), {"env": {"CUDA_FORCE_PTX_JIT": "1"}}, {}, "on H100 with CUDA_FORCE_PTX_JIT=1"),
+        ("allocate(1)", *({"env": {"CUDA_VISIBLE_DEVICES": each}} for each in ("all", "0,1")), "hides every GPU"),
     ],
-    ids=["code", "ptx", "driver", "memory"],
+    ids=["code", "ptx", "driver", "memory", "context", "shared", "forced-ptx", "hidden"],
 )
 def test_it_refuses_what_the_hardware_would(runtimes, text, refusing, sound, said):
     trial = tried(runtimes, text, **refusing)
@@ -89,14 +93,32 @@ def test_it_refuses_what_the_hardware_would(runtimes, text, refusing, sound, sai
 
 
 @pytest.mark.parametrize(
+    ("broken", "sound", "said"),
+    [
+        (launch("sm_90", threads=2048), launch("sm_90", threads=1024), "a block that is empty or too large"),
+        (launch("sm_90", blocks=0), f"{launch('sm_90')}; read(allocate(1)); {launch('sm_90', blocks=0)}", "a grid"),
+        (launch("sm_90", shared=64), launch("sm_90", shared=64, asked=64), "than it had asked for"),
+        ("capture('cudaStreamSynchronize')", "capture('cudaStreamEndCapture')", "while it captured a graph"),
+        ("number('cudaGetDeviceCount'); fork(); allocate(1)", "fork(); allocate(1)", "a process that it forked"),
+    ],
+    ids=["block", "grid", "shared", "capture", "fork"],
+)
+def test_what_every_gpu_refuses_fails_an_image_on_one_that_imgkit_chose(runtimes, broken, sound, said):
+    trial = tried(runtimes, broken, gpu=None, driver="580")
+    assert (trial.outcome, said in trial.text) == ("failed", True), trial
+    assert tried(runtimes, sound).outcome == "ran"
+
+
+@pytest.mark.parametrize(
     ("text", "said"),
     [
+        ("os.environ['CUDA_VISIBLE_DEVICES'] = '1'; allocate(1)", "needs another GPU"),
         ("call('cudaIpcGetMemHandle', None, None)", "no answer to cudaIpcGetMemHandle"),
         ("runtime.cudaIpcGetMemHandle(None, None); print('going on with the CPU')", "no answer to cudaIpcGetMemHandle"),
         (f"{launch('sm_90')}; assert read(allocate(1)) == 1", "computes none"),
         ("call('cudaSetDevice', 1)", "Only one GPU"),
     ],
-    ids=["unanswered", "gone-on", "results", "second"],
+    ids=["other", "unanswered", "gone-on", "results", "second"],
 )
 def test_what_it_cannot_answer_fails_no_image(runtimes, text, said):
     trial = tried(runtimes, text)
@@ -193,6 +215,8 @@ def test_a_program_of_nvcc_runs_with_its_static_runtime_unless_that_is_stripped(
     assert built_and_run(image, nvcc, "H100").outcome == "ran"
     trial = built_and_run(image, nvcc, "A100")
     assert (trial.outcome, "no kernel image" in trial.cause) == ("failed", True), trial
+    assert built_and_run(image, f"{nvcc} -rdc=true", "A100").outcome == "failed"
+    assert built_and_run(image, "nvcc -arch=sm_80 -rdc=true /programs/kernel.cu -o /tmp/a", "H100").outcome == "ran"
     trial = built_and_run(image, nvcc, "H100", then="strip /tmp/a")
     assert (trial.outcome, "cuGetExportTable" in trial.supply) == ("incomplete", True), trial
 

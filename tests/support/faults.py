@@ -438,6 +438,8 @@ def surroundings():
     yield Case("fault bad-variable", "/usr/share/ca.pem", bundle, {"/usr/share/ca.pem": ""})
     other = "/etc/pki/tls/certs/ca-bundle.crt"
     yield Case("fault bad-variable", other, bundle | {"$REQUESTS_CA_BUNDLE": other}, {other: ""})
+    for_gpu = torch("2.9.0", cuda="12.8") | {"$CUDA_VISIBLE_DEVICES": "all"}
+    yield Case("fault bad-variable", "is 'all'", for_gpu, {"$CUDA_VISIBLE_DEVICES": "-1"})
     yield Case("note bad-variable", "/mnt/ca.pem", bundle | {"$REQUESTS_CA_BUNDLE": "/mnt/ca.pem"}, {"/mnt/ca.pem": ""})
 
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"

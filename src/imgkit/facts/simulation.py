@@ -16,6 +16,7 @@ from imgkit.util.text import some
 
 _COMPILERS = re.compile(r"(\S+-)?(gcc|g\+\+|cc|c\+\+|clang(\+\+)?|nvcc|hipcc|ptxas|ld\.lld|tileiras)(-[\w.]+)?")
 _MOST_LISTED = 20
+_IN_PASSING = ("memory", "host", "opened", "jit")
 # Neither a call with no answer nor a wrong number leads to these.
 _SURELY_BROKEN = re.compile(
     r"No module named|cannot import name|PackageNotFoundError|\b(Syntax|Indentation|Name)Error\b"
@@ -37,6 +38,7 @@ _MORE_GPUS = re.compile(
 _OTHER_GPU = re.compile(r"(?i)capabilit|\bsm_?\d{2,3}|\bgfx\d|Ampere|Hopper|Blackwell|architecture|shared memory")
 _OF_ROCM = re.compile(r"(?i)hip|hsa|roc[mb]|miopen|rccl|amdsmi|aiter|gfx|GPU|cuda")
 _NO_CODE = r"(?i)no kernel image|NO_?BINARY_?FOR_?GPU|invalid device function|unsupported.(toolchain|PTX)|\b(209|222)\b"
+_MISUSE = r"(?i)initiali[sz]|invalid.(argument|value)|captur"
 _NO_MEMORY = r"(?i)out.?of.?memory|No available memory|available KV cache memory|less than desired GPU memory"
 
 
@@ -68,32 +70,47 @@ class Events:
 
     @property
     def is_shut_out(self) -> bool:
-        """Whether a call had no answer, and no kernel was launched: a program may then have gone on without the GPU."""
-        return bool(self.of("unanswered")) and "launched kernels" not in self.of("reached")
+        """Whether the program may have gone on without the GPU, after a call with no answer, or wants another one."""
+        has_launched = "launched kernels" in self.of("reached")
+        return bool(self.of("other-gpu") or (self.of("unanswered") and not has_launched))
 
     @property
     def limit(self) -> str:
         """What was not truly answered."""
+        for said in self.of("other-gpu"):
+            return f"{said}, so it needs another GPU than the one that is simulated."
         if calls := self.of("unanswered"):
             return f"The simulated GPU had no answer to {some(calls[::-1], 3)}, so the rest needs the hardware."
         return "It read results back from the simulated GPU, which computes none, so the rest needs the hardware."
 
     def refusal(self, text: str = "") -> str:
         """What the GPU refused as a real one would. With an error's `text`, only what that error comes of."""
-        last = next((each.kind for each in reversed(self.listed) if each.kind not in ("memory", "host")), "")
+        last = next((each.kind for each in reversed(self.listed) if each.kind not in _IN_PASSING), "")
         name = self.gpu.name
-        for said in self.of("stub-driver"):
-            return f"{said} is a stub, and loads in place of the host's driver."
-        for said in self.of("old-driver"):
-            return f"Driver {self.gpu.driver} has {said}, which is too old for the image's runtime."
+        if said := self._on_any_gpu(text):
+            return said
         if not text or re.search(_NO_CODE, text) or last in ("no-code", "new-ptx"):
             for said in self.of("no-code")[-1:]:
-                return f"{said}, and none that runs on {name}."
+                under = "".join(f" with {each}=1" for each in self.of("jit")[-1:])
+                return f"{said}, and none that runs on {name}{under}."
             for said in self.of("new-ptx")[-1:]:
                 return f"{said}, as PTX that is too new for driver {self.gpu.driver}."
         if text and self.of("reached") and re.search(_NO_MEMORY, text) and re.search("(?i)cuda|hip|GPU|cache", text):
             return f"It needs more memory than one {name} has."
+        if text and last == "no-shared":
+            return f"A kernel needs {self.of('no-shared')[-1]} KiB of shared memory, which {name} does not have."
         return f"It asked {name} for {self.of('no-memory')[-1]}." if text and last == "no-memory" else ""
+
+    def _on_any_gpu(self, text: str) -> str:
+        for said in self.of("stub-driver"):
+            return f"{said} is a stub, and loads in place of the host's driver."
+        for said in self.of("old-driver"):
+            return f"Driver {self.gpu.driver} has {said}, which is too old for the image's runtime."
+        # A program may hide the GPU from some of its processes.
+        is_hidden = self.of("hidden") and not self.of("opened")
+        if is_hidden and (not text or re.search("(?i)cuda|hip|GPU|device", text)):
+            return f"{self.of('hidden')[0]}, which hides every GPU."
+        return f"It {self.of('misuse')[0]}." if self.of("misuse") and (not text or re.search(_MISUSE, text)) else ""
 
     def judge(self, text: str, cause: Cause | None, has_crashed: bool = False) -> Verdict:
         """Of a death with this error, which would have this `cause` if no GPU were simulated."""
@@ -102,7 +119,7 @@ class Events:
         if cause and cause.need and cause.need not in ("device", "memory"):
             return Verdict(cause)
         is_sure = bool(_SURELY_BROKEN.search(text))
-        if (refusal := self.refusal(text)) and (self.gpu.is_named or self.of("stub-driver", "old-driver")):
+        if (refusal := self.refusal(text)) and (self.gpu.is_named or self._on_any_gpu(text)):
             return Verdict(FAULT, "" if is_sure else refusal)
         if refusal or (not self.gpu.is_named and _OTHER_GPU.search(text) and not cause):
             return Verdict(Cause("device"), f"{refusal} Name the cluster's GPU in `runs_on`, or with `--gpu`.".strip())

@@ -59,9 +59,12 @@ def judge(stack: Stack, needs: Needs, platform: Platform, gpu: Gpu | None, drive
     copies = [each for each in needs.contents.drivers if each.platform == platform.name]
     loaded = drivers.loaded(copies, stack, table, gpu, driver)
     yield from loaded.reasons
-    features = gpu_vendors.of(gpu.target).features(env, gpu.features) if gpu else ()
+    vendor = gpu_vendors.of(gpu.target if gpu else "")
+    features = vendor.features(env, gpu.features) if gpu else ()
     toolkit = platform.toolkit.name if platform.toolkit else platform.name
-    asked = Question(table, gpu, loaded.version, platform.signs.arch_list, features, toolkit)
+    asked = Question(
+        table, gpu, loaded.version, platform.signs.arch_list, features, toolkit, sets_mode=vendor.sets_mode(env)
+    )
     libraries = [each for each in needs.contents.libraries or () if each.platform == platform.name]
     yield from runtime.libraries(libraries, own, stack, asked)
     reasons = list(_packages(stack, platform, own, asked))

@@ -23,7 +23,8 @@ _FEW = 0.1
 class Question:
     """With no `gpu`, any that the code is for. `lists` are the variables that name the GPUs of torch's builds.
 
-    `features` are the modes that the GPU runs in. `toolkit` is a name, and `usual` the image's major version of it.
+    `features` are the modes that the GPU runs in, and `sets_mode` the variable for them. `toolkit` is a name, and
+    `usual` the image's major version of it.
     """
 
     table: Gpus
@@ -33,6 +34,7 @@ class Question:
     features: tuple[str, ...] = ()
     toolkit: str = ""
     usual: str = ""
+    sets_mode: str = ""
 
     def usable(self, group: Group) -> list[str]:
         gpu = ":".join((self.gpu.target, *self.features)) if self.gpu else ""
@@ -131,7 +133,7 @@ def _rebuild(file: Binary, asked: Question) -> str:
     if modes := [name for each in file.groups for name in each.targets if architectures.runs(name, target)] * (
         not serves(file, asked)
     ):
-        return f"It has {modes[0]}, and the GPU runs as {':'.join(asked.features)}. HSA_XNACK sets that mode."
+        return f"It has {modes[0]}, and the GPU runs as {':'.join(asked.features)}. {asked.sets_mode} sets that mode."
     if not table.supports(version, target):
         return f"{asked.toolkit} {version} cannot compile for {target}. {older(asked)}"
     if file.is_vendors:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from imgkit.facts import architectures
 from imgkit.facts.needs import Needs
 from imgkit.facts.stack import Stack
-from imgkit.fit import gpu, user
+from imgkit.fit import gpu, user, visibility
 from imgkit.fit.host import Gpu, Host, products
 from imgkit.fit.reason import UNREAD, finding, verdict_of
 from imgkit.kubernetes.model import Pod
@@ -37,7 +37,8 @@ class Summary:
 
 
 def judge(stack: Stack, needs: Needs, host: Host, known: Platforms, pod: Pod | None = None) -> list[Finding]:
-    return in_order([*_cpu(needs, host), *_gpus(stack, needs, host, known), *user.judge(stack, needs, host.uid, pod)])
+    found = [*_cpu(needs, host), *_gpus(stack, needs, host, known), *visibility.judge(stack, needs, host, known, pod)]
+    return in_order([*found, *user.judge(stack, needs, host.uid, pod)])
 
 
 def in_order(found: Iterable[Finding]) -> list[Finding]:

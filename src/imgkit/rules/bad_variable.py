@@ -1,4 +1,4 @@
-"""A variable of the image names a back end or a path that the image lacks."""
+"""A variable of the image names a back end or a path that the image lacks, or hides the GPUs by mistake."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from imgkit.facts import known_packages
 from imgkit.facts.overview import Overview
 from imgkit.facts.request import Request, read
+from imgkit.guest.probe import gpu_vendors
 from imgkit.guest.probe.read import outside_python
 from imgkit.rules.rule import Rule
 from imgkit.util import versions
@@ -22,6 +23,7 @@ _SOFTWARE = re.compile(
 
 def judge(image: Overview, absent: dict[str, list[str]]) -> Iterator[Finding]:
     yield from _back_ends(image)
+    yield from _hidden_gpus(image)
     supplied = [name for each in image.known.values() for name in each.driver_libraries]
     for name, paths in absent.items():
         paths = [path for path in paths if not any(fnmatchcase(path.rpartition("/")[2], each) for each in supplied)]
@@ -43,6 +45,15 @@ def _back_ends(image: Overview) -> Iterator[Finding]:
             evidence = f"is {value}, for which {row.package} {version} needs {row.needs[0]}, and the image has none"
             cure = "Install that, or change the variable."
             yield RULE.fault(f"ENV {row.variable}", evidence, cure, packages=[row.package])
+
+
+def _hidden_gpus(image: Overview) -> Iterator[Finding]:
+    """An empty list, -1 and words such as none are how people choose the CPU."""
+    for vendor in gpu_vendors.every() if image.stack.platform != "cpu" else ():
+        value = image.stack.env.get(vendor.visible_variable, "")
+        if re.search(r"(?i)all|(?<!-)\d", value) and vendor.gpus_needed(value) is None:
+            evidence = f"is '{value}', which is no list of GPUs, and so hides them all"
+            yield RULE.fault(f"ENV {vendor.visible_variable}", evidence, "Unset it.")
 
 
 def _is_within(version: str, releases: str) -> bool:

@@ -17,6 +17,7 @@ enum {
     OK = 0,
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2,
+    NOT_INITIALIZED = 3,
     STUB_LIBRARY = 34,
     OLD_DRIVER = 35,
     NO_DEVICE = 100,
@@ -24,6 +25,7 @@ enum {
     NO_CODE = 209,
     PTX_TOO_NEW = 222,
     NOT_SUPPORTED = 801,
+    NOT_WHILE_CAPTURING = 900,
 };
 
 /* settings.c: the GPU that imgkit chose. */
@@ -35,6 +37,7 @@ const char *our_file(const char *name, char path[static 4096]);
 /* events.c: what imgkit reads afterwards. A process records the same event once. */
 void record(const char *kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int unanswered(const char *call, int status);
+int misused(const char *how, int status);
 void lock(void);
 void unlock(void);
 
@@ -74,6 +77,7 @@ int give_zero(int *value);
 int give_handle(void **handle);
 int device_count(int *count);
 int check_device(int device);
+int check_process(void);
 int give_text(char *text, size_t size, const char *value);
 int device_name(char *name, int size);
 int device_bus(char *name, int size);
@@ -114,12 +118,16 @@ int fill(void *to, int byte, size_t size);
 int read_unknown(void *to, const void *from, size_t size);
 int compute(void);
 int synchronize(void);
+bool has_read_results(void);
 
 /* kernels.c */
 typedef struct {
     int status, architecture;
     char targets[200];
 } Verdict;
+typedef struct {
+    unsigned x, y, z;
+} Sides;
 typedef Verdict Judge(const void *image);
 void add_target(Verdict *verdict, const char *target, int architecture, long ptx);
 void *new_module(const void *image, Judge *judge);
@@ -129,7 +137,9 @@ int module_function(void **function, void *module, const char *name);
 int module_variable(void **pointer, size_t *size, void *module, const char *name);
 void register_kernel(void *module, const void *stub, const char *device_name, const char *name);
 int check_kernel(const void *function, int *architecture);
+int allow_shared(const void *function, size_t size);
 int launch(const void *function);
+int launch_sized(const void *function, Sides grid, Sides block, size_t shared);
 int same_handle(const void **handle, const void *function);
 int active_blocks(int *blocks, const void *function, int threads, size_t shared);
 
@@ -146,6 +156,8 @@ int wait_for_event(Stream *stream, Stream *event);
 int elapsed_time(float *milliseconds);
 int begin_capture(Stream *stream);
 int end_capture(Stream *stream, void **graph);
+int wait_for_stream(Stream *stream);
+int wait_for_device(void);
 int is_capturing(Stream *stream, int *status);
 int capture_id(Stream *stream, int *status, uint64_t *id);
 int capture_info(Stream *stream, int *status, uint64_t *id, void **graph, void **nodes, size_t *count);

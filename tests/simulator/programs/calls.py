@@ -27,10 +27,27 @@ def allocate(gib):
     return pointer
 
 
-def launch(code):
+class Sides(ctypes.Structure):
+    _fields_ = (("x", c_int), ("y", c_int), ("z", c_int))
+
+
+def launch(code, blocks=1, threads=32, shared=0, asked=0):
     image, stub = ctypes.create_string_buffer(bytes.fromhex(code)), ctypes.pointer(c_int())
     getattr(runtime, "__cudaRegisterFunction")(c_void_p(register(image)), stub, b"kernel", b"kernel")
-    call("cudaLaunchKernel", stub)
+    if asked:
+        call("cudaFuncSetAttribute", stub, 8, asked << 10)
+    call("cudaLaunchKernel", stub, Sides(blocks, 1, 1), Sides(threads, 1, 1), None, c_size_t(shared << 10), None)
+
+
+def capture(then):
+    call("cudaStreamCreate", byref(stream := c_void_p()))
+    call("cudaStreamBeginCapture", stream, 0)
+    call(then, stream, byref(c_void_p()))
+
+
+def fork():
+    if os.fork():
+        sys.exit(bool(os.wait()[1]))
 
 
 def read(pointer):

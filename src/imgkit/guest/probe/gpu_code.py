@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import struct
-from typing import Iterator, NamedTuple
+from typing import Iterable, Iterator, NamedTuple
 
 from . import elf, gpu_vendors
 from .files import Data, release
@@ -60,10 +60,18 @@ def scan(data: Data) -> GpuCode:
     modules: list[list[Entry] | None] = []
     sections = elf.sections(data)
     for vendor in gpu_vendors.every():
+        unlinked = sections.get(vendor.unlinked_section) if vendor.unlinked_section else None
+        part = (next(modules_in(vendor, data, *unlinked), None) if unlinked else None) or []
         for module in modules_in(vendor, data, *sections[vendor.section]) if vendor.section in sections else ():
-            modules.append(module)
+            # A linked module has the machine code of its parts, and none of what the driver compiles.
+            is_linked = module is not None and _targets(module) == _targets(each for each in part if not each.isa)
+            modules.append([*(module or ()), *(each for each in part if each.isa)] if is_linked else module)
             release(data)
     return summary(modules)
+
+
+def _targets(entries: Iterable[Entry]) -> set[str]:
+    return {each.target for each in entries}
 
 
 def summary(modules: list[list[Entry] | None]) -> GpuCode:

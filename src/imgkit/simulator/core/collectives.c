@@ -24,6 +24,12 @@ static int count(void *group, int *ranks) {
     return OK;
 }
 
+/* With one rank, what is sent is the result. */
+static int pass_on(const void *sent, void *result, size_t count, unsigned type) {
+    static const size_t sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
+    return type < COUNT(sizes) ? copy(result, sent, count * sizes[type]) : compute();
+}
+
 static const Answer answers[] = {
     {"ncclGetVersion ncclGetErrorString ncclGetLastError", REAL},
     {"ncclGetUniqueId", unique_id},
@@ -34,7 +40,8 @@ static const Answer answers[] = {
     {"ncclMemAlloc", allocate_device},
     {"ncclMemFree", release},
     {"ncclGroupStart ncclGroupEnd ncclCommDestroy ncclCommFinalize ncclCommAbort", succeed},
-    {"ncclAll* ncclReduce* ncclBroadcast ncclBcast ncclSend ncclRecv ncclGather ncclScatter", compute},
+    {"ncclAllReduce ncclAllGather ncclReduce ncclReduceScatter ncclBroadcast", pass_on},
+    {"ncclAll* ncclReduce* ncclBcast ncclSend ncclRecv ncclGather ncclScatter", compute},
     {0},
 };
 

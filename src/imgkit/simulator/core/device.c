@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 int succeed(void) { return OK; }
 
@@ -20,12 +21,34 @@ int give_handle(void **handle) {
     return OK;
 }
 
+static _Atomic pid_t opened_by;
+
+/* NVIDIA's driver does not outlive a fork. */
+int check_process(void) {
+    bool is_forked = opened_by && opened_by != getpid() && matches(setting("api"), "cuda");
+    return is_forked ? misused("used CUDA in a process that it forked after it had used CUDA", NOT_INITIALIZED) : OK;
+}
+
+/* The list of GPUs ends at its first entry that names none. */
+static int check_visible(void) {
+    const char *name = setting("visible"), *visible = getenv(name);
+    if (!visible || matches("GPU-1111*", visible)) return OK;
+    char *end;
+    long first = strtol(visible, &end, 10);
+    bool is_other = first > 0 || matches("GPU-* MIG-*", visible);
+    if (is_other) record("other-gpu", "%s is '%s'", name, visible);
+    if (is_other || (end > visible && !first)) return OK;
+    record("hidden", "%s is '%s'", name, visible);
+    return NO_DEVICE;
+}
+
 int device_count(int *count) {
-    const char *visible = getenv(setting("visible"));
-    bool is_hidden = visible && (!*visible || *visible == '-');
-    GIVE(count, !is_hidden);
-    if (!is_hidden) record("reached", "found the GPU");
-    return is_hidden ? NO_DEVICE : OK;
+    int status = opened_by ? check_process() : check_visible();
+    GIVE(count, !status);
+    if (status) return status;
+    if (!opened_by) record("reached", "found the GPU"), record("opened", "the GPU");
+    opened_by = getpid();
+    return OK;
 }
 
 int check_device(int device) { return device > 0 ? unanswered("a second GPU", INVALID_DEVICE) : device_count(NULL); }
@@ -52,6 +75,7 @@ static const struct {
     {OK, "CUDA_SUCCESS", "no error"},
     {INVALID_VALUE, "CUDA_ERROR_INVALID_VALUE", "invalid argument"},
     {OUT_OF_MEMORY, "CUDA_ERROR_OUT_OF_MEMORY", "out of memory"},
+    {NOT_INITIALIZED, "CUDA_ERROR_NOT_INITIALIZED", "initialization error"},
     {STUB_LIBRARY, "CUDA_ERROR_STUB_LIBRARY", "CUDA driver is a stub library"},
     {OLD_DRIVER, "CUDA_ERROR_INSUFFICIENT_DRIVER", "CUDA driver version is insufficient for CUDA runtime version"},
     {NO_DEVICE, "CUDA_ERROR_NO_DEVICE", "no CUDA-capable device is detected"},
@@ -59,6 +83,7 @@ static const struct {
     {NO_CODE, "CUDA_ERROR_NO_BINARY_FOR_GPU", "no kernel image is available for execution on the device"},
     {PTX_TOO_NEW, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "the provided PTX was compiled with an unsupported toolchain."},
     {NOT_SUPPORTED, "CUDA_ERROR_NOT_SUPPORTED", "operation not supported"},
+    {NOT_WHILE_CAPTURING, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED", "operation not permitted when stream is capturing"},
     {999, "CUDA_ERROR_UNKNOWN", "unknown error"},
 };
 

@@ -46,3 +46,9 @@ int unanswered(const char *call, int status) {
     record("unanswered", "%s", call);
     return status;
 }
+
+/* For what every GPU refuses. `how` follows "It". */
+int misused(const char *how, int status) {
+    record("misuse", "%s", how);
+    return remember(status);
+}

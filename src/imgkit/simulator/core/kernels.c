@@ -16,12 +16,18 @@ typedef struct {
 typedef struct Kernel {
     const void *stub;
     Module *module;
+    size_t shared; /* what it has asked for */
     struct Kernel *next;
 } Kernel;
 
 static Kernel *kernels[1 << 14];
 
 static Kernel **bucket(const void *stub) { return &kernels[((uintptr_t)stub >> 4) % COUNT(kernels)]; }
+
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value && atoi(value) == 1 && matches(setting("api"), "cuda");
+}
 
 /* Counts one more target of a module. `ptx` is its version of PTX, as 805 for 8.5, or 0 for machine code.
  * A module of which nothing could be read is not refused. */
@@ -31,6 +37,8 @@ void add_target(Verdict *verdict, const char *target, int architecture, long ptx
     if (!matches(verdict->targets, target))
         snprintf(verdict->targets + used, sizeof verdict->targets - used, "%s%s", used ? " " : "", target);
     if (!matches(setting("runs"), target)) return;
+    const char *against = ptx ? "CUDA_DISABLE_PTX_JIT" : "CUDA_FORCE_PTX_JIT";
+    if (is_set(against)) return record("jit", "%s", against);
     if (ptx > number("ptx")) {
         if (verdict->status) verdict->status = PTX_TOO_NEW;
     } else {
@@ -95,19 +103,34 @@ int module_variable(void **pointer, size_t *size, void *module, const char *name
 void register_kernel(void *module, const void *stub, const char *device_name, const char *name) {
     Kernel *kernel = malloc(sizeof *kernel);
     lock();
-    *kernel = (Kernel){stub, module, *bucket(stub)};
+    *kernel = (Kernel){stub, module, 0, *bucket(stub)};
     *bucket(stub) = kernel;
     unlock();
 }
 
-/* A function that was never registered is of a module that was checked as it was loaded. */
-int check_kernel(const void *function, int *architecture) {
+static Kernel *registered(const void *function) {
     Kernel *kernel = *bucket(function);
     while (kernel && kernel->stub != function) kernel = kernel->next;
+    return kernel;
+}
+
+/* A function that was never registered is of a module that was checked as it was loaded. */
+int check_kernel(const void *function, int *architecture) {
+    Kernel *kernel = registered(function);
     int status = kernel ? check(kernel->module, function) : OK;
     int built = kernel ? kernel->module->verdict.architecture : 0;
     GIVE(architecture, built ? built : number("architecture"));
     return status;
+}
+
+int allow_shared(const void *function, size_t size) {
+    Kernel *kernel = registered(function);
+    if (size > (size_t)number("shared_per_block")) {
+        record("no-shared", "%zu", size >> 10);
+        return INVALID_VALUE;
+    }
+    if (kernel && size > kernel->shared) kernel->shared = size;
+    return check_kernel(function, NULL);
 }
 
 int launch(const void *function) {
@@ -117,6 +140,22 @@ int launch(const void *function) {
     if (!has_launched) record("reached", "launched kernels");
     has_launched = true;
     return compute();
+}
+
+/* Sizes may come of results, and are not judged once the program has read any. */
+int launch_sized(const void *function, Sides grid, Sides block, size_t shared) {
+    enum { THREADS = 1024, DEPTH = 64, SIDE = 65535 };
+    if (has_read_results()) return launch(function);
+    double threads = (double)block.x * block.y * block.z;
+    if (!threads || threads > THREADS || block.z > DEPTH)
+        return misused("launched a kernel with a block that is empty or too large", INVALID_VALUE);
+    if (!grid.x || !grid.y || !grid.z || grid.x > INT32_MAX || grid.y > SIDE || grid.z > SIDE)
+        return misused("launched a kernel with a grid that is empty or too large", INVALID_VALUE);
+    if (shared > (size_t)number("shared_per_block")) return allow_shared(function, shared);
+    Kernel *kernel = registered(function);
+    if (kernel && shared > kernel->shared && shared > (size_t)number("shared_by_default"))
+        return misused("launched a kernel with more shared memory than it had asked for", INVALID_VALUE);
+    return launch(function);
 }
 
 int same_handle(const void **handle, const void *function) {

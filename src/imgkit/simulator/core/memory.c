@@ -16,23 +16,26 @@ static Region *regions;
 static size_t region_count, used, reported;
 static _Atomic size_t copied;
 /* Whether the device's memory differs from what a GPU would hold, and whether the host can see it with no copy. */
-static _Atomic bool is_untrue, is_shared;
+static _Atomic bool is_untrue, is_shared, was_read;
 /* Where the host last wrote, if the device has not worked since. */
 static const void *_Atomic just_written;
 
-size_t memory_total(void) { return number("memory") * MIB; }
+size_t memory_total(void) { return (number("memory") - number("driver_memory")) * MIB; }
+
+static size_t memory_free(void) { return memory_total() - number("context_memory") * MIB - used; }
 
 size_t memory_used(void) { return used; }
 
 int memory_info(size_t *free, size_t *total) {
-    GIVE(free, memory_total() - used);
+    GIVE(free, memory_free());
     GIVE(total, memory_total());
     return OK;
 }
 
 static int take(size_t size) {
+    if (check_process()) return NOT_INITIALIZED;
     lock();
-    bool fits = size <= memory_total() - used;
+    bool fits = size <= memory_free();
     size_t now = used += fits ? size : 0;
     bool is_news = now > reported + reported / 200;
     if (is_news) reported = now;
@@ -74,7 +77,8 @@ Region region_of(const void *pointer) { return find(pointer, false); }
 static int map(void **pointer, size_t size, size_t alignment, Place place, size_t counted) {
     *pointer = NULL;
     if (!size) return OK;
-    if (take(counted)) return OUT_OF_MEMORY;
+    int status = take(counted);
+    if (status) return status;
     size_t page = sysconf(_SC_PAGESIZE), whole = (size + page - 1) & -page;
     char *start =
         mmap(0, whole + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -159,7 +163,10 @@ int compute(void) {
 
 static void note_read(void) {
     if (is_untrue) record("results", "read");
+    was_read |= is_untrue;
 }
+
+bool has_read_results(void) { return was_read; }
 
 int synchronize(void) {
     if (is_shared) note_read();

@@ -14,6 +14,9 @@ struct Stream {
     Capture *capture;
 };
 
+/* The last that this thread began. */
+static _Thread_local Capture *begun;
+
 /* The default streams are small numbers. */
 static Stream *own(Stream *stream) {
     static _Thread_local Stream by_default;
@@ -69,7 +72,7 @@ int elapsed_time(float *milliseconds) {
 }
 
 int begin_capture(Stream *stream) {
-    Capture *capture = own(stream)->capture = malloc(sizeof *capture);
+    Capture *capture = begun = own(stream)->capture = malloc(sizeof *capture);
     capture->is_active = true;
     return OK;
 }
@@ -83,6 +86,15 @@ int end_capture(Stream *stream, void **graph) {
     GIVE(graph, capture);
     return OK;
 }
+
+static int wait_during(Capture *capture) {
+    bool is_captured = capture && capture->is_active;
+    return is_captured ? misused("waited for the GPU while it captured a graph", NOT_WHILE_CAPTURING) : synchronize();
+}
+
+int wait_for_stream(Stream *stream) { return wait_during(own(stream)->capture); }
+
+int wait_for_device(void) { return wait_during(begun); }
 
 int is_capturing(Stream *stream, int *status) { return capture_id(stream, status, NULL); }
 

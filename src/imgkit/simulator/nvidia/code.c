@@ -24,6 +24,11 @@ typedef struct __attribute__((packed)) {
     uint64_t name, flags;
 } Entry;
 
+typedef struct {
+    uint32_t magic, version;
+    const void *code, **parts;
+} Wrapper;
+
 static void add(Verdict *verdict, int architecture, const char *suffix, long ptx) {
     char target[32];
     snprintf(target, sizeof target, "%s_%d%s", ptx ? "compute" : "sm", architecture, suffix);
@@ -44,10 +49,18 @@ static Verdict judge_container(const Container *container) {
     return verdict;
 }
 
+/* Where nvlink made no code for the GPU, the driver links the parts itself, from their PTX. */
+static Verdict judge_wrapper(const Wrapper *wrapper) {
+    enum { LINKED = 2 };
+    Verdict linked = judge_nvidia(wrapper->code);
+    bool may_link = wrapper->version == LINKED && wrapper->parts && *wrapper->parts && !linked.architecture;
+    return may_link ? judge_nvidia(*wrapper->parts) : linked;
+}
+
 Verdict judge_nvidia(const void *image) {
     uint32_t magic;
     memcpy(&magic, image, sizeof magic);
-    if (magic == WRAPPER) return judge_nvidia(((const void *const *)image)[1]);
+    if (magic == WRAPPER) return judge_wrapper(image);
     if (magic == CONTAINER) return judge_container(image);
     Verdict verdict = {0};
     const char *version, *target;

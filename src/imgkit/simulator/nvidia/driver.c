@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -15,7 +16,8 @@ int toolkit_of_driver(void) {
     static _Atomic int known;
     glob_t found;
     if (!known && !glob(setting("compat"), 0, NULL, &found)) {
-        has_own_driver = true;
+        const char *version = strstr(found.gl_pathv[found.gl_pathc - 1], ".so.");
+        has_own_driver |= !version || atol(version + strlen(".so.")) > number("driver");
         globfree(&found);
     }
     return known = number(has_own_driver ? "newest_toolkit" : "toolkit");
@@ -138,8 +140,11 @@ int function_attribute(int *value, int attribute, const void *function) {
 
 int set_function_attribute(const void *function, int attribute, int value) {
     enum { DYNAMIC_SHARED = 8 };
-    return attribute == DYNAMIC_SHARED && value > number("shared_per_block") ? INVALID_VALUE
-                                                                             : check_kernel(function, 0);
+    return attribute == DYNAMIC_SHARED && value > 0 ? allow_shared(function, value) : check_kernel(function, NULL);
+}
+
+static int set_kernel_attribute(int attribute, int value, const void *kernel) {
+    return set_function_attribute(kernel, attribute, value);
 }
 
 int active_clusters(int *clusters) {
@@ -159,7 +164,14 @@ int best_block(int *grid, int *block) {
     return OK;
 }
 
-static int launch_configured(const void *configuration, const void *function) { return launch(function); }
+static int launch_with(const void *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
+                       unsigned depth, unsigned shared) {
+    return check_process() ?: launch_sized(function, (Sides){x, y, z}, (Sides){width, height, depth}, shared);
+}
+
+static int launch_configured(const unsigned *given, const void *function) {
+    return launch_with(function, given[0], given[1], given[2], given[3], given[4], given[5], given[6]);
+}
 
 static int tensor_map(void *map) {
     memset(map, 0, 128);
@@ -243,11 +255,12 @@ static const Answer answers[] = {
     {"cuKernelGetFunction cuLibraryGetModule", same_handle},
     {"cuFuncGetAttribute cuKernelGetAttribute", function_attribute},
     {"cuFuncSetAttribute", set_function_attribute},
+    {"cuKernelSetAttribute", set_kernel_attribute},
     {"cuOccupancyMaxActiveBlocks*", active_blocks},
     {"cuOccupancyMaxActiveClusters", active_clusters},
     {"cuOccupancyMaxPotentialClusterSize", largest_cluster},
     {"cuOccupancyMaxPotentialBlockSize*", best_block},
-    {"cuLaunchKernel cuLaunchCooperativeKernel", launch},
+    {"cuLaunchKernel cuLaunchCooperativeKernel", launch_with},
     {"cuLaunchKernelEx", launch_configured},
     {"cuModuleUnload cuLibraryUnload cuFuncSet*Config cuFuncLoad cuKernelSet* cuTensorMapReplaceAddress", succeed},
 
@@ -256,11 +269,13 @@ static const Answer answers[] = {
     {"cuStreamGetPriority", stream_priority},
     {"cuStreamGetId", stream_id},
     {"cuStreamGetCtx", context_of},
-    {"cuStreamGetFlags cuStreamGetDevice", second_zero},
+    {"cuStreamGetFlags cuStreamGetDevice cuGraphNodeGetType", second_zero},
     {"cuEventRecord*", record_event},
     {"cuStreamWaitEvent", wait_for_event},
     {"cuEventElapsedTime", elapsed_time},
-    {"cu*Synchronize cuStreamQuery cuEventQuery", synchronize},
+    {"cuStreamSynchronize cuStreamQuery", wait_for_stream},
+    {"cuCtxSynchronize", wait_for_device},
+    {"cu*Synchronize cuEventQuery", synchronize},
     {"cuLaunchHostFunc", call_host},
     {"cuStreamAddCallback", call_back},
     {"cuStreamBeginCapture", begin_capture},
@@ -271,10 +286,10 @@ static const Answer answers[] = {
     {"cuStreamGetCaptureInfo_v3", capture_edges},
     {"cuStreamGetCaptureInfo_v2", capture_info},
     {"cuStreamGetCaptureInfo", capture_id},
-    {"cuGraphInstantiate* cuGraphCreate", give_handle},
+    {"cuGraphInstantiate* cuGraphCreate cuGraphAdd*Node", give_handle},
     {"cuGraphGetNodes", graph_nodes},
     {"cuStreamDestroy cuEventDestroy cuStreamWaitValue* cuThreadExchangeStreamCaptureMode", succeed},
-    {"cuGraphDestroy cuGraphExecDestroy cuGraphUpload cuLogs*Callback", succeed},
+    {"cuGraphDestroy cuGraphExecDestroy cuGraphUpload cuGraphExec*SetParams cuLogs*Callback", succeed},
     {0},
 };
 

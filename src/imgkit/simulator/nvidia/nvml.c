@@ -34,14 +34,18 @@ static int capability(void *device, int *major, int *minor) {
 }
 
 static int memory(void *device, size_t *sizes) {
-    sizes[2] = memory_used();
-    return memory_info(&sizes[1], &sizes[0]);
+    memory_info(&sizes[1], NULL);
+    sizes[0] = number("memory") * MIB;
+    sizes[2] = sizes[0] - sizes[1];
+    return OK;
 }
 
 static int memory_2(void *device, size_t *sizes) {
-    sizes[2] = 0;
-    sizes[4] = memory_used();
-    return memory_info(&sizes[3], &sizes[1]);
+    memory_info(&sizes[3], NULL);
+    sizes[1] = number("memory") * MIB;
+    sizes[2] = sizes[1] - memory_total();
+    sizes[4] = memory_total() - sizes[3];
+    return OK;
 }
 
 static int bus(void *device, void *result) {

@@ -36,7 +36,7 @@ static int get_attribute(int *value, int attribute, int device) {
 static int allocate(void **pointer, size_t size) { return set_device(0) ?: remember(allocate_device(pointer, size)); }
 
 /* cudaFree(0) is how programs open a context. */
-static int free_memory(void *pointer) { return set_device(0) ?: release(pointer); }
+static int free_memory(void *pointer) { return pointer ? release(pointer) : set_device(0); }
 
 int describe_pointer(void *result, void *pointer) {
     struct {
@@ -63,7 +63,34 @@ static char initialize_module(void) { return true; }
 
 int launch_kernel(const void *function) { return remember(launch(function)); }
 
-static int launch_configured(const void *configuration, const void *function) { return launch_kernel(function); }
+static int launch_with(const void *function, Sides grid, Sides block, void **arguments, size_t shared) {
+    return remember(check_process() ?: launch_sized(function, grid, block, shared));
+}
+
+typedef struct {
+    Sides grid, block;
+    size_t shared;
+    void *stream;
+} Configuration;
+
+static int launch_configured(const Configuration *given, const void *function) {
+    return launch_with(function, given->grid, given->block, NULL, given->shared);
+}
+
+/* What <<< >>> has given. The arguments of a launch may launch kernels themselves. */
+static _Thread_local Configuration pushed[8];
+static _Thread_local size_t depth;
+
+static int push_configuration(Sides grid, Sides block, size_t shared, void *stream) {
+    pushed[depth++ % COUNT(pushed)] = (Configuration){grid, block, shared, stream};
+    return OK;
+}
+
+static int pop_configuration(Sides *grid, Sides *block, size_t *shared, void **stream) {
+    Configuration last = pushed[--depth % COUNT(pushed)];
+    *grid = last.grid, *block = last.block, *shared = last.shared, *stream = last.stream;
+    return OK;
+}
 
 static int function_attributes(void *result, const void *function) {
     struct __attribute__((packed)) {
@@ -91,14 +118,13 @@ static int entry_point(const char *name, void **function, uint64_t flags, int *r
 static int update_graph(void *executable, void *graph, int *result) { return give_zero(result); }
 
 /* These need no device, so a driver that is too old does not stop them. */
-#define WITHOUT_DEVICE                                                                                          \
-    {"cudaRuntimeGetVersion cudaCreateChannelDesc", REAL}, {"cudaDriverGetVersion", driver_version},            \
-        {"cudaGetErrorString", error_text}, {"cudaGetErrorName", error_name}, {"cudaGetLastError", take_error}, \
-        {"cudaPeekAtLastError", peek_error}, {"__cudaRegisterFatBinary", register_module},                      \
-        {"__cudaRegisterFunction", register_kernel}, {"__cudaInitModule", initialize_module},                   \
-        {"__cudaRegisterManagedVar", register_managed}, {                                                       \
-        "__cudaRegister* __cudaUnregister* __cudaP*CallConfiguration", succeed                                  \
-    }
+#define WITHOUT_DEVICE                                                                                               \
+    {"cudaRuntimeGetVersion cudaCreateChannelDesc __cudaRegisterLinkedBinary*", REAL},                               \
+    {"cudaDriverGetVersion", driver_version}, {"cudaGetErrorString", error_text}, {"cudaGetErrorName", error_name},  \
+    {"cudaGetLastError", take_error}, {"cudaPeekAtLastError", peek_error}, {"__cudaInitModule", initialize_module},  \
+    {"__cudaRegisterFatBinary", register_module}, {"__cudaRegisterFunction", register_kernel},                       \
+    {"__cudaRegisterManagedVar", register_managed}, {"__cudaRegister* __cudaUnregister*", succeed},                  \
+    {"__cudaPushCallConfiguration", push_configuration}, {"__cudaPopCallConfiguration", pop_configuration}
 
 static void register_managed(void *module, void **pointer, char *device, char *name, int is_extern, size_t size) {
     allocate_managed(pointer, size);
@@ -154,7 +180,7 @@ static const Answer answers[] = {
     {"cudaFuncSetAttribute cudaKernelSetAttributeForDevice", set_attribute},
     {"cudaOccupancyMaxActiveBlocks*", active_blocks},
     {"cudaOccupancyMaxActiveClusters", active_clusters},
-    {"cudaLaunchKernel __cudaLaunchKernel cudaLaunchCooperativeKernel", launch_kernel},
+    {"cudaLaunchKernel __cudaLaunchKernel cudaLaunchCooperativeKernel", launch_with},
     {"cudaLaunchKernelEx cudaLaunchKernelExC", launch_configured},
     {"cudaLibraryUnload cudaFuncSet*Config", succeed},
 
@@ -166,7 +192,9 @@ static const Answer answers[] = {
     {"cudaEventRecord*", record_event},
     {"cudaStreamWaitEvent", wait_for_event},
     {"cudaEventElapsedTime", elapsed_time},
-    {"cuda*Synchronize cudaStreamQuery cudaEventQuery", synchronize},
+    {"cudaStreamSynchronize cudaStreamQuery", wait_for_stream},
+    {"cudaDeviceSynchronize", wait_for_device},
+    {"cuda*Synchronize cudaEventQuery", synchronize},
     {"cudaLaunchHostFunc", call_host},
     {"cudaStreamAddCallback", call_back},
     {"cudaStreamBeginCapture", begin_capture},

@@ -41,6 +41,7 @@ def simulated(gpu: Gpu, driver: str | None, known: Platforms, asked: str = "", i
     # gfx942 is of generation 9.4, and sm_120 of 12.0.
     is_nvidia = table.simulation.api == "cuda"
     number = int(gpu.target.removeprefix("sm_") if is_nvidia else gpu.target.removeprefix("gfx")[:-1])
+    mib = (int(memory[1]) if memory else sizes[product].memory) * 1024
     settings = {
         "api": table.simulation.api,
         "name": f"{table.simulation.maker} {product}",
@@ -50,7 +51,10 @@ def simulated(gpu: Gpu, driver: str | None, known: Platforms, asked: str = "", i
         "major": number // 10,
         "minor": number % 10,
         "runs": " ".join(gpu_vendors.of(gpu.target).targets_for(gpu.target)),
-        "memory": (int(memory[1]) if memory else sizes[product].memory) * 1024,
+        "memory": mib,
+        # Just under what was measured on an H100, scaled to the GPU's size.
+        "driver_memory": mib // 128 * is_nvidia,
+        "context_memory": sizes[product].multiprocessors * 7 // 2 * is_nvidia,
         "multiprocessors": sizes[product].multiprocessors,
         "threads": limits.threads,
         "blocks": limits.blocks,

@@ -34,8 +34,10 @@ class Vendor:
 
     prefixes: tuple[str, ...] = ()  # how the names of its targets start
     section = ""  # the ELF section that holds its code
+    unlinked_section = ""  # the one with the parts of a module, which the driver can link itself
     magic = b""  # a pattern of the first bytes of each module there
     host_files: tuple[str, ...] = ()  # where its kernel driver describes the host, as patterns
+    visible_variable = ""  # lists the GPUs that a program may use
     override_variable = ""  # makes its runtime take the GPU for another
 
     def read_module(self, data: Data, at: int, end: int) -> tuple[list[Entry] | None, int]:
@@ -94,6 +96,14 @@ class Vendor:
     def features(self, env: Mapping[str, str], given: tuple[str, ...]) -> tuple[str, ...]:
         """The modes that a GPU runs in under these variables, beside those that are `given`."""
         return given
+
+    def sets_mode(self, env: Mapping[str, str]) -> str:
+        """The variable that gives those `features`."""
+        return ""
+
+    def gpus_needed(self, visible: str) -> int | None:
+        """How many a container must have for that list to name one. None if it names none, and 0 if one by its ID."""
+        return 1
 
     def packs(self, names: Sequence[str]) -> dict[str, list[str]]:
         """Among a folder's files, the targets of each archive of kernels that a library's code was moved to."""

@@ -91,6 +91,9 @@ class Amd(Vendor):
         others = tuple(each for each in given if not each.startswith("xnack"))
         return (*others, xnack or next((each for each in given if each not in others), "xnack-"))
 
+    def sets_mode(self, env: Mapping[str, str]) -> str:
+        return "HSA_XNACK"
+
     def packs(self, names: Sequence[str]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for each in filter(None, map(_PACK.fullmatch, sorted(names))):

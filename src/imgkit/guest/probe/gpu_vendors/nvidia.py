@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
+from typing import Mapping
 
 from ..files import Data
 from . import MOST_ENTRIES, Entry, Host, Vendor
@@ -12,12 +13,16 @@ _CONTAINER, _ENTRY = struct.Struct("<IHHQ"), struct.Struct("<HHIQIIHHIIIQ")
 _PTX, _CUBIN, _ZSTD, _EXACT, _FAMILY = 1, 2, 0x8000, 0x100000, 0x200000
 _TARGET = re.compile(r"(sm|compute)_(\d+)(\d)([af]?)")
 _IN_A_PATH = re.compile(r"(?:(?<![a-z])s|S)m_?(\d{2,3}(?:[af](?![a-z]))?)(?!\d)")
+# The variable that turns each mode on, and the code that the driver then ignores.
+_MODES = {"ptx-only": ("CUDA_FORCE_PTX_JIT", "sm"), "no-ptx": ("CUDA_DISABLE_PTX_JIT", "compute")}
 _NAMED = {"volta": "7.0", "turing": "7.5", "ampere": "8.0", "ada": "8.9", "hopper": "9.0", "blackwell": "10.0"}
 
 
 class Nvidia(Vendor):
     prefixes = ("sm_", "compute_")
     section = ".nv_fatbin"
+    unlinked_section = "__nv_relfatbin"
+    visible_variable = "CUDA_VISIBLE_DEVICES"
     magic = re.escape(struct.pack("<I", 0xBA55ED50))
     host_files = ("/proc/driver/nvidia/version", "/proc/driver/nvidia/gpus/*/information")
 
@@ -42,8 +47,9 @@ class Nvidia(Vendor):
         raise ValueError
 
     def runs(self, target: str, gpu: str) -> bool:
+        gpu, *modes = gpu.split(":")
         code, card = _TARGET.fullmatch(target), _TARGET.fullmatch(gpu)
-        if not code or not card:
+        if not code or not card or any(_MODES[each][1] == code[1] for each in modes if each in _MODES):
             return False
         built, has = (int(code[2]), int(code[3])), (int(card[2]), int(card[3]))
         if code[4] == "a":
@@ -80,6 +86,20 @@ class Nvidia(Vendor):
 
     def kernel_file_targets(self, path: str) -> list[str]:
         return [f"sm_{each}" for each in _IN_A_PATH.findall(path)] if path.endswith(".cubin") else []
+
+    def features(self, env: Mapping[str, str], given: tuple[str, ...]) -> tuple[str, ...]:
+        return (*given, *(mode for mode, (variable, _) in _MODES.items() if env.get(variable) == "1"))
+
+    def sets_mode(self, env: Mapping[str, str]) -> str:
+        return " and ".join(_MODES[each][0] for each in self.features(env, ()))
+
+    def gpus_needed(self, visible: str) -> int | None:
+        """The list ends at its first entry that names no GPU, and is void if it names one twice."""
+        if visible.startswith(("GPU-", "MIG-")):
+            return 0
+        listed = re.match(r"\s*\d{1,9}(\s*,\s*\d{1,9})*", visible)
+        numbers = [int(each) for each in listed[0].split(",")] if listed else []
+        return numbers[0] + 1 if numbers and len(set(numbers)) == len(numbers) else None
 
     def read_host(self, text: str) -> Host:
         version = re.search(r"NVRM version:.*?\s(\d{3,4}(?:\.\d{1,9}){1,3})\s", text)
