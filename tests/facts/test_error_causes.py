@@ -6,13 +6,13 @@ import pytest
 
 from imgkit import vendors
 from imgkit.facts import tracebacks
-from imgkit.facts.error_causes import Setting, explain
+from imgkit.facts.error_causes import Setting, explain, explain_message
 
 SETTING = Setting(vendors.builtin(), {"SET": "1"}, "/app", ("/data",), lambda folder: folder == "/opt/models")
 
 
-def cause(message, source="main()", setting=SETTING):
-    lines = ["Traceback (most recent call last):", '  File "/app/main.py", line 1, in <module>', f"    {source}"]
+def cause(message, source="main()", setting=SETTING, line=1):
+    lines = ["Traceback (most recent call last):", f'  File "/app/main.py", line {line}, in <module>', f"    {source}"]
     [entry] = tracebacks.entries([*lines, message] if source else [message])
     found = explain(entry, setting)
     return found and (found.need or "fault")
@@ -104,8 +104,61 @@ def test_the_failing_line_tells_a_variable_or_an_argument_from_a_bug():
     ],
 )
 def test_an_error_that_nothing_explains_may_come_of_an_empty_variable(text, line, expected):
-    setting = replace(SETTING, text_of={"/app/main.py": text}.get)
-    assert cause("ValueError: the key must have 32 bytes", line, setting) == expected
+    assert of_last_line("ValueError: the key must have 32 bytes", f"{text}\n{line}") == expected
+
+
+def of_last_line(message, source, **env):
+    setting = replace(SETTING, env={**SETTING.env, **env}, text_of={"/app/main.py": source}.get)
+    return cause(message, source.splitlines()[-1], setting, len(source.splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("source", "message", "expected"),
+    [
+        ("load(sorted(glob(os.environ['DIR'] + '/*.pt'))[-1])", "IndexError: list index out of range", "mount"),
+        ("top = Path('/runs')\nfiles = list(top.glob('*'))\nmax(files)", "ValueError: max() arg is empty", "mount"),
+        ("own = ConfigParser()\nown.read('/etc/app/a.ini')\nown['router']", "KeyError: 'router'", "mount"),
+        ("def find():\n    return glob('/runs/*')\nif not find():\n    raise Stop('none')", "Stop: none", "mount"),
+        ("glob('/opt/models/*')[0]", "IndexError: list index out of range", None),
+        ("glob(f'{here}/runs')[0]", "IndexError: list index out of range", None),
+        ("files = glob('/runs/*')\n[][0]", "IndexError: list index out of range", None),
+        ("scale(glob('/runs/*'))", "ValueError: the shapes differ", None),
+    ],
+)
+def test_an_error_that_nothing_explains_may_come_of_an_empty_folder(source, message, expected):
+    assert of_last_line(message, source, DIR="/runs") == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("if not glob('/runs/*'):\n    sys.exit('nothing doing')", "mount"),
+        ("shard = os.getenv('SHARD')\nif shard is None:\n    print('nothing doing')\n    sys.exit(1)", "variable"),
+        ('my $i = $ENV{SHARD} // die "nothing doing";', "variable"),
+        ('my $i = $ENV{SET} // die "nothing doing";', None),
+        ("glob('/runs/*')\nif sys.version_info > (3, 9):\n    sys.exit('nothing doing')", None),
+    ],
+)
+def test_a_programs_own_words_lead_to_what_it_lacked(source, expected):
+    found = explain_message("nothing doing", source, SETTING)
+    assert (found and found.need) == expected
+
+
+@pytest.mark.parametrize(("folder", "expected"), [("/data/plugins", "mount"), ("/src", "fault")])
+def test_a_module_that_is_loaded_by_name_may_be_in_a_mounted_folder_of_the_path(folder, expected):
+    message = "ModuleNotFoundError: No module named 'handler'"
+    assert of_last_line(message, "importlib.import_module(name)", PYTHONPATH=folder) == expected
+    assert of_last_line(message, "import handler", PYTHONPATH=folder) == "fault"
+
+
+@pytest.mark.parametrize(("path", "expected"), [("/opt/ml", "mount"), ("/opt/mlflow", "fault")])
+def test_a_folder_that_a_user_cannot_make_may_be_one_that_is_always_mounted(path, expected):
+    assert cause(f"PermissionError: [Errno 13] Permission denied: '{path}'") == expected
+
+
+def test_a_native_stack_does_not_hide_its_error():
+    lines = ["  what():  bad value", "Exception raised from parse at a.cpp:1 (most recent call first):", "frame #0: f"]
+    assert [each.summary for each in tracebacks.entries(lines)] == ["what():  bad value"]
 
 
 @pytest.mark.parametrize(("folder", "expected"), [("/opt/ml/model/code", "mount"), ("/opt/vendor", "fault")])

@@ -9,10 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.roots import Root, compiled, link, python, site_of
 
+from imgkit import vendors
 from imgkit.guest.probe import wrappers
 from imgkit.guest.probe.accounts import Account, account
 from imgkit.guest.probe.files import Status
 from imgkit.rules import entrypoint
+from imgkit.verify.collect import entrypoint as startup
 
 ELF = (b"\x7fELF", 0o755)
 SYSTEM = {f"/bin/{name}": ELF for name in ("sh", "bash", "env", "tini", "gosu", "python3", "uvicorn")}
@@ -292,7 +294,12 @@ def test_a_server_may_be_told_where_its_application_is(found, rest):
     files = SERVERS | {"/src/main.py": "app = 1"}
     assert "No module named main" in found(files, "sh", "-c", "uvicorn main:app")
     assert found(files, "sh", "-c", f"uvicorn main:app {rest}") == ""
-    assert found(files | {"/gunicorn.conf.py": ""}, "gunicorn", "main:app") == ""
+
+
+@pytest.mark.parametrize(("name", "given"), [("gunicorn.conf.py", []), ("own.py", ["-c", "own.py"])])
+def test_gunicorns_settings_may_move_its_application(found, name, given):
+    said = (found(SERVERS | {f"/{name}": each}, "gunicorn", *given, "main:app") for each in ("chdir = '/a'", "a = 1"))
+    assert ["No module named main" in each for each in said] == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -351,6 +358,36 @@ def test_a_script_with_crlf_is_a_fault_after_other_commands_unless_it_is_mended_
     step, calls = {"/step": ("#!/bin/sh\r\ntrue\r\n", 0o755)}, "tini --version > /log\n/step\n"
     assert "fault: /step has CRLF" in found(step | script(calls), "/start")
     assert "fault" not in found(step | script(f"/bin/env dos2unix /step\n{calls}"), "/start")
+
+
+def test_a_script_may_be_in_a_volume_that_is_empty():
+    def said(files):
+        with tempfile.TemporaryDirectory() as folder:
+            asked = startup.request(["python3", "/work/train.py"], "/", "", vendors.builtin(), volumes=["/work"])
+            return [each.name for each in Root(folder, SYSTEM | files).answer(asked).facts.programs if not each.status]
+
+    assert [said({}), said({"/work/trian.py": ""})] == [[], ["/work/train.py"]]
+
+
+def test_a_module_may_be_compiled_when_it_is_imported(found):
+    files = {f"{site_of('')}/pyximport.py": "", "/fast.pyx": ""}
+    said = (
+        found(files | {"/main.py": f"{each}\nimport fast"}, "python3", "/main.py") for each in ("", "import pyximport")
+    )
+    assert ["No module named fast" in each for each in said] == [True, False]
+
+
+@pytest.mark.parametrize(("metadata", "is_own"), [("", True), ("Project-URL: Home, https://example.org", False)])
+def test_a_package_that_was_never_published_is_the_users_own_code(root, metadata, is_own):
+    site, info = site_of(""), f"{site_of('')}/acme_kit-1.dist-info"
+    files = {"/bin/kit": ("#!/bin/python3\nfrom kit.cli import main", 0o755), f"{site}/kit/cli.py": "def main(): pass"}
+    files |= {
+        f"{site}/kit/__init__.py": "",
+        f"{info}/RECORD": "kit/cli.py,,",
+        f"{info}/METADATA": f"Name: acme-kit\n{metadata}",
+    }
+    [code] = root(SYSTEM | files).overview(command=["kit"]).start.code
+    assert any(each.endswith("/kit/cli.py") for each in code.application.files) == is_own
 
 
 def test_a_celery_worker_imports_its_tasks(found):

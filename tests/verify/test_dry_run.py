@@ -9,7 +9,6 @@ from support.images import observed, results, unique
 
 from imgkit import api, vendors
 from imgkit.facts.error_causes import Setting
-from imgkit.facts.trial import Trial
 from imgkit.guest.probe.run import dry_run
 from imgkit.verify.trial.dry_run import death_of
 
@@ -33,8 +32,8 @@ def found(tmp_path, monkeypatch):
         entry = ("app", "main:app") if "\napp = " in source else ("script", str(path))
         (start := tmp_path / "start").write_text(script)
         plan = [*entry, [str(path)], [str(tmp_path)], str(tmp_path), "uvicorn", [str(start)]]
-        setting, trial = Setting(vendors.builtin(), os.environ, str(tmp_path)), Trial(outcome="ran", reached="it ran")
-        deaths = (death_of(trial, each, setting) for each in dry_run.gather(plan, 120))
+        setting = Setting(vendors.builtin(), os.environ, str(tmp_path))
+        deaths = (death_of(each, setting, lambda _: "") for each in dry_run.gather(plan, 120))
         return next((each.said for each in deaths if each), "")
 
     return run
@@ -67,6 +66,11 @@ def job(body):
         ("json.JSONDecoder(host=os.environ['DB_HOST'], user=os.environ['DB_USER'])", "unexpected keyword argument"),
         ("while True:\n    item = rows.pop()\n    if item:\n        import absent", "'absent'"),
         ("subprocess.run('no-such-program -v', shell=True, check=True)", "CalledProcessError"),
+        ("subprocess.run(f'no-such-program -i {args.data}', shell=True, check=True)", "CalledProcessError"),
+        ("subprocess.run(['no-such-' + 'program', args.data])", "no-such-program"),
+        ("json.dump(rows)", "missing 1 required positional argument"),
+        ("if not isinstance(rows, list):\n    sys.exit(2)\nimport absent", "'absent'"),
+        ("def work(row):\n    import absent\nprint(list(map(work, rows)))", "'absent'"),
     ],
 )
 def test_a_job_fails_on_what_does_not_depend_on_its_arguments(found, body, error):
@@ -104,6 +108,13 @@ def test_a_job_fails_on_what_does_not_depend_on_its_arguments(found, body, error
         "def work(row):\n    import absent\nprint([work(row) for row in rows if args.fast])",
         "import importlib\nimportlib.import_module(args.plugin)",
         "args.store.download_all()\nopen('labels.json')",
+        "more = []\nif args.fast:\n    more.append(1)\nos.path.relpath(*more)",
+        "if len([row for row in rows]) == 1:\n    import absent",
+        "if json.load(open(args.data))['fast']:\n    import absent",
+        "def work(row):\n    if row != 'known':\n        import absent\nprint(sorted(rows, key=work))",
+        "import sqlite3\nsqlite3.connect(':memory:').execute(args.query)",
+        "seen = set()\nseen.add(args.plugin)\nfor each in seen:\n    __import__(each)",
+        "open(f'{args.name}.json', 'w').write(str(rows))",
     ],
 )
 def test_what_its_input_its_cluster_or_its_own_care_explains_is_no_fault(found, body):
@@ -116,7 +127,17 @@ def test_what_its_input_its_cluster_or_its_own_care_explains_is_no_fault(found, 
         ("library.split(rows[0].strip())", "'absent'"),
         ("library.chat([{'content': rows}], 1)", "'absent'"),
         ("library.split(rows[0], engine=args.engine)", ""),
-        ("library.play(rows[0])", ""),
+        ("library.play(rows[0])", "no-such-program"),
+        ("library.decode(args.data)", ""),
+        ("library.split(open('/data/a.txt').read())", "'absent'"),
+        ("library.split(args.text or 'none')", "'absent'"),
+        ("library.read(args.data).export('mp3')", "no-such-program"),
+        ("library.read(args.data).export('wav')", ""),
+        ("library.read(args.data).export(kind=args.kind)", ""),
+        ("sound, rate = library.read(args.data).parts()\nlibrary.resample(sound)", "'absent'"),
+        ("library.crash(rows[0])\nimport absent", "'absent'"),
+        ("library.Client(url=os.environ['LLM_URL'])", "unexpected keyword"),
+        ("library.load('model.pkl', input_names=[])", "too new"),
         ("library.connect('absent://' + os.environ['HOST'] + '/a')", "'absent'"),
         ("library.connect(f'absent://{args.host}/a')", "'absent'"),
         ("library.connect(f'json://{args.host}/a')", ""),
@@ -133,7 +154,14 @@ def test_a_library_that_loads_a_part_only_for_real_input_gets_a_sample(found, tm
         "import subprocess\n"
         "def split(text, engine=None): return text.strip() and __import__('absent')\n"
         "def chat(messages, most): return split(messages[0]['content'])\n"
-        "def load(path, device=None): raise RuntimeError('the model is too new')\n"
+        "def decode(path): return play(path) if not path.endswith('.wav') else read(path)\n"
+        "def read(path): return Sound(__import__('wave').open(path))\n"
+        "def resample(sound): return sound.samples and __import__('absent')\n"
+        "def crash(text): return text.strip() and __import__('os').abort()\n"
+        "def Client(url): return url.strip() and Sound(__import__('os').getenv('A_API_KEY')[0], proxies=1)\n"
+        "class Sound:\n def __init__(self, samples): self.samples = samples\n def parts(self): return self, 1\n"
+        " def export(self, kind): return kind == 'wav' or play('a')\n"
+        "def load(path, **options): raise RuntimeError('the model is too new')\n"
         "def connect(url): return __import__(url.partition(':')[0])\n"
         "def play(path): subprocess.run(['no-such-program', path.strip()])\n"
     )
@@ -186,6 +214,12 @@ SERVERS = {
         "absent",
         "json",
     ),
+    "a function that is given to a router": (
+        FASTAPI + "async def a(body: dict): import %s\napp.add_api_route('/a', a, methods=['POST'])",
+        "absent",
+        "json",
+    ),
+    "a method named post": ("class Scores:\n def post(self): import %s", "absent", "json"),
     "an async view with no asgiref": (FLASK + "@app.post('/a')\n%s a(): pass", "async def", "def"),
     "a WebSocket with no library": (FASTAPI + "@app.%s('/a')\nasync def a(): pass", "websocket", "get"),
 }
@@ -204,10 +238,42 @@ def test_a_data_frame_needs_the_library_for_its_format(found):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "error"),
+    [
+        ("pandas.DataFrame().append({'a': rows})", "no attribute 'append'"),
+        ("for name, _ in pandas.read_csv(args.data)['score'].iteritems():\n    pass", "no attribute 'iteritems'"),
+        ("pandas.read_csv(args.data).dropna().values.tostring()", "no attribute 'tostring'"),
+        ("pandas.read_excel(args.data)", "openpyxl"),
+        ("pandas.read_csv(args.data).score.mean()", ""),
+        ("pandas.read_csv(args.data)[args.columns].iterrows()", ""),
+        ("pandas.read_csv(args.data, chunksize=args.size).head()", ""),
+        ("pandas.read_csv(args.data)['text'].iloc[0].lower()", ""),
+        ("pandas.read_csv(args.data)['text'].str.lower().tolist()", ""),
+        ("pandas.DataFrame().score.mean()", ""),
+    ],
+)
+def test_a_method_must_be_one_that_the_installed_release_has(found, body, error):
+    said = found(job(f"import pandas\n{body}"), ("pandas",))
+    assert (error in said, bool(said)) == (True, bool(error))
+
+
+@pytest.mark.slow
+def test_a_dataset_needs_a_library_for_netcdf(found):
+    source = job("import xarray\nargs.dataset.to_netcdf(args.out)")
+    assert [bool(found(source, each)) for each in (("xarray",), ("xarray", "scipy"))] == [True, False]
+
+
+@pytest.mark.slow
+def test_a_chat_template_needs_jinja(found):
+    source = job("import transformers\nargs.tokenizer.apply_chat_template(rows)")
+    hiding = ("sys.modules['jinja2'] = None\n", "")
+    assert ["jinja2" in found(each + source, ("transformers", "jinja2")) for each in hiding] == [True, False]
+
+
+@pytest.mark.slow
 def test_an_estimator_must_work_with_the_release_that_loads_it(found):
-    source = (
-        "from sklearn.impute import SimpleImputer\nmodel = SimpleImputer().fit([[0.0, 1.0]])\n%s\nmodel.transform(rows)"
-    )
+    source = "from sklearn.impute import *\nmodel = SimpleImputer().fit([[0.0, 1.0]])\n%s\nmodel.transform([rows])"
     said = [found(job(source % each), ("scikit-learn",)) for each in ("del model.indicator_, model.strategy", "")]
     assert ("object has no attribute" in said[0], said[1]) == (True, "")
 
@@ -238,6 +304,49 @@ def test_a_package_in_a_folder_of_pythonpath_is_imported_as_a_library(project, p
     assert [trial(each) for each in ("from . import _compiled", "pass")] == ["failed", "incomplete"]
 
 
+def test_a_default_that_is_a_file_of_the_image_is_used(found):
+    source = (
+        "p = argparse.ArgumentParser()\np.add_argument('-m', default=%r)\npickle.load(open(p.parse_args().m, 'rb'))"
+    )
+    assert [bool(found(source % each)) for each in ("model.pkl", "other.pkl")] == [True, False]
+
+
+def trial_of(project, base, files, cmd, steps=(), **keys):
+    steps = [*({"file": {"to": f"/app/{name}", "from": name}} for name in files), *steps]
+    recipe = project.load(name=unique(), base=base, files=files, steps=steps, cmd=cmd, workdir="/app", **keys)
+    return api.build([recipe])[0].report.trial
+
+
+@pytest.mark.parametrize("start", ["", "print(sys.argv[1])\n"], ids=["trial", "dry-run"])
+def test_a_model_that_the_image_has_elsewhere_was_not_meant_to_be_mounted(project, python, start):
+    files, cmd = {"main.py": f"import sys\n{start}open('/models/scorer.pkl')"}, ["python3", "main.py"]
+    tried = [trial_of(project, python, files | {each: "x"}, cmd) for each in ("scorer.pkl", "test-data/scorer.pkl")]
+    assert [each.outcome for each in tried] == ["failed", "incomplete"]
+    assert "The image has that file at /app/scorer.pkl" in tried[0].supply
+
+
+def test_the_python_that_really_ran_gets_a_dry_run_where_reading_does_not_find_it(project, python):
+    main = "import sys, zoneinfo\nprint(sys.argv[1])\nzoneinfo.ZoneInfo('Mars/Olympus')"
+    trial = trial_of(project, python, {"main.py": main}, ["sh", "-c", 'eval "$(echo python3 main.py)"'])
+    assert (trial.outcome, "ZoneInfoNotFoundError" in trial.cause) == ("failed", True), trial
+
+
+@pytest.mark.slow
+def test_djangos_views_are_found_through_its_settings(project, python):
+    def outcome(module):
+        files = {
+            "settings.py": "SECRET_KEY = 'a'; ALLOWED_HOSTS = ['*']; ROOT_URLCONF = 'urls'",
+            "wsgi.py": "from django.core.wsgi import get_wsgi_application\napplication = get_wsgi_application()",
+            "urls.py": f"from django.urls import path\ndef a(request): __import__({module!r})\n"
+            "urlpatterns = [path('a', a)]",
+            "gunicorn.conf.py": "bind = '0.0.0.0:8000'",
+        }
+        cmd, steps = ["gunicorn", "-c", "gunicorn.conf.py", "wsgi"], [{"pip": ["django", "gunicorn"]}]
+        return trial_of(project, python, files, cmd, steps, env={"DJANGO_SETTINGS_MODULE": "settings"}).outcome
+
+    assert [outcome("absent"), outcome("json")] == ["failed", "ran"]
+
+
 def test_a_verification_fails_on_a_database_that_its_user_cannot_make(project, python):
     def built(code, folder, **trial):
         source = job(f"import sqlite3\nsqlite3.connect('{folder}/log.db').execute('create table t (x)')")
@@ -249,6 +358,6 @@ def test_a_verification_fails_on_a_database_that_its_user_cannot_make(project, p
 
     name = unique()
     said = observed(results(built(1, "/app"))["trial"])
-    assert "but later main (/app/main.py, line" in said
+    assert "in a dry run, main (/app/main.py, line" in said
     assert "Permission denied: '/app/log.db'" in said
     assert built(0, "/app", dry_run=False)["trial"]["outcome"] == built(0, "/tmp")["trial"]["outcome"] == "incomplete"

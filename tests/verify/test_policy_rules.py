@@ -5,6 +5,9 @@ from dataclasses import replace
 import pytest
 
 from imgkit.facts.trial import Trial
+from imgkit.guest.probe.read.application import Application, Entry, Imported
+from imgkit.guest.probe.read.metadata import Metadata, Package
+from imgkit.guest.probe.read.start import PythonCode, Start
 from imgkit.recipe.keys import Accepted
 from imgkit.util.findings import Finding
 from imgkit.verify import policy
@@ -51,6 +54,25 @@ def verdicts(findings, accepted=(), strict=False, relied_on=none, inherited=none
 )
 def test_what_decides_a_verdict(finding, keys, verdict):
     assert verdicts([finding], **keys) == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("application", "requires", "is_unused"),
+    [
+        (Application(files=("/main.py",)), [], True),
+        (Application(files=("/main.py",)), ["Qu_Dida>=1; extra == 'all'"], False),
+        (Application(files=("/main.py",), imports=(Imported("qudida.core", (), 2),)), [], False),
+        (Application(files=("/main.py",), loads_by_name=True), [], False),
+        (Application(), [], False),
+    ],
+)
+def test_a_broken_package_is_unused_only_if_nothing_could_import_it(application, requires, is_unused):
+    fault = replace(FAULT, kind="missing-module", packages=("qu-dida",), imports=("qudida",))
+    start = Start(code=(PythonCode(Entry("script", "/main.py"), False, application),))
+    metadata = Metadata([Package("other", "1", "/", requires, False, None)], {}, "x86_64", {})
+    assert policy.unused([fault, FAULT], start, metadata) == [fault] * is_unused
+    filters = policy.Filters(none, none, unused=every)
+    assert [each.verdict for each in policy.judge([fault], (), False, filters)] == ["warning"]
 
 
 def test_each_finding_gets_its_own_verdict_and_reason():

@@ -11,6 +11,7 @@ from imgkit.engine.agent_container import AgentContainer
 from imgkit.engine.container import Container
 
 SERVE = "python3 -m http.server 8000"
+KNOCK = "(echo > /dev/tcp/127.0.0.1/6379) 2> /dev/null"
 SETTLE = "import time; time.sleep(600)"
 
 
@@ -52,6 +53,8 @@ def test_a_command_that_works_has_run(python, args, reached):
         (code("import os\nos.environ['API_TOKEN']"), "variable", "API_TOKEN"),
         (shell(': "${DATABASE_URL:?}"'), "variable", "DATABASE_URL"),
         (code("import socket; socket.create_connection(('127.0.0.1', 5432))"), "network", "something local"),
+        (["bash", "-c", f"{KNOCK}; sleep 0.1; echo 'giving up'; exit 1"], "network", "something local"),
+        (code("import os, sys; os.system('getent hosts db.invalid') and sys.exit('no luck')"), "network", "local"),
         (code("open('/models/tiny/config.json')"), "mount", "Mount /models "),
         (code("import ctypes; ctypes.CDLL('libcuda.so.1')"), "device", "hardware"),
         (code("import json, sys; json.load(sys.stdin)"), "input", "standard input"),
@@ -79,6 +82,7 @@ def test_what_only_a_cluster_has_makes_it_incomplete(python, args, needs, supply
         (code(f"import threading; threading.Thread(target=__import__, args=['absent']).start(); {SETTLE}"), "threads"),
         (code("import logging\ntry:\n len(1)\nexcept Exception:\n logging.exception('export')"), "exited with 0"),
         (shell('case "${ROLE:-wbe}" in web) true;; *) echo "unknown role"; exit 64;; esac'), "unknown role"),
+        (["bash", "-c", f"{KNOCK}; mkdir /tmp/a; echo 'giving up'; exit 1"], "giving up"),
         (shell("until pg_isready; do sleep 0.5; done"), "pg_isready"),
         (["absent-program"], "absent-program"),
     ],
@@ -123,6 +127,56 @@ def test_a_script_that_chooses_by_its_argument_fails_only_if_it_was_given_one(pr
     script = project.write("start", 'case "$1" in web) true;; *) echo "unknown role: $1"; exit 64;; esac')
     tried = (api.try_image(python, ["sh", "/start", *more], mounts=[f"{script}:/start"]) for more in ([], ["wbe"]))
     assert [(each.outcome, each.needs) for each in tried] == [("incomplete", "argument"), ("failed", "")]
+
+
+@pytest.mark.parametrize(
+    ("train", "serve", "outcome"),
+    [("/spoilt.sh", "true", "failed"), ("absent", "lacking", "failed"), ("absent", "true", "incomplete")],
+)
+def test_each_subcommand_of_a_script_is_tried(project, python, train, serve, outcome):
+    text = f'#!/bin/bash\ncase "$1" in\n train) exec {train};;\n serve) {serve};;\n *) echo usage: a; exit 2;;\nesac'
+    steps = [{"run": r"printf '#!/bin/sh\r\n' > /spoilt.sh; chmod +x /spoilt.sh"}]
+    steps += [{"file": {"to": "/start", "from": "start", "mode": "0755"}}]
+    image = make(project.folder, base=python, steps=steps, files={"start": text}, entrypoint=["/start"], cmd=[])
+    assert api.try_image(image).outcome == outcome
+
+
+@pytest.mark.parametrize(("module", "outcome"), [("absent", "failed"), ("json", "incomplete")])
+def test_a_command_that_wants_addresses_is_tried_again_with_made_up_ones(python, module, outcome):
+    text = f"import os\nos.environ['DB_HOST'], int(os.environ['DB_PORT'])\nimport {module}"
+    assert api.try_image(python, code(text)).outcome == outcome
+
+
+@pytest.mark.slow
+def test_a_web_server_that_was_left_on_loopback_fails_unless_that_was_asked_for(project, python):
+    image = make(project.folder, base=python, steps=[{"pip": ["gunicorn"]}])
+    tried = (
+        api.try_image(image, ["gunicorn", *each, "wsgiref.simple_server:demo_app"]) for each in ([], ["-b", "[::1]"])
+    )
+    assert [each.outcome for each in tried] == ["failed", "ran"]
+
+
+@pytest.fixture(scope="module")
+def with_cron(python, workshop):
+    own = "mkdir /opt/own; ln -s /bin/true /opt/own/score"
+    return make(workshop, base=python, steps=[{"apt": ["cron"]}, {"run": own}], env={"PATH": "/opt/own:$PATH"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "table", "said"),
+    [
+        ("job", "* * * * * root score >> /var/log/job 2>&1\n", "score: not found"),
+        ("job", "PATH=/opt/own\n* * * * * root score >> /var/log/job 2>&1\n", ""),
+        ("job", "@daily root cat /data/a.csv\n", ""),
+        ("job", "@daily /opt/own/score\n", "a user must follow"),
+        ("job", "@daily root true", "has no end"),
+        ("job.cron", "@daily root true\n", "has a dot"),
+    ],
+)
+def test_the_jobs_of_a_cron_are_run_as_it_would_run_them(project, with_cron, name, table, said):
+    trial = api.try_image(with_cron, ["cron", "-f"], mounts=[f"{project.write('table', table)}:/etc/cron.d/{name}"])
+    assert (trial.outcome, said in trial.text) == ("failed" if said else "ran", True), trial
 
 
 def test_a_busy_command_is_left_at_the_timeout(python):

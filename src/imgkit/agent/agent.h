@@ -19,6 +19,7 @@ const char *proc_read(pid_t pid, const char *name, size_t *size);
 const char *proc_link(pid_t pid, const char *name);
 unsigned long long proc_status(pid_t pid, const char *field, int base);
 long proc_oom_kills(void);
+long proc_failed_connections(void);
 void proc_look_as_owner(pid_t pid);
 void proc_look_as_self(void);
 

@@ -33,6 +33,23 @@ long proc_oom_kills(void) {
     return found ? atol(found + sizeof field - 1) : 0;
 }
 
+/* The connections that were refused or had no route, name lookups included. Each kind has a line of names first. */
+long proc_failed_connections(void) {
+    static const struct {
+        const char *kind;
+        int place;
+    } counters[] = {{"Ip:", 12}, {"Tcp:", 7}, {"Udp:", 2}};
+    const char *text = read_whole("/proc/self/net/snmp", NULL);
+    long sum = 0;
+    for (size_t each = 0; each < sizeof counters / sizeof *counters; each++) {
+        const char *at = strstr(text, counters[each].kind);
+        at = at ? strstr(at + 1, counters[each].kind) : NULL;
+        for (int place = 0; at && place < counters[each].place; place++) at = strchr(at + 1, ' ');
+        sum += at ? atol(at) : 0;
+    }
+    return sum;
+}
+
 const char *proc_link(pid_t pid, const char *name) {
     static char target[PATH_MAX];
     char path[64];

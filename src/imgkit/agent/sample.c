@@ -81,6 +81,7 @@ void report_sample(void) {
     if (processes) closedir(processes);
     event_begin("sample", 1);
     event_number("busy", busy);
+    event_number("unconnected", proc_failed_connections());
     event_text("sleeps", listing, listed);
     listed = 0;
     list_lines("net/tcp", ":0000 0A ");

@@ -110,6 +110,7 @@ static void report_exit(pid_t pid, int status) {
     if (!is_process(pid)) return;
     event_begin("exit", pid);
     event_number("code", WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    event_number("unconnected", proc_failed_connections());
     event_number("oom", is_out_of_memory(status));
     event_number("background", ignores_keyboard(pid) && !ignores_keyboard(proc_status(pid, "PPid", 10)));
     proc_look_as_owner(pid);

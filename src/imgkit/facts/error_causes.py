@@ -8,6 +8,8 @@ from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from imgkit import vendors
+from imgkit.facts import error_inputs
+from imgkit.facts.error_inputs import Inputs
 from imgkit.facts.tracebacks import Entry, Raised
 from imgkit.vendors import Platforms
 
@@ -30,6 +32,7 @@ _BROKEN = _any(
     r"binary incompatibility|compiled (using|against|with) NumPy|not compiled with \w+ (enabled|support)",
     r"(command|executable|: \d+: \S+:) not found|exec format error|bad interpreter|^cannot start \S+: ",
     r"Cannot find module|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError|TemplateNotFound",
+    r"TemplateDoesNotExist|: Cannot exec: |required file not found",
     r"is not in the list of known backends|is not installed|requires? .{1,60} to be installed|`?pip install ",
     r"fatal error: \S+: No such file|Failed to find C compiler|InvalidCxxCompiler|cannot find -l",
     r"unsupported locale setting|ZoneInfoNotFoundError|No time zone found|\[E050\] Can't find model|TesseractNotFound",
@@ -88,7 +91,8 @@ _PAST_THE_ARGUMENTS = _any(
     r"^IndexError: list index out of range|index out of range \[1\] with length 1|the len is 1 but the index is 1",
     r"thread \"main\" java.lang.ArrayIndexOutOfBoundsException: Index 0 out of bounds for length 0",
 )
-_READS_VARIABLE = r"""(?:getenv|environ\.get)\(\s*['"](\w+)['"]\s*(?:,\s*(?:''|""|None)\s*)?\)(?!\s*or\b)"""
+# In Perl, Ruby, JavaScript and R.
+_READS_VARIABLE = re.compile(r"""(?:\bENV[{\[]|process\.env[.\[]|Sys\.getenv\()['"]?([A-Z]\w+)""")
 # These say where the image's own software is, so it is the image that must set them.
 _OF_THE_IMAGE = re.compile(
     r"(CUDA|ROCM|HIP|ASCEND|JAVA|SPARK|HADOOP|LLVM|MPI|NCCL)_\w*(HOME|PATH|ROOT|DIR)|LD_\w+|PYTHON\w*|LC_\w+|GIT_\w+"
@@ -111,10 +115,15 @@ _ABSENT = _any(
     r"Repo id must be|Incorrect path|empty",
     r"\b(no|nothing|zero|0|expect\w*|needs?|requires?|put|place)\b.{0,60}\b(in|into|at|under|from)\b",
 )
+_FOUND_NOTHING = re.compile(
+    r"(\S+\.)?(IndexError|KeyError|StopIteration|ZeroDivisionError|No(Section|Option)Error)"
+    r"|.*(NoneType|empty|No objects|at least one|not enough values|0 sample|num_samples=0)"
+)
 _PATH = re.compile(r"(?<![\w:/.])(?:\.{0,2}/|[\w.-]+/)[\w.+@/-]*\w|(?<=['\"])[\w.-]+\.\w{2,11}(?=['\"])")
 _SOFTWARE = re.compile(
     r"/(usr|lib\w*|s?bin|app|src|code|home|root|nonexistent|tmp|proc|sys|opt(?!/ml/)|var(?!/run/))(/|$)"
 )
+_ONLY_FOR_MOUNTS = re.compile(r"/mnt/|/opt/ml(/|$)")
 _OF_A_SYSTEM = re.compile(r"/etc/(ssl|pki|fonts|passwd|group|protocols|services|mime\.types|localtime|timezone)")
 _FOR_DATA = re.compile(r"(?i)/\.?(models?|weights|checkpoints?|ckpts?|datasets?|secrets?)(?=/|$)")
 _WEIGHTS = (".gguf", ".safetensors")
@@ -158,9 +167,25 @@ def explain(entry: Entry, setting: Setting) -> Cause | None:
         if cause := next(_causes(raised, setting), None):
             return cause
     is_import = any(re.match(r"(\S+\.)?(Import|ModuleNotFound)Error\b", each.text) for each in entry.chain)
-    if is_import:
+    if is_import or _breaks_a_library(entry.chain[0]):
         return FAULT
-    return next((cause for raised in entry.chain for cause in _unset_in_own_line(raised, setting)), None)
+    return next((cause for raised in entry.chain for cause in _behind_own_line(raised, setting)), None)
+
+
+def _breaks_a_library(raised: Raised) -> bool:
+    """Whether an installed module's own top level fails on a name, as where a package that it needs is absent."""
+    last = raised.frames[-1][0] if raised.frames else ""
+    return bool(re.search(r"-packages/(?!.*__main__).*in <module>", last)) and raised.text.startswith("AttributeError")
+
+
+def explain_message(message: str, source: str, setting: Setting) -> Cause | None:
+    """Of what a script printed as it gave up."""
+    lines = source.splitlines()
+    for at in (at for at, line in enumerate(lines) if message.partition(" at ")[0] in line):
+        read = _READS_VARIABLE.findall("\n".join(lines[max(at - 1, 0) : at + 1]))
+        for name in (each for each in read if not setting.env.get(each) and not is_the_images(each)):
+            return Cause("variable", name)
+    return next(_absent_inputs(error_inputs.of_message(source, message), True, setting), None)
 
 
 def is_aside(entry: Entry) -> bool:
@@ -247,17 +272,29 @@ def _code_from_a_mount(raised: Raised, setting: Setting) -> Iterator[Cause]:
         is_the_models = _FOR_DATA.search(folder) and f"'{module}'" in raised.text and not setting.has_files(folder)
         if is_the_models and (mount := _mount_of(folder, setting)):
             yield Cause("mount", mount)
-
-
-def _unset_in_own_line(raised: Raised, setting: Setting) -> Iterator[Cause]:
-    """The variables that are not set, and whose empty value the application's failing line has passed on."""
-    path, line = raised.own_frame or ("", "")
-    names = re.findall(_READS_VARIABLE, line)
-    assigned = re.findall(
-        rf"(?m)^\s*(\w+)\s*(?::[^=\n]+)?=\s*(?:os\.)?{_READS_VARIABLE}", setting.text_of(path) if path else ""
+    is_by_name = any(
+        "import_module(" in line
+        for frame in raised.frames
+        for line in frame[1:]
+        if raised.own_frame and raised.own_frame[0] in frame[0]
     )
-    names += [name for holder, name in assigned if re.search(rf"[(,=]\s*{holder}\b", line)]
-    yield from (Cause("variable", name) for name in names if not setting.env.get(name) and not is_the_images(name))
+    folders = (each for each in setting.env.get("PYTHONPATH", "").split(":") if is_by_name and each.startswith("/"))
+    yield from (Cause("mount", each) for each in folders if not setting.has_files(each) and _mount_of(each, setting))
+
+
+def _behind_own_line(raised: Raised, setting: Setting) -> Iterator[Cause]:
+    path, line = raised.own_frame or ("", 0)
+    inputs = error_inputs.of_line(setting.text_of(path), line) if path else Inputs()
+    yield from _absent_inputs(inputs, inputs.gives_up or bool(_FOUND_NOTHING.match(raised.text)), setting)
+
+
+def _absent_inputs(inputs: Inputs, found_nothing: bool, setting: Setting) -> Iterator[Cause]:
+    """A folder that is absent may give no error, but an empty list or an empty configuration."""
+    unset = (name for name in inputs.variables if not setting.env.get(name) and not is_the_images(name))
+    yield from (Cause("variable", name) for name in unset)
+    texts = (*(setting.env.get(name, "") for name in (*inputs.variables, *inputs.optional)), *inputs.texts)
+    paths = (found[0] for each in texts if found_nothing and (found := re.match(r"/\w[\w./-]*", each)))
+    yield from (Cause("mount", mount) for each in paths if (mount := _mount_of(each, setting)))
 
 
 def _offline(setting: Setting) -> Cause:
@@ -294,8 +331,8 @@ def _files(text: str, setting: Setting) -> Iterator[Cause]:
     for written in _PATH.findall(text):
         path = posixpath.normpath(posixpath.join(setting.workdir, written))
         mount = _volume_of(path, setting) if _DENIED.search(text) else _mount_of(path, setting)
-        if path.startswith("/mnt/"):  # which is for nothing else
-            mount = mount or _mount_of(path, setting)
+        if _ONLY_FOR_MOUNTS.match(path):
+            mount = mount or _mount_of(path + "/", setting)
         if mount:
             yield Cause("mount", mount)
         elif re.match(r"FileNotFoundError|\S+: can't open file", text):

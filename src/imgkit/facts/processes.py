@@ -23,9 +23,11 @@ _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _LAUNCHERS = ("conda", "mamba", "poetry", "pipenv", "pdm", "hatch", "supervisord", "honcho", "pip", "pip3")
 _SUPERVISORS = ("supervisord", "s6-supervise", "runsv", "honcho")
 _SAMPLES_KEPT = 200
+# What a program may still run and print between its last try at a connection and giving up.
+_WHILE_WAITING, _LAST_WORDS = ("sleep", "echo", "printf", "date", "expr", "cat", "logger"), 25
 
 
-@dataclass
+@dataclass(eq=False)
 class Process:
     """A process that has run no `program` of its own is a copy of its parent.
 
@@ -101,6 +103,7 @@ class Activity:
     _line: bytes = b""
     _event: bytes = b""
     _moment: int = 0
+    _unconnected: tuple[int, int, int] = (0, 0, 0)
 
     @property
     def main(self) -> Process:
@@ -109,6 +112,13 @@ class Activity:
     def lines(self, first: int = 0, last: int | None = None) -> list[str]:
         lost = self.line_count - len(self.log)
         return list(self.log)[max(first - lost, 0) : None if last is None else max(last - lost, 0)]
+
+    def has_just_failed_to_connect(self, process: Process) -> bool:
+        """Whether a connection failed while it lived, and it did little more before it ended."""
+        count, moment, line = self._unconnected
+        later = (each for each in self.processes.values() if each.program and each.began > moment)
+        has_gone_on = any(each.runs.name not in _WHILE_WAITING and process in each.ancestors for each in later)
+        return bool(count) and moment >= process.began and process.last_line - line < _LAST_WORDS and not has_gone_on
 
     def feed(self, data: bytes) -> None:
         with self.changed:
@@ -141,6 +151,8 @@ class Activity:
             self.log.append(_COLOURS.sub("", shown).rstrip())
 
     def _take(self, event: dict[str, Any]) -> None:
+        if (count := int(event.get("unconnected", 0))) > self._unconnected[0]:
+            self._unconnected = (count, self._moment, self.line_count)
         if event["event"] == "sample":
             sleeps = {int(pid): float(left) for pid, left in map(str.split, event["sleeps"].splitlines())}
             self.samples.append(Sample(time.monotonic(), bool(event["busy"]), sleeps))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 _TRACEBACK = "Traceback (most recent call last):"
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
-_FRAME = re.compile(r' *File "([^"]*)", line \d+')
+_FRAME = re.compile(r' *File "([^"]*)", line (\d+)')
 _NATIVE_FRAME = re.compile(r"frame #\d+: |Exception raised from \S+ at |<omitting python frames>")
 _NO_SOURCE = re.compile(r" *([~^]+|\.\.\.<\d+ lines>\.\.\.|\[Previous line repeated.*)")
 _RECORD = re.compile(r"\W{0,2}(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|(INFO|DEBUG|WARN|ERROR|CRITICAL)|[IWEF]\d{4} )")
@@ -32,9 +32,9 @@ class Raised:
         return "\n".join(line for frame in self.frames[-2:] for line in frame)
 
     @property
-    def own_frame(self) -> tuple[str, str] | None:
-        """The path and the source of the last frame that is no library's."""
-        frames = ((each[0].split('"')[1], " ".join(each[1:])) for each in reversed(self.frames))
+    def own_frame(self) -> tuple[str, int] | None:
+        """The path and the line of the last frame that is no library's."""
+        frames = ((found[1], int(found[2])) for each in reversed(self.frames) if (found := _FRAME.match(each[0])))
         return next((each for each in frames if each[0].startswith("/") and not _LIBRARY.search(each[0])), None)
 
     @property

@@ -12,11 +12,12 @@ from imgkit.facts.request import Answer, Request, read
 from imgkit.facts.trial import Trial
 from imgkit.guest.probe.module_source import CALLED
 from imgkit.guest.probe.read import reach
-from imgkit.guest.probe.read.start import Program
+from imgkit.guest.probe.read.metadata import Metadata
+from imgkit.guest.probe.read.start import Program, Start
 from imgkit.guest.support import canonical
 from imgkit.recipe.keys import Accepted
 from imgkit.recipe.model import Recipe
-from imgkit.rules import entrypoint
+from imgkit.rules import entrypoint, missing_module
 from imgkit.util import credentials
 from imgkit.util.arch import MACHINES
 from imgkit.util.findings import Finding, VerifyVerdict
@@ -37,6 +38,7 @@ class Filters(NamedTuple):
     relied_on: Filter
     inherited: Filter
     disproved: Filter = lambda _: ()
+    unused: Filter = lambda _: ()
 
 
 def judge(
@@ -63,6 +65,7 @@ def judge(
     in_order: list[tuple[Filter, VerifyVerdict, str]] = [
         (filters.relied_on, "failed", "the recipe or the start command relies on it"),
         (filters.inherited, "warning", "the base has it too, and the recipe does not rely on it"),
+        (filters.unused, "warning", "neither the application nor another package uses it"),
     ]
     try:
         for select, verdict, why in in_order:
@@ -158,6 +161,21 @@ def relied_on(
     reached = {*packages, *map(canonical, others.intersection(subjects))}
     files = ask(Request(read(reach.files, subjects, packages, suspects), timeout=900)).facts if suspects else []
     return [each for each in faults if any(word in files or canonical(word) in reached for word in _names_in(each))]
+
+
+def unused(faults: Sequence[Finding], start: Start, metadata: Metadata) -> list[Finding]:
+    """The packages that lack a requirement, in an image whose command runs a small application of the user's own."""
+    applications = [each.application for each in start.code if not each.is_installed and each.application.files]
+    if not applications or any(each.loads_by_name for each in applications):
+        return []
+    mentioned = {canonical(re.split(r"[^\w.-]", text)[0]) for each in metadata.packages for text in each.requires}
+    mentioned.update(canonical(each.module.partition(".")[0]) for own in applications for each in own.imports)
+    return [
+        each
+        for each in faults
+        if each.kind == missing_module.RULE.name
+        and not mentioned & {canonical(name.partition(".")[0]) for name in (*each.packages, *each.imports)}
+    ]
 
 
 def _names_in(finding: Finding) -> list[str]:

@@ -1,6 +1,7 @@
 """Runs the rules on an image that is being verified, and weighs what they predict against what really ran."""
 
 import contextlib
+import functools
 import posixpath
 import re
 from collections.abc import Callable, Sequence
@@ -30,7 +31,7 @@ from imgkit.verify.collect.overview import examine
 from imgkit.verify.fit_facts import FitFacts
 from imgkit.verify.options import Conditions
 from imgkit.verify.report import Result
-from imgkit.verify.trial import dry_run, imports
+from imgkit.verify.trial import dry_run, imports, misplaced
 from imgkit.verify.trial.diagnosis import setting_of
 from imgkit.verify.trial.imports import Importer
 
@@ -64,7 +65,10 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
         # The recipe's own interpreter may be one that its steps made, which the base lacks.
         return base_image.collector(engine, recipe, image, list(dict.fromkeys([settings.python, *PYTHONS])))
 
-    trial = tried.trial
+    trial, setting = tried.trial, setting_of(image, known, settings.trial.env, conditions.of_trial)
+    elsewhere = functools.cache(lambda error: misplaced.note(error, setting.volumes, collector))
+    if trial.needs == "mount" and (note := elsewhere(trial.cause)):
+        trial = replace(trial, outcome="failed", needs="", supply=note)
     if trial.outcome in ("ran", "incomplete") and overview.stack.python:
         if tried.is_bare:
             installed = _installed(recipe, overview, answers[of_metadata].facts, of_base)
@@ -72,8 +76,7 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
         if trial.outcome != "failed":
             trial = importer.rest(trial, overview.start, answers[of_toolkits].facts)
         if trial.outcome != "failed" and settings.trial.dry_run:
-            setting = setting_of(image, known, settings.trial.env, conditions.of_trial)
-            trial = dry_run.after(trial, tried, overview.start, as_user, setting, conditions.of_trial)
+            trial = dry_run.after(trial, tried, overview.start, as_user, setting, conditions.of_trial, elsewhere)
 
     def relied_on(faults: Sequence[Finding]) -> list[Finding]:
         try:
@@ -104,7 +107,8 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
     needed = fit_facts.needs_of(overview, image.arch, answers[of_needs], settings.accept, disproved)
     facts = FitFacts(overview.stack, needed) if needed else unread(answers[of_needs].error)
     results, used = runs_on.results(runs_on.Verification(engine, recipe, collector, conditions, facts))
-    filters = policy.Filters(relied_on, inherited, disproved)
+    unused = functools.partial(policy.unused, start=overview.start, metadata=answers[of_metadata].facts)
+    filters = policy.Filters(relied_on, inherited, disproved, unused if trial.needs != "mount" else lambda _: ())
     judged = policy.judge(findings, settings.accept, conditions.options.strict, filters, used)
     return RuleResults(overview.stack, judged, needed, results, _weighed(trial, judged, overview.stack, needed))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from typing import Sequence
+from typing import Callable, Sequence
 
 from .wrappers import CONDAS, READS_IN, Launch, conda_environment
 
@@ -31,19 +31,30 @@ _TORCH = (
 )
 
 
-def application(words: Sequence[str]) -> tuple[str, str] | None:
-    """MODULE:NAME and the folder in a server's arguments, where they leave no doubt."""
+_SETTINGS = {"-c", "--config"}
+_MOVES = re.compile(r"chdir|pythonpath|sys\.path|raw_env|environ\[.*\] *=|exec\(|import \*")
+
+
+def application(server: str, words: Sequence[str], text_of: Callable[[str], str]) -> tuple[str, str] | None:
+    """MODULE:NAME and the folder in a server's arguments, where they and gunicorn's settings leave no doubt."""
     parts = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    named, folder = [], ""
+    named, folder, settings = [], "", "gunicorn.conf.py"
     for before, word in zip(["", *parts], parts):
         is_value = before.startswith("-") and before not in _FLAGS
-        if _ELSEWHERE.fullmatch(word) or (re.search(r"[$`~]", word) and (before in _FOLDERS or not is_value)):
+        if server == "gunicorn" and _SETTINGS & {before, word}:
+            settings = word
+            if is_value and not text_of(word):
+                return None
+        elif _ELSEWHERE.fullmatch(word) or (re.search(r"[$`~]", word) and (before in _FOLDERS or not is_value)):
             return None
-        if before in _FOLDERS:
+        elif before in _FOLDERS:
             folder = word
         elif not is_value and (found := re.fullmatch(r"(\w[\w.]*:[A-Za-z_]\w*).*", word)):
             named.append(found[1])
-    return (named[0], folder) if len(named) == 1 else None
+        elif not is_value and server == "gunicorn" and re.fullmatch(r"([\w.]+\.)?wsgi", word):
+            named.append(f"{word}:application")
+    is_moved = any(_MOVES.search(text_of(each)) for each in (settings, f"{folder or '.'}/{settings}"))
+    return (named[0], folder) if len(named) == 1 and not is_moved else None
 
 
 def tasks(words: Sequence[str]) -> str:

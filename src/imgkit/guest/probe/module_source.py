@@ -22,8 +22,10 @@ _EXTENDS = re.compile(r"sys\.path(\.(insert|append|extend)|\[.*\] *=| *\+?=)|met
 _HANDLER = re.compile(r"get|post|put|patch|delete|route|api_route|websocket|on_event|api")
 # A server may import tasks and subcommands that only another image runs.
 HANDLER_OR_COMMAND = re.compile(_HANDLER.pattern + "|task|shared_task|command")
-# Of gRPC's servicers and of http.server's handlers.
-SERVING_METHOD = re.compile(r"def (?:\w+\(self, \w+(?::[^,]+)?, context\b|do_(?:GET|POST|PUT)\()")
+# Of gRPC's servicers, and of the handlers of http.server, Tornado, Flask-RESTful and Falcon.
+SERVING_METHOD = re.compile(
+    r"def (?:\w+\(self, \w+(?::[^,]+)?, context\b|do_(?:GET|POST|PUT)\(|post\(self\)|on_post\(self)"
+)
 _CATCHES_IMPORTS = re.compile(r"ImportError|ModuleNotFoundError|'Exception'|BaseException|OSError|FileNotFoundError")
 _RUNS_PROGRAM = ("run", "Popen", "call", "check_call", "check_output")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)

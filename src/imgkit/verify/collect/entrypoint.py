@@ -22,10 +22,12 @@ def is_bare(image: Image) -> bool:
     return not argv or (Program(argv).is_prompt and (Program(argv).is_shell or "/" not in argv[0]))
 
 
-def request(argv: Sequence[str], workdir: str, user: str, known: Platforms, deep: bool = True) -> Request[start.Start]:
+def request(
+    argv: Sequence[str], workdir: str, user: str, known: Platforms, deep: bool = True, volumes: Sequence[str] = ()
+) -> Request[start.Start]:
     supplied = [name for each in known.values() for name in each.driver_libraries]
     supplied += [path for each in known.values() for path in each.run.mounts]
-    question = read(start.gather, argv, workdir, user, supplied + _BY_TOOLKITS, deep)
+    question = read(start.gather, argv, workdir, user, supplied + _BY_TOOLKITS, deep, volumes)
     return Request(question, timeout=300, as_built=True)
 
 

@@ -23,7 +23,8 @@ class UnreadableError(CheckError):
 
 def start_request(collector: Collector, known: Platforms, deep: bool) -> Request[Start]:
     image = collector.image
-    return entrypoint.request(image.entrypoint + image.cmd, image.workdir, image.user, known, deep)
+    volumes = sorted(image.more.get("volumes", ()))
+    return entrypoint.request(image.entrypoint + image.cmd, image.workdir, image.user, known, deep, volumes)
 
 
 def find_environment(collector: Collector, of_start: Request[Start]) -> Answer[Start] | None:

@@ -30,6 +30,9 @@ _CRASHED = (132, 134, 135, 136, 139)
 _SIGBUS, _KILLED = 135, 137
 _PASS_OUTPUT_ON = ("tee", "cat", "sed", "awk", "logger")
 _TRIES = 3
+_SCRIPTS = (".py", ".pl", ".rb", ".js", ".R")
+_WEB_SERVER = re.compile(r"\b(gunicorn|uvicorn|hypercorn|flask)\b(?![/.])")
+_CHOOSES_ADDRESS = {"GUNICORN_CMD_ARGS", "UVICORN_HOST", "FLASK_RUN_HOST"}
 # Such an error only passes on that another process has failed, whose own error is further up.
 _PASSES_ON = re.compile(
     r"(?i)CalledProcessError|ChildFailedError|HaltServer|root cause above|ProcessExited|BrokenProcessPool"
@@ -70,6 +73,7 @@ class Observed:
     health: Health | None = None
     probed: Probed | None = None
     limited: Sequence[str] = ()
+    has_sidecar: bool = False
     log_of: Callable[[str], str] = lambda _: ""
     on_gpu: Events | None = None
 
@@ -132,6 +136,8 @@ def outcome_of(death: Death, limited: Sequence[str] = ()) -> Trial:
     trial = replace(trial, subject=subject)
     if need and not (need == "memory" and subject in limited):
         return replace(trial, outcome="incomplete", needs=need, supply=death.note or _SUPPLY[need].format(subject))
+    if any(re.fullmatch(r"/\w+", each) for each in error_causes.denied_paths(death.said)) and not death.note:
+        return replace(trial, supply="Make that folder in a step or, if the cluster mounts it, declare it a VOLUME.")
     return replace(trial, supply=death.note if death.cause else UNEXPLAINED)
 
 
@@ -185,10 +191,24 @@ def _death_of(process: Process, ended: Exit, what: str, seen: Observed) -> Death
     lines = seen.activity.lines(process.first_line, None if is_main else process.last_line)
     lines = supervisors.output_of(process, seen.activity, seen.log_of) if process.is_supervised else lines
     death = read(lines, seen.setting, what)
-    death = death._replace(cause=death.cause or _unset_in_a_test(process.runs, seen))
+    if not death.cause and ended.code not in _CRASHED:
+        death = death._replace(cause=_behind_its_own_words(process, death, seen))
     if ended.code == _SIGBUS and not death.cause and "shared memory" in seen.limited:
         return death._replace(cause=Cause("memory", "shared memory"))
     return death._replace(has_crashed=ended.code in _CRASHED)
+
+
+def _behind_its_own_words(process: Process, death: Death, seen: Observed) -> Cause | None:
+    """Why a program gave up, where it says so in words that imgkit does not know."""
+    program, has_traceback = process.runs, any(each.lstrip().startswith('File "') for each in death.lines)
+    is_own = not has_traceback or any(each.lstrip().startswith("raise ") for each in death.lines[-3:])
+    if is_own and seen.activity.has_just_failed_to_connect(process):
+        return Cause("network")
+    script = next((each for each in program.argv[1:] if each.endswith(_SCRIPTS)), "") * (not program.is_shell)
+    if script and not has_traceback:
+        source = seen.setting.text_of(posixpath.join(program.folder, script))
+        return error_causes.explain_message(death.said, source, seen.setting)
+    return _unset_in_a_test(program, seen)
 
 
 def _own_death(seen: Observed) -> Iterator[Death]:
@@ -263,7 +283,7 @@ def _stops_script(child: Process, death: Death, repeats: bool, seen: Observed) -
     return is_broken or (was_last and child.runs.is_python)
 
 
-def _script_of(shell: Program, seen: Observed) -> str:
+def script_of(shell: Program, seen: Observed) -> str:
     words = [word for word in shell.argv[1:] if not word.startswith("-")]
     is_inline = any(re.fullmatch(r"-\w*c\w*", word) for word in shell.argv[1:])
     return (
@@ -273,7 +293,7 @@ def _script_of(shell: Program, seen: Observed) -> str:
 
 def _unset_in_a_test(program: Program, seen: Observed) -> Cause | None:
     """An argument or a variable by which a script that gave up chooses what to do, and that nothing has set."""
-    text = _script_of(program, seen) if program.is_shell else ""
+    text = script_of(program, seen) if program.is_shell else ""
     if len(program.argv) == 2 and re.search(r"""(\bcase|\[|\btest) +(-[nz] +)?"?\$(\{1(:?-)?\}|1|#)""", text):
         return Cause("argument")
     tested = re.findall(r"""(?:\bcase|\[|\btest) +(?:-[nz] +)?"?\$\{?([A-Z]\w+)(?!\w|:?[-=][^}])""", text)
@@ -283,7 +303,7 @@ def _unset_in_a_test(program: Program, seen: Observed) -> Cause | None:
 
 def _is_tolerated(child: Process, seen: Observed) -> bool:
     """Whether the script that ran it tests it, as with `||` or `if`."""
-    text, name = _script_of(child.started_by, seen), re.escape(child.runs.name)
+    text, name = script_of(child.started_by, seen), re.escape(child.runs.name)
     return bool(re.search(rf"\b(if|elif|while|until)\s[^;\n]*{name}|{name}[^;\n]*\|\|", text.replace("\\\n", " ")))
 
 
@@ -326,6 +346,21 @@ def _others(seen: Observed) -> Iterator[Death]:
     if exposed and not seen.exit and all(each.is_private for each in activity.inside.listeners):
         cause = "nothing outside the container can reach that: bind 0.0.0.0, as with --host 0.0.0.0"
         yield Death(f"it exposes port {exposed[0].port}, and listens on {exposed[0].address} only", FAULT, cause)
+    elif server := _on_loopback_by_default(seen):
+        cause = "that is its default, and nothing outside the container can reach it: give it --host or --bind 0.0.0.0"
+        yield Death(f"{server} listens on {activity.inside.listeners[0]} only", FAULT, cause)
+
+
+def _on_loopback_by_default(seen: Observed) -> str:
+    """A web server that is the command itself. One for a sidecar names its address."""
+    program, listeners = seen.activity.main.runs, seen.activity.inside.listeners
+    words = " ".join(program.argv)
+    server = _WEB_SERVER.search(" ".join(program.argv[:3]))
+    is_chosen = re.search(r"--(host|bind|config)| -[bch] ?\S", words) or _CHOOSES_ADDRESS & program.env.keys()
+    if not server or is_chosen or seen.has_sidecar or seen.exit or not listeners:
+        return ""
+    has_settings = seen.setting.text_of(posixpath.join(program.folder, "gunicorn.conf.py"))
+    return server[0] if all(each.is_private for each in listeners) and not has_settings else ""
 
 
 def error_of(answer: Answered, seen: Observed) -> Death | None:

@@ -1,6 +1,6 @@
 """The part of a trial that runs the application's handlers, or a job past its arguments, with no input."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from imgkit.engine.mounts import HostFiles
@@ -11,31 +11,50 @@ from imgkit.facts.trial import Trial, TrialRun
 from imgkit.guest.probe.read.start import Start
 from imgkit.guest.probe.run import dry_run
 from imgkit.guest.probe.run.dry_run import Failure, Plan
+from imgkit.verify.collect import entrypoint
 from imgkit.verify.collect.collector import Collector
 from imgkit.verify.trial.diagnosis import Death, outcome_of
 
 _SECONDS = 20
-_ADVICE = (
-    "A dry run met that, with no input. If the cluster supplies it, so must `trial`; or set `trial.dry_run: false`."
-)
+_ADVICE = "No input would change that. If a mount or a variable does, give it under `trial`."
 
 
 def after(
-    trial: Trial, tried: TrialRun, start: Start, collector: Collector, setting: Setting, mounts: tuple[HostFiles, ...]
+    trial: Trial,
+    tried: TrialRun,
+    start: Start,
+    collector: Collector,
+    setting: Setting,
+    mounts: tuple[HostFiles, ...],
+    elsewhere: Callable[[str], str],
 ) -> Trial:
-    """`collector` asks as the image's user. Only a sure sign of a fault changes the outcome."""
+    """Only a sure sign of a fault changes the outcome.
+
+    `collector` asks as the image's user. `elsewhere` says where the image has the model that an error names.
+    """
     if trial.needs == "mount" and trial.cause.startswith("ModuleNotFoundError"):  # its own code is in that mount
         return trial
     seconds, env = _SECONDS + 2 * trial.seconds, {**setting.env, **(tried.program.env if tried.program else {})}
     if trial.needs == "variable" and trial.subject.endswith(("_KEY", "_TOKEN")):
         env[trial.subject] = "placeholder"
-    for plan in _plans(trial, start):
-        answer = collector.one(Request(run(dry_run.gather, list(plan), seconds), seconds + 60, env, mounts=mounts))
+    plans = list(_plans(trial, start)) or list(_plans(trial, _as_observed(start, tried, collector, setting)))
+    for plan in plans:
+        answer = collector.one(Request(run(dry_run.gather, list(plan), seconds), 2 * seconds + 60, env, mounts=mounts))
         for failure in () if answer.error else answer.facts:
-            if death := death_of(trial, failure, replace(setting, workdir=plan.folder)):
+            if death := death_of(failure, replace(setting, workdir=plan.folder), elsewhere):
                 failed = replace(outcome_of(death), command=trial.command, seconds=trial.seconds)
                 return replace(failed, simulated=trial.simulated)
     return trial
+
+
+def _as_observed(start: Start, tried: TrialRun, collector: Collector, setting: Setting) -> Start:
+    """With the Python that really ran, where a script or a supervisor hid it from reading."""
+    program = tried.program
+    if not program or not program.is_python or tried.is_other or any(not each.doubt for each in start.code):
+        return start
+    asked = entrypoint.request(program.argv, program.folder, "", setting.known, deep=False)
+    answer = collector.one(replace(asked, as_built=False))
+    return start if answer.error else start._replace(code=answer.facts.code)
 
 
 def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
@@ -53,15 +72,21 @@ def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
             yield Plan(kind, subject, application.files, code.path, folder, command, scripts)
 
 
-def death_of(trial: Trial, failure: Failure, setting: Setting) -> Death | None:
+def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]) -> Death | None:
     setting = replace(setting, has_files=failure.filled.__contains__)
     entry = next(
         (each for each in reversed(tracebacks.entries(failure.traceback.splitlines())) if each.is_traceback), None
     )
-    if not entry or (error_causes.explain(entry, setting) or (failure.is_sure and FAULT)) != FAULT:
+    if not entry:
+        return None
+    where = f"{failure.function} ({failure.place})" if failure.function.isidentifier() else failure.place
+    death = Death(f"in a dry run, {where} fails", FAULT, entry.summary, entry.shown, _ADVICE)
+    cause = error_causes.explain(entry, setting) or (FAULT if failure.is_sure else None)
+    if failure.may_come_later or (cause and cause.need == "mount"):
+        return death._replace(note=note) if (note := elsewhere(failure.path or entry.summary)) else None
+    if cause != FAULT:
         return None
     is_denied = error_causes.is_denial(entry.summary) and "No usable temporary" not in entry.summary
     if is_denied and not error_causes.is_among_own_files(failure.path, setting):
         return None
-    where = f"{failure.function} ({failure.place})" if failure.function.isidentifier() else failure.place
-    return Death(f"{trial.reached}, but later {where} fails", FAULT, entry.summary, entry.shown, _ADVICE)
+    return death

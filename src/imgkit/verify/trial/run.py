@@ -23,7 +23,7 @@ from imgkit.util import limits
 from imgkit.util.errors import EngineError
 from imgkit.vendors import Platforms
 from imgkit.verify import disk_space
-from imgkit.verify.trial import diagnosis, gpus, probes, routes, service
+from imgkit.verify.trial import cron, diagnosis, gpus, made_up, probes, routes, service
 from imgkit.verify.trial.diagnosis import Observed
 from imgkit.verify.trial.readiness import Answered, Settled, settle
 from imgkit.verify.trial.session import Session, Start, started
@@ -35,14 +35,7 @@ _WORST_FIRST = ("failed", "incomplete", "ran")
 _NO_SIMULATION = (
     "The rest needs the hardware: imgkit simulates NVIDIA's and AMD's GPUs, and found the software of neither."
 )
-_SECRET, _PLACEHOLDER = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$"), "imgkit-placeholder"
 _SHELL_FORM = 'An ENTRYPOINT in shell form gets no arguments. Write it like ENTRYPOINT ["python", "job.py"].'
-# A command that died sooner is worth a second start.
-_FILTER_SECONDS = 30
-_A_FOLDER = "/tmp/."
-_LACKS_PROGRAM = re.compile(
-    r": (command )?not found$|is not a git command|while loading shared libraries|No module named"
-)
 
 
 def run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Serve | None = None) -> TrialRun:
@@ -125,54 +118,18 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         tried = replace(_Watch(session, seen, serve, start.pod).tried(), user=session.activity.user, gpu=given.gpu)
         if start.lists_changes:
             tried = replace(tried, changes=session.container.changes())
+        is_asking = tried.trial.needs == "argument" and session.activity.main.runs.is_shell
+        script = diagnosis.script_of(session.activity.main.runs, seen) if is_asking else ""
+        if tried.trial.outcome == "ran" and not serve and (lost := cron.death(session, setting)):
+            tried = replace(tried, trial=replace(diagnosis.outcome_of(lost), seconds=tried.trial.seconds))
         if tried.trial.outcome != "ran":
             disk_space.refuse_full_disk(session.container)
     if session.activity.setuid and start.traced:
         return replace(_run(engine, image, replace(start, traced=False), known, serve), program=tried.program)
-    if not serve and tried.trial.supply == diagnosis.UNEXPLAINED and tried.trial.seconds < _FILTER_SECONDS:
-        return _unless_it_wants_input(engine, image, start, known, tried)
-    is_script = not tried.program and tried.trial.needs in ("argument", "variable")
-    if not serve and is_script and tried.trial.seconds < _FILTER_SECONDS and not _SECRET.search(tried.trial.subject):
-        return _past_a_scripts_input(engine, image, start, known, tried)
-    if not serve and tried.trial.needs == "variable" and tried.trial.seconds < _FILTER_SECONDS:
-        return _past_a_secret(engine, image, start, known, tried)
-    return tried
-
-
-def _past_a_secret(engine: Engine, image: Image, start: Start, known: Platforms, tried: TrialRun) -> TrialRun:
-    """With no network, any key is as good as the real one. Only evidence against the image then counts."""
-    name = tried.trial.subject
-    if not _SECRET.search(name) or name in start.env:
+    if serve:
         return tried
-    again = _run(engine, image, replace(start, env={**start.env, name: _PLACEHOLDER}), known, None).trial
-    if again.outcome != "failed" or again.supply == diagnosis.UNEXPLAINED or _PLACEHOLDER in again.cause + again.log:
-        return tried
-    return replace(tried, trial=replace(again, reached=f"with a made-up {name}, {again.reached}"))
-
-
-def _past_a_scripts_input(engine: Engine, image: Image, start: Start, known: Platforms, tried: TrialRun) -> TrialRun:
-    """A folder serves for most that a script asks for. Only a program that is absent or cannot load then counts."""
-    name, made_up = tried.trial.subject, replace(start, timeout=min(start.timeout, _FILTER_SECONDS))
-    if tried.trial.needs == "argument" and _A_FOLDER not in start.args:
-        made_up = replace(made_up, args=(*(start.args or image.cmd), *[_A_FOLDER] * 3))
-    elif tried.trial.needs == "variable" and name.isidentifier() and name not in start.env:
-        made_up = replace(made_up, env={**start.env, name: _A_FOLDER})
-    else:
-        return tried
-    again = _run(engine, image, made_up, known, None).trial
-    if again.outcome != "failed" or not _LACKS_PROGRAM.search(again.cause) or _A_FOLDER in again.cause:
-        return tried
-    return replace(tried, trial=replace(again, reached=f"with made-up input, {again.reached.rpartition('input, ')[2]}"))
-
-
-def _unless_it_wants_input(engine: Engine, image: Image, start: Start, known: Platforms, tried: TrialRun) -> TrialRun:
-    """A filter dies of its empty standard input, and waits if that stays open."""
-    if not start.open_input:
-        again = _run(engine, image, replace(start, open_input=True), known, None).trial
-        if again.outcome == "ran" and not again.finished and "listening" not in again.reached:
-            supply = "It reads its standard input: give it some, as with `sh -c 'echo ... | COMMAND'` in `trial.args`."
-            return replace(tried, trial=replace(tried.trial, outcome="incomplete", needs="input", supply=supply))
-    return tried
+    arguments = made_up.arguments_for(script, start.args or image.cmd)
+    return made_up.past_its_needs(tried, start, arguments, lambda each: _run(engine, image, each, known, None).trial)
 
 
 class _Watch:
@@ -181,7 +138,9 @@ class _Watch:
         self._life = Life(port=service.port_of(serve, session.declared.ports) if serve else 0)
         # Another container of a pod can reach what listens on loopback.
         ports = [] if pod and pod.has_sidecar else (pod and pod.ports) or session.declared.ports
-        self._seen = replace(seen, ports=[self._life.port] if serve else ports)
+        self._seen = replace(
+            seen, ports=[self._life.port] if serve else ports, has_sidecar=bool(pod and pod.has_sidecar)
+        )
         self._judged, self._lost = 0, False
 
     def tried(self) -> TrialRun:

@@ -18,9 +18,9 @@ from importlib.util import find_spec
 from types import CodeType, MethodType, ModuleType
 from typing import Any, Callable, Iterator, List
 
-from . import runtime, samples
-from .rewrite import RUNTIME, SAMPLES, rewritten
-from .runtime import UNKNOWN
+from . import calls, placeholder, runtime, samples
+from .placeholder import UNKNOWN, is_own_caller, own
+from .rewrite import CALLS, PLACEHOLDER, RUNTIME, rewritten
 
 _MADE_UP = {
     r"(API_KEY|TOKEN|SECRET|PASSWORD|_USER|_USERNAME)$": "placeholder",
@@ -37,10 +37,10 @@ class _Arguments(List[str]):
     """sys.argv, of which the application's own code knows only the program's name."""
 
     def __getitem__(self, at: Any) -> Any:
-        return UNKNOWN if at != 0 and runtime.is_own_caller() else super().__getitem__(at)
+        return UNKNOWN if at != 0 and is_own_caller() else super().__getitem__(at)
 
     def __len__(self) -> int:
-        return len(UNKNOWN) if runtime.is_own_caller() else super().__len__()
+        return len(UNKNOWN) if is_own_caller() else super().__len__()
 
 
 def main() -> None:
@@ -49,20 +49,25 @@ def main() -> None:
     runtime.errors = os.memfd_create("errors")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(runtime.errors, 2)
-    runtime.own.update(plan["files"])
+    own.update(plan["files"])
+    calls.seconds_left = plan["sampling"]
     sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
     _intercept()
     with contextlib.suppress(BaseException):
         _enter(plan["kind"], plan["subject"])
+    with contextlib.suppress(BaseException):
+        _find_views()
     if runtime.handlers:
         _serve(plan["command"])
-    samples.call_all()
     os._exit(0)
 
 
 def _compiled(path: str) -> CodeType:
     with open(path, "rb") as file:
-        return compile(rewritten(ast.parse(file.read(), path)), path, "exec", dont_inherit=True)
+        tree = ast.parse(file.read(), path)
+    texts = (each.value for each in ast.walk(tree) if isinstance(each, ast.Constant) and isinstance(each.value, str))
+    samples.fields.update(dict.fromkeys(each for each in texts if each.isidentifier()))
+    return compile(rewritten(tree), path, "exec", dont_inherit=True)
 
 
 def _intercept() -> None:
@@ -70,15 +75,17 @@ def _intercept() -> None:
     lookup = type(os.environ).__getitem__
 
     def own_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-        is_own = os.path.normpath(loader.path) in runtime.own
+        is_own = os.path.normpath(loader.path) in own
         return _compiled(os.path.normpath(loader.path)) if is_own else get_code(loader, name)
 
-    def arguments(*given: Any, **named: Any) -> Any:
-        return UNKNOWN if runtime.is_own_caller() else parse(*given, **named)
+    def arguments(parser: argparse.ArgumentParser, *given: Any, **named: Any) -> Any:
+        return calls.arguments(parser) if is_own_caller() else parse(parser, *given, **named)
 
     def setting(key: str, default: Any = None) -> Any:
         """A deployment is likely to set a variable whose default is a path, unless the image has that."""
-        is_open = key not in os.environ and runtime.is_own_caller() and re.search(r"[./]", str(default))
+        if key.endswith("_API_KEY") and not is_own_caller():  # a client is set up with any key
+            return variable(key, "placeholder")
+        is_open = key not in os.environ and is_own_caller() and re.search(r"[./]", str(default))
         return UNKNOWN if is_open and not runtime.came_with_the_image(default) else variable(key, default)
 
     def required(environment: Any, key: str) -> Any:
@@ -86,14 +93,11 @@ def _intercept() -> None:
         try:
             return lookup(environment, key)
         except KeyError:
-            if not runtime.is_own_caller() or runtime.is_in("catching"):
+            if not is_own_caller() or runtime.is_in("catching"):
                 raise
-            for name, value in _MADE_UP.items():
-                if re.search(name, key):
-                    return value
-            raise
+            return next((value for name, value in _MADE_UP.items() if re.search(name, key)), UNKNOWN)
 
-    vars(builtins).update({RUNTIME: runtime, SAMPLES: samples})
+    vars(builtins).update({RUNTIME: runtime, CALLS: calls, PLACEHOLDER: placeholder})
     for holder, name, value in (
         (SourceFileLoader, "get_code", own_code),
         (argparse.ArgumentParser, "parse_args", arguments),
@@ -119,12 +123,25 @@ def _enter(kind: str, subject: str) -> None:
             application()
 
 
+def _find_views() -> None:
+    """Django's are in a table, which it reads at the first request."""
+    waiting = (
+        list(importlib.import_module("django.urls").get_resolver().url_patterns) if "django" in sys.modules else []
+    )
+    for pattern in waiting:
+        waiting += getattr(pattern, "url_patterns", ())
+        view: Any = getattr(pattern, "callback", None)
+        methods = vars(view.view_class) if hasattr(view, "view_class") else {}
+        for each in filter(runtime.is_own, [view, *(methods[name] for name in ("get", "post") if name in methods)]):
+            runtime.handler(repr(f"/{pattern.pattern}"))(inspect.unwrap(each))
+
+
 def _serve(command: str) -> None:
     import asyncio
 
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
     spaces = [each.__globals__ for _, each in runtime.handlers]
-    spaces += [vars(each) for each in list(sys.modules.values()) if getattr(each, "__file__", None) in runtime.own]
+    spaces += [vars(each) for each in list(sys.modules.values()) if getattr(each, "__file__", None) in own]
 
     def finish(result: Any) -> Any:
         return loop.run_until_complete(result) if inspect.iscoroutine(result) else result

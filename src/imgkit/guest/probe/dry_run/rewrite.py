@@ -10,16 +10,16 @@ from typing import Iterator, Sequence
 from ..module_source import HANDLER_OR_COMMAND, SERVING_METHOD, is_handler
 from .runtime import STAND_INS
 
-RUNTIME, SAMPLES = "__imgkit__", "__imgkit_samples__"
+RUNTIME, CALLS, PLACEHOLDER = "__imgkit__", "__imgkit_calls__", "__imgkit_placeholder__"
 _WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
 # Without these, what follows would look in the wrong place.
 _PREPARES = re.compile(
     r"'(chdir|putenv|addsitedir|meta_path|environ)'.*Store|'(chdir|putenv|addsitedir)'|'sys'.*'path'"
 )
 _ASKS_FOR_DEVICE = re.compile(r"'(is_available|device_count)'")
-# Arguments that can be worked out again at no cost.
-_PLAIN = (ast.Constant, ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.operator, ast.expr_context)
-_MOST_CALLS = 8
+# An expression with one of these can fail by itself, and one with any of the others cannot move into a lambda.
+_MAY_FAIL = (ast.Call, ast.BoolOp, ast.IfExp, ast.Subscript)
+_OF_ITS_SCOPE = re.compile(r"\b(Await|Yield|YieldFrom|NamedExpr)\(|id='(super|locals|vars|eval|exec)'|is_async=1")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _SCOPES = (*_FUNCTIONS, ast.ClassDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -43,94 +43,99 @@ def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
     calls = list(_sure_calls(node)) if is_simple else []
     methods = dict.fromkeys(getattr(each.func, "attr", "") for each in calls)
     stand_ins = [_template(f"{RUNTIME}.stand_in({each!r})", node) for each in methods if each in STAND_INS]
-    recovery: list[ast.stmt] = [
-        _attempt(each) for call in calls[:_MOST_CALLS] for each in _apart(call, call is calls[0])
-    ]
-    recovery += (_attempt(each) for call in calls[:_MOST_CALLS] for each in _with_a_sample(call))
+    # A function is entered though its arguments could not be unpacked.
+    starred = (each.func for each in calls if any(map(_is_starred, ast.iter_child_nodes(each))))
+    entered = (each.id for each in starred if isinstance(each, ast.Name))
+    recovery: list[ast.stmt] = [_attempt(_template(f"{RUNTIME}.enter({name})", node)) for name in entered]
     recovery += (_template(f"{name} = {RUNTIME}.UNKNOWN", node) for name in dict.fromkeys(_assigned(node)))
     recovery += [_template(leave, node)] if leave and _may_end(node) else []
-    wrapper = _attempt(node, prepares=is_simple and bool(_PREPARES.search(ast.dump(node))))
-    wrapper.body = [*stand_ins, _inside(node, leave)]
+    prepares = is_simple and bool(_PREPARES.search(ast.dump(node)))
+    wrapper = _attempt(node, prepares, *(_about(node) if is_simple else ()))
+    node = _Expressions().visit(copy.deepcopy(node)) if is_simple and not prepares else _inside(node, leave)
+    wrapper.body = [*stand_ins, node]
     wrapper.handlers[0].body += recovery
     return wrapper
 
 
-def _attempt(node: ast.stmt, prepares: bool = False) -> ast.Try:
-    wrapper = _template(f"try: pass\nexcept BaseException: {RUNTIME}.failed({prepares})", node)
+def _attempt(node: ast.stmt, *about: object) -> ast.Try:
+    """`about` are the arguments of `failed`."""
+    wrapper = _template(f"try: pass\nexcept BaseException: {RUNTIME}.failed(*{about or (False,)})", node)
     assert isinstance(wrapper, ast.Try)
     wrapper.body = [node]
     return wrapper
 
 
+def _about(node: ast.AST) -> tuple[tuple[str, ...], bool]:
+    """The methods that it calls, and whether it unpacks any arguments."""
+    methods = (getattr(each.func, "attr", "") for each in ast.walk(node) if isinstance(each, ast.Call))
+    return tuple(filter(None, methods)), any(map(_is_starred, ast.walk(node)))
+
+
+def _is_starred(node: ast.AST) -> bool:
+    return isinstance(node, ast.Starred) or (isinstance(node, ast.keyword) and not node.arg)
+
+
+class _Expressions(ast.NodeTransformer):
+    """Lets a placeholder pass through an expression, so that the rest of its statement runs."""
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        prepared = _call("call", *map(self._part, (node.func, *node.args)))
+        prepared.keywords = [ast.keyword(each.arg, self._part(each.value)) for each in node.keywords]
+        return ast.copy_location(ast.Call(ast.copy_location(prepared, node), [], []), node)
+
+    def _part(self, node: ast.expr) -> ast.expr:
+        """A call's function or argument, which is the placeholder if it fails."""
+        may_fail = any(isinstance(each, _MAY_FAIL) for each in ast.walk(node)) and not isinstance(node, ast.Starred)
+        if not may_fail or _OF_ITS_SCOPE.search(ast.dump(node)):
+            return self.visit(node)  # type: ignore[no-any-return]
+        if isinstance(node, ast.Attribute):  # a method that is absent fails the whole call
+            return ast.copy_location(ast.Attribute(self._part(node.value), node.attr, node.ctx), node)
+        about, later = _expression(repr(_about(node)), node), _expression("lambda: 0", node)
+        assert isinstance(later, ast.Lambda)
+        later.body = self.visit(node)
+        return _call("part", later, about)
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
+        fields = [each for each in node.values if isinstance(each, ast.FormattedValue)]
+        values = [self._part(each.value) for each in fields]
+        for at, each in enumerate(fields):
+            each.value = _expression(f"_imgkit_values[{at}]", node)
+        template = _expression("lambda *_imgkit_values: 0", node)
+        assert isinstance(template, ast.Lambda)
+        template.body = node
+        return _call("text", template, *values)
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
+        self.generic_visit(node)
+        node.iter = node.iter if node.is_async else _call("each_of", node.iter)
+        return node
+
+    def visit_ListComp(self, node: ast.ListComp) -> ast.expr:
+        self.generic_visit(node)
+        return _call("whole", node)
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        self.generic_visit(node)
+        parts = getattr(node.targets[0], "elts", ())
+        if parts and not node.targets[1:] and not any(map(_is_starred, parts)):
+            node.value = _call("unpacked", node.value, ast.Constant(len(parts)))
+        return node
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        node.value = node.value and self.visit(node.value)
+        return node
+
+
+def _call(function: str, first: ast.expr, *more: ast.expr) -> ast.Call:
+    return ast.copy_location(ast.Call(_expression(f"{CALLS}.{function}", first), [first, *more], []), first)
+
+
 def _sure_calls(node: ast.AST) -> Iterator[ast.Call]:
     """Those that no condition guards, the outermost first."""
     yield from [node] if isinstance(node, ast.Call) else []
-    if isinstance(node, (ast.ListComp, ast.SetComp, ast.GeneratorExp)) and not any(
-        each.ifs for each in node.generators
-    ):
-        names = {name for each in node.generators for name in _assigned(each.target)}
-        yield from _sure_calls(_Unbound(names).visit(copy.deepcopy(node.elt)))
     if not isinstance(node, (*_SCOPES, ast.IfExp, ast.BoolOp, ast.Raise, ast.Assert)):
         for each in ast.iter_child_nodes(node):
             yield from _sure_calls(each)
-
-
-class _Unbound(ast.NodeTransformer):
-    """Takes an expression out of its comprehension."""
-
-    def __init__(self, names: set[str]) -> None:
-        self._names = names
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        return _expression(f"{RUNTIME}.UNKNOWN", node) if node.id in self._names else node
-
-
-def _apart(call: ast.Call, is_outermost: bool) -> Iterator[ast.stmt]:
-    """A call of a statement that has failed, perhaps before it came to that call."""
-    alone = ast.copy_location(ast.Expr(call), call)
-    if isinstance(call.func, ast.Name) and call.func.id != "super":
-        yield _template(f"{RUNTIME}.enter({call.func.id})", call)
-    if not is_outermost and all(isinstance(each, _PLAIN) for argument in call.args for each in ast.walk(argument)):
-        yield alone
-
-
-def _with_a_sample(call: ast.Call) -> Iterator[ast.stmt]:
-    """Nothing is called again to work out its arguments. One that would need that counts as the input."""
-
-    def plain(node: ast.expr) -> ast.expr:
-        if isinstance(node, (ast.List, ast.Tuple)):
-            return type(node)(list(map(plain, node.elts)), ast.Load())
-        if isinstance(node, ast.Dict) and all(isinstance(each, ast.Constant) for each in node.keys):
-            return ast.Dict(node.keys, list(map(plain, node.values)))
-        if any(isinstance(each, ast.Constant) and "://" in str(each.value) for each in _pieces(node)[:1]):
-            pieces = [each if isinstance(each, ast.Constant) else plain(each) for each in _pieces(node)]
-            return _deferred(f"{SAMPLES}.address", pieces, node)
-        is_plain = all(isinstance(each, _PLAIN) for each in ast.walk(node))
-        return node if is_plain else _expression(f"{RUNTIME}.UNKNOWN", node)
-
-    if call.args and plain(call.func) is call.func and all(each.arg for each in call.keywords):
-        named = ast.Dict([ast.Constant(each.arg) for each in call.keywords], [each.value for each in call.keywords])
-        parts = [call.func, plain(ast.List(call.args, ast.Load())), plain(named)]
-        yield ast.copy_location(ast.Expr(_deferred(f"{SAMPLES}.later", [ast.Tuple(parts, ast.Load())], call)), call)
-
-
-def _deferred(function: str, arguments: Sequence[ast.expr], like: ast.AST) -> ast.expr:
-    """A call that gets each argument as a lambda."""
-    made = _expression(f"{function}({'lambda: 0, ' * len(arguments)})", like)
-    assert isinstance(made, ast.Call)
-    for holder, argument in zip(made.args, arguments):
-        assert isinstance(holder, ast.Lambda)
-        holder.body = argument
-    return made
-
-
-def _pieces(node: ast.expr) -> list[ast.expr]:
-    """Those that a text is put together from, by + or as an f-string."""
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-        return [*_pieces(node.left), *_pieces(node.right)]
-    if isinstance(node, ast.JoinedStr):
-        return [each.value if isinstance(each, ast.FormattedValue) else each for each in node.values]
-    return [node]
 
 
 def _with_an_item(body: list[ast.stmt]) -> list[ast.stmt]:
@@ -158,7 +163,7 @@ def _for(node: ast.For, leave: str | None) -> ast.stmt:
     is_listing = isinstance(node.iter, ast.Call)
     header, items = _after_its_header(node.iter, leave)
     unpacking = ast.copy_location(ast.Assign([node.target], _expression("_imgkit_item", node)), node)
-    node.iter = ast.Call(_expression(f"{RUNTIME}.items", node), [items, ast.Constant(is_listing)], [])
+    node.iter = _call("items", items, ast.Constant(is_listing))
     node.target, node.body = ast.Name("_imgkit_item", ast.Store()), _block([unpacking, *node.body], leave)
     return ast.copy_location(ast.If(ast.Constant(True), [header, node], []), node)
 
@@ -218,9 +223,10 @@ def _decided(test: ast.expr) -> ast.expr:
     """`is` cannot be overloaded, and there is no device here to ask."""
     if _ASKS_FOR_DEVICE.search(ast.dump(test)):
         return _expression(f"{RUNTIME}.UNKNOWN", test)
-    for each in [each for each in ast.walk(test) if isinstance(each, ast.Compare)]:
-        each.left = ast.Call(_expression(f"{RUNTIME}.known", test), [each.left], [])
-    return test
+    compared = (each for each in ast.walk(test) if isinstance(each, ast.Compare))
+    for each in [each for each in compared if isinstance(each.ops[0], (ast.Is, ast.IsNot))]:
+        each.left = ast.Call(_expression(f"{PLACEHOLDER}.known", test), [each.left], [])
+    return _Expressions().visit(test)  # type: ignore[no-any-return]
 
 
 def _only_reports(handler: ast.ExceptHandler) -> bool:

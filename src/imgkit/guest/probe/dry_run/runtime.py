@@ -1,25 +1,27 @@
-"""What the rewritten code calls: the placeholder, and the record of failures."""
+"""What the rewritten code calls when a statement fails, and the record of those failures."""
 
 from __future__ import annotations
 
 import contextlib
 import dis
 import inspect
-import itertools
 import json
 import os
 import re
 import sys
 import threading
 import traceback
-from types import CodeType, TracebackType
-from typing import Any, Callable, Iterator, NoReturn
+from types import CodeType, FrameType, TracebackType
+from typing import Any, Callable, Iterator
+
+from .placeholder import UNKNOWN, WORD, Undecided, is_unknown, own
 
 MARK = "\x1eimgkit-failure "
 _DISRUPTIVE = re.compile(r"(?i)shut|stop|quit|exit|kill|crash|restart|reload|reset|error|fail|debug|delete|clear")
 _DELIBERATE = {"SystemExit", "HTTPException", "Abort", "Exit", "ClickException"}
 _MOST_FAILURES = 2000
-_MOST_ITEMS = 100
+_HEADING = "Traceback (most recent call last):\n"
+_MISCALLED = re.compile(r"[\w.<>]+\(\) (missing \d+ required|takes .* positional arguments? but)")
 _STDERR_BYTES = 2000
 _FRAME = "import pandas; pandas.DataFrame({'a': [1]})"
 # Methods that load a back end only once they have real input. Where the module is in use, the code stands in for them.
@@ -35,7 +37,6 @@ STAND_INS = {
 }
 _WITH_SUCH_METHODS = {"polars", "datasets", "pyspark", "dask"}
 
-own: set[str] = set()
 handlers: list[tuple[str, Callable[..., Any]]] = []
 channel = errors = -1
 _modes = threading.local()
@@ -43,48 +44,6 @@ _written: set[str] = set()
 _databases: list[str] = []
 _entered: set[object] = set()
 _failures = 0
-
-
-class Undecided(BaseException):
-    """The placeholder's value was needed. No `except Exception` takes this for an error."""
-
-
-def is_own_caller() -> bool:
-    return sys._getframe(2).f_code.co_filename in own
-
-
-def _undecided(*_: object) -> NoReturn:
-    raise Undecided
-
-
-class _Unknown:
-    """It never becomes text or a truth value, so no error can be about it. Libraries cannot take it for a duck."""
-
-    __bool__ = __len__ = __iter__ = __contains__ = __str__ = __format__ = __fspath__ = __index__ = _undecided
-    __eq__ = __ne__ = __repr__ = __hash__ = _undecided
-
-    def __getattr__(self, name: str) -> _Unknown:
-        if not is_own_caller():
-            raise Undecided
-        return self
-
-    def __call__(self, *_: object, **__: object) -> _Unknown:
-        return self
-
-    __getitem__ = __enter__ = __aenter__ = __call__
-
-    def __exit__(self, *_: object) -> None:
-        pass
-
-    async def __aexit__(self, *_: object) -> None:
-        pass
-
-    def __await__(self) -> Iterator[None]:
-        yield from ()
-        return self  # type: ignore[return-value]
-
-
-UNKNOWN: Any = _Unknown()
 
 
 def stand_in(method: str) -> None:
@@ -98,18 +57,8 @@ def stand_in(method: str) -> None:
                 tell(frame.f_code, frame.f_lineno, traceback.format_exc(), is_sure=True)
 
 
-def items(iterable: Any, is_listing: bool) -> Iterator[Any]:
-    """A listing that is empty may be of a folder that a cluster would fill."""
-    is_empty = True
-    for each in () if iterable is UNKNOWN else itertools.islice(iterable, _MOST_ITEMS):
-        is_empty = False
-        yield each
-    if iterable is UNKNOWN or (is_listing and is_empty):
-        yield UNKNOWN
-
-
 def is_own(function: object) -> bool:
-    if function is UNKNOWN or not callable(function):
+    if is_unknown(function) or not callable(function):
         return False
     return inspect.isfunction(plain := inspect.unwrap(function)) and plain.__code__.co_filename in own
 
@@ -125,10 +74,6 @@ def enter(function: Any) -> None:
             )
 
 
-def is_unknown(value: object) -> bool:
-    return value is UNKNOWN
-
-
 def came_with_the_image(path: object) -> bool:
     """An empty file, or a folder with only a note in it, may hold the place for a mount."""
     with contextlib.suppress(OSError, ValueError):
@@ -139,15 +84,13 @@ def came_with_the_image(path: object) -> bool:
     return False
 
 
-def known(value: object) -> object:
-    return _undecided() if value is UNKNOWN else value
-
-
 def handler(marks: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """`marks` is the text of its own decorators."""
 
     def note(function: Callable[..., Any]) -> Callable[..., Any]:
-        if not _DISRUPTIVE.search(" ".join([function.__name__, *re.findall(r"'/[^']*|'delete'", marks)])):
+        if function not in (each for _, each in handlers) and not _DISRUPTIVE.search(
+            " ".join([function.__name__, *re.findall(r"'/[^']*|'delete'", marks)])
+        ):
             handlers.append((marks, function))
         return function
 
@@ -170,27 +113,80 @@ def is_in(name: str) -> bool:
 
 
 def errors_count() -> bool:
-    return not is_in("catching") and not is_in("recovering")
+    return not any(map(is_in, ("catching", "recovering")))
 
 
-def failed(prepares: bool) -> None:
-    """Called while a statement's error is handled. Raises that again, unless the code is to go on."""
+def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True) -> None:
+    """Called while a statement's error is handled. Raises that again, unless the code is to go on.
+
+    `methods` are those that the statement calls. With `has_stars`, some of its arguments come from a list or a dict.
+    """
     global _failures
     _, error, trace = sys.exc_info()
     assert error
     assert trace
-    if not isinstance(error, Undecided) and (is_in("catching") or _is_deliberate(error, trace)):
+    if is_in("sampling") or (not isinstance(error, Undecided) and (is_in("catching") or _is_deliberate(error, trace))):
         raise error
     if any(map(is_unknown, sys.path)):  # what follows would look in the wrong place
         os._exit(0)
     if not isinstance(error, Undecided) and not is_in("recovering"):
         with contextlib.suppress(Exception, Undecided):
-            _note(error, trace)
+            is_called = isinstance(error, AttributeError) and getattr(error, "name", "") in methods
+            if (is_called and lacks_method(error)) or (not has_stars and _is_miscalled(error)):
+                mark_sure(error)
+            _note(
+                error,
+                *next((frame, line) for frame, line in traceback.walk_tb(trace) if frame.f_code.co_filename in own),
+            )
     _failures += 1
-    # A library whose import broke off would give errors of another kind the next time.
-    codes = (frame.f_code for frame, _ in traceback.walk_tb(trace))
-    is_torn = any(each.co_name == "<module>" and each.co_filename not in {*own, "<string>"} for each in codes)
-    if prepares or is_torn or _failures > _MOST_FAILURES:
+    if prepares or has_torn_an_import(error) or _failures > _MOST_FAILURES:
+        os._exit(0)
+
+
+def failed_within(error: Exception, place: FrameType) -> None:
+    """Of a call with a placeholder, which is made again with samples unless this raises the error."""
+    assert error.__traceback__
+    is_left = is_in("catching") or _is_deliberate(error, error.__traceback__) or _is_miscalled(error)
+    if is_left or has_torn_an_import(error):
+        raise error
+    if errors_count():
+        with contextlib.suppress(Exception, Undecided):
+            _note(error, place, place.f_lineno)
+
+
+def has_torn_an_import(error: BaseException) -> bool:
+    """A library whose import broke off would give errors of another kind the next time."""
+    codes = (frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(each.co_name == "<module>" and each.co_filename not in {*own, "<string>"} for each in codes)
+
+
+def lacks_method(error: BaseException, is_sample: bool = False) -> bool:
+    """Whether an installed library's class has no such name. A sample's must be a main class, and no scalar."""
+    kind, name = type(getattr(error, "obj", None)), getattr(error, "name", "")
+    package = sys.modules.get(kind.__module__.partition(".")[0])
+    is_offered = vars(package or sys).get(kind.__name__) is kind and "numpy.generic" not in str(kind.__mro__)
+    path = vars(package or sys).get("__file__") or os.__file__
+    is_installed = path not in own and ("-packages/" in path or not path.startswith(os.path.dirname(os.__file__)))
+    return is_installed and not hasattr(kind, name) and kind.__module__ != "__main__" and (is_offered or not is_sample)
+
+
+def _is_miscalled(error: BaseException) -> bool:
+    """Whether the application's own line gives a function too few or too many arguments."""
+    frames = [each.filename for each in traceback.extract_tb(error.__traceback__)]
+    last = next((each for each in reversed(frames) if not each.startswith(os.path.dirname(__file__))), None)
+    return isinstance(error, TypeError) and last in (None, *own) and bool(_MISCALLED.match(str(error)))
+
+
+def mark_sure(error: BaseException) -> None:
+    vars(error)["_imgkit_sure"] = True
+
+
+def tell_of(error: BaseException, place: FrameType) -> None:
+    """Of an error that is the image's, unless its wording shows otherwise."""
+    if errors_count():
+        mark_sure(error)
+        _note(error, place, place.f_lineno)
+    if has_torn_an_import(error):
         os._exit(0)
 
 
@@ -204,27 +200,45 @@ def _is_deliberate(error: BaseException, trace: TracebackType) -> bool:
     return is_raised or any(each.__name__ in _DELIBERATE for each in type(error).__mro__)
 
 
-def _note(error: BaseException, trace: TracebackType) -> None:
+def _note(error: BaseException, frame: FrameType, line: int) -> None:
+    callers = (each.f_code for each, _ in traceback.walk_stack(sys._getframe()) if each.f_code.co_filename in own)
+    code = next((each for each in callers if each.co_name != "<lambda>"), frame.f_code)
     path = getattr(error, "filename", None) if isinstance(error, OSError) else None
-    lines = traceback.format_exception(type(error), error, trace)
+    lines = traceback.format_exception(type(error), error, error.__traceback__)
+    if _HEADING in lines and f'File "{code.co_filename}"' not in "".join(lines):
+        place = traceback.format_list([(code.co_filename, line, code.co_name, None)])
+        lines.insert(len(lines) - lines[::-1].index(_HEADING), *place)
     if _databases and re.search("unable to open database|readonly database", lines[-1]):
         path = _databases[-1]
         if not os.access(folder := os.path.dirname(path), os.W_OK) and os.path.isdir(folder):
             lines[-1] = f"{lines[-1].rstrip()}: Permission denied: {path!r}"
     if type(error).__name__ == "CalledProcessError":
-        said = getattr(error, "stderr", None) or os.pread(errors, _STDERR_BYTES, 0)
-        lines.append(os.fsdecode(said[-_STDERR_BYTES:]).strip() + "\n")
+        lines.append(errors_of(error) + "\n")
     path = os.path.abspath(os.fsdecode(path)) if isinstance(path, (str, bytes, os.PathLike)) else ""
-    tell(trace.tb_frame.f_code, trace.tb_lineno, "".join(lines), path)
+    is_sure = "_imgkit_sure" in vars(error)
+    if is_sure or WORD not in lines[-1]:  # a sample may have been kept in some object
+        tell(code, line, "".join(lines), path, is_sure)
+
+
+def errors_of(failure: BaseException) -> str:
+    """What the program of a CalledProcessError printed."""
+    said = getattr(failure, "stderr", None) or os.pread(errors, _STDERR_BYTES, 0)
+    return os.fsdecode(said[-_STDERR_BYTES:]).strip()
 
 
 def tell(code: CodeType, line: int, said: str, path: str = "", is_sure: bool = False) -> None:
     fields = [code.co_name, f"{code.co_filename}, line {line}", said, path, path in _written, is_sure]
-    os.write(channel, (MARK + json.dumps(fields) + "\n").encode())
+    send(MARK + json.dumps(fields) + "\n")
+
+
+def send(text: str) -> None:
+    os.write(channel, text.encode())
 
 
 def audit(event: str, arguments: tuple[Any, ...]) -> None:
     """No server starts, and no file goes that a later handler may want."""
+    if event in ("socket.bind", "socket.connect", "socket.getaddrinfo") and is_in("sampling"):
+        raise Undecided  # a client would wait, and try again
     if event == "socket.bind" and isinstance(arguments[1], tuple) and arguments[1][1]:
         raise OSError("no port is opened in a dry run")
     if event == "subprocess.Popen":  # so that what is there after it has failed is its own

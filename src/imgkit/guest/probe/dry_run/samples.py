@@ -1,103 +1,88 @@
-"""Makes the library calls of a failed statement again, each alone, so that an error can be laid to the image.
-
-A sample takes the place of the input, since many libraries load their parts only for real input.
-"""
+"""Small inputs of the common kinds, with which a library call that needs the input can still be made."""
 
 from __future__ import annotations
 
-import re
-import signal
-import sys
-import traceback
-from typing import Any, Callable
+import contextlib
+import io
+import json
+import os
+import struct
+import wave
+import zipfile
+import zlib
+from typing import Any, Iterator
 
-from . import runtime
-from .runtime import UNKNOWN
+from .placeholder import WORD
 
-_TEXT = "imgkit_sample"
-_SECONDS = 5
-# No other error is surely the same for the real input, which may be of another type.
-_LACKS_A_PART = re.compile(
-    r"(Import|ModuleNotFound)Error|.*(NLTK Downloader|Failed loading language|Do you have \S+ installed)", re.DOTALL
-)
-_LOADS = re.compile(r"load|load_\w+|read_\w+|from_(pretrained|file)|InferenceSession")
-_OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|npu|hip|tensorrt|device")
+FOLDER = f"/tmp/{WORD}"
+_MOST_FIELDS, _SIDE, _RATE = 200, 32, 16000
 
-_waiting: dict[tuple[Any, int, int], Callable[[], None]] = {}
+# The names in the application's code. A sample table has a column for each, so that the code finds the ones it wants.
+fields: dict[str, None] = {}
 
 
-class _Address(str):
-    """Its scheme is the application's, and chooses a library's part. Some of the rest is the sample."""
+def candidates(function: Any) -> Iterator[Any]:
+    """The first three differ in their kind of file, so an error that they share does not come of the input."""
+    if features := features_of(function):
+        yield from [[[0.0] * features]] * 3
+    if "excel" in getattr(function, "__name__", "").lower():
+        yield from [_path("xlsx", _workbook())] * 3
+    yield WORD
+    contents = {"csv": _table(), "json": _record(), "png": _picture(), "wav": _sound()}
+    yield from (_path(suffix, data) for suffix, data in contents.items())
+    yield from (FOLDER, contents["png"], contents["json"], *map(io.BytesIO, list(contents.values())[1:]), [WORD], 1)
 
 
-def address(*pieces: Callable[[], object]) -> str:
-    texts = []
-    for piece in pieces:
-        try:
-            texts.append(str(piece()))
-        except BaseException:
-            texts.append(_TEXT)
-    return (_Address if _TEXT in texts else str)("".join(texts))
+def features_of(method: Any) -> int:
+    """An estimator knows how many numbers it takes."""
+    return int(getattr(getattr(method, "__self__", None), "n_features_in_", 0))
 
 
-def later(parts: Callable[[], tuple[Any, list[Any], dict[str, Any]]]) -> None:
-    """`parts` gives a call's function and arguments. None is made with a keyword that is unknown."""
-    function, given, named = parts()
-    if _is_unknown([function, named]) or runtime.is_own(function) or not runtime.errors_count():
-        return
-    frame = sys._getframe(1)
-    place = (frame.f_code, frame.f_lineno, frame.f_lasti)
-    if _is_unknown(given):
-        _waiting[place] = lambda: _with_a_sample(function, given, named)
-    elif _LOADS.fullmatch(getattr(function, "__name__", "")) and runtime.came_with_the_image(given[0]):
-        _waiting[place] = lambda: _load(function, given, named)
+def is_raw(sample: object) -> bool:
+    """Whether it may be of another kind than the real input. A text that the application has put together is not."""
+    if isinstance(sample, str):
+        return sample == WORD or sample.startswith(FOLDER) or WORD not in sample
+    return isinstance(sample, (bytes, os.PathLike, io.IOBase, int))
 
 
-def call_all() -> None:
-    """They come last, since one may take long, and the alarm then ends the process."""
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(_SECONDS)
-    for (code, line, _), call in list(_waiting.items()):
-        try:
-            call()
-        except Exception:
-            runtime.tell(code, line, traceback.format_exc(), is_sure=True)
+def _path(suffix: str, data: bytes) -> str:
+    """It is written anew, since a call may have taken it for its output."""
+    path = f"{FOLDER}/{WORD}.{suffix}"
+    with contextlib.suppress(OSError):
+        os.makedirs(FOLDER, exist_ok=True)
+        with open(path, "wb") as file:
+            file.write(data)
+    return path
 
 
-def _with_a_sample(function: Any, given: list[Any], named: dict[str, Any]) -> None:
-    try:
-        # An estimator knows how many numbers it takes, and fails on them if another release of its library saved it.
-        features = getattr(getattr(function, "__self__", None), "n_features_in_", 0)
-        function(*([[[0.0] * features]] if features else _sampled(given)), **named)
-    except BaseException as error:
-        said = "".join(traceback.format_exception_only(type(error), error))
-        is_stale = isinstance(error, AttributeError) and type(getattr(error, "obj", None)).__module__.startswith(
-            "sklearn."
-        )
-        if is_stale or (_LACKS_A_PART.match(said) and _TEXT not in said):
-            raise
+def _names() -> list[str]:
+    return [WORD, *fields][:_MOST_FIELDS]
 
 
-def _load(function: Any, given: list[Any], named: dict[str, Any]) -> None:
-    try:
-        function(*given, **named)
-    except BaseException as error:
-        if (
-            isinstance(error, Exception)
-            and not isinstance(error, OSError)
-            and not _OF_A_DEVICE.search(f"{error} {named}")
-        ):
-            raise
+def _table() -> bytes:
+    return "".join(",".join(row) + "\n" for row in (_names(), *([each] * len(_names()) for each in "0101"))).encode()
 
 
-def _is_unknown(value: Any) -> bool:
-    parts = value.values() if type(value) is dict else value if type(value) in (list, tuple) else ()
-    return value is UNKNOWN or type(value) is _Address or any(map(_is_unknown, parts))
+def _record() -> bytes:
+    return json.dumps(dict.fromkeys(_names(), WORD)).encode()
 
 
-def _sampled(value: Any) -> Any:
-    if type(value) is dict:
-        return {name: _sampled(each) for name, each in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(_sampled, value))
-    return _TEXT if value is UNKNOWN else value
+def _picture() -> bytes:
+    header = b"IHDR" + struct.pack(">IIBBBBB", _SIDE, _SIDE, 8, 2, 0, 0, 0)
+    chunks = (header, b"IDAT" + zlib.compress(bytes(_SIDE * (1 + 3 * _SIDE))), b"IEND")
+    framed = (struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def _sound() -> bytes:
+    with wave.open(data := io.BytesIO(), "wb") as sound:
+        sound.setparams((1, 2, _RATE, 0, "NONE", ""))
+        sound.writeframes(bytes(_RATE // 2))
+    return data.getvalue()
+
+
+def _workbook() -> bytes:
+    """Only enough to be taken for one."""
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        archive.writestr("xl/workbook.xml", "")
+    return data.getvalue()

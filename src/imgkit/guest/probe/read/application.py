@@ -8,7 +8,7 @@ import posixpath
 import re
 import sys
 import zipfile
-from typing import Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 from .. import distributions, import_time, loader, module_source
 from ..accounts import EXECUTE, READ, Account
@@ -19,6 +19,15 @@ from ..view import View
 # In more code than this, as in a framework's checkout, a function that lacks its import is an optional feature.
 _SMALL_APPLICATION = 200
 _LISTS_FILES = re.compile(r"(?m)^\s*for .*\b(r?glob|listdir|iterdir|scandir|walk)\(")
+_LOADS_BY_NAME = re.compile(
+    r"importlib|__import__|pickle|joblib|\.load(_model)?\(|subprocess|entry_points|from_pretrained"
+)
+_NAMED_MODULE = re.compile(
+    r"""(?:ROOT_URLCONF *=|\binclude\(|DJANGO_SETTINGS_MODULE["'],|uvicorn\.run\(\s*(?:app=)?) *["']([\w.]+)"""
+)
+_GIVES_A_HANDLER = re.compile(
+    r"urlpatterns|Interface\(|\.click\(|Route\(|add_(api_route|route|url_rule|post)|web\.post"
+)
 # Where a package lists the names that it has dropped.
 _DROPPED = {"numpy": "package:numpy/_expired_attrs_2_0.py"}
 
@@ -62,6 +71,7 @@ class Application(NamedTuple):
     files: tuple[str, ...] = ()
     has_handlers: bool = False
     lists_files: bool = False
+    loads_by_name: bool = False
 
 
 def of_toolkit(view: View, modules: Sequence[str]) -> dict[str, Problem | None]:
@@ -85,6 +95,7 @@ def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tup
 
     graph = Graph(view, lambda path: deep or is_own(path), is_own)
     _start(view, graph, entry)
+    _follow_texts(view, graph, is_own)
     own = [name for name in graph.sources if is_own(graph.reached[name].path)]
     problems = [*_gaps(graph, own), *_in_sources(view, graph, own), *_denied(view, graph, user)]
     latest = MAYBE if len(own) <= _SMALL_APPLICATION else ALWAYS
@@ -103,13 +114,14 @@ def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tup
         files,
         any(_has_handlers(view.files.text(each)) for each in files),
         any(_LISTS_FILES.search(view.files.text(each)) for each in files),
+        any(_LOADS_BY_NAME.search(view.files.text(each)) for each in files),
     )
 
 
 def _has_handlers(text: str) -> bool:
     decorators = re.findall(r"(?m)^\s*@(?:\w+\.)*(\w+)", text)
     return any(map(module_source.HANDLER_OR_COMMAND.fullmatch, decorators)) or bool(
-        module_source.SERVING_METHOD.search(text)
+        module_source.SERVING_METHOD.search(text) or _GIVES_A_HANDLER.search(text)
     )
 
 
@@ -125,15 +137,30 @@ def _installed_elsewhere(view: View) -> tuple[str, ...]:
 
 
 def _installed_from_folder(view: View, entry: Entry) -> tuple[str, ...]:
-    """The folders of the entry's package, if pip installed that from a folder of the user's."""
+    """The folders of the entry's package, if pip installed that from a folder or a wheel of the user's."""
     text = view.files.text(entry.subject) if entry.kind == "script" else f"from {entry.subject}"
     found = []
     for top in set(re.findall(r"(?m)^from (\w+)", text)):
-        for each in distributions.installed(view, top):
-            module = view.find_module(top)
-            if module and '"dir_info"' in view.files.text(each.folder + "/direct_url.json"):
-                found += [folder + "/" for folder in module.folders] or [module.origin or "?"]
+        module = view.find_module(top)
+        if (
+            module
+            and is_installed(module.origin or "")
+            and any(_is_users(view, each, top) for each in _owners(view, top))
+        ):
+            found += [folder + "/" for folder in module.folders] or [module.origin or "?"]
     return tuple(found)
+
+
+def _owners(view: View, top: str) -> list[distributions.Distribution]:
+    return distributions.installed(view, top) or distributions.installed(view)
+
+
+def _is_users(view: View, package: distributions.Distribution, top: str) -> bool:
+    """A published package says where it is from."""
+    if not re.search(rf"(?m)^{top}(/|\.py,)", view.files.text(package.folder + "/RECORD")):
+        return False
+    is_published = re.search(r"(?m)^(Project-URL|Home-page): ", distributions.metadata(view, package.folder))
+    return not is_published or '"dir_info"' in view.files.text(package.folder + "/direct_url.json")
 
 
 def _start(view: View, graph: Graph, entry: Entry) -> None:
@@ -154,8 +181,19 @@ def _start(view: View, graph: Graph, entry: Entry) -> None:
             graph.add_source(path, module_source.read(view, path, "__main__", True), when)
 
 
+def _follow_texts(view: View, graph: Graph, is_own: Callable[[str], bool]) -> None:
+    """Django's settings and tables of URLs are named by texts, and so may uvicorn's application be."""
+    named = [view.env.get("DJANGO_SETTINGS_MODULE", "")] * ("django" in graph.reached)
+    for _ in range(4) if graph.reached.keys() & {"django", "uvicorn"} else ():
+        texts = (view.files.text(each.path) for each in list(graph.reached.values()) if is_own(each.path))
+        named += (name for text in texts for name in _NAMED_MODULE.findall(text))
+        for name in (each for each in named if each and each not in graph.reached and view.find_module(each)):
+            graph.add_module(name, (), CALLED)
+
+
 def _gaps(graph: Graph, own: list[str]) -> Iterator[Problem]:
-    for gap in (each for each in graph.gaps() if each.is_sure):
+    compiles = "pyximport" in graph.reached  # its modules are made when they are imported
+    for gap in (each for each in graph.gaps() if each.is_sure and (each.name or not compiles)):
         through = next((name for name in gap.chain if name not in own), "")
         place = f"{gap.importer}, line {gap.line}" if gap.importer else ""
         if not gap.name:

@@ -1,4 +1,4 @@
-"""An application's own data that is there, and of no use: Git LFS pointers, and databases that it cannot write."""
+"""An application's own data that is of no use: Git LFS pointers, misplaced models, databases that it cannot write."""
 
 from __future__ import annotations
 
@@ -6,13 +6,16 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from ..files import Status
+from ..files import NOT_THE_IMAGE, Status
 from ..view import View
 
 # A pointer is three lines, and only the digits of the size vary in number.
 POINTER_SIZES = range(120, 141)
 _START = "version https://git-lfs.github.com/spec/"
 _USUAL = ("/app", "/model", "/models", "/opt/ml/model")
+MODEL_SUFFIX = r"\.(?:pkl|pickle|joblib|onnx|pth?|safetensors|gguf|ckpt|h5|keras|tflite|cbm|ubj|engine)\b"
+_NOT_THE_APPLICATIONS = (*NOT_THE_IMAGE, "/usr", "/lib", "/var/lib", "/opt/conda", "/opt/venv", "/opt/rocm")
+_NOT_THE_MODEL = re.compile(r"(?i)-packages|test|example|sample|fixture|demo|default|fallback|dummy|tiny")
 _WRITES = re.compile(r"(?i)\binsert\s+(or \w+ )?into\b|\bupdate \w+ set\b|\bdelete from\b|session\.add\(")
 
 
@@ -35,6 +38,14 @@ class Database(NamedTuple):
 def pointers(view: View) -> list[Pointer]:
     paths = _paths(view)
     return [Pointer(path, _user(view, path, paths)) for path in sorted(paths) if _is_pointer(view, path)]
+
+
+def namesakes(view: View, path: str) -> list[str]:
+    """The files of that name in other folders, if nothing is at the path."""
+    name = posixpath.basename(path)
+    listed = () if view.files.status(path) else view.files.walk("/", _NOT_THE_APPLICATIONS)
+    found = [posixpath.join(folder, name) for folder, names in listed if name in names]
+    return [each for each in found if each != path and not _NOT_THE_MODEL.search(each)]
 
 
 def written_databases(view: View) -> list[Database]:

@@ -124,12 +124,19 @@ class Start(NamedTuple):
 
 
 def gather(
-    view: View, argv: Sequence[str], workdir: str, user: str = "", supplied: Sequence[str] = (), deep: bool = True
+    view: View,
+    argv: Sequence[str],
+    workdir: str,
+    user: str = "",
+    supplied: Sequence[str] = (),
+    deep: bool = True,
+    volumes: Sequence[str] = (),
 ) -> Start:
     """`supplied` has patterns of the libraries and the paths that the host brings.
 
-    With `deep`, Python's imports are followed through installed packages too.
+    With `deep`, Python's imports are followed through installed packages too. Of `volumes`, the empty are mounted.
     """
+    supplied = [*supplied, *(each.rstrip("/") for each in volumes if not view.files.names(each))]
     following = _Following(view, account(view.files, user) if user else Account(), workdir, supplied, deep)
     if argv:
         following.follow(Launch(tuple(argv), view.env, workdir), _DEEPEST)
@@ -325,11 +332,11 @@ class _Following:
         # It may also be a package, or end in a name, for which celery has its own search.
         if module and self._status(posixpath.join(launch.cwd, module.replace(".", "/") + ".py")):
             self._read_code(python, Entry("app", module), launch, [launch.cwd])
-        found = launchers.application([*arguments, *launch.unread]) if name in launchers.SERVERS else None
-        if not found or launch.env.keys() & launchers.SERVER_VARIABLES:
+        if name not in launchers.SERVERS or launch.env.keys() & launchers.SERVER_VARIABLES:
             return
-        folders = [posixpath.join(launch.cwd, each) for each in (found[1], "")]
-        if not any(self._status(posixpath.join(each, "gunicorn.conf.py")) for each in folders):
+        words = [*arguments, *launch.unread]
+        if found := launchers.application(name, words, lambda path: self._text(posixpath.join(launch.cwd, path))):
+            folders = [posixpath.join(launch.cwd, each) for each in (found[1], "")]
             self._read_code(python, Entry("app", found[0]), launch, folders)
 
     def _read_code(self, python: Program, entry: Entry, launch: Launch, first: list[str]) -> None:

@@ -9,15 +9,17 @@ import sys
 from typing import NamedTuple, Sequence
 
 from .. import process
+from ..dry_run.calls import BEGUN, ENDED
 from ..dry_run.runtime import MARK
 from ..live import Live
+from ..read.data_files import MODEL_SUFFIX
 from ..worker import FOLDER
 
 _START = (
     f"import sys; sys.path.append({FOLDER!r}); from {__name__.rsplit('.', 2)[0]}.dry_run import driver; driver.main()"
 )
 _METRICS = "PROMETHEUS_MULTIPROC_DIR"
-_OUTPUT_BYTES = 16 << 20
+_OUTPUT_BYTES, _MOST_FAILURES, _SAMPLING_SECONDS = 16 << 20, 2000, 4
 _INSTALLS = re.compile(r"(?:pip3?|apt-get|apt|conda|uv)\W{1,5}(?:install|add|sync)|locale-gen")
 _FETCHES = re.compile(r"(?i)download|urlretrieve|extractall|unpack_archive|\b(?:clone|wget|curl|gsutil|s3)\b")
 _OF_DATA = re.compile(r"FileNotFoundError|NLTK Downloader|\[E050\]")
@@ -33,6 +35,7 @@ class Failure(NamedTuple):
     """`path` is the file that the error names, and `filled` are the folders above it that are the image's own.
 
     With `is_sure`, all that the call got was imgkit's or the image's, so the error needs no known wording.
+    An absent file that `may_come_later` is told of only if it is a model.
     """
 
     function: str
@@ -41,6 +44,7 @@ class Failure(NamedTuple):
     path: str = ""
     filled: tuple[str, ...] = ()
     is_sure: bool = False
+    may_come_later: bool = False
 
 
 class Plan(NamedTuple):
@@ -62,24 +66,30 @@ def gather(fields: Sequence[object], timeout: float) -> list[Failure]:
     text = "\n".join([before, *map(files.text, plan.files)])
     if _INSTALLS.search(before) or re.search(r"""["']pip["']|pip install["' ]*[{+]|os\.system""", text):
         return []
-    asked = json.dumps(plan._asdict()).encode()
-    ran = process.run(
-        [sys.executable, "-B", "-c", _START], dict(os.environ), timeout, _OUTPUT_BYTES, asked, plan.folder
-    )
+    output = _run(plan, _SAMPLING_SECONDS, timeout)
+    if output.count(BEGUN) > output.count(ENDED):  # a sample ended it early
+        output += _run(plan, 0, timeout)
     found = {}
-    for line in (each for each in ran.stdout.split(MARK)[1:] if each.endswith("\n")):
+    for line in re.findall(f"{MARK}(.*)\n", output):
         function, place, said, path, is_written, is_sure = json.loads(line)
-        if not _is_of_the_dry_run(said, text, plan.files) and not _may_come_later(
-            said, path, is_written, text, plan.folder
-        ):
-            found[place, is_sure] = Failure(function, place, said[-20_000:], path, _filled(path), is_sure)
-    return list(found.values())
+        is_open = _may_come_later(said, path, is_written, text, plan.folder)
+        is_told = not is_open or (re.search(MODEL_SUFFIX, path) and not is_written and not _FETCHES.search(text))
+        if is_told and not _is_of_the_dry_run(said, text, plan.files):
+            found[place, said[-200:], is_sure] = Failure(
+                function, place, said[-20_000:], path, _filled(path), is_sure, is_open
+            )
+    return list(found.values())[:_MOST_FAILURES]
+
+
+def _run(plan: Plan, sampling: float, timeout: float) -> str:
+    argv, asked = [sys.executable, "-B", "-c", _START], json.dumps({**plan._asdict(), "sampling": sampling}).encode()
+    return process.run(argv, dict(os.environ), timeout, _OUTPUT_BYTES, asked, plan.folder).stdout
 
 
 def _is_of_the_dry_run(said: str, text: str, files: Sequence[str]) -> bool:
     """Whether a name may be missing only because the statement that sets it was passed over."""
-    lacked = re.search(r"module '[\w.]+' has no attribute '(\w+)'", said)
-    is_set = lacked and re.search(rf"\.{lacked[1]}\s*=[^=]|global .*\b{lacked[1]}\b", text)
+    lacked = re.search(r"has no attribute '(\w+)'", said)
+    is_set = lacked and re.search(rf"\.{lacked[1]}\s*=[^=]|global .*\b{lacked[1]}\b|setattr\(", text)
     return bool(is_set or _OF_THE_DRY_RUN.search(said) or any(f"' ({each})" in said for each in files))
 
 

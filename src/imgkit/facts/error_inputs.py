@@ -1,0 +1,107 @@
+"""The paths and variables that a failing line of Python depends on, by a backward slice of its file."""
+
+import ast
+import contextlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_SHORTEST_MESSAGE = 8
+
+
+class Inputs(NamedTuple):
+    """`texts` are the constants that begin a value. `variables` are read with no default, and `optional` with one.
+
+    With `gives_up`, the line is the program's own refusal to go on.
+    """
+
+    texts: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    gives_up: bool = False
+
+
+def of_line(source: str, line: int) -> Inputs:
+    tree = _parsed(source)
+    around = [each for each in _statements(tree) if each.lineno <= line <= (each.end_lineno or 0)]
+    return _sliced(tree, around, isinstance(around[-1], ast.Raise | ast.Assert)) if around else Inputs()
+
+
+def of_message(source: str, message: str) -> Inputs:
+    """Of the one statement that has the words which a program printed as it gave up."""
+    tree = _parsed(source)
+    texts = (each for each in ast.walk(tree) if isinstance(each, ast.Constant) and isinstance(each.value, str))
+    lines = {
+        each.lineno for each in texts if len(said := str(each.value).strip()) >= _SHORTEST_MESSAGE and said in message
+    }
+    around = [each for each in _statements(tree) for line in lines if each.lineno <= line <= (each.end_lineno or 0)]
+    return _sliced(tree, around, True) if len(lines) == 1 and around else Inputs()
+
+
+def _parsed(source: str) -> ast.Module:
+    with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+        return ast.parse(source)
+    return ast.Module([], [])
+
+
+def _statements(tree: ast.AST) -> Iterator[ast.stmt]:
+    """Each comes after those that hold it."""
+    return (each for each in ast.walk(tree) if isinstance(each, ast.stmt))
+
+
+def _sliced(tree: ast.Module, around: list[ast.stmt], gives_up: bool) -> Inputs:
+    waiting = _header(around[-1])
+    waiting += [each.test for each in around if isinstance(each, ast.If) and gives_up][-1:]
+    modules = {each.asname or each.name.partition(".")[0] for each in ast.walk(tree) if isinstance(each, ast.alias)}
+    seen, texts, variables = set(modules), [], {}
+    for node in waiting:  # it grows
+        if isinstance(node, ast.Name) and node.id not in seen:
+            seen.add(node.id)
+            waiting += (part for each in _statements(tree) if _sets(each, node.id) for part in _value(each))
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            texts.append(node.value)
+        elif name := _variable(node):
+            variables[name] = any(getattr(each, "value", True) for each in getattr(node, "args", ())[1:])
+            waiting += getattr(node, "args", ())[1:]
+        elif isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or) and (name := _variable(node.values[0])):
+            variables[name] = True
+            waiting += node.values[1:]
+        elif isinstance(node, ast.BinOp | ast.JoinedStr):
+            first, *rest = node.values or [node] if isinstance(node, ast.JoinedStr) else [node.left, node.right]
+            waiting += [first] * (first is not node) + [each for each in rest if not isinstance(each, ast.Constant)]
+        else:
+            waiting += ast.iter_child_nodes(node)
+    required = tuple(name for name, has_default in variables.items() if not has_default)
+    return Inputs(tuple(texts), required, tuple(variables.keys() - set(required)), gives_up)
+
+
+def _header(node: ast.stmt) -> list[ast.AST]:
+    """Its own expressions, without those of the statements in it, or of what it assigns to."""
+    parts = (each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.stmt | ast.excepthandler))
+    return [each for each in parts if not isinstance(getattr(each, "ctx", None), ast.Store)]
+
+
+def _value(node: ast.stmt) -> list[ast.AST]:
+    if isinstance(node, _FUNCTIONS):
+        return [each.value for each in ast.walk(node) if isinstance(each, ast.Return) and each.value]
+    return _header(node)
+
+
+def _sets(node: ast.stmt, name: str) -> bool:
+    """By assigning or defining it, or by a call of its method, as in config.read(path)."""
+    if isinstance(node, _FUNCTIONS):
+        return node.name == name
+    if isinstance(node, ast.Expr):
+        return getattr(getattr(getattr(node.value, "func", None), "value", None), "id", "") == name
+    own = (each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.stmt | ast.excepthandler))
+    names = (each for part in own for each in ast.walk(part) if isinstance(each, ast.Name))
+    return any(each.id == name and isinstance(each.ctx, ast.Store) for each in names)
+
+
+def _variable(node: ast.AST) -> str:
+    """The name in os.getenv(NAME), os.environ.get(NAME) or os.environ[NAME]."""
+    if isinstance(node, ast.Call) and node.args and ast.unparse(node.func).endswith(("getenv", "environ.get")):
+        return str(getattr(node.args[0], "value", "")) * isinstance(node.args[0], ast.Constant)
+    if isinstance(node, ast.Subscript) and ast.unparse(node.value).endswith("environ"):
+        return str(getattr(node.slice, "value", "")) * isinstance(node.slice, ast.Constant)
+    return ""

@@ -1,0 +1,246 @@
+"""Makes the application's calls. A library that cannot take the placeholder gets samples.
+
+Many libraries load their parts only for real input. What comes of a sample is a placeholder again.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import functools
+import inspect
+import itertools
+import os
+import re
+import signal
+import sys
+import time
+import traceback
+from typing import Any, Callable, Iterable, Iterator
+
+from . import runtime, samples
+from .placeholder import (
+    NO_SAMPLE,
+    UNKNOWN,
+    WORD,
+    Absent,
+    Undecided,
+    Unknown,
+    is_typical,
+    is_unknown,
+    known,
+    replaced,
+    sample_of,
+    sample_or_word,
+    unknowns_in,
+)
+
+BEGUN, ENDED = "\x1eimgkit-sample\n", "\x1eimgkit-sampled\n"
+_SECONDS, _MOST_ITEMS, _AGREEING = 4, 100, 3
+# No other error is surely the same for the real input, which may be of another type.
+_LACKS_A_PART = re.compile(
+    r"(Import|ModuleNotFound)Error|AttributeError: module '|TypeError: .*unexpected keyword argument|Tesseract\w*Error"
+    r"|NLTK Downloader|Do you have \S+ installed|Is poppler installed|cannot open shared object|Can't open lib '"
+    r"|Unknown (en|de)coder '|: (\d+: \S+:|command) not found|: Cannot exec: |GDAL_DATA|must be installed"
+)
+_LOADS = re.compile(r"load|load_\w+|read_\w+|from_(pretrained|file)|InferenceSession")
+_OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|tensorrt|device|(?<![a-z])(npu|hip)")
+# What these return is of one type, whatever they are given.
+_MAKES_ONE_TYPE = re.compile(
+    r"read_(csv|table|parquet|feather|sql\w*)|open_dataset|from_?\w+|(as)?array|im(read|decode)"
+)
+_GIVES_NONE_FOR_AN_ERROR = re.compile(r"im(read|decode)")
+# A keyword by which the input would choose the part that is needed.
+_CHOOSES = re.compile(r"engine|backend|format|method|mode|driver|device|provider|type|kind|parser|features|lang|codec")
+_ASK_FOR_A_TYPE = (isinstance, type, callable, id)
+# These are given a function that they call for each request.
+_TAKES_A_HANDLER = re.compile(
+    r"(Chat)?Interface|click|Route|add_(api_route|route|url_rule|get|post)|post|basic_consume"
+)
+
+seconds_left = 0.0
+
+
+def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
+    """The application's code calls the result, so that no frame comes between it and a function that looks back."""
+    name = "" if is_unknown(function) else str(getattr(function, "__name__", ""))
+    if _TAKES_A_HANDLER.fullmatch(name):
+        for each in [each for each in (*given, *named.values()) if runtime.is_own(each)][:1]:
+            runtime.handler(" ".join(repr(each) for each in given if type(each) is str))(each)
+    if is_unknown(function) or (unknowns_in((given, named)) and not runtime.is_own(function) and function is not known):
+        return functools.partial(_with_unknowns, function, given, named)
+    if given and _LOADS.fullmatch(name) and not runtime.is_own(function) and runtime.came_with_the_image(given[0]):
+        return functools.partial(_load, function, given, named)
+    return functools.partial(function, *given, **named)
+
+
+def part(expression: Callable[[], Any], about: tuple[tuple[str, ...], bool]) -> Any:
+    try:
+        return expression()
+    except BaseException:
+        runtime.failed(False, *about)
+    return UNKNOWN
+
+
+def text(template: Callable[..., str], *values: Any) -> Any:
+    """An f-string."""
+    if not unknowns_in(values):
+        return template(*values)
+    with contextlib.suppress(Exception):
+        return Unknown(template(*replaced(values, sample_or_word)))
+    return UNKNOWN
+
+
+def whole(made: Any) -> Any:
+    """A list that is made of the input is of unknown length."""
+    return Unknown(replaced(made, sample_or_word)) if unknowns_in(made) else made
+
+
+def unpacked(value: Any, count: int) -> Any:
+    if not is_unknown(value):
+        return value
+    parts = list(sample_of(value)) if isinstance(sample_of(value), (tuple, list)) else []
+    return list(map(Unknown, parts)) if len(parts) == count else [UNKNOWN] * count
+
+
+def items(iterable: Any, is_listing: bool) -> Iterator[Any]:
+    """A listing that is empty may be of a folder that a cluster would fill."""
+    if is_unknown(iterable):
+        first = NO_SAMPLE
+        with contextlib.suppress(Exception, Undecided), _sampling():
+            first = next(iter(() if type(sample_of(iterable)) is str else sample_of(iterable)))
+        yield Unknown(first)
+        return
+    is_empty = True
+    for each in itertools.islice(iterable, _MOST_ITEMS):
+        is_empty = False
+        yield each
+    yield from [UNKNOWN] * (is_listing and is_empty)
+
+
+def each_of(iterable: Any) -> Any:
+    """For a comprehension."""
+    return items(iterable, False) if is_unknown(iterable) else iterable
+
+
+def arguments(parser: argparse.ArgumentParser) -> Any:
+    """Of a parser's defaults, only the image's own files are likely to be used."""
+    defaults = {each.dest: each.default for each in parser._actions if isinstance(each.default, (str, os.PathLike))}
+    kept = {name: each for name, each in defaults.items() if os.path.isfile(each) and runtime.came_with_the_image(each)}
+    return _Namespace(**kept) if kept else UNKNOWN
+
+
+class _Namespace(argparse.Namespace):
+    def __getattr__(self, name: str) -> Any:
+        return UNKNOWN
+
+
+def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    """All that it gets is the image's, so an error needs no known wording."""
+    try:
+        return function(*given, **named)
+    except Exception as error:
+        if not isinstance(error, OSError) and not _OF_A_DEVICE.search(f"{error} {named}"):
+            runtime.mark_sure(error)
+        raise
+
+
+def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    place, unknowns = sys._getframe(1), unknowns_in((given, named))
+    if is_unknown(function):
+        has_type, function = is_typical(function), sample_of(function)
+        keeps_type = has_type and not unknowns
+        if has_type and type(function) is Absent and runtime.lacks_method(function.error, is_sample=True):
+            runtime.tell_of(function.error, place)
+    elif any(function is each for each in _ASK_FOR_A_TYPE):
+        return UNKNOWN
+    else:
+        try:
+            return function(*given, **named)
+        except Undecided:
+            pass
+        except Exception as error:
+            runtime.failed_within(error, place)
+        makes_one = isinstance(function, type) or _MAKES_ONE_TYPE.fullmatch(getattr(function, "__name__", ""))
+        keeps_type = bool(makes_one) and not unknowns_in((given[1:], named))
+    # The application's own code never gets a sample, since its conditions would go by that.
+    for each in [each for each in (*given, *named.values()) if runtime.is_own(each)][:1]:
+        runtime.enter(each)
+        return UNKNOWN
+    if not callable(function) or runtime.is_own(getattr(function, "__func__", function)):
+        return UNKNOWN
+    with contextlib.suppress(Undecided), _sampling():
+        sample, fault = _with_samples(function, given, named)
+        if fault and not any(_CHOOSES.search(name) for name in named if unknowns_in(named[name])):
+            runtime.tell_of(fault, place)
+        return Unknown(sample, keeps_type)
+    return UNKNOWN
+
+
+@contextlib.contextmanager
+def _sampling() -> Iterator[None]:
+    """The alarm ends a process that takes too long. The dry run is then made again, with no samples."""
+    global seconds_left
+    if seconds_left <= 0 or runtime.is_in("sampling"):
+        raise Undecided
+    began = time.monotonic()
+    runtime.send(BEGUN)
+    signal.alarm(_SECONDS)
+    try:
+        with runtime.mode("sampling"):
+            yield
+    finally:
+        signal.alarm(0)
+        runtime.send(ENDED)
+        seconds_left -= time.monotonic() - began
+
+
+def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, Exception | None]:
+    """The first result. With none, the error that the real input would give too, if there is one."""
+    if given and samples.features_of(function):
+        given = (UNKNOWN, *given[1:])
+    unknowns, errors = unknowns_in((given, named)), []
+    attempts: Iterable[Callable[[Unknown], object]] = (
+        functools.partial(lambda one, _: one, each) for each in samples.candidates(function)
+    )
+    has_own = not unknowns or any(sample_or_word(each) is not WORD for each in unknowns)
+    is_exact = has_own and not any(samples.is_raw(sample_or_word(each)) for each in unknowns[:1])
+    for attempt in itertools.chain([sample_or_word] * has_own, attempts if unknowns else ()):
+        try:
+            result = function(*replaced(given, attempt), **replaced(named, attempt))
+        except (Exception, SystemExit) as error:
+            errors.append(error)
+            is_first = has_own and len(errors) == 1
+            if isinstance(error, Exception) and is_first and (_is_denied(error) or (is_exact and _lacks_a_part(error))):
+                return NO_SAMPLE, error
+            if runtime.has_torn_an_import(error) and not _lacks_a_part(error):
+                os._exit(0)
+        else:
+            if inspect.iscoroutine(result):
+                result.close()
+                return NO_SAMPLE, None
+            if result is not None or not _GIVES_NONE_FOR_AN_ERROR.fullmatch(getattr(function, "__name__", "")):
+                return result, None
+    first = errors[has_own : has_own + _AGREEING]
+    is_shared = len(first) == _AGREEING and len({_said(each).splitlines()[-1] for each in first}) == 1
+    return NO_SAMPLE, first[0] if is_shared and isinstance(first[0], Exception) and _lacks_a_part(first[0]) else None
+
+
+def _said(error: BaseException) -> str:
+    if type(error).__name__ == "CalledProcessError":
+        return runtime.errors_of(error) or "nothing"
+    return "".join(traceback.format_exception_only(type(error), error)).strip()
+
+
+def _lacks_a_part(error: BaseException) -> bool:
+    """An estimator lacks an attribute if another release of its library saved it."""
+    is_stale = isinstance(error, AttributeError) and type(getattr(error, "obj", None)).__module__.startswith("sklearn.")
+    frames = traceback.extract_tb(error.__traceback__)
+    lacks_program = isinstance(error, FileNotFoundError) and frames[-1].name == "_execute_child"
+    return WORD not in _said(error) and bool(is_stale or lacks_program or _LACKS_A_PART.search(_said(error)))
+
+
+def _is_denied(error: Exception) -> bool:
+    """In a folder that the application chose."""
+    folder = os.path.dirname(str(error.filename)) if isinstance(error, PermissionError) else ""
+    return folder not in ("", "/") and WORD not in folder

@@ -1,0 +1,157 @@
+"""The value of whatever comes of the input. It may carry a sample of itself, which no condition ever sees."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from typing import Any, Callable, Iterator, NoReturn
+
+WORD = "imgkit_sample"
+NO_SAMPLE: Any = object()
+_OPERATORS = "add sub mul matmul truediv floordiv mod and or xor eq ne lt le gt ge"
+
+own: set[str] = set()
+
+
+class Undecided(BaseException):
+    """The placeholder's value was needed. No `except Exception` takes this for an error."""
+
+
+def is_own_caller() -> bool:
+    return sys._getframe(2).f_code.co_filename in own
+
+
+def _undecided(*_: object) -> NoReturn:
+    raise Undecided
+
+
+class Absent:
+    """The sample of an attribute that its owner's sample lacks."""
+
+    def __init__(self, error: AttributeError) -> None:
+        self.error = error
+
+
+class Unknown:
+    """It never becomes text or a truth value, so no error can be about it. Libraries cannot take it for a duck.
+
+    With `is_typical`, the real value is sure to be of the sample's type.
+    """
+
+    __slots__ = ("_imgkit",)
+    __bool__ = __len__ = __iter__ = __contains__ = __str__ = __format__ = __fspath__ = __index__ = _undecided
+    __repr__ = __hash__ = _undecided
+    __array_ufunc__ = None  # so that NumPy leaves its operators to this class
+
+    def __init__(self, sample: Any = NO_SAMPLE, is_typical: bool = False) -> None:
+        object.__setattr__(self, "_imgkit", (sample, is_typical))
+
+    def __getattr__(self, name: str) -> Any:
+        if not is_own_caller() or name.startswith("__"):
+            raise Undecided
+        return _derived(_attribute, self, name)
+
+    def __getitem__(self, key: object) -> Any:
+        return _derived(operator.getitem, self, key)
+
+    def __setitem__(self, key: object, value: object) -> None:
+        _derived(operator.setitem, self, key, value)
+
+    def __invert__(self) -> Any:
+        return _derived(operator.invert, self)
+
+    def __neg__(self) -> Any:
+        return _derived(operator.neg, self)
+
+    def __call__(self, *_: object, **__: object) -> Any:
+        return UNKNOWN
+
+    def __enter__(self) -> Unknown:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    __setattr__ = __exit__
+
+    def __aenter__(self) -> Unknown:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        pass
+
+    def __await__(self) -> Iterator[None]:
+        yield from ()
+        return self  # type: ignore[return-value]
+
+
+UNKNOWN: Any = Unknown()
+
+
+def is_unknown(value: object) -> bool:
+    return type(value) is Unknown
+
+
+def sample_of(value: Unknown) -> Any:
+    return value._imgkit[0]
+
+
+def is_typical(value: Unknown) -> bool:
+    return bool(value._imgkit[1])
+
+
+def known(value: object) -> object:
+    return _undecided() if is_unknown(value) else value
+
+
+def unknowns_in(value: Any, depth: int = 4) -> list[Unknown]:
+    """Those in a small list, tuple or dict too."""
+    if is_unknown(value):
+        return [value]
+    if type(value) not in (dict, list, tuple) or not depth or len(value) > 100:
+        return []
+    parts = value.values() if type(value) is dict else value
+    return [each for part in parts for each in unknowns_in(part, depth - 1)]
+
+
+def replaced(value: Any, by: Callable[[Unknown], object]) -> Any:
+    if is_unknown(value):
+        return by(value)
+    if not unknowns_in(value):
+        return value
+    if type(value) is dict:
+        return {name: replaced(each, by) for name, each in value.items()}
+    return type(value)(replaced(each, by) for each in value)
+
+
+def sample_or_word(value: Unknown) -> Any:
+    sample = sample_of(value)
+    return WORD if sample is NO_SAMPLE or type(sample) is Absent else sample
+
+
+def _attribute(sample: object, name: str) -> object:
+    try:
+        return getattr(sample, name)
+    except AttributeError as error:
+        return Absent(error)
+
+
+def _derived(function: Callable[..., Any], *operands: Any) -> Any:
+    unknowns = unknowns_in(operands)
+    if all(sample_or_word(each) is WORD for each in unknowns) and function not in (operator.add, operator.truediv):
+        return UNKNOWN
+    try:
+        sample = function(*replaced(operands, sample_or_word))
+    except Exception:
+        return UNKNOWN
+    return Unknown(sample, len(unknowns) == 1 and is_typical(unknowns[0]) and unknowns[0] is operands[0])
+
+
+def _add_operator(name: str) -> None:
+    function = getattr(operator, f"__{name}__")
+    setattr(Unknown, f"__{name}__", lambda self, other: _derived(function, self, other))
+    setattr(Unknown, f"__r{name}__", lambda self, other: _derived(function, other, self))
+
+
+for _name in _OPERATORS.split():
+    _add_operator(_name)

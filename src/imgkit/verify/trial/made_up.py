@@ -1,0 +1,102 @@
+"""Starts a command again with a made-up value for what it lacked, to see whether it then shows a fault of the image."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from imgkit.facts.trial import Trial, TrialRun
+from imgkit.verify.trial.diagnosis import UNEXPLAINED
+from imgkit.verify.trial.session import Start
+
+# A command that died sooner is worth another start.
+_SECONDS = 30
+_WORD, _FOLDER = "imgkit-placeholder", "/tmp/."
+_MOST_VARIABLES, _MOST_SUBCOMMANDS = 6, 4
+_SECRET = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+# With no network, these are as good as the real ones, and choose nothing.
+_VALUES = {
+    _SECRET: _WORD,
+    re.compile(r"(HOST|HOSTNAME|USER|USERNAME|BUCKET|(DB|DATABASE)_NAME)$"): _WORD,
+    re.compile(r"_PORT$"): "8000",
+    re.compile(r"REDIS\w*_UR[LI]$"): f"redis://{_WORD}",
+}
+_LACKS_A_PART = re.compile(
+    r": (command )?not found$|is not a git command|while loading shared libraries|No module named|: Cannot exec: "
+    r"|^(\S+\.)?ImportError|got an unexpected keyword argument"
+)
+_CANNOT_RUN = re.compile(r"bad interpreter|required file not found|\\r'|\.sh: Permission denied")
+_LABEL = re.compile(r"""(?m)(?:^|\bin|;;)\s*\(?["']?([a-z][\w-]*)["']?(?:\s*\|[^)\n]*)?\)""")
+_OPEN_INPUT = "It reads its standard input: give it some, as with `sh -c 'echo ... | COMMAND'` in `trial.args`."
+
+Again = Callable[[Start], Trial]
+
+
+def arguments_for(script: str, given: Sequence[str]) -> list[tuple[str, ...]]:
+    """As many as a shell script counts, after each of the subcommands between which it chooses."""
+    choice = re.search(r"""(?s)\bcase +"?\$\{?1\b\S* (in\b.*?)\besac""", script)
+    firsts = [[each] for each in _LABEL.findall(choice[1])[:_MOST_SUBCOMMANDS]] if choice and not given else []
+    count = int((re.findall(r'\$#"? +(?:[!=]?=|-eq|-ne) +"?([1-9])', script) or ["4"])[0])
+    return [(*first, *[_FOLDER] * max(count - len(first), 1)) for first in firsts or [list(given)]]
+
+
+def past_its_needs(tried: TrialRun, start: Start, arguments: Sequence[tuple[str, ...]], again: Again) -> TrialRun:
+    """Each of `arguments` is for one start. `again` makes a start, and those that follow from it."""
+    trial, short = tried.trial, replace(start, timeout=min(start.timeout, _SECONDS))
+    if trial.seconds >= _SECONDS:
+        return tried
+    if trial.supply == UNEXPLAINED:
+        return replace(tried, trial=_unless_it_wants_input(trial, start, again))
+    found = None
+    if trial.needs == "variable":
+        found = _with_a_variable(trial.subject, short, not tried.program, again)
+    elif trial.needs == "argument" and not tried.program and _FOLDER not in start.args:
+        found = _with_arguments(short, arguments, again)
+    return replace(tried, trial=found or trial)
+
+
+def _with_a_variable(name: str, start: Start, is_script: bool, again: Again) -> Trial | None:
+    """A folder serves for most that a script asks for."""
+    value = next((each for pattern, each in _VALUES.items() if pattern.search(name)), _FOLDER * is_script)
+    made_up = sum(_WORD in each or each == _FOLDER for each in start.env.values())
+    if not value or not name.isidentifier() or name in start.env or made_up >= _MOST_VARIABLES:
+        return None
+    trial = again(replace(start, env={**start.env, name: value}))
+    is_shown = trial.supply != UNEXPLAINED and _WORD not in trial.cause + trial.log and value == _WORD
+    return (
+        _told(trial, "input" if is_script else name)
+        if trial.outcome == "failed" and (is_shown or _lacks_a_part(trial))
+        else None
+    )
+
+
+def _with_arguments(start: Start, arguments: Sequence[tuple[str, ...]], again: Again) -> Trial | None:
+    """One script often serves several images, so a subcommand may lack its packages, but not all of them may."""
+    trials = [again(replace(start, args=each)) for each in arguments]
+    failed = [each for each in trials if each.outcome == "failed" and _CANNOT_RUN.search(each.cause + each.log)]
+    failed += trials * all(each.outcome == "failed" and _lacks_a_part(each) for each in trials)
+    return _told(failed[0], "input") if failed else None
+
+
+def _lacks_a_part(trial: Trial) -> bool:
+    return (
+        bool(any(map(_LACKS_A_PART.search, (trial.cause, *trial.log.splitlines()[:1]))))
+        and _FOLDER not in trial.cause
+        and _WORD not in trial.cause
+    )
+
+
+def _told(trial: Trial, what: str) -> Trial:
+    return (
+        trial
+        if trial.reached.startswith("with made-up")
+        else replace(trial, reached=f"with made-up {what}, {trial.reached}")
+    )
+
+
+def _unless_it_wants_input(trial: Trial, start: Start, again: Again) -> Trial:
+    """A filter dies of its empty standard input, and waits if that stays open."""
+    if not start.open_input:
+        waiting = again(replace(start, open_input=True))
+        if waiting.outcome == "ran" and not waiting.finished and "listening" not in waiting.reached:
+            return replace(trial, outcome="incomplete", needs="input", supply=_OPEN_INPUT)
+    return trial
