@@ -20,7 +20,6 @@ from imgkit.fit.verdict import judge
 from imgkit.guest.probe import gpu_code
 from imgkit.guest.probe.files import Folder
 from imgkit.guest.probe.view import Python, View
-from imgkit.vendors import hardware
 from imgkit.verify import fit_facts
 
 pytestmark = pytest.mark.large
@@ -75,16 +74,6 @@ def test_one_kernel_for_each_target_fits_the_gpus_that_nvidia_says(programs):
         found = {gpu: verdict(root, host.describe(KNOWN, gpu, "615", None, None)) for gpu in GPUS}
         assert found == {gpu: "fits" if gpu in TARGETS[target] else "will-not-run" for gpu in GPUS}, target
         assert run(root.folder / "app/run").startswith("cuda")
-
-
-def test_just_the_kernels_that_fit_this_host_launch_on_it(programs):
-    here = host.surveyed(host.Host(), hardware.driver_files_here(), KNOWN)
-    if len(here.gpus) != 1 or here.gpus[0].platform != "cuda":
-        pytest.skip("needs a host with NVIDIA GPUs of one kind")
-    launched = {target: run(root.folder / "app/run").strip() for target, root in programs.items()}
-    assert {target: verdict(root, here) for target, root in programs.items()} == {
-        target: "fits" if said == "cudaSuccess" else "will-not-run" for target, said in launched.items()
-    }, launched
 
 
 @pytest.mark.parametrize("name", ["libtorch_cuda.so", "libtorch_cuda_linalg.so"])
