@@ -219,6 +219,7 @@ SERVERS = {
         "absent",
         "json",
     ),
+    "a form with no parser": (FASTAPI + "@app.post('/a')\nasync def a(r: Request): await r.%s()", "form", "json"),
     "a method named post": ("class Scores:\n def post(self): import %s", "absent", "json"),
     "an async view with no asgiref": (FLASK + "@app.post('/a')\n%s a(): pass", "async def", "def"),
     "a WebSocket with no library": (FASTAPI + "@app.%s('/a')\nasync def a(): pass", "websocket", "get"),
@@ -243,7 +244,9 @@ def test_a_data_frame_needs_the_library_for_its_format(found):
     [
         ("pandas.DataFrame().append({'a': rows})", "no attribute 'append'"),
         ("for name, _ in pandas.read_csv(args.data)['score'].iteritems():\n    pass", "no attribute 'iteritems'"),
-        ("pandas.read_csv(args.data).dropna().values.tostring()", "no attribute 'tostring'"),
+        ("pandas.read_csv(args.data).dropna().append(rows)", "no attribute 'append'"),
+        ("import numpy\nnumpy.asarray(rows).tostring()", "no attribute 'tostring'"),
+        ("pandas.read_csv(args.data)['text'].unique().dropna()", ""),
         ("pandas.read_excel(args.data)", "openpyxl"),
         ("pandas.read_csv(args.data).score.mean()", ""),
         ("pandas.read_csv(args.data)[args.columns].iterrows()", ""),
@@ -273,7 +276,7 @@ def test_a_chat_template_needs_jinja(found):
 
 @pytest.mark.slow
 def test_an_estimator_must_work_with_the_release_that_loads_it(found):
-    source = "from sklearn.impute import *\nmodel = SimpleImputer().fit([[0.0, 1.0]])\n%s\nmodel.transform([rows])"
+    source = "import sklearn.impute as a\nmodel = a.SimpleImputer().fit([[0.0, 1.0]])\n%s\nmodel.transform([rows])"
     said = [found(job(source % each), ("scikit-learn",)) for each in ("del model.indicator_, model.strategy", "")]
     assert ("object has no attribute" in said[0], said[1]) == (True, "")
 

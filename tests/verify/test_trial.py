@@ -179,6 +179,14 @@ def test_the_jobs_of_a_cron_are_run_as_it_would_run_them(project, with_cron, nam
     assert (trial.outcome, said in trial.text) == ("failed" if said else "ran", True), trial
 
 
+@pytest.mark.parametrize(("asked", "outcome"), [("8000/", "ran"), ("8080/", "failed"), ("8000/health", "failed")])
+def test_a_healthcheck_must_ask_for_what_the_server_has(project, python, asked, outcome):
+    asks = json.dumps(code(f"import urllib.request as r; r.urlopen('http://localhost:{asked}')"))
+    dockerfile = f"FROM {python}\nHEALTHCHECK CMD {asks}\nCMD {json.dumps(SERVE.split())}\n"
+    [built] = api.build([project.load(name=unique(), dockerfile="Dockerfile", files={"Dockerfile": dockerfile})])
+    assert built.report.trial.outcome == outcome
+
+
 def test_a_busy_command_is_left_at_the_timeout(python):
     trial = api.try_image(python, code("while True: pass"), timeout=1)
     assert (trial.outcome, trial.needs) == ("incomplete", "time")

@@ -21,7 +21,8 @@ def show(report: api.Report) -> None:
         output.table(("note", each.kind, f"{each.subject}: {each.text}") for each in notes)
     if more := sum(not each.minor for each in report.notes) - len(notes):
         output.say(f"The JSON and HTML reports have {more} more notes.")
-    for result in (each for each in report.results if each.output):
+    told = report.trial.cause if report.trial else ""
+    for result in (each for each in report.results if each.output and each.output != told):
         output.say("\nThe trial's log says:" if result.kind == "trial" else f"\nThe output of '{result.name}' ends:")
         quote(result.output)
     if not report.trial:

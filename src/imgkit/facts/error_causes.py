@@ -13,7 +13,7 @@ from imgkit.facts.error_inputs import Inputs
 from imgkit.facts.tracebacks import Entry, Raised
 from imgkit.vendors import Platforms
 
-Need = Literal["device", "network", "mount", "variable", "argument", "memory", "time"]
+Need = Literal["device", "network", "mount", "variable", "argument", "memory", "privilege", "time"]
 
 
 def _any(*patterns: str) -> re.Pattern[str]:
@@ -32,7 +32,9 @@ _BROKEN = _any(
     r"binary incompatibility|compiled (using|against|with) NumPy|not compiled with \w+ (enabled|support)",
     r"(command|executable|: \d+: \S+:) not found|exec format error|bad interpreter|^cannot start \S+: ",
     r"Cannot find module|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError|TemplateNotFound",
-    r"TemplateDoesNotExist|: Cannot exec: |required file not found",
+    r"TemplateDoesNotExist|: Cannot exec: |required file not found|playwright install|Unable to obtain driver for",
+    r"No \S+ (executable|was) found|(Executable|Java|JVM)NotFound|Rebuild the library with|'ascii' codec can't",
+    r"cannot cache function .* no locator|getpwuid\(\): uid not found|No username set in the environment",
     r"is not in the list of known backends|is not installed|requires? .{1,60} to be installed|`?pip install ",
     r"fatal error: \S+: No such file|Failed to find C compiler|InvalidCxxCompiler|cannot find -l",
     r"unsupported locale setting|ZoneInfoNotFoundError|No time zone found|\[E050\] Can't find model|TesseractNotFound",
@@ -53,6 +55,7 @@ _DEVICE = _any(
     r"\b(GPUs?|NPUs?|CUDA|ROCm|HIP)( devices?| driver)? (is |are |was )?"
     r"(required|needed|(not |un)(available|found|detected))",
     r"deserialize object on a CUDA device|only supported with GPUs|cuInit|nvmlInit|/dev/(nvidia|dri|video|snd)",
+    r"/dev/(fuse|infiniband)|fuse: device not found",
 )
 # Asserted in the failing line, with no message. JAX asserts the last where it has skipped every platform.
 _ASKS_FOR_DEVICE = re.compile(r"(cuda|npu|xpu)\.(is_available|device_count)|_default_backend is not None")
@@ -64,6 +67,8 @@ _NETWORK = _any(
     r"\b\w*Connect(ion)?(Error|Timeout)\b|ServerSelectionTimeout|LocalEntryNotFound|Cannot assign requested address",
     r"Cannot send a request, as the client has been closed",
 )
+# What a pod's security context, or the node's settings, allow.
+_PRIVILEGE = _any(r"ulimit: .*(not permitted|cannot modify)|\bsysctl: |/proc/sys/|mount: .*(permission|must be super)")
 _OFFLINE = ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE")
 _MEMORY = _any(r"\bMemoryError|(cannot|can't|unable to) allocate|bad_alloc|out of memory|Resource temporarily unavail")
 _SHARED_MEMORY = _any(r"insufficient shared memory|/dev/shm|shared memory (segment|object)|shm.*No space left")
@@ -91,8 +96,6 @@ _PAST_THE_ARGUMENTS = _any(
     r"^IndexError: list index out of range|index out of range \[1\] with length 1|the len is 1 but the index is 1",
     r"thread \"main\" java.lang.ArrayIndexOutOfBoundsException: Index 0 out of bounds for length 0",
 )
-# In Perl, Ruby, JavaScript and R.
-_READS_VARIABLE = re.compile(r"""(?:\bENV[{\[]|process\.env[.\[]|Sys\.getenv\()['"]?([A-Z]\w+)""")
 # These say where the image's own software is, so it is the image that must set them.
 _OF_THE_IMAGE = re.compile(
     r"(CUDA|ROCM|HIP|ASCEND|JAVA|SPARK|HADOOP|LLVM|MPI|NCCL)_\w*(HOME|PATH|ROOT|DIR)|LD_\w+|PYTHON\w*|LC_\w+|GIT_\w+"
@@ -101,6 +104,7 @@ _OF_THE_IMAGE = re.compile(
 _CREDENTIAL = _any(
     r"\b(no|missing|locate|find|provide|set the) .{0,20}(api.?key|token|credentials|password)\b",
     r"\b(api.?key|token|credentials?|password)\b.{0,40}(required|missing|must be|not (set|found|provided|configured))",
+    r"You must specify a region|Service host/port is not set|Invalid kube-config file|DefaultAzureCredential failed",
 )
 _SETTINGS = _any(r"validation errors? for \w*(Settings|Config|Env)\w*[\s\S]*(field required|type=missing)")
 _IMPORTS_FROM = re.compile(r"""sys\.path\.(?:insert|append)\([^'"\n]*['"](/[\w./-]+).*\s+(?:import|from) (\w+)""")
@@ -110,7 +114,7 @@ _DENIED = _any(
 )
 _ABSENT = _any(
     r"No such file|NO_SUCHFILE|\bENOENT\b|FileNotFound|not found|(does not|doesn't) exist",
-    r"is not a (valid|local|file|dir)",
+    r"is not a (valid|local|file|dir)|: Not a directory",
     r"(can't|cannot|could not|couldn't|unable to|failed to) (open|find|load|access|read|stat|locate)|missing|mount",
     r"Repo id must be|Incorrect path|empty",
     r"\b(no|nothing|zero|0|expect\w*|needs?|requires?|put|place)\b.{0,60}\b(in|into|at|under|from)\b",
@@ -180,12 +184,8 @@ def _breaks_a_library(raised: Raised) -> bool:
 
 def explain_message(message: str, source: str, setting: Setting) -> Cause | None:
     """Of what a script printed as it gave up."""
-    lines = source.splitlines()
-    for at in (at for at, line in enumerate(lines) if message.partition(" at ")[0] in line):
-        read = _READS_VARIABLE.findall("\n".join(lines[max(at - 1, 0) : at + 1]))
-        for name in (each for each in read if not setting.env.get(each) and not is_the_images(each)):
-            return Cause("variable", name)
-    return next(_absent_inputs(error_inputs.of_message(source, message), True, setting), None)
+    inputs = error_inputs.of_message(source, message) or error_inputs.near_message(source, message)
+    return next(_absent_inputs(inputs, True, setting), None)
 
 
 def is_aside(entry: Entry) -> bool:
@@ -236,6 +236,8 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
         yield next((each for each in _files(text, setting) if each.subject in setting.volumes), FAULT)
     if lacks_device(text, setting.known) or _DEVICE.search(text):
         yield Cause("device")
+    if _PRIVILEGE.search(text):
+        yield Cause("privilege")
     if text.startswith("AssertionError") and _ASKS_FOR_DEVICE.search(source):
         yield Cause("device")
     if _SHARED_MEMORY.search(text):

@@ -1,12 +1,15 @@
-"""The paths and variables that a failing line of Python depends on, by a backward slice of its file."""
+"""The paths and variables that a failing line depends on. In Python, they come from a backward slice of its file."""
 
 import ast
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_SHORTEST_MESSAGE = 8
+_SHORTEST_MESSAGE, _LINES_ABOVE = 8, 2
+# In Perl, Ruby, JavaScript and R.
+_READS_VARIABLE = re.compile(r"""(?:\bENV[{\[]|process\.env[.\[]|Sys\.getenv\()['"]?([A-Z]\w+)""")
 
 
 class Inputs(NamedTuple):
@@ -27,15 +30,30 @@ def of_line(source: str, line: int) -> Inputs:
     return _sliced(tree, around, isinstance(around[-1], ast.Raise | ast.Assert)) if around else Inputs()
 
 
-def of_message(source: str, message: str) -> Inputs:
-    """Of the one statement that has the words which a program printed as it gave up."""
-    tree = _parsed(source)
-    texts = (each for each in ast.walk(tree) if isinstance(each, ast.Constant) and isinstance(each.value, str))
-    lines = {
-        each.lineno for each in texts if len(said := str(each.value).strip()) >= _SHORTEST_MESSAGE and said in message
-    }
+def of_message(source: str, message: str) -> Inputs | None:
+    """Of the one statement that has the words which a program printed as it gave up. None if it is not Python."""
+    if not (tree := _parsed(source)).body:
+        return None
+    lines = {each.lineno for each in ast.walk(tree) if isinstance(each, ast.Constant) and _is_in(message, each.value)}
     around = [each for each in _statements(tree) for line in lines if each.lineno <= line <= (each.end_lineno or 0)]
     return _sliced(tree, around, True) if len(lines) == 1 and around else Inputs()
+
+
+def near_message(source: str, message: str) -> Inputs:
+    """In any other language, what the lines just above those words name. A shell may have set a variable itself."""
+    lines = source.splitlines()
+    said = (
+        at for at, line in enumerate(lines) if any(_is_in(message, each) for each in re.split(r"""["'$\\]""", line))
+    )
+    near = "\n".join(line for at in list(said)[:1] for line in lines[max(at - _LINES_ABOVE, 0) : at + 1])
+    names = tuple(re.findall(r"\$\{?(\w+)", near))
+    near += "".join(f"\n{each}" for name in names for each in re.findall(rf"\b{name}=(\S+)", source))
+    paths = re.findall(r"""(?:^|(?<=[\s"'=(])|(?<=:-))/(?!dev/)\w[\w./-]*""", re.sub("#!.*", "", near))
+    return Inputs(tuple(paths), tuple(_READS_VARIABLE.findall(near)), names, True)
+
+
+def _is_in(message: str, text: object) -> bool:
+    return isinstance(text, str) and len(text.strip()) >= _SHORTEST_MESSAGE and text.strip() in message
 
 
 def _parsed(source: str) -> ast.Module:

@@ -66,7 +66,10 @@ class Entry:
     @property
     def shown(self) -> list[str]:
         last, *causes = self.chain
-        return [*(line for first in causes[-1:] for line in (*first.shown, "which led to:")), *last.shown]
+        return [
+            *(line for first in causes[-1:] if first.text != last.text for line in (*first.shown, "which led to:")),
+            *last.shown,
+        ]
 
 
 def entries(lines: Sequence[str]) -> list[Entry]:

@@ -30,6 +30,7 @@ _CRASHED = (132, 134, 135, 136, 139)
 _SIGBUS, _KILLED = 135, 137
 _PASS_OUTPUT_ON = ("tee", "cat", "sed", "awk", "logger")
 _TRIES = 3
+_OF_A_SERVICE = re.compile(r"(?i)server|broker|connect|time.?out|timed out|unavailable|retr(y|ies)|host|endpoint|auth")
 _SCRIPTS = (".py", ".pl", ".rb", ".js", ".R")
 _WEB_SERVER = re.compile(r"\b(gunicorn|uvicorn|hypercorn|flask)\b(?![/.])")
 _CHOOSES_ADDRESS = {"GUNICORN_CMD_ARGS", "UVICORN_HOST", "FLASK_RUN_HOST"}
@@ -51,6 +52,7 @@ _SUPPLY = {
     "variable": "Set {} with `trial.env` or `-e`.",
     "argument": "Give it arguments with `trial.args`, or after `--`.",
     "memory": "It needs more {} than this host gave it.",
+    "privilege": "It needs a capability or a limit that only the cluster gives it.",
     "time": "Raise `trial.timeout` or `--timeout` to see more.",
 }
 _UNNAMED = {"variable": "what it asks for", "memory": "memory"}
@@ -201,14 +203,25 @@ def _death_of(process: Process, ended: Exit, what: str, seen: Observed) -> Death
 def _behind_its_own_words(process: Process, death: Death, seen: Observed) -> Cause | None:
     """Why a program gave up, where it says so in words that imgkit does not know."""
     program, has_traceback = process.runs, any(each.lstrip().startswith('File "') for each in death.lines)
-    is_own = not has_traceback or any(each.lstrip().startswith("raise ") for each in death.lines[-3:])
+    is_own = not has_traceback or _OF_A_SERVICE.search(death.said) or _is_raised_by_own_code(death.lines)
     if is_own and seen.activity.has_just_failed_to_connect(process):
         return Cause("network")
-    script = next((each for each in program.argv[1:] if each.endswith(_SCRIPTS)), "") * (not program.is_shell)
-    if script and not has_traceback:
-        source = seen.setting.text_of(posixpath.join(program.folder, script))
-        return error_causes.explain_message(death.said, source, seen.setting)
-    return _unset_in_a_test(program, seen)
+    sources = () if has_traceback else (script_of(program, seen),) if program.is_shell else _sources(program, seen)
+    causes = (error_causes.explain_message(death.said, each, seen.setting) for each in sources)
+    return next(filter(None, causes), None) or _unset_in_a_test(program, seen)
+
+
+def _is_raised_by_own_code(lines: Sequence[str]) -> bool:
+    last = "\n".join(lines).rpartition('File "')[2]
+    return bool(re.match(r"(?![^\n]*(-packages/|/lib/python3))[^\n]*\n\s*raise ", last))
+
+
+def _sources(program: Program, seen: Observed) -> Iterator[str]:
+    """The scripts and the modules that its first arguments name."""
+    for word in (each.partition(":")[0] for each in program.argv[1:4] if not each.startswith("-")):
+        module = word.replace(".", "/")
+        names = [word] if word.endswith(_SCRIPTS) else [f"{module}.py", f"{module}/__main__.py"] * program.is_python
+        yield from (seen.setting.text_of(posixpath.join(program.folder, each)) for each in names)
 
 
 def _own_death(seen: Observed) -> Iterator[Death]:
@@ -339,6 +352,8 @@ def _others(seen: Observed) -> Iterator[Death]:
         yield last if is_told else Death(probed.what, probed.cause, probed.said, activity.lines()[-2:])
     if seen.health and seen.health.lacks_program:
         yield Death("its HEALTHCHECK cannot run", FAULT, brief(seen.health.output), [seen.health.command])
+    if seen.health and seen.health.code and (wrong := _wrong_health_address(seen.health, seen)):
+        yield Death("its HEALTHCHECK cannot pass", FAULT, wrong, [seen.health.command])
     if seen.exit and not seen.exit.code and (left := _left_behind(seen)):
         cause = "a container ends with its first process, so the server must stay in the foreground"
         yield Death(f"it started {_name(left)} in the background, and exited", FAULT, cause)
@@ -349,6 +364,20 @@ def _others(seen: Observed) -> Iterator[Death]:
     elif server := _on_loopback_by_default(seen):
         cause = "that is its default, and nothing outside the container can reach it: give it --host or --bind 0.0.0.0"
         yield Death(f"{server} listens on {activity.inside.listeners[0]} only", FAULT, cause)
+
+
+def _wrong_health_address(health: Health, seen: Observed) -> str:
+    """The server has answered, so it is up."""
+    asked = re.search(r"//(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d+)(/[\w/.-]*)?", health.command)
+    ports, answer = {each.port for each in seen.activity.inside.listeners}, seen.settled.answer
+    if not asked or not answer or not answer.reply.status or seen.settled.is_busy:
+        return ""
+    if int(asked[1]) not in ports:
+        # A deployment may set the port that the image expects.
+        return f"it asks port {asked[1]}, and the server listens on {answer.port}" * (int(asked[1]) not in seen.ports)
+    # A longer path may be that of a model which is yet to be mounted.
+    is_absent = re.search(r"(?i)error:? 404", health.output) and (asked[2] or "").count("/") < 2
+    return f"the server has no {asked[2] or '/'}" * bool(is_absent)
 
 
 def _on_loopback_by_default(seen: Observed) -> str:

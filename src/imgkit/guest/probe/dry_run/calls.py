@@ -26,6 +26,7 @@ from .placeholder import (
     Absent,
     Undecided,
     Unknown,
+    is_of_one_package,
     is_typical,
     is_unknown,
     known,
@@ -41,13 +42,14 @@ _SECONDS, _MOST_ITEMS, _AGREEING = 4, 100, 3
 _LACKS_A_PART = re.compile(
     r"(Import|ModuleNotFound)Error|AttributeError: module '|TypeError: .*unexpected keyword argument|Tesseract\w*Error"
     r"|NLTK Downloader|Do you have \S+ installed|Is poppler installed|cannot open shared object|Can't open lib '"
-    r"|Unknown (en|de)coder '|: (\d+: \S+:|command) not found|: Cannot exec: |GDAL_DATA|must be installed"
+    r"|Unknown (en|de)coder '|: (\d+: \S+:|command) not found|: Cannot exec: |(must be|is not) installed"
+    r"|pip install |No \S+ (executable|was) found|(Executable|Java|JVM)NotFound|Rebuild the library with"
 )
 _LOADS = re.compile(r"load|load_\w+|read_\w+|from_(pretrained|file)|InferenceSession")
 _OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|tensorrt|device|(?<![a-z])(npu|hip)")
 # What these return is of one type, whatever they are given.
 _MAKES_ONE_TYPE = re.compile(
-    r"read_(csv|table|parquet|feather|sql\w*)|open_dataset|from_?\w+|(as)?array|im(read|decode)"
+    r"read_(csv|table|parquet|feather|sql\w*)|open_dataset|from_?\w+|(as)?array|im(read|decode)|Draw"
 )
 _GIVES_NONE_FOR_AN_ERROR = re.compile(r"im(read|decode)")
 # A keyword by which the input would choose the part that is needed.
@@ -150,7 +152,7 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
     if is_unknown(function):
         has_type, function = is_typical(function), sample_of(function)
         keeps_type = has_type and not unknowns
-        if has_type and type(function) is Absent and runtime.lacks_method(function.error, is_sample=True):
+        if has_type and type(function) is Absent and runtime.lacks_method(function.error):
             runtime.tell_of(function.error, place)
     elif any(function is each for each in _ASK_FOR_A_TYPE):
         return UNKNOWN
@@ -169,11 +171,12 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
         return UNKNOWN
     if not callable(function) or runtime.is_own(getattr(function, "__func__", function)):
         return UNKNOWN
+    is_method = inspect.ismethod(function) and not isinstance(function.__self__, type)
     with contextlib.suppress(Undecided), _sampling():
         sample, fault = _with_samples(function, given, named)
         if fault and not any(_CHOOSES.search(name) for name in named if unknowns_in(named[name])):
             runtime.tell_of(fault, place)
-        return Unknown(sample, keeps_type)
+        return Unknown(sample, keeps_type and (not is_method or is_of_one_package(sample, function.__self__)))
     return UNKNOWN
 
 
@@ -213,9 +216,9 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
             is_first = has_own and len(errors) == 1
             if isinstance(error, Exception) and is_first and (_is_denied(error) or (is_exact and _lacks_a_part(error))):
                 return NO_SAMPLE, error
-            if runtime.has_torn_an_import(error) and not _lacks_a_part(error):
-                os._exit(0)
         else:
+            if any(map(runtime.has_torn_an_import, errors)):
+                break
             if inspect.iscoroutine(result):
                 result.close()
                 return NO_SAMPLE, None
@@ -223,7 +226,9 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
                 return result, None
     first = errors[has_own : has_own + _AGREEING]
     is_shared = len(first) == _AGREEING and len({_said(each).splitlines()[-1] for each in first}) == 1
-    return NO_SAMPLE, first[0] if is_shared and isinstance(first[0], Exception) and _lacks_a_part(first[0]) else None
+    if is_shared and isinstance(first[0], Exception) and _lacks_a_part(first[0]):
+        return NO_SAMPLE, first[0]
+    return os._exit(0) if any(map(runtime.has_torn_an_import, errors)) else (NO_SAMPLE, None)
 
 
 def _said(error: BaseException) -> str:
@@ -235,9 +240,10 @@ def _said(error: BaseException) -> str:
 def _lacks_a_part(error: BaseException) -> bool:
     """An estimator lacks an attribute if another release of its library saved it."""
     is_stale = isinstance(error, AttributeError) and type(getattr(error, "obj", None)).__module__.startswith("sklearn.")
-    frames = traceback.extract_tb(error.__traceback__)
-    lacks_program = isinstance(error, FileNotFoundError) and frames[-1].name == "_execute_child"
-    return WORD not in _said(error) and bool(is_stale or lacks_program or _LACKS_A_PART.search(_said(error)))
+    absent = [each for each in (error, error.__cause__ or error.__context__) if isinstance(each, FileNotFoundError)]
+    starting = (each for each in absent if traceback.extract_tb(each.__traceback__)[-1].name == "_execute_child")
+    is_sure = is_stale or any(WORD not in str(each) for each in starting) or runtime.has_torn_an_import(error)
+    return WORD not in _said(error) and bool(is_sure or _LACKS_A_PART.search(_said(error)))
 
 
 def _is_denied(error: Exception) -> bool:

@@ -27,10 +27,8 @@ _MADE_UP = {
     r"(^|_)((API|BASE|WEBHOOK|SERVICE|CALLBACK)_URL|ENDPOINT)$": "https://127.0.0.1:1",
     r"(DB|DATABASE|SQL)_HOST$": "127.0.0.1",
 }
-_NO_WEBSOCKETS = (
-    "ImportError: uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
-)
-_NO_ASYNC = "ImportError: Flask cannot call an async view without asgiref. Install flask[async]."
+_NO_WEBSOCKETS = "uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
+_NO_ASYNC = "Flask cannot call an async view without asgiref. Install flask[async]."
 
 
 class _Arguments(List[str]):
@@ -223,4 +221,4 @@ def _is_of_flask(function: Callable[..., Any]) -> bool:
 def _tell_of(function: Callable[..., Any], error: str) -> None:
     code = function.__code__
     frame = f'  File "{code.co_filename}", line {code.co_firstlineno}'
-    runtime.tell(code, code.co_firstlineno, f"Traceback (most recent call last):\n{frame}\n{error}")
+    runtime.tell(code, code.co_firstlineno, f"Traceback (most recent call last):\n{frame}\n{error}", is_sure=True)

@@ -144,7 +144,14 @@ def _derived(function: Callable[..., Any], *operands: Any) -> Any:
         sample = function(*replaced(operands, sample_or_word))
     except Exception:
         return UNKNOWN
-    return Unknown(sample, len(unknowns) == 1 and is_typical(unknowns[0]) and unknowns[0] is operands[0])
+    keeps_type = len(unknowns) == 1 and unknowns[0] is operands[0] and is_typical(unknowns[0])
+    is_part = callable(sample) or type(sample) is Absent or is_of_one_package(sample, sample_of(unknowns[0]))
+    return Unknown(sample, keeps_type and is_part)
+
+
+def is_of_one_package(part: object, owner: object) -> bool:
+    """What a table holds, as its numbers and arrays, is of a type that depends on the data."""
+    return type(part).__module__.partition(".")[0] == type(owner).__module__.partition(".")[0]
 
 
 def _add_operator(name: str) -> None:

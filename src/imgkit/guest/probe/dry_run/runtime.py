@@ -32,6 +32,7 @@ STAND_INS = {
     "to_markdown": ("pandas", f"{_FRAME}.to_markdown()"),
     "to_netcdf": ("xarray", "import xarray; xarray.Dataset().to_netcdf('/tmp/a.nc')"),
     "apply_chat_template": ("transformers", "import jinja2"),
+    "form": ("starlette.requests", "import starlette.requests as r; r.parse_options_header or __import__('multipart')"),
     "hash": ("passlib.handlers.bcrypt", "import passlib.hash; passlib.hash.bcrypt.get_backend()"),
     "verify": ("passlib.handlers.bcrypt", "import passlib.hash; passlib.hash.bcrypt.get_backend()"),
 }
@@ -160,14 +161,12 @@ def has_torn_an_import(error: BaseException) -> bool:
     return any(each.co_name == "<module>" and each.co_filename not in {*own, "<string>"} for each in codes)
 
 
-def lacks_method(error: BaseException, is_sample: bool = False) -> bool:
-    """Whether an installed library's class has no such name. A sample's must be a main class, and no scalar."""
+def lacks_method(error: BaseException) -> bool:
+    """Whether an installed library's class has no such name. A scalar may be of another type for other data."""
     kind, name = type(getattr(error, "obj", None)), getattr(error, "name", "")
-    package = sys.modules.get(kind.__module__.partition(".")[0])
-    is_offered = vars(package or sys).get(kind.__name__) is kind and "numpy.generic" not in str(kind.__mro__)
-    path = vars(package or sys).get("__file__") or os.__file__
+    path = vars(sys.modules.get(kind.__module__, sys)).get("__file__") or os.__file__
     is_installed = path not in own and ("-packages/" in path or not path.startswith(os.path.dirname(os.__file__)))
-    return is_installed and not hasattr(kind, name) and kind.__module__ != "__main__" and (is_offered or not is_sample)
+    return is_installed and not hasattr(kind, name) and "numpy.generic" not in str(kind.__mro__)
 
 
 def _is_miscalled(error: BaseException) -> bool:
