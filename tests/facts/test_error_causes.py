@@ -6,7 +6,7 @@ import pytest
 
 from imgkit import vendors
 from imgkit.facts import tracebacks
-from imgkit.facts.error_causes import Setting, explain, explain_message
+from imgkit.facts.error_causes import Setting, explain, explain_message, explain_stack
 
 SETTING = Setting(vendors.builtin(), {"SET": "1"}, "/app", ("/data",), lambda folder: folder == "/opt/models")
 
@@ -162,6 +162,22 @@ def test_a_module_that_is_loaded_by_name_may_be_in_a_mounted_folder_of_the_path(
 @pytest.mark.parametrize(("path", "expected"), [("/opt/ml", "mount"), ("/opt/mlflow", "fault")])
 def test_a_folder_that_a_user_cannot_make_may_be_one_that_is_always_mounted(path, expected):
     assert cause(f"PermissionError: [Errno 13] Permission denied: '{path}'") == expected
+
+
+@pytest.mark.parametrize(("first", "expected"), [("read('/inputs/a.csv')", "mount"), ("read('a.csv')", "fault")])
+def test_a_job_that_reads_from_a_mount_may_write_to_one(first, expected):
+    source = f"{first}\nos.makedirs('/out/plots')"
+    assert of_last_line("PermissionError: [Errno 13] Permission denied: '/out'", source) == expected
+    assert of_last_line("PermissionError: [Errno 13] Permission denied: '/out/plots'", source) == "fault"
+
+
+@pytest.mark.parametrize(("name", "expected"), [("UPSTREAM", "variable"), ("SET", None)])
+def test_a_stack_of_javascript_leads_to_a_variable(name, expected):
+    setting = replace(SETTING, text_of={"/srv/a.js": f"\nconst up = new URL(process.env.{name});"}.get)
+    found = explain_stack(
+        "TypeError: Invalid URL\n at new URL (node:internal/url:806:29)\n at (/srv/a.js:2:12)", setting
+    )
+    assert (found and found.need) == expected
 
 
 def test_a_native_stack_does_not_hide_its_error():

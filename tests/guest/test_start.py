@@ -360,6 +360,23 @@ def test_a_script_with_crlf_is_a_fault_after_other_commands_unless_it_is_mended_
     assert "fault" not in found(step | script(f"/bin/env dos2unix /step\n{calls}"), "/start")
 
 
+@pytest.mark.parametrize(
+    ("rest", "said"),
+    [
+        ("jq . /tmp/a", "fault: jq is not on the PATH"),
+        ("env | jq .", "fault: jq is not on the PATH"),
+        ("tar --zstd -xf /tmp/a", "fault: zstd is not on the PATH"),
+        ("tar xJf /tmp/a", "fault: xz is not on the PATH"),
+        ("tar -xf project", ""),
+        ("env /usr/local/bin/jq\njq . /tmp/a", "note: "),
+        ("if env; then\n  exit 0\nfi\njq . /tmp/a", "note: jq"),
+    ],
+)
+def test_a_program_is_absent_after_a_download_too_unless_the_script_could_add_it(found, rest, said):
+    files = {"/bin/curl": ELF, "/bin/tar": ELF} | script(f'set -e\ncurl "$URL" -o /tmp/a\n{rest}\n')
+    assert (said in (told := found(files, "/start")), bool(told)) == (True, bool(said))
+
+
 def test_a_script_may_be_in_a_volume_that_is_empty():
     def said(files):
         with tempfile.TemporaryDirectory() as folder:

@@ -34,7 +34,7 @@ def test_inspect_names_the_kernels_that_are_off_only_where_nvcc_is_not_found(bui
 
     assert "FlashInfer and DeepGEMM" not in said(built.tags[0])
     steps = [{"run": "rm /usr/local/cuda"}]
-    assert "FlashInfer and DeepGEMM" in said(make(project.folder, base=built.tags[0], steps=steps))
+    assert "FlashInfer and DeepGEMM" in said(make(project.folder, base=built.tags[0], steps=steps, user="10001:0"))
 
 
 def test_it_fits_its_deployment_and_fails_by_name_without_the_cache(built, project):

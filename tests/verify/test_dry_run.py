@@ -282,6 +282,13 @@ def test_an_estimator_must_work_with_the_release_that_loads_it(found):
 
 
 @pytest.mark.slow
+def test_a_row_must_have_as_many_features_as_its_model(found):
+    source = "import sklearn.preprocessing as a\na.StandardScaler().fit([[0.0, 1.0]]).transform([[%s]])"
+    said = [found(job(source % each), ("scikit-learn",)) for each in ("args.a", "args.a, args.b")]
+    assert ("has 1 features" in said[0], said[1]) == (True, "")
+
+
+@pytest.mark.slow
 def test_passlib_needs_a_bcrypt_that_it_knows(found):
     source = job(
         "from passlib.context import CryptContext\nhashes = CryptContext(['bcrypt'])\nhashes.hash(args.password)"

@@ -55,6 +55,8 @@ def test_a_command_that_works_has_run(python, args, reached):
         (code("import socket; socket.create_connection(('127.0.0.1', 5432))"), "network", "something local"),
         (["bash", "-c", f"{KNOCK}; sleep 0.1; echo 'giving up'; exit 1"], "network", "something local"),
         (code("import os, sys; os.system('getent hosts db.invalid') and sys.exit('no luck')"), "network", "local"),
+        (["bash", "-c", f"until {KNOCK}; do sleep 1; done"], "network", "something local"),
+        (shell("echo 'Error: usage: job IN OUT'; exit 1"), "argument", "trial.args"),
         (code("open('/models/tiny/config.json')"), "mount", "Mount /models "),
         (code("import ctypes; ctypes.CDLL('libcuda.so.1')"), "device", "hardware"),
         (code("import json, sys; json.load(sys.stdin)"), "input", "standard input"),
@@ -185,6 +187,14 @@ def test_a_healthcheck_must_ask_for_what_the_server_has(project, python, asked, 
     dockerfile = f"FROM {python}\nHEALTHCHECK CMD {asks}\nCMD {json.dumps(SERVE.split())}\n"
     [built] = api.build([project.load(name=unique(), dockerfile="Dockerfile", files={"Dockerfile": dockerfile})])
     assert built.report.trial.outcome == outcome
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("env", "outcome"), [({}, "incomplete"), ({"WORKERS": "2 2"}, "failed")])
+def test_a_template_may_lack_its_variable(project, python, env, outcome):
+    image = make(project.folder, base=python, steps=[{"apt": ["gettext-base"]}])
+    script = "echo 'workers = ${WORKERS}' > /tmp/a; envsubst < /tmp/a > /tmp/a.py; exec python3 /tmp/a.py"
+    assert api.try_image(image, shell(script), env=env).outcome == outcome
 
 
 def test_a_busy_command_is_left_at_the_timeout(python):

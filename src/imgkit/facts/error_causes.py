@@ -33,6 +33,7 @@ _BROKEN = _any(
     r"(command|executable|: \d+: \S+:) not found|exec format error|bad interpreter|^cannot start \S+: ",
     r"Cannot find module|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError|TemplateNotFound",
     r"TemplateDoesNotExist|: Cannot exec: |required file not found|playwright install|Unable to obtain driver for",
+    r"there is no package called|ERR_MODULE_NOT_FOUND|Can't locate \S+ in @INC|Path doesn't exist: \w",
     r"No \S+ (executable|was) found|(Executable|Java|JVM)NotFound|Rebuild the library with|'ascii' codec can't",
     r"cannot cache function .* no locator|getpwuid\(\): uid not found|No username set in the environment",
     r"is not in the list of known backends|is not installed|requires? .{1,60} to be installed|`?pip install ",
@@ -130,6 +131,7 @@ _SOFTWARE = re.compile(
 _ONLY_FOR_MOUNTS = re.compile(r"/mnt/|/opt/ml(/|$)")
 _OF_A_SYSTEM = re.compile(r"/etc/(ssl|pki|fonts|passwd|group|protocols|services|mime\.types|localtime|timezone)")
 _FOR_DATA = re.compile(r"(?i)/\.?(models?|weights|checkpoints?|ckpts?|datasets?|secrets?)(?=/|$)")
+_FOR_OUTPUT = re.compile(r"/(out|outputs?|results?|artifacts|exports?|checkpoints|reports)")
 _WEIGHTS = (".gguf", ".safetensors")
 # A line that a program logged on its way, and did not end on.
 _ASIDE = re.compile(r"(?i)^.{0,60}\b(\w*warning|warn|info|debug|notice)\b|^\W?[IW]\d{4} |^\S+ [IW] ")
@@ -186,6 +188,14 @@ def explain_message(message: str, source: str, setting: Setting) -> Cause | None
     """Of what a script printed as it gave up."""
     inputs = error_inputs.of_message(source, message) or error_inputs.near_message(source, message)
     return next(_absent_inputs(inputs, True, setting), None)
+
+
+def explain_stack(log: str, setting: Setting) -> Cause | None:
+    """Of a stack in JavaScript or Ruby, whose first frame of the application's own may read a variable."""
+    frames = re.findall(r"(?<![\w:/])(/[\w./-]+\.(?:[cm]?js|rb)):(\d+)", log)
+    own = ((path, int(line)) for path, line in frames if not re.search("node_modules|/usr/", path))
+    near = (error_inputs.near_line(setting.text_of(path), line) for path, line in list(own)[:1])
+    return next((cause for inputs in near for cause in _absent_inputs(inputs, False, setting)), None)
 
 
 def is_aside(entry: Entry) -> bool:
@@ -246,6 +256,7 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
         yield Cause("memory")
     if _DENIED.search(text):
         yield from _files(text, setting)
+        yield from _output_beside_an_input(raised, setting)
         yield FAULT
     if _NETWORK.search(text):
         yield _offline(setting) if re.search("(?i)huggingface|LocalEntry", text) else Cause("network")
@@ -282,6 +293,16 @@ def _code_from_a_mount(raised: Raised, setting: Setting) -> Iterator[Cause]:
     )
     folders = (each for each in setting.env.get("PYTHONPATH", "").split(":") if is_by_name and each.startswith("/"))
     yield from (Cause("mount", each) for each in folders if not setting.has_files(each) and _mount_of(each, setting))
+
+
+def _output_beside_an_input(raised: Raised, setting: Setting) -> Iterator[Cause]:
+    """A job that reads from a mount writes to one, if the image has no folder for its output."""
+    source = setting.text_of(raised.own_frame[0]) if raised.own_frame else ""
+    inputs = re.findall(
+        r"""["' ](/(?:data|datasets?|in|inputs?|mnt))[/"' ]""", " ".join([source, *setting.env.values(), ""])
+    )
+    if any(not setting.has_files(each) for each in inputs):
+        yield from (Cause("mount", each) for each in denied_paths(raised.text) if _FOR_OUTPUT.fullmatch(each))
 
 
 def _behind_own_line(raised: Raised, setting: Setting) -> Iterator[Cause]:

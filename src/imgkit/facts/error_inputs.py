@@ -40,12 +40,17 @@ def of_message(source: str, message: str) -> Inputs | None:
 
 
 def near_message(source: str, message: str) -> Inputs:
-    """In any other language, what the lines just above those words name. A shell may have set a variable itself."""
+    """In any other language, what the lines just above those words name."""
     lines = source.splitlines()
     said = (
         at for at, line in enumerate(lines) if any(_is_in(message, each) for each in re.split(r"""["'$\\]""", line))
     )
-    near = "\n".join(line for at in list(said)[:1] for line in lines[max(at - _LINES_ABOVE, 0) : at + 1])
+    return near_line(source, next(said, -1) + 1)
+
+
+def near_line(source: str, number: int) -> Inputs:
+    """A shell may have set a variable itself."""
+    near = "\n".join(source.splitlines()[max(number - 1 - _LINES_ABOVE, 0) : number])
     names = tuple(re.findall(r"\$\{?(\w+)", near))
     near += "".join(f"\n{each}" for name in names for each in re.findall(rf"\b{name}=(\S+)", source))
     paths = re.findall(r"""(?:^|(?<=[\s"'=(])|(?<=:-))/(?!dev/)\w[\w./-]*""", re.sub("#!.*", "", near))

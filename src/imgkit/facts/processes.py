@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import posixpath
 import re
 import threading
@@ -22,7 +23,7 @@ _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Python programs whose work is to start another program, in another environment.
 _LAUNCHERS = ("conda", "mamba", "poetry", "pipenv", "pdm", "hatch", "supervisord", "honcho", "pip", "pip3")
 _SUPERVISORS = ("supervisord", "s6-supervise", "runsv", "honcho")
-_SAMPLES_KEPT = 200
+_SAMPLES_KEPT, _LATELY_SECONDS = 200, 6
 # What a program may still run and print between its last try at a connection and giving up.
 _WHILE_WAITING, _LAST_WORDS = ("sleep", "echo", "printf", "date", "expr", "cat", "logger"), 25
 
@@ -104,6 +105,8 @@ class Activity:
     _event: bytes = b""
     _moment: int = 0
     _unconnected: tuple[int, int, int] = (0, 0, 0)
+    _first_failed_at: float = math.inf
+    _failed_at: float = 0.0
 
     @property
     def main(self) -> Process:
@@ -112,6 +115,11 @@ class Activity:
     def lines(self, first: int = 0, last: int | None = None) -> list[str]:
         lost = self.line_count - len(self.log)
         return list(self.log)[max(first - lost, 0) : None if last is None else max(last - lost, 0)]
+
+    @property
+    def keeps_failing_to_connect(self) -> bool:
+        """Whether it did so lately, and not only as it started."""
+        return self._failed_at > max(time.monotonic() - _LATELY_SECONDS, self._first_failed_at + 0.5)
 
     def has_just_failed_to_connect(self, process: Process) -> bool:
         """Whether a connection failed while it lived, and it did little more before it ended."""
@@ -153,6 +161,8 @@ class Activity:
     def _take(self, event: dict[str, Any]) -> None:
         if (count := int(event.get("unconnected", 0))) > self._unconnected[0]:
             self._unconnected = (count, self._moment, self.line_count)
+            self._failed_at = time.monotonic()
+            self._first_failed_at = min(self._first_failed_at, self._failed_at)
         if event["event"] == "sample":
             sleeps = {int(pid): float(left) for pid, left in map(str.split, event["sleeps"].splitlines())}
             self.samples.append(Sample(time.monotonic(), bool(event["busy"]), sleeps))

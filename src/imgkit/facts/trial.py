@@ -53,9 +53,8 @@ class Simulation:
 class Trial:
     """`reached` says how far it got, `cause` why no further, and `log` has the lines of its output that decided.
 
-    An incomplete one `needs` a device, the network, a mount, a variable, an argument, input, memory, a
-    privilege or time, and
-    `supply` says how to give that. With `finished`, it exited with 0 or answered a request, and did not merely stay up.
+    An incomplete one `needs` a device, the network, a mount, a variable, an argument, input, memory, a privilege or
+    time, and `supply` says how to give that. With `finished`, it exited with 0 or answered a request.
 
     `subject` is the mount, variable or memory that it stopped for. A failed one `writes` folders that need a volume,
     and `patch` is the YAML that gives a pod those.

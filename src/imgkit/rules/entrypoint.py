@@ -73,7 +73,8 @@ def _fault(program: Program) -> tuple[str, str] | None:
         return f"{name} is not on the PATH, since all of it is taken for one name", cure
     if not status or (status.type != "file" and not is_read):
         where = "a file of the image" if "/" in name or is_read else "on the PATH"
-        return f"{name} is not {where}", "Install it, or correct its name."
+        mounted = " If the cluster mounts it, declare its folder a VOLUME." * is_read
+        return f"{name} is not {where}", f"Install it, or correct its name.{mounted}"
     if not is_read and not status.mode & 0o111:
         return f"{name} has the mode {status.mode:04o}", "Make it executable."
     if denied := program.denied:

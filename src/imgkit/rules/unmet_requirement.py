@@ -14,6 +14,8 @@ from imgkit.rules.rule import Rule
 from imgkit.util.findings import Finding
 from imgkit.util.text import some
 
+_OTHER_BUILDS = ("headless", "binary", "gpu", "cpu", "simd")
+
 
 def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
     in_use = {name: found[0] for name, found in metadata.by_name().items()}
@@ -34,6 +36,8 @@ def judge(image: Overview, metadata: Metadata) -> Iterator[Finding]:
         if absent := [each.name for each in stated if each.name not in in_use]:
             # A vendor's image has its own libraries in place of these wheels, and Debian its own idea of requirements.
             is_replaced = all(name.startswith(("nvidia-", "cuda-", "triton")) for name in absent)
+            # Another build of a package may have a longer name, as opencv-python-headless has.
+            is_replaced |= all(any(f"{name}-{each}" in in_use for each in _OTHER_BUILDS) for name in absent)
             minor = is_replaced or package.folder.startswith("/usr/lib/")
             evidence, cure = (
                 f"needs {some(absent)}, which the image does not have",

@@ -169,6 +169,7 @@ def _blank_value(found: re.Match[str]) -> str:
     value = found["value"].strip("\"'")
     # As in the line of a traceback, which passes a variable as a keyword argument.
     is_code = found["name"].islower() and value.isidentifier() and found.string.startswith((",", ")"), found.end())
+    is_code |= value in ("os.environ[", "os.environ.get(", "os.getenv(")
     if is_code or _VARIABLE.match(value) or not is_secret(found["name"].replace("-", "_"), value):
         return found[0]
     start = found.start("value") - found.start()

@@ -34,6 +34,11 @@ _HARMLESS = re.compile(
 # Any other file that a script reads in may be one that the cluster mounts, as secrets are.
 _SETS_UP = re.compile(r"[\w./-]*/(activate|conda\.sh|set_env\.sh)")
 _MAKES = re.compile(r"\b(install|sync|curl|wget|ln|cp|mv|tar|unzip|chmod|make|shift|exec)\b|\bset +--")
+_ADDS_PROGRAMS = re.compile(
+    r"(?m)\b(install|add|sync|make|PATH|s?bin|source|eval|bash|setup|bootstrap)\b|(^|[;&|] *)\s*\.[ /]|\.sh\b"
+    r"|\bexit( +0)? *($|;)|\S.*\bexec\b|^\s+exec\b|\| *sh\b|-C +/(usr|\s|$)"
+)
+_OF_TAR = {"zstd": "--zstd", "xz": r"--xz|-?[a-z]*J[a-z]*", "bzip2": r"--bzip2|-?[a-z]*j[a-z]*"}
 _ARGUMENTS = ("$@", "${@}", "$*")
 _ASSIGNS = re.compile(r"([A-Za-z_]\w*)\+?=")
 
@@ -128,7 +133,8 @@ def launches(
         if not words:
             continue
         is_tested = step.before == "&&" and steps[number - 1].words[0].startswith(("[", "test"))
-        led = step.before in ("", ";", "\n", "&&") and not is_tested
+        ends_a_pipe = step.before == "|" and all(each.before != "||" for each in steps[max(number - 2, 0) : number])
+        led = (step.before in ("", ";", "\n", "&&") or ends_a_pipe) and not is_tested
         ends = step.after in ("", ";", "\n")
         needed = replaces or (strict and ends) or all(later.before == "&&" for later in steps[number + 1 :])
         needed = led and ((needed and (ends or step.after == "&&")) or (step.after == "&" and _is_python(words)))
@@ -165,6 +171,7 @@ def launches(
                 is_function = is_defined and not replaces and words[0] == argv[0] and "/" not in argv[0]
                 doubt = own.doubt or is_function or bool(written.intersection(map(posixpath.basename, argv[:2])))
                 yield own._replace(argv=tuple(argv), unread=tuple(whole[len(argv) :]), doubt=doubt)
+                yield from (own._replace(argv=(each,), doubt=doubt) for each in _compressors(words))
             if replaces and not step.depth:
                 return
         if replaces and words[0] in AS_ANOTHER and words[1:]:
@@ -176,6 +183,17 @@ def launches(
             replaces and (words[0] in AS_ANOTHER or ("$#" in text and not looks and arguments and not passes))
         ):
             launch = launch._replace(doubt=True)
+
+
+def _compressors(words: list[str]) -> list[str]:
+    """Those that tar runs for its options."""
+    options = " ".join(each for at, each in enumerate(words) if at == 1 or each.startswith("-")) * (words[0] == "tar")
+    return [name for name, option in _OF_TAR.items() if re.search(rf"(^| )({option})\b", options)]
+
+
+def can_add_programs(text: str) -> bool:
+    """Whether a script may put a program on the PATH, or end before its last line with no fault."""
+    return bool(_ADDS_PROGRAMS.search(uncommented(text.partition("\n")[2] if text.startswith("#!") else text)))
 
 
 def _is_python(words: list[str]) -> bool:

@@ -30,6 +30,8 @@ _CRASHED = (132, 134, 135, 136, 139)
 _SIGBUS, _KILLED = 135, 137
 _PASS_OUTPUT_ON = ("tee", "cat", "sed", "awk", "logger")
 _TRIES = 3
+_OF_SOFTWARE = re.compile(r"(?i)module|import|not found|no such file|shared object|denied")
+_USAGE = re.compile(r"(?i)\W*(error\b[^:]*:\s+|\S+: )?usage:")
 _OF_A_SERVICE = re.compile(r"(?i)server|broker|connect|time.?out|timed out|unavailable|retr(y|ies)|host|endpoint|auth")
 _SCRIPTS = (".py", ".pl", ".rb", ".js", ".R")
 _WEB_SERVER = re.compile(r"\b(gunicorn|uvicorn|hypercorn|flask)\b(?![/.])")
@@ -175,7 +177,7 @@ def read(lines: Sequence[str], setting: Setting, what: str) -> Death:
         ]
     )
     errors = [each for each in entries[-_LAST_LINES:] if _ERROR.search(each.summary)] or entries
-    if usage := next((each for each in entries if re.match(r"(?i)\W*usage:", each.summary)), None):
+    if usage := next((each for each in entries if _USAGE.match(each.summary)), None):
         errors = [usage, *(each for each in errors[-1:] if each is not usage and "error" in each.summary.lower())]
     shown = [each.summary for each in errors[-_SHOWN_LINES:]]
     cause = Cause("argument") if usage else error_causes.explain_settings(whole)
@@ -193,6 +195,8 @@ def _death_of(process: Process, ended: Exit, what: str, seen: Observed) -> Death
     lines = seen.activity.lines(process.first_line, None if is_main else process.last_line)
     lines = supervisors.output_of(process, seen.activity, seen.log_of) if process.is_supervised else lines
     death = read(lines, seen.setting, what)
+    if not (death.cause and death.cause.need) and not _OF_SOFTWARE.search(death.said):
+        death = death._replace(cause=_unset_in_a_template(seen) or death.cause)
     if not death.cause and ended.code not in _CRASHED:
         death = death._replace(cause=_behind_its_own_words(process, death, seen))
     if ended.code == _SIGBUS and not death.cause and "shared memory" in seen.limited:
@@ -208,7 +212,20 @@ def _behind_its_own_words(process: Process, death: Death, seen: Observed) -> Cau
         return Cause("network")
     sources = () if has_traceback else (script_of(program, seen),) if program.is_shell else _sources(program, seen)
     causes = (error_causes.explain_message(death.said, each, seen.setting) for each in sources)
+    if not program.is_python:
+        log = "\n".join(seen.activity.lines(process.first_line)[-_READ_LINES:])
+        causes = (each for each in (*causes, error_causes.explain_stack(log, seen.setting)))
     return next(filter(None, causes), None) or _unset_in_a_test(program, seen)
+
+
+def _unset_in_a_template(seen: Observed) -> Cause | None:
+    """envsubst leaves nothing for a variable that is not set, and whatever reads its output then fails."""
+    for each in (each for each in seen.activity.processes.values() if each.runs.name == "envsubst"):
+        paths = re.findall(r"""envsubst[^<\n]*<\s*["']?([\w./-]+)""", script_of(each.started_by, seen))
+        text = "".join(seen.setting.text_of(posixpath.join(each.runs.folder, path)) for path in paths)
+        for name in (name for name in re.findall(r"\$\{?([A-Z][A-Z\d_]+)", text) if not each.runs.env.get(name)):
+            return Cause("variable", name)
+    return None
 
 
 def _is_raised_by_own_code(lines: Sequence[str]) -> bool:
@@ -458,6 +475,8 @@ def _alive(seen: Observed) -> Trial:
         log = "\n".join(error.lines) if error else ""
         return Trial(outcome="ran", reached=reached, finished=not error, warnings=warnings, log=log)
     last = read(seen.activity.lines(), seen.setting, f"it still waited after {seen.seconds:.0f} s")
+    if seen.activity.keeps_failing_to_connect and not seen.activity.inside.listeners and not last.cause:
+        last = last._replace(cause=Cause("network"))
     if last.cause and last.cause.need == "network" and not answer:
         return outcome_of(last)
     if seen.settled.is_busy and not answer:

@@ -16,7 +16,7 @@ from imgkit.verify.collect.collector import Collector
 from imgkit.verify.trial.diagnosis import Death, outcome_of
 
 _SECONDS = 20
-_ADVICE = "No input would change that. If a mount or a variable does, give it under `trial`."
+_ADVICE = "Mend that or, if the cluster supplies what it lacks, give that under `trial`."
 
 
 def after(

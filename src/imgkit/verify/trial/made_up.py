@@ -22,7 +22,8 @@ _VALUES = {
 }
 _LACKS_A_PART = re.compile(
     r": (command )?not found$|is not a git command|while loading shared libraries|No module named|: Cannot exec: "
-    r"|^(\S+\.)?ImportError|got an unexpected keyword argument"
+    r"|^(\S+\.)?ImportError|got an unexpected keyword argument|there is no package called|Cannot find module"
+    r"|Path doesn't exist: \w"
 )
 _CANNOT_RUN = re.compile(r"bad interpreter|required file not found|\\r'|\.sh: Permission denied")
 _LABEL = re.compile(r"""(?m)(?:^|\bin|;;)\s*\(?["']?([a-z][\w-]*)["']?(?:\s*\|[^)\n]*)?\)""")
@@ -46,10 +47,10 @@ def past_its_needs(tried: TrialRun, start: Start, arguments: Sequence[tuple[str,
         return tried
     if trial.supply == UNEXPLAINED:
         return replace(tried, trial=_unless_it_wants_input(trial, start, again))
-    found = None
+    found, is_script = None, not (tried.program and tried.program.is_python)
     if trial.needs == "variable":
-        found = _with_a_variable(trial.subject, short, not tried.program, again)
-    elif trial.needs == "argument" and not tried.program and _FOLDER not in start.args:
+        found = _with_a_variable(trial.subject, short, is_script, again)
+    elif trial.needs == "argument" and is_script and _FOLDER not in start.args:
         found = _with_arguments(short, arguments, again)
     return replace(tried, trial=found or trial)
 

@@ -10,12 +10,14 @@ import contextlib
 import functools
 import inspect
 import itertools
+import linecache
 import os
 import re
 import signal
 import sys
 import time
 import traceback
+from types import FrameType
 from typing import Any, Callable, Iterable, Iterator
 
 from . import runtime, samples
@@ -172,12 +174,28 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
     if not callable(function) or runtime.is_own(getattr(function, "__func__", function)):
         return UNKNOWN
     is_method = inspect.ismethod(function) and not isinstance(function.__self__, type)
+    if samples.features_of(function) and (width := _written_width(given, place)):
+        try:
+            function([[0.0] * width])
+        except Exception as error:
+            if "features, but" in str(error):
+                runtime.tell_of(error, place)
     with contextlib.suppress(Undecided), _sampling():
         sample, fault = _with_samples(function, given, named)
         if fault and not any(_CHOOSES.search(name) for name in named if unknowns_in(named[name])):
             runtime.tell_of(fault, place)
         return Unknown(sample, keeps_type and (not is_method or is_of_one_package(sample, function.__self__)))
     return UNKNOWN
+
+
+def _written_width(given: tuple[Any, ...], place: FrameType) -> int:
+    """Of a row of features that the line lists one by one."""
+    rows, line = given[0] if given else None, linecache.getline(place.f_code.co_filename, place.f_lineno)
+    return (
+        len(rows[0])
+        if type(rows) is list and rows and type(rows[0]) is list and re.search(r"\(\[\[[^*]*$", line)
+        else 0
+    )
 
 
 @contextlib.contextmanager

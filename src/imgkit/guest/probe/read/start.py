@@ -279,8 +279,12 @@ class _Following:
         self.scripts.append(ShellText(name, launch.doubt, commands))
         read_in = "\n".join(map(self._text, wrappers.sourced(text)))
         is_dash = posixpath.basename(self._files.real(shell.path)) == "dash"
+        has_profile = "l" in letters or "BASH_ENV" in launch.env
+        is_plain = not (launch.doubt or has_profile or wrappers.can_add_programs(text))
         for each in wrappers.launches(text, arguments, launch, letters, read_in, is_dash):
-            self.follow(each, depth - 1)
+            is_bare = is_plain and "/" not in each.argv[0] and each.argv[0] != wrappers.READS_IN
+            program = self._program(each.argv[0], each, "shell", 0) if is_bare else None
+            self.follow(each._replace(doubt=False) if program and not program.status else each, depth - 1)
 
     def _text(self, path: str) -> str:
         with contextlib.suppress(OSError):
