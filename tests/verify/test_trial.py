@@ -194,7 +194,8 @@ def test_a_healthcheck_must_ask_for_what_the_server_has(project, python, asked, 
 def test_a_template_may_lack_its_variable(project, python, env, outcome):
     image = make(project.folder, base=python, steps=[{"apt": ["gettext-base"]}])
     script = "echo 'workers = ${WORKERS}' > /tmp/a; envsubst < /tmp/a > /tmp/a.py; exec python3 /tmp/a.py"
-    assert api.try_image(image, shell(script), env=env).outcome == outcome
+    mounts = [f"{project.write('start', script)}:/start"]
+    assert api.try_image(image, ["sh", "/start", "serve", "-c"], env=env, mounts=mounts).outcome == outcome
 
 
 def test_a_busy_command_is_left_at_the_timeout(python):

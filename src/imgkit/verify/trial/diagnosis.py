@@ -16,6 +16,7 @@ from imgkit.facts.service import Exit, Health
 from imgkit.facts.simulation import Events
 from imgkit.facts.tracebacks import Entry
 from imgkit.facts.trial import Trial
+from imgkit.guest.probe import wrappers
 from imgkit.guest.probe.programs import Program
 from imgkit.util.text import brief
 from imgkit.vendors import Platforms
@@ -314,11 +315,10 @@ def _stops_script(child: Process, death: Death, repeats: bool, seen: Observed) -
 
 
 def script_of(shell: Program, seen: Observed) -> str:
-    words = [word for word in shell.argv[1:] if not word.startswith("-")]
-    is_inline = any(re.fullmatch(r"-\w*c\w*", word) for word in shell.argv[1:])
-    return (
-        "".join(words[:1]) if is_inline or not words else seen.setting.text_of(posixpath.join(shell.folder, words[0]))
-    )
+    letters, operands = wrappers.shell_operands(shell.argv[1:])
+    if "c" in letters or not operands:
+        return "".join(operands[:1])
+    return seen.setting.text_of(posixpath.join(shell.folder, operands[0]))
 
 
 def _unset_in_a_test(program: Program, seen: Observed) -> Cause | None:
