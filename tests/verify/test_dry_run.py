@@ -275,6 +275,15 @@ def test_a_chat_template_needs_jinja(found):
 
 
 @pytest.mark.slow
+def test_a_device_map_needs_accelerate(found):
+    source = job("import transformers\nargs.kind.from_pretrained(args.model, device_map=%r)")
+    assert ["accelerate" in found(source % each, ("transformers", "jinja2")) for each in ("auto", None)] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.slow
 def test_an_estimator_must_work_with_the_release_that_loads_it(found):
     source = "import sklearn.impute as a\nmodel = a.SimpleImputer().fit([[0.0, 1.0]])\n%s\nmodel.transform([rows])"
     said = [found(job(source % each), ("scikit-learn",)) for each in ("del model.indicator_, model.strategy", "")]

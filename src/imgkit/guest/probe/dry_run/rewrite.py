@@ -41,7 +41,7 @@ def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
         return ast.copy_location(ast.Pass(), node)
     is_simple = not hasattr(node, "body") and not hasattr(node, "cases")
     calls = list(_sure_calls(node)) if is_simple else []
-    methods = dict.fromkeys(getattr(each.func, "attr", "") for each in calls)
+    methods = dict.fromkeys(name for each in calls for name in _names_of(each))
     stand_ins = [_template(f"{RUNTIME}.stand_in({each!r})", node) for each in methods if each in STAND_INS]
     # A function is entered though its arguments could not be unpacked.
     starred = (each.func for each in calls if any(map(_is_starred, ast.iter_child_nodes(each))))
@@ -63,6 +63,13 @@ def _attempt(node: ast.stmt, *about: object) -> ast.Try:
     assert isinstance(wrapper, ast.Try)
     wrapper.body = [node]
     return wrapper
+
+
+def _names_of(call: ast.Call) -> Iterator[str]:
+    """As STAND_INS has them."""
+    yield getattr(call.func, "attr", "")
+    name = getattr(call.func, "attr", getattr(call.func, "id", ""))
+    yield from (f"{name}({each.arg})" for each in call.keywords if isinstance(getattr(each.value, "value", 0), str))
 
 
 def _about(node: ast.AST) -> tuple[tuple[str, ...], bool]:

@@ -25,6 +25,7 @@ _MISCALLED = re.compile(r"[\w.<>]+\(\) (missing \d+ required|takes .* positional
 _STDERR_BYTES = 2000
 _FRAME = "import pandas; pandas.DataFrame({'a': [1]})"
 # Methods that load a back end only once they have real input. Where the module is in use, the code stands in for them.
+# Some do so only if a text is given for a keyword.
 STAND_INS = {
     "to_parquet": ("pandas", f"{_FRAME}.to_parquet('/tmp/a.parquet')"),
     "to_feather": ("pandas", f"{_FRAME}.to_feather('/tmp/a.feather')"),
@@ -32,6 +33,8 @@ STAND_INS = {
     "to_markdown": ("pandas", f"{_FRAME}.to_markdown()"),
     "to_netcdf": ("xarray", "import xarray; xarray.Dataset().to_netcdf('/tmp/a.nc')"),
     "apply_chat_template": ("transformers", "import jinja2"),
+    "from_pretrained(device_map)": ("transformers", "import accelerate"),
+    "pipeline(device_map)": ("transformers", "import accelerate"),
     "form": ("starlette.requests", "import starlette.requests as r; r.parse_options_header or __import__('multipart')"),
     "hash": ("passlib.handlers.bcrypt", "import passlib.hash; passlib.hash.bcrypt.get_backend()"),
     "verify": ("passlib.handlers.bcrypt", "import passlib.hash; passlib.hash.bcrypt.get_backend()"),
@@ -49,7 +52,7 @@ _failures = 0
 
 def stand_in(method: str) -> None:
     module, code = STAND_INS[method]
-    if module in sys.modules and not _WITH_SUCH_METHODS & sys.modules.keys():
+    if module in sys.modules and not (method.startswith("to_") and _WITH_SUCH_METHODS & sys.modules.keys()):
         try:
             exec(code, {})
         except Exception:
