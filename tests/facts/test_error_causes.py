@@ -35,6 +35,9 @@ def absent(path):
         ("OSError: Could not find a suitable TLS CA certificate bundle, invalid path: /etc/pki/ca.crt", "fault"),
         ("BadParameter: Invalid value for '--log-level': 'info\\r' is not one of 'info', 'debug'.", "fault"),
         ("BadParameter: Invalid value for '--data': Path '/data/a.csv' does not exist.", "mount"),
+        ("ValueError: bad shape\nSet the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.", None),
+        ("run.sh: line 2: GIT_HOST: unbound variable", "variable"),
+        ("RuntimeError: RESULT_BACKEND must be set", "variable"),
         ("NoRegionError: You must specify a region.", "variable"),
         ("ConfigException: Service host/port is not set.", "variable"),
         ("start: line 2: ulimit: max locked memory: cannot modify limit: Operation not permitted", "privilege"),
@@ -159,16 +162,12 @@ def test_a_module_that_is_loaded_by_name_may_be_in_a_mounted_folder_of_the_path(
     assert of_last_line(message, "import handler", PYTHONPATH=folder) == "fault"
 
 
-@pytest.mark.parametrize(("path", "expected"), [("/opt/ml", "mount"), ("/opt/mlflow", "fault")])
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [("/opt/ml", "mount"), ("/opt/mlflow", "fault"), ("/output", "mount"), ("/output/a", "fault"), ("/logs", "fault")],
+)
 def test_a_folder_that_a_user_cannot_make_may_be_one_that_is_always_mounted(path, expected):
     assert cause(f"PermissionError: [Errno 13] Permission denied: '{path}'") == expected
-
-
-@pytest.mark.parametrize(("first", "expected"), [("read('/inputs/a.csv')", "mount"), ("read('a.csv')", "fault")])
-def test_a_job_that_reads_from_a_mount_may_write_to_one(first, expected):
-    source = f"{first}\nos.makedirs('/out/plots')"
-    assert of_last_line("PermissionError: [Errno 13] Permission denied: '/out'", source) == expected
-    assert of_last_line("PermissionError: [Errno 13] Permission denied: '/out/plots'", source) == "fault"
 
 
 @pytest.mark.parametrize(("name", "expected"), [("UPSTREAM", "variable"), ("SET", None)])
@@ -210,7 +209,7 @@ def test_a_compiled_program_that_got_no_argument_may_have_read_one(line):
         ("VersionError: Detected mismatched Protobuf Gencode/Runtime major versions when loading a.proto", "fault"),
         ("[unixODBC][Driver Manager]Can't open lib 'PostgreSQL Unicode' : file not found", "fault"),
         ("mkdir: cannot create directory '/mnt/results': Permission denied", "mount"),
-        ("mkdir: cannot create directory '/results': Permission denied", "fault"),
+        ("mkdir: cannot create directory '/cache': Permission denied", "fault"),
         ("git: 'lfs' is not a git command. See 'git --help'.", "fault"),
         ("UnknownServiceError: Unknown service: 'sqs'. Valid service names are: s3, sts", "fault"),
         ('Error: External data path does not exist: "/app/model.onnx.data"', "fault"),

@@ -25,13 +25,13 @@ def found(tmp_path, monkeypatch):
     (tmp_path / "model.pkl").write_bytes(STALE)
     (tmp_path / "vocab.txt").symlink_to("../blobs/1")
 
-    def run(source, packages=(), script=""):
+    def run(source, packages=(), script="", command="uvicorn"):
         if packages:
             monkeypatch.setenv("PYTHONPATH", str(downloads.installed("-".join(packages), *packages)))
         (path := tmp_path / "main.py").write_text(HEAD + source)
         entry = ("app", "main:app") if "\napp = " in source else ("script", str(path))
         (start := tmp_path / "start").write_text(script)
-        plan = [*entry, [str(path)], [str(tmp_path)], str(tmp_path), "uvicorn", [str(start)]]
+        plan = [*entry, [str(path)], [str(tmp_path)], str(tmp_path), command, [str(start)]]
         setting = Setting(vendors.builtin(), os.environ, str(tmp_path))
         deaths = (death_of(each, setting, lambda _: "") for each in dry_run.gather(plan, 120))
         return next((each.said for each in deaths if each), "")
@@ -348,6 +348,25 @@ def test_the_python_that_really_ran_gets_a_dry_run_where_reading_does_not_find_i
     main = "import sys, zoneinfo\nprint(sys.argv[1])\nzoneinfo.ZoneInfo('Mars/Olympus')"
     trial = trial_of(project, python, {"main.py": main}, ["sh", "-c", 'eval "$(echo python3 main.py)"'])
     assert (trial.outcome, "ZoneInfoNotFoundError" in trial.cause) == ("failed", True), trial
+
+
+def test_a_command_that_only_shows_its_help_gets_a_dry_run(project, python):
+    main = "import argparse, zoneinfo\nargparse.ArgumentParser().parse_args()\nzoneinfo.ZoneInfo('Mars/Olympus')"
+    assert trial_of(project, python, {"main.py": main}, ["python3", "main.py", "--help"]).outcome == "failed"
+
+
+def test_a_library_may_import_one_of_the_applications_modules(project, python):
+    files = {"main.py": "import os\nos.environ['DATA']\nimport own, framework", "own.py": ""}
+    steps = ({"run": f"echo 'import {each}' > /usr/lib/python3/dist-packages/framework.py"} for each in ("own", "gone"))
+    tried = (trial_of(project, python, files, ["python3", "main.py"], [each]) for each in steps)
+    assert [each.outcome for each in tried] == ["incomplete", "failed"]
+
+
+@pytest.mark.slow
+def test_a_celery_worker_needs_its_serializer(found):
+    source = "import celery\napp = celery.Celery(broker=os.environ['BROKER_URL'])\napp.conf.task_serializer = %r\n"
+    source += "@app.task\ndef embed(text): pass"
+    assert [bool(found(source % each, ("celery",), command="worker")) for each in ("msgpack", "json")] == [True, False]
 
 
 @pytest.mark.slow

@@ -33,6 +33,8 @@ def argparse(more=""):
         (["true"], "exited with 0"),
         (SERVE.split(), "GET / on port 8000 got 200"),
         (code(SETTLE), "settled"),
+        (code("import logging\ntry:\n open('/a')\nexcept OSError:\n logging.exception('using the CPU')"), "with 0"),
+        (code("import socket; int(socket.gethostname().rpartition('-')[2])"), "exited with 0"),
         (shell(f"{SERVE} & wait"), "GET / on port 8000 got 200"),
         (shell("if python3 -c 'import absent'; then echo fast; fi; exec true"), "exited with 0"),
         (

@@ -60,7 +60,8 @@ class AgentContainer(Container):
         settings: ContainerSettings,
     ) -> None:
         super().__init__(engine, image, (), replace(settings, network="none"))
-        self._arch, hostname = image.arch, settings.hostname or self._name
+        # The pods of a StatefulSet or an indexed Job take their rank from the end of their name.
+        self._arch, hostname = image.arch, settings.hostname or f"{self._name}-0"
         own = {key: self._config[key] for key in ("Image", "User", "Labels", "HostConfig")}
         self._config = own | {
             "Entrypoint": [agent.PATH, "watch"],

@@ -34,6 +34,7 @@ _BROKEN = _any(
     r"Cannot find module|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError|TemplateNotFound",
     r"TemplateDoesNotExist|: Cannot exec: |required file not found|playwright install|Unable to obtain driver for",
     r"there is no package called|ERR_MODULE_NOT_FOUND|Can't locate \S+ in @INC|Path doesn't exist: \w",
+    r"install the \S+ (library|package|module|extra)",
     r"No \S+ (executable|was) found|(Executable|Java|JVM)NotFound|Rebuild the library with|'ascii' codec can't",
     r"cannot cache function .* no locator|getpwuid\(\): uid not found|No username set in the environment",
     r"is not in the list of known backends|is not installed|requires? .{1,60} to be installed|`?pip install ",
@@ -99,8 +100,12 @@ _PAST_THE_ARGUMENTS = _any(
 )
 # These say where the image's own software is, so it is the image that must set them.
 _OF_THE_IMAGE = re.compile(
-    r"(CUDA|ROCM|HIP|ASCEND|JAVA|SPARK|HADOOP|LLVM|MPI|NCCL)_\w*(HOME|PATH|ROOT|DIR)|LD_\w+|PYTHON\w*|LC_\w+|GIT_\w+"
-    r"|DJANGO_SETTINGS_MODULE|FLASK_APP|TESSDATA_PREFIX|NO_SUCHFILE|\w+_BACKEND"
+    r"(CUDA|ROCM|HIP|ASCEND|JAVA|SPARK|HADOOP|LLVM|MPI|NCCL)_\w*(HOME|PATH|ROOT|DIR)|LD_\w+|PYTHON\w*|LC_\w+"
+    r"|DJANGO_SETTINGS_MODULE|FLASK_APP|TESSDATA_PREFIX|NO_SUCHFILE|(KERAS|DGL)_BACKEND|GIT_(PYTHON_\w+|EXEC_PATH)"
+)
+# Libraries recommend these after any error.
+_FOR_DEBUGGING = re.compile(
+    r"(?m)^.*\b(HYDRA_FULL_ERROR|CUDA_LAUNCH_BLOCKING|\w+_(BACKTRACE|VERBOSE|DEBUG|LOGS|FILTERING|DSA))=.*"
 )
 _CREDENTIAL = _any(
     r"\b(no|missing|locate|find|provide|set the) .{0,20}(api.?key|token|credentials|password)\b",
@@ -131,6 +136,7 @@ _SOFTWARE = re.compile(
 _ONLY_FOR_MOUNTS = re.compile(r"/mnt/|/opt/ml(/|$)")
 _OF_A_SYSTEM = re.compile(r"/etc/(ssl|pki|fonts|passwd|group|protocols|services|mime\.types|localtime|timezone)")
 _FOR_DATA = re.compile(r"(?i)/\.?(models?|weights|checkpoints?|ckpts?|datasets?|secrets?)(?=/|$)")
+# A job's results would be lost with its container, if it made such a folder itself.
 _FOR_OUTPUT = re.compile(r"/(out|outputs?|results?|artifacts|exports?|checkpoints|reports)")
 _WEIGHTS = (".gguf", ".safetensors")
 # A line that a program logged on its way, and did not end on.
@@ -256,7 +262,7 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
         yield Cause("memory")
     if _DENIED.search(text):
         yield from _files(text, setting)
-        yield from _output_beside_an_input(raised, setting)
+        yield from (Cause("mount", each) for each in denied_paths(text) if _FOR_OUTPUT.fullmatch(each))
         yield FAULT
     if _NETWORK.search(text):
         yield _offline(setting) if re.search("(?i)huggingface|LocalEntry", text) else Cause("network")
@@ -295,16 +301,6 @@ def _code_from_a_mount(raised: Raised, setting: Setting) -> Iterator[Cause]:
     yield from (Cause("mount", each) for each in folders if not setting.has_files(each) and _mount_of(each, setting))
 
 
-def _output_beside_an_input(raised: Raised, setting: Setting) -> Iterator[Cause]:
-    """A job that reads from a mount writes to one, if the image has no folder for its output."""
-    source = setting.text_of(raised.own_frame[0]) if raised.own_frame else ""
-    inputs = re.findall(
-        r"""["' ](/(?:data|datasets?|in|inputs?|mnt))[/"' ]""", " ".join([source, *setting.env.values(), ""])
-    )
-    if any(not setting.has_files(each) for each in inputs):
-        yield from (Cause("mount", each) for each in denied_paths(raised.text) if _FOR_OUTPUT.fullmatch(each))
-
-
 def _behind_own_line(raised: Raised, setting: Setting) -> Iterator[Cause]:
     path, line = raised.own_frame or ("", 0)
     inputs = error_inputs.of_line(setting.text_of(path), line) if path else Inputs()
@@ -334,6 +330,7 @@ def is_the_images(variable: str) -> bool:
 
 
 def _variables(text: str, source: str, setting: Setting) -> Iterator[Cause]:
+    text = _FOR_DEBUGGING.sub("", text)
     names = _BY_SHELL.findall(text)
     if text.startswith("KeyError") and "environ" in source:
         names += re.findall(r"'(\w+)'", text)

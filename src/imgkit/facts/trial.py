@@ -79,7 +79,7 @@ class Trial:
 
     @property
     def text(self) -> str:
-        said = ": ".join(filter(None, (self.reached, self.cause.rstrip("."))))
+        said = ": ".join(filter(None, (self.reached, self.cause.rstrip(".?"))))
         return f"{said}. {self.supply}" if self.supply else said
 
     def redacted(self, redact: Callable[[str], str]) -> "Trial":

@@ -45,6 +45,7 @@ _PASSES_ON = re.compile(
 _IN_THREAD = re.compile(r"Exception in thread|Task exception was never retrieved|^future: <Task")
 _NOT_SPAWNED = re.compile(r"spawnerr: (can't find command|command at .* is (not executable|a directory)|no permission)")
 _GAVE_UP = re.compile(r"\b(ERROR|CRITICAL|FATAL)\b|(?i:\bfailed\b)")
+_FALLS_BACK = re.compile(r"(?i)fall(ing|s)?.?back|\busing\b|\bon (the )?CPU|continuing|instead|ignor(ed|ing)")
 _OPTIONAL = re.compile(r"(Import|ModuleNotFound)Error")
 _ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|panic|emerg|denied|not found|no such|exception|abort")
 _SUPPLY = {
@@ -354,9 +355,14 @@ def _errors(seen: Observed) -> Iterator[Death]:
     for entry in (each for each in entries if _NOT_SPAWNED.search(each.summary)):
         yield Death("its supervisor cannot start a program", FAULT, entry.summary, entry.shown)
     last = entries[-1] if entries and seen.exit and not seen.exit.code else None
-    if last and last.is_traceback and _GAVE_UP.search(last.heading) and not _OPTIONAL.match(last.summary):
+    if last and last.is_traceback and _has_given_up(last):
         cause = error_causes.explain(last, seen.setting)
         yield Death("it logged an error, did nothing more, and exited with 0", cause, last.summary, last.shown)
+
+
+def _has_given_up(last: Entry) -> bool:
+    has_gone_on = _FALLS_BACK.search(last.heading) or _OPTIONAL.match(last.summary)
+    return bool(_GAVE_UP.search(last.heading)) and not has_gone_on
 
 
 def _others(seen: Observed) -> Iterator[Death]:

@@ -16,7 +16,7 @@ from imgkit.verify.collect.collector import Collector
 from imgkit.verify.trial.diagnosis import Death, outcome_of
 
 _SECONDS = 20
-_ADVICE = "Mend that or, if the cluster supplies what it lacks, give that under `trial`."
+_ADVICE = "If the cluster mounts that, so must `trial.mounts`."
 
 
 def after(
@@ -61,6 +61,7 @@ def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
     command = " ".join([*trial.command, *(word for each in start.scripts for line in each.commands for word in line)])
     scripts = tuple(each.commands[0][-1] for each in start.scripts if each.commands and "-c" not in each.commands[0])
     is_cut_short = trial.needs in ("argument", "variable", "mount", "input", "network")
+    is_cut_short |= bool({"--help", "-h", "--version"}.intersection(trial.command[-1:]))
     for code in (each for each in start.code if not each.doubt and each.entry.kind != "code"):
         application, (kind, subject, _) = code.application, code.entry
         # A console script alone is a library's program, and has no code of the user's.
@@ -80,7 +81,7 @@ def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]
     if not entry:
         return None
     where = f"{failure.function} ({failure.place})" if failure.function.isidentifier() else failure.place
-    death = Death(f"in a dry run, {where} fails", FAULT, entry.summary, entry.shown, _ADVICE)
+    death = Death(f"in a dry run, {where} fails", FAULT, entry.summary, entry.shown, _ADVICE * bool(failure.path))
     cause = error_causes.explain(entry, setting) or (FAULT if failure.is_sure else None)
     if failure.may_come_later or (cause and cause.need == "mount"):
         return death._replace(note=note) if (note := elsewhere(failure.path or entry.summary)) else None

@@ -1,5 +1,6 @@
 """The part of a trial that imports packages: those of an image with no command, and those that a start left out."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -72,9 +73,12 @@ class Importer:
         own = (code for code in start.code if not (code.doubt and trial.needs == "network") and not code.is_installed)
         listed = [each for code in own for each in code.application.imports if each.when in wanted]
         names = [":".join((each.module, *each.names)) for each in listed] + list(more)
+        own_files = " ".join(path for code in start.code for path in code.application.files)
         tried = self._ask(importing.in_turn, list(dict.fromkeys(names))) if names else []
         for death in map(self._death, (each for each in tried if each.errors)):
-            if death.cause == FAULT:
+            # A framework may import one of the application's modules, which are not on the path here.
+            lacked = "".join(re.findall(r"No module named '(\w+)'", death.said))
+            if death.cause == FAULT and not (lacked and re.search(rf"/{lacked}(/|\.py\b)", own_files)):
                 what = f"{trial.reached}, but its later {death.what}"
                 failed = outcome_of(death._replace(what=what))
                 return replace(failed, command=trial.command, seconds=trial.seconds, simulated=trial.simulated)

@@ -156,6 +156,8 @@ def _serve(command: str) -> None:
                 _ask_for_websockets(function)
             if inspect.iscoroutinefunction(function) and _is_of_flask(function) and not find_spec("asgiref"):
                 _tell_of(function, _NO_ASYNC)
+            if "task'" in marks and "celery" in sys.modules:
+                _ask_for_serializers(function)
 
 
 def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
@@ -210,6 +212,17 @@ def _call(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Any:
 def _ask_for_websockets(function: Callable[..., Any]) -> None:
     if importlib.import_module("uvicorn.protocols.websockets.auto").AutoWebSocketsProtocol is None:
         _tell_of(function, _NO_WEBSOCKETS)
+
+
+def _ask_for_serializers(function: Callable[..., Any]) -> None:
+    """A worker loads them only once it has reached its broker."""
+    serialization = importlib.import_module("kombu.serialization")
+    for application in [each for each in function.__globals__.values() if type(each).__name__ == "Celery"]:
+        try:
+            serialization.dumps({}, application.conf.task_serializer)
+        except BaseException as error:
+            if type(error).__name__ == "SerializerNotInstalled":
+                _tell_of(function, f"Celery cannot use its task_serializer: {error}")
 
 
 def _is_of_flask(function: Callable[..., Any]) -> bool:

@@ -207,6 +207,7 @@ def _note(error: BaseException, frame: FrameType, line: int) -> None:
     code = next((each for each in callers if each.co_name != "<lambda>"), frame.f_code)
     path = getattr(error, "filename", None) if isinstance(error, OSError) else None
     lines = traceback.format_exception(type(error), error, error.__traceback__)
+    lines = [each for each in lines if not re.match(r".*, in <lambda>\n", each)]  # most are imgkit's
     if _HEADING in lines and f'File "{code.co_filename}"' not in "".join(lines):
         place = traceback.format_list([(code.co_filename, line, code.co_name, None)])
         lines.insert(len(lines) - lines[::-1].index(_HEADING), *place)
