@@ -33,6 +33,7 @@ from imgkit.fit.verdict import judge
 from imgkit.vendors import hardware
 from imgkit.verify import fit_facts
 from imgkit.verify.trial import diagnosis, gpus
+from imgkit.verify.trial.observed import Observed
 
 HERE, KNOWN = Path(__file__).parent, vendors.builtin()
 WITH_TORCH = ROOT / "tests/simulator/programs/with_torch.py"
@@ -106,7 +107,7 @@ def trial(case, gpu):
     code, output, events = launch(case, gpu)
     activity = Activity({1: Process(1)})
     activity.feed(output + b"\n")
-    seen = diagnosis.Observed(
+    seen = Observed(
         activity=activity, setting=Setting(KNOWN, case.env), exit=Exit(code), on_gpu=Events.parse(gpu, events)
     )
     return diagnosis.diagnose(seen)

@@ -146,6 +146,7 @@ def test_what_its_input_its_cluster_or_its_own_care_explains_is_no_fault(found, 
         ("library.load('model.pkl')", "too new"),
         ("library.load('model.pkl', device='cuda')", ""),
         ("library.load('/models/a.bin')", ""),
+        ("subprocess.run(['cp', args.data, 'made.bin'], check=True)\nlibrary.load('made.bin')", ""),
         ("try:\n    library.split(rows[0])\nexcept ImportError:\n    pass", ""),
     ],
 )
@@ -288,6 +289,15 @@ def test_an_estimator_must_work_with_the_release_that_loads_it(found):
     source = "import sklearn.impute as a\nmodel = a.SimpleImputer().fit([[0.0, 1.0]])\n%s\nmodel.transform([rows])"
     said = [found(job(source % each), ("scikit-learn",)) for each in ("del model.indicator_, model.strategy", "")]
     assert ("object has no attribute" in said[0], said[1]) == (True, "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["linear_model.LogisticRegression", "neighbors.KNeighborsClassifier", "svm.SVC"])
+@pytest.mark.parametrize("labels", ["[0] * 4", "[0, 1] * 2"])
+def test_an_estimator_that_only_samples_have_fitted_shows_nothing(found, kind, labels):
+    source = f"import numpy, sklearn.{kind.partition('.')[0]}\nmodel = sklearn.{kind}()\n"
+    source += f"model.fit(numpy.loadtxt(args.data, delimiter=',', skiprows=1), {labels})\nmodel.predict([[args.a]])"
+    assert found(job(source), ("scikit-learn",)) == ""
 
 
 @pytest.mark.slow

@@ -19,7 +19,8 @@ from imgkit.facts.request import Request
 from imgkit.facts.trial import TrialRun
 from imgkit.guest.support import digest
 from imgkit.verify import loaded_code
-from imgkit.verify.trial.diagnosis import Observed, diagnose
+from imgkit.verify.trial.diagnosis import diagnose
+from imgkit.verify.trial.observed import Observed
 
 OLD, NEW = "print('old')\n", "print('new')\n"
 # `old FOLDER` makes an unpatched copy there, and `stale FLAGS...` compiles the old source in the patched one's place.

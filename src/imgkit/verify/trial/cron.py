@@ -7,7 +7,7 @@ from typing import NamedTuple
 from imgkit.facts.error_causes import FAULT, Setting
 from imgkit.util import limits
 from imgkit.verify.trial import diagnosis
-from imgkit.verify.trial.diagnosis import Death
+from imgkit.verify.trial.observed import Death
 from imgkit.verify.trial.session import Session
 
 _SECONDS, _MOST_JOBS = 20, 5

@@ -1,28 +1,24 @@
 """Decides a trial's outcome from what the command's processes did and printed."""
 
-import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from imgkit.engine.image import Image
 from imgkit.engine.mounts import HostFiles
 from imgkit.facts import error_causes, tracebacks
 from imgkit.facts.error_causes import FAULT, Cause, Setting
 from imgkit.facts.processes import Activity, Process
-from imgkit.facts.service import Exit, Health
+from imgkit.facts.service import Exit
 from imgkit.facts.simulation import Events
 from imgkit.facts.tracebacks import Entry
 from imgkit.facts.trial import Trial
-from imgkit.guest.probe import wrappers
-from imgkit.guest.probe.programs import Program
 from imgkit.util.text import brief
 from imgkit.vendors import Platforms
-from imgkit.verify.trial import supervisors
-from imgkit.verify.trial.probes import Probed
-from imgkit.verify.trial.readiness import Answered, Settled
+from imgkit.verify.trial import addresses, supervisors, unexplained
+from imgkit.verify.trial.observed import Death, Observed
+from imgkit.verify.trial.readiness import Answered
 
 _LAST_LINES, _SHOWN_LINES, _READ_LINES = 15, 4, 1500
 # By SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM, with which one process ends another on purpose.
@@ -33,10 +29,6 @@ _PASS_OUTPUT_ON = ("tee", "cat", "sed", "awk", "logger")
 _TRIES = 3
 _OF_SOFTWARE = re.compile(r"(?i)module|import|not found|no such file|shared object|denied")
 _USAGE = re.compile(r"(?i)\W*(error\b[^:]*:\s+|\S+: )?usage:")
-_OF_A_SERVICE = re.compile(r"(?i)server|broker|connect|time.?out|timed out|unavailable|retr(y|ies)|host|endpoint|auth")
-_SCRIPTS = (".py", ".pl", ".rb", ".js", ".R")
-_WEB_SERVER = re.compile(r"\b(gunicorn|uvicorn|hypercorn|flask)\b(?![/.])")
-_CHOOSES_ADDRESS = {"GUNICORN_CMD_ARGS", "UVICORN_HOST", "FLASK_RUN_HOST"}
 # Such an error only passes on that another process has failed, whose own error is further up.
 _PASSES_ON = re.compile(
     r"(?i)CalledProcessError|ChildFailedError|HaltServer|root cause above|ProcessExited|BrokenProcessPool"
@@ -61,41 +53,6 @@ _SUPPLY = {
 }
 _UNNAMED = {"variable": "what it asks for", "memory": "memory"}
 UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`, or skip the trial with a reason."
-
-
-@dataclass(frozen=True, kw_only=True)
-class Observed:
-    """`ports` are those that it is meant to serve on. `limited` has the kinds of memory whose size the user chose.
-
-    `log_of` reads a file's end, anew each time.
-    """
-
-    activity: Activity
-    setting: Setting
-    exit: Exit | None = None
-    settled: Settled = Settled()
-    seconds: float = 0.0
-    ports: Sequence[int] = ()
-    health: Health | None = None
-    probed: Probed | None = None
-    limited: Sequence[str] = ()
-    has_sidecar: bool = False
-    log_of: Callable[[str], str] = lambda _: ""
-    on_gpu: Events | None = None
-
-
-class Death(NamedTuple):
-    """`what` happened, and `said` is the error's first line. `cause` is None where nothing explains it.
-
-    A `note` takes the place of the usual advice.
-    """
-
-    what: str
-    cause: Cause | None
-    said: str = ""
-    lines: Sequence[str] = ()
-    note: str = ""
-    has_crashed: bool = False
 
 
 def setting_of(image: Image, known: Platforms, env: Mapping[str, str], mounts: Sequence[HostFiles]) -> Setting:
@@ -198,49 +155,12 @@ def _death_of(process: Process, ended: Exit, what: str, seen: Observed) -> Death
     lines = supervisors.output_of(process, seen.activity, seen.log_of) if process.is_supervised else lines
     death = read(lines, seen.setting, what)
     if not (death.cause and death.cause.need) and not _OF_SOFTWARE.search(death.said):
-        death = death._replace(cause=_unset_in_a_template(seen) or death.cause)
+        death = death._replace(cause=unexplained.unset_in_a_template(seen) or death.cause)
     if not death.cause and ended.code not in _CRASHED:
-        death = death._replace(cause=_behind_its_own_words(process, death, seen))
+        death = death._replace(cause=unexplained.cause_of(process, death, seen))
     if ended.code == _SIGBUS and not death.cause and "shared memory" in seen.limited:
         return death._replace(cause=Cause("memory", "shared memory"))
     return death._replace(has_crashed=ended.code in _CRASHED)
-
-
-def _behind_its_own_words(process: Process, death: Death, seen: Observed) -> Cause | None:
-    """Why a program gave up, where it says so in words that imgkit does not know."""
-    program, has_traceback = process.runs, any(each.lstrip().startswith('File "') for each in death.lines)
-    is_own = not has_traceback or _OF_A_SERVICE.search(death.said) or _is_raised_by_own_code(death.lines)
-    if is_own and seen.activity.has_just_failed_to_connect(process):
-        return Cause("network")
-    sources = () if has_traceback else (script_of(program, seen),) if program.is_shell else _sources(program, seen)
-    causes = (error_causes.explain_message(death.said, each, seen.setting) for each in sources)
-    if not program.is_python:
-        log = "\n".join(seen.activity.lines(process.first_line)[-_READ_LINES:])
-        causes = (each for each in (*causes, error_causes.explain_stack(log, seen.setting)))
-    return next(filter(None, causes), None) or _unset_in_a_test(program, seen)
-
-
-def _unset_in_a_template(seen: Observed) -> Cause | None:
-    """envsubst leaves nothing for a variable that is not set, and whatever reads its output then fails."""
-    for each in (each for each in seen.activity.processes.values() if each.runs.name == "envsubst"):
-        paths = re.findall(r"""envsubst[^<\n]*<\s*["']?([\w./-]+)""", script_of(each.started_by, seen))
-        text = "".join(seen.setting.text_of(posixpath.join(each.runs.folder, path)) for path in paths)
-        for name in (name for name in re.findall(r"\$\{?([A-Z][A-Z\d_]+)", text) if not each.runs.env.get(name)):
-            return Cause("variable", name)
-    return None
-
-
-def _is_raised_by_own_code(lines: Sequence[str]) -> bool:
-    last = "\n".join(lines).rpartition('File "')[2]
-    return bool(re.match(r"(?![^\n]*(-packages/|/lib/python3))[^\n]*\n\s*raise ", last))
-
-
-def _sources(program: Program, seen: Observed) -> Iterator[str]:
-    """The scripts and the modules that its first arguments name."""
-    for word in (each.partition(":")[0] for each in program.argv[1:4] if not each.startswith("-")):
-        module = word.replace(".", "/")
-        names = [word] if word.endswith(_SCRIPTS) else [f"{module}.py", f"{module}/__main__.py"] * program.is_python
-        yield from (seen.setting.text_of(posixpath.join(program.folder, each)) for each in names)
 
 
 def _own_death(seen: Observed) -> Iterator[Death]:
@@ -315,26 +235,9 @@ def _stops_script(child: Process, death: Death, repeats: bool, seen: Observed) -
     return is_broken or (was_last and child.runs.is_python)
 
 
-def script_of(shell: Program, seen: Observed) -> str:
-    letters, operands = wrappers.shell_operands(shell.argv[1:])
-    if "c" in letters or not operands:
-        return "".join(operands[:1])
-    return seen.setting.text_of(posixpath.join(shell.folder, operands[0]))
-
-
-def _unset_in_a_test(program: Program, seen: Observed) -> Cause | None:
-    """An argument or a variable by which a script that gave up chooses what to do, and that nothing has set."""
-    text = script_of(program, seen) if program.is_shell else ""
-    if len(program.argv) == 2 and re.search(r"""(\bcase|\[|\btest) +(-[nz] +)?"?\$(\{1(:?-)?\}|1|#)""", text):
-        return Cause("argument")
-    tested = re.findall(r"""(?:\bcase|\[|\btest) +(?:-[nz] +)?"?\$\{?([A-Z]\w+)(?!\w|:?[-=][^}])""", text)
-    unset = (name for name in tested if not program.env.get(name) and not re.search(rf"\b{name}=", text))
-    return next((Cause("variable", name) for name in unset if not error_causes.is_the_images(name)), None)
-
-
 def _is_tolerated(child: Process, seen: Observed) -> bool:
     """Whether the script that ran it tests it, as with `||` or `if`."""
-    text, name = script_of(child.started_by, seen), re.escape(child.runs.name)
+    text, name = unexplained.script_of(child.started_by, seen), re.escape(child.runs.name)
     return bool(re.search(rf"\b(if|elif|while|until)\s[^;\n]*{name}|{name}[^;\n]*\|\|", text.replace("\\\n", " ")))
 
 
@@ -375,7 +278,7 @@ def _others(seen: Observed) -> Iterator[Death]:
         yield last if is_told else Death(probed.what, probed.cause, probed.said, activity.lines()[-2:])
     if seen.health and seen.health.lacks_program:
         yield Death("its HEALTHCHECK cannot run", FAULT, brief(seen.health.output), [seen.health.command])
-    if seen.health and seen.health.code and (wrong := _wrong_health_address(seen.health, seen)):
+    if seen.health and seen.health.code and (wrong := addresses.wrong_health_address(seen.health, seen)):
         yield Death("its HEALTHCHECK cannot pass", FAULT, wrong, [seen.health.command])
     if seen.exit and not seen.exit.code and (left := _left_behind(seen)):
         cause = "a container ends with its first process, so the server must stay in the foreground"
@@ -384,35 +287,9 @@ def _others(seen: Observed) -> Iterator[Death]:
     if exposed and not seen.exit and all(each.is_private for each in activity.inside.listeners):
         cause = "nothing outside the container can reach that: bind 0.0.0.0, as with --host 0.0.0.0"
         yield Death(f"it exposes port {exposed[0].port}, and listens on {exposed[0].address} only", FAULT, cause)
-    elif server := _on_loopback_by_default(seen):
+    elif server := addresses.on_loopback_by_default(seen):
         cause = "that is its default, and nothing outside the container can reach it: give it --host or --bind 0.0.0.0"
         yield Death(f"{server} listens on {activity.inside.listeners[0]} only", FAULT, cause)
-
-
-def _wrong_health_address(health: Health, seen: Observed) -> str:
-    """The server has answered, so it is up."""
-    asked = re.search(r"//(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d+)(/[\w/.-]*)?", health.command)
-    ports, answer = {each.port for each in seen.activity.inside.listeners}, seen.settled.answer
-    if not asked or not answer or not answer.reply.status or seen.settled.is_busy:
-        return ""
-    if int(asked[1]) not in ports:
-        # A deployment may set the port that the image expects.
-        return f"it asks port {asked[1]}, and the server listens on {answer.port}" * (int(asked[1]) not in seen.ports)
-    # A longer path may be that of a model which is yet to be mounted.
-    is_absent = re.search(r"(?i)error:? 404", health.output) and (asked[2] or "").count("/") < 2
-    return f"the server has no {asked[2] or '/'}" * bool(is_absent)
-
-
-def _on_loopback_by_default(seen: Observed) -> str:
-    """A web server that is the command itself. One for a sidecar names its address."""
-    program, listeners = seen.activity.main.runs, seen.activity.inside.listeners
-    words = " ".join(program.argv)
-    server = _WEB_SERVER.search(" ".join(program.argv[:3]))
-    is_chosen = re.search(r"--(host|bind|config)| -[bch] ?\S", words) or _CHOOSES_ADDRESS & program.env.keys()
-    if not server or is_chosen or seen.has_sidecar or seen.exit or not listeners:
-        return ""
-    has_settings = seen.setting.text_of(posixpath.join(program.folder, "gunicorn.conf.py"))
-    return server[0] if all(each.is_private for each in listeners) and not has_settings else ""
 
 
 def error_of(answer: Answered, seen: Observed) -> Death | None:
@@ -421,24 +298,12 @@ def error_of(answer: Answered, seen: Observed) -> Death | None:
     lines = seen.activity.lines(answer.line)
     if (status or 0) >= 500 or (status is None and any(each.is_traceback for each in tracebacks.entries(lines))):
         death = read(lines, seen.setting, f"{answer.request} on port {answer.port} got {status or 'no answer'}")
-        if status == 502 and (upstream := _absent_upstream(lines, seen)):
+        if status == 502 and (upstream := addresses.absent_upstream(lines, seen)):
             return death._replace(cause=FAULT, said=f"nginx passes it to {upstream}, where nothing listens")
         if not death.cause and (_is_before_the_application(lines) or _is_within_a_library(lines)):
             return death._replace(cause=FAULT)
         return death if death.lines else death._replace(said=brief(answer.reply.body))
     return None
-
-
-def _absent_upstream(lines: Sequence[str], seen: Observed) -> str:
-    """The socket or port to which nginx, at rest, still passes requests, if the application has another."""
-    log = "\n".join([*lines, *seen.log_of("/var/log/nginx/error.log").splitlines()[-1:]])
-    words = " ".join(word for each in seen.activity.processes.values() for word in each.runs.argv)
-    sockets = re.findall(r"connect\(\) to unix:(\S+) failed \((?:2|13):", log)
-    lacked = [each for each in sockets if each not in words and not each.startswith(seen.setting.volumes)]
-    refused = re.findall(r'\(111: .*upstream: "\w+://(?:127\.0\.0\.1|\[::1\]):(\d+)', log)
-    lacked += [f"port {each}" for each in refused if each not in words]
-    has_server = re.search("unix:|--uds", words) or len({each.port for each in seen.activity.inside.listeners}) > 1
-    return lacked[0] if lacked and has_server and not seen.settled.is_busy else ""
 
 
 def _is_within_a_library(lines: Sequence[str]) -> bool:

@@ -13,7 +13,8 @@ from imgkit.guest.probe.run import dry_run
 from imgkit.guest.probe.run.dry_run import Failure, Plan
 from imgkit.verify.collect import entrypoint
 from imgkit.verify.collect.collector import Collector
-from imgkit.verify.trial.diagnosis import Death, outcome_of
+from imgkit.verify.trial.diagnosis import outcome_of
+from imgkit.verify.trial.observed import Death
 
 _SECONDS = 20
 _ADVICE = "If the cluster mounts that, so must `trial.mounts`."

@@ -18,7 +18,8 @@ from imgkit.util.errors import CheckError
 from imgkit.util.text import some
 from imgkit.vendors import Platforms
 from imgkit.verify.collect.collector import Collector
-from imgkit.verify.trial.diagnosis import Death, outcome_of, setting_of
+from imgkit.verify.trial.diagnosis import outcome_of, setting_of
+from imgkit.verify.trial.observed import Death
 
 _INSTALLERS = ("pip", "setuptools", "wheel", "uv")
 _OF_THE_SYSTEM = "/usr/lib/"

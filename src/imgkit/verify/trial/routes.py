@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from imgkit.facts.error_causes import FAULT
 from imgkit.facts.service import Query
 from imgkit.verify.trial import diagnosis
-from imgkit.verify.trial.diagnosis import Observed
+from imgkit.verify.trial.observed import Death, Observed
 from imgkit.verify.trial.readiness import Answered
 from imgkit.verify.trial.session import Session
 
@@ -36,7 +36,7 @@ def broken(session: Session, answer: Answered, seen: Observed) -> Answered | Non
     return None
 
 
-def _may_come_later(error: diagnosis.Death) -> bool:
+def _may_come_later(error: Death) -> bool:
     """A file may be one that another request makes."""
     return error.said.startswith("FileNotFoundError") and not any("subprocess.py" in each for each in error.lines)
 

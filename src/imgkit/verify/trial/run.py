@@ -23,8 +23,8 @@ from imgkit.util import limits
 from imgkit.util.errors import EngineError
 from imgkit.vendors import Platforms
 from imgkit.verify import disk_space
-from imgkit.verify.trial import cron, diagnosis, gpus, made_up, probes, routes, service
-from imgkit.verify.trial.diagnosis import Observed
+from imgkit.verify.trial import cron, diagnosis, gpus, made_up, probes, routes, service, unexplained
+from imgkit.verify.trial.observed import Death, Observed
 from imgkit.verify.trial.readiness import Answered, Settled, settle
 from imgkit.verify.trial.session import Session, Start, started
 
@@ -119,7 +119,7 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         if start.lists_changes:
             tried = replace(tried, changes=session.container.changes())
         is_asking = tried.trial.needs == "argument" and session.activity.main.runs.is_shell
-        script = diagnosis.script_of(session.activity.main.runs, seen) if is_asking else ""
+        script = unexplained.script_of(session.activity.main.runs, seen) if is_asking else ""
         if tried.trial.outcome == "ran" and not serve and (lost := cron.death(session, setting)):
             tried = replace(tried, trial=replace(diagnosis.outcome_of(lost), seconds=tried.trial.seconds))
         if tried.trial.outcome != "ran":
@@ -204,5 +204,5 @@ class _Watch:
             return self._lost
 
 
-def _counts(death: diagnosis.Death) -> bool:
+def _counts(death: Death) -> bool:
     return not (death.cause and death.cause.need)

@@ -63,6 +63,8 @@ _TAKES_A_HANDLER = re.compile(
 )
 
 seconds_left = 0.0
+# An estimator that was fitted to samples, or only in part, fails in ways that the real one would not.
+_fitted: list[object] = []
 
 
 def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
@@ -151,6 +153,8 @@ def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
 
 def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
     place, unknowns = sys._getframe(1), unknowns_in((given, named))
+    if "fit" in str(getattr(sample_of(function) if is_unknown(function) else function, "__name__", "")):
+        _fitted.append(function)
     if is_unknown(function):
         has_type, function = is_typical(function), sample_of(function)
         keeps_type = has_type and not unknowns
@@ -174,7 +178,7 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
     if not callable(function) or runtime.is_own(getattr(function, "__func__", function)):
         return UNKNOWN
     is_method = inspect.ismethod(function) and not isinstance(function.__self__, type)
-    if samples.features_of(function) and (width := _written_width(given, place)):
+    if samples.features_of(function) and not _fitted and (width := _written_width(given, place)):
         try:
             function([[0.0] * width])
         except Exception as error:
@@ -191,11 +195,8 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
 def _written_width(given: tuple[Any, ...], place: FrameType) -> int:
     """Of a row of features that the line lists one by one."""
     rows, line = given[0] if given else None, linecache.getline(place.f_code.co_filename, place.f_lineno)
-    return (
-        len(rows[0])
-        if type(rows) is list and rows and type(rows[0]) is list and re.search(r"\(\[\[[^*]*$", line)
-        else 0
-    )
+    is_listed = type(rows) is list and rows and type(rows[0]) is list and re.search(r"\(\[\[[^*]*$", line)
+    return len(given[0][0]) if is_listed else 0
 
 
 @contextlib.contextmanager
@@ -260,7 +261,11 @@ def _lacks_a_part(error: BaseException) -> bool:
     is_stale = isinstance(error, AttributeError) and type(getattr(error, "obj", None)).__module__.startswith("sklearn.")
     absent = [each for each in (error, error.__cause__ or error.__context__) if isinstance(each, FileNotFoundError)]
     starting = (each for each in absent if traceback.extract_tb(each.__traceback__)[-1].name == "_execute_child")
-    is_sure = is_stale or any(WORD not in str(each) for each in starting) or runtime.has_torn_an_import(error)
+    is_sure = (
+        (is_stale and not _fitted)
+        or any(WORD not in str(each) for each in starting)
+        or runtime.has_torn_an_import(error)
+    )
     return WORD not in _said(error) and bool(is_sure or _LACKS_A_PART.search(_said(error)))
 
 

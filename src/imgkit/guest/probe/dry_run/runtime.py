@@ -10,6 +10,7 @@ import os
 import re
 import sys
 import threading
+import time
 import traceback
 from types import CodeType, FrameType, TracebackType
 from typing import Any, Callable, Iterator
@@ -23,6 +24,7 @@ _MOST_FAILURES = 2000
 _HEADING = "Traceback (most recent call last):\n"
 _MISCALLED = re.compile(r"[\w.<>]+\(\) (missing \d+ required|takes .* positional arguments? but)")
 _STDERR_BYTES = 2000
+_BEGAN = time.time()
 _FRAME = "import pandas; pandas.DataFrame({'a': [1]})"
 # Methods that load a back end only once they have real input. Where the module is in use, the code stands in for them.
 # Some do so only if a text is given for a keyword.
@@ -84,7 +86,7 @@ def came_with_the_image(path: object) -> bool:
         if isinstance(path, (str, os.PathLike)) and os.path.abspath(path) not in _written:
             if os.path.isdir(path):
                 return any(not name.lower().startswith((".", "readme")) for name in os.listdir(path))
-            return os.path.getsize(path) > 0
+            return os.path.getsize(path) > 0 and os.path.getmtime(path) < _BEGAN  # a library may write unseen
     return False
 
 
