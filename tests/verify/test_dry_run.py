@@ -308,6 +308,13 @@ def test_a_row_must_have_as_many_features_as_its_model(found):
 
 
 @pytest.mark.slow
+def test_an_onnx_model_must_be_fed_by_the_name_of_its_input(found):
+    source = "import onnxruntime.datasets\nmodel = onnxruntime.datasets.get_example('sigmoid.onnx')\n"
+    source += "onnxruntime.InferenceSession(model).run(None, {%r: rows})"
+    assert [bool(found(job(source % each), ("onnxruntime",))) for each in ("input", "x")] == [True, False]
+
+
+@pytest.mark.slow
 def test_passlib_needs_a_bcrypt_that_it_knows(found):
     source = job(
         "from passlib.context import CryptContext\nhashes = CryptContext(['bcrypt'])\nhashes.hash(args.password)"

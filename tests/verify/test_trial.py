@@ -200,6 +200,14 @@ def test_a_template_may_lack_its_variable(project, python, env, outcome):
     assert api.try_image(image, ["sh", "/start", "serve", "-c"], env=env, mounts=mounts).outcome == outcome
 
 
+@pytest.mark.parametrize(("rest", "outcome"), [("", "failed"), ('"$@"', "incomplete"), ("$FLAGS", "incomplete")])
+def test_an_entrypoint_must_pass_on_the_arguments_that_its_job_needs(project, python, rest, outcome):
+    files = {"start": f"#!/bin/sh\nexec python3 /job.py {rest}\n", "job.py": "import sys\nsys.argv[1]"}
+    steps = [{"file": {"to": f"/{name}", "from": name, "mode": "0755"}} for name in files]
+    image = make(project.folder, base=python, steps=steps, files=files, entrypoint=["/start"], cmd=[])
+    assert api.try_image(image).outcome == outcome
+
+
 def test_a_busy_command_is_left_at_the_timeout(python):
     trial = api.try_image(python, code("while True: pass"), timeout=1)
     assert (trial.outcome, trial.needs) == ("incomplete", "time")

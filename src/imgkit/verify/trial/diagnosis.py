@@ -42,14 +42,14 @@ _OPTIONAL = re.compile(r"(Import|ModuleNotFound)Error")
 _ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|panic|emerg|denied|not found|no such|exception|abort")
 _SUPPLY = {
     "device": "The rest needs the hardware.",
-    "network": "It needs the network, which a trial never has: point it at something local with `trial.env` or `-e`, "
+    "network": "It needs the network, which a trial never has: point it at something local with `trial.env` or `try -e`, "
     "or mount what it downloads.",
     "mount": "Mount {} with `trial.mounts` or `-v`.",
-    "variable": "Set {} with `trial.env` or `-e`.",
-    "argument": "Give it arguments with `trial.args`, or after `--`.",
+    "variable": "Set {} with `trial.env` or `try -e`.",
+    "argument": "Give it arguments with `trial.args`, or after the `--` of `try`.",
     "memory": "It needs more {} than this host gave it.",
     "privilege": "It needs a capability or a limit that only the cluster gives it.",
-    "time": "Raise `trial.timeout` or `--timeout` to see more.",
+    "time": "Raise `trial.timeout` or `try --timeout` to see more.",
 }
 _UNNAMED = {"variable": "what it asks for", "memory": "memory"}
 UNEXPLAINED = "If only the cluster has what it lacks, supply that under `trial`, or skip the trial with a reason."

@@ -17,6 +17,7 @@ from imgkit.facts.request import Answer
 from imgkit.facts.service import Life, Serve
 from imgkit.facts.simulation import Events
 from imgkit.facts.trial import Trial, TrialRun
+from imgkit.guest.probe.programs import Program
 from imgkit.kubernetes.model import Pod
 from imgkit.simulator import SimulatedGpu
 from imgkit.util import limits
@@ -35,6 +36,7 @@ _WORST_FIRST = ("failed", "incomplete", "ran")
 _NO_SIMULATION = (
     "The rest needs the hardware: imgkit simulates NVIDIA's and AMD's GPUs, and found the software of neither."
 )
+_NOT_PASSED_ON = 'Its entrypoint passes no arguments on. End that line of the script with "$@".'
 _SHELL_FORM = 'An ENTRYPOINT in shell form gets no arguments. Write it like ENTRYPOINT ["python", "job.py"].'
 
 
@@ -62,6 +64,17 @@ def _drops_arguments(entrypoint: Sequence[str], command: Sequence[str]) -> bool:
     is_shell_form = len(entrypoint) == 3 and entrypoint[0].endswith("sh") and entrypoint[1] == "-c"
     # With no CMD, a variable may be what gives it its arguments.
     return is_shell_form and not re.search(r"\$\{?[\d@*]" if command[3:] else r"[$`]", entrypoint[2])
+
+
+def _passes_nothing_on(program: Program | None, seen: Observed) -> bool:
+    """Whether the entrypoint is a script that uses no argument, and gives its Python no variable in their place."""
+    main = seen.activity.main
+    shell = main.runs if main.runs.is_shell else main.started_by
+    if not program or not program.is_python or not shell.is_shell or "-c" in shell.argv[1:2]:
+        return False
+    script = unexplained.script_of(shell, seen).replace("\\\n", " ")
+    named = [line for line in script.splitlines() if program.name in line]
+    return bool(named) and "$" not in "".join(named) and not re.search(r"\$\{?[\d@*#]|getopts", script)
 
 
 def run_anywhere(engine: Engine, image: Image, start: Start, known: Platforms, driver: str | None = None) -> TrialRun:
@@ -120,6 +133,8 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
             tried = replace(tried, changes=session.container.changes())
         is_asking = tried.trial.needs == "argument" and session.activity.main.runs.is_shell
         script = unexplained.script_of(session.activity.main.runs, seen) if is_asking else ""
+        if tried.trial.needs == "argument" and image.entrypoint and _passes_nothing_on(tried.program, seen):
+            tried = replace(tried, trial=replace(tried.trial, outcome="failed", needs="", supply=_NOT_PASSED_ON))
         if tried.trial.outcome == "ran" and not serve and (lost := cron.death(session, setting)):
             tried = replace(tried, trial=replace(diagnosis.outcome_of(lost), seconds=tried.trial.seconds))
         if tried.trial.outcome != "ran":

@@ -46,6 +46,7 @@ _LACKS_A_PART = re.compile(
     r"|NLTK Downloader|Do you have \S+ installed|Is poppler installed|cannot open shared object|Can't open lib '"
     r"|Unknown (en|de)coder '|: (\d+: \S+:|command) not found|: Cannot exec: |(must be|is not) installed"
     r"|pip install |No \S+ (executable|was) found|(Executable|Java|JVM)NotFound|Rebuild the library with"
+    r"|Required inputs \(\['[^']+'\]\) are missing from input feed \(\['[^']+'\]\)"
 )
 _LOADS = re.compile(r"load|load_\w+|read_\w+|from_(pretrained|file)|InferenceSession")
 _OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|tensorrt|device|(?<![a-z])(npu|hip)")
