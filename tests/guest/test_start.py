@@ -380,10 +380,10 @@ def test_a_program_is_absent_after_a_download_too_unless_the_script_could_add_it
 def test_a_script_may_be_in_a_volume_that_is_empty():
     def said(files):
         with tempfile.TemporaryDirectory() as folder:
-            asked = startup.request(["python3", "/work/train.py"], "/", "", vendors.builtin(), volumes=["/work"])
+            asked = startup.request(["python3", "/jobs/train.py"], "/", "", vendors.builtin(), volumes=["/jobs"])
             return [each.name for each in Root(folder, SYSTEM | files).answer(asked).facts.programs if not each.status]
 
-    assert [said({}), said({"/work/trian.py": ""})] == [[], ["/work/train.py"]]
+    assert [said({}), said({"/jobs/trian.py": ""})] == [[], ["/jobs/train.py"]]
 
 
 def test_a_module_may_be_compiled_when_it_is_imported(found):
