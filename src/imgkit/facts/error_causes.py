@@ -286,17 +286,13 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
 
 def _code_from_a_mount(raised: Raised, setting: Setting) -> Iterator[Cause]:
     """A model may bring its own code, in a folder that a module puts on the path just before it imports that."""
-    importer = setting.text_of(raised.own_frame[0]) if raised.own_frame else ""
+    own, _ = raised.own_frame or ("", 0)
+    importer = setting.text_of(own) if own else ""
     for folder, module in _IMPORTS_FROM.findall(importer):
         is_the_models = _FOR_DATA.search(folder) and f"'{module}'" in raised.text and not setting.has_files(folder)
         if is_the_models and (mount := _mount_of(folder, setting)):
             yield Cause("mount", mount)
-    is_by_name = any(
-        "import_module(" in line
-        for frame in raised.frames
-        for line in frame[1:]
-        if raised.own_frame and raised.own_frame[0] in frame[0]
-    )
+    is_by_name = own and any("import_module(" in line for each in raised.frames if own in each[0] for line in each[1:])
     folders = (each for each in setting.env.get("PYTHONPATH", "").split(":") if is_by_name and each.startswith("/"))
     yield from (Cause("mount", each) for each in folders if not setting.has_files(each) and _mount_of(each, setting))
 

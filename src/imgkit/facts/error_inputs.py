@@ -26,7 +26,7 @@ class Inputs(NamedTuple):
 
 def of_line(source: str, line: int) -> Inputs:
     tree = _parsed(source)
-    around = [each for each in _statements(tree) if each.lineno <= line <= (each.end_lineno or 0)]
+    around = _around(tree, line)
     return _sliced(tree, around, isinstance(around[-1], ast.Raise | ast.Assert)) if around else Inputs()
 
 
@@ -35,8 +35,8 @@ def of_message(source: str, message: str) -> Inputs | None:
     if not (tree := _parsed(source)).body:
         return None
     lines = {each.lineno for each in ast.walk(tree) if isinstance(each, ast.Constant) and _is_in(message, each.value)}
-    around = [each for each in _statements(tree) for line in lines if each.lineno <= line <= (each.end_lineno or 0)]
-    return _sliced(tree, around, True) if len(lines) == 1 and around else Inputs()
+    around = _around(tree, *lines) if len(lines) == 1 else []
+    return _sliced(tree, around, True) if around else Inputs()
 
 
 def near_message(source: str, message: str) -> Inputs:
@@ -72,6 +72,10 @@ def _statements(tree: ast.AST) -> Iterator[ast.stmt]:
     return (each for each in ast.walk(tree) if isinstance(each, ast.stmt))
 
 
+def _around(tree: ast.AST, line: int) -> list[ast.stmt]:
+    return [each for each in _statements(tree) if each.lineno <= line <= (each.end_lineno or 0)]
+
+
 def _sliced(tree: ast.Module, around: list[ast.stmt], gives_up: bool) -> Inputs:
     waiting = _header(around[-1])
     waiting += [each.test for each in around if isinstance(each, ast.If) and gives_up][-1:]
@@ -98,10 +102,14 @@ def _sliced(tree: ast.Module, around: list[ast.stmt], gives_up: bool) -> Inputs:
     return Inputs(tuple(texts), required, tuple(variables.keys() - set(required)), gives_up)
 
 
+def _parts(node: ast.stmt) -> Iterator[ast.AST]:
+    """Its own expressions, without those of the statements in it."""
+    return (each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.stmt | ast.excepthandler))
+
+
 def _header(node: ast.stmt) -> list[ast.AST]:
-    """Its own expressions, without those of the statements in it, or of what it assigns to."""
-    parts = (each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.stmt | ast.excepthandler))
-    return [each for each in parts if not isinstance(getattr(each, "ctx", None), ast.Store)]
+    """Without what it assigns to."""
+    return [each for each in _parts(node) if not isinstance(getattr(each, "ctx", None), ast.Store)]
 
 
 def _value(node: ast.stmt) -> list[ast.AST]:
@@ -116,8 +124,7 @@ def _sets(node: ast.stmt, name: str) -> bool:
         return node.name == name
     if isinstance(node, ast.Expr):
         return getattr(getattr(getattr(node.value, "func", None), "value", None), "id", "") == name
-    own = (each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.stmt | ast.excepthandler))
-    names = (each for part in own for each in ast.walk(part) if isinstance(each, ast.Name))
+    names = (each for part in _parts(node) for each in ast.walk(part) if isinstance(each, ast.Name))
     return any(each.id == name and isinstance(each.ctx, ast.Store) for each in names)
 
 

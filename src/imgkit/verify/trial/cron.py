@@ -38,7 +38,7 @@ def death(session: Session, setting: Setting) -> Death | None:
         if cron.name == "cron":
             path = env.get("PATH", "") if "-P" in cron.argv else "/usr/bin:/bin"
             env = {"PATH": path, "HOME": "/root", **dict(_VARIABLE.findall(session.text_of("/etc/environment")))}
-        for job in list(jobs(listed.stdout, env, session.text_of("/etc/passwd")))[:_MOST_JOBS]:
+        for job in list(_jobs(listed.stdout, env, session.text_of("/etc/passwd")))[:_MOST_JOBS]:
             if job.fault:
                 return Death(f"cron ignores {job.table}", FAULT, job.fault)
             ran = session.container.execute(job.argv, {}, _SECONDS, limits.CHECK_OUTPUT_BYTES)
@@ -48,10 +48,10 @@ def death(session: Session, setting: Setting) -> Death | None:
     return None
 
 
-def jobs(listing: str, env: dict[str, str], users: str) -> Iterator[Job]:
+def _jobs(listing: str, env: dict[str, str], users: str) -> Iterator[Job]:
     for table, _, text in (each.partition("\n") for each in listing.split("\x1e")[1:]):
-        variables = [f"{name}={value}" for name, value in {**env, **dict(_VARIABLE.findall(text))}.items()]
-        shell = dict(_VARIABLE.findall(text)).get("SHELL", "/bin/sh")
+        own = dict(_VARIABLE.findall(text))
+        variables, shell = [f"{name}={value}" for name, value in (env | own).items()], own.get("SHELL", "/bin/sh")
         for line in (each for each in _JOB.findall(text) if not _OF_THE_SYSTEM.search(each)):
             command, fault = line, ""
             if re.match(r"/etc/cron(\.d/|tab$)", table):

@@ -12,11 +12,9 @@ from imgkit.verify.trial.session import Start
 _SECONDS = 30
 _WORD, _FOLDER = "imgkit-placeholder", "/tmp/."
 _MOST_VARIABLES, _MOST_SUBCOMMANDS = 6, 4
-_SECRET = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 # With no network, these are as good as the real ones, and choose nothing.
 _VALUES = {
-    _SECRET: _WORD,
-    re.compile(r"(HOST|HOSTNAME|USER|USERNAME|BUCKET|(DB|DATABASE)_NAME)$"): _WORD,
+    re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|HOST|HOSTNAME|USER|USERNAME|BUCKET|(DB|DATABASE)_NAME)$"): _WORD,
     re.compile(r"_PORT$"): "8000",
     re.compile(r"REDIS\w*_UR[LI]$"): f"redis://{_WORD}",
 }
@@ -63,11 +61,9 @@ def _with_a_variable(name: str, start: Start, is_script: bool, again: Again) -> 
         return None
     trial = again(replace(start, env={**start.env, name: value}))
     is_shown = trial.supply != UNEXPLAINED and _WORD not in trial.cause + trial.log and value == _WORD
-    return (
-        _told(trial, "input" if is_script else name)
-        if trial.outcome == "failed" and (is_shown or _lacks_a_part(trial))
-        else None
-    )
+    if trial.outcome == "failed" and (is_shown or _lacks_a_part(trial)):
+        return _told(trial, "input" if is_script else name)
+    return None
 
 
 def _with_arguments(start: Start, arguments: Sequence[tuple[str, ...]], again: Again) -> Trial | None:
@@ -79,19 +75,14 @@ def _with_arguments(start: Start, arguments: Sequence[tuple[str, ...]], again: A
 
 
 def _lacks_a_part(trial: Trial) -> bool:
-    return (
-        bool(any(map(_LACKS_A_PART.search, (trial.cause, *trial.log.splitlines()[:1]))))
-        and _FOLDER not in trial.cause
-        and _WORD not in trial.cause
-    )
+    is_of_the_value = _FOLDER in trial.cause or _WORD in trial.cause
+    return not is_of_the_value and any(map(_LACKS_A_PART.search, (trial.cause, *trial.log.splitlines()[:1])))
 
 
 def _told(trial: Trial, what: str) -> Trial:
-    return (
-        trial
-        if trial.reached.startswith("with made-up")
-        else replace(trial, reached=f"with made-up {what}, {trial.reached}")
-    )
+    if trial.reached.startswith("with made-up"):
+        return trial
+    return replace(trial, reached=f"with made-up {what}, {trial.reached}")
 
 
 def _unless_it_wants_input(trial: Trial, start: Start, again: Again) -> Trial:

@@ -107,14 +107,15 @@ def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tup
     )
     paths = dict.fromkeys(graph.reached[name].path for name in own if latest == MAYBE)
     files = tuple(each for each in paths if each.startswith("/") and not each.endswith((".so", ".pyc")))
+    texts = list(map(view.files.text, files))
     return Application(
         tuple(sorted(dict.fromkeys(each for each in problems if each.when <= latest), key=lambda each: each.when)),
         tuple(dict.fromkeys(each for each in imports if each.when <= latest)),
         tuple(each.path for each in graph.reached.values() if each.path.endswith(".so") and each.when <= CALLED),
         files,
-        any(_has_handlers(view.files.text(each)) for each in files),
-        any(_LISTS_FILES.search(view.files.text(each)) for each in files),
-        any(_LOADS_BY_NAME.search(view.files.text(each)) for each in files),
+        any(map(_has_handlers, texts)),
+        any(map(_LISTS_FILES.search, texts)),
+        any(map(_LOADS_BY_NAME.search, texts)),
     )
 
 
@@ -187,8 +188,11 @@ def _follow_texts(view: View, graph: Graph, is_own: Callable[[str], bool]) -> No
     for _ in range(4) if graph.reached.keys() & {"django", "uvicorn"} else ():
         texts = (view.files.text(each.path) for each in list(graph.reached.values()) if is_own(each.path))
         named += (name for text in texts for name in _NAMED_MODULE.findall(text))
+        before = len(graph.reached)
         for name in (each for each in named if each and each not in graph.reached and view.find_module(each)):
             graph.add_module(name, (), CALLED)
+        if len(graph.reached) == before:
+            return
 
 
 def _gaps(graph: Graph, own: list[str]) -> Iterator[Problem]:
