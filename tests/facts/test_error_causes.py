@@ -241,3 +241,14 @@ def test_a_model_that_an_offline_image_does_not_have_is_its_fault():
     message = "huggingface_hub.errors.LocalEntryNotFoundError: Cannot find the requested files in the disk cache"
     assert cause(message) == "network"
     assert cause(message, setting=Setting(SETTING.known, {"HF_HUB_OFFLINE": "1"})) == "fault"
+
+
+@pytest.mark.parametrize(("text", "expected"), [("# from the ConfigMap\n", "mount"), ("{}", "mount"), ("b: 1", None)])
+def test_a_file_of_settings_may_only_hold_the_place_for_a_mount(text, expected):
+    files = {"/app/main.py": "limit = load(open('/app/config.yaml'))['a']", "/app/config.yaml": text}
+    assert cause("KeyError: 'a'", setting=replace(SETTING, text_of=files.get)) == expected
+
+
+def test_a_databases_default_socket_stands_for_its_server():
+    said = 'connection to server on socket "/var/run/postgresql/.s.PGSQL.5432" failed: No such file or directory'
+    assert cause(f"OperationalError: {said}") == "network"

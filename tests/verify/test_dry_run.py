@@ -33,7 +33,8 @@ def found(tmp_path, monkeypatch):
         (start := tmp_path / "start").write_text(script)
         plan = [*entry, [str(path)], [str(tmp_path)], str(tmp_path), command, [str(start)]]
         setting = Setting(vendors.builtin(), os.environ, str(tmp_path))
-        deaths = (death_of(each, setting, lambda _: "") for each in dry_run.gather(plan, 120))
+        findings = dry_run.gather(plan, 120)
+        deaths = (death_of(each, setting, lambda _: "") for each in (findings.failures if findings else ()))
         return next((each.said for each in deaths if each), "")
 
     return run
@@ -65,8 +66,8 @@ def job(body):
         ("import tempfile\ntempfile._candidate_tempdir_list = list\ntempfile.mkdtemp()", "No usable temporary"),
         ("json.JSONDecoder(host=os.environ['DB_HOST'], user=os.environ['DB_USER'])", "unexpected keyword argument"),
         ("while True:\n    item = rows.pop()\n    if item:\n        import absent", "'absent'"),
-        ("subprocess.run('no-such-program -v', shell=True, check=True)", "CalledProcessError"),
-        ("subprocess.run(f'no-such-program -i {args.data}', shell=True, check=True)", "CalledProcessError"),
+        ("subprocess.run('no-such-program -v', shell=True, check=True)", "no-such-program: not found"),
+        ("subprocess.run(f'no-such-program -i {args.data}', shell=True, check=True)", "no-such-program: not found"),
         ("subprocess.run(['no-such-' + 'program', args.data])", "no-such-program"),
         ("json.dump(rows)", "missing 1 required positional argument"),
         ("if not isinstance(rows, list):\n    sys.exit(2)\nimport absent", "'absent'"),
@@ -416,3 +417,53 @@ def test_a_verification_fails_on_a_database_that_its_user_cannot_make(project, p
     assert "in a dry run, main (/app/main.py, line" in said
     assert "Permission denied: '/app/log.db'" in said
     assert built(0, "/app", dry_run=False)["trial"]["outcome"] == built(0, "/tmp")["trial"]["outcome"] == "incomplete"
+
+
+MODEL = "import numpy, sklearn.tree\nmodel = sklearn.tree.DecisionTreeClassifier().fit([[0.0], [1.0]], [0, 1])\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("server", "answer", "error"),
+    [
+        (FASTAPI, "{'label': model.predict([body.x])[0]}", "FastAPI cannot make JSON of a numpy.int64"),
+        (FASTAPI, "{'label': numpy.argmax(model.predict_proba([body.x]))}", "numpy.int64"),
+        (FASTAPI, "{'labels': model.predict([body.x])}", "numpy.ndarray"),
+        (FASTAPI, "{'label': int(model.predict([body.x])[0]), 'p': model.predict_proba([body.x]).max()}", ""),
+        (FASTAPI, "{'labels': model.predict([body.x]).tolist(), 'sum': numpy.sum(body.x)}", ""),
+        (FLASK, "{'label': model.predict([body.x])[0]}, 200", "Flask cannot make JSON"),
+        (FLASK, "jsonify(label=model.predict([body.x])[0])", "jsonify cannot make JSON"),
+        (FLASK, "json.dumps({'label': model.predict([body.x])[0].item()})", ""),
+        (FLASK, "__import__('json').dumps([model.predict([body.x])])", "json.dumps cannot make JSON"),
+        (FLASK, "__import__('json').dumps([model.predict([body.x])], default=list)", ""),
+    ],
+)
+def test_what_a_model_gives_must_fit_into_json(found, server, answer, error):
+    source = f"{MODEL}{server}@app.post('/a')\ndef a(body: dict):\n return {answer}"
+    said = found(source, ("scikit-learn", "fastapi", "flask"))
+    assert (error in said, bool(said)) == (True, bool(error))
+
+
+@pytest.mark.slow
+def test_a_task_in_celerys_default_pool_can_start_no_process(found):
+    source = "import celery, multiprocessing\napp = celery.Celery()\n@app.task\ndef embed(texts):\n"
+    source += " with multiprocessing.Pool(1) as pool: return pool.map(len, texts)"
+    said = [found(source, ("celery",), command=f"celery worker{each}") for each in ("", " -P threads")]
+    assert ("daemonic" in said[0], said[1]) == (True, "")
+
+
+@pytest.mark.parametrize(
+    ("method", "last", "fails"),
+    [("spawn", "main()", True), ("fork", "main()", False), ("spawn", "if __name__ == '__main__': main()", False)],
+)
+def test_a_script_whose_processes_import_it_again_must_guard_its_work(found, method, last, fails):
+    source = "import multiprocessing\ndef main():\n print(sys.argv[1])\n"
+    source += f" multiprocessing.get_context({method!r}).Process(target=print).start()\n{last}"
+    assert ("runs the script again" in found(source)) == fails
+
+
+def test_a_pass_says_which_handlers_were_called(project, python):
+    main = "import sys\nclass Scores:\n    def post(self): pass\nprint(sys.argv[1])"
+    sources = (main, "import sys\nprint(sys.argv[1])")
+    tried = [trial_of(project, python, {"main.py": each}, ["python3", "main.py"]) for each in sources]
+    assert [each.dry_run for each in tried] == [("post",), ("main.py",)]

@@ -445,3 +445,11 @@ server.handle_request()
 time.sleep({dies_after})
 import absent"""
     assert api.try_image(python, code(text)).outcome == outcome
+
+
+@pytest.mark.parametrize(("module", "outcome"), [("Absent", "failed"), ("strict", "incomplete")])
+def test_a_program_gets_as_many_made_up_arguments_as_its_usage_shows(project, python, module, outcome):
+    program = f'@ARGV == 2 or die "usage: fit.pl [-v] <input file> OUTPUT\\n"; require {module}; die "no data"'
+    steps, keys = [{"file": {"to": "/fit.pl", "from": "fit.pl"}}], {"entrypoint": ["perl", "/fit.pl"], "cmd": []}
+    image = make(project.folder, base=python, steps=steps, files={"fit.pl": program}, **keys)
+    assert api.try_image(image).outcome == outcome

@@ -15,7 +15,7 @@ _NOTES = 8
 
 
 def show(report: api.Report) -> None:
-    output.table([(result.status.replace("-", " "), result.name, _evidence(result)) for result in report.results])
+    output.table([_row(result, report) for result in report.results])
     if notes := [each for each in report.notes if not each.minor][:_NOTES]:
         output.say()
         output.table(("note", each.kind, f"{each.subject}: {each.text}") for each in notes)
@@ -51,6 +51,17 @@ def show_incomplete(reports: Sequence[api.Report]) -> None:
     )
 
 
+def _row(result: api.Result, report: api.Report) -> tuple[str, str, str]:
+    """A trial goes by its own outcome. What an incomplete one needs is the last word, and is not said here too."""
+    if result.kind != "trial" or not (trial := report.trial):
+        return result.status.replace("-", " "), result.name, _evidence(result)
+    lines = [trial.text if trial.outcome in ("ran", "failed") else trial.reached]
+    lines += (f"simulated {each.text}" for each in trial.simulated)
+    lines += (f"dry run: {each.observed}" for each in result.comparisons if each.subject == "dry run")
+    lines += (f"warning: {each}" for each in trial.warnings)
+    return result.status if trial.outcome == "ran" else trial.outcome, result.name, "\n".join(lines)
+
+
 def _evidence(result: api.Result) -> str:
     shown = [_what_held(result)] if result.status == "passed" else []
     shown += [f"simulated {each.observed}" for each in result.comparisons if each.subject == "simulated"]
@@ -62,7 +73,7 @@ def _evidence(result: api.Result) -> str:
 
 
 def _what_held(result: api.Result) -> str:
-    """One line, but for a service and the trial. The JSON and HTML reports have every comparison."""
+    """One line, but for a service. The JSON and HTML reports have every comparison."""
     held = [each for each in result.comparisons if each.ok and each.subject != "simulated"]
     unchanged = [each for each in held if result.kind == "manifest" and each.observed == "unchanged"]
     parts = [
@@ -73,7 +84,7 @@ def _what_held(result: api.Result) -> str:
         if each not in unchanged
     ]
     parts += [f"{len(unchanged)} file{'s' * (len(unchanged) > 1)} intact"] if unchanged else []
-    if result.kind in ("service", "trial"):
+    if result.kind == "service":
         return "\n".join(" ".join(part.split()) for part in parts)
     line = " ".join("; ".join(parts).split())
     return line if len(line) <= 100 else line[:97] + "..."

@@ -11,6 +11,7 @@ from imgkit import vendors
 from imgkit.facts import error_inputs
 from imgkit.facts.error_inputs import Inputs
 from imgkit.facts.tracebacks import Entry, Raised
+from imgkit.guest.probe import absent_parts
 from imgkit.vendors import Platforms
 
 Need = Literal["device", "network", "mount", "variable", "argument", "memory", "privilege", "time"]
@@ -26,26 +27,22 @@ _ABSENT_LIBRARY = (
 )
 _HOST_PROGRAM = r"\b((nvidia|rocm|amd|npu|hl|xpu)-smi|ixsmi|nvidia-cuda-mps-\w+)"
 _BROKEN = _any(
-    r"No module named|cannot import name|PackageNotFoundError|DistributionNotFound|Could not import (module )?['\"]",
+    *absent_parts.WORDINGS,
+    r"PackageNotFoundError|DistributionNotFound|Could not import (module )?['\"]",
     r"undefined symbol|symbol lookup error|version `\w+_[\d.]+' not found|invalid ELF header|wrong ELF class",
     r"\b(Syntax|Indentation|Tab|Name)Error\b|syntax error|module '[\w.]+' has no attribute",
     r"binary incompatibility|compiled (using|against|with) NumPy|not compiled with \w+ (enabled|support)",
-    r"(command|executable|: \d+: \S+:) not found|exec format error|bad interpreter|^cannot start \S+: ",
-    r"Cannot find module|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError|TemplateNotFound",
-    r"TemplateDoesNotExist|: Cannot exec: |required file not found|playwright install|Unable to obtain driver for",
-    r"there is no package called|ERR_MODULE_NOT_FOUND|Can't locate \S+ in @INC|Path doesn't exist: \w",
-    r"install the \S+ (library|package|module|extra)",
-    r"No \S+ (executable|was) found|(Executable|Java|JVM)NotFound|Rebuild the library with|'ascii' codec can't",
+    r"exec format error|bad interpreter|^cannot start \S+: ",
+    r"TemplateNotFound|TemplateDoesNotExist|required file not found|playwright install|Unable to obtain driver for",
+    r"install the \S+ (library|package|module|extra)|'ascii' codec can't|daemonic processes are not allowed",
     r"cannot cache function .* no locator|getpwuid\(\): uid not found|No username set in the environment",
-    r"is not in the list of known backends|is not installed|requires? .{1,60} to be installed|`?pip install ",
+    r"is not in the list of known backends|requires? .{1,60} to be installed",
     r"fatal error: \S+: No such file|Failed to find C compiler|InvalidCxxCompiler|cannot find -l",
-    r"unsupported locale setting|ZoneInfoNotFoundError|No time zone found|\[E050\] Can't find model|TesseractNotFound",
-    r"Please use the NLTK Downloader|MissingBackendError|Can't get attribute|OSError: cannot open resource",
-    r"got an unexpected keyword argument|AttributeError: .{1,80} (was|has been) removed in|suitable TLS CA certificate",
-    r"Do you have [\w-]+ installed|Failed loading language|Missing staticfiles manifest",
-    r"Can't open lib '|UnknownServiceError|detected dubious ownership|Unknown (en|de)coder '",
+    r"unsupported locale setting|ZoneInfoNotFoundError|No time zone found|\[E050\] Can't find model",
+    r"MissingBackendError|Can't get attribute|OSError: cannot open resource",
+    r"AttributeError: .{1,80} (was|has been) removed in|suitable TLS CA certificate",
+    r"Missing staticfiles manifest|UnknownServiceError|detected dubious ownership|External data path does not exist",
     r"Protobuf Gencode/Runtime|Descriptors cannot (not )?be created|generated code in .{1,80} depends on",
-    r"External data path does not exist|git: '\S+' is not a git command",
     r"Invalid value for .{1,60}: '[^']+' is not (one of|a valid)",
     r"unrecognized (argument|option)|no such (option|command)|invalid (choice|option|argument:)",
     r"unknown (option|argument|flag|command)|'\$\{?\w+\}?' is not a valid|value: '\$",
@@ -67,7 +64,7 @@ _NETWORK = _any(
     r"Network is unreachable|No route to host|Connection refused|ECONNREFUSED|Connect call failed|NoBrokersAvailable",
     r"(could not|couldn't|cannot|can't|unable to|failed to) (connect|establish|reach|download)|connection failed",
     r"\b\w*Connect(ion)?(Error|Timeout)\b|ServerSelectionTimeout|LocalEntryNotFound|Cannot assign requested address",
-    r"Cannot send a request, as the client has been closed",
+    r"Cannot send a request, as the client has been closed|connection to server on socket|through socket '",
 )
 # What a pod's security context, or the node's settings, allow.
 _PRIVILEGE = _any(r"ulimit: .*(not permitted|cannot modify)|\bsysctl: |/proc/sys/|mount: .*(permission|must be super)")
@@ -309,7 +306,16 @@ def _absent_inputs(inputs: Inputs, found_nothing: bool, setting: Setting) -> Ite
     yield from (Cause("variable", name) for name in unset)
     texts = (*(setting.env.get(name, "") for name in (*inputs.variables, *inputs.optional)), *inputs.texts)
     paths = (found[0] for each in texts if found_nothing and (found := re.match(r"/\w[\w./-]*", each)))
-    yield from (Cause("mount", mount) for each in paths if (mount := _mount_of(each, setting)))
+    for path in paths:
+        if mount := _mount_of(path, setting) or path * _is_placeholder(path, setting):
+            yield Cause("mount", mount)
+
+
+def _is_placeholder(path: str, setting: Setting) -> bool:
+    """A file of settings with only a comment or `{}` in it holds the place for a ConfigMap."""
+    is_of_settings = re.search(r"\.(ya?ml|json|toml|ini|cfg|conf)$", path)
+    text = setting.text_of(path) if is_of_settings else ""
+    return bool(text.strip()) and not re.sub(r"(?m)^\s*[#;].*|[\s{}-]", "", text)
 
 
 def _offline(setting: Setting) -> Cause:

@@ -59,6 +59,7 @@ class Trial:
     `subject` is the mount, variable or memory that it stopped for. A failed one `writes` folders that need a volume,
     and `patch` is the YAML that gives a pod those.
     `simulated` has each start on a simulated GPU, and the other fields are of the one that went worst.
+    `dry_run` names the handlers and the scripts in which a dry run found no fault.
     """
 
     outcome: Outcome
@@ -76,6 +77,7 @@ class Trial:
     patch: str = ""
     model_memory: ModelMemory | None = None
     simulated: tuple[Simulation, ...] = ()
+    dry_run: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:

@@ -8,7 +8,11 @@ Severity = Literal["fault", "note", "ok"]
 VerifyVerdict = Literal["failed", "warning", "accepted", "note"]
 FitVerdict = Literal["fits", "will-not-run", "unknown"]
 _STATUS = {"fault": "failed", "note": "warning", "ok": "ok"}
-_BEFORE_WHY = {"failed": "It counts: ", "warning": "It does not count: ", "accepted": "Accepted: "}
+_BEFORE_WHY = {
+    "failed": "This fails the image, since ",
+    "warning": "This is only a warning, since ",
+    "accepted": "Accepted: ",
+}
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,12 @@ from imgkit.rules import entrypoint, missing_module
 from imgkit.util import credentials
 from imgkit.util.arch import MACHINES
 from imgkit.util.findings import Finding, VerifyVerdict
+from imgkit.util.text import some
 from imgkit.verify.report import RULES, TRIAL, Result
 
 Filter = Callable[[Sequence[Finding]], Sequence[Finding]]
 _UNUSED = "accept"
-_DISPROVED = "It does not count, since it worked when it was really run"
+_DISPROVED = "It worked when it was really run, so this is only a note"
 
 
 class UnknownOriginError(Exception):
@@ -60,7 +61,7 @@ def judge(
         elif each.kind == credentials.RULE:
             verdicts[each] = ("failed", "whoever can pull the image can read it")
         elif strict:
-            verdicts[each] = ("failed", "--strict makes every fault count")
+            verdicts[each] = ("failed", "--strict is set")
     rest = "the recipe's steps caused it"
     in_order: list[tuple[Filter, VerifyVerdict, str]] = [
         (filters.relied_on, "failed", "the recipe or the start command relies on it"),
@@ -127,6 +128,9 @@ def trial_result(trial: Trial) -> Result:
         )
     ]
     comparisons += (Comparison("simulated", "runs", each.text, True) for each in trial.simulated)
+    comparisons += [Comparison("dry run", "finds no fault", f"no fault in {some(trial.dry_run)}", True)] * bool(
+        trial.dry_run
+    )
     comparisons += (Comparison("its command", "works", each, False, advisory=True) for each in trial.warnings)
     return replace(Result.of(TRIAL, TRIAL, comparisons), output=trial.log, seconds=trial.seconds)
 

@@ -1,5 +1,6 @@
 """The part of a trial that runs the application's handlers, or a job past its arguments, with no input."""
 
+import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from imgkit.facts.trial import Trial, TrialRun
 from imgkit.guest.probe.read.start import Start
 from imgkit.guest.probe.run import dry_run
 from imgkit.guest.probe.run.dry_run import Failure, Plan
+from imgkit.util.text import brief
 from imgkit.verify.collect import entrypoint
 from imgkit.verify.collect.collector import Collector
 from imgkit.verify.trial.diagnosis import outcome_of
@@ -41,10 +43,13 @@ def after(
     plans = list(_plans(trial, start)) or list(_plans(trial, _as_observed(start, tried, collector, setting)))
     for plan in plans:
         answer = collector.one(Request(run(dry_run.gather, list(plan), seconds), 2 * seconds + 60, env, mounts=mounts))
-        for failure in () if answer.error else answer.facts:
+        if answer.error or not answer.facts:
+            continue
+        for failure in answer.facts.failures:
             if death := death_of(failure, replace(setting, workdir=plan.folder), elsewhere):
                 failed = replace(outcome_of(death), command=trial.command, seconds=trial.seconds)
                 return replace(failed, simulated=trial.simulated)
+        trial = replace(trial, dry_run=(*trial.dry_run, *(answer.facts.called or [posixpath.basename(plan.subject)])))
     return trial
 
 
@@ -82,7 +87,10 @@ def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]
     if not entry:
         return None
     where = f"{failure.function} ({failure.place})" if failure.function.isidentifier() else failure.place
-    death = Death(f"in a dry run, {where} fails", FAULT, entry.summary, entry.shown, _ADVICE * bool(failure.path))
+    # What a program printed says more than its exit status.
+    said = entry.chain[0].text.strip().splitlines()[-1] if "CalledProcessError" in entry.summary else entry.summary
+    advice = _ADVICE * bool(failure.path and "-packages/" not in failure.path)
+    death = Death(f"in a dry run, {where} fails", FAULT, brief(said, 400), entry.shown, advice)
     cause = error_causes.explain(entry, setting) or (FAULT if failure.is_sure else None)
     if failure.may_come_later or (cause and cause.need == "mount"):
         return death._replace(note=note) if (note := elsewhere(failure.path or entry.summary)) else None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from imgkit.facts.trial import Trial, TrialRun
+from imgkit.guest.probe import absent_parts
 from imgkit.verify.trial.diagnosis import UNEXPLAINED
 from imgkit.verify.trial.session import Start
 
@@ -18,11 +19,6 @@ _VALUES = {
     re.compile(r"_PORT$"): "8000",
     re.compile(r"REDIS\w*_UR[LI]$"): f"redis://{_WORD}",
 }
-_LACKS_A_PART = re.compile(
-    r": (command )?not found$|is not a git command|while loading shared libraries|No module named|: Cannot exec: "
-    r"|^(\S+\.)?ImportError|got an unexpected keyword argument|there is no package called|Cannot find module"
-    r"|Path doesn't exist: \w"
-)
 _CANNOT_RUN = re.compile(r"bad interpreter|required file not found|\\r'|\.sh: Permission denied")
 _LABEL = re.compile(r"""(?m)(?:^|\bin|;;)\s*\(?["']?([a-z][\w-]*)["']?(?:\s*\|[^)\n]*)?\)""")
 _OPEN_INPUT = "It reads its standard input: give it some, as with `sh -c 'echo ... | COMMAND'` in `trial.args`."
@@ -30,11 +26,15 @@ _OPEN_INPUT = "It reads its standard input: give it some, as with `sh -c 'echo .
 Again = Callable[[Start], Trial]
 
 
-def arguments_for(script: str, given: Sequence[str]) -> list[tuple[str, ...]]:
-    """As many as a shell script counts, after each of the subcommands between which it chooses."""
+def arguments_for(script: str, log: str, given: Sequence[str]) -> list[tuple[str, ...]]:
+    """As many as a shell script counts or the usage in `log` shows, after each of the script's subcommands."""
     choice = re.search(r"""(?s)\bcase +"?\$\{?1\b\S* (in\b.*?)\besac""", script)
     firsts = [[each] for each in _LABEL.findall(choice[1])[:_MOST_SUBCOMMANDS]] if choice and not given else []
-    count = int((re.findall(r'\$#"? +(?:[!=]?=|-eq|-ne) +"?([1-9])', script) or ["4"])[0])
+    shown = [
+        re.findall(r"<[^>]*>|\S+", re.sub(r"\[.*\]", "", each)) for each in re.findall(r"(?i)usage: \S+ (.+)", log)
+    ]
+    operands = [word for words in shown[:1] for word in words if not re.search(r"\.(R|rb|pl|[cm]?js|jar|sh)$", word)]
+    count = int((re.findall(r'\$#"? +(?:[!=]?=|-eq|-ne) +"?([1-9])', script) or [len(operands) or 4])[0])
     return [(*first, *[_FOLDER] * max(count - len(first), 1)) for first in firsts or [list(given)]]
 
 
@@ -76,7 +76,7 @@ def _with_arguments(start: Start, arguments: Sequence[tuple[str, ...]], again: A
 
 def _lacks_a_part(trial: Trial) -> bool:
     is_of_the_value = _FOLDER in trial.cause or _WORD in trial.cause
-    return not is_of_the_value and any(map(_LACKS_A_PART.search, (trial.cause, *trial.log.splitlines()[:1])))
+    return not is_of_the_value and any(map(absent_parts.is_told_in, (trial.cause, *trial.log.splitlines()[:1])))
 
 
 def _told(trial: Trial, what: str) -> Trial:

@@ -143,7 +143,7 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         return replace(_run(engine, image, replace(start, traced=False), known, serve), program=tried.program)
     if serve:
         return tried
-    arguments = made_up.arguments_for(script, start.args or image.cmd)
+    arguments = made_up.arguments_for(script, tried.trial.log, start.args or image.cmd)
     return made_up.past_its_needs(tried, start, arguments, lambda each: _run(engine, image, each, known, None).trial)
 
 

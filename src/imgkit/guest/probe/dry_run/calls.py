@@ -20,7 +20,8 @@ import traceback
 from types import FrameType
 from typing import Any, Callable, Iterable, Iterator
 
-from . import runtime, samples
+from .. import absent_parts
+from . import answers, runtime, samples
 from .placeholder import (
     NO_SAMPLE,
     UNKNOWN,
@@ -40,20 +41,16 @@ from .placeholder import (
 
 BEGUN, ENDED = "\x1eimgkit-sample\n", "\x1eimgkit-sampled\n"
 _SECONDS, _MOST_ITEMS, _AGREEING = 4, 100, 3
-# No other error is surely the same for the real input, which may be of another type.
-_LACKS_A_PART = re.compile(
-    r"(Import|ModuleNotFound)Error|AttributeError: module '|TypeError: .*unexpected keyword argument|Tesseract\w*Error"
-    r"|NLTK Downloader|Do you have \S+ installed|Is poppler installed|cannot open shared object|Can't open lib '"
-    r"|Unknown (en|de)coder '|: (\d+: \S+:|command) not found|: Cannot exec: |(must be|is not) installed"
-    r"|pip install |No \S+ (executable|was) found|(Executable|Java|JVM)NotFound|Rebuild the library with"
-    r"|Required inputs \(\['[^']+'\]\) are missing from input feed \(\['[^']+'\]\)"
-)
+_MISFED = re.compile(r"Required inputs \(\['[^']+'\]\) are missing from input feed \(\['[^']+'\]\)")
 _LOADS = re.compile(r"load|load_\w+|read_\w+|from_(pretrained|file)|InferenceSession")
 _OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|tensorrt|device|(?<![a-z])(npu|hip)")
 # What these return is of one type, whatever they are given.
 _MAKES_ONE_TYPE = re.compile(
     r"read_(csv|table|parquet|feather|sql\w*)|open_dataset|from_?\w+|(as)?array|im(read|decode)|Draw"
 )
+# The type of what these return follows from the types that they are given, or from the model whose methods they are.
+_KEEPS_TYPES = re.compile(r"arg(max|min|sort)|a?max|a?min|round|around|abs|mean|sum|dot")
+_PREDICTS = re.compile(r"predict(_proba)?|decision_function|score_samples")
 _GIVES_NONE_FOR_AN_ERROR = re.compile(r"im(read|decode)")
 # A keyword by which the input would choose the part that is needed.
 _CHOOSES = re.compile(r"engine|backend|format|method|mode|driver|device|provider|type|kind|parser|features|lang|codec")
@@ -164,6 +161,8 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
     elif any(function is each for each in _ASK_FOR_A_TYPE):
         return UNKNOWN
     else:
+        if runtime.errors_count() and (refusal := answers.refusal_of_call(function, given, named)):
+            runtime.tell_in_words(place.f_code, place.f_lineno, refusal)
         try:
             return function(*given, **named)
         except Undecided:
@@ -171,7 +170,8 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
         except Exception as error:
             runtime.failed_within(error, place)
         makes_one = isinstance(function, type) or _MAKES_ONE_TYPE.fullmatch(getattr(function, "__name__", ""))
-        keeps_type = bool(makes_one) and not unknowns_in((given[1:], named))
+        follows = _KEEPS_TYPES.fullmatch(getattr(function, "__name__", "")) and all(map(_is_array, unknowns))
+        keeps_type = bool(makes_one or follows) and not unknowns_in((given[1:], named))
     # The application's own code never gets a sample, since its conditions would go by that.
     for each in [each for each in (*given, *named.values()) if runtime.is_own(each)][:1]:
         runtime.enter(each)
@@ -189,8 +189,14 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
         sample, fault = _with_samples(function, given, named)
         if fault and not any(_CHOOSES.search(name) for name in named if unknowns_in(named[name])):
             runtime.tell_of(fault, place)
-        return Unknown(sample, keeps_type and (not is_method or is_of_one_package(sample, function.__self__)))
+        is_prediction = is_method and not _fitted and _PREDICTS.fullmatch(function.__name__)
+        keeps_type = keeps_type and (not is_method or is_of_one_package(sample, function.__self__))
+        return Unknown(sample, keeps_type or bool(is_prediction and type(sample).__module__ == "numpy"))
     return UNKNOWN
+
+
+def _is_array(value: Unknown) -> bool:
+    return is_typical(value) and type(sample_of(value)).__module__ == "numpy"
 
 
 def _written_width(given: tuple[Any, ...], place: FrameType) -> int:
@@ -258,7 +264,10 @@ def _said(error: BaseException) -> str:
 
 
 def _lacks_a_part(error: BaseException) -> bool:
-    """An estimator lacks an attribute if another release of its library saved it."""
+    """No other error is surely the same for the real input, which may be of another type.
+
+    An estimator lacks an attribute if another release of its library saved it.
+    """
     is_stale = isinstance(error, AttributeError) and type(getattr(error, "obj", None)).__module__.startswith("sklearn.")
     absent = [each for each in (error, error.__cause__ or error.__context__) if isinstance(each, FileNotFoundError)]
     starting = (each for each in absent if traceback.extract_tb(each.__traceback__)[-1].name == "_execute_child")
@@ -267,7 +276,9 @@ def _lacks_a_part(error: BaseException) -> bool:
         or any(WORD not in str(each) for each in starting)
         or runtime.has_torn_an_import(error)
     )
-    return WORD not in _said(error) and bool(is_sure or _LACKS_A_PART.search(_said(error)))
+    return WORD not in _said(error) and bool(
+        is_sure or absent_parts.is_told_in(_said(error)) or _MISFED.search(str(error))
+    )
 
 
 def _is_denied(error: Exception) -> bool:

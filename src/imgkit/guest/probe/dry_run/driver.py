@@ -9,16 +9,18 @@ import contextlib
 import importlib
 import inspect
 import json
+import linecache
 import os
 import re
 import runpy
 import sys
+import traceback
 from importlib.machinery import SourceFileLoader
-from importlib.util import find_spec
+from multiprocessing import spawn
 from types import CodeType, MethodType, ModuleType
 from typing import Any, Callable, Iterator, List
 
-from . import calls, placeholder, runtime, samples
+from . import answers, calls, frameworks, placeholder, runtime, samples
 from .placeholder import UNKNOWN, is_own_caller, own
 from .rewrite import CALLS, PLACEHOLDER, RUNTIME, rewritten
 
@@ -27,8 +29,10 @@ _MADE_UP = {
     r"(^|_)((API|BASE|WEBHOOK|SERVICE|CALLBACK)_URL|ENDPOINT)$": "https://127.0.0.1:1",
     r"(DB|DATABASE|SQL)_HOST$": "127.0.0.1",
 }
-_NO_WEBSOCKETS = "uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
-_NO_ASYNC = "Flask cannot call an async view without asgiref. Install flask[async]."
+_UNGUARDED = (
+    "RuntimeError: each process that this starts runs the script again, and dies here. "
+    'Put the script\'s work under `if __name__ == "__main__":`.'
+)
 
 
 class _Arguments(List[str]):
@@ -70,7 +74,7 @@ def _compiled(path: str) -> CodeType:
 
 def _intercept() -> None:
     get_code, parse, variable = SourceFileLoader.get_code, argparse.ArgumentParser.parse_args, os.environ.get
-    lookup = type(os.environ).__getitem__
+    lookup, prepare = type(os.environ).__getitem__, spawn.get_preparation_data
 
     def own_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         is_own = os.path.normpath(loader.path) in own
@@ -95,12 +99,25 @@ def _intercept() -> None:
                 raise
             return next((value for name, value in _MADE_UP.items() if re.search(name, key)), UNKNOWN)
 
+    def preparation(name: str) -> Any:
+        """For a process that imports the main module anew, as every one does from Python 3.14 on."""
+        script = getattr(sys.modules["__main__"], "__file__", "")
+        text = "".join(linecache.getlines(script)) if script in own and not script.endswith("__main__.py") else ""
+        if text and not re.search(r"__main__|(parent|current)_process", text) and runtime.errors_count():
+            frame, line = next(
+                each for each in traceback.walk_stack(sys._getframe()) if each[0].f_code.co_filename in own
+            )
+            runtime.tell_in_words(frame.f_code, line, _UNGUARDED)
+            os._exit(0)
+        return prepare(name)
+
     vars(builtins).update({RUNTIME: runtime, CALLS: calls, PLACEHOLDER: placeholder})
     for holder, name, value in (
         (SourceFileLoader, "get_code", own_code),
         (argparse.ArgumentParser, "parse_args", arguments),
         (os.environ, "get", setting),
         (os, "getenv", setting),
+        (spawn, "get_preparation_data", preparation),
         (type(os.environ), "__getitem__", required),
     ):
         setattr(holder, name, value)
@@ -150,14 +167,15 @@ def _serve(command: str) -> None:
         for context in contexts:
             finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
         for marks, function in list(_in_use(command)):
+            runtime.send(f"{runtime.CALLED}{function.__name__}\n")
             with contextlib.suppress(BaseException):
-                _call(_bound(function, finish), finish)
-            if "'websocket'" in marks and ("uvicorn" in command or "uvicorn" in sys.modules):
-                _ask_for_websockets(function)
-            if inspect.iscoroutinefunction(function) and _is_of_flask(function) and not find_spec("asgiref"):
-                _tell_of(function, _NO_ASYNC)
-            if "task'" in marks and "celery" in sys.modules:
-                _ask_for_serializers(function)
+                frameworks.set_up(function, marks, command)
+            with contextlib.suppress(BaseException):
+                result = _call(_bound(function, finish), finish)
+                if refusal := answers.refusal_of_result(function, marks, result):
+                    _tell_of(function, refusal)
+            for lacked in frameworks.lacks(function, marks, command):
+                _tell_of(function, lacked)
 
 
 def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
@@ -209,29 +227,5 @@ def _call(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Any:
     return finish(function(**given))
 
 
-def _ask_for_websockets(function: Callable[..., Any]) -> None:
-    if importlib.import_module("uvicorn.protocols.websockets.auto").AutoWebSocketsProtocol is None:
-        _tell_of(function, _NO_WEBSOCKETS)
-
-
-def _ask_for_serializers(function: Callable[..., Any]) -> None:
-    """A worker loads them only once it has reached its broker."""
-    serialization = importlib.import_module("kombu.serialization")
-    for application in [each for each in function.__globals__.values() if type(each).__name__ == "Celery"]:
-        try:
-            serialization.dumps({}, application.conf.task_serializer)
-        except BaseException as error:
-            if type(error).__name__ == "SerializerNotInstalled":
-                _tell_of(function, f"Celery cannot use its task_serializer: {error}")
-
-
-def _is_of_flask(function: Callable[..., Any]) -> bool:
-    """Quart has Flask's names, and needs nothing for an async view."""
-    kinds = {type(each).__module__ for each in function.__globals__.values()}
-    return bool(kinds & {"flask.app", "flask.blueprints"}) and not {"quart", "starlette"} & sys.modules.keys()
-
-
 def _tell_of(function: Callable[..., Any], error: str) -> None:
-    code = function.__code__
-    frame = f'  File "{code.co_filename}", line {code.co_firstlineno}'
-    runtime.tell(code, code.co_firstlineno, f"Traceback (most recent call last):\n{frame}\n{error}", is_sure=True)
+    runtime.tell_in_words(function.__code__, function.__code__.co_firstlineno, error)

@@ -17,7 +17,7 @@ from typing import Any, Callable, Iterator
 
 from .placeholder import UNKNOWN, WORD, Undecided, is_unknown, own
 
-MARK = "\x1eimgkit-failure "
+MARK, CALLED = "\x1eimgkit-failure ", "\x1eimgkit-called "
 _DISRUPTIVE = re.compile(r"(?i)shut|stop|quit|exit|kill|crash|restart|reload|reset|error|fail|debug|delete|clear")
 _DELIBERATE = {"SystemExit", "HTTPException", "Abort", "Exit", "ClickException"}
 _MOST_FAILURES = 2000
@@ -229,6 +229,12 @@ def errors_of(failure: BaseException) -> str:
     """What the program of a CalledProcessError printed."""
     said = getattr(failure, "stderr", None) or os.pread(errors, _STDERR_BYTES, 0)
     return os.fsdecode(said[-_STDERR_BYTES:]).strip()
+
+
+def tell_in_words(code: CodeType, line: int, error: str) -> None:
+    """Of a fault for which nothing has raised an error."""
+    frame = traceback.format_list([(code.co_filename, line, code.co_name, None)])
+    tell(code, line, "".join([_HEADING, *frame, error]), is_sure=True)
 
 
 def tell(code: CodeType, line: int, said: str, path: str = "", is_sure: bool = False) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Sequence
 
 from .. import process
 from ..dry_run.calls import BEGUN, ENDED
-from ..dry_run.runtime import MARK
+from ..dry_run.runtime import CALLED, MARK
 from ..live import Live
 from ..read.data_files import MODEL_SUFFIX
 from ..worker import FOLDER
@@ -47,6 +47,13 @@ class Failure(NamedTuple):
     may_come_later: bool = False
 
 
+class Findings(NamedTuple):
+    """`called` are the names of the handlers. With none, only the entry ran."""
+
+    failures: tuple[Failure, ...]
+    called: tuple[str, ...]
+
+
 class Plan(NamedTuple):
     """`files` are the application's own. `path` comes first on Python's. `command` and `scripts` lead to it."""
 
@@ -59,13 +66,14 @@ class Plan(NamedTuple):
     scripts: tuple[str, ...]
 
 
-def gather(fields: Sequence[object], timeout: float) -> list[Failure]:
+def gather(fields: Sequence[object], timeout: float) -> Findings | None:
+    """None where the application installs software as it starts."""
     plan, files = Plan._make(fields), Live().files
     # The shell scripts that come before the application do not run here, and may make what it needs.
     before = "\n".join([plan.command, *map(files.text, plan.scripts)])
     text = "\n".join([before, *map(files.text, plan.files)])
     if _INSTALLS.search(before) or re.search(r"""["']pip["']|pip install["' ]*[{+]|os\.system""", text):
-        return []
+        return None
     output = _run(plan, _SAMPLING_SECONDS, timeout)
     if output.count(BEGUN) > output.count(ENDED):  # a sample ended it early
         output += _run(plan, 0, timeout)
@@ -78,7 +86,8 @@ def gather(fields: Sequence[object], timeout: float) -> list[Failure]:
             found[place, said[-200:], is_sure] = Failure(
                 function, place, said[-20_000:], path, _filled(path), is_sure, is_open
             )
-    return list(found.values())[:_MOST_FAILURES]
+    called = dict.fromkeys(re.findall(f"{CALLED}(.*)\n", output))
+    return Findings(tuple(found.values())[:_MOST_FAILURES], tuple(called))
 
 
 def _run(plan: Plan, sampling: float, timeout: float) -> str:

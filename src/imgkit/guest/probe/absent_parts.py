@@ -1,0 +1,19 @@
+"""Errors that say that software is absent or of the wrong release. No input causes these, not even a made-up one."""
+
+import re
+
+WORDINGS = (
+    r"No module named|cannot import name|AttributeError: module '|got an unexpected keyword argument",
+    r"while loading shared libraries|cannot open shared object|Can't open lib '|Rebuild the library with",
+    r"(command|executable|(: \d+|exec): \S+:) not found|: Cannot exec: |git: '\S+' is not a git command",
+    r"No \S+ (executable|was) found|(Executable|Java|JVM|Tesseract)NotFound|Unknown (en|de)coder '",
+    r"(must be|is not) installed|Do you have [\w-]+ installed|Is poppler installed|pip install ",
+    r"Please use the NLTK Downloader|Failed loading language|Path doesn't exist: \w",
+    r"there is no package called|Cannot find module|ERR_MODULE_NOT_FOUND|Can't locate \S+ in @INC",
+    r"cannot load such file|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError",
+)
+_ANY = re.compile("|".join((r"\b(Import|ModuleNotFound)Error\b", *WORDINGS)))
+
+
+def is_told_in(error: str) -> bool:
+    return bool(_ANY.search(error))

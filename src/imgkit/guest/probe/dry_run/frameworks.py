@@ -1,0 +1,45 @@
+"""What a framework needs in order to call a handler, and would find wanting only with a real request or broker."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import multiprocessing
+import re
+import sys
+from importlib.util import find_spec
+from typing import Any, Callable, Iterator
+
+_NO_WEBSOCKETS = "uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
+_NO_ASYNC = "Flask cannot call an async view without asgiref. Install flask[async]."
+
+
+def set_up(handler: Callable[..., Any], marks: str, command: str) -> None:
+    """Celery's default pool runs each task in a daemon, which may start no process of its own."""
+    chosen = re.findall(r" (?:-P ?|--pool[ =])(\S+)", command)
+    pools = chosen or [each.conf.worker_pool for each in _celery_applications(handler, marks)]
+    multiprocessing.current_process().daemon = "task'" in marks and pools == ["prefork"]
+
+
+def lacks(handler: Callable[..., Any], marks: str, command: str) -> Iterator[str]:
+    if "'websocket'" in marks and ("uvicorn" in command or "uvicorn" in sys.modules):
+        protocol = importlib.import_module("uvicorn.protocols.websockets.auto").AutoWebSocketsProtocol
+        yield from [_NO_WEBSOCKETS] * (protocol is None)
+    if inspect.iscoroutinefunction(handler) and _is_of_flask(handler) and not find_spec("asgiref"):
+        yield _NO_ASYNC
+    for application in _celery_applications(handler, marks):
+        try:
+            importlib.import_module("kombu.serialization").dumps({}, application.conf.task_serializer)
+        except BaseException as error:
+            if type(error).__name__ == "SerializerNotInstalled":
+                yield f"Celery cannot use its task_serializer: {error}"
+
+
+def _celery_applications(handler: Callable[..., Any], marks: str) -> list[Any]:
+    return [each for each in handler.__globals__.values() if type(each).__name__ == "Celery" and "task'" in marks]
+
+
+def _is_of_flask(handler: Callable[..., Any]) -> bool:
+    """Quart has Flask's names, and needs nothing for an async view."""
+    kinds = {type(each).__module__ for each in handler.__globals__.values()}
+    return bool(kinds & {"flask.app", "flask.blueprints"}) and not {"quart", "starlette"} & sys.modules.keys()
