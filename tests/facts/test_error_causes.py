@@ -157,9 +157,9 @@ def test_a_programs_own_words_lead_to_what_it_lacked(source, expected):
 
 @pytest.mark.parametrize(("folder", "expected"), [("/data/plugins", "mount"), ("/src", "fault")])
 def test_a_module_that_is_loaded_by_name_may_be_in_a_mounted_folder_of_the_path(folder, expected):
-    message = "ModuleNotFoundError: No module named 'handler'"
+    message = "ModuleNotFoundError: No module named 'scorer'"
     assert of_last_line(message, "importlib.import_module(name)", PYTHONPATH=folder) == expected
-    assert of_last_line(message, "import handler", PYTHONPATH=folder) == "fault"
+    assert of_last_line(message, "import scorer", PYTHONPATH=folder) == "fault"
 
 
 @pytest.mark.parametrize(
@@ -252,3 +252,20 @@ def test_a_file_of_settings_may_only_hold_the_place_for_a_mount(text, expected):
 def test_a_databases_default_socket_stands_for_its_server():
     said = 'connection to server on socket "/var/run/postgresql/.s.PGSQL.5432" failed: No such file or directory'
     assert cause(f"OperationalError: {said}") == "network"
+
+
+@pytest.mark.parametrize(
+    ("module", "folder", "expected"),
+    [("handler", "/opt/user-code", "mount"), ("requests", "/opt/user-code", "fault"), ("handler", "/app/src", "fault")],
+)
+def test_a_users_module_may_be_mounted_into_an_empty_folder_of_the_path(module, folder, expected):
+    setting = replace(SETTING, env={"PYTHONPATH": folder})
+    assert cause(f"ModuleNotFoundError: No module named '{module}'", setting=setting) == expected
+
+
+def test_a_field_of_the_settings_names_its_variable():
+    lines = ["Traceback (most recent call last):", '  File "/app/main.py", line 1, in <module>']
+    [entry] = tracebacks.entries(
+        [*lines, "ValidationError: 1 validation error for Settings", "db_host", "  Field required"]
+    )
+    assert explain(entry, SETTING) == ("variable", "DB_HOST")

@@ -504,3 +504,10 @@ WORDS = shlex.split("""if then fi ( ) { ; && || | < > exec cd set -- A=1 . "'" '
 def test_any_text_is_read_without_an_error_and_names_only_its_own_words(words, arguments):
     for launch in wrappers.launches(" ".join(words), arguments, wrappers.Launch(("sh",), {}, "/"), "", ""):
         assert set(launch.argv[0].split()) <= {*words, *arguments, "$@"} or '"' in words or "'" in words
+
+
+@pytest.mark.parametrize("loop", ["until %s -z db 5432 2>/dev/null", "while ! %s -z db 5432"])
+def test_a_loop_needs_the_program_that_it_waits_for(found, loop):
+    said = [found(script(f"{loop % each}; do sleep 1; done\n{PASSES}"), "/start", "env") for each in ("nc", "tini")]
+    assert said == ["fault: nc is not on the PATH", ""]
+    assert found(script(f"if [ $DB ]; then {loop % 'nc'}; do sleep 1; done; fi\n{PASSES}"), "/start", "env") == ""

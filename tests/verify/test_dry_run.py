@@ -462,8 +462,35 @@ def test_a_script_whose_processes_import_it_again_must_guard_its_work(found, met
     assert ("runs the script again" in found(source)) == fails
 
 
+def test_a_pool_starts_its_processes_though_its_work_is_unknown(found):
+    source = "import concurrent.futures as a, multiprocessing\ncontext = multiprocessing.get_context('spawn')\n"
+    assert "runs the script again" in found(source + "a.ProcessPoolExecutor(1, context).map(len, sys.argv[1:])")
+
+
 def test_a_pass_says_which_handlers_were_called(project, python):
     main = "import sys\nclass Scores:\n    def post(self): pass\nprint(sys.argv[1])"
     sources = (main, "import sys\nprint(sys.argv[1])")
     tried = [trial_of(project, python, {"main.py": each}, ["python3", "main.py"]) for each in sources]
     assert [each.dry_run for each in tried] == [("post",), ("main.py",)]
+
+
+def test_a_module_that_the_image_has_elsewhere_was_not_meant_to_be_mounted(project, python):
+    def built(files):
+        steps = [{"file": {"to": f"/app/{name}", "from": name}} for name in files]
+        keys = {"steps": steps, "cmd": ["python3", "/app/main.py"], "env": {"PYTHONPATH": "/opt/user-code"}}
+        return api.build([project.load(name=unique(), base=python, files=files, **keys)])[0].report
+
+    reports = [built({"main.py": "import handler", **more}) for more in ({}, {"src/handler.py": ""})]
+    assert [(each.passed, each.trial.outcome) for each in reports] == [(True, "incomplete"), (False, "failed")]
+    assert "The image has it at /app/src/handler.py" in reports[1].trial.supply
+
+
+@pytest.mark.parametrize(("folder", "outcome"), [("uploads", "failed"), ("output", "incomplete")])
+def test_a_user_must_be_able_to_write_an_empty_folder_of_the_application(project, python, folder, outcome):
+    main = f"import pathlib, sys\n(pathlib.Path('/app/{folder}') / 'a').write_bytes(open(sys.argv[1], 'rb').read())"
+    steps = [{"run": f"mkdir /app/{folder}"}]
+    assert trial_of(project, python, {"main.py": main}, ["python3", "main.py"], steps, user="1000").outcome == outcome
+
+
+def test_a_list_of_hosts_keeps_its_default(found):
+    assert "'absent'" in found(job("if os.getenv('ALLOWED_HOSTS', 'a.example').split(','):\n    import absent"))

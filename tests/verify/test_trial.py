@@ -453,3 +453,19 @@ def test_a_program_gets_as_many_made_up_arguments_as_its_usage_shows(project, py
     steps, keys = [{"file": {"to": "/fit.pl", "from": "fit.pl"}}], {"entrypoint": ["perl", "/fit.pl"], "cmd": []}
     image = make(project.folder, base=python, steps=steps, files={"fit.pl": program}, **keys)
     assert api.try_image(image).outcome == outcome
+
+
+def test_a_server_whose_script_still_waits_has_not_run(project, python):
+    image = make(project.folder, base=python, expose=[8000], cmd=shell("until [ -e /ready ]; do sleep 0.5; done"))
+    assert api.try_image(image).outcome == "incomplete"
+
+
+@pytest.mark.slow
+def test_an_r_script_needs_the_packages_past_its_check_of_arguments(project, debian):
+    def outcome(package):
+        files = {"job.R": f'if (!length(commandArgs(TRUE))) stop("usage: job.R IN")\nread.csv(1)\n{package}::sd(1)'}
+        steps = [{"apt": ["r-base-core"]}, {"file": {"to": "/job.R", "from": "job.R"}}]
+        image = make(project.folder, base=debian, steps=steps, files=files, entrypoint=["Rscript", "/job.R"], cmd=[])
+        return api.try_image(image).outcome
+
+    assert [outcome(each) for each in ("jsonlite", "stats")] == ["failed", "incomplete"]

@@ -11,7 +11,7 @@ from imgkit.util import serialization
 from imgkit.util.files import write_whole
 
 _OUTPUT_LINES = 24
-_NOTES = 8
+_NOTES, _OF_A_RULE = 8, 3
 
 
 def show(report: api.Report) -> None:
@@ -65,9 +65,12 @@ def _row(result: api.Result, report: api.Report) -> tuple[str, str, str]:
 def _evidence(result: api.Result) -> str:
     shown = [_what_held(result)] if result.status == "passed" else []
     shown += [f"simulated {each.observed}" for each in result.comparisons if each.subject == "simulated"]
-    for miss in result.misses:
+    misses = result.misses[:_OF_A_RULE] if result.name.startswith("rule ") else result.misses
+    for miss in misses:
         subject = f"warning: {miss.subject}" if miss.advisory else miss.subject
         shown.append(f"{subject}\n  expected {miss.expected}\n  observed {miss.observed}")
+    if more := len(result.misses) - len(misses):
+        shown.append(f"The JSON and HTML reports have {more} more.")
     place = f"at {result.place}" if result.place and result.status == "failed" else ""
     return "\n".join(filter(None, [result.detail, *shown, place]))
 

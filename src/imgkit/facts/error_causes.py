@@ -12,6 +12,7 @@ from imgkit.facts import error_inputs
 from imgkit.facts.error_inputs import Inputs
 from imgkit.facts.tracebacks import Entry, Raised
 from imgkit.guest.probe import absent_parts
+from imgkit.guest.probe.read.application import is_for_a_mount
 from imgkit.vendors import Platforms
 
 Need = Literal["device", "network", "mount", "variable", "argument", "memory", "privilege", "time"]
@@ -215,7 +216,12 @@ def denied_paths(text: str) -> list[str]:
 
 
 def explain_settings(lines: Entry) -> Cause | None:
-    return Cause("variable") if _SETTINGS.search(lines.chain[0].text) else None
+    return _unset_field(lines.chain[0].text) if _SETTINGS.search(lines.chain[0].text) else None
+
+
+def _unset_field(text: str) -> Cause:
+    """pydantic's settings read each field from the variable of its name, unless they have a prefix."""
+    return Cause("variable", "".join(re.findall(r"(?im)^(\w+)\n\s*field required", text)[:1]).upper())
 
 
 def lacks_device(text: str, known: Platforms) -> bool:
@@ -265,7 +271,7 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
         yield _offline(setting) if re.search("(?i)huggingface|LocalEntry", text) else Cause("network")
     yield from _variables(text, source, setting)
     if re.search("(?i)field required", text) and any(_READS_SETTINGS.search(frame[0]) for frame in raised.frames):
-        yield Cause("variable")
+        yield _unset_field(text)
     if _ARGUMENT.search(text) or (text.startswith(("IndexError", "ValueError")) and "argv" in source):
         yield Cause("argument")
     is_frozen = not any(frame[1:] for frame in raised.frames) and not setting.arguments
@@ -277,7 +283,7 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
         yield from sorted(_files(text, setting), key=lambda each: not each.need)
     if text.rstrip().endswith("No such file or directory"):  # as of a socket or a watch, which name no path
         given = (each.rpartition("=")[2] for each in (*setting.arguments, *setting.env.values()))
-        mounts = (_mount_of(each, setting) for each in given if re.fullmatch(r"/[\w./-]+", each))
+        mounts = (mount_of(each, setting) for each in given if re.fullmatch(r"/[\w./-]+", each))
         yield from (Cause("mount", each) for each in mounts if each and not _PATH.search(text))
 
 
@@ -287,11 +293,13 @@ def _code_from_a_mount(raised: Raised, setting: Setting) -> Iterator[Cause]:
     importer = setting.text_of(own) if own else ""
     for folder, module in _IMPORTS_FROM.findall(importer):
         is_the_models = _FOR_DATA.search(folder) and f"'{module}'" in raised.text and not setting.has_files(folder)
-        if is_the_models and (mount := _mount_of(folder, setting)):
+        if is_the_models and (mount := mount_of(folder, setting)):
             yield Cause("mount", mount)
     is_by_name = own and any("import_module(" in line for each in raised.frames if own in each[0] for line in each[1:])
-    folders = (each for each in setting.env.get("PYTHONPATH", "").split(":") if is_by_name and each.startswith("/"))
-    yield from (Cause("mount", each) for each in folders if not setting.has_files(each) and _mount_of(each, setting))
+    module = "".join(re.findall(r"No module named '(\w+)'", raised.text)[:1])
+    for folder in (each for each in setting.env.get("PYTHONPATH", "").split(":") if each.startswith("/")):
+        is_mounted = (is_by_name and mount_of(folder, setting)) or is_for_a_mount(module, folder)
+        yield from [Cause("mount", folder)] * bool(is_mounted and not setting.has_files(folder))
 
 
 def _behind_own_line(raised: Raised, setting: Setting) -> Iterator[Cause]:
@@ -307,7 +315,7 @@ def _absent_inputs(inputs: Inputs, found_nothing: bool, setting: Setting) -> Ite
     texts = (*(setting.env.get(name, "") for name in (*inputs.variables, *inputs.optional)), *inputs.texts)
     paths = (found[0] for each in texts if found_nothing and (found := re.match(r"/\w[\w./-]*", each)))
     for path in paths:
-        if mount := _mount_of(path, setting) or path * _is_placeholder(path, setting):
+        if mount := mount_of(path, setting) or path * _is_placeholder(path, setting):
             yield Cause("mount", mount)
 
 
@@ -323,7 +331,7 @@ def _offline(setting: Setting) -> Cause:
     if not any(setting.env.get(name, "").lower() in ("1", "true", "yes", "on") for name in _OFFLINE):
         return Cause("network")
     cache = setting.env.get("HF_HUB_CACHE") or setting.env.get("HF_HOME")
-    mount = _mount_of(cache + "/hub", setting) if cache else ""
+    mount = mount_of(cache + "/hub", setting) if cache else ""
     return Cause("mount", mount) if mount else FAULT
 
 
@@ -345,32 +353,27 @@ def _variables(text: str, source: str, setting: Setting) -> Iterator[Cause]:
         return
     yield from (Cause("variable", name) for name in names if not setting.env.get(name))
     if _CREDENTIAL.search(text) or _SETTINGS.search(text):
-        yield Cause("variable")
+        yield _unset_field(text)
 
 
 def _files(text: str, setting: Setting) -> Iterator[Cause]:
     """For each path in a message about a file. A denied write is the image's fault, but for one in a volume."""
     for written in _PATH.findall(text):
         path = posixpath.normpath(posixpath.join(setting.workdir, written))
-        mount = _volume_of(path, setting) if _DENIED.search(text) else _mount_of(path, setting)
+        mount = _volume_of(path, setting) if _DENIED.search(text) else mount_of(path, setting)
         if _ONLY_FOR_MOUNTS.match(path):
-            mount = mount or _mount_of(path + "/", setting)
+            mount = mount or mount_of(path + "/", setting)
         if mount:
             yield Cause("mount", mount)
         elif re.match(r"FileNotFoundError|\S+: can't open file", text):
             yield FAULT
 
 
-def is_among_own_files(path: str, setting: Setting) -> bool:
-    """Whether its folder is the image's own, and so none that a cluster would mount."""
-    return setting.has_files(posixpath.dirname(path)) and not _mount_of(path, setting)
-
-
 def _volume_of(path: str, setting: Setting) -> str:
     return next((each for each in setting.volumes if (path + "/").startswith(each.rstrip("/") + "/")), "")
 
 
-def _mount_of(path: str, setting: Setting) -> str:
+def mount_of(path: str, setting: Setting) -> str:
     """The folder that a cluster would mount to give this path. A folder that has files is the image's own."""
     if volume := _volume_of(path, setting):
         return volume

@@ -1,5 +1,6 @@
 """The image's user could not start its command."""
 
+import re
 from collections.abc import Iterator
 
 from imgkit.facts.overview import Overview
@@ -106,6 +107,8 @@ def _fault(program: Program) -> tuple[str, str] | None:
     if line.endswith("\r"):
         return f"{name} has CRLF line endings", "Save it with LF."
     for evidence, cure in filter(None, (_fault(each) for each in program.interpreters)):
+        if re.match(r"#!(?!/usr/|/bin/)\S+/bin/python", line) and evidence.endswith("not a file of the image"):
+            cure = "A virtual environment works only at the path where it was made, and with the Python that made it."
         return f"{name} starts with {line}, and {evidence}", cure
     return None
 

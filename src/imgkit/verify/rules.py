@@ -69,6 +69,8 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
     elsewhere = functools.cache(lambda error: misplaced.note(error, setting.volumes, collector))
     if trial.needs == "mount" and (note := elsewhere(trial.cause)):
         trial = replace(trial, outcome="failed", needs="", supply=note)
+    elif trial.outcome == "failed" and not trial.supply and "No module named" in trial.cause:
+        trial = replace(trial, supply=elsewhere(trial.cause))
     if trial.outcome in ("ran", "incomplete") and overview.stack.python:
         if tried.is_bare:
             installed = _installed(recipe, overview, answers[of_metadata].facts, of_base)

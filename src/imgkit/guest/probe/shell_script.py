@@ -11,12 +11,16 @@ _LEADS = ("then", "else", "elif", "do", "!", "time", "if", "while", "until", "{"
 
 
 class Step(NamedTuple):
-    """`depth` counts the blocks around it. `before` and `after` are the operators beside it, such as && or ;."""
+    """`depth` counts the blocks around it. `before` and `after` are the operators beside it, such as && or ;.
+
+    A loop goes on until a step that `is_awaited` succeeds.
+    """
 
     words: list[str]
     depth: int
     before: str
     after: str
+    is_awaited: bool = False
 
 
 def uncommented(text: str) -> str:
@@ -47,13 +51,14 @@ def steps_of(text: str) -> list[Step]:
             next(tokens, "")
             continue
         operator = token.replace("\n", "") or "\n"
+        is_awaited = words[:1] == ["until"] or words[:2] == ["while", "!"]
         while words and words[0] in _OPENS + _CLOSES + _LEADS:
             depth += (words[0] in _OPENS) - (words[0] in _CLOSES)
             words = words[1:] if words[0] in _LEADS else []
         depth += words[:1] == ["function"] and "{" in words
         is_pattern = operator.startswith(")") and not brackets
         if words and not is_pattern:
-            steps.append(Step(words, depth + brackets, before, operator))
+            steps.append(Step(words, depth + brackets, before, operator, is_awaited and operator in (";", "\n")))
         brackets = max(brackets + operator.count("(") - operator.count(")"), 0)
         before, words = operator, []
     return steps

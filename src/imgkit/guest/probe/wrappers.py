@@ -155,6 +155,8 @@ def launches(
             if words[0] == "set":
                 strict = any(re.fullmatch(r"-\w*e\w*", word) for word in words) or (strict and "+e" not in words)
             continue
+        if step.is_awaited and step.depth == 1 and re.fullmatch(r"(?!command$)\w[\w.+-]*", words[0]):
+            yield own._replace(argv=(words[0],), doubt=own.doubt or may_define)
         passes = any(word in _ARGUMENTS for word in words)
         # `if [ $# -eq 0 ]` chooses between the arguments and a default.
         chosen = passes and "$#" in text and not looks and bool(arguments)

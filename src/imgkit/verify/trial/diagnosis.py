@@ -43,7 +43,7 @@ _ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|panic|emerg|denied|not f
 _SUPPLY = {
     "device": "The rest needs the hardware.",
     "network": "It needs the network, which a trial never has: point it at something local with `trial.env` or "
-    "`try -e`, or mount what it downloads.",
+    "`try -e`, or mount any file that it fetches.",
     "mount": "Mount {} with `trial.mounts` or `-v`.",
     "variable": "Set {} with `trial.env` or `try -e`.",
     "argument": "Give it arguments with `trial.args`, or after the `--` of `try`.",
@@ -101,6 +101,8 @@ def outcome_of(death: Death, limited: Sequence[str] = ()) -> Trial:
         return replace(trial, outcome="incomplete", needs=need, supply=death.note or _SUPPLY[need].format(subject))
     if any(re.fullmatch(r"/\w+", each) for each in error_causes.denied_paths(death.said)) and not death.note:
         return replace(trial, supply="Make that folder in a step or, if the cluster mounts it, declare it a VOLUME.")
+    if "'NoneType' object has no attribute" in death.said and re.search("-packages/.*in <module>", trial.log):
+        return replace(trial, supply="That module uses an optional package, which is not installed.")
     return replace(trial, supply=death.note if death.cause else UNEXPLAINED)
 
 
@@ -353,6 +355,9 @@ def _alive(seen: Observed) -> Trial:
     if seen.settled.is_busy and not answer:
         busy = Death(f"it was still busy after {seen.seconds:.0f} s", Cause("time"), "", seen.activity.lines()[-2:])
         return outcome_of(busy)
+    naps = [each for each in seen.activity.processes.values() if each.runs.name == "sleep" and each.code == 0]
+    if naps[1:] and seen.ports and seen.activity.main.runs.is_shell and not seen.activity.inside.listeners:
+        return outcome_of(last._replace(cause=Cause("time"), note="Supply what its script waits for."))
     ports = sorted({each.port for each in seen.activity.inside.listeners})
     reached = f"settled, and still ran after {seen.seconds:.1f} s" + (
         f", listening on port {ports[0]}" if ports else ""

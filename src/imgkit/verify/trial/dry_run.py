@@ -1,6 +1,7 @@
 """The part of a trial that runs the application's handlers, or a job past its arguments, with no input."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from imgkit.verify.trial.diagnosis import outcome_of
 from imgkit.verify.trial.observed import Death
 
 _SECONDS = 20
+_FOR_A_MOUNT = re.compile(r"(?i)/(out|outputs?|results?|data|artifacts|exports?|reports|runs|work|scratch|shared)$")
 _ADVICE = "If the cluster mounts that, so must `trial.mounts`."
 
 
@@ -49,7 +51,8 @@ def after(
             if death := death_of(failure, replace(setting, workdir=plan.folder), elsewhere):
                 failed = replace(outcome_of(death), command=trial.command, seconds=trial.seconds)
                 return replace(failed, simulated=trial.simulated)
-        trial = replace(trial, dry_run=(*trial.dry_run, *(answer.facts.called or [posixpath.basename(plan.subject)])))
+        script = [posixpath.basename(plan.subject)] * (plan.kind != "app")
+        trial = replace(trial, dry_run=(*trial.dry_run, *(answer.facts.called or script)))
     return trial
 
 
@@ -89,7 +92,9 @@ def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]
     where = f"{failure.function} ({failure.place})" if failure.function.isidentifier() else failure.place
     # What a program printed says more than its exit status.
     said = entry.chain[0].text.strip().splitlines()[-1] if "CalledProcessError" in entry.summary else entry.summary
-    advice = _ADVICE * bool(failure.path and "-packages/" not in failure.path)
+    advice = _ADVICE * bool(
+        failure.path and "-packages/" not in failure.path and "_execute_child" not in failure.traceback
+    )
     death = Death(f"in a dry run, {where} fails", FAULT, brief(said, 400), entry.shown, advice)
     cause = error_causes.explain(entry, setting) or (FAULT if failure.is_sure else None)
     if failure.may_come_later or (cause and cause.need == "mount"):
@@ -97,6 +102,13 @@ def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]
     if cause != FAULT:
         return None
     is_denied = error_causes.is_denial(entry.summary) and "No usable temporary" not in entry.summary
-    if is_denied and not error_causes.is_among_own_files(failure.path, setting):
+    if is_denied and not _is_meant_to_be_written(failure, setting):
         return None
     return death
+
+
+def _is_meant_to_be_written(failure: Failure, setting: Setting) -> bool:
+    """Whether its folder is the image's own. An empty one may be for a mount, if it is named for data or results."""
+    folder = posixpath.dirname(failure.path)
+    is_empty = posixpath.dirname(folder) in failure.filled and not _FOR_A_MOUNT.search(folder)
+    return (setting.has_files(folder) or is_empty) and not error_causes.mount_of(failure.path, setting)

@@ -1,4 +1,4 @@
-"""A model that a command does not find was not meant to be mounted, if the image has it somewhere else."""
+"""A model or a module that a command does not find was not meant to be mounted, if the image has it elsewhere."""
 
 import re
 
@@ -10,7 +10,11 @@ _MODEL = re.compile(rf"/[\w./+-]+{data_files.MODEL_SUFFIX}")
 
 
 def note(error: str, volumes: tuple[str, ...], collector: Collector) -> str:
-    """Says where, for the error of a model's file that is absent."""
+    """Says where, for the error of a model's file or a module that is absent."""
+    for name in re.findall(r"No module named '?(\w+)(?:'|$)", error)[:1]:
+        answer = collector.one(Request(read(data_files.module_namesakes, name), timeout=300))
+        for found in [] if answer.error else answer.facts[:1]:
+            return f"The image has it at {found}, where this Python and this user do not look."
     for path in _MODEL.findall(error)[:1]:
         if not path.startswith(("/mnt/", *volumes)):
             answer = collector.one(Request(read(data_files.namesakes, path), timeout=300))

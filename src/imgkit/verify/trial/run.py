@@ -24,7 +24,7 @@ from imgkit.util import limits
 from imgkit.util.errors import EngineError
 from imgkit.vendors import Platforms
 from imgkit.verify import disk_space
-from imgkit.verify.trial import cron, diagnosis, gpus, made_up, probes, routes, service, unexplained
+from imgkit.verify.trial import cron, diagnosis, gpus, made_up, probes, r_scripts, routes, service, unexplained
 from imgkit.verify.trial.observed import Death, Observed
 from imgkit.verify.trial.readiness import Answered, Settled, settle
 from imgkit.verify.trial.session import Session, Start, started
@@ -137,12 +137,17 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
             tried = replace(tried, trial=replace(tried.trial, outcome="failed", needs="", supply=_NOT_PASSED_ON))
         if tried.trial.outcome == "ran" and not serve and (lost := cron.death(session, setting)):
             tried = replace(tried, trial=replace(diagnosis.outcome_of(lost), seconds=tried.trial.seconds))
+        is_cut_short = tried.trial.outcome == "incomplete" and not serve
+        loading = r_scripts.loading(start, session.activity, text_of) if is_cut_short else None
         if tried.trial.outcome != "ran":
             disk_space.refuse_full_disk(session.container)
     if session.activity.setuid and start.traced:
         return replace(_run(engine, image, replace(start, traced=False), known, serve), program=tried.program)
     if serve:
         return tried
+    loaded = loading and _run(engine, replace(image, entrypoint=[]), loading, known, None).trial
+    if loaded and loaded.outcome == "failed" and loaded.supply != diagnosis.UNEXPLAINED:
+        return replace(tried, trial=replace(loaded, reached="a package that its R script uses does not load"))
     arguments = made_up.arguments_for(script, tried.trial.log, start.args or image.cmd)
     return made_up.past_its_needs(tried, start, arguments, lambda each: _run(engine, image, each, known, None).trial)
 

@@ -172,6 +172,8 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
         makes_one = isinstance(function, type) or _MAKES_ONE_TYPE.fullmatch(getattr(function, "__name__", ""))
         follows = _KEEPS_TYPES.fullmatch(getattr(function, "__name__", "")) and all(map(_is_array, unknowns))
         keeps_type = bool(makes_one or follows) and not unknowns_in((given[1:], named))
+    if type(getattr(function, "__self__", None)).__name__ == "ProcessPoolExecutor":
+        function.__self__.submit(int)  # it starts its processes for its first task
     # The application's own code never gets a sample, since its conditions would go by that.
     for each in [each for each in (*given, *named.values()) if runtime.is_own(each)][:1]:
         runtime.enter(each)
@@ -240,7 +242,10 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
         except (Exception, SystemExit) as error:
             errors.append(error)
             is_first = has_own and len(errors) == 1
-            if isinstance(error, Exception) and is_first and (_is_denied(error) or (is_exact and _lacks_a_part(error))):
+            is_own_path = is_first or isinstance(getattr(function, "__self__", None), os.PathLike)
+            if isinstance(error, Exception) and (
+                (is_own_path and _is_denied(error)) or (is_first and is_exact and _lacks_a_part(error))
+            ):
                 return NO_SAMPLE, error
         else:
             if any(map(runtime.has_torn_an_import, errors)):

@@ -87,7 +87,8 @@ def _intercept() -> None:
         """A deployment is likely to set a variable whose default is a path, unless the image has that."""
         if key.endswith("_API_KEY") and not is_own_caller():  # a client is set up with any key
             return variable(key, "placeholder")
-        is_open = key not in os.environ and is_own_caller() and re.search(r"[./]", str(default))
+        is_path = re.search(r"/|\.[a-z]", str(default)) and not re.search("HOSTS|ORIGINS|DOMAIN", key)
+        is_open = is_path and key not in os.environ and is_own_caller()
         return UNKNOWN if is_open and not runtime.came_with_the_image(default) else variable(key, default)
 
     def required(environment: Any, key: str) -> Any:

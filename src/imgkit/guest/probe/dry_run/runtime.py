@@ -26,6 +26,10 @@ _MISCALLED = re.compile(r"[\w.<>]+\(\) (missing \d+ required|takes .* positional
 _STDERR_BYTES = 2000
 _BEGAN = time.time()
 _FRAME = "import pandas; pandas.DataFrame({'a': [1]})"
+_BCRYPT = (
+    "import passlib.hash\ntry: passlib.hash.bcrypt.get_backend()\n"
+    "except ValueError: raise ImportError('passlib does not work with this release of bcrypt: pin bcrypt<5')"
+)
 # Methods that load a back end only once they have real input. Where the module is in use, the code stands in for them.
 # Some do so only if a text is given for a keyword.
 STAND_INS = {
@@ -38,8 +42,8 @@ STAND_INS = {
     "from_pretrained(device_map)": ("transformers", "import accelerate"),
     "pipeline(device_map)": ("transformers", "import accelerate"),
     "form": ("starlette.requests", "import starlette.requests as r; r.parse_options_header or __import__('multipart')"),
-    "hash": ("passlib.handlers.bcrypt", "import passlib.hash; passlib.hash.bcrypt.get_backend()"),
-    "verify": ("passlib.handlers.bcrypt", "import passlib.hash; passlib.hash.bcrypt.get_backend()"),
+    "hash": ("passlib.handlers.bcrypt", _BCRYPT),
+    "verify": ("passlib.handlers.bcrypt", _BCRYPT),
 }
 _WITH_SUCH_METHODS = {"polars", "datasets", "pyspark", "dask"}
 

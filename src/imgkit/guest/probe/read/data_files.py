@@ -48,6 +48,17 @@ def namesakes(view: View, path: str) -> list[str]:
     return [each for each in found if each != path and not _NOT_THE_MODEL.search(each)]
 
 
+def module_namesakes(view: View, name: str) -> list[str]:
+    """The top-level modules and packages of that name, wherever they are."""
+    packages, found = set(), []
+    for folder, names in view.files.walk("/", NOT_THE_IMAGE):
+        packages |= {folder} if "__init__.py" in names else set()
+        found += [folder] * (folder in packages and posixpath.basename(folder) == name)
+        found += [posixpath.join(folder, f"{name}.py")] * (f"{name}.py" in names)
+    is_inside = re.compile(r"-packages/.*/|/lib/python[\d.]+/(?!\w+-packages)|vendor|/tests?/")
+    return [each for each in found if posixpath.dirname(each) not in packages and not is_inside.search(each)]
+
+
 def written_databases(view: View) -> list[Database]:
     paths, found = _paths(view), []
     for path in sorted(each for each in paths if each.endswith((".db", ".sqlite", ".sqlite3"))):
