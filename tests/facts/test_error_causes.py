@@ -269,3 +269,13 @@ def test_a_field_of_the_settings_names_its_variable():
         [*lines, "ValidationError: 1 validation error for Settings", "db_host", "  Field required"]
     )
     assert explain(entry, SETTING) == ("variable", "DB_HOST")
+
+
+@pytest.mark.parametrize(("handler", "expected"), [("inference:run", "mount"), ("other", "fault")])
+def test_a_module_that_a_variable_chooses_may_be_mounted(handler, expected):
+    setting = replace(SETTING, env={"PYTHONPATH": "/opt/ml/code", "HANDLER": handler})
+    assert cause("ModuleNotFoundError: No module named 'inference'", setting=setting) == expected
+
+
+def test_a_group_of_settings_that_hydra_lacks_is_no_mount():
+    assert cause("In 'config': Could not find 'model/small'", "") == "fault"

@@ -511,3 +511,13 @@ def test_a_loop_needs_the_program_that_it_waits_for(found, loop):
     said = [found(script(f"{loop % each}; do sleep 1; done\n{PASSES}"), "/start", "env") for each in ("nc", "tini")]
     assert said == ["fault: nc is not on the PATH", ""]
     assert found(script(f"if [ $DB ]; then {loop % 'nc'}; do sleep 1; done; fi\n{PASSES}"), "/start", "env") == ""
+
+
+def test_a_script_may_be_mounted_only_into_an_empty_folder_that_is_named_for_that(found):
+    assert found({}, "python3", "/workspace/a.py").startswith("note: /workspace/a.py is not a file")
+    assert found({"/workspace/b.py": ""}, "python3", "/workspace/a.py").startswith("fault")
+    assert found({}, "python3", "/app/a.py").startswith("fault")
+
+
+def test_a_refusal_does_not_end_the_reading_of_a_script():
+    assert [len(wrappers.stops(f"if [ $# = 0 ]; then a; exit {code}; fi\nb")) for code in (0, 2)] == [1, 0]

@@ -83,8 +83,9 @@ with contextlib.suppress(OSError): socket.getaddrinfo('kernels.invalid', 443)
         (launch("sm_80", shared=128, asked=128), {"gpu": "L4"}, {"gpu": "A100"}, "128 KiB of shared memory"),
         (launch("sm_90"), {"env": {"CUDA_FORCE_PTX_JIT": "1"}}, {}, "on H100 with CUDA_FORCE_PTX_JIT=1"),
         ("allocate(1)", *({"env": {"CUDA_VISIBLE_DEVICES": each}} for each in ("all", "0,1")), "hides every GPU"),
+        ("allocate(1)", *({"env": {"CUDA_VISIBLE_DEVICES": each}} for each in ("0,1,0", "0,1,2")), "hides every GPU"),
     ],
-    ids=["code", "ptx", "driver", "memory", "context", "shared", "forced-ptx", "hidden"],
+    ids=["code", "ptx", "driver", "memory", "context", "shared", "forced-ptx", "hidden", "twice"],
 )
 def test_it_refuses_what_the_hardware_would(runtimes, text, refusing, sound, said):
     trial = tried(runtimes, text, **refusing)

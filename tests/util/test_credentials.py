@@ -109,6 +109,7 @@ def test_a_secret_setting_in_a_command_is_blanked(text):
         'export DB_PASS="$(cat /run/secrets/db)" TOKEN=$TOKEN',
         "RUN --mount=type=secret,id=token,target=/a make",
         "connect(user=user, password=password)",
+        'Client(api_key=os.environ["LLM_KEY"], token=os.getenv("TOKEN"))',
         "use --password to give one, as in --token TOKEN",
         "if token==other: sort --key=2",
     ],

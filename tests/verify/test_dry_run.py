@@ -130,6 +130,7 @@ def test_what_its_input_its_cluster_or_its_own_care_explains_is_no_fault(found, 
         ("library.split(rows[0], engine=args.engine)", ""),
         ("library.play(rows[0])", "no-such-program"),
         ("library.decode(args.data)", ""),
+        ("library.tables(args.data)", "no-such-program"),
         ("library.split(open('/data/a.txt').read())", "'absent'"),
         ("library.split(args.text or 'none')", "'absent'"),
         ("library.read(args.data).export('mp3')", "no-such-program"),
@@ -157,6 +158,7 @@ def test_a_library_that_loads_a_part_only_for_real_input_gets_a_sample(found, tm
         "def split(text, engine=None): return text.strip() and __import__('absent')\n"
         "def chat(messages, most): return split(messages[0]['content'])\n"
         "def decode(path): return play(path) if not path.endswith('.wav') else read(path)\n"
+        "def tables(path): return open(path) and play('a')\n"
         "def read(path): return Sound(__import__('wave').open(path))\n"
         "def resample(sound): return sound.samples and __import__('absent')\n"
         "def crash(text): return text.strip() and __import__('os').abort()\n"
@@ -222,6 +224,11 @@ SERVERS = {
         "json",
     ),
     "a form with no parser": (FASTAPI + "@app.post('/a')\nasync def a(r: Request): await r.%s()", "form", "json"),
+    "a function that is given to an interface": (
+        "def Interface(fn): pass\ndef a(text): import %s\napp = Interface(fn=a)",
+        "absent",
+        "json",
+    ),
     "a method named post": ("class Scores:\n def post(self): import %s", "absent", "json"),
     "an async view with no asgiref": (FLASK + "@app.post('/a')\n%s a(): pass", "async def", "def"),
     "a WebSocket with no library": (FASTAPI + "@app.%s('/a')\nasync def a(): pass", "websocket", "get"),
@@ -494,3 +501,22 @@ def test_a_user_must_be_able_to_write_an_empty_folder_of_the_application(project
 
 def test_a_list_of_hosts_keeps_its_default(found):
     assert "'absent'" in found(job("if os.getenv('ALLOWED_HOSTS', 'a.example').split(','):\n    import absent"))
+
+
+@pytest.mark.parametrize(
+    ("path", "command"),
+    [
+        ("train.py", "python3 train.py"),
+        ("config/a.ini", "python3 -c \"open('config/a.ini')\""),
+    ],
+    ids=["script", "settings"],
+)
+def test_what_an_empty_folder_lacks_is_mounted_unless_the_image_or_its_context_has_it(project, python, path, command):
+    def outcome(files, copy=""):
+        files |= {"Dockerfile": f"FROM {python}\nWORKDIR /workspace\n{copy}\nCMD {command}\n"}
+        report = api.build([project.load(name=unique(), files=files, dockerfile="Dockerfile")])[0].report
+        return report.passed, report.trial.supply
+
+    assert outcome({})[0]
+    assert outcome({path: "#"}) == (False, f"The build context has {path}: copy it in, and check .dockerignore.")
+    assert "The image has that file at /srv/" in outcome({path: "#"}, f"COPY {path} /srv/")[1]

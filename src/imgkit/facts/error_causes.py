@@ -11,8 +11,7 @@ from imgkit import vendors
 from imgkit.facts import error_inputs
 from imgkit.facts.error_inputs import Inputs
 from imgkit.facts.tracebacks import Entry, Raised
-from imgkit.guest.probe import absent_parts
-from imgkit.guest.probe.read.application import is_for_a_mount
+from imgkit.guest.probe import absent_parts, mounted_code
 from imgkit.vendors import Platforms
 
 Need = Literal["device", "network", "mount", "variable", "argument", "memory", "privilege", "time"]
@@ -34,7 +33,8 @@ _BROKEN = _any(
     r"\b(Syntax|Indentation|Tab|Name)Error\b|syntax error|module '[\w.]+' has no attribute",
     r"binary incompatibility|compiled (using|against|with) NumPy|not compiled with \w+ (enabled|support)",
     r"exec format error|bad interpreter|^cannot start \S+: ",
-    r"TemplateNotFound|TemplateDoesNotExist|required file not found|playwright install|Unable to obtain driver for",
+    r"^In '\S+': Could not find '|TemplateNotFound|TemplateDoesNotExist",
+    r"required file not found|playwright install|Unable to obtain driver for",
     r"install the \S+ (library|package|module|extra)|'ascii' codec can't|daemonic processes are not allowed",
     r"cannot cache function .* no locator|getpwuid\(\): uid not found|No username set in the environment",
     r"is not in the list of known backends|requires? .{1,60} to be installed",
@@ -134,6 +134,8 @@ _SOFTWARE = re.compile(
 _ONLY_FOR_MOUNTS = re.compile(r"/mnt/|/opt/ml(/|$)")
 _OF_A_SYSTEM = re.compile(r"/etc/(ssl|pki|fonts|passwd|group|protocols|services|mime\.types|localtime|timezone)")
 _FOR_DATA = re.compile(r"(?i)/\.?(models?|weights|checkpoints?|ckpts?|datasets?|secrets?)(?=/|$)")
+_CODE, _SETTINGS_SUFFIX = r"\.(py|sh)$", r"\.(?:ya?ml|json|toml|ini|cfg|conf)\b"
+_FOR_SETTINGS = re.compile(rf"/conf(igs?)?(?=/[^/]+{_SETTINGS_SUFFIX})")
 # A job's results would be lost with its container, if it made such a folder itself.
 _FOR_OUTPUT = re.compile(r"/(out|outputs?|results?|artifacts|exports?|checkpoints|reports)")
 _WEIGHTS = (".gguf", ".safetensors")
@@ -297,8 +299,10 @@ def _code_from_a_mount(raised: Raised, setting: Setting) -> Iterator[Cause]:
             yield Cause("mount", mount)
     is_by_name = own and any("import_module(" in line for each in raised.frames if own in each[0] for line in each[1:])
     module = "".join(re.findall(r"No module named '(\w+)'", raised.text)[:1])
+    chosen = (re.split("[.:]", each)[0] for each in (*setting.env.values(), *setting.arguments))
+    is_users = module and (mounted_code.is_module(module) or module in chosen)
     for folder in (each for each in setting.env.get("PYTHONPATH", "").split(":") if each.startswith("/")):
-        is_mounted = (is_by_name and mount_of(folder, setting)) or is_for_a_mount(module, folder)
+        is_mounted = (is_by_name and mount_of(folder, setting)) or (is_users and mounted_code.is_folder(folder))
         yield from [Cause("mount", folder)] * bool(is_mounted and not setting.has_files(folder))
 
 
@@ -313,15 +317,16 @@ def _absent_inputs(inputs: Inputs, found_nothing: bool, setting: Setting) -> Ite
     unset = (name for name in inputs.variables if not setting.env.get(name) and not is_the_images(name))
     yield from (Cause("variable", name) for name in unset)
     texts = (*(setting.env.get(name, "") for name in (*inputs.variables, *inputs.optional)), *inputs.texts)
-    paths = (found[0] for each in texts if found_nothing and (found := re.match(r"/\w[\w./-]*", each)))
-    for path in paths:
+    named = (re.match(rf"/\w[\w./-]*|[\w./-]+{_SETTINGS_SUFFIX}", each) for each in texts if found_nothing)
+    paths = (posixpath.normpath(posixpath.join(setting.workdir, each[0])) for each in named if each)
+    for path in sorted(paths, key=lambda each: bool(_FOR_OUTPUT.match(each))):
         if mount := mount_of(path, setting) or path * _is_placeholder(path, setting):
-            yield Cause("mount", mount)
+            yield Cause("mount", path if _FOR_SETTINGS.search(path) else mount)
 
 
 def _is_placeholder(path: str, setting: Setting) -> bool:
     """A file of settings with only a comment or `{}` in it holds the place for a ConfigMap."""
-    is_of_settings = re.search(r"\.(ya?ml|json|toml|ini|cfg|conf)$", path)
+    is_of_settings = re.search(f"{_SETTINGS_SUFFIX}$", path)
     text = setting.text_of(path) if is_of_settings else ""
     return bool(text.strip()) and not re.sub(r"(?m)^\s*[#;].*|[\s{}-]", "", text)
 
@@ -356,10 +361,18 @@ def _variables(text: str, source: str, setting: Setting) -> Iterator[Cause]:
         yield _unset_field(text)
 
 
+def paths_in(text: str, workdir: str) -> list[str]:
+    return [posixpath.normpath(posixpath.join(workdir, each)) for each in _PATH.findall(text)]
+
+
+def is_of_the_project(path: str, workdir: str) -> bool:
+    """Whether it is code or settings, of a kind that is as often copied into an image as mounted."""
+    return bool(re.search(_CODE, path) or (path.startswith(workdir) and _FOR_SETTINGS.search(path)))
+
+
 def _files(text: str, setting: Setting) -> Iterator[Cause]:
     """For each path in a message about a file. A denied write is the image's fault, but for one in a volume."""
-    for written in _PATH.findall(text):
-        path = posixpath.normpath(posixpath.join(setting.workdir, written))
+    for path in paths_in(text, setting.workdir):
         mount = _volume_of(path, setting) if _DENIED.search(text) else mount_of(path, setting)
         if _ONLY_FOR_MOUNTS.match(path):
             mount = mount or mount_of(path + "/", setting)
@@ -380,10 +393,13 @@ def mount_of(path: str, setting: Setting) -> str:
     # Only the image's own processes share that folder, so an image that names it must also make it.
     if posixpath.dirname(path) == setting.env.get("PROMETHEUS_MULTIPROC_DIR", "").rstrip("/"):
         return ""
-    if re.search(r"-packages/|\.(py|sh|so)$", path) or _OF_A_SYSTEM.match(path):
+    if re.search(r"-packages/|\.so$", path) or _OF_A_SYSTEM.match(path):
         return ""
+    if re.search(_CODE, path):
+        folder = posixpath.dirname(path)
+        return folder if mounted_code.is_folder(folder) and not setting.has_files(folder) else ""
     is_in_workdir = setting.workdir != "/" and path.startswith(setting.workdir.rstrip("/") + "/")
-    if named := _FOR_DATA.search(path):
+    if (named := _FOR_DATA.search(path)) or (is_in_workdir and (named := _FOR_SETTINGS.search(path))):
         folder = path[: named.end()]
     elif path.endswith(_WEIGHTS):
         return path

@@ -28,7 +28,9 @@ def judge(image: Overview, _: None) -> Iterator[Finding]:
     if start.refusal:
         yield RULE.fault(*start.refusal, "Create that user or folder in a step, or correct the setting.")
         return
-    found = [(each.doubt, each.name, _fault(each)) for each in start.programs]
+    for each in (each for each in start.programs if each.may_be_mounted):
+        yield RULE.note(each.name, f"{each.path} is not a file of the image, so the cluster must mount its folder")
+    found = [(each.doubt, each.name, _fault(each)) for each in start.programs if not each.may_be_mounted]
     found += [(each.doubt, each.subject, _unparsed(each)) for each in start.scripts]
     found += [(each.doubt, _subject(each), _failure(each)) for each in start.code]
     for doubt, subject, fault in sorted(found, key=lambda each: each[0]):

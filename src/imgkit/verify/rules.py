@@ -66,8 +66,9 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
         return base_image.collector(engine, recipe, image, list(dict.fromkeys([settings.python, *PYTHONS])))
 
     trial, setting = tried.trial, setting_of(image, known, settings.trial.env, conditions.of_trial)
-    elsewhere = functools.cache(lambda error: misplaced.note(error, setting.volumes, collector))
-    if trial.needs == "mount" and (note := elsewhere(trial.cause)):
+    context = recipe.context_top if recipe.own else recipe.path.parent
+    elsewhere = functools.cache(lambda error: next(misplaced.notes(error, setting, collector, context), ""))
+    if trial.needs == "mount" and (note := elsewhere(f"{trial.cause} {trial.subject}")):
         trial = replace(trial, outcome="failed", needs="", supply=note)
     elif trial.outcome == "failed" and not trial.supply and "No module named" in trial.cause:
         trial = replace(trial, supply=elsewhere(trial.cause))

@@ -219,8 +219,8 @@ def conda_environment(name: str) -> str:
 
 
 def stops(text: str) -> list[str]:
-    """The script up to each of its first lines that may end it. A shell never reads what is below such a line."""
-    ends = re.finditer(r"""(?m)^(?:.*; *)?['"]*(?:exit\b|exec['"]* +[^\s\d<>&]).*$""", text)
+    """The script up to each of its first lines that may end it well. A shell never reads what is below such a line."""
+    ends = re.finditer(r"""(?m)^(?:.*; *)?['"]*(?:exit\b(?! +[1-9])|exec['"]* +[^\s\d<>&]).*$""", text)
     return [text[: found.end()] for found in ends][:8]
 
 

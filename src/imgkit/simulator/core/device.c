@@ -29,15 +29,27 @@ int check_process(void) {
     return is_forked ? misused("used CUDA in a process that it forked after it had used CUDA", NOT_INITIALIZED) : OK;
 }
 
-/* The list of GPUs ends at its first entry that names none. */
+static bool names_one_twice(const char *visible) {
+    unsigned long long seen = 0;
+    for (char *end;; visible = end + 1) {
+        unsigned long number = strtoul(visible, &end, 10);
+        if (end == visible || number > 63) return false;
+        if (seen >> number & 1) return true;
+        seen |= 1ULL << number;
+        if (*end != ',') return false;
+    }
+}
+
+/* The list of GPUs ends at its first entry that names none. CUDA's is void if it names one twice. */
 static int check_visible(void) {
     const char *name = setting("visible"), *visible = getenv(name);
     if (!visible || matches("GPU-1111*", visible)) return OK;
     char *end;
     long first = strtol(visible, &end, 10);
-    bool is_other = first > 0 || matches("GPU-* MIG-*", visible);
+    bool is_void = matches(setting("api"), "cuda") && names_one_twice(visible);
+    bool is_other = (first > 0 && !is_void) || matches("GPU-* MIG-*", visible);
     if (is_other) record("other-gpu", "%s is '%s'", name, visible);
-    if (is_other || (end > visible && !first)) return OK;
+    if (is_other || (end > visible && !first && !is_void)) return OK;
     record("hidden", "%s is '%s'", name, visible);
     return NO_DEVICE;
 }

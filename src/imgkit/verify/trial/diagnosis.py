@@ -16,7 +16,7 @@ from imgkit.facts.tracebacks import Entry
 from imgkit.facts.trial import Trial
 from imgkit.util.text import brief
 from imgkit.vendors import Platforms
-from imgkit.verify.trial import addresses, supervisors, unexplained
+from imgkit.verify.trial import addresses, advice, supervisors, unexplained
 from imgkit.verify.trial.observed import Death, Observed
 from imgkit.verify.trial.readiness import Answered
 
@@ -99,11 +99,7 @@ def outcome_of(death: Death, limited: Sequence[str] = ()) -> Trial:
     trial = replace(trial, subject=subject)
     if need and not (need == "memory" and subject in limited):
         return replace(trial, outcome="incomplete", needs=need, supply=death.note or _SUPPLY[need].format(subject))
-    if any(re.fullmatch(r"/\w+", each) for each in error_causes.denied_paths(death.said)) and not death.note:
-        return replace(trial, supply="Make that folder in a step or, if the cluster mounts it, declare it a VOLUME.")
-    if "'NoneType' object has no attribute" in death.said and re.search("-packages/.*in <module>", trial.log):
-        return replace(trial, supply="That module uses an optional package, which is not installed.")
-    return replace(trial, supply=death.note if death.cause else UNEXPLAINED)
+    return replace(trial, supply=death.note or advice.on(trial.log) if death.cause else UNEXPLAINED)
 
 
 def _is_served(seen: Observed) -> bool:
@@ -344,6 +340,8 @@ def _alive(seen: Observed) -> Trial:
         return Trial(outcome="ran", reached=f"exited with 0 after {seen.seconds:.1f} s", finished=True)
     if answer and answer.reply.status:
         reached = f"{answer.request} on port {answer.port} got {answer.reply.status} after {answer.seconds:.1f} s"
+        if answer.reply.status == 404 and answer.request == "GET /":
+            reached = f"it answered on port {answer.port} after {answer.seconds:.1f} s"
         error = error_of(answer, seen)
         log = "\n".join(error.lines) if error else ""
         return Trial(outcome="ran", reached=reached, finished=not error, warnings=warnings, log=log)

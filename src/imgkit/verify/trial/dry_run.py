@@ -92,9 +92,8 @@ def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]
     where = f"{failure.function} ({failure.place})" if failure.function.isidentifier() else failure.place
     # What a program printed says more than its exit status.
     said = entry.chain[0].text.strip().splitlines()[-1] if "CalledProcessError" in entry.summary else entry.summary
-    advice = _ADVICE * bool(
-        failure.path and "-packages/" not in failure.path and "_execute_child" not in failure.traceback
-    )
+    is_absent = entry.summary.startswith("FileNotFoundError") and "_execute_child" not in failure.traceback
+    advice = _ADVICE * bool(is_absent and failure.path and "-packages/" not in failure.path)
     death = Death(f"in a dry run, {where} fails", FAULT, brief(said, 400), entry.shown, advice)
     cause = error_causes.explain(entry, setting) or (FAULT if failure.is_sure else None)
     if failure.may_come_later or (cause and cause.need == "mount"):

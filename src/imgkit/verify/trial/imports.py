@@ -80,7 +80,7 @@ class Importer:
             # A framework may import one of the application's modules, which are not on the path here.
             lacked = "".join(re.findall(r"No module named '(\w+)'", death.said))
             if death.cause == FAULT and not (lacked and re.search(rf"/{lacked}(/|\.py\b)", own_files)):
-                what = f"{trial.reached}, but its later {death.what}"
+                what = f"a later {death.what}"
                 failed = outcome_of(death._replace(what=what))
                 return replace(failed, command=trial.command, seconds=trial.seconds, simulated=trial.simulated)
         return trial

@@ -19,7 +19,9 @@ _VALUES = {
     re.compile(r"_PORT$"): "8000",
     re.compile(r"REDIS\w*_UR[LI]$"): f"redis://{_WORD}",
 }
-_CANNOT_RUN = re.compile(r"bad interpreter|required file not found|\\r'|\.sh: Permission denied")
+_CANNOT_RUN = re.compile(
+    r"bad interpreter|required file not found|\\r'|\.sh: Permission denied|Bad substitution|\d: Syntax error"
+)
 _LABEL = re.compile(r"""(?m)(?:^|\bin|;;)\s*\(?["']?([a-z][\w-]*)["']?(?:\s*\|[^)\n]*)?\)""")
 _OPEN_INPUT = "It reads its standard input: give it some, as with `sh -c 'echo ... | COMMAND'` in `trial.args`."
 

@@ -1,7 +1,12 @@
-"""A model or a module that a command does not find was not meant to be mounted, if the image has it elsewhere."""
+"""What a command does not find was not meant to be mounted, if the image or its build context has it elsewhere."""
 
+import posixpath
 import re
+from collections.abc import Iterator
+from pathlib import Path
 
+from imgkit.facts import error_causes
+from imgkit.facts.error_causes import Setting
 from imgkit.facts.request import Request, read
 from imgkit.guest.probe.read import data_files
 from imgkit.verify.collect.collector import Collector
@@ -9,15 +14,27 @@ from imgkit.verify.collect.collector import Collector
 _MODEL = re.compile(rf"/[\w./+-]+{data_files.MODEL_SUFFIX}")
 
 
-def note(error: str, volumes: tuple[str, ...], collector: Collector) -> str:
-    """Says where, for the error of a model's file or a module that is absent."""
-    for name in re.findall(r"No module named '?(\w+)(?:'|$)", error)[:1]:
-        answer = collector.one(Request(read(data_files.module_namesakes, name), timeout=300))
-        for found in [] if answer.error else answer.facts[:1]:
-            return f"The image has it at {found}, where this Python and this user do not look."
-    for path in _MODEL.findall(error)[:1]:
-        if not path.startswith(("/mnt/", *volumes)):
-            answer = collector.one(Request(read(data_files.namesakes, path), timeout=300))
-            for found in [] if answer.error else answer.facts[:1]:
-                return f"The image has that file at {found}: move it, or correct the path."
-    return ""
+def notes(error: str, setting: Setting, collector: Collector, context: Path) -> Iterator[str]:
+    """Each says where. A project often holds the model that its cluster mounts, so for that only the image counts."""
+
+    def found(request: Request[list[str]]) -> list[str]:
+        answer = collector.one(request)
+        return [] if answer.error else answer.facts
+
+    for name in re.findall(r"No module named '?(\w+)(?:'|$|\s)", error)[:1]:
+        for each in found(Request(read(data_files.module_namesakes, name), timeout=300)):
+            yield f"The image has it at {each}, where this Python and this user do not look."
+        yield from _not_copied(context, f"{name}.py", f"{name}/__init__.py")
+    paths = error_causes.paths_in(error, setting.workdir)
+    sources = [each for each in paths if error_causes.is_of_the_project(each, setting.workdir)][-1:]
+    for path in _MODEL.findall(error)[:1] or sources:
+        if not path.startswith(("/mnt/", *setting.volumes)):
+            for each in found(Request(read(data_files.namesakes, path), timeout=300)):
+                yield f"The image has that file at {each}: move it, or correct the path."
+            yield from _not_copied(context, posixpath.basename(path)) if path in sources else ()
+
+
+def _not_copied(context: Path, *names: str) -> Iterator[str]:
+    for path in (each.relative_to(context) for name in names for each in context.rglob(name)):
+        if "-packages/" not in str(path):
+            yield f"The build context has {path}: copy it in, and check .dockerignore."

@@ -255,10 +255,10 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
                 return NO_SAMPLE, None
             if result is not None or not _GIVES_NONE_FOR_AN_ERROR.fullmatch(getattr(function, "__name__", "")):
                 return result, None
-    first = errors[has_own : has_own + _AGREEING]
-    is_shared = len(first) == _AGREEING and len({_said(each).splitlines()[-1] for each in first}) == 1
-    if is_shared and isinstance(first[0], Exception) and _lacks_a_part(first[0]):
-        return NO_SAMPLE, first[0]
+    for group in (errors[has_own:][each] for each in samples.OF_EVERY_KIND):
+        is_shared = len(group) >= _AGREEING and len({_said(each).splitlines()[-1] for each in group}) == 1
+        if is_shared and isinstance(group[0], Exception) and _lacks_a_part(group[0]):
+            return NO_SAMPLE, group[0]
     return os._exit(0) if any(map(runtime.has_torn_an_import, errors)) else (NO_SAMPLE, None)
 
 

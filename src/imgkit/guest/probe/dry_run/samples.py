@@ -17,12 +17,14 @@ from .placeholder import WORD
 FOLDER = f"/tmp/{WORD}"
 _MOST_FIELDS, _SIDE, _RATE = 200, 32, 16000
 
+# Each of these runs of candidates differ in their kind of file, so an error that one shares does not come of the input.
+OF_EVERY_KIND = (slice(0, 3), slice(1, 5))
+
 # The names in the application's code. A sample table has a column for each, so that the code finds the ones it wants.
 fields: dict[str, None] = {}
 
 
 def candidates(function: Any) -> Iterator[Any]:
-    """The first three differ in their kind of file, so an error that they share does not come of the input."""
     if features := features_of(function):
         yield from [[[0.0] * features]] * 3
     if "excel" in getattr(function, "__name__", "").lower():

@@ -10,7 +10,7 @@ import sys
 import zipfile
 from typing import Callable, Iterator, NamedTuple, Sequence
 
-from .. import distributions, import_time, loader, module_source
+from .. import distributions, import_time, loader, module_source, mounted_code
 from ..accounts import EXECUTE, READ, Account
 from ..import_graph import Graph, is_installed
 from ..module_source import ALWAYS, CALLED, GUARDED, MAYBE
@@ -27,10 +27,6 @@ _NAMED_MODULE = re.compile(
 )
 _GIVES_A_HANDLER = re.compile(
     r"urlpatterns|Interface\(|\.click\(|Route\(|add_(api_route|route|url_rule|post)|web\.post"
-)
-_OF_A_CLUSTER = re.compile(r"/(mnt|git|repo|workspace)\b|user|plugin|mount|custom|handler|dags|jobs?\b")
-_OF_A_USER = re.compile(
-    r"(user|custom|my)_?\w*|(\w+_)?(handler|plugin|job|task|hook|pipeline|predictor|transform|flow|model|rule)s?|main"
 )
 # Where a package lists the names that it has dropped.
 _DROPPED = {"numpy": "package:numpy/_expired_attrs_2_0.py"}
@@ -78,11 +74,6 @@ class Application(NamedTuple):
     loads_by_name: bool = False
 
 
-def is_for_a_mount(module: str, folder: str) -> bool:
-    """Whether an empty folder of PYTHONPATH is where the cluster puts that module. Both names must say so."""
-    return bool(_OF_A_CLUSTER.search(folder) and _OF_A_USER.fullmatch(module.partition(".")[0]))
-
-
 def of_toolkit(view: View, modules: Sequence[str]) -> dict[str, Problem | None]:
     """For each of a toolkit's modules that is on Python's path, the first thing that stops its import, if any."""
     found: dict[str, Problem | None] = {}
@@ -108,9 +99,8 @@ def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tup
     own = [name for name in graph.sources if is_own(graph.reached[name].path)]
     problems = [*_gaps(graph, own), *_in_sources(view, graph, own), *_denied(view, graph, user)]
     empty = [each for each in view.env.get("PYTHONPATH", "").split(":") if not view.files.names(each)]
-    problems = [
-        each for each in problems if each.kind != "module" or not any(is_for_a_mount(each.wanted, at) for at in empty)
-    ]
+    if any(map(mounted_code.is_folder, empty)):
+        problems = [each for each in problems if each.kind != "module" or not mounted_code.is_module(each.wanted)]
     latest = MAYBE if len(own) <= _SMALL_APPLICATION else ALWAYS
     imports = (
         Imported(each.module, each.names, max(each.when, graph.reached[name].when))

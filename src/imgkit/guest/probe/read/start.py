@@ -7,7 +7,7 @@ import posixpath
 import re
 from typing import Iterator, NamedTuple, Sequence
 
-from .. import elf, environment, launchers, linking, loader, wrappers
+from .. import elf, environment, launchers, linking, loader, mounted_code, wrappers
 from ..accounts import EXECUTE, READ, RIGHTS, Account, account
 from ..environment import Environment
 from ..files import NOT_THE_IMAGE, Status
@@ -60,7 +60,7 @@ class Program(NamedTuple):
     `line` is the first line of a file that is not ELF, and `interpreters` are those that it names. `lacks` has
     libraries and symbol versions. With `doubt`, a script may never reach it, or may make it first. `switch` is
     for the like of gosu. `literal` is a variable that it gets for its port, with no shell to expand it. `machine` is
-    the number by which an ELF file names its CPU.
+    the number by which an ELF file names its CPU. A file that `may_be_mounted` is in an empty folder for code.
     """
 
     name: str
@@ -77,6 +77,7 @@ class Program(NamedTuple):
     literal: str = ""
     gates: tuple[Gate, ...] = ()
     machine: int = 0
+    may_be_mounted: bool = False
 
 
 class ShellText(NamedTuple):
@@ -374,7 +375,9 @@ class _Following:
                 return None
             if elsewhere.status:
                 path, written, status = elsewhere.path, elsewhere.path, elsewhere.status
-        program = Program(name, "read", launch.doubt, path, status)
+        folder = posixpath.dirname(path)
+        may_be_mounted = mounted_code.is_folder(folder) and not self._files.names(folder)
+        program = Program(name, "read", launch.doubt or may_be_mounted, path, status, may_be_mounted=may_be_mounted)
         self.programs.append(self._gated(program, written, launch, READ) if status else program)
         return self.programs[-1]
 

@@ -1,0 +1,27 @@
+"""What to do about the errors that do not tell their own cause."""
+
+import re
+
+_ADVICE = {
+    r"(?s)-packages/(\w+/)*(\w+)\.py.{1,30}in <module>.*'NoneType' object has no attribute": (
+        r"That module uses an optional package, probably \2, which is not installed."
+    ),
+    r"__call__\(\) missing 1 required positional argument: 'send'": (
+        "That is an ASGI application under a WSGI server. Start it with uvicorn, or give gunicorn uvicorn's worker."
+    ),
+    r"cannot cache function .* no locator": "Set NUMBA_CACHE_DIR to a folder that the image's user can write.",
+    r"unexpected keyword argument 'proxies'": "That client is too old for this httpx. Upgrade it, or pin httpx<0.28.",
+    r"unsupported locale setting": "Install locales and generate that one, or use C.UTF-8.",
+    r"OSError: cannot open resource": "Install the font that the code names.",
+    r"""(?s)(denied|Read-only file system).{0,12}['"]/\w+['"]|['"]/\w+['"]: Permission denied""": (
+        "Make that folder in a step or, if the cluster mounts it, declare it a VOLUME."
+    ),
+    r"PermissionError|\bEACCES\b": (
+        "Give the image's user that file and its folder or, if the cluster mounts the folder, declare it a VOLUME."
+    ),
+}
+
+
+def on(log: str) -> str:
+    found = ((re.search(pattern, log), text) for pattern, text in _ADVICE.items())
+    return next((match.expand(text) for match, text in found if match), "")

@@ -1,0 +1,26 @@
+"""The advice for errors that do not tell their own cause."""
+
+import pytest
+
+from imgkit.verify.trial import advice
+
+KOMBU = 'File "/lib/site-packages/kombu/transport/redis.py", line 387, in <module>'
+
+
+@pytest.mark.parametrize(
+    ("log", "said"),
+    [
+        (f"{KOMBU}\nAttributeError: 'NoneType' object has no attribute 'Redis'", "probably redis"),
+        ("TypeError: FastAPI.__call__() missing 1 required positional argument: 'send'", "ASGI"),
+        ("RuntimeError: cannot cache function 'f': no locator available for file '/app/a.py'", "NUMBA_CACHE_DIR"),
+        ("TypeError: Client.__init__() got an unexpected keyword argument 'proxies'", "httpx<0.28"),
+        ("locale.Error: unsupported locale setting", "C.UTF-8"),
+        ("OSError: cannot open resource", "font"),
+        ("PermissionError: [Errno 13] Permission denied: '/cache'", "Make that folder"),
+        ("mkdir: cannot create directory '/cache': Permission denied", "Make that folder"),
+        ("PermissionError: [Errno 13] Permission denied: '/app/a.log'", "Give the image's user"),
+        ("AttributeError: 'NoneType' object has no attribute 'predict'", ""),
+    ],
+)
+def test_an_error_gets_its_own_advice(log, said):
+    assert (said in advice.on(log), bool(advice.on(log))) == (True, bool(said))
