@@ -520,3 +520,96 @@ def test_what_an_empty_folder_lacks_is_mounted_unless_the_image_or_its_context_h
     assert outcome({})[0]
     assert outcome({path: "#"}) == (False, f"The build context has {path}: copy it in, and check .dockerignore.")
     assert "The image has that file at /srv/" in outcome({path: "#"}, f"COPY {path} /srv/")[1]
+
+
+CLICK = """import click
+@click.group()
+@click.pass_context
+def app(context): context.obj = {'option': %r}
+@app.command()
+def plot(): import optional_extra
+@app.command('run')
+@click.pass_obj
+def run_all(settings): json.JSONDecoder(**{settings['option']: 1})
+app()
+"""
+SUBPARSERS = """def run(args):
+    if args.dry_run: return
+    json.JSONDecoder(**{args.option: 1})
+def plot(args): import optional_extra
+parser = argparse.ArgumentParser()
+commands = parser.add_subparsers()
+commands.add_parser('plot').set_defaults(function=plot)
+one = commands.add_parser('run')
+one.add_argument('--dry-run', action='store_true')
+one.add_argument('--option', default=%r)
+one.set_defaults(function=run)
+args = parser.parse_args()
+args.function(args)
+"""
+
+
+@pytest.mark.parametrize("source", [CLICK, SUBPARSERS], ids=["click", "argparse"])
+def test_an_image_that_names_no_subcommand_offers_all_but_those_of_an_optional_package(found, source):
+    def said(option, command):
+        return found(source % option, ("fastapi", "flask", "uvicorn"), command=command)
+
+    assert ("proxies" in said("proxies", "job --help"), said("strict", "job --help")) == (True, "")
+    assert ("optional_extra" in said("proxies", "job plot"), said("strict", "job run")) == (True, "")
+
+
+def test_an_option_that_the_command_gives_has_no_default(found):
+    assert found(SUBPARSERS % "proxies", command="job run --option=strict") == ""
+
+
+@pytest.mark.parametrize(
+    ("body", "fails"),
+    [
+        ("for row in rows:\n try: import absent\n except Exception: logging.exception(row)", True),
+        ("for name in ['absent']:\n try: __import__(name)\n except Exception: logging.exception(name)", False),
+        ("for row in rows:\n try: import absent\n except Exception: absent = None", False),
+        ("try: import absent\nexcept Exception: logging.exception('slow')", False),
+        ("try: import absent\nexcept Exception: sys.exit(1)", True),
+        ("try: import absent\nexcept Exception: return 1", True),
+        ("try: import absent\nexcept Exception: sys.exit(0)", False),
+        ("try: import absent\nexcept ValueError: pass\nexcept Exception: raise SystemExit(1)", True),
+        ("try: import absent\nexcept (ValueError, ImportError): pass\nexcept Exception: raise", False),
+    ],
+)
+def test_an_error_that_is_only_reported_counts(found, body, fails):
+    assert bool(found(job(f"import logging\n{body}"))) == fails
+
+
+STRUCTURED = {
+    "the application's state": FASTAPI
+    + "app.state.option = %r\n@app.post('/a')\ndef a(request: Request): json.JSONDecoder(**{request.app.state.option: 1})",
+    "a class as a dependency": FASTAPI
+    + "class Clock:\n def __init__(self): self.option = %r\n"
+    + "async def clock(made: Clock = Depends()): yield made\n"
+    + "@app.post('/a')\ndef a(given=Depends(clock)): json.JSONDecoder(**{given.option: 1})",
+    "a factory": "from flask import *\ndef make(name='a'):\n made = Flask(name)\n made.config['option'] = %r\n"
+    + " @made.post('/a')\n def a(): json.JSONDecoder(**{current_app.config['option']: 1})\n return made\napp = make",
+}
+
+
+@pytest.mark.parametrize("name", STRUCTURED)
+def test_a_handler_gets_what_its_application_has_set_up(found, name):
+    said = [found(STRUCTURED[name] % each, ("fastapi", "flask", "uvicorn")) for each in ("proxies", "strict")]
+    assert ("proxies" in said[0], said[1]) == (True, "")
+
+
+@pytest.mark.slow
+def test_the_tasks_that_celery_includes_are_run(project, python):
+    def outcome(module):
+        files = {"main.py": "import celery\napp = celery.Celery(broker='memory://', include=['tasks'])"}
+        files["tasks.py"] = f"from main import app\n@app.task\ndef work(): __import__({module!r})"
+        return trial_of(project, python, files, ["celery", "-A", "main", "worker"], [{"pip": ["celery"]}]).outcome
+
+    assert [outcome(each) for each in ("absent", "json")] == ["failed", "ran"]
+
+
+@pytest.mark.slow
+def test_a_server_that_only_sends_tasks_need_not_run_them(found):
+    source = "import celery\napp = celery.Celery()\n@app.task\ndef embed(text): import absent"
+    commands = ("celery worker", "uvicorn --workers 2")
+    assert [bool(found(source, ("celery",), command=each)) for each in commands] == [True, False]

@@ -66,7 +66,7 @@ def _finding(package: Package, wanted: Requirement, found: Package, enforced: bo
     needs = f"{wanted.name}{wanted.specifier}"
     evidence = f"needs {needs}, and the image has {found.name} {found.version}"
     evidence += f"; {package.name} checks that when it is imported" if enforced else ""
-    cure = f"Install '{needs}', or a {package.name} that takes this version."
+    cure = f"Install '{needs}', or a release of {package.name} that takes this version."
     finding = RULE.fault if enforced else RULE.note
     disproof = [package.name] * enforced
     return finding(f"{package.name} {package.version}", evidence, cure, packages=[package.name], imports=disproof)

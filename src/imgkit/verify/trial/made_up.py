@@ -15,7 +15,9 @@ _WORD, _FOLDER = "imgkit-placeholder", "/tmp/."
 _MOST_VARIABLES, _MOST_SUBCOMMANDS = 6, 4
 # With no network, these are as good as the real ones, and choose nothing.
 _VALUES = {
-    re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|HOST|HOSTNAME|USER|USERNAME|BUCKET|(DB|DATABASE)_NAME)$"): _WORD,
+    re.compile(
+        r"(KEY|TOKEN|SECRET|PASSWORD|HOST|HOSTNAME|SQL_SERVER|DB_SERVER|USER|USERNAME|BUCKET|(DB|DATABASE)_NAME)$"
+    ): _WORD,
     re.compile(r"_PORT$"): "8000",
     re.compile(r"REDIS\w*_UR[LI]$"): f"redis://{_WORD}",
 }

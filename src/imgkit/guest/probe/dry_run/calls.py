@@ -5,7 +5,6 @@ Many libraries load their parts only for real input. What comes of a sample is a
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import functools
 import inspect
@@ -127,18 +126,6 @@ def each_of(iterable: Any) -> Any:
     return items(iterable, False) if is_unknown(iterable) else iterable
 
 
-def arguments(parser: argparse.ArgumentParser) -> Any:
-    """Of a parser's defaults, only the image's own files are likely to be used."""
-    defaults = {each.dest: each.default for each in parser._actions if isinstance(each.default, (str, os.PathLike))}
-    kept = {name: each for name, each in defaults.items() if os.path.isfile(each) and runtime.came_with_the_image(each)}
-    return _Namespace(**kept) if kept else UNKNOWN
-
-
-class _Namespace(argparse.Namespace):
-    def __getattr__(self, name: str) -> Any:
-        return UNKNOWN
-
-
 def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
     """All that it gets is the image's, so an error needs no known wording."""
     try:
@@ -161,7 +148,7 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
     elif any(function is each for each in _ASK_FOR_A_TYPE):
         return UNKNOWN
     else:
-        if runtime.errors_count() and (refusal := answers.refusal_of_call(function, given, named)):
+        if runtime.errors_count(TypeError()) and (refusal := answers.refusal_of_call(function, given, named)):
             runtime.tell_in_words(place.f_code, place.f_lineno, refusal)
         try:
             return function(*given, **named)

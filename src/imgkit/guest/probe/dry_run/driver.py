@@ -6,6 +6,7 @@ import argparse
 import ast
 import builtins
 import contextlib
+import gc
 import importlib
 import inspect
 import json
@@ -20,7 +21,7 @@ from multiprocessing import spawn
 from types import CodeType, MethodType, ModuleType
 from typing import Any, Callable, Iterator, List
 
-from . import answers, calls, frameworks, placeholder, runtime, samples
+from . import answers, calls, command_lines, frameworks, parameters, placeholder, runtime, samples
 from .placeholder import UNKNOWN, is_own_caller, own
 from .rewrite import CALLS, PLACEHOLDER, RUNTIME, rewritten
 
@@ -33,6 +34,8 @@ _UNGUARDED = (
     "RuntimeError: each process that this starts runs the script again, and dies here. "
     'Put the script\'s work under `if __name__ == "__main__":`.'
 )
+
+_made: list[object] = []
 
 
 class _Arguments(List[str]):
@@ -52,7 +55,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(runtime.errors, 2)
     own.update(plan["files"])
-    calls.seconds_left = plan["sampling"]
+    calls.seconds_left, command_lines.command = plan["sampling"], plan["command"]
     sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
     _intercept()
     with contextlib.suppress(BaseException):
@@ -81,14 +84,15 @@ def _intercept() -> None:
         return _compiled(os.path.normpath(loader.path)) if is_own else get_code(loader, name)
 
     def arguments(parser: argparse.ArgumentParser, *given: Any, **named: Any) -> Any:
-        return calls.arguments(parser) if is_own_caller() else parse(parser, *given, **named)
+        return command_lines.parsed(parser) if is_own_caller() else parse(parser, *given, **named)
 
     def setting(key: str, default: Any = None) -> Any:
         """A deployment is likely to set a variable whose default is a path, unless the image has that."""
         if key.endswith("_API_KEY") and not is_own_caller():  # a client is set up with any key
             return variable(key, "placeholder")
         is_path = re.search(r"/|\.[a-z]", str(default)) and not re.search("HOSTS|ORIGINS|DOMAIN", key)
-        is_open = is_path and key not in os.environ and is_own_caller()
+        is_made_for_it = re.search("UPLOAD|CACHE|LOG|TE?MP|SPOOL", key) and os.path.isdir(str(default))
+        is_open = is_path and not is_made_for_it and key not in os.environ and is_own_caller()
         return UNKNOWN if is_open and not runtime.came_with_the_image(default) else variable(key, default)
 
     def required(environment: Any, key: str) -> Any:
@@ -96,7 +100,7 @@ def _intercept() -> None:
         try:
             return lookup(environment, key)
         except KeyError:
-            if not is_own_caller() or runtime.is_in("catching"):
+            if not is_own_caller() or runtime.is_caught(KeyError()):
                 raise
             return next((value for name, value in _MADE_UP.items() if re.search(name, key)), UNKNOWN)
 
@@ -104,7 +108,7 @@ def _intercept() -> None:
         """For a process that imports the main module anew, as every one does from Python 3.14 on."""
         script = getattr(sys.modules["__main__"], "__file__", "")
         text = "".join(linecache.getlines(script)) if script in own and not script.endswith("__main__.py") else ""
-        if text and not re.search(r"__main__|(parent|current)_process", text) and runtime.errors_count():
+        if text and not re.search(r"__main__|(parent|current)_process", text) and runtime.errors_count(RuntimeError()):
             frame, line = next(
                 each for each in traceback.walk_stack(sys._getframe()) if each[0].f_code.co_filename in own
             )
@@ -135,8 +139,17 @@ def _enter(kind: str, subject: str) -> None:
     else:
         name, _, wanted = subject.partition(":")
         application = getattr(importlib.import_module(name), wanted.partition("(")[0], None)
-        if inspect.isfunction(application) and not inspect.signature(application).parameters:  # a factory
-            application()
+        if inspect.isfunction(application):  # a factory, unless it needs arguments
+            inspect.signature(application).bind()
+            _made.append(application())
+    for application in _instances("celery", "Celery") if "worker" in command_lines.command.split() else ():
+        application.loader.import_default_modules()
+
+
+def _instances(module: str, name: str) -> list[Any]:
+    """An application that a factory has made is in no module."""
+    kind = getattr(sys.modules.get(module), name, None)
+    return [each for each in gc.get_objects() if issubclass(type(each), kind)] if isinstance(kind, type) else []
 
 
 def _find_views() -> None:
@@ -150,6 +163,17 @@ def _find_views() -> None:
         methods = vars(view.view_class) if hasattr(view, "view_class") else {}
         for each in filter(runtime.is_own, [view, *(methods[name] for name in ("get", "post") if name in methods)]):
             runtime.handler(repr(f"/{pattern.pattern}"))(inspect.unwrap(each))
+        if template := getattr(view, "view_initkwargs", {}).get("template_name") or methods.get("template_name"):
+            _render(template)
+
+
+def _render(template: str) -> None:
+    """For a view that is all Django's own code."""
+    try:
+        importlib.import_module("django.template.loader").render_to_string(template)
+    except Exception:
+        urls = sys.modules[importlib.import_module("django.conf").settings.ROOT_URLCONF]
+        runtime.tell(compile("", str(urls.__file__), "exec"), 1, traceback.format_exc())
 
 
 def _serve(command: str) -> None:
@@ -166,13 +190,14 @@ def _serve(command: str) -> None:
     with contextlib.suppress(BaseException):
         contexts = list(_contexts(spaces))
         for context in contexts:
-            finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
+            state = finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
+            parameters.of_requests["state"] = command_lines.Namespace(**state if type(state) is dict else {})
         for marks, function in list(_in_use(command)):
-            runtime.send(f"{runtime.CALLED}{function.__name__}\n")
+            runtime.send(f"{runtime.CALLED}{function.__name__}\n" * function.__name__.isidentifier())
             with contextlib.suppress(BaseException):
                 frameworks.set_up(function, marks, command)
             with contextlib.suppress(BaseException):
-                result = _call(_bound(function, finish), finish)
+                result = parameters.call(_bound(function, finish), finish, marks)
                 if refusal := answers.refusal_of_result(function, marks, result):
                     _tell_of(function, refusal)
             for lacked in frameworks.lacks(function, marks, command):
@@ -181,28 +206,33 @@ def _serve(command: str) -> None:
 
 def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
     """One source often serves several images, each with the packages for its own tasks and subcommands only."""
-    is_alone = sum("'command'" in marks for marks, _ in runtime.handlers) == 1
+    names = {
+        function: "".join(re.findall(r"'command'.{0,60}?Constant\(value='([\w-]+)'", marks)[:1]) or function.__name__
+        for marks, function in runtime.handlers
+        if "'command'" in marks
+    }
+    is_server = any(not runtime.is_command(marks) and "task'" not in marks for marks, _ in runtime.handlers)
+    named = command_lines.chosen(names.values()) if not is_server else command.replace("-", "_").split()
     for marks, function in runtime.handlers:
-        if "'command'" in marks:
-            is_used = is_alone or function.__name__ in command.replace("-", "_").split()
+        if function in names:
+            is_used = names[function] in named or len(names) == 1
         elif "task'" in marks:
-            is_used = "worker" in command and not re.search(r" (-Q|--queues)", command)
+            is_used = "worker" in command.split() and not re.search(r" (-Q|--queues)", command)
         else:
-            is_used = "'on_event'" not in marks
+            is_used = "'on_event'" not in marks and (bool(names) or not runtime.is_command(marks))
         yield from [(marks, function)] * is_used
 
 
 def _contexts(spaces: list[dict[str, Any]]) -> Iterator[Any]:
     """What a handler runs in: a Starlette application's lifespan, or Flask's request."""
-    flask, seen = sys.modules.get("flask"), set()
-    for space in spaces:
-        for name, value in list(space.items()):
-            kinds = {each.__name__ for each in type(value).__mro__}
-            if flask and value is flask.request:
-                space[name] = UNKNOWN
-            elif id(value) not in seen and kinds & {"Starlette", "Flask"}:
-                seen.add(id(value))
-                yield value.router.lifespan_context(value) if "Starlette" in kinds else value.test_request_context()
+    flask = sys.modules.get("flask")
+    for space in spaces if flask else ():
+        space.update({name: UNKNOWN for name, value in space.items() if value is getattr(flask, "request", None)})
+    yield from (each.test_request_context() for each in _instances("flask", "Flask"))
+    for application in _instances("starlette.applications", "Starlette"):
+        if not type(application).__module__.startswith("gradio"):
+            parameters.of_requests["app"] = UNKNOWN if "app" in parameters.of_requests else application
+            yield application.router.lifespan_context(application)
 
 
 def _bound(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callable[..., Any]:
@@ -212,20 +242,8 @@ def _bound(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callab
         return function
     instance: Any = object.__new__(owner)
     if runtime.is_own(vars(owner).get("__init__")):
-        _call(instance.__init__, finish)
+        parameters.call(instance.__init__, finish)
     return MethodType(function, instance)
-
-
-def _call(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Any:
-    """A parameter that FastAPI would fill by `Depends` gets what that gives."""
-    given = {}
-    for name, each in inspect.signature(function).parameters.items():
-        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-            marks = (each.default, *getattr(each.annotation, "__metadata__", ()))
-            needed = next((mark.dependency for mark in marks if type(mark).__name__ == "Depends"), None)
-            value = _call(needed, finish) if needed and runtime.is_own(needed) else UNKNOWN
-            given[name] = next(value) if inspect.isgenerator(value) else value
-    return finish(function(**given))
 
 
 def _tell_of(function: Callable[..., Any], error: str) -> None:

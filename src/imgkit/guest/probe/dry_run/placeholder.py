@@ -35,7 +35,7 @@ class Absent:
 class Unknown:
     """It never becomes text or a truth value, so no error can be about it. Libraries cannot take it for a duck.
 
-    With `is_typical`, the real value is sure to be of the sample's type.
+    With `is_typical`, the real value is sure to be of the sample's type. Its `attributes` are known.
     """
 
     __slots__ = ("_imgkit",)
@@ -43,13 +43,13 @@ class Unknown:
     __repr__ = __hash__ = _undecided
     __array_ufunc__ = None  # so that NumPy leaves its operators to this class
 
-    def __init__(self, sample: Any = NO_SAMPLE, is_typical: bool = False) -> None:
-        object.__setattr__(self, "_imgkit", (sample, is_typical))
+    def __init__(self, sample: Any = NO_SAMPLE, is_typical: bool = False, attributes: Any = ()) -> None:
+        object.__setattr__(self, "_imgkit", (sample, is_typical, attributes))
 
     def __getattr__(self, name: str) -> Any:
         if not is_own_caller() or name.startswith("__"):
             raise Undecided
-        return _derived(_attribute, self, name)
+        return self._imgkit[2][name] if name in self._imgkit[2] else _derived(_attribute, self, name)
 
     def __getitem__(self, key: object) -> Any:
         return _derived(operator.getitem, self, key)

@@ -12,6 +12,7 @@ from .runtime import STAND_INS
 
 RUNTIME, CALLS, PLACEHOLDER = "__imgkit__", "__imgkit_calls__", "__imgkit_placeholder__"
 _WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
+_EXITS = re.compile(r"(Call\(.*'exit'.*\[)?Constant\([1-9](, None)?\)(\].*)?")
 # Without these, what follows would look in the wrong place.
 _PREPARES = re.compile(
     r"'(chdir|putenv|addsitedir|meta_path|environ)'.*Store|'(chdir|putenv|addsitedir)'|'sys'.*'path'"
@@ -20,6 +21,7 @@ _ASKS_FOR_DEVICE = re.compile(r"'(is_available|device_count)'")
 # An expression with one of these can fail by itself, and one with any of the others cannot move into a lambda.
 _MAY_FAIL = (ast.Call, ast.BoolOp, ast.IfExp, ast.Subscript)
 _OF_ITS_SCOPE = re.compile(r"\b(Await|Yield|YieldFrom|NamedExpr)\(|id='(super|locals|vars|eval|exec)'|is_async=1")
+_OF_A_GROUP = re.compile("group|callback")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _SCOPES = (*_FUNCTIONS, ast.ClassDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -170,14 +172,16 @@ def _for(node: ast.For, leave: str | None) -> ast.stmt:
     is_listing = isinstance(node.iter, ast.Call)
     header, items = _after_its_header(node.iter, leave)
     unpacking = ast.copy_location(ast.Assign([node.target], _expression("_imgkit_item", node)), node)
+    body = _for_input(node.body, f"{RUNTIME}.is_unknown(_imgkit_item)")
     node.iter = _call("items", items, ast.Constant(is_listing))
-    node.target, node.body = ast.Name("_imgkit_item", ast.Store()), _block([unpacking, *node.body], leave)
+    node.target, node.body = ast.Name("_imgkit_item", ast.Store()), _block([unpacking, *body], leave)
     return ast.copy_location(ast.If(ast.Constant(True), [header, node], []), node)
 
 
 def _with(node: ast.With | ast.AsyncWith, leave: str | None) -> ast.stmt:
-    suppresses = "suppress" in ast.dump(node.items[0])
-    body = _within("catching", node.body, leave) if suppresses else _block(node.body, leave)
+    first = node.items[0].context_expr
+    kinds = first.args if isinstance(first, ast.Call) and "suppress" in ast.dump(first.func) else []
+    body = _catching(kinds, node.body, leave)
     for item in reversed(node.items):
         header, item.context_expr = _after_its_header(item.context_expr, leave)
         body = [header, ast.copy_location(type(node)([item], body), node)]
@@ -195,18 +199,20 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
     elif isinstance(node, ast.While):
         loop = _template("for __once__ in [0]:\n if 0: pass", node)
         assert isinstance(loop, ast.For)
-        loop.body = [ast.If(_decided(node.test), _block(_with_an_item(node.body), leave), [])]
+        loop.body = [ast.If(_decided(node.test), _block(_with_an_item(_for_input(node.body, "True")), leave), [])]
         return loop
     elif isinstance(node, ast.For):
         return _for(node, leave)
     elif isinstance(node, (ast.With, ast.AsyncWith)):
         return _with(node, leave)
     elif isinstance(node, ast.Try):
-        handlers = [each for each in node.handlers if not _only_reports(each)]
-        node.body = _within("catching", node.body, leave) if handlers else _block(node.body, leave)
+        kinds = (
+            _kinds(each, getattr(node, "is_for_input", "False")) for each in node.handlers if not _only_reports(each)
+        )
+        node.body = _catching(list(kinds), node.body, leave)
         node.orelse, node.finalbody = _block(node.orelse, leave), _block(node.finalbody, leave)
         for each in node.handlers:
-            each.body = _within("recovering", each.body, leave)
+            each.body = _within(_expression(f"{RUNTIME}.mode('recovering')", each), each.body, leave)
     return node
 
 
@@ -214,16 +220,34 @@ def _function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
     yields = any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(node))
     node.body = _block(node.body, "return" if yields or node.name == "__init__" else f"return {RUNTIME}.UNKNOWN")
     signature = f"def {node.name}({', '.join(each.arg for each in node.args.args)})"
-    if is_handler(node, HANDLER_OR_COMMAND) or SERVING_METHOD.match(signature):
+    if is_handler(node, HANDLER_OR_COMMAND) or is_handler(node, _OF_A_GROUP) or SERVING_METHOD.match(signature):
         marks = " ".join(map(ast.dump, node.decorator_list))
         node.decorator_list.append(_expression(f"{RUNTIME}.handler({marks!r})", node))
 
 
-def _within(mode: str, body: Sequence[ast.stmt], leave: str | None) -> list[ast.stmt]:
-    wrapper = _template(f"with {RUNTIME}.mode({mode!r}): pass", body[0])
-    assert isinstance(wrapper, ast.With)
-    wrapper.body = _block(body, leave)
-    return [wrapper]
+def _within(context: ast.expr, body: Sequence[ast.stmt], leave: str | None) -> list[ast.stmt]:
+    return [ast.copy_location(ast.With([ast.withitem(context)], _block(body, leave)), body[0])]
+
+
+def _catching(kinds: list[ast.expr], body: Sequence[ast.stmt], leave: str | None) -> list[ast.stmt]:
+    context = _expression(f"{RUNTIME}.catching(lambda: ())", body[0])
+    next(each for each in ast.walk(context) if isinstance(each, ast.Tuple)).elts = copy.deepcopy(kinds)
+    return _within(context, body, leave) if kinds else _block(body, leave)
+
+
+def _kinds(handler: ast.ExceptHandler, is_for_input: str) -> ast.expr:
+    """A loop over the input that only logs each item's error does no work if every item fails."""
+    calls = {getattr(each.func, "attr", "") for each in ast.walk(handler) if isinstance(each, ast.Call)}
+    is_plain = all(isinstance(each, (ast.Expr, ast.AugAssign, ast.Continue)) for each in handler.body)
+    if _is_broad(handler) and is_plain and calls & {"exception", "error", "print_exc"}:
+        return _expression(f"() if {is_for_input} else Exception", handler)
+    return handler.type or _expression("BaseException", handler)
+
+
+def _for_input(body: list[ast.stmt], condition: str) -> list[ast.stmt]:
+    for each in body:
+        vars(each)["is_for_input"] = condition
+    return body
 
 
 def _decided(test: ast.expr) -> ast.expr:
@@ -237,9 +261,14 @@ def _decided(test: ast.expr) -> ast.expr:
 
 
 def _only_reports(handler: ast.ExceptHandler) -> bool:
-    """Whether it takes any error, only to raise another or to answer with 500."""
-    is_broad = not handler.type or getattr(handler.type, "id", "") in ("Exception", "BaseException")
-    return is_broad and (isinstance(handler.body[-1], ast.Raise) or _has_status(handler.body[-1], (500,)))
+    """Whether it takes any error, only to raise another, to exit or to answer with 500."""
+    last = handler.body[-1]
+    exits = _EXITS.fullmatch(ast.dump(getattr(last, "value", None) or last, annotate_fields=False))
+    return _is_broad(handler) and bool(isinstance(last, ast.Raise) or _has_status(last, (500,)) or exits)
+
+
+def _is_broad(handler: ast.ExceptHandler) -> bool:
+    return not handler.type or getattr(handler.type, "id", "") in ("Exception", "BaseException")
 
 
 def _may_end(node: ast.stmt) -> bool:

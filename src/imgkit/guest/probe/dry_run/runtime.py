@@ -26,6 +26,9 @@ _MISCALLED = re.compile(r"[\w.<>]+\(\) (missing \d+ required|takes .* positional
 _STDERR_BYTES = 2000
 _BEGAN = time.time()
 _FRAME = "import pandas; pandas.DataFrame({'a': [1]})"
+_FORM = (
+    "import starlette.requests as r\nif not r.parse_options_header: raise ImportError('forms need python-multipart')"
+)
 _BCRYPT = (
     "import passlib.hash\ntry: passlib.hash.bcrypt.get_backend()\n"
     "except ValueError: raise ImportError('passlib does not work with this release of bcrypt: pin bcrypt<5')"
@@ -41,7 +44,7 @@ STAND_INS = {
     "apply_chat_template": ("transformers", "import jinja2"),
     "from_pretrained(device_map)": ("transformers", "import accelerate"),
     "pipeline(device_map)": ("transformers", "import accelerate"),
-    "form": ("starlette.requests", "import starlette.requests as r; r.parse_options_header or __import__('multipart')"),
+    "form": ("starlette.requests", _FORM),
     "hash": ("passlib.handlers.bcrypt", _BCRYPT),
     "verify": ("passlib.handlers.bcrypt", _BCRYPT),
 }
@@ -49,6 +52,8 @@ _WITH_SUCH_METHODS = {"polars", "datasets", "pyspark", "dask"}
 
 handlers: list[tuple[str, Callable[..., Any]]] = []
 channel = errors = -1
+# Whether the code that runs may be for an optional package.
+is_optional = False
 _modes = threading.local()
 _written: set[str] = set()
 _databases: list[str] = []
@@ -61,8 +66,8 @@ def stand_in(method: str) -> None:
     if module in sys.modules and not (method.startswith("to_") and _WITH_SUCH_METHODS & sys.modules.keys()):
         try:
             exec(code, {})
-        except Exception:
-            if errors_count():
+        except Exception as error:
+            if errors_count(error):
                 frame = sys._getframe(1)
                 tell(frame.f_code, frame.f_lineno, traceback.format_exc(), is_sure=True)
 
@@ -94,11 +99,20 @@ def came_with_the_image(path: object) -> bool:
     return False
 
 
+def is_disruptive(name: str) -> bool:
+    return bool(_DISRUPTIVE.search(name))
+
+
+def is_command(marks: str) -> bool:
+    """Of click or Typer. A group's own function counts."""
+    return bool(re.search("'(command|group|callback)'", marks))
+
+
 def handler(marks: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """`marks` is the text of its own decorators."""
 
     def note(function: Callable[..., Any]) -> Callable[..., Any]:
-        if function not in (each for _, each in handlers) and not _DISRUPTIVE.search(
+        if function not in (each for _, each in handlers) and not is_disruptive(
             " ".join([function.__name__, *re.findall(r"'/[^']*|'delete'", marks)])
         ):
             handlers.append((marks, function))
@@ -109,7 +123,7 @@ def handler(marks: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
 @contextlib.contextmanager
 def mode(name: str) -> Iterator[None]:
-    """While `catching`, the application handles errors itself. While `recovering`, it is off its usual path."""
+    """While `recovering`, the application is off its usual path."""
     before = is_in(name)
     setattr(_modes, name, True)
     try:
@@ -122,8 +136,26 @@ def is_in(name: str) -> bool:
     return getattr(_modes, name, False)
 
 
-def errors_count() -> bool:
-    return not any(map(is_in, ("catching", "recovering")))
+@contextlib.contextmanager
+def catching(kinds: Callable[[], Any]) -> Iterator[None]:
+    """While the application handles those kinds of error itself."""
+    before = getattr(_modes, "caught", ())
+    _modes.caught = (*before, kinds)
+    try:
+        yield
+    finally:
+        _modes.caught = before
+
+
+def is_caught(error: BaseException) -> bool:
+    try:
+        return any(isinstance(error, each()) for each in getattr(_modes, "caught", ()))
+    except (Exception, Undecided):  # the kind is of a module that was not imported
+        return True
+
+
+def errors_count(error: BaseException) -> bool:
+    return not is_caught(error) and not is_in("recovering")
 
 
 def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True) -> None:
@@ -135,7 +167,7 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
     _, error, trace = sys.exc_info()
     assert error
     assert trace
-    if is_in("sampling") or (not isinstance(error, Undecided) and (is_in("catching") or _is_deliberate(error, trace))):
+    if is_in("sampling") or (not isinstance(error, Undecided) and (is_caught(error) or _is_deliberate(error, trace))):
         raise error
     if any(map(is_unknown, sys.path)):  # what follows would look in the wrong place
         os._exit(0)
@@ -156,10 +188,10 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
 def failed_within(error: Exception, place: FrameType) -> None:
     """Of a call with a placeholder, which is made again with samples unless this raises the error."""
     assert error.__traceback__
-    is_left = is_in("catching") or _is_deliberate(error, error.__traceback__) or _is_miscalled(error)
+    is_left = is_caught(error) or _is_deliberate(error, error.__traceback__) or _is_miscalled(error)
     if is_left or has_torn_an_import(error):
         raise error
-    if errors_count():
+    if errors_count(error):
         with contextlib.suppress(Exception, Undecided):
             _note(error, place, place.f_lineno)
 
@@ -191,7 +223,7 @@ def mark_sure(error: BaseException) -> None:
 
 def tell_of(error: BaseException, place: FrameType) -> None:
     """Of an error that is the image's, unless its wording shows otherwise."""
-    if errors_count():
+    if errors_count(error):
         mark_sure(error)
         _note(error, place, place.f_lineno)
     if has_torn_an_import(error):
@@ -225,8 +257,16 @@ def _note(error: BaseException, frame: FrameType, line: int) -> None:
         lines.append(errors_of(error) + "\n")
     path = os.path.abspath(os.fsdecode(path)) if isinstance(path, (str, bytes, os.PathLike)) else ""
     is_sure = "_imgkit_sure" in vars(error)
+    if is_optional and _is_absent_package(error):
+        return
     if is_sure or WORD not in lines[-1]:  # a sample may have been kept in some object
         tell(code, line, "".join(lines), path, is_sure)
+
+
+def _is_absent_package(error: BaseException) -> bool:
+    """One that the application's own line imports, and that is no part of the application."""
+    frames = [each.filename for each in traceback.extract_tb(error.__traceback__) if "importlib" not in each.filename]
+    return isinstance(error, ModuleNotFoundError) and "." not in str(error.name) and frames[-1] in own
 
 
 def errors_of(failure: BaseException) -> str:

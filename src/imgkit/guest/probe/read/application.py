@@ -25,6 +25,7 @@ _LOADS_BY_NAME = re.compile(
 _NAMED_MODULE = re.compile(
     r"""(?:ROOT_URLCONF *=|\binclude\(|DJANGO_SETTINGS_MODULE["'],|uvicorn\.run\(\s*(?:app=)?) *["']([\w.]+)"""
 )
+_NAMED_TASKS = re.compile(r"(?:\b(?:include|imports) *= *|(autodiscover_tasks)\()[\[(]([^\])]*)")
 _GIVES_A_HANDLER = re.compile(
     r"urlpatterns|Interface\(|\.click\(|Route\(|add_(api_route|route|url_rule|post)|web\.post"
 )
@@ -95,7 +96,7 @@ def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tup
 
     graph = Graph(view, lambda path: deep or is_own(path), is_own)
     _start(view, graph, entry)
-    _follow_texts(view, graph, is_own)
+    _follow_texts(view, graph, is_own, entry.kind == "app" and ":" not in entry.subject)
     own = [name for name in graph.sources if is_own(graph.reached[name].path)]
     problems = [*_gaps(graph, own), *_in_sources(view, graph, own), *_denied(view, graph, user)]
     empty = [each for each in view.env.get("PYTHONPATH", "").split(":") if not view.files.names(each)]
@@ -185,11 +186,13 @@ def _start(view: View, graph: Graph, entry: Entry) -> None:
             graph.add_source(path, module_source.read(view, path, "__main__", True), when)
 
 
-def _follow_texts(view: View, graph: Graph, is_own: Callable[[str], bool]) -> None:
-    """Django's settings and tables of URLs are named by texts, and so may uvicorn's application be."""
+def _follow_texts(view: View, graph: Graph, is_own: Callable[[str], bool], is_worker: bool) -> None:
+    """Django's settings and URLs are named by texts, and so may uvicorn's application and a worker's tasks be."""
     named = [view.env.get("DJANGO_SETTINGS_MODULE", "")] * ("django" in graph.reached)
-    for _ in range(4) if graph.reached.keys() & {"django", "uvicorn"} else ():
-        texts = (view.files.text(each.path) for each in list(graph.reached.values()) if is_own(each.path))
+    for _ in range(4) if graph.reached.keys() & {"django", "uvicorn", "celery"} else ():
+        texts = [view.files.text(each.path) for each in graph.reached.values() if is_own(each.path)]
+        listed = (each for text in texts if is_worker for each in _NAMED_TASKS.findall(text))
+        named += (name + ".tasks" * bool(key) for key, names in listed for name in re.findall(r"[\w.]+", names))
         named += (name for text in texts for name in _NAMED_MODULE.findall(text))
         before = len(graph.reached)
         for name in (each for each in named if each and each not in graph.reached and view.find_module(each)):

@@ -334,9 +334,10 @@ class _Following:
                 self._python_script(python, script, [], own, CALLED if name in launchers.ON_DEMAND else ALWAYS)
                 self.environment = before
         module = launchers.tasks(arguments) if name == "celery" else ""
-        # It may also be a package, or end in a name, for which celery has its own search.
-        if module and self._status(posixpath.join(launch.cwd, module.replace(".", "/") + ".py")):
-            self._read_code(python, Entry("app", module), launch, [launch.cwd])
+        # It may also end in a name, for which celery has its own search.
+        for each in (module, f"{module}.celery") if module else ():
+            if self._status(posixpath.join(launch.cwd, each.replace(".", "/") + ".py")):
+                self._read_code(python, Entry("app", each), launch, [launch.cwd])
         if name not in launchers.SERVERS or launch.env.keys() & launchers.SERVER_VARIABLES:
             return
         words = [*arguments, *launch.unread]

@@ -1,0 +1,70 @@
+"""What a handler is called with: what its framework would give it, as far as that does not come of the input."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import typing
+from typing import Any, Callable
+
+from . import command_lines, runtime
+from .command_lines import Namespace
+from .placeholder import UNKNOWN, Unknown
+
+Finish = Callable[[Any], Any]
+
+# A request's attributes that are the same for all requests.
+of_requests: dict[str, Any] = {}
+_context = Namespace(obj=None)
+_generators: list[Any] = []
+
+
+def call(function: Callable[..., Any], finish: Finish, marks: str = "") -> Any:
+    """`finish` awaits a result. `marks` is the text of the function's decorators."""
+    hints: dict[str, Any] = {}
+    with contextlib.suppress(Exception):
+        hints = typing.get_type_hints(function, include_extras=True)
+    listed = inspect.signature(function).parameters.values()
+    listed_ones = [each for each in listed if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    given = {each.name: _value(each, hints.get(each.name, each.annotation), finish, marks) for each in listed_ones}
+    for each in listed_ones[:1]:
+        if "'pass_obj'" in marks:
+            given[each.name] = UNKNOWN if _context.obj is None else _context.obj
+        elif "'pass_context'" in marks:
+            given[each.name] = _context
+    return finish(function(**given))
+
+
+def _value(parameter: inspect.Parameter, hint: Any, finish: Finish, marks: str) -> Any:
+    extras = (parameter.default, *getattr(hint, "__metadata__", ()))
+    for each in (each for each in extras if type(each).__name__ == "Depends"):
+        return _dependency(each.dependency or getattr(hint, "__origin__", hint), finish)
+    kind = getattr(hint, "__name__", "")
+    if kind in ("Request", "WebSocket") and of_requests:
+        return Unknown(attributes=of_requests)
+    if not runtime.is_command(marks):
+        return UNKNOWN
+    option = "--" + parameter.name.replace("_", "-")
+    default = parameter.default.default if type(parameter.default).__name__ == "OptionInfo" else parameter.default
+    return _context if kind == "Context" else command_lines.value_of(default, [option])
+
+
+def _dependency(needed: Any, finish: Finish) -> Any:
+    is_class = isinstance(needed, type) and runtime.is_own(vars(needed).get("__init__"))
+    value = call(needed, finish) if is_class or runtime.is_own(needed) else UNKNOWN
+    _generators.append(value)  # or it would be closed before the handler runs
+    if inspect.isasyncgen(value):
+        return finish(_first(value))
+    return next(value) if inspect.isgenerator(value) else value
+
+
+async def _first(generator: Any) -> Any:
+    return await generator.__anext__()
+
+
+def _ensure_object(kind: Callable[[], Any]) -> Any:
+    _context.obj = kind() if _context.obj is None else _context.obj
+    return _context.obj
+
+
+_context.ensure_object = _ensure_object
