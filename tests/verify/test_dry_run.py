@@ -69,6 +69,7 @@ def job(body):
         ("subprocess.run('no-such-program -v', shell=True, check=True)", "no-such-program: not found"),
         ("subprocess.run(f'no-such-program -i {args.data}', shell=True, check=True)", "no-such-program: not found"),
         ("subprocess.run(['no-such-' + 'program', args.data])", "no-such-program"),
+        ("if not rows:\n    return\nimport absent", "'absent'"),
         ("json.dump(rows)", "missing 1 required positional argument"),
         ("if not isinstance(rows, list):\n    sys.exit(2)\nimport absent", "'absent'"),
         ("def work(row):\n    import absent\nprint(list(map(work, rows)))", "'absent'"),
@@ -582,13 +583,14 @@ def test_an_error_that_is_only_reported_counts(found, body, fails):
 
 STRUCTURED = {
     "the application's state": FASTAPI
-    + "app.state.option = %r\n@app.post('/a')\ndef a(request: Request): json.JSONDecoder(**{request.app.state.option: 1})",
+    + "app.state.option = %r\n@app.post('/a')\ndef a(r: Request): json.JSONDecoder(**{r.app.state.option: 1})",
     "a class as a dependency": FASTAPI
     + "class Clock:\n def __init__(self): self.option = %r\n"
     + "async def clock(made: Clock = Depends()): yield made\n"
     + "@app.post('/a')\ndef a(given=Depends(clock)): json.JSONDecoder(**{given.option: 1})",
     "a factory": "from flask import *\ndef make(name='a'):\n made = Flask(name)\n made.config['option'] = %r\n"
-    + " @made.post('/a')\n def a(): json.JSONDecoder(**{current_app.config['option']: 1})\n return made\napp = make",
+    + " @made.post('/a')\n def a():\n"
+    + "  __import__('json').JSONDecoder(**{current_app.config['option']: 1})\n return made\napp = make",
 }
 
 
@@ -613,3 +615,19 @@ def test_a_server_that_only_sends_tasks_need_not_run_them(found):
     source = "import celery\napp = celery.Celery()\n@app.task\ndef embed(text): import absent"
     commands = ("celery worker", "uvicorn --workers 2")
     assert [bool(found(source, ("celery",), command=each)) for each in commands] == [True, False]
+
+
+def test_an_option_of_click_keeps_its_default(found):
+    source = (
+        "import click\n@click.command()\n@click.option('--kind', default=%r)\n@click.option('--dry', is_flag=True)\n"
+    )
+    source += "def main(kind, dry):\n if not dry: __import__(kind)\nmain()"
+    assert [bool(found(source % each, ("fastapi", "flask", "uvicorn"))) for each in ("absent", "json")] == [True, False]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("field", "fails"), [("engine", True), ("plugin", False), ("broker_url", False)])
+def test_settings_that_lack_a_variable_keep_their_other_fields(found, field, fails):
+    source = "import pydantic, pydantic_settings\nclass Settings(pydantic_settings.BaseSettings):\n plugin: str\n"
+    source += f" broker_url: pydantic.AnyUrl\n engine: str = 'absent'\n__import__(Settings().{field})"
+    assert bool(found(source, ("pydantic-settings",))) == fails

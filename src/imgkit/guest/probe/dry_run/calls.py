@@ -74,6 +74,8 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
         return functools.partial(_with_unknowns, function, given, named)
     if given and _LOADS.fullmatch(name) and not runtime.is_own(function) and runtime.came_with_the_image(given[0]):
         return functools.partial(_load, function, given, named)
+    if isinstance(function, type) and not given and any(each.__name__ == "BaseSettings" for each in function.__mro__):
+        return functools.partial(_settings, function, named)
     return functools.partial(function, *given, **named)
 
 
@@ -124,6 +126,22 @@ def items(iterable: Any, is_listing: bool) -> Iterator[Any]:
 def each_of(iterable: Any) -> Any:
     """For a comprehension."""
     return items(iterable, False) if is_unknown(iterable) else iterable
+
+
+def _settings(kind: Any, named: dict[str, Any]) -> Any:
+    """The fields that only a deployment sets are placeholders, and the rest keep their values."""
+    try:
+        return kind(**named)
+    except ValueError as error:
+        errors: list[Any] = getattr(error, "errors", list)()
+        unset = [each["loc"][0] for each in errors if each["type"].endswith("missing") and len(each["loc"]) == 1]
+        if not unset:
+            raise
+    fields = getattr(kind, "model_fields", {})
+    is_address = {name: re.search("(?i)url|dsn", f"{name} {fields.get(name)}") for name in unset}
+    made = kind(**named, **{name: f"http://{WORD}" if is_address[name] else "1" for name in unset})
+    vars(made).update({name: UNKNOWN for name in fields if name in unset or fields[name].alias in unset})
+    return made if fields else UNKNOWN
 
 
 def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:

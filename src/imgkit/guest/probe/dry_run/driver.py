@@ -6,7 +6,6 @@ import argparse
 import ast
 import builtins
 import contextlib
-import gc
 import importlib
 import inspect
 import json
@@ -142,14 +141,8 @@ def _enter(kind: str, subject: str) -> None:
         if inspect.isfunction(application):  # a factory, unless it needs arguments
             inspect.signature(application).bind()
             _made.append(application())
-    for application in _instances("celery", "Celery") if "worker" in command_lines.command.split() else ():
+    for application in frameworks.instances("celery", "Celery") if "worker" in command_lines.command.split() else ():
         application.loader.import_default_modules()
-
-
-def _instances(module: str, name: str) -> list[Any]:
-    """An application that a factory has made is in no module."""
-    kind = getattr(sys.modules.get(module), name, None)
-    return [each for each in gc.get_objects() if issubclass(type(each), kind)] if isinstance(kind, type) else []
 
 
 def _find_views() -> None:
@@ -228,8 +221,8 @@ def _contexts(spaces: list[dict[str, Any]]) -> Iterator[Any]:
     flask = sys.modules.get("flask")
     for space in spaces if flask else ():
         space.update({name: UNKNOWN for name, value in space.items() if value is getattr(flask, "request", None)})
-    yield from (each.test_request_context() for each in _instances("flask", "Flask"))
-    for application in _instances("starlette.applications", "Starlette"):
+    yield from (each.test_request_context() for each in frameworks.instances("flask", "Flask"))
+    for application in frameworks.instances("starlette.applications", "Starlette"):
         if not type(application).__module__.startswith("gradio"):
             parameters.of_requests["app"] = UNKNOWN if "app" in parameters.of_requests else application
             yield application.router.lifespan_context(application)

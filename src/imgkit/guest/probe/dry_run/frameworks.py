@@ -1,7 +1,8 @@
-"""What a framework needs in order to call a handler, and would find wanting only with a real request or broker."""
+"""A framework's objects, and what it would find wanting only with a real request or broker."""
 
 from __future__ import annotations
 
+import gc
 import importlib
 import inspect
 import multiprocessing
@@ -12,6 +13,12 @@ from typing import Any, Callable, Iterator
 
 _NO_WEBSOCKETS = "uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
 _NO_ASYNC = "Flask cannot call an async view without asgiref. Install flask[async]."
+
+
+def instances(module: str, name: str) -> list[Any]:
+    """An application that a factory has made is in no module."""
+    kind = getattr(sys.modules.get(module), name, None)
+    return [each for each in gc.get_objects() if issubclass(type(each), kind)] if isinstance(kind, type) else []
 
 
 def set_up(handler: Callable[..., Any], marks: str, command: str) -> None:

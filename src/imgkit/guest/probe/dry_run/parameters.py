@@ -7,7 +7,7 @@ import inspect
 import typing
 from typing import Any, Callable
 
-from . import command_lines, runtime
+from . import command_lines, frameworks, runtime
 from .command_lines import Namespace
 from .placeholder import UNKNOWN, Unknown
 
@@ -27,6 +27,16 @@ def call(function: Callable[..., Any], finish: Finish, marks: str = "") -> Any:
     listed = inspect.signature(function).parameters.values()
     listed_ones = [each for each in listed if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     given = {each.name: _value(each, hints.get(each.name, each.annotation), finish, marks) for each in listed_ones}
+    for command in frameworks.instances("click", "Command") if runtime.is_command(marks) else ():
+        for option in command.params if command.callback and inspect.unwrap(command.callback) is function else ():
+            is_plain = (
+                option.name in given and not option.callback and option.type.name in ("text", "boolean", "choice")
+            )
+            default = option.default is True if getattr(option, "is_bool_flag", False) else option.default
+            options = (*option.opts, *option.secondary_opts)
+            given.update(
+                {option.name: command_lines.value_of(default, options)} if is_plain and not option.envvar else {}
+            )
     for each in listed_ones[:1]:
         if "'pass_obj'" in marks:
             given[each.name] = UNKNOWN if _context.obj is None else _context.obj

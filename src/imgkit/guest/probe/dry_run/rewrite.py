@@ -21,6 +21,9 @@ _ASKS_FOR_DEVICE = re.compile(r"'(is_available|device_count)'")
 # An expression with one of these can fail by itself, and one with any of the others cannot move into a lambda.
 _MAY_FAIL = (ast.Call, ast.BoolOp, ast.IfExp, ast.Subscript)
 _OF_ITS_SCOPE = re.compile(r"\b(Await|Yield|YieldFrom|NamedExpr)\(|id='(super|locals|vars|eval|exec)'|is_async=1")
+_OF_INPUT = re.compile(
+    r"(\w+_)?(df|data|body|payload|msg|(row|record|file|item|text|message|job|frame|image|doc|input|chunk)s?|paths|batch)"
+)
 _OF_A_GROUP = re.compile("group|callback")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _SCOPES = (*_FUNCTIONS, ast.ClassDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -273,11 +276,23 @@ def _is_broad(handler: ast.ExceptHandler) -> bool:
 
 def _may_end(node: ast.stmt) -> bool:
     """What follows `if not enabled: return` may be meant never to run, unlike what follows a refusal of bad input."""
+    if isinstance(node, ast.If) and not node.orelse and _tests_for_input(node.test):
+        return False
     returns = (each for each in _own_scope(node) if isinstance(each, ast.Return))
     raises = (each for each in _own_scope(node) if isinstance(each, ast.Raise) and each is not node)
     is_turned_off = any(_has_status(each, (403, 404, 501, 503)) for each in raises)
     is_refusal = all(_has_status(each, (400, 415, 422, 500)) for each in returns)
     return isinstance(node, ast.Return) or is_turned_off or not is_refusal
+
+
+def _tests_for_input(test: ast.expr) -> bool:
+    """As in `if not rows`, `if frame.empty` and `if message is None`."""
+    if isinstance(test, ast.Attribute):
+        return test.attr == "empty"
+    is_none = isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Is)
+    is_not = isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not)
+    tested = getattr(test, "operand", None) if is_not else getattr(test, "left", None) if is_none else None
+    return bool(_OF_INPUT.fullmatch(getattr(tested, "id", "")))
 
 
 def _has_status(node: ast.AST, codes: Sequence[int]) -> bool:
