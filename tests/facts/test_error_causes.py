@@ -263,12 +263,16 @@ def test_a_users_module_may_be_mounted_into_an_empty_folder_of_the_path(module, 
     assert cause(f"ModuleNotFoundError: No module named '{module}'", setting=setting) == expected
 
 
-def test_a_field_of_the_settings_names_its_variable():
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [("  db_host: str", "DB_HOST"), ("  db_host: str\n  env_prefix='a_'", "A_DB_HOST"), ("import a", "")],
+)
+def test_a_field_of_the_settings_names_its_variable_where_its_class_is_seen(source, name):
     lines = ["Traceback (most recent call last):", '  File "/app/main.py", line 1, in <module>']
     [entry] = tracebacks.entries(
         [*lines, "ValidationError: 1 validation error for Settings", "db_host", "  Field required"]
     )
-    assert explain(entry, SETTING) == ("variable", "DB_HOST")
+    assert explain(entry, replace(SETTING, text_of=lambda _: source)) == ("variable", name)
 
 
 @pytest.mark.parametrize(("handler", "expected"), [("inference:run", "mount"), ("other", "fault")])

@@ -631,3 +631,25 @@ def test_settings_that_lack_a_variable_keep_their_other_fields(found, field, fai
     source = "import pydantic, pydantic_settings\nclass Settings(pydantic_settings.BaseSettings):\n plugin: str\n"
     source += f" broker_url: pydantic.AnyUrl\n engine: str = 'absent'\n__import__(Settings().{field})"
     assert bool(found(source, ("pydantic-settings",))) == fails
+
+
+@pytest.mark.parametrize("path", ["'data/bands.yaml'", "('%s.sql' % 'daily')"])
+def test_a_packages_own_data_is_not_mounted(project, python, path):
+    main = f"import pathlib, sys\nprint(sys.argv[1])\n(pathlib.Path(__file__).parent / {path}).read_text()"
+    files, data = {"job/__init__.py": "", "job/__main__.py": main}, {"job/data/bands.yaml": "a", "job/daily.sql": "a"}
+    tried = [trial_of(project, python, files | each, ["python3", "-m", "job"]) for each in ({}, data)]
+    assert [each.outcome for each in tried] == ["failed", "incomplete"]
+
+
+def test_a_default_among_the_systems_files_is_used(found):
+    said = [found(job(f"open(os.getenv('FONT', '/{each}/fonts/a.ttf'))")) for each in ("usr/share", "app")]
+    assert ("a.ttf" in said[0], said[1]) == (True, "")
+
+
+def test_a_baked_database_must_take_what_a_library_writes(project, python):
+    library = "import sqlite3\ndef save(a): sqlite3.connect('/app/a.db').execute('insert into a values (?)', [str(a)])"
+    files = {"main.py": "import sys, rows\nrows.save(sys.argv[1])", "rows.txt": library}
+    make = "import sqlite3; sqlite3.connect('/app/a.db').execute('create table a (b)')"
+    steps = [{"run": f'cp /app/rows.txt /usr/lib/python3/dist-packages/rows.py; python3 -c "{make}"'}]
+    tried = [trial_of(project, python, files, ["python3", "main.py"], steps, user=each) for each in ("1000", "0")]
+    assert [each.outcome for each in tried] == ["failed", "incomplete"]

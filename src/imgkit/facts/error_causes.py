@@ -218,12 +218,16 @@ def denied_paths(text: str) -> list[str]:
 
 
 def explain_settings(lines: Entry) -> Cause | None:
-    return _unset_field(lines.chain[0].text) if _SETTINGS.search(lines.chain[0].text) else None
+    return Cause("variable") if _SETTINGS.search(lines.chain[0].text) else None
 
 
-def _unset_field(text: str) -> Cause:
-    """pydantic's settings read each field from the variable of its name, unless they have a prefix."""
-    return Cause("variable", "".join(re.findall(r"(?im)^(\w+)\n\s*field required", text)[:1]).upper())
+def _unset_field(raised: Raised, setting: Setting) -> Cause:
+    """pydantic's settings read each field from the variable of its name, after a prefix that their class may have."""
+    source = setting.text_of(raised.own_frame[0]) if raised.own_frame else ""
+    prefixes = re.findall(r"""env_prefix *= *["'](\w*)""", source) or [""]
+    fields = re.findall(r"(?im)^(\w+)\n\s*field required", raised.text)
+    is_known = fields and len(prefixes) == 1 and re.search(rf"(?m)^\s+{fields[0]}:", source)
+    return Cause("variable", (prefixes[0] + fields[0]).upper() if is_known else "")
 
 
 def lacks_device(text: str, known: Platforms) -> bool:
@@ -272,8 +276,9 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
     if _NETWORK.search(text):
         yield _offline(setting) if re.search("(?i)huggingface|LocalEntry", text) else Cause("network")
     yield from _variables(text, source, setting)
-    if re.search("(?i)field required", text) and any(_READS_SETTINGS.search(frame[0]) for frame in raised.frames):
-        yield _unset_field(text)
+    reads_settings = any(_READS_SETTINGS.search(frame[0]) for frame in raised.frames)
+    if _SETTINGS.search(text) or (reads_settings and re.search("(?i)field required", text)):
+        yield _unset_field(raised, setting)
     if _ARGUMENT.search(text) or (text.startswith(("IndexError", "ValueError")) and "argv" in source):
         yield Cause("argument")
     is_frozen = not any(frame[1:] for frame in raised.frames) and not setting.arguments
@@ -357,8 +362,8 @@ def _variables(text: str, source: str, setting: Setting) -> Iterator[Cause]:
     if any(map(is_the_images, names)):
         return
     yield from (Cause("variable", name) for name in names if not setting.env.get(name))
-    if _CREDENTIAL.search(text) or _SETTINGS.search(text):
-        yield _unset_field(text)
+    if _CREDENTIAL.search(text) and not _SETTINGS.search(text):
+        yield Cause("variable")
 
 
 def paths_in(text: str, workdir: str) -> list[str]:

@@ -247,6 +247,8 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
         except (Exception, SystemExit) as error:
             errors.append(error)
             is_first = has_own and len(errors) == 1
+            if isinstance(error, Exception) and "attempt to write a readonly database" in _said(error):
+                return NO_SAMPLE, error
             is_own_path = is_first or isinstance(getattr(function, "__self__", None), os.PathLike)
             if isinstance(error, Exception) and (
                 (is_own_path and _is_denied(error)) or (is_first and is_exact and _lacks_a_part(error))

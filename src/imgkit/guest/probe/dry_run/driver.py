@@ -91,7 +91,13 @@ def _intercept() -> None:
             return variable(key, "placeholder")
         is_path = re.search(r"/|\.[a-z]", str(default)) and not re.search("HOSTS|ORIGINS|DOMAIN", key)
         is_made_for_it = re.search("UPLOAD|CACHE|LOG|TE?MP|SPOOL", key) and os.path.isdir(str(default))
-        is_open = is_path and not is_made_for_it and key not in os.environ and is_own_caller()
+        is_open = (
+            is_path
+            and not is_made_for_it
+            and not str(default).startswith("/usr/")
+            and key not in os.environ
+            and is_own_caller()
+        )
         return UNKNOWN if is_open and not runtime.came_with_the_image(default) else variable(key, default)
 
     def required(environment: Any, key: str) -> Any:

@@ -25,10 +25,8 @@ _FETCHES = re.compile(r"(?i)download|urlretrieve|extractall|unpack_archive|\b(?:
 _OF_DATA = re.compile(r"FileNotFoundError|NLTK Downloader|\[E050\]")
 _OF_THE_DRY_RUN = re.compile(r"(?m)^(?:Name|UnboundLocal)Error|partially initialized")
 # What a deployment commonly mounts into an application's folder, or what is made at run time.
-_COMES_LATER = re.compile(
-    r"(?i)^/(?:var/)?tmp/|/\.?(?:data|inputs?|outputs?|uploads?|cache)/|conf|settings|secret|credential|token\b"
-    r"|\.(?:env|pem|key|crt)$"
-)
+_OF_A_DEPLOYMENT = re.compile(r"(?i)conf|settings|secret|credential|token\b|\.(?:env|pem|key|crt)$")
+_COMES_LATER = re.compile(_OF_A_DEPLOYMENT.pattern + r"|^/(?:var/)?tmp/|/\.?(?:data|inputs?|outputs?|uploads?|cache)/")
 
 
 class Failure(NamedTuple):
@@ -80,7 +78,7 @@ def gather(fields: Sequence[object], timeout: float) -> Findings | None:
     found = {}
     for line in re.findall(f"{MARK}(.*)\n", output):
         function, place, said, path, is_written, is_sure = json.loads(line)
-        is_open = _may_come_later(said, path, is_written, text, plan.folder)
+        is_open = _may_come_later(said, path, is_written, text, plan)
         is_told = not is_open or (re.search(MODEL_SUFFIX, path) and not is_written and not _FETCHES.search(text))
         if is_told and not _is_of_the_dry_run(said, text, plan.files):
             found[place, said[-200:], is_sure] = Failure(
@@ -102,7 +100,7 @@ def _is_of_the_dry_run(said: str, text: str, files: Sequence[str]) -> bool:
     return bool(is_set or _OF_THE_DRY_RUN.search(said) or any(f"' ({each})" in said for each in files))
 
 
-def _may_come_later(said: str, path: str, is_written: bool, text: str, folder: str) -> bool:
+def _may_come_later(said: str, path: str, is_written: bool, text: str, plan: Plan) -> bool:
     """Whether what is absent may be made by code that did not run, or be mounted."""
     if "_execute_child" in said or "No usable temporary directory" in said or not _OF_DATA.search(said):
         return False
@@ -114,6 +112,10 @@ def _may_come_later(said: str, path: str, is_written: bool, text: str, folder: s
         return bool(re.search(f"mkdir|makedirs|{_METRICS}", text))
     if os.path.islink(path):
         return os.path.isabs(os.readlink(path))
+    packages = tuple(each[: -len("__init__.py")] for each in plan.files if each.endswith("/__init__.py"))
+    if path.startswith(packages) and not is_written and not _OF_A_DEPLOYMENT.search(os.path.basename(path)):
+        return os.path.basename(path) in text and not _is_named_once(path, text)
+    folder = plan.folder
     inside = re.sub(rf"^(?:.*-packages|{re.escape(folder.rstrip('/'))})/", "./" * (folder != "/") or "/", path)
     return is_written or bool(_COMES_LATER.search(inside)) or not _is_named_once(path, text)
 
