@@ -653,3 +653,14 @@ def test_a_baked_database_must_take_what_a_library_writes(project, python):
     steps = [{"run": f'cp /app/rows.txt /usr/lib/python3/dist-packages/rows.py; python3 -c "{make}"'}]
     tried = [trial_of(project, python, files, ["python3", "main.py"], steps, user=each) for each in ("1000", "0")]
     assert [each.outcome for each in tried] == ["failed", "incomplete"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("template", "fails"), [("{% include 'absent' %}", True), ("{% include name %}", False)])
+def test_a_view_that_is_all_djangos_needs_its_template(found, tmp_path, template, fails):
+    (tmp_path / "a.html").write_text(template)
+    source = "import django.conf, django.urls, django.views.generic\n"
+    source += "engine = {'BACKEND': 'django.template.backends.django.DjangoTemplates', 'DIRS': ['.']}\n"
+    source += "django.conf.settings.configure(ROOT_URLCONF='main', TEMPLATES=[engine])\napp = django.setup()\n"
+    source += "urlpatterns = [django.urls.path('', django.views.generic.TemplateView.as_view(template_name='a.html'))]"
+    assert bool(found(source, ("django",))) == fails

@@ -86,19 +86,10 @@ def _intercept() -> None:
         return command_lines.parsed(parser) if is_own_caller() else parse(parser, *given, **named)
 
     def setting(key: str, default: Any = None) -> Any:
-        """A deployment is likely to set a variable whose default is a path, unless the image has that."""
         if key.endswith("_API_KEY") and not is_own_caller():  # a client is set up with any key
             return variable(key, "placeholder")
-        is_path = re.search(r"/|\.[a-z]", str(default)) and not re.search("HOSTS|ORIGINS|DOMAIN", key)
-        is_made_for_it = re.search("UPLOAD|CACHE|LOG|TE?MP|SPOOL", key) and os.path.isdir(str(default))
-        is_open = (
-            is_path
-            and not is_made_for_it
-            and not str(default).startswith("/usr/")
-            and key not in os.environ
-            and is_own_caller()
-        )
-        return UNKNOWN if is_open and not runtime.came_with_the_image(default) else variable(key, default)
+        is_open = key not in os.environ and is_own_caller() and _is_likely_set(key, default)
+        return UNKNOWN if is_open else variable(key, default)
 
     def required(environment: Any, key: str) -> Any:
         """A client is set up with any key and address. Nothing listens on this one."""
@@ -132,6 +123,14 @@ def _intercept() -> None:
     ):
         setattr(holder, name, value)
     sys.addaudithook(runtime.audit)
+
+
+def _is_likely_set(key: str, default: Any) -> bool:
+    """A deployment is likely to set a variable whose default is a path, unless that is the image's or the system's."""
+    is_path = re.search(r"/|\.[a-z]", str(default)) and not re.search("HOSTS|ORIGINS|DOMAIN", key)
+    is_made_for_it = re.search("UPLOAD|CACHE|LOG|TE?MP|SPOOL", key) and os.path.isdir(str(default))
+    is_of_the_system = str(default).startswith(("/usr/share/", "/usr/bin/", "/usr/lib/"))
+    return bool(is_path) and not (is_made_for_it or is_of_the_system or runtime.came_with_the_image(default))
 
 
 def _enter(kind: str, subject: str) -> None:
@@ -170,7 +169,9 @@ def _render(template: str) -> None:
     """For a view that is all Django's own code."""
     try:
         importlib.import_module("django.template.loader").render_to_string(template)
-    except Exception:
+    except Exception as error:
+        if "No template names" in str(error):  # it includes one that its context names
+            return
         urls = sys.modules[importlib.import_module("django.conf").settings.ROOT_URLCONF]
         runtime.tell(compile("", str(urls.__file__), "exec"), 1, traceback.format_exc())
 
