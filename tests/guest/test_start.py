@@ -521,3 +521,11 @@ def test_a_script_may_be_mounted_only_into_an_empty_folder_that_is_named_for_tha
 
 def test_a_refusal_does_not_end_the_reading_of_a_script():
     assert [len(wrappers.stops(f"if [ $# = 0 ]; then a; exit {code}; fi\nb")) for code in (0, 2)] == [1, 0]
+
+
+def test_a_module_may_be_bytecode_alone(found):
+    said = [
+        found({"/job/__init__.py": "", f"/job/__main__.{each}": b"\xa7\r\r\n\0("}, "python3", "-m", "job")
+        for each in ("py", "pyc")
+    ]
+    assert ("SyntaxError" in said[0], said[1]) == (True, "")

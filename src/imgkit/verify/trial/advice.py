@@ -11,7 +11,7 @@ _ADVICE = {
     ),
     r"cannot cache function .* no locator": "Set NUMBA_CACHE_DIR to a folder that the image's user can write.",
     r"unexpected keyword argument 'proxies'": "That client is too old for this httpx. Upgrade it, or pin httpx<0.28.",
-    r"unsupported locale setting": "Install locales and generate that one, or use C.UTF-8.",
+    r"unsupported locale setting": "List that locale in /etc/locale.gen and run locale-gen, or use C.UTF-8.",
     r"OSError: cannot open resource": "Install the font that the code names.",
     r"""(?s)(denied|Read-only file system).{0,12}['"]/\w+['"]|['"]/\w+['"]: Permission denied""": (
         "Make that folder in a step or, if the cluster mounts it, declare it a VOLUME."

@@ -42,8 +42,8 @@ _OPTIONAL = re.compile(r"(Import|ModuleNotFound)Error")
 _ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|panic|emerg|denied|not found|no such|exception|abort")
 _SUPPLY = {
     "device": "The rest needs the hardware.",
-    "network": "It needs the network, which a trial never has: to see more, name something local, such as a SQLite "
-    "file, with `trial.env` or `try -e`, or mount a file that it fetches.",
+    "network": "It needs the network, which a trial never has: to see more, point it at something local with "
+    "`trial.env` or `try -e`, or mount a file that it fetches.",
     "mount": "Mount {} with `trial.mounts` or `-v`.",
     "variable": "Set {} with `trial.env` or `try -e`.",
     "argument": "Give it arguments with `trial.args`, or after the `--` of `try`.",

@@ -182,7 +182,8 @@ def _start(view: View, graph: Graph, entry: Entry) -> None:
         found = view.find_module(name)
         name += ".__main__" * bool(kind == "module" and found and found.folders)
         graph.add_module(name, (wanted,) if wanted else (), when)
-        if kind == "module" and name in graph.sources and not is_installed(path := graph.reached[name].path):
+        path = graph.reached[name].path if name in graph.sources else ""
+        if kind == "module" and path.endswith(".py") and not is_installed(path):
             graph.add_source(path, module_source.read(view, path, "__main__", True), when)
 
 
