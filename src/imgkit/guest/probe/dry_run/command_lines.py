@@ -39,13 +39,17 @@ def parsed(parser: argparse.ArgumentParser) -> Any:
     return Namespace(**kept)
 
 
+def is_named(subcommand: str) -> bool:
+    return subcommand.replace("-", "_") in command.replace("-", "_").split()
+
+
 def chosen(subcommands: Iterable[str]) -> list[str]:
     """One source often serves several images, each with the packages for its own subcommand only.
 
     An image that names none offers all, though some may want an optional package.
     """
-    names, words = list(subcommands), command.replace("-", "_").split()
-    named = [each for each in names if each.replace("-", "_") in words]
+    names = list(subcommands)
+    named = list(filter(is_named, names))
     runtime.is_optional |= not named and len(names) > 1
     return named or [each for each in names if not runtime.is_disruptive(each)][:_MOST_SUBCOMMANDS]
 

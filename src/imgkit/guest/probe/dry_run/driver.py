@@ -146,7 +146,7 @@ def _enter(kind: str, subject: str) -> None:
         if inspect.isfunction(application):  # a factory, unless it needs arguments
             inspect.signature(application).bind()
             _made.append(application())
-    for application in frameworks.instances("celery", "Celery") if "worker" in command_lines.command.split() else ():
+    for application in frameworks.instances("celery", "Celery") if command_lines.is_named("worker") else ():
         application.loader.import_default_modules()
 
 
@@ -217,7 +217,7 @@ def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
         if function in names:
             is_used = names[function] in named or len(names) == 1
         elif "task'" in marks:
-            is_used = "worker" in command.split() and not re.search(r" (-Q|--queues)", command)
+            is_used = command_lines.is_named("worker") and not re.search(r" (-Q|--queues)", command)
         else:
             is_used = "'on_event'" not in marks and (bool(names) or not runtime.is_command(marks))
         yield from [(marks, function)] * is_used

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import typing
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 from . import command_lines, frameworks, runtime
 from .command_lines import Namespace
@@ -27,22 +27,23 @@ def call(function: Callable[..., Any], finish: Finish, marks: str = "") -> Any:
     listed = inspect.signature(function).parameters.values()
     listed_ones = [each for each in listed if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     given = {each.name: _value(each, hints.get(each.name, each.annotation), finish, marks) for each in listed_ones}
-    for command in frameworks.instances("click", "Command") if runtime.is_command(marks) else ():
-        for option in command.params if command.callback and inspect.unwrap(command.callback) is function else ():
-            is_plain = (
-                option.name in given and not option.callback and option.type.name in ("text", "boolean", "choice")
-            )
-            default = option.default is True if getattr(option, "is_bool_flag", False) else option.default
-            options = (*option.opts, *option.secondary_opts)
-            given.update(
-                {option.name: command_lines.value_of(default, options)} if is_plain and not option.envvar else {}
-            )
+    if runtime.is_command(marks):
+        given.update((name, value) for name, value in _defaults_of_click(function) if name in given)
     for each in listed_ones[:1]:
         if "'pass_obj'" in marks:
             given[each.name] = UNKNOWN if _context.obj is None else _context.obj
         elif "'pass_context'" in marks:
             given[each.name] = _context
     return finish(function(**given))
+
+
+def _defaults_of_click(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
+    """They are in its decorators, and not in its signature."""
+    commands = (each for each in frameworks.instances("click", "Command") if each.callback)
+    for option in (one for each in commands if inspect.unwrap(each.callback) is function for one in each.params):
+        if not option.callback and not option.envvar and option.type.name in ("text", "boolean", "choice"):
+            default = option.default is True if getattr(option, "is_bool_flag", False) else option.default
+            yield option.name, command_lines.value_of(default, (*option.opts, *option.secondary_opts))
 
 
 def _value(parameter: inspect.Parameter, hint: Any, finish: Finish, marks: str) -> Any:

@@ -233,9 +233,11 @@ def _within(context: ast.expr, body: Sequence[ast.stmt], leave: str | None) -> l
 
 
 def _catching(kinds: list[ast.expr], body: Sequence[ast.stmt], leave: str | None) -> list[ast.stmt]:
+    if not kinds:
+        return _block(body, leave)
     context = _expression(f"{RUNTIME}.catching(lambda: ())", body[0])
     next(each for each in ast.walk(context) if isinstance(each, ast.Tuple)).elts = copy.deepcopy(kinds)
-    return _within(context, body, leave) if kinds else _block(body, leave)
+    return _within(context, body, leave)
 
 
 def _kinds(handler: ast.ExceptHandler, is_for_input: str) -> ast.expr:
