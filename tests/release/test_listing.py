@@ -1,11 +1,14 @@
 """The `releases` command, and rolling back."""
 
+from dataclasses import replace
+
 import pytest
 from support import dialects
 from support.releasing import digest
 from support.servers import proxy
 
 from imgkit import api
+from imgkit.facts.trial import Trial
 from imgkit.registry import artifacts
 from imgkit.registry.client import Registries
 from imgkit.registry.reference import Reference
@@ -53,6 +56,13 @@ def test_a_stored_report_is_printed(project, desk, host, app):
     shown = project.run("releases", app, "--report", "latest").out
     assert "with the hardware" in shown
     assert "gpu" in shown
+
+
+def test_a_stored_report_says_what_its_trial_lacked(project, desk, host, app):
+    trial = Trial(outcome="incomplete", reached="it exited", cause="KeyError: 'REGION'", supply="Set REGION.")
+    api.attach(replace(desk.report(name := desk.image(host)), trial=trial))
+    desk.release(name, "1.0")
+    assert "KeyError: 'REGION'. Set REGION." in project.run("releases", app, "--report", "1.0").out
 
 
 def test_what_cannot_be_listed_or_printed_is_explained(desk, host, app):

@@ -40,6 +40,7 @@ def releases(
                 "\n" * (each is not found[0]) + f"{each.arch}, verified {_when(each.created)} {where} the hardware"
             )
             reports.show(each)
+            reports.show_incomplete([each])
         return
     if arch:
         raise UsageError("--arch goes with --report")
