@@ -58,7 +58,7 @@ def job(body):
         ("for number, row in enumerate(rows):\n    print(float(row), zoneinfo.ZoneInfo('Mars/Olympus'))", "ZoneInfo"),
         ("with open(args.out, 'w') as out, open(out.name) as again:\n    __import__('absent')", "'absent'"),
         ("for path in pathlib.Path('/data').glob('*.wav'):\n    __import__('absent')", "'absent'"),
-        ("def work(a, b):\n    import absent\nwork(**vars(args))", "'absent'"),
+        ("def work(a, b):\n    import absent\nwork(**args.options)", "'absent'"),
         ("json.JSONDecoder(proxies=os.environ['SOME_API_KEY'])", "unexpected keyword argument"),
         ("while True:\n    time.sleep(600)\n    subprocess.run(['no-such-program'])", "no-such-program"),
         ("def work(row):\n    import absent\nprint([work(row.strip()) for row in rows])", "'absent'"),

@@ -72,7 +72,7 @@ class AgentContainer(Container):
         }
         self._config["HostConfig"] |= {
             "NetworkMode": "none",
-            "ExtraHosts": [f"{hostname}:{address}"],
+            "ExtraHosts": [f"{hostname}:{address}", *(f"{each}:198.51.100.1" for each in settings.hosts)],
             "Init": False,
             "LogConfig": {"Type": "none"},
         }

@@ -71,6 +71,7 @@ class ContainerSettings:
 
     `memory` and `shared_memory` are in bytes. `host_mounts` are paths of the engine's host, and `mounts` of this one.
     With a pod's `security`, an `attachment` gives its devices, and none of its platform's rights or shared memory.
+    In a trial, `hosts` resolve to an address that has no route.
     """
 
     network: str = "none"
@@ -89,6 +90,7 @@ class ContainerSettings:
     security: Security | None = None
     workdir: str = ""
     hostname: str = ""
+    hosts: tuple[str, ...] = ()
 
     @property
     def targets(self) -> tuple[str, ...]:

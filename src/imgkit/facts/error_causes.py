@@ -141,7 +141,8 @@ _FOR_OUTPUT = re.compile(r"/(out|outputs?|results?|artifacts|exports?|checkpoint
 _WEIGHTS = (".gguf", ".safetensors")
 # A line that a program logged on its way, and did not end on.
 _ASIDE = re.compile(r"(?i)^.{0,60}\b(\w*warning|warn|info|debug|notice)\b|^\W?[IW]\d{4} |^\S+ [IW] ")
-_ENDS_ON = re.compile(r"(?i)((?!\W*(warn|info|debug|notice))\S+: )?error: ")
+# Celery logs all that is written to standard error as a warning.
+_ENDS_ON = re.compile(r"(?i)((?!\W*(warn|info|debug|notice))\S+: )?error: |\[[^]]*WARNING/\w+\] [\w.]+Error: ")
 
 
 class Cause(NamedTuple):

@@ -81,6 +81,7 @@ _NO_HOST = re.compile(r"(?i)localhost|127\.0\.0\.1|(?:.+\.)?example\.(?:com|org|
 _STRONG_NAME = re.compile(r"(?i)pass|pw|secret|token|api[_.-]?key|_auth$")
 _PASSWORD_NAME = re.compile(r"(?i)(?:password|passwd|[_.-]pass|[_.-]pwd)$")
 _PUBLIC_NAME = re.compile(r"(?i)public|publishable|^vite_|^react_app_")
+_NAMES_A_FILE = re.compile(r"[\w@./-]+\.(?:css|[cm]?js|map|html?|svg|png|jpe?g|gif|ico|woff2?|py|md|txt|json)")
 _TELLING = re.compile(r"pass|pw|secret|token|key")
 
 
@@ -169,6 +170,8 @@ def _has_setting(text: str, is_meant: bool) -> bool:
         is_comment = line.lstrip().startswith(("#", ";"))
         for name, value in credentials.settings_in(line):
             if not is_secret(name, value) or _PLACEHOLDER.search(value) or _PUBLIC_NAME.search(name):
+                continue
+            if _NAMES_A_FILE.fullmatch(value):
                 continue
             if is_meant and not is_comment:
                 found = len(value) >= 4 if _STRONG_NAME.search(name) else _is_token(value)

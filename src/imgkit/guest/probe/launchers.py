@@ -19,6 +19,13 @@ SERVER_VARIABLES = ("UVICORN_APP_DIR", "GUNICORN_CMD_ARGS")
 _ELSEWHERE = re.compile(r"-c.*|--(config|paste|pythonpath|env-file|working-dir|help|version).*")
 _FOLDERS = ("--app-dir", "--chdir")
 _FLAGS = ("--reload", "--factory", "--preload", "--proxy-headers", "--no-access-log")
+_WORKERS = {
+    "celery": r"(?:^| )(?:-A ?|--app[ =])([\w.]+)(?::\w+)? (?:.* )?worker\b",
+    "dramatiq": r"^(\w[\w.]*)",
+    "faststream": r"^run (\w[\w.]*):",
+    "taskiq": r"^worker (\w[\w.]*):",
+    **dict.fromkeys(("huey_consumer", "huey_consumer.py"), r"^(\w[\w.]*)\.\w+(?: |$)"),
+}
 TORCHRUN = ("torchrun", "torch.distributed.run")
 _OF_PROJECTS = ("uv", "poetry", "pipenv", "pdm")
 # For each runner, the options that stand alone, and those that take a value.
@@ -57,9 +64,9 @@ def application(server: str, words: Sequence[str], text_of: Callable[[str], str]
     return (named[0], folder) if len(named) == 1 and not is_moved else None
 
 
-def tasks(words: Sequence[str]) -> str:
-    """The module that a celery worker's `-A` names."""
-    found = re.search(r"(?:^| )(?:-A ?|--app[ =])([\w.]+)(?::\w+)? (?:.* )?worker\b", " ".join(words))
+def tasks(program: str, words: Sequence[str]) -> str:
+    """The module that a worker's arguments name."""
+    found = re.search(_WORKERS[program], " ".join(words)) if program in _WORKERS else None
     return found[1] if found and not any(each.startswith("--workdir") for each in words) else ""
 
 

@@ -21,7 +21,9 @@ _ARRANGES = re.compile(r"__path__|sys\.modules|meta_path|declare_namespace")
 _EXTENDS = re.compile(r"sys\.path(\.(insert|append|extend)|\[.*\] *=| *\+?=)|meta_path|addsitedir|chdir\(")
 _HANDLER = re.compile(r"get|post|put|patch|delete|route|api_route|websocket|on_event|api")
 # A server may import tasks and subcommands that only another image runs.
-HANDLER_OR_COMMAND = re.compile(_HANDLER.pattern + "|task|shared_task|command")
+HANDLER_OR_COMMAND = re.compile(
+    _HANDLER.pattern + "|api_view|(shared_|periodic_|db_)?task|actor|subscriber|scheduled_job|command"
+)
 # Of gRPC's servicers, and of the handlers of http.server, Tornado, Flask-RESTful and Falcon.
 SERVING_METHOD = re.compile(
     r"def (?:\w+\(self, \w+(?::[^,]+)?, context\b|do_(?:GET|POST|PUT)\(|post\(self\)|on_post\(self)"

@@ -31,6 +31,12 @@ _HARMLESS = re.compile(
     r"|umask|unset|wait|}|cat|date|dirname|grep|id|ls|mkdir|sleep|touch|uname"
     r"|bg|compgen|dirs|disown|enable|fg|getopts|jobs|mapfile|readarray|times|unalias"
 )
+# These wait for a service or prepare its data, and make nothing that a later command could lack.
+_MAKES_NO_SOFTWARE = re.compile(
+    r"(\S*/)?(pg_isready|psql|mysql(admin)?|redis-cli|nc|wait-for(-it)?(\.sh)?|alembic|flask db|airflow db)( |$)"
+    r"|(\S+ )?\S*(manage\.py|django-admin) (migrate|collectstatic|createsuperuser|check|loaddata|wait_for_db)\b"
+    r"|(\S+ )?(-m )?\S*(wait_for\w*(\.py)?|alembic)( |$)"
+)
 # Any other file that a script reads in may be one that the cluster mounts, as secrets are.
 _SETS_UP = re.compile(r"[\w./-]*/(activate|conda\.sh|set_env\.sh)")
 _MAKES = re.compile(r"\b(install|sync|curl|wget|ln|cp|mv|tar|unzip|chmod|make|shift|exec)\b|\bset +--")
@@ -181,6 +187,10 @@ def launches(
             is_only = sum(each.words.count(words[0]) for each in steps) == 1 and not (looks or launch.user)
             is_sure = is_only and "$" not in words[1] and re.search(r"\bid -u\b|\$\{?E?UID\b", text)
             launch = launch._replace(user=words[1]) if is_sure else launch._replace(unknown=launch.unknown | {"PYTHON"})
+        line = " ".join(words)
+        is_ping = step.is_awaited and words[0] == "curl" and not re.search(r" (-\w*[oO]|--output) *(?!/dev)", line)
+        if not replaces and (is_ping or _MAKES_NO_SOFTWARE.match(line)) and "--" not in words:
+            continue
         if step.after != "&" and not (
             replaces and (words[0] in AS_ANOTHER or ("$#" in text and not looks and arguments and not passes))
         ):

@@ -44,7 +44,7 @@ def after(
         env[trial.subject] = "placeholder"
     plans = list(_plans(trial, start)) or list(_plans(trial, _as_observed(start, tried, collector, setting)))
     for plan in plans:
-        answer = collector.one(Request(run(dry_run.gather, list(plan), seconds), 2 * seconds + 60, env, mounts=mounts))
+        answer = collector.one(Request(run(dry_run.gather, list(plan), seconds), 4 * seconds + 60, env, mounts=mounts))
         if answer.error or not answer.facts:
             continue
         for failure in answer.facts.failures:
@@ -76,7 +76,7 @@ def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
         # A console script alone is a library's program, and has no code of the user's.
         has_own_code = len(application.files) > code.is_installed
         # A job that has ended may have found nothing to do.
-        has_more = application.lists_files if trial.reached.startswith("exited") else application.has_handlers
+        has_more = application.lists_files or not trial.reached.startswith("exited")
         if has_own_code and (is_cut_short or has_more):
             folder = code.path[0] if code.path and "--chdir" in command else code.folder
             yield Plan(kind, subject, application.files, code.path, folder, command, scripts)
@@ -94,7 +94,8 @@ def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]
     said = entry.chain[0].text.strip().splitlines()[-1] if "CalledProcessError" in entry.summary else entry.summary
     is_absent = entry.summary.startswith("FileNotFoundError") and "_execute_child" not in failure.traceback
     advice = _ADVICE * bool(is_absent and failure.path and "-packages/" not in failure.path)
-    death = Death(f"in a dry run, {where} fails", FAULT, brief(said, 400), entry.shown, advice)
+    given = f" for {brief(failure.given, 120)}" * bool(failure.given)
+    death = Death(f"in a dry run, {where} fails{given}", FAULT, brief(said, 400), entry.shown, advice)
     cause = error_causes.explain(entry, setting) or (FAULT if failure.is_sure else None)
     if failure.may_come_later or (cause and cause.need == "mount"):
         return death._replace(note=note) if (note := elsewhere(failure.path or entry.summary)) else None

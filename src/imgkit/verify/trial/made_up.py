@@ -20,10 +20,14 @@ _VALUES = {
     ): _WORD,
     re.compile(r"_PORT$"): "8000",
     re.compile(r"REDIS\w*_UR[LI]$"): f"redis://{_WORD}",
+    re.compile(r"BROKER_UR[LI]$"): f"memory://{_WORD}",
+    re.compile(r"(^|_)((API|BASE|WEBHOOK|SERVICE|CALLBACK|UPSTREAM|BACKEND)_URL|ENDPOINT(_URL)?)$"): f"http://{_WORD}",
 }
 _CANNOT_RUN = re.compile(
     r"bad interpreter|required file not found|\\r'|\.sh: Permission denied|Bad substitution|\d: Syntax error"
 )
+_UPSTREAM = re.compile(r'host not found in upstream "([\w.-]+)')
+_MISSTARTED = re.compile(r"(?i)loopback|127\.0\.0\.1 only|unrecognized (argument|option)|no such option")
 _LABEL = re.compile(r"""(?m)(?:^|\bin|;;)\s*\(?["']?([a-z][\w-]*)["']?(?:\s*\|[^)\n]*)?\)""")
 _OPEN_INPUT = "It reads its standard input: give it some, as with `sh -c 'echo ... | COMMAND'` in `trial.args`."
 
@@ -44,17 +48,38 @@ def arguments_for(script: str, log: str, given: Sequence[str]) -> list[tuple[str
 
 def past_its_needs(tried: TrialRun, start: Start, arguments: Sequence[tuple[str, ...]], again: Again) -> TrialRun:
     """Each of `arguments` is for one start. `again` makes a start, and those that follow from it."""
-    trial, short = tried.trial, replace(start, timeout=min(start.timeout, _SECONDS))
+    trial = tried.trial
     if trial.seconds >= _SECONDS:
         return tried
     if trial.supply == UNEXPLAINED:
         return replace(tried, trial=_unless_it_wants_input(trial, start, again))
     found, is_script = None, not (tried.program and tried.program.is_python)
     if trial.needs == "variable":
-        found = _with_a_variable(trial.subject, short, is_script, again)
+        found = _with_a_variable(trial.subject, short(start), is_script, again)
     elif trial.needs == "argument" and is_script and _FOLDER not in start.args:
-        found = _with_arguments(short, arguments, again)
+        found = _with_arguments(short(start), arguments, again)
+    elif host := _UPSTREAM.search(trial.cause):
+        found = _with_a_host(host[1], short(start), again)
     return replace(tried, trial=found or trial)
+
+
+def short(start: Start) -> Start:
+    return replace(start, timeout=min(start.timeout, _SECONDS))
+
+
+def is_of_the_command(trial: Trial) -> bool:
+    """Whether it has failed in a way that nothing made up or left out explains."""
+    return trial.outcome == "failed" and (_lacks_a_part(trial) or bool(_MISSTARTED.search(trial.cause)))
+
+
+def _with_a_host(name: str, start: Start, again: Again) -> Trial | None:
+    """nginx looks up its upstreams before it does anything else."""
+    hosts = start.settings.hosts
+    if name in hosts or len(hosts) >= _MOST_VARIABLES:
+        return None
+    trial = again(replace(start, settings=replace(start.settings, hosts=(*hosts, name))))
+    is_shown = trial.outcome == "failed" and "[emerg]" in trial.cause and trial.supply != UNEXPLAINED
+    return _told(trial, f"address of {name}") if is_shown else None
 
 
 def _with_a_variable(name: str, start: Start, is_script: bool, again: Again) -> Trial | None:
@@ -64,7 +89,7 @@ def _with_a_variable(name: str, start: Start, is_script: bool, again: Again) -> 
     if not value or not name.isidentifier() or name in start.env or made_up >= _MOST_VARIABLES:
         return None
     trial = again(replace(start, env={**start.env, name: value}))
-    is_shown = trial.supply != UNEXPLAINED and _WORD not in trial.cause + trial.log and value == _WORD
+    is_shown = trial.supply != UNEXPLAINED and _WORD not in trial.cause + trial.log and _WORD in value
     if trial.outcome == "failed" and (is_shown or _lacks_a_part(trial)):
         return _told(trial, "input" if is_script else name)
     return None

@@ -24,7 +24,18 @@ from imgkit.util import limits
 from imgkit.util.errors import EngineError
 from imgkit.vendors import Platforms
 from imgkit.verify import disk_space
-from imgkit.verify.trial import cron, diagnosis, gpus, made_up, probes, r_scripts, routes, service, unexplained
+from imgkit.verify.trial import (
+    cron,
+    diagnosis,
+    gpus,
+    last_commands,
+    made_up,
+    probes,
+    r_scripts,
+    routes,
+    service,
+    unexplained,
+)
 from imgkit.verify.trial.observed import Death, Observed
 from imgkit.verify.trial.readiness import Answered, Settled, settle
 from imgkit.verify.trial.session import Session, Start, started
@@ -139,6 +150,9 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
             tried = replace(tried, trial=replace(diagnosis.outcome_of(lost), seconds=tried.trial.seconds))
         is_cut_short = tried.trial.outcome == "incomplete" and not serve
         loading = r_scripts.loading(start, session.activity, text_of) if is_cut_short else None
+        main = session.activity.main.runs
+        is_held_up = is_cut_short and main.is_shell and tried.trial.needs in ("network", "variable")
+        last = last_commands.start_of(start, main, unexplained.script_of(main, seen)) if is_held_up else None
         if tried.trial.outcome != "ran":
             disk_space.refuse_full_disk(session.container)
     if session.activity.setuid and start.traced:
@@ -148,6 +162,9 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
     loaded = loading and _run(engine, replace(image, entrypoint=[]), loading, known, None).trial
     if loaded and loaded.outcome == "failed" and loaded.supply != diagnosis.UNEXPLAINED:
         return replace(tried, trial=replace(loaded, reached="a package that its R script uses does not load"))
+    past = last and _run(engine, replace(image, entrypoint=[]), made_up.short(last), known, None).trial
+    if past and made_up.is_of_the_command(past):
+        return replace(tried, trial=replace(past, reached=f"with only the last command of its script, {past.reached}"))
     arguments = made_up.arguments_for(script, tried.trial.log, start.args or image.cmd)
     return made_up.past_its_needs(tried, start, arguments, lambda each: _run(engine, image, each, known, None).trial)
 

@@ -6,21 +6,23 @@ Many libraries load their parts only for real input. What comes of a sample is a
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import inspect
 import itertools
 import linecache
 import os
 import re
+import shutil
 import signal
 import sys
 import time
-import traceback
 from types import FrameType
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any, AsyncIterator, Callable, Iterable, Iterator
 
 from .. import absent_parts
-from . import answers, runtime, samples
+from . import answers, callbacks, choices, command_lines, deployment, placeholder, programs, records, runtime, samples
+from . import stand_ins as stand_ins
 from .placeholder import (
     NO_SAMPLE,
     UNKNOWN,
@@ -28,10 +30,12 @@ from .placeholder import (
     Absent,
     Undecided,
     Unknown,
+    as_chosen,
     is_of_one_package,
     is_typical,
     is_unknown,
-    known,
+    key_in,
+    name_of,
     replaced,
     sample_of,
     sample_or_word,
@@ -42,7 +46,6 @@ BEGUN, ENDED = "\x1eimgkit-sample\n", "\x1eimgkit-sampled\n"
 _SECONDS, _MOST_ITEMS, _AGREEING = 4, 100, 3
 _MISFED = re.compile(r"Required inputs \(\['[^']+'\]\) are missing from input feed \(\['[^']+'\]\)")
 _LOADS = re.compile(r"load|load_\w+|read_\w+|from_(pretrained|file)|InferenceSession")
-_OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|tensorrt|device|(?<![a-z])(npu|hip)")
 # What these return is of one type, whatever they are given.
 _MAKES_ONE_TYPE = re.compile(
     r"read_(csv|table|parquet|feather|sql\w*)|open_dataset|from_?\w+|(as)?array|im(read|decode)|Draw"
@@ -53,11 +56,9 @@ _PREDICTS = re.compile(r"predict(_proba)?|decision_function|score_samples")
 _GIVES_NONE_FOR_AN_ERROR = re.compile(r"im(read|decode)")
 # A keyword by which the input would choose the part that is needed.
 _CHOOSES = re.compile(r"engine|backend|format|method|mode|driver|device|provider|type|kind|parser|features|lang|codec")
+_ONLY_READS = re.compile(r"str|(Pure)?Path|splitext|loads|model_validate(_json)?|parse_(obj|raw)")
 _ASK_FOR_A_TYPE = (isinstance, type, callable, id)
-# These are given a function that they call for each request.
-_TAKES_A_HANDLER = re.compile(
-    r"(Chat)?Interface|click|Route|add_(api_route|route|url_rule|get|post)|post|basic_consume"
-)
+_MORE, _numbers = object(), itertools.count()
 
 seconds_left = 0.0
 # An estimator that was fitted to samples, or only in part, fails in ways that the real one would not.
@@ -67,16 +68,68 @@ _fitted: list[object] = []
 def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     """The application's code calls the result, so that no frame comes between it and a function that looks back."""
     name = "" if is_unknown(function) else str(getattr(function, "__name__", ""))
-    if _TAKES_A_HANDLER.fullmatch(name):
-        for each in [each for each in (*given, *named.values()) if runtime.is_own(each)][:1]:
-            runtime.handler(" ".join(repr(each) for each in given if type(each) is str))(each)
-    if is_unknown(function) or (unknowns_in((given, named)) and not runtime.is_own(function) and function is not known):
-        return functools.partial(_with_unknowns, function, given, named)
-    if given and _LOADS.fullmatch(name) and not runtime.is_own(function) and runtime.came_with_the_image(given[0]):
+    if name == "get" and given:
+        given = (key_in(getattr(function, "__self__", None), given[0]), *given[1:])
+    given, named = tuple(map(as_chosen, given)), {key: as_chosen(each) for key, each in named.items()}
+    if any(each is _MORE for each in (*given, *named.values())):
+        return _with_more(function, given, named)
+    is_own, unknowns = runtime.is_own(function), unknowns_in((given, named))
+    callbacks.note(name, given, named)
+    if is_unknown(function) or (unknowns and not is_own):
+        return functools.partial(_of_input, function, given, named)
+    if function is shutil.which:
+        return functools.partial(programs.which, *given, **named)
+    if unknowns and hasattr(function, "cache_info"):  # it would hash them
+        owner = [function.__self__] if inspect.ismethod(function) else []
+        return functools.partial(function.__wrapped__, *owner, *given, **named)
+    if not is_own and deployment.LOOKS_FOR_A_FILE.fullmatch(name):
+        return functools.partial(deployment.exists, functools.partial(function, *given, **named))
+    if instead := command_lines.instead_of(function, given) or _instead_of_joblib(function, given):
+        return instead
+    if given and _LOADS.fullmatch(name) and not is_own and runtime.came_with_the_image(given[0]):
         return functools.partial(_load, function, given, named)
     if isinstance(function, type) and not given and any(each.__name__ == "BaseSettings" for each in function.__mro__):
         return functools.partial(_settings, function, named)
     return functools.partial(function, *given, **named)
+
+
+def doubt(value: Any) -> None:
+    choices.doubt(name_of(value), value)
+
+
+def is_met(condition: Callable[[], Any]) -> bool:
+    """A condition that enough input is sure to meet."""
+    try:
+        value = condition()
+        return is_unknown(value) or bool(value)
+    except Undecided:
+        return True
+
+
+def spread(value: Any, is_named: bool) -> Any:
+    """For `*value` and `**value` among a call's arguments."""
+    return value if not is_unknown(value) else {f"{WORD}{next(_numbers)}": _MORE} if is_named else [_MORE]
+
+
+def _with_more(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Callable[[], Any]:
+    """The application's own code is entered, though its arguments could not be unpacked."""
+    given = tuple(itertools.takewhile(lambda each: each is not _MORE, given))
+    named = {name: each for name, each in named.items() if each is not _MORE}
+    with contextlib.suppress(TypeError, ValueError):
+        if records.members(function) and not dataclasses.is_dataclass(function):
+            return lambda: records.of_kind(UNKNOWN, function)
+        if runtime.is_own(function) or runtime.is_own_class(function):
+            return call(function, *given, **callbacks.completed(function, given, named, True))
+    return lambda: UNKNOWN
+
+
+def _instead_of_joblib(function: Any, given: tuple[Any, ...]) -> Callable[[], Any] | None:
+    """What it would leave to other processes is done at once."""
+    if getattr(function, "__module__", "") != "joblib.parallel" or isinstance(function, type):
+        return None
+    if getattr(function, "__name__", "") == "delayed":
+        return lambda: given[0]
+    return lambda: UNKNOWN(list(given[0]))
 
 
 def part(expression: Callable[[], Any], about: tuple[tuple[str, ...], bool]) -> Any:
@@ -89,6 +142,7 @@ def part(expression: Callable[[], Any], about: tuple[tuple[str, ...], bool]) -> 
 
 def text(template: Callable[..., str], *values: Any) -> Any:
     """An f-string."""
+    values = tuple(map(as_chosen, values))
     if not unknowns_in(values):
         return template(*values)
     with contextlib.suppress(Exception):
@@ -105,7 +159,8 @@ def unpacked(value: Any, count: int) -> Any:
     if not is_unknown(value):
         return value
     parts = list(sample_of(value)) if isinstance(sample_of(value), (tuple, list)) else []
-    return list(map(Unknown, parts)) if len(parts) == count else [UNKNOWN] * count
+    parts = list(map(Unknown, parts)) if len(parts) == count else [UNKNOWN] * count
+    return [placeholder.named(each, name_of(value) and f"{name_of(value)}.{at}") for at, each in enumerate(parts)]
 
 
 def items(iterable: Any, is_listing: bool) -> Iterator[Any]:
@@ -114,13 +169,21 @@ def items(iterable: Any, is_listing: bool) -> Iterator[Any]:
         first = NO_SAMPLE
         with contextlib.suppress(Exception, Undecided), _sampling():
             first = next(iter(() if type(sample_of(iterable)) is str else sample_of(iterable)))
-        yield Unknown(first)
+        yield placeholder.named(Unknown(first), name_of(iterable) and f"{name_of(iterable)}.0")
         return
     is_empty = True
     for each in itertools.islice(iterable, _MOST_ITEMS):
         is_empty = False
         yield each
     yield from [UNKNOWN] * (is_listing and is_empty)
+
+
+async def awaited_items(iterable: Any, _: bool) -> AsyncIterator[Any]:
+    if is_unknown(iterable):
+        yield next(items(iterable, False))
+    else:
+        async for each in iterable:
+            yield each
 
 
 def each_of(iterable: Any) -> Any:
@@ -146,16 +209,30 @@ def _settings(kind: Any, named: dict[str, Any]) -> Any:
 
 def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
     """All that it gets is the image's, so an error needs no known wording."""
+    options = "" if "CPU" in str(named) else named  # it falls back
     try:
         return function(*given, **named)
     except Exception as error:
-        if not isinstance(error, OSError) and not _OF_A_DEVICE.search(f"{error} {named}"):
+        if not isinstance(error, OSError) and not runtime.OF_A_DEVICE.search(f"{error} {options}"):
             runtime.mark_sure(error)
         raise
 
 
-def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
-    place, unknowns = sys._getframe(1), unknowns_in((given, named))
+def _of_input(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    """What a method of a request gives, or what is only read out of it, is a part of the request too."""
+    result, first = _with_unknowns(function, given, named, sys._getframe(1)), name_of(given[0]) if given else ""
+    if name_of(function):
+        return placeholder.named(result, choices.name_of_result(name_of(function), given))
+    result = records.of_kind(result, function)
+    is_read = first and not is_unknown(function) and _ONLY_READS.fullmatch(getattr(function, "__name__", ""))
+    return (
+        placeholder.named(result, first if function is str else f"{function.__name__}({first})") if is_read else result
+    )
+
+
+def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any], place: FrameType) -> Any:
+    unknowns = unknowns_in((given, named))
+    name = name_of(function).rpartition(".")[2] if is_unknown(function) else str(getattr(function, "__name__", ""))
     if "fit" in str(getattr(sample_of(function) if is_unknown(function) else function, "__name__", "")):
         _fitted.append(function)
     if is_unknown(function):
@@ -165,7 +242,12 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
             runtime.tell_of(function.error, place)
     elif any(function is each for each in _ASK_FOR_A_TYPE):
         return UNKNOWN
+    elif function is map and given[0] is str and type(given[1]) in (list, tuple):
+        return [Unknown(str(sample_or_word(each))) if is_unknown(each) else str(each) for each in given[1]]
+    elif callbacks.would_lose(function, name, given):
+        keeps_type = False
     else:
+        function, given, named = programs.as_checked(function, given, named)
         if runtime.errors_count(TypeError()) and (refusal := answers.refusal_of_call(function, given, named)):
             runtime.tell_in_words(place.f_code, place.f_lineno, refusal)
         try:
@@ -180,13 +262,13 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
     if type(getattr(function, "__self__", None)).__name__ == "ProcessPoolExecutor":
         function.__self__.submit(int)  # it starts its processes for its first task
     # The application's own code never gets a sample, since its conditions would go by that.
-    for each in [each for each in (*given, *named.values()) if runtime.is_own(each)][:1]:
-        runtime.enter(each)
+    line = linecache.getline(place.f_code.co_filename, place.f_lineno)
+    if callbacks.run_instead(name, line, given, named) or not callable(function):
         return UNKNOWN
-    if not callable(function) or runtime.is_own(getattr(function, "__func__", function)):
+    if runtime.is_own(function) or records.members(function):
         return UNKNOWN
     is_method = inspect.ismethod(function) and not isinstance(function.__self__, type)
-    if samples.features_of(function) and not _fitted and (width := _written_width(given, place)):
+    if samples.features_of(function) and not _fitted and (width := _written_width(given, line)):
         try:
             function([[0.0] * width])
         except Exception as error:
@@ -196,6 +278,9 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any])
         sample, fault = _with_samples(function, given, named)
         if fault and not any(_CHOOSES.search(name) for name in named if unknowns_in(named[name])):
             runtime.tell_of(fault, place)
+            if runtime.is_caught(fault):  # the application may yet give up on it
+                runtime.mark_sure(fault)
+                raise fault
         is_prediction = is_method and not _fitted and _PREDICTS.fullmatch(function.__name__)
         keeps_type = keeps_type and (not is_method or is_of_one_package(sample, function.__self__))
         return Unknown(sample, keeps_type or bool(is_prediction and type(sample).__module__ == "numpy"))
@@ -206,9 +291,9 @@ def _is_array(value: Unknown) -> bool:
     return is_typical(value) and type(sample_of(value)).__module__ == "numpy"
 
 
-def _written_width(given: tuple[Any, ...], place: FrameType) -> int:
+def _written_width(given: tuple[Any, ...], line: str) -> int:
     """Of a row of features that the line lists one by one."""
-    rows, line = given[0] if given else None, linecache.getline(place.f_code.co_filename, place.f_lineno)
+    rows = given[0] if given else None
     is_listed = type(rows) is list and rows and type(rows[0]) is list and re.search(r"\(\[\[[^*]*$", line)
     return len(given[0][0]) if is_listed else 0
 
@@ -247,7 +332,7 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
         except (Exception, SystemExit) as error:
             errors.append(error)
             is_first = has_own and len(errors) == 1
-            if isinstance(error, Exception) and "attempt to write a readonly database" in _said(error):
+            if isinstance(error, Exception) and "attempt to write a readonly database" in runtime.said_by(error):
                 return NO_SAMPLE, error
             is_own_path = is_first or isinstance(getattr(function, "__self__", None), os.PathLike)
             if isinstance(error, Exception) and (
@@ -263,16 +348,10 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
             if result is not None or not _GIVES_NONE_FOR_AN_ERROR.fullmatch(getattr(function, "__name__", "")):
                 return result, None
     for group in (errors[has_own:][each] for each in samples.OF_EVERY_KIND):
-        is_shared = len(group) >= _AGREEING and len({_said(each).splitlines()[-1] for each in group}) == 1
+        is_shared = len(group) >= _AGREEING and len({runtime.said_by(each).splitlines()[-1] for each in group}) == 1
         if is_shared and isinstance(group[0], Exception) and _lacks_a_part(group[0]):
             return NO_SAMPLE, group[0]
     return os._exit(0) if any(map(runtime.has_torn_an_import, errors)) else (NO_SAMPLE, None)
-
-
-def _said(error: BaseException) -> str:
-    if type(error).__name__ == "CalledProcessError":
-        return runtime.errors_of(error) or "nothing"
-    return "".join(traceback.format_exception_only(type(error), error)).strip()
 
 
 def _lacks_a_part(error: BaseException) -> bool:
@@ -281,15 +360,13 @@ def _lacks_a_part(error: BaseException) -> bool:
     An estimator lacks an attribute if another release of its library saved it.
     """
     is_stale = isinstance(error, AttributeError) and type(getattr(error, "obj", None)).__module__.startswith("sklearn.")
-    absent = [each for each in (error, error.__cause__ or error.__context__) if isinstance(each, FileNotFoundError)]
-    starting = (each for each in absent if traceback.extract_tb(each.__traceback__)[-1].name == "_execute_child")
     is_sure = (
         (is_stale and not _fitted)
-        or any(WORD not in str(each) for each in starting)
+        or any(map(runtime.is_absent_program, (error, error.__cause__ or error.__context__)))
         or runtime.has_torn_an_import(error)
     )
-    return WORD not in _said(error) and bool(
-        is_sure or absent_parts.is_told_in(_said(error)) or _MISFED.search(str(error))
+    return WORD not in runtime.said_by(error) and bool(
+        is_sure or absent_parts.is_told_in(runtime.said_by(error)) or _MISFED.search(str(error))
     )
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import inspect
 import os
 import re
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable
 
-from . import runtime
+from . import callbacks, runtime, watchdog
 from .placeholder import UNKNOWN
 
 _MOST_SUBCOMMANDS = 6
@@ -26,17 +27,53 @@ class Namespace(argparse.Namespace):
 def parsed(parser: argparse.ArgumentParser) -> Any:
     """It returns once for each subcommand, in a process of its own."""
     actions = (each for each in parser._actions if each.default != argparse.SUPPRESS)
-    kept = {each.dest: value_of(each.default, each.option_strings, each.type) for each in actions}
+    kept = {
+        each.dest: UNKNOWN if each.required else value_of(each.default, each.option_strings, each.type)
+        for each in actions
+    }
     kept.update({name: each for name, each in parser._defaults.items() if callable(each)})
     for action in (each for each in parser._actions if isinstance(each, argparse._SubParsersAction)):
-        for name in chosen(action.choices):
-            if not (child := os.fork()):
-                runtime.send(f"{runtime.CALLED}{name}\n")
-                return Namespace(**{**kept, action.dest: name, **vars(parsed(action.choices[name]))})
-            if os.waitpid(child, 0)[1]:
-                break
-        os._exit(0)
+        name = _each_in_turn(action.choices)
+        return Namespace(**{**kept, action.dest: name, **vars(parsed(action.choices[name]))})
+    for listed in [each for each in parser._actions if _lists_subcommands(each)][:1]:
+        kept[listed.dest] = _each_in_turn(listed.choices or ())
     return Namespace(**kept)
+
+
+def _lists_subcommands(action: argparse.Action) -> bool:
+    """As `add_argument("task", choices=TASKS)` does."""
+    is_listed = action.choices and not action.type and all(type(each) is str for each in action.choices)
+    return bool(is_listed) and not action.option_strings and not action.nargs
+
+
+def _each_in_turn(subcommands: Iterable[str]) -> str:
+    watchdog.is_paused = True
+    for name in chosen(subcommands):
+        if not (child := os.fork()):
+            watchdog.start()
+            runtime.send(f"{runtime.CALLED}{name}\n")
+            return name
+        if os.waitpid(child, 0)[1]:
+            break
+    os._exit(0)
+
+
+def instead_of(function: Any, given: tuple[Any, ...]) -> Callable[[], Any] | None:
+    """For the libraries that make a command line of plain functions, and call one."""
+    name = f"{getattr(function, '__module__', '')}.{getattr(function, '__name__', '')}"
+    if name not in ("typer.main.run", "fire.core.Fire") or not given:
+        return None
+
+    def run() -> None:
+        offered = given[0]
+        if runtime.is_own_class(offered):
+            offered = offered(**callbacks.completed(offered, (), {}, False))
+        if not runtime.is_own(offered):
+            members = offered if type(offered) is dict else dict(inspect.getmembers(offered, inspect.ismethod))
+            offered = members[_each_in_turn(each for each in members if each[0] != "_")]
+        runtime.handlers.append(("'command'", offered))
+
+    return run
 
 
 def is_named(subcommand: str) -> bool:
@@ -55,11 +92,15 @@ def chosen(subcommands: Iterable[str]) -> list[str]:
 
 
 def value_of(default: Any, options: Iterable[str], convert: object = None) -> Any:
-    """Of the defaults, only the flags, the plain words and the image's own files are likely to be used."""
+    """Of the defaults, only the flags, the plain words, none at all and the image's own files are likely to be used."""
     if any(each in re.split(r"[\s=]", command) for each in options):
         return UNKNOWN
     if isinstance(default, (str, os.PathLike)) and os.path.isfile(default) and runtime.came_with_the_image(default):
         return default
     is_word = type(default) is str and _WORD.fullmatch(default) and convert in (None, str)
-    is_place = re.search("dir|path|file|folder|model|data|host|out|bucket", "".join(options))
+    is_place = re.search(
+        "dir|path|file|folder|model|data|host|out|bucket|input|source|src|ur[il]|dsn", "".join(options)
+    )
+    if default is None and not is_place and "".join(options).startswith("-"):
+        return runtime.missed(None)
     return default if type(default) is bool or (is_word and not is_place) else UNKNOWN

@@ -6,6 +6,7 @@ import argparse
 import ast
 import builtins
 import contextlib
+import functools
 import importlib
 import inspect
 import json
@@ -20,15 +21,26 @@ from multiprocessing import spawn
 from types import CodeType, MethodType, ModuleType
 from typing import Any, Callable, Iterator, List
 
-from . import answers, calls, command_lines, frameworks, parameters, placeholder, runtime, samples
-from .placeholder import UNKNOWN, is_own_caller, own
+from . import (
+    answers,
+    callbacks,
+    calls,
+    choices,
+    command_lines,
+    deployment,
+    frameworks,
+    parameters,
+    placeholder,
+    runtime,
+    samples,
+    views,
+    watchdog,
+)
+from .placeholder import UNKNOWN, Unknown, is_own_caller, own
 from .rewrite import CALLS, PLACEHOLDER, RUNTIME, rewritten
 
-_MADE_UP = {
-    r"(API_KEY|TOKEN|SECRET|PASSWORD|_USER|_USERNAME)$": "placeholder",
-    r"(^|_)((API|BASE|WEBHOOK|SERVICE|CALLBACK)_URL|ENDPOINT)$": "https://127.0.0.1:1",
-    r"(DB|DATABASE|SQL)_HOST$": "127.0.0.1",
-}
+_OF_A_TASK = re.compile(r"task'|'actor'")
+_OF_A_WORKER = re.compile(r"(^|[ /])(worker|dramatiq|huey_consumer)\b(?!s)")
 _UNGUARDED = (
     "RuntimeError: each process that this starts runs the script again, and dies here. "
     'Put the script\'s work under `if __name__ == "__main__":`.'
@@ -55,15 +67,32 @@ def main() -> None:
     os.dup2(runtime.errors, 2)
     own.update(plan["files"])
     calls.seconds_left, command_lines.command = plan["sampling"], plan["command"]
+    runtime.is_assumed = plan["is_assumed"]
     sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
     _intercept()
-    with contextlib.suppress(BaseException):
+    watchdog.start()
+    with _refusing():
         _enter(plan["kind"], plan["subject"])
     with contextlib.suppress(BaseException):
-        _find_views()
-    if runtime.handlers:
+        views.find()
+    with contextlib.suppress(BaseException):
         _serve(plan["command"])
+    with contextlib.suppress(BaseException):
+        watchdog.settle()
     os._exit(0)
+
+
+@contextlib.contextmanager
+def _refusing(is_relied_on: bool = True) -> Iterator[None]:
+    """Around code that may give up for want of what a deployment supplies. A handler then answers 503."""
+    try:
+        yield
+    except BaseException as error:
+        *_, (last, _) = traceback.walk_tb(error.__traceback__)
+        is_usage = isinstance(error, SystemExit) and bool(re.search("/(click|typer)/", last.f_code.co_filename))
+        status = getattr(error, "status_code", getattr(error, "code", 1))
+        if status == 503 or (is_relied_on and status not in (0, None) and not is_usage):
+            deployment.refuse()
 
 
 def _compiled(path: str) -> CodeType:
@@ -75,8 +104,8 @@ def _compiled(path: str) -> CodeType:
 
 
 def _intercept() -> None:
-    get_code, parse, variable = SourceFileLoader.get_code, argparse.ArgumentParser.parse_args, os.environ.get
-    lookup, prepare = type(os.environ).__getitem__, spawn.get_preparation_data
+    get_code, prepare = SourceFileLoader.get_code, spawn.get_preparation_data
+    parse, parse_known = argparse.ArgumentParser.parse_args, argparse.ArgumentParser.parse_known_args
 
     def own_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         is_own = os.path.normpath(loader.path) in own
@@ -85,20 +114,8 @@ def _intercept() -> None:
     def arguments(parser: argparse.ArgumentParser, *given: Any, **named: Any) -> Any:
         return command_lines.parsed(parser) if is_own_caller() else parse(parser, *given, **named)
 
-    def setting(key: str, default: Any = None) -> Any:
-        if key.endswith("_API_KEY") and not is_own_caller():  # a client is set up with any key
-            return variable(key, "placeholder")
-        is_open = key not in os.environ and is_own_caller() and _is_likely_set(key, default)
-        return UNKNOWN if is_open else variable(key, default)
-
-    def required(environment: Any, key: str) -> Any:
-        """A client is set up with any key and address. Nothing listens on this one."""
-        try:
-            return lookup(environment, key)
-        except KeyError:
-            if not is_own_caller() or runtime.is_caught(KeyError()):
-                raise
-            return next((value for name, value in _MADE_UP.items() if re.search(name, key)), UNKNOWN)
+    def known_arguments(parser: argparse.ArgumentParser, *given: Any, **named: Any) -> Any:
+        return (command_lines.parsed(parser), UNKNOWN) if is_own_caller() else parse_known(parser, *given, **named)
 
     def preparation(name: str) -> Any:
         """For a process that imports the main module anew, as every one does from Python 3.14 on."""
@@ -116,21 +133,14 @@ def _intercept() -> None:
     for holder, name, value in (
         (SourceFileLoader, "get_code", own_code),
         (argparse.ArgumentParser, "parse_args", arguments),
-        (os.environ, "get", setting),
-        (os, "getenv", setting),
+        (argparse.ArgumentParser, "parse_known_args", known_arguments),
+        (os.environ, "get", deployment.optional),
+        (os, "getenv", deployment.optional),
         (spawn, "get_preparation_data", preparation),
-        (type(os.environ), "__getitem__", required),
+        (type(os.environ), "__getitem__", deployment.required),
     ):
         setattr(holder, name, value)
     sys.addaudithook(runtime.audit)
-
-
-def _is_likely_set(key: str, default: Any) -> bool:
-    """A deployment is likely to set a variable whose default is a path, unless that is the image's or the system's."""
-    is_path = re.search(r"/|\.[a-z]", str(default)) and not re.search("HOSTS|ORIGINS|DOMAIN", key)
-    is_made_for_it = re.search("UPLOAD|CACHE|LOG|TE?MP|SPOOL", key) and os.path.isdir(str(default))
-    is_of_the_system = str(default).startswith(("/usr/share/", "/usr/bin/", "/usr/lib/"))
-    return bool(is_path) and not (is_made_for_it or is_of_the_system or runtime.came_with_the_image(default))
 
 
 def _enter(kind: str, subject: str) -> None:
@@ -150,58 +160,42 @@ def _enter(kind: str, subject: str) -> None:
         application.loader.import_default_modules()
 
 
-def _find_views() -> None:
-    """Django's are in a table, which it reads at the first request."""
-    waiting = (
-        list(importlib.import_module("django.urls").get_resolver().url_patterns) if "django" in sys.modules else []
-    )
-    for pattern in waiting:
-        waiting += getattr(pattern, "url_patterns", ())
-        view: Any = getattr(pattern, "callback", None)
-        methods = vars(view.view_class) if hasattr(view, "view_class") else {}
-        for each in filter(runtime.is_own, [view, *(methods[name] for name in ("get", "post") if name in methods)]):
-            runtime.handler(repr(f"/{pattern.pattern}"))(inspect.unwrap(each))
-        if template := getattr(view, "view_initkwargs", {}).get("template_name") or methods.get("template_name"):
-            _render(template)
-
-
-def _render(template: str) -> None:
-    """For a view that is all Django's own code."""
-    try:
-        importlib.import_module("django.template.loader").render_to_string(template)
-    except Exception as error:
-        if "No template names" in str(error):  # it includes one that its context names
-            return
-        urls = sys.modules[importlib.import_module("django.conf").settings.ROOT_URLCONF]
-        runtime.tell(compile("", str(urls.__file__), "exec"), 1, traceback.format_exc())
-
-
 def _serve(command: str) -> None:
     import asyncio
 
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
-    spaces = [each.__globals__ for _, each in runtime.handlers]
+    spaces = [getattr(each, "__globals__", {}) for _, each in runtime.handlers]
     spaces += [vars(each) for each in list(sys.modules.values()) if getattr(each, "__file__", None) in own]
 
     def finish(result: Any) -> Any:
         return loop.run_until_complete(result) if inspect.iscoroutine(result) else result
 
+    callbacks.run_what_is_left(finish)
     # The handlers may rely on the hooks, so none is run after one of those has refused.
-    with contextlib.suppress(BaseException):
-        contexts = list(_contexts(spaces))
+    with _refusing():
+        contexts = list(_contexts(spaces)) if runtime.handlers else []
         for context in contexts:
             state = finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
             parameters.of_requests["state"] = command_lines.Namespace(**state if type(state) is dict else {})
+        for hook in frameworks.hooks_of_requests():
+            with contextlib.suppress(BaseException):
+                parameters.dependency(hook, finish)
         for marks, function in list(_in_use(command)):
             runtime.send(f"{runtime.CALLED}{function.__name__}\n" * function.__name__.isidentifier())
-            with contextlib.suppress(BaseException):
-                frameworks.set_up(function, marks, command)
-            with contextlib.suppress(BaseException):
-                result = parameters.call(_bound(function, finish), finish, marks)
-                if refusal := answers.refusal_of_result(function, marks, result):
-                    _tell_of(function, refusal)
+            choices.call(functools.partial(_call, function, marks, command, finish))
             for lacked in frameworks.lacks(function, marks, command):
                 _tell_of(function, lacked)
+        choices.call_again()
+
+
+def _call(function: Callable[..., Any], marks: str, command: str, finish: parameters.Finish) -> None:
+    with contextlib.suppress(BaseException):
+        frameworks.set_up(function, marks, command)
+    with _refusing(runtime.is_command(marks)):
+        callbacks.leave(result := parameters.call(_bound(function, finish), finish, marks))
+        if refusal := answers.refusal_of_result(function, marks, result):
+            _tell_of(function, refusal)
+    callbacks.run_what_is_left(finish)
 
 
 def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
@@ -211,13 +205,13 @@ def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
         for marks, function in runtime.handlers
         if "'command'" in marks
     }
-    is_server = any(not runtime.is_command(marks) and "task'" not in marks for marks, _ in runtime.handlers)
+    is_server = any(not runtime.is_command(marks) and not _OF_A_TASK.search(marks) for marks, _ in runtime.handlers)
     named = command_lines.chosen(names.values()) if not is_server else command.replace("-", "_").split()
     for marks, function in runtime.handlers:
         if function in names:
             is_used = names[function] in named or len(names) == 1
-        elif "task'" in marks:
-            is_used = command_lines.is_named("worker") and not re.search(r" (-Q|--queues)", command)
+        elif _OF_A_TASK.search(marks):
+            is_used = bool(_OF_A_WORKER.search(command)) and not re.search(r" (-Q|--queues)", command)
         else:
             is_used = "'on_event'" not in marks and (bool(names) or not runtime.is_command(marks))
         yield from [(marks, function)] * is_used
@@ -227,8 +221,13 @@ def _contexts(spaces: list[dict[str, Any]]) -> Iterator[Any]:
     """What a handler runs in: a Starlette application's lifespan, or Flask's request."""
     flask = sys.modules.get("flask")
     for space in spaces if flask else ():
-        space.update({name: UNKNOWN for name, value in space.items() if value is getattr(flask, "request", None)})
+        space.update(
+            {name: Unknown(name="request") for name, value in space.items() if value is getattr(flask, "request", None)}
+        )
     yield from (each.test_request_context() for each in frameworks.instances("flask", "Flask"))
+    for application in frameworks.instances("aiohttp.web_app", "Application")[:1]:
+        parameters.of_requests["app"] = application
+        yield frameworks.start_of_aiohttp(application)
     for application in frameworks.instances("starlette.applications", "Starlette"):
         if not type(application).__module__.startswith("gradio"):
             parameters.of_requests["app"] = UNKNOWN if "app" in parameters.of_requests else application
@@ -236,13 +235,16 @@ def _contexts(spaces: list[dict[str, Any]]) -> Iterator[Any]:
 
 
 def _bound(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callable[..., Any]:
-    """A method gets a new instance, on which only the application's own constructor has run."""
-    owner = function.__globals__.get(function.__qualname__.rpartition(".")[0])
+    """A method gets the server's instance, or a new one on which only the application's own constructor has run."""
+    owner = function.__globals__.get(function.__qualname__.rpartition(".")[0]) if inspect.isfunction(function) else None
     if not isinstance(owner, type):
         return function
-    instance: Any = object.__new__(owner)
+    if (instance := callbacks.service_of(owner)) is not None:
+        return MethodType(function, instance)
+    instance = object.__new__(owner)
+    getattr(instance, "__dict__", {})["request"] = Unknown(name="request")
     if runtime.is_own(vars(owner).get("__init__")):
-        parameters.call(instance.__init__, finish)
+        parameters.call(MethodType(vars(owner)["__init__"], instance), finish, parameters.OF_NO_REQUEST)
     return MethodType(function, instance)
 
 

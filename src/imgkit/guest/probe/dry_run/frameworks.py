@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import importlib
 import inspect
@@ -9,7 +10,7 @@ import multiprocessing
 import re
 import sys
 from importlib.util import find_spec
-from typing import Any, Callable, Iterator
+from typing import Any, AsyncIterator, Callable, Iterator
 
 _NO_WEBSOCKETS = "uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
 _NO_ASYNC = "Flask cannot call an async view without asgiref. Install flask[async]."
@@ -19,6 +20,21 @@ def instances(module: str, name: str) -> list[Any]:
     """An application that a factory has made is in no module."""
     kind = getattr(sys.modules.get(module), name, None)
     return [each for each in gc.get_objects() if issubclass(type(each), kind)] if isinstance(kind, type) else []
+
+
+def hooks_of_requests() -> Iterator[Any]:
+    """What runs before a handler, though its signature does not say so."""
+    for application in instances("flask", "Flask"):
+        yield from (each for listed in application.before_request_funcs.values() for each in listed)
+    holders = (*instances("fastapi.routing", "APIRouter"), *instances("fastapi.routing", "APIRoute"))
+    yield from {id(each.dependency): each.dependency for one in holders for each in one.dependencies}.values()
+
+
+@contextlib.asynccontextmanager
+async def start_of_aiohttp(application: Any) -> AsyncIterator[None]:
+    application.freeze()
+    await application.startup()
+    yield
 
 
 def set_up(handler: Callable[..., Any], marks: str, command: str) -> None:

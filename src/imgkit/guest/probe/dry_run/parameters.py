@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import inspect
 import typing
+from enum import EnumMeta
 from typing import Any, Callable, Iterator
 
-from . import command_lines, frameworks, runtime
+from . import choices, command_lines, frameworks, records, runtime
 from .command_lines import Namespace
-from .placeholder import UNKNOWN, Unknown
+from .placeholder import UNKNOWN, Unknown, named
 
 Finish = Callable[[Any], Any]
+OF_NO_REQUEST = "constructor"
 
 # A request's attributes that are the same for all requests.
 of_requests: dict[str, Any] = {}
@@ -41,28 +43,43 @@ def _defaults_of_click(function: Callable[..., Any]) -> Iterator[tuple[str, Any]
     """They are in its decorators, and not in its signature."""
     commands = (each for each in frameworks.instances("click", "Command") if each.callback)
     for option in (one for each in commands if inspect.unwrap(each.callback) is function for one in each.params):
-        if not option.callback and not option.envvar and option.type.name in ("text", "boolean", "choice"):
-            default = option.default is True if getattr(option, "is_bool_flag", False) else option.default
+        default = option.default is True if getattr(option, "is_bool_flag", False) else option.default
+        default = None if "UNSET" in repr(default) else default
+        is_plain = option.type.name in ("text", "boolean", "choice") or default is None
+        if is_plain and not (
+            option.callback or option.envvar or option.required or option.multiple or option.nargs != 1
+        ):
             yield option.name, command_lines.value_of(default, (*option.opts, *option.secondary_opts))
 
 
 def _value(parameter: inspect.Parameter, hint: Any, finish: Finish, marks: str) -> Any:
     extras = (parameter.default, *getattr(hint, "__metadata__", ()))
-    for each in (each for each in extras if type(each).__name__ == "Depends"):
-        return _dependency(each.dependency or getattr(hint, "__origin__", hint), finish)
+    for each in (each for each in extras if type(each).__name__ in ("Depends", "Security")):
+        return dependency(each.dependency or getattr(hint, "__origin__", hint), finish)
     kind = getattr(hint, "__name__", "")
-    if kind in ("Request", "WebSocket") and of_requests:
-        return Unknown(attributes=of_requests)
+    if (kind in ("Request", "WebSocket") or parameter.name == "request") and of_requests:
+        return Unknown(attributes=of_requests, name="request")
     if not runtime.is_command(marks):
-        return UNKNOWN
+        is_injected = type(parameter.default).__name__ in ("Provide", "Dependency")
+        return UNKNOWN if is_injected or marks == OF_NO_REQUEST else _of_a_request(parameter.name, hint)
     option = "--" + parameter.name.replace("_", "-")
     default = parameter.default.default if type(parameter.default).__name__ == "OptionInfo" else parameter.default
     return _context if kind == "Context" else command_lines.value_of(default, [option])
 
 
-def _dependency(needed: Any, finish: Finish) -> Any:
+def _of_a_request(name: str, hint: Any) -> Any:
+    hint = hint.__origin__ if hasattr(hint, "__metadata__") else hint
+    offered = hint.__args__ if typing.get_origin(hint) is typing.Literal else hint if isinstance(hint, EnumMeta) else ()
+    value = records.of_kind(named(UNKNOWN, name), hint)
+    records.validate(hint, value)
+    chosen = choices.among(name, offered) if choices.name_for(name) else None
+    return chosen if chosen is not None else UNKNOWN if offered else value
+
+
+def dependency(needed: Any, finish: Finish) -> Any:
+    needed = needed.__call__ if runtime.is_own_class(type(needed)) and callable(needed) else needed
     is_class = isinstance(needed, type) and runtime.is_own(vars(needed).get("__init__"))
-    value = call(needed, finish) if is_class or runtime.is_own(needed) else UNKNOWN
+    value = call(needed, finish, OF_NO_REQUEST * is_class) if is_class or runtime.is_own(needed) else UNKNOWN
     _generators.append(value)  # or it would be closed before the handler runs
     if inspect.isasyncgen(value):
         return finish(_first(value))

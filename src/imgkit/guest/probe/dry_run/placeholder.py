@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import operator
 import sys
+from collections import OrderedDict, defaultdict
+from types import FunctionType, MappingProxyType
 from typing import Any, Callable, Iterator, NoReturn
+
+from . import choices
 
 WORD = "imgkit_sample"
 NO_SAMPLE: Any = object()
-_OPERATORS = "add sub mul matmul truediv floordiv mod and or xor eq ne lt le gt ge"
+_OPERATORS = "add sub mul matmul truediv floordiv mod and or xor lt le gt ge"
+_TABLES = (dict, set, frozenset, OrderedDict, defaultdict, MappingProxyType)
 
 own: set[str] = set()
 
@@ -36,23 +41,42 @@ class Unknown:
     """It never becomes text or a truth value, so no error can be about it. Libraries cannot take it for a duck.
 
     With `is_typical`, the real value is sure to be of the sample's type. Its `attributes` are known.
+    One with a `name` is a part of a request, about which the application gets the answers in `choices`.
     """
 
     __slots__ = ("_imgkit",)
-    __bool__ = __len__ = __iter__ = __contains__ = __str__ = __format__ = __fspath__ = __index__ = _undecided
+    __len__ = __iter__ = __contains__ = __str__ = __format__ = __fspath__ = __index__ = _undecided
     __repr__ = __hash__ = _undecided
     __array_ufunc__ = None  # so that NumPy leaves its operators to this class
 
-    def __init__(self, sample: Any = NO_SAMPLE, is_typical: bool = False, attributes: Any = ()) -> None:
-        object.__setattr__(self, "_imgkit", (sample, is_typical, attributes))
+    def __init__(self, sample: Any = NO_SAMPLE, is_typical: bool = False, attributes: Any = (), name: str = "") -> None:
+        object.__setattr__(self, "_imgkit", (sample, is_typical, attributes, name))
+
+    def __bool__(self) -> bool:
+        is_so = choices.answer(name_of(self), choices.TRUE) if name_of(self) and is_own_caller() else None
+        return _undecided() if is_so is None else is_so
+
+    def __eq__(self, other: object) -> Any:
+        is_so = _equals(self, other) if is_own_caller() else None
+        return _derived(operator.eq, self, other) if is_so is None else is_so
+
+    def __ne__(self, other: object) -> Any:
+        is_so = _equals(self, other) if is_own_caller() else None
+        return _derived(operator.ne, self, other) if is_so is None else not is_so
 
     def __getattr__(self, name: str) -> Any:
         if not is_own_caller() or name.startswith("__"):
             raise Undecided
-        return self._imgkit[2][name] if name in self._imgkit[2] else _derived(_attribute, self, name)
+        if name in self._imgkit[2]:
+            member = self._imgkit[2][name]
+            return member.__get__(self) if type(member) in (FunctionType, property) else member
+        if (chosen := as_chosen(self)) is not self:
+            return getattr(chosen, name, UNKNOWN)
+        return named(_derived(_attribute, self, name), name_of(self) and f"{name_of(self)}.{name}")
 
     def __getitem__(self, key: object) -> Any:
-        return _derived(operator.getitem, self, key)
+        part = name_of(self) and type(key) in (str, int) and f"{name_of(self)}.{key}"
+        return named(_derived(operator.getitem, self, key), part or "")
 
     def __setitem__(self, key: object, value: object) -> None:
         _derived(operator.setitem, self, key, value)
@@ -100,8 +124,43 @@ def is_typical(value: Unknown) -> bool:
     return bool(value._imgkit[1])
 
 
-def known(value: object) -> object:
-    return _undecided() if is_unknown(value) else value
+def name_of(value: Any) -> str:
+    return value._imgkit[3] if is_unknown(value) else ""
+
+
+def named(value: Any, name: str) -> Any:
+    is_input = is_unknown(value) and choices.name_for(name)
+    return Unknown(*value._imgkit[:3], name) if is_input else value  # type: ignore[call-arg]
+
+
+def as_chosen(value: Any) -> Any:
+    chosen = choices.value_of(name_of(value)) if name_of(value) else None
+    return value if chosen is None else chosen
+
+
+def key_in(table: Any, key: Any) -> Any:
+    """A request that looks something up in a table finds each of its entries in turn, and then none."""
+    if not name_of(key) or type(table) not in _TABLES:
+        return key
+    chosen = choices.among(name_of(key), sorted(table, key=str) if isinstance(table, (set, frozenset)) else table)
+    return chosen if chosen is not None else as_chosen(key)
+
+
+def _equals(value: Unknown, other: object) -> bool | None:
+    return choices.answer(name_of(value), other) if name_of(value) and choices.is_option(other) else None
+
+
+def known(value: object, other: object) -> object:
+    """For `value is other`, which cannot be overloaded."""
+    if not is_unknown(value):
+        return value
+    about = choices.NONE if other is None else other
+    is_so = (
+        choices.answer(name_of(value), about)
+        if name_of(value) and (other is None or choices.is_option(other))
+        else None
+    )
+    return _undecided() if is_so is None else other if is_so else value
 
 
 def unknowns_in(value: Any, depth: int = 4) -> list[Unknown]:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import copy
 import re
 from typing import Iterator, Sequence
 
 from ..module_source import HANDLER_OR_COMMAND, SERVING_METHOD, is_handler
-from .runtime import STAND_INS
+from . import guards
+from .guards import FUNCTIONS, SCOPES, own_scope
+from .stand_ins import STAND_INS
 
 RUNTIME, CALLS, PLACEHOLDER = "__imgkit__", "__imgkit_calls__", "__imgkit_placeholder__"
 _WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
-_EXITS = re.compile(r"(Call\(.*'exit'.*\[)?Constant\([1-9](, None)?\)(\].*)?")
 # Without these, what follows would look in the wrong place.
 _PREPARES = re.compile(
     r"'(chdir|putenv|addsitedir|meta_path|environ)'.*Store|'(chdir|putenv|addsitedir)'|'sys'.*'path'"
@@ -21,15 +23,11 @@ _ASKS_FOR_DEVICE = re.compile(r"'(is_available|device_count)'")
 # An expression with one of these can fail by itself, and one with any of the others cannot move into a lambda.
 _MAY_FAIL = (ast.Call, ast.BoolOp, ast.IfExp, ast.Subscript)
 _OF_ITS_SCOPE = re.compile(r"\b(Await|Yield|YieldFrom|NamedExpr)\(|id='(super|locals|vars|eval|exec)'|is_async=1")
-_OF_INPUT = re.compile(
-    r"(\w+_)?(df|data|body|payload|msg|(row|record|file|item|text|message|job|frame|image|doc|input|chunk)s?|paths|batch)"
-)
 _OF_A_GROUP = re.compile("group|callback")
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_SCOPES = (*_FUNCTIONS, ast.ClassDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def rewritten(tree: ast.Module) -> ast.Module:
+    guards.mark(tree)
     tree.body = _block(tree.body, None)
     return ast.fix_missing_locations(tree)
 
@@ -47,13 +45,11 @@ def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
     is_simple = not hasattr(node, "body") and not hasattr(node, "cases")
     calls = list(_sure_calls(node)) if is_simple else []
     methods = dict.fromkeys(name for each in calls for name in _names_of(each))
-    stand_ins = [_template(f"{RUNTIME}.stand_in({each!r})", node) for each in methods if each in STAND_INS]
-    # A function is entered though its arguments could not be unpacked.
-    starred = (each.func for each in calls if any(map(_is_starred, ast.iter_child_nodes(each))))
-    entered = (each.id for each in starred if isinstance(each, ast.Name))
-    recovery: list[ast.stmt] = [_attempt(_template(f"{RUNTIME}.enter({name})", node)) for name in entered]
-    recovery += (_template(f"{name} = {RUNTIME}.UNKNOWN", node) for name in dict.fromkeys(_assigned(node)))
-    recovery += [_template(leave, node)] if leave and _may_end(node) else []
+    stand_ins = [_template(f"{CALLS}.stand_ins.run({each!r})", node) for each in methods if each in STAND_INS]
+    recovery = [_template(f"{name} = {PLACEHOLDER}.UNKNOWN", node) for name in dict.fromkeys(_assigned(node))]
+    recovery += (_attempt(_forgotten(each)) for each in _assigned_attributes(node))
+    recovery += (_attempt(_doubted(each)) for each in guards.asked_by_refusal(node))
+    recovery += [_template(leave, node)] if leave and guards.may_end(node) else []
     prepares = is_simple and bool(_PREPARES.search(ast.dump(node)))
     wrapper = _attempt(node, prepares, *(_about(node) if is_simple else ()))
     node = _Expressions().visit(copy.deepcopy(node)) if is_simple and not prepares else _inside(node, leave)
@@ -70,10 +66,18 @@ def _attempt(node: ast.stmt, *about: object) -> ast.Try:
     return wrapper
 
 
+def _forgotten(target: ast.Attribute) -> ast.stmt:
+    return ast.copy_location(ast.Assign([copy.deepcopy(target)], _expression(f"{PLACEHOLDER}.UNKNOWN", target)), target)
+
+
+def _doubted(value: ast.expr) -> ast.stmt:
+    return ast.copy_location(ast.Expr(_call("doubt", copy.deepcopy(value))), value)
+
+
 def _names_of(call: ast.Call) -> Iterator[str]:
     """As STAND_INS has them."""
-    yield getattr(call.func, "attr", "")
     name = getattr(call.func, "attr", getattr(call.func, "id", ""))
+    yield from [name] * (name not in dir(builtins) or isinstance(call.func, ast.Attribute))
     yield from (f"{name}({each.arg})" for each in call.keywords if isinstance(getattr(each.value, "value", 0), str))
 
 
@@ -93,6 +97,9 @@ class _Expressions(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         prepared = _call("call", *map(self._part, (node.func, *node.args)))
         prepared.keywords = [ast.keyword(each.arg, self._part(each.value)) for each in node.keywords]
+        for each in (each for each in (*prepared.args, *prepared.keywords) if _is_starred(each)):
+            assert isinstance(each, (ast.Starred, ast.keyword))
+            each.value = _call("spread", each.value, ast.Constant(isinstance(each, ast.keyword)))
         return ast.copy_location(ast.Call(ast.copy_location(prepared, node), [], []), node)
 
     def _part(self, node: ast.expr) -> ast.expr:
@@ -102,10 +109,31 @@ class _Expressions(ast.NodeTransformer):
             return self.visit(node)  # type: ignore[no-any-return]
         if isinstance(node, ast.Attribute):  # a method that is absent fails the whole call
             return ast.copy_location(ast.Attribute(self._part(node.value), node.attr, node.ctx), node)
-        about, later = _expression(repr(_about(node)), node), _expression("lambda: 0", node)
-        assert isinstance(later, ast.Lambda)
-        later.body = self.visit(node)
-        return _call("part", later, about)
+        about = _expression(repr(_about(node)), node)
+        return _call("part", _later(self.visit(node)), about)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        holder, field = (node.slice, "value") if type(node.slice).__name__ == "Index" else (node, "slice")  # Python 3.8
+        if isinstance(node.ctx, ast.Load):
+            setattr(holder, field, _as_key(getattr(holder, field), node.value))
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        other = node.comparators[0]
+        if isinstance(node.ops[0], (ast.In, ast.NotIn)):
+            node.left = _as_key(node.left, other)
+        elif isinstance(node.ops[0], (ast.Is, ast.IsNot)):
+            known = _expression(f"{PLACEHOLDER}.known", node)
+            node.left = ast.copy_location(ast.Call(known, [node.left, other if _is_plain(other) else known], []), node)
+        return node
+
+    def visit_List(self, node: ast.List) -> ast.expr:
+        self.generic_visit(node)
+        for each in (each for each in node.elts if isinstance(each, ast.Starred) and isinstance(each.ctx, ast.Load)):
+            each.value = _call("each_of", each.value)
+        return node
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
         fields = [each for each in node.values if isinstance(each, ast.FormattedValue)]
@@ -138,6 +166,24 @@ class _Expressions(ast.NodeTransformer):
         return node
 
 
+def _later(value: ast.expr) -> ast.expr:
+    later = _expression("lambda: 0", value)
+    assert isinstance(later, ast.Lambda)
+    later.body = value
+    return later
+
+
+def _as_key(key: ast.expr, table: ast.expr) -> ast.expr:
+    if not isinstance(key, (ast.Name, ast.Attribute, ast.Subscript, ast.Call)) or not _is_plain(table):
+        return key
+    return ast.copy_location(ast.Call(_expression(f"{PLACEHOLDER}.key_in", key), [table, key], []), key)
+
+
+def _is_plain(node: ast.expr) -> bool:
+    """Whether it can be evaluated twice."""
+    return not any(isinstance(each, (ast.Call, ast.Await, ast.Yield, ast.NamedExpr)) for each in ast.walk(node))
+
+
 def _call(function: str, first: ast.expr, *more: ast.expr) -> ast.Call:
     return ast.copy_location(ast.Call(_expression(f"{CALLS}.{function}", first), [first, *more], []), first)
 
@@ -145,7 +191,7 @@ def _call(function: str, first: ast.expr, *more: ast.expr) -> ast.Call:
 def _sure_calls(node: ast.AST) -> Iterator[ast.Call]:
     """Those that no condition guards, the outermost first."""
     yield from [node] if isinstance(node, ast.Call) else []
-    if not isinstance(node, (*_SCOPES, ast.IfExp, ast.BoolOp, ast.Raise, ast.Assert)):
+    if not isinstance(node, (*SCOPES, ast.IfExp, ast.BoolOp, ast.Raise, ast.Assert)):
         for each in ast.iter_child_nodes(node):
             yield from _sure_calls(each)
 
@@ -154,12 +200,22 @@ def _with_an_item(body: list[ast.stmt]) -> list[ast.stmt]:
     """A worker's loop asks its queue for an item, and works only if it got one."""
     for before, node in zip(body, body[1:]):
         if isinstance(node, ast.If) and isinstance(before, ast.Assign):
-            is_none_test = isinstance(node.test, ast.Compare) and isinstance(node.test.ops[0], ast.IsNot)
-            tested = getattr(getattr(node.test, "left", None) if is_none_test else node.test, "id", None)
-            if tested in set(_assigned(before)):
-                is_unknown = _expression(f"{RUNTIME}.is_unknown({tested})", node)
-                node.test = ast.copy_location(ast.BoolOp(ast.Or(), [is_unknown, node.test]), node)
+            vars(node)["has_an_item"] = guards.presence(node.test)[0] in set(_assigned(before))
     return body
+
+
+def _if(node: ast.If, leave: str | None) -> ast.stmt:
+    """The input is taken to be there."""
+    (name, is_so), test = guards.presence(node.test), _decided(node.test)
+    is_assumed = guards.is_input(name) or getattr(node, "has_an_item", False)
+    if is_assumed and (is_so or node.orelse) and not isinstance(node.body[-1], (ast.Raise, ast.Continue)):
+        assumed = _expression(f"{is_so} if {PLACEHOLDER}.is_unknown({name}) else 0", node)
+        assert isinstance(assumed, ast.IfExp)
+        assumed.orelse, test = test, assumed if "NamedExpr" not in ast.dump(test) else test
+    elif getattr(node, "is_met_in_time", False) and not _OF_ITS_SCOPE.search(ast.dump(test)):
+        test = _call("is_met", _later(test))
+    node.test, node.body, node.orelse = test, _block(node.body, leave), _block(node.orelse, leave)
+    return node
 
 
 def _after_its_header(header: ast.expr, leave: str | None) -> tuple[ast.stmt, ast.expr]:
@@ -171,12 +227,12 @@ def _after_its_header(header: ast.expr, leave: str | None) -> tuple[ast.stmt, as
     return _statement(assignment, leave), _expression(name, header)
 
 
-def _for(node: ast.For, leave: str | None) -> ast.stmt:
+def _for(node: ast.For | ast.AsyncFor, leave: str | None) -> ast.stmt:
     is_listing = isinstance(node.iter, ast.Call)
     header, items = _after_its_header(node.iter, leave)
     unpacking = ast.copy_location(ast.Assign([node.target], _expression("_imgkit_item", node)), node)
-    body = _for_input(node.body, f"{RUNTIME}.is_unknown(_imgkit_item)")
-    node.iter = _call("items", items, ast.Constant(is_listing))
+    body = _for_input(node.body, f"{PLACEHOLDER}.is_unknown(_imgkit_item)")
+    node.iter = _call("items" if isinstance(node, ast.For) else "awaited_items", items, ast.Constant(is_listing))
     node.target, node.body = ast.Name("_imgkit_item", ast.Store()), _block([unpacking, *body], leave)
     return ast.copy_location(ast.If(ast.Constant(True), [header, node], []), node)
 
@@ -192,36 +248,40 @@ def _with(node: ast.With | ast.AsyncWith, leave: str | None) -> ast.stmt:
 
 
 def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
-    if isinstance(node, _FUNCTIONS):
+    if isinstance(node, FUNCTIONS):
         _function(node)
     elif isinstance(node, ast.ClassDef):
-        for method in (each for each in node.body if isinstance(each, _FUNCTIONS)):
+        for method in (each for each in node.body if isinstance(each, FUNCTIONS)):
             _function(method)
     elif isinstance(node, ast.If):
-        node.test, node.body, node.orelse = _decided(node.test), _block(node.body, leave), _block(node.orelse, leave)
+        return _if(node, leave)
     elif isinstance(node, ast.While):
         loop = _template("for __once__ in [0]:\n if 0: pass", node)
         assert isinstance(loop, ast.For)
         loop.body = [ast.If(_decided(node.test), _block(_with_an_item(_for_input(node.body, "True")), leave), [])]
         return loop
-    elif isinstance(node, ast.For):
+    elif isinstance(node, (ast.For, ast.AsyncFor)):
         return _for(node, leave)
     elif isinstance(node, (ast.With, ast.AsyncWith)):
         return _with(node, leave)
     elif isinstance(node, ast.Try):
-        kinds = (
-            _kinds(each, getattr(node, "is_for_input", "False")) for each in node.handlers if not _only_reports(each)
-        )
-        node.body = _catching(list(kinds), node.body, leave)
+        coping = (each for each in node.handlers if not guards.only_reports(each, node))
+        kinds = [_kinds(each, getattr(node, "is_for_input", "False")) for each in coping]
+        reports = [guards.gives_up(each) or guards.loses_the_work(each, node) for each in node.handlers]
+        node.body = _catching(kinds, node.body, leave)
         node.orelse, node.finalbody = _block(node.orelse, leave), _block(node.finalbody, leave)
-        for each in node.handlers:
-            each.body = _within(_expression(f"{RUNTIME}.mode('recovering')", each), each.body, leave)
+        for each, is_the_end in zip(node.handlers, reports):
+            report = [_template(f"{RUNTIME}.given_up()", each)] * is_the_end
+            each.body = [*report, *_within(_expression(f"{RUNTIME}.mode('recovering')", each), each.body, leave)]
+    for case in getattr(node, "cases", ()):
+        case.body = _block(case.body, leave)
     return node
 
 
 def _function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
     yields = any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(node))
-    node.body = _block(node.body, "return" if yields or node.name == "__init__" else f"return {RUNTIME}.UNKNOWN")
+    guards.mark(node)
+    node.body = _block(node.body, "return" if yields or node.name == "__init__" else f"return {PLACEHOLDER}.UNKNOWN")
     signature = f"def {node.name}({', '.join(each.arg for each in node.args.args)})"
     if is_handler(node, HANDLER_OR_COMMAND) or is_handler(node, _OF_A_GROUP) or SERVING_METHOD.match(signature):
         marks = " ".join(map(ast.dump, node.decorator_list))
@@ -242,9 +302,7 @@ def _catching(kinds: list[ast.expr], body: Sequence[ast.stmt], leave: str | None
 
 def _kinds(handler: ast.ExceptHandler, is_for_input: str) -> ast.expr:
     """A loop over the input that only logs each item's error does no work if every item fails."""
-    calls = {getattr(each.func, "attr", "") for each in ast.walk(handler) if isinstance(each, ast.Call)}
-    is_plain = all(isinstance(each, (ast.Expr, ast.AugAssign, ast.Continue)) for each in handler.body)
-    if _is_broad(handler) and is_plain and calls & {"exception", "error", "print_exc"}:
+    if guards.only_logs(handler):
         return _expression(f"() if {is_for_input} else Exception", handler)
     return handler.type or _expression("BaseException", handler)
 
@@ -256,49 +314,10 @@ def _for_input(body: list[ast.stmt], condition: str) -> list[ast.stmt]:
 
 
 def _decided(test: ast.expr) -> ast.expr:
-    """`is` cannot be overloaded, and there is no device here to ask."""
+    """There is no device here to ask."""
     if _ASKS_FOR_DEVICE.search(ast.dump(test)):
-        return _expression(f"{RUNTIME}.UNKNOWN", test)
-    compared = (each for each in ast.walk(test) if isinstance(each, ast.Compare))
-    for each in [each for each in compared if isinstance(each.ops[0], (ast.Is, ast.IsNot))]:
-        each.left = ast.Call(_expression(f"{PLACEHOLDER}.known", test), [each.left], [])
+        return _expression(f"{PLACEHOLDER}.UNKNOWN", test)
     return _Expressions().visit(test)  # type: ignore[no-any-return]
-
-
-def _only_reports(handler: ast.ExceptHandler) -> bool:
-    """Whether it takes any error, only to raise another, to exit or to answer with 500."""
-    last = handler.body[-1]
-    exits = _EXITS.fullmatch(ast.dump(getattr(last, "value", None) or last, annotate_fields=False))
-    return _is_broad(handler) and bool(isinstance(last, ast.Raise) or _has_status(last, (500,)) or exits)
-
-
-def _is_broad(handler: ast.ExceptHandler) -> bool:
-    return not handler.type or getattr(handler.type, "id", "") in ("Exception", "BaseException")
-
-
-def _may_end(node: ast.stmt) -> bool:
-    """What follows `if not enabled: return` may be meant never to run, unlike what follows a refusal of bad input."""
-    if isinstance(node, ast.If) and not node.orelse and _tests_for_input(node.test):
-        return False
-    returns = (each for each in _own_scope(node) if isinstance(each, ast.Return))
-    raises = (each for each in _own_scope(node) if isinstance(each, ast.Raise) and each is not node)
-    is_turned_off = any(_has_status(each, (403, 404, 501, 503)) for each in raises)
-    is_refusal = all(_has_status(each, (400, 415, 422, 500)) for each in returns)
-    return isinstance(node, ast.Return) or is_turned_off or not is_refusal
-
-
-def _tests_for_input(test: ast.expr) -> bool:
-    """As in `if not rows`, `if frame.empty` and `if message is None`."""
-    if isinstance(test, ast.Attribute):
-        return test.attr == "empty"
-    is_none = isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Is)
-    is_not = isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not)
-    tested = getattr(test, "operand", None) if is_not else getattr(test, "left", None) if is_none else None
-    return bool(_OF_INPUT.fullmatch(getattr(tested, "id", "")))
-
-
-def _has_status(node: ast.AST, codes: Sequence[int]) -> bool:
-    return any(isinstance(each, ast.Constant) and each.value in codes for each in ast.walk(node))
 
 
 def _waits(value: ast.expr) -> bool:
@@ -311,21 +330,19 @@ def _must_lead(node: ast.stmt) -> bool:
     return is_docstring or (isinstance(node, ast.ImportFrom) and node.module == "__future__")
 
 
-def _own_scope(node: ast.AST) -> Iterator[ast.AST]:
-    yield node
-    if not isinstance(node, _SCOPES):
-        for each in ast.iter_child_nodes(node):
-            yield from _own_scope(each)
-
-
 def _assigned(node: ast.AST) -> Iterator[str]:
-    for each in _own_scope(node):
-        if isinstance(each, (*_FUNCTIONS, ast.ClassDef)):
+    for each in own_scope(node):
+        if isinstance(each, (*FUNCTIONS, ast.ClassDef)):
             yield each.name
         elif isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
             yield each.id
         elif isinstance(each, ast.alias) and each.name != "*":
             yield each.asname or each.name.partition(".")[0]
+
+
+def _assigned_attributes(node: ast.AST) -> Iterator[ast.Attribute]:
+    stored = (each for each in own_scope(node) if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store))
+    return (each for each in stored if isinstance(node, (ast.Assign, ast.AnnAssign, ast.If)) and _is_plain(each))
 
 
 def _template(source: str, like: ast.AST) -> ast.stmt:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dis
+import functools
 import inspect
 import json
 import os
@@ -15,78 +16,52 @@ import traceback
 from types import CodeType, FrameType, TracebackType
 from typing import Any, Callable, Iterator
 
-from .placeholder import UNKNOWN, WORD, Undecided, is_unknown, own
+from .. import absent_parts
+from . import choices
+from .placeholder import UNKNOWN, WORD, Undecided, Unknown, is_unknown, own
 
 MARK, CALLED = "\x1eimgkit-failure ", "\x1eimgkit-called "
-_DISRUPTIVE = re.compile(r"(?i)shut|stop|quit|exit|kill|crash|restart|reload|reset|error|fail|debug|delete|clear")
+_DISRUPTIVE = re.compile(
+    r"(?i)(?<![a-z])(shut(down)?|stop|quit|exit|kill|crash|restart|reload|reset|error|fail(ure)?|debug|delete|clear)(?![a-z])"
+)
 _DELIBERATE = {"SystemExit", "HTTPException", "Abort", "Exit", "ClickException"}
 _MOST_FAILURES = 2000
 _HEADING = "Traceback (most recent call last):\n"
 _MISCALLED = re.compile(r"[\w.<>]+\(\) (missing \d+ required|takes .* positional arguments? but)")
+_TURNS_OFF = re.compile(r"Unavailable|NotImplemented|Unsupported|Disabled|Optional|Extra|Feature|\b(40[34]|50[13])\b")
+OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|nvidia|tensorrt|device|(?<![a-z])(npu|hip)")
+# A scalar may be of another type for other data, and an application adds its own names to a framework's objects.
+_TAKES_ANY_NAME = re.compile(r"'(numpy\.generic|(flask|starlette|aiohttp|werkzeug|celery)\.)")
 _STDERR_BYTES = 2000
 _BEGAN = time.time()
-_FRAME = "import pandas; pandas.DataFrame({'a': [1]})"
-_FORM = (
-    "import starlette.requests as r\nif not r.parse_options_header: raise ImportError('forms need python-multipart')"
-)
-_BCRYPT = (
-    "import passlib.hash\ntry: passlib.hash.bcrypt.get_backend()\n"
-    "except ValueError: raise ImportError('passlib does not work with this release of bcrypt: pin bcrypt<5')"
-)
-# Methods that load a back end only once they have real input. Where the module is in use, the code stands in for them.
-# Some do so only if a text is given for a keyword.
-STAND_INS = {
-    "to_parquet": ("pandas", f"{_FRAME}.to_parquet('/tmp/a.parquet')"),
-    "to_feather": ("pandas", f"{_FRAME}.to_feather('/tmp/a.feather')"),
-    "to_excel": ("pandas", f"{_FRAME}.to_excel('/tmp/a.xlsx')"),
-    "to_markdown": ("pandas", f"{_FRAME}.to_markdown()"),
-    "to_netcdf": ("xarray", "import xarray; xarray.Dataset().to_netcdf('/tmp/a.nc')"),
-    "apply_chat_template": ("transformers", "import jinja2"),
-    "from_pretrained(device_map)": ("transformers", "import accelerate"),
-    "pipeline(device_map)": ("transformers", "import accelerate"),
-    "form": ("starlette.requests", _FORM),
-    "hash": ("passlib.handlers.bcrypt", _BCRYPT),
-    "verify": ("passlib.handlers.bcrypt", _BCRYPT),
-}
-_WITH_SUCH_METHODS = {"polars", "datasets", "pyspark", "dask"}
-
 handlers: list[tuple[str, Callable[..., Any]]] = []
+# The programs that it has looked for in vain.
+sought: list[str] = []
 channel = errors = -1
 # Whether the code that runs may be for an optional package.
 is_optional = False
+# In a second dry run, after the application has refused to start, all that it missed may be there.
+is_assumed = has_missed = False
 _modes = threading.local()
 _written: set[str] = set()
 _databases: list[str] = []
-_entered: set[object] = set()
 _failures = 0
-
-
-def stand_in(method: str) -> None:
-    module, code = STAND_INS[method]
-    if module in sys.modules and not (method.startswith("to_") and _WITH_SUCH_METHODS & sys.modules.keys()):
-        try:
-            exec(code, {})
-        except Exception as error:
-            if errors_count(error):
-                frame = sys._getframe(1)
-                tell(frame.f_code, frame.f_lineno, traceback.format_exc(), is_sure=True)
 
 
 def is_own(function: object) -> bool:
     if is_unknown(function) or not callable(function):
         return False
-    return inspect.isfunction(plain := inspect.unwrap(function)) and plain.__code__.co_filename in own
+    function = function.func if isinstance(function, functools.partial) else function
+    plain = inspect.unwrap(function.__func__ if inspect.ismethod(function) else function)
+    return inspect.isfunction(plain) and plain.__code__.co_filename in own
 
 
-def enter(function: Any) -> None:
-    """Calls a function of the application's whose arguments could not be worked out."""
-    if is_own(function) and function not in _entered:
-        _entered.add(function)
-        with contextlib.suppress(TypeError, ValueError):  # a decorator may take other arguments than it shows
-            listed = inspect.signature(function).parameters.values()
-            function(
-                **{each.name: UNKNOWN for each in listed if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
-            )
+def is_own_class(kind: object) -> bool:
+    return type(kind) is not Unknown and isinstance(kind, type) and _file_of(kind) in own
+
+
+def _file_of(kind: type) -> str:
+    return vars(sys.modules.get(kind.__module__, sys)).get("__file__") or os.__file__
 
 
 def came_with_the_image(path: object) -> bool:
@@ -97,6 +72,13 @@ def came_with_the_image(path: object) -> bool:
                 return any(not name.lower().startswith((".", "readme")) for name in os.listdir(path))
             return os.path.getsize(path) > 0 and os.path.getmtime(path) < _BEGAN  # a library may write unseen
     return False
+
+
+def missed(value: Any) -> Any:
+    """`value` is what the application gets for a variable, an option or a file that is not there."""
+    global has_missed
+    has_missed = True
+    return UNKNOWN if is_assumed else value
 
 
 def is_disruptive(name: str) -> bool:
@@ -167,7 +149,17 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
     _, error, trace = sys.exc_info()
     assert error
     assert trace
-    if is_in("sampling") or (not isinstance(error, Undecided) and (is_caught(error) or _is_deliberate(error, trace))):
+    is_absent = isinstance(error, FileNotFoundError) and not is_absent_program(error) and not is_in("sampling")
+    if is_absent and not _is_deliberate(error, trace) and missed(None) is UNKNOWN:
+        return
+    if is_in("sampling") or (is_in("recovering") and "_imgkit_caught" in vars(error)):
+        raise error
+    if not isinstance(error, Undecided) and is_caught(error):
+        _is_deliberate(error, trace)
+        vars(error)["_imgkit_caught"] = True
+        raise error
+    if not isinstance(error, Undecided) and _is_deliberate(error, trace):
+        given_up()
         raise error
     if any(map(is_unknown, sys.path)):  # what follows would look in the wrong place
         os._exit(0)
@@ -183,6 +175,46 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
     _failures += 1
     if prepares or has_torn_an_import(error) or _failures > _MOST_FAILURES:
         os._exit(0)
+
+
+def given_up() -> None:
+    """Called while an error is handled that ends the work. It counts if it comes of absent software.
+
+    An application that expects a package to be absent, and has an answer for that, has turned a feature off.
+    """
+    error: Any = sys.exc_info()[1]
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    with contextlib.suppress(Exception, Undecided):
+        root, said = chain[-1], said_by(chain[-1])
+        is_expected = isinstance(root, ImportError) or vars(root).get("_imgkit_deliberate")
+        has_status = any(hasattr(error, each) for each in ("status_code", "status", "description"))
+        is_offered = not (is_optional or choices.described() or (has_status and root is error and "500" not in said))
+        is_off = _TURNS_OFF.search(f"{type(error).__name__} {vars(error)}") or (is_expected and not is_offered)
+        if is_expected and any(each in said for each in sought[-1:]):
+            mark_sure(root)
+        is_told = "_imgkit_sure" in vars(root) or absent_parts.is_told_in(said) or is_absent_program(root)
+        if (
+            is_told
+            and not OF_A_DEVICE.search(said)
+            and not is_off
+            and errors_count(error)
+            and getattr(error, "code", 1) not in (0, None)
+        ):
+            frames = (each for one in reversed(chain) for each in traceback.walk_tb(one.__traceback__))
+            _note(root, *next(each for each in frames if each[0].f_code.co_filename in own))
+
+
+def is_absent_program(error: BaseException | None) -> bool:
+    frames = traceback.extract_tb(error.__traceback__) if isinstance(error, FileNotFoundError) else []
+    return any(each.name == "_execute_child" for each in frames[-1:]) and WORD not in str(error)
+
+
+def said_by(error: BaseException) -> str:
+    if type(error).__name__ == "CalledProcessError":
+        return errors_of(error) or "nothing"
+    return "".join(traceback.format_exception_only(type(error), error)).strip()
 
 
 def failed_within(error: Exception, place: FrameType) -> None:
@@ -203,11 +235,11 @@ def has_torn_an_import(error: BaseException) -> bool:
 
 
 def lacks_method(error: BaseException) -> bool:
-    """Whether an installed library's class has no such name. A scalar may be of another type for other data."""
+    """Whether an installed library's class has no such name."""
     kind, name = type(getattr(error, "obj", None)), getattr(error, "name", "")
-    path = vars(sys.modules.get(kind.__module__, sys)).get("__file__") or os.__file__
+    path = _file_of(kind)
     is_installed = path not in own and ("-packages/" in path or not path.startswith(os.path.dirname(os.__file__)))
-    return is_installed and not hasattr(kind, name) and "numpy.generic" not in str(kind.__mro__)
+    return is_installed and not hasattr(kind, name) and not _TAKES_ANY_NAME.search(str(kind.__mro__))
 
 
 def _is_miscalled(error: BaseException) -> bool:
@@ -282,8 +314,16 @@ def tell_in_words(code: CodeType, line: int, error: str) -> None:
 
 
 def tell(code: CodeType, line: int, said: str, path: str = "", is_sure: bool = False) -> None:
-    fields = [code.co_name, f"{code.co_filename}, line {line}", said, path, path in _written, is_sure]
-    send(MARK + json.dumps(fields) + "\n")
+    fields = [
+        code.co_name,
+        f"{code.co_filename}, line {line}",
+        said,
+        path,
+        path in _written,
+        is_sure,
+        choices.described(),
+    ]
+    send((MARK + json.dumps(fields) + "\n") * (not choices.is_in_doubt()))
 
 
 def send(text: str) -> None:

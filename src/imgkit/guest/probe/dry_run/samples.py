@@ -18,7 +18,7 @@ FOLDER = f"/tmp/{WORD}"
 _MOST_FIELDS, _SIDE, _RATE = 200, 32, 16000
 
 # Each of these runs of candidates differ in their kind of file, so an error that one shares does not come of the input.
-OF_EVERY_KIND = (slice(0, 3), slice(1, 5))
+OF_EVERY_KIND = (slice(0, 3), slice(1, 6), slice(7, 11), slice(11, 15))
 
 # The names in the application's code. A sample table has a column for each, so that the code finds the ones it wants.
 fields: dict[str, None] = {}
@@ -30,9 +30,10 @@ def candidates(function: Any) -> Iterator[Any]:
     if "excel" in getattr(function, "__name__", "").lower():
         yield from [_path("xlsx", _workbook())] * 3
     yield WORD
-    contents = {"csv": _table(), "json": _record(), "png": _picture(), "wav": _sound()}
+    contents = {"csv": _table(), "json": _record(), "png": _picture(), "wav": _sound(), "pdf": _page()}
     yield from (_path(suffix, data) for suffix, data in contents.items())
-    yield from (FOLDER, contents["png"], contents["json"], *map(io.BytesIO, list(contents.values())[1:]), [WORD], 1)
+    bare = [contents[each] for each in ("png", "json", "wav", "pdf")]
+    yield from (FOLDER, *bare, *map(io.BytesIO, bare), [WORD], 1)
 
 
 def features_of(method: Any) -> int:
@@ -81,6 +82,19 @@ def _sound() -> bytes:
         sound.setparams((1, 2, _RATE, 0, "NONE", ""))
         sound.writeframes(bytes(_RATE // 2))
     return data.getvalue()
+
+
+def _page() -> bytes:
+    objects = (
+        "/Type/Catalog/Pages 2 0 R",
+        "/Type/Pages/Kids[3 0 R]/Count 1",
+        "/Type/Page/Parent 2 0 R/MediaBox[0 0 72 72]",
+    )
+    text, table = "%PDF-1.4\n", "xref\n0 4\n0000000000 65535 f \n"
+    for number, each in enumerate(objects, 1):
+        table += f"{len(text):010} 00000 n \n"
+        text += f"{number} 0 obj\n<<{each}>>\nendobj\n"
+    return f"{text}{table}trailer\n<</Size 4/Root 1 0 R>>\nstartxref\n{len(text)}\n%%EOF\n".encode()
 
 
 def _workbook() -> bytes:

@@ -26,9 +26,6 @@ _NAMED_MODULE = re.compile(
     r"""(?:ROOT_URLCONF *=|\binclude\(|DJANGO_SETTINGS_MODULE["'],|uvicorn\.run\(\s*(?:app=)?) *["']([\w.]+)"""
 )
 _NAMED_TASKS = re.compile(r"(?:\b(?:include|imports) *= *|(autodiscover_tasks)\()[\[(]([^\])]*)")
-_GIVES_A_HANDLER = re.compile(
-    r"urlpatterns|Interface\(|\.click\(|Route\(|add_(api_route|route|url_rule|post)|web\.post"
-)
 # Where a package lists the names that it has dropped.
 _DROPPED = {"numpy": "package:numpy/_expired_attrs_2_0.py"}
 
@@ -70,7 +67,6 @@ class Application(NamedTuple):
     imports: tuple[Imported, ...] = ()
     extensions: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
-    has_handlers: bool = False
     lists_files: bool = False
     loads_by_name: bool = False
 
@@ -117,16 +113,8 @@ def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tup
         tuple(dict.fromkeys(each for each in imports if each.when <= latest)),
         tuple(each.path for each in graph.reached.values() if each.path.endswith(".so") and each.when <= CALLED),
         files,
-        any(map(_has_handlers, texts)),
         any(map(_LISTS_FILES.search, texts)),
         any(map(_LOADS_BY_NAME.search, texts)),
-    )
-
-
-def _has_handlers(text: str) -> bool:
-    decorators = re.findall(r"(?m)^\s*@(?:\w+\.)*(\w+)", text)
-    return any(map(module_source.HANDLER_OR_COMMAND.fullmatch, decorators)) or bool(
-        module_source.SERVING_METHOD.search(text) or _GIVES_A_HANDLER.search(text)
     )
 
 

@@ -333,7 +333,7 @@ class _Following:
                 before = self.environment
                 self._python_script(python, script, [], own, CALLED if name in launchers.ON_DEMAND else ALWAYS)
                 self.environment = before
-        module = launchers.tasks(arguments) if name == "celery" else ""
+        module = launchers.tasks(name, arguments)
         # It may also end in a name, for which celery has its own search.
         for each in (module, f"{module}.celery") if module else ():
             if self._status(posixpath.join(launch.cwd, each.replace(".", "/") + ".py")):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import itertools
 import json
 import os
 import re
@@ -10,6 +12,7 @@ from typing import NamedTuple, Sequence
 
 from .. import process
 from ..dry_run.calls import BEGUN, ENDED
+from ..dry_run.deployment import REFUSED
 from ..dry_run.runtime import CALLED, MARK
 from ..live import Live
 from ..read.data_files import MODEL_SUFFIX
@@ -19,11 +22,11 @@ _START = (
     f"import sys; sys.path.append({FOLDER!r}); from {__name__.rsplit('.', 2)[0]}.dry_run import driver; driver.main()"
 )
 _METRICS = "PROMETHEUS_MULTIPROC_DIR"
-_OUTPUT_BYTES, _MOST_FAILURES, _SAMPLING_SECONDS = 16 << 20, 2000, 4
+_OUTPUT_BYTES, _MOST_FAILURES, _MOST_FILES, _SAMPLING_SECONDS = 16 << 20, 2000, 400, 4
 _INSTALLS = re.compile(r"(?:pip3?|apt-get|apt|conda|uv)\W{1,5}(?:install|add|sync)|locale-gen")
 _FETCHES = re.compile(r"(?i)download|urlretrieve|extractall|unpack_archive|\b(?:clone|wget|curl|gsutil|s3)\b")
 _OF_DATA = re.compile(r"FileNotFoundError|NLTK Downloader|\[E050\]")
-_OF_THE_DRY_RUN = re.compile(r"(?m)^(?:Name|UnboundLocal)Error|partially initialized")
+_OF_THE_DRY_RUN = re.compile(r"(?m)^(?:Name|UnboundLocal)Error|partially initialized|\.probe\.dry_run\.")
 # What a deployment commonly mounts into an application's folder, or what is made at run time.
 _OF_A_DEPLOYMENT = re.compile(r"(?i)conf|settings|secret|credential|token\b|\.(?:env|pem|key|crt)$")
 _COMES_LATER = re.compile(_OF_A_DEPLOYMENT.pattern + r"|^/(?:var/)?tmp/|/\.?(?:data|inputs?|outputs?|uploads?|cache)/")
@@ -33,7 +36,7 @@ class Failure(NamedTuple):
     """`path` is the file that the error names, and `filled` are the folders above it that are the image's own.
 
     With `is_sure`, all that the call got was imgkit's or the image's, so the error needs no known wording.
-    An absent file that `may_come_later` is told of only if it is a model.
+    An absent file that `may_come_later` is told of only if it is a model. `given` is what the request chose.
     """
 
     function: str
@@ -43,6 +46,7 @@ class Failure(NamedTuple):
     filled: tuple[str, ...] = ()
     is_sure: bool = False
     may_come_later: bool = False
+    given: str = ""
 
 
 class Findings(NamedTuple):
@@ -72,25 +76,46 @@ def gather(fields: Sequence[object], timeout: float) -> Findings | None:
     text = "\n".join([before, *map(files.text, plan.files)])
     if _INSTALLS.search(before) or re.search(r"""["']pip["']|pip install["' ]*[{+]|os\.system""", text):
         return None
-    output = _run(plan, _SAMPLING_SECONDS, timeout)
-    if output.count(BEGUN) > output.count(ENDED):  # a sample ended it early
-        output += _run(plan, 0, timeout)
-    found = {}
-    for line in re.findall(f"{MARK}(.*)\n", output):
-        function, place, said, path, is_written, is_sure = json.loads(line)
+    plan = plan._replace(files=_with_their_packages(plan.files))
+    text = "\n".join([before, *map(files.text, plan.files)])
+    output = first = _sampled(plan, timeout, False)
+    if REFUSED in first:
+        output += _sampled(plan, timeout, True)
+    found: dict[object, Failure] = {}
+    for line in re.finditer(f"{MARK}(.*)\n", output):
+        function, place, said, path, is_written, is_sure, given = json.loads(line[1])
+        if line.start() > len(first) and _OF_DATA.search(said) and "_execute_child" not in said:
+            continue  # it was only assumed to be there
+        if "Missing staticfiles manifest" in said and "collectstatic" in text:
+            continue
         is_open = _may_come_later(said, path, is_written, text, plan)
         is_told = not is_open or (re.search(MODEL_SUFFIX, path) and not is_written and not _FETCHES.search(text))
         if is_told and not _is_of_the_dry_run(said, text, plan.files):
-            found[place, said[-200:], is_sure] = Failure(
-                function, place, said[-20_000:], path, _filled(path), is_sure, is_open
-            )
+            failure = Failure(function, place, said[-20_000:], path, _filled(path), is_sure, is_open, given)
+            found.setdefault((place, said[-200:], is_sure), failure)
     called = dict.fromkeys(re.findall(f"{CALLED}(.*)\n", output))
     return Findings(tuple(found.values())[:_MOST_FAILURES], tuple(called))
 
 
-def _run(plan: Plan, sampling: float, timeout: float) -> str:
-    argv, asked = [sys.executable, "-B", "-c", _START], json.dumps({**plan._asdict(), "sampling": sampling}).encode()
-    return process.run(argv, dict(os.environ), timeout, _OUTPUT_BYTES, asked, plan.folder).stdout
+def _with_their_packages(files: Sequence[str]) -> tuple[str, ...]:
+    """A module that is imported by its name is the application's too."""
+    folders = {os.path.dirname(each) for each in files if each.endswith("/__init__.py")}
+    tops = sorted(each for each in folders if os.path.dirname(each) not in folders)
+    more = (path for top in tops for path in glob.iglob(glob.escape(top) + "/**/*.py", recursive=True))
+    wanted = (each for each in more if not re.search(r"/(tests?|migrations)/|/test_", each.rpartition("-packages")[2]))
+    return tuple(dict.fromkeys([*files, *itertools.islice(wanted, _MOST_FILES)]))
+
+
+def _sampled(plan: Plan, timeout: float, is_assumed: bool) -> str:
+    """If a sample ends it early, it is made again with none."""
+    output = ""
+    for sampling in (_SAMPLING_SECONDS, 0):
+        asked = json.dumps({**plan._asdict(), "sampling": sampling, "is_assumed": is_assumed}).encode()
+        argv = [sys.executable, "-B", "-c", _START]
+        output += process.run(argv, dict(os.environ), timeout, _OUTPUT_BYTES, asked, plan.folder).stdout
+        if output.count(BEGUN) == output.count(ENDED):
+            break
+    return output
 
 
 def _is_of_the_dry_run(said: str, text: str, files: Sequence[str]) -> bool:

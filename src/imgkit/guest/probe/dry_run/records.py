@@ -1,0 +1,36 @@
+"""The application's own dataclasses and pydantic models. Their fields are unknown, but their methods are not."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from typing import Any
+
+from . import runtime
+from .placeholder import UNKNOWN, Unknown, is_unknown, name_of
+
+
+def members(maker: Any) -> dict[str, Any]:
+    """`maker` is such a class, or a class method that pydantic gives it. One with subclasses may be abstract."""
+    kind: Any = maker.__self__ if inspect.ismethod(maker) and not runtime.is_own(maker) else maker
+    if not runtime.is_own_class(kind) or type.__subclasses__(kind):
+        return {}
+    listed = {name: each for base in reversed(kind.__mro__) for name, each in vars(base).items()}
+    if not {"__dataclass_fields__", "__pydantic_fields__", "__fields__"} & listed.keys():
+        return {}
+    plain = {name: each for name, each in listed.items() if inspect.isfunction(each) or type(each) is property}
+    return {name: each for name, each in plain.items() if runtime.is_own(getattr(each, "fget", each))}
+
+
+def of_kind(value: Any, maker: Any) -> Any:
+    own = members(maker) if is_unknown(value) else {}
+    return Unknown(attributes=own, name=name_of(value)) if own else value
+
+
+def validate(kind: Any, value: Unknown) -> None:
+    """As pydantic would, before a handler is called."""
+    listed = vars(kind).get("__pydantic_decorators__") if runtime.is_own_class(kind) else None
+    for each in (*listed.field_validators.values(), *listed.model_validators.values()) if listed else ():
+        with contextlib.suppress(Exception):
+            count = len(inspect.signature(each.func).parameters)
+            each.func(*[UNKNOWN if inspect.ismethod(each.func) else value] * count)

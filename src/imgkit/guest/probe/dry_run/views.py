@@ -1,0 +1,54 @@
+"""The handlers that no decorator marks: Django's views, and the methods of a framework's view classes."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import sys
+import traceback
+from typing import Any, Callable
+
+from . import runtime
+
+_BASES = {"flask.views": "View", "tornado.web": "RequestHandler", "starlette.endpoints": "HTTPEndpoint"}
+_METHODS = ("get", "post", "put", "patch", "create", "list", "retrieve", "update")
+
+
+def find() -> None:
+    waiting = [vars(sys.modules[module])[name] for module, name in _BASES.items() if module in sys.modules]
+    for kind in waiting:
+        waiting += kind.__subclasses__()
+        for each in filter(runtime.is_own, map(vars(kind).get, _METHODS[:4])):
+            runtime.handler(kind.__name__)(inspect.unwrap(each))
+    _find_djangos()
+
+
+def _find_djangos() -> None:
+    """They are in a table, which it reads at the first request."""
+    waiting = (
+        list(importlib.import_module("django.urls").get_resolver().url_patterns) if "django" in sys.modules else []
+    )
+    for pattern in waiting:
+        waiting += getattr(pattern, "url_patterns", ())
+        view: Any = getattr(pattern, "callback", None)
+        methods = vars(getattr(view, "view_class", getattr(view, "cls", object)))
+        for each in filter(
+            runtime.is_own,
+            [view, *(methods[name] for name in (*_METHODS, *getattr(view, "actions", {}).values()) if name in methods)],
+        ):
+            runtime.handler(repr(f"/{pattern.pattern}"))(inspect.unwrap(each))
+        if template := getattr(view, "view_initkwargs", {}).get("template_name") or methods.get("template_name"):
+            _render(importlib.import_module("django.template.loader").render_to_string, template)
+        if getattr(pattern, "app_name", "") == "admin":
+            _render(importlib.import_module("django.templatetags.static").static, "admin/css/base.css")
+
+
+def _render(render: Callable[[str], object], subject: str) -> None:
+    """For a view that is all Django's own code."""
+    try:
+        render(subject)
+    except Exception as error:
+        if "No template names" in str(error):  # it includes one that its context names
+            return
+        urls = sys.modules[importlib.import_module("django.conf").settings.ROOT_URLCONF]
+        runtime.tell(compile("", str(urls.__file__), "exec"), 1, traceback.format_exc())
