@@ -1,16 +1,12 @@
 """What running an application's handlers with no input finds, and what it must not take for a fault."""
 
-import os
 import textwrap
 
 import pytest
-from support import downloads
+from support.dry_runs import error_of
 from support.images import observed, results, unique
 
-from imgkit import api, vendors
-from imgkit.facts.error_causes import Setting
-from imgkit.guest.probe.run import dry_run
-from imgkit.verify.trial.dry_run import death_of
+from imgkit import api
 
 HEAD = "import argparse, functools, json, os, pathlib, pickle, subprocess, sys, time, zoneinfo\n"
 FASTAPI = "from fastapi import *\napp = FastAPI()\n"
@@ -21,21 +17,12 @@ STALE = b"cjson\nGone\n."
 
 @pytest.fixture
 def found(tmp_path, monkeypatch):
-    """The error that counts, if any. A source with no `app` is a script."""
+    """The error that counts, if any."""
     (tmp_path / "model.pkl").write_bytes(STALE)
     (tmp_path / "vocab.txt").symlink_to("../blobs/1")
 
     def run(source, packages=(), script="", command="uvicorn"):
-        if packages:
-            monkeypatch.setenv("PYTHONPATH", str(downloads.installed("-".join(packages), *packages)))
-        (path := tmp_path / "main.py").write_text(HEAD + source)
-        entry = ("app", "main:app") if "\napp = " in source else ("script", str(path))
-        (start := tmp_path / "start").write_text(script)
-        plan = [*entry, [str(path)], [str(tmp_path)], str(tmp_path), command, [str(start)]]
-        setting = Setting(vendors.builtin(), os.environ, str(tmp_path))
-        findings = dry_run.gather(plan, 120)
-        deaths = (death_of(each, setting, lambda _: "") for each in (findings.failures if findings else ()))
-        return next((each.said for each in deaths if each), "")
+        return error_of(tmp_path, monkeypatch, HEAD + source, packages, script, command)
 
     return run
 

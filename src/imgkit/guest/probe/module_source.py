@@ -24,9 +24,10 @@ _HANDLER = re.compile(r"get|post|put|patch|delete|route|api_route|websocket|on_e
 HANDLER_OR_COMMAND = re.compile(
     _HANDLER.pattern + "|api_view|(shared_|periodic_|db_)?task|actor|subscriber|scheduled_job|command"
 )
-# Of gRPC's servicers, and of the handlers of http.server, Tornado, Flask-RESTful and Falcon.
+# Of gRPC's servicers, and of the handlers of http.server, Tornado, Flask-RESTful, Falcon, MQTT and watchdog.
 SERVING_METHOD = re.compile(
-    r"def (?:\w+\(self, \w+(?::[^,]+)?, context\b|do_(?:GET|POST|PUT)\(|post\(self\)|on_post\(self)"
+    r"def (?:\w+\(self, \w+(?::[^,]+)?, context\b|do_(?:GET|POST|PUT)\(|post\(self\)"
+    r"|on_(?:post|message|created|closed)\()"
 )
 _CATCHES_IMPORTS = re.compile(r"ImportError|ModuleNotFoundError|'Exception'|BaseException|OSError|FileNotFoundError")
 _RUNS_PROGRAM = ("run", "Popen", "call", "check_call", "check_output")

@@ -20,7 +20,7 @@ _MOST_ITEMS = 100
 _TAKES_A_HANDLER = re.compile(
     r"(Chat)?Interface|click|Route|add_(api_route|route|url_rule|get|post|job)|post|put|basic_consume|subscribe|do"
 )
-_TAKES_A_SERVICE = re.compile(r"add_\w+_to_server|add_route")
+_TAKES_A_SERVICE = re.compile(r"add_\w+_to_server|add_route|schedule")
 _SENDS_A_STREAM = re.compile(r"\w*Response|stream_with_context")
 # These call a function with the arguments that follow it.
 _PASSES_ON = re.compile(r"add_task|submit|call_soon\w*|to_thread|run_in_threadpool|spawn|start_background_task")

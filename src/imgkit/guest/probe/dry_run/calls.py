@@ -10,6 +10,7 @@ import dataclasses
 import functools
 import inspect
 import itertools
+import json
 import linecache
 import os
 import re
@@ -89,7 +90,7 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     if given and _LOADS.fullmatch(name) and not is_own and runtime.came_with_the_image(given[0]):
         return functools.partial(_load, function, given, named)
     if isinstance(function, type) and not given and any(each.__name__ == "BaseSettings" for each in function.__mro__):
-        return functools.partial(_settings, function, named)
+        return functools.partial(deployment.settings, function, named)
     return functools.partial(function, *given, **named)
 
 
@@ -172,9 +173,12 @@ def items(iterable: Any, is_listing: bool) -> Iterator[Any]:
         yield placeholder.named(Unknown(first), name_of(iterable) and f"{name_of(iterable)}.0")
         return
     is_empty = True
-    for each in itertools.islice(iterable, _MOST_ITEMS):
-        is_empty = False
-        yield each
+    try:
+        for each in itertools.islice(iterable, _MOST_ITEMS):
+            is_empty = False
+            yield each
+    except Undecided:
+        is_listing = True
     yield from [UNKNOWN] * (is_listing and is_empty)
 
 
@@ -186,25 +190,10 @@ async def awaited_items(iterable: Any, _: bool) -> AsyncIterator[Any]:
             yield each
 
 
-def each_of(iterable: Any) -> Any:
-    """For a comprehension."""
-    return items(iterable, False) if is_unknown(iterable) else iterable
-
-
-def _settings(kind: Any, named: dict[str, Any]) -> Any:
-    """The fields that only a deployment sets are placeholders, and the rest keep their values."""
-    try:
-        return kind(**named)
-    except ValueError as error:
-        errors: list[Any] = getattr(error, "errors", list)()
-        unset = [each["loc"][0] for each in errors if each["type"].endswith("missing") and len(each["loc"]) == 1]
-        if not unset:
-            raise
-    fields = getattr(kind, "model_fields", {})
-    is_address = {name: re.search("(?i)url|dsn", f"{name} {fields.get(name)}") for name in unset}
-    made = kind(**named, **{name: f"http://{WORD}" if is_address[name] else "1" for name in unset})
-    vars(made).update({name: UNKNOWN for name in fields if name in unset or fields[name].alias in unset})
-    return made if fields else UNKNOWN
+def each_of(iterable: Any, parts: int = 0) -> Any:
+    """For a comprehension, which may unpack each item into `parts`."""
+    listed = items(iterable, False) if is_unknown(iterable) else iterable
+    return (unpacked(each, parts) for each in listed) if parts else listed
 
 
 def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
@@ -220,9 +209,14 @@ def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
 
 def _of_input(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
     """What a method of a request gives, or what is only read out of it, is a part of the request too."""
-    result, first = _with_unknowns(function, given, named, sys._getframe(1)), name_of(given[0]) if given else ""
+    place = sys._getframe(1)
+    result, first = _with_unknowns(function, given, named, place), name_of(given[0]) if given else ""
     if name_of(function):
-        return placeholder.named(result, choices.name_of_result(name_of(function), given))
+        name = choices.name_of_result(name_of(function), given)
+        default = choices.among(name, given[1:2]) if name and name_of(function).endswith(".get") else None
+        return placeholder.named(result, name) if default is None else default
+    if function is json.loads and not first and choices.pick and not re.search(r"read\w*\(|open\(", _line(place)):
+        return placeholder.named(result, "message")
     result = records.of_kind(result, function)
     is_read = first and not is_unknown(function) and _ONLY_READS.fullmatch(getattr(function, "__name__", ""))
     return (
@@ -262,7 +256,7 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
     if type(getattr(function, "__self__", None)).__name__ == "ProcessPoolExecutor":
         function.__self__.submit(int)  # it starts its processes for its first task
     # The application's own code never gets a sample, since its conditions would go by that.
-    line = linecache.getline(place.f_code.co_filename, place.f_lineno)
+    line = _line(place)
     if callbacks.run_instead(name, line, given, named) or not callable(function):
         return UNKNOWN
     if runtime.is_own(function) or records.members(function):
@@ -285,6 +279,10 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
         keeps_type = keeps_type and (not is_method or is_of_one_package(sample, function.__self__))
         return Unknown(sample, keeps_type or bool(is_prediction and type(sample).__module__ == "numpy"))
     return UNKNOWN
+
+
+def _line(place: FrameType) -> str:
+    return linecache.getline(place.f_code.co_filename, place.f_lineno)
 
 
 def _is_array(value: Unknown) -> bool:

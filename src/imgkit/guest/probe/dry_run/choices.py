@@ -24,6 +24,9 @@ _KEEPS_THE_WORD = re.compile(r"\.(lower|casefold|[lr]?strip)$")
 
 # None while a handler has its first call, in which every question stays open.
 _answers: dict[Question, bool] | None = None
+# A script cannot be called again. While one runs, this returns once for each of some options, in a process of its own.
+pick: Callable[[list[str]], str] | None = None
+_picked: dict[str, str] = {}
 _is_asked = False
 _doubted: list[object] = []
 _open: list[Callable[[], object]] = []
@@ -59,11 +62,14 @@ def answer(name: str, about: object) -> bool | None:
 
 
 def value_of(name: str) -> Any:
-    return next((about for (of, about), is_so in _items() if of == name and is_so and is_option(about)), None)
+    chosen = (about for (of, about), is_so in _items() if of == name and is_so and is_option(about))
+    return next(chosen, _picked.get(name))
 
 
-def among(name: str, options: Iterable[object]) -> Any:
+def among(name: str, options: Iterable[Any]) -> Any:
     listed = list(filter(is_option, options))[:_MOST_OPTIONS]
+    if pick and name not in _picked and (words := [each for each in listed if isinstance(each, str)]):
+        _picked[name] = pick(words)
     return next((each for each in listed if answer(name, each)), None)
 
 

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import argparse
+import enum
 import inspect
 import os
 import re
 from typing import Any, Callable, Iterable
 
-from . import callbacks, runtime, watchdog
-from .placeholder import UNKNOWN
+from . import callbacks, deployment, runtime, watchdog
+from .placeholder import UNKNOWN, named
 
 _MOST_SUBCOMMANDS = 6
 # A word that is no path, address or device.
 _WORD = re.compile(r"(?i)(?!cuda|gpu|npu|nccl|localhost|auto)[a-z][\w-]*")
+
+_NAMES_WORK = re.compile(r"job|task|command|action|step|stage|pipeline|report")
 
 # The image's command, with the scripts that lead to the program.
 command = ""
@@ -28,25 +31,34 @@ def parsed(parser: argparse.ArgumentParser) -> Any:
     """It returns once for each subcommand, in a process of its own."""
     actions = (each for each in parser._actions if each.default != argparse.SUPPRESS)
     kept = {
-        each.dest: UNKNOWN if each.required else value_of(each.default, each.option_strings, each.type)
+        each.dest: _required(each) if each.required else value_of(each.default, each.option_strings, each.type)
         for each in actions
     }
     kept.update({name: each for name, each in parser._defaults.items() if callable(each)})
     for action in (each for each in parser._actions if isinstance(each, argparse._SubParsersAction)):
-        name = _each_in_turn(action.choices)
+        name = each_in_turn(action.choices)
         return Namespace(**{**kept, action.dest: name, **vars(parsed(action.choices[name]))})
     for listed in [each for each in parser._actions if _lists_subcommands(each)][:1]:
-        kept[listed.dest] = _each_in_turn(listed.choices or ())
+        kept[listed.dest] = each_in_turn(listed.choices or ())
     return Namespace(**kept)
+
+
+def _required(action: argparse.Action) -> Any:
+    return named(UNKNOWN, action.dest) if names_work(action.dest, action.option_strings) else UNKNOWN
+
+
+def names_work(name: str, options: Iterable[str]) -> bool:
+    """Whether an argument may choose what to do, as a subcommand does."""
+    return bool(_NAMES_WORK.search(name)) or not "".join(options).startswith("-")
 
 
 def _lists_subcommands(action: argparse.Action) -> bool:
     """As `add_argument("task", choices=TASKS)` does."""
     is_listed = action.choices and not action.type and all(type(each) is str for each in action.choices)
-    return bool(is_listed) and not action.option_strings and not action.nargs
+    return bool(is_listed and action.required) and names_work(action.dest, action.option_strings) and not action.nargs
 
 
-def _each_in_turn(subcommands: Iterable[str]) -> str:
+def each_in_turn(subcommands: Iterable[str]) -> str:
     watchdog.is_paused = True
     for name in chosen(subcommands):
         if not (child := os.fork()):
@@ -70,7 +82,7 @@ def instead_of(function: Any, given: tuple[Any, ...]) -> Callable[[], Any] | Non
             offered = offered(**callbacks.completed(offered, (), {}, False))
         if not runtime.is_own(offered):
             members = offered if type(offered) is dict else dict(inspect.getmembers(offered, inspect.ismethod))
-            offered = members[_each_in_turn(each for each in members if each[0] != "_")]
+            offered = members[each_in_turn(each for each in members if each[0] != "_")]
         runtime.handlers.append(("'command'", offered))
 
     return run
@@ -86,9 +98,9 @@ def chosen(subcommands: Iterable[str]) -> list[str]:
     An image that names none offers all, though some may want an optional package.
     """
     names = list(subcommands)
-    named = list(filter(is_named, names))
-    runtime.is_optional |= not named and len(names) > 1
-    return named or [each for each in names if not runtime.is_disruptive(each)][:_MOST_SUBCOMMANDS]
+    given = list(filter(is_named, names))
+    runtime.is_optional |= not given and len(names) > 1
+    return given or [each for each in names if not runtime.is_disruptive(each)][:_MOST_SUBCOMMANDS]
 
 
 def value_of(default: Any, options: Iterable[str], convert: object = None) -> Any:
@@ -97,10 +109,11 @@ def value_of(default: Any, options: Iterable[str], convert: object = None) -> An
         return UNKNOWN
     if isinstance(default, (str, os.PathLike)) and os.path.isfile(default) and runtime.came_with_the_image(default):
         return default
-    is_word = type(default) is str and _WORD.fullmatch(default) and convert in (None, str)
+    is_of_the_system = deployment.OF_THE_SYSTEM.search("".join(options).upper())
+    is_word = type(default) is str and (_WORD.fullmatch(default) or is_of_the_system) and convert in (None, str)
     is_place = re.search(
         "dir|path|file|folder|model|data|host|out|bucket|input|source|src|ur[il]|dsn", "".join(options)
     )
     if default is None and not is_place and "".join(options).startswith("-"):
         return runtime.missed(None)
-    return default if type(default) is bool or (is_word and not is_place) else UNKNOWN
+    return default if isinstance(default, (bool, enum.Enum)) or (is_word and not is_place) else UNKNOWN

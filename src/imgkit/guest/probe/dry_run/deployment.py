@@ -8,7 +8,7 @@ import re
 from typing import Any, Callable, Iterator
 
 from . import runtime
-from .placeholder import UNKNOWN, is_own_caller, is_unknown
+from .placeholder import UNKNOWN, WORD, is_own_caller, is_unknown
 
 REFUSED = "\x1eimgkit-refused\n"
 _MADE_UP = {
@@ -18,6 +18,8 @@ _MADE_UP = {
 }
 # A deployment changes the host in such an address, and leaves the driver.
 _NAMES_A_DRIVER = re.compile(r"(postgresql|mysql|mariadb|mssql|oracle)(\+\w+)?://")
+# These name a part of the system, or of the application, whatever their values look like.
+OF_THE_SYSTEM = re.compile(r"(?<![A-Z])(TZ|(TIME)?ZONE|LOCALE|BIN|BINARY|BACKEND|CLASS|FONT)$")
 LOOKS_FOR_A_FILE = re.compile(r"exists|is_?file|is_?dir|r?glob")
 
 _get, _lookup = os.environ.get, type(os.environ).__getitem__
@@ -46,13 +48,42 @@ def required(environment: Any, key: str) -> Any:
         raise
 
 
+def is_set(environment: Any, key: str) -> bool:
+    """Stands in for `key in os.environ`."""
+    try:
+        return _lookup(environment, key) is not None
+    except KeyError:
+        return bool(runtime.missed(False)) if is_own_caller() else False
+
+
+def settings(kind: Any, named: dict[str, Any]) -> Any:
+    """Of pydantic. The fields that only a deployment fills are placeholders, and the rest keep their values."""
+    fields, unset = getattr(kind, "model_fields", {}), []
+    try:
+        made = kind(**named)
+    except ValueError as error:
+        errors: list[Any] = getattr(error, "errors", list)()
+        wanting = [each["loc"][0] for each in errors if re.search("missing$|^path_not", each["type"]) and each["loc"]]
+        if not wanting:
+            raise
+        if not fields:
+            return UNKNOWN
+        unset = [name for name, each in fields.items() if name in wanting or each.validation_alias in wanting]
+        values = {name: f"http://{WORD}" if re.search("(?i)url|dsn", name) else "1" for name in unset}
+        space = {"__annotations__": dict.fromkeys(unset, Any), "__module__": kind.__module__, **values}
+        made = type(kind)(kind.__name__, (kind,), space)(**named)
+    empty = {name: each for name, each in vars(made).items() if each is None or (type(each) is str and not each)}
+    vars(made).update({name: runtime.missed(each) for name, each in empty.items()}, **dict.fromkeys(unset, UNKNOWN))
+    return made
+
+
 def exists(look: Callable[[], Any]) -> Any:
-    """`look` gives whether a file is there, or the files that match."""
+    """`look` gives whether a file is there, or the files that match. A cluster would fill an empty folder."""
     found = look()
     if isinstance(found, Iterator):
         first = list(itertools.islice(found, 1))
-        return itertools.chain(first, found) if first else runtime.missed(found)
-    return runtime.missed(found) if found is False or (type(found) is list and not found) else found
+        return itertools.chain(first, found) if first else UNKNOWN
+    return UNKNOWN if type(found) is list and not found else runtime.missed(found) if found is False else found
 
 
 def refuse() -> None:
@@ -65,5 +96,7 @@ def _is_likely_set(key: str, default: Any) -> bool:
     text = str(default)
     is_path = re.search(r"/|\.[a-z]", text) and not re.search("HOSTS|ORIGINS|DOMAIN", key)
     is_made_for_it = re.search("UPLOAD|CACHE|LOG|TE?MP|SPOOL", key) and os.path.isdir(text)
-    is_kept = text.startswith(("/usr/share/", "/usr/bin/", "/usr/lib/")) or _NAMES_A_DRIVER.match(text)
+    is_a_name = (not text.startswith(("/", ".")) or "/bin/" in text) and "://" not in text
+    is_of_the_system = text.startswith(("/usr/share/", "/usr/bin/", "/usr/lib/"))
+    is_kept = is_of_the_system or _NAMES_A_DRIVER.match(text) or (is_a_name and OF_THE_SYSTEM.search(key))
     return bool(is_path) and not (is_made_for_it or is_kept or runtime.came_with_the_image(default))

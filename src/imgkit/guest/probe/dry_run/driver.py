@@ -36,7 +36,7 @@ from . import (
     views,
     watchdog,
 )
-from .placeholder import UNKNOWN, Unknown, is_own_caller, own
+from .placeholder import UNKNOWN, Unknown, is_own_caller, named, own
 from .rewrite import CALLS, PLACEHOLDER, RUNTIME, rewritten
 
 _OF_A_TASK = re.compile(r"task'|'actor'")
@@ -53,7 +53,11 @@ class _Arguments(List[str]):
     """sys.argv, of which the application's own code knows only the program's name."""
 
     def __getitem__(self, at: Any) -> Any:
-        return UNKNOWN if at != 0 and is_own_caller() else super().__getitem__(at)
+        return (
+            named(UNKNOWN, "argv" * (type(at) is int or at.start == 1))
+            if at != 0 and is_own_caller()
+            else super().__getitem__(at)
+        )
 
     def __len__(self) -> int:
         return len(UNKNOWN) if is_own_caller() else super().__len__()
@@ -71,8 +75,10 @@ def main() -> None:
     sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
     _intercept()
     watchdog.start()
+    choices.pick = command_lines.each_in_turn
     with _refusing():
         _enter(plan["kind"], plan["subject"])
+    choices.pick = None
     with contextlib.suppress(BaseException):
         views.find()
     with contextlib.suppress(BaseException):
@@ -111,11 +117,11 @@ def _intercept() -> None:
         is_own = os.path.normpath(loader.path) in own
         return _compiled(os.path.normpath(loader.path)) if is_own else get_code(loader, name)
 
-    def arguments(parser: argparse.ArgumentParser, *given: Any, **named: Any) -> Any:
-        return command_lines.parsed(parser) if is_own_caller() else parse(parser, *given, **named)
+    def arguments(parser: argparse.ArgumentParser, *given: Any, **more: Any) -> Any:
+        return command_lines.parsed(parser) if is_own_caller() else parse(parser, *given, **more)
 
-    def known_arguments(parser: argparse.ArgumentParser, *given: Any, **named: Any) -> Any:
-        return (command_lines.parsed(parser), UNKNOWN) if is_own_caller() else parse_known(parser, *given, **named)
+    def known_arguments(parser: argparse.ArgumentParser, *given: Any, **more: Any) -> Any:
+        return (command_lines.parsed(parser), UNKNOWN) if is_own_caller() else parse_known(parser, *given, **more)
 
     def preparation(name: str) -> Any:
         """For a process that imports the main module anew, as every one does from Python 3.14 on."""
@@ -137,6 +143,7 @@ def _intercept() -> None:
         (os.environ, "get", deployment.optional),
         (os, "getenv", deployment.optional),
         (spawn, "get_preparation_data", preparation),
+        (type(os.environ), "__contains__", deployment.is_set),
         (type(os.environ), "__getitem__", deployment.required),
     ):
         setattr(holder, name, value)
@@ -242,7 +249,9 @@ def _bound(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callab
     if (instance := callbacks.service_of(owner)) is not None:
         return MethodType(function, instance)
     instance = object.__new__(owner)
-    getattr(instance, "__dict__", {})["request"] = Unknown(name="request")
+    is_of_http_server = hasattr(owner, "send_response")
+    for name in ("request", *("path", "headers", "rfile", "wfile") * is_of_http_server):
+        getattr(instance, "__dict__", {})[name] = Unknown(name=name)
     if runtime.is_own(vars(owner).get("__init__")):
         parameters.call(MethodType(vars(owner)["__init__"], instance), finish, parameters.OF_NO_REQUEST)
     return MethodType(function, instance)

@@ -136,6 +136,12 @@ def presence(test: ast.expr) -> tuple[str, bool]:
     return getattr(getattr(test, "target", test), "id", ""), True
 
 
+def is_switch(test: ast.expr) -> bool:
+    text = ast.dump(test)
+    is_of_settings = any(map(_OF_SETTINGS.fullmatch, re.findall(r"Attribute\(value=Name\(id='(\w+)'", text)))
+    return bool(_OF_A_SWITCH.search(text)) or (is_of_settings and not re.search(r"ops=\[[LG]tE?\(", text))
+
+
 def is_input(name: str) -> bool:
     return bool(_OF_INPUT.fullmatch(name))
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-import typing
-from enum import EnumMeta
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from . import choices, command_lines, frameworks, records, runtime
 from .command_lines import Namespace
@@ -23,57 +21,62 @@ _generators: list[Any] = []
 
 def call(function: Callable[..., Any], finish: Finish, marks: str = "") -> Any:
     """`finish` awaits a result. `marks` is the text of the function's decorators."""
-    hints: dict[str, Any] = {}
-    with contextlib.suppress(Exception):
-        hints = typing.get_type_hints(function, include_extras=True)
     listed = inspect.signature(function).parameters.values()
     listed_ones = [each for each in listed if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    given = {each.name: _value(each, hints.get(each.name, each.annotation), finish, marks) for each in listed_ones}
-    if runtime.is_command(marks):
-        given.update((name, value) for name, value in _defaults_of_click(function) if name in given)
-    for each in listed_ones[:1]:
-        if "'pass_obj'" in marks:
-            given[each.name] = UNKNOWN if _context.obj is None else _context.obj
-        elif "'pass_context'" in marks:
-            given[each.name] = _context
+    given = {each.name: _value(each, _hint(function, each), finish, marks) for each in listed_ones}
+    commands = (
+        (each for each in frameworks.instances("click", "Command") if each.callback)
+        if runtime.is_command(marks)
+        else ()
+    )
+    for command in (each for each in commands if inspect.unwrap(each.callback) is function):
+        options = {each.name: each for each in command.params}
+        shared = _context if "'pass_context'" in marks else UNKNOWN if _context.obj is None else _context.obj
+        given = {name: _of_click(options[name]) if name in options else shared for name in given}
     return finish(function(**given))
 
 
-def _defaults_of_click(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
-    """They are in its decorators, and not in its signature."""
-    commands = (each for each in frameworks.instances("click", "Command") if each.callback)
-    for option in (one for each in commands if inspect.unwrap(each.callback) is function for one in each.params):
-        default = option.default is True if getattr(option, "is_bool_flag", False) else option.default
-        default = None if "UNSET" in repr(default) else default
-        is_plain = option.type.name in ("text", "boolean", "choice") or default is None
-        if is_plain and not (
-            option.callback or option.envvar or option.required or option.multiple or option.nargs != 1
-        ):
-            yield option.name, command_lines.value_of(default, (*option.opts, *option.secondary_opts))
+def _hint(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
+    """One that is a text, and names what only a function or a type checker sees, stays that text."""
+    with contextlib.suppress(Exception):
+        if isinstance(parameter.annotation, str):
+            return eval(parameter.annotation, inspect.unwrap(function).__globals__)
+    return parameter.annotation
+
+
+def _of_click(option: Any) -> Any:
+    """Its default is in its decorator, and not in the signature."""
+    offered = getattr(option.type, "choices", ())
+    if offered and option.required and command_lines.names_work(option.name, option.opts) and option.nargs == 1:
+        return choices.among(option.name, command_lines.chosen(map(str, offered))) or UNKNOWN
+    default = option.default is True if getattr(option, "is_bool_flag", False) else option.default
+    default = None if "UNSET" in repr(default) else default
+    is_plain = option.type.name in ("text", "boolean", "choice") or default is None
+    if not is_plain or option.callback or option.envvar or option.required or option.multiple or option.nargs != 1:
+        return UNKNOWN
+    return command_lines.value_of(default, (*option.opts, *option.secondary_opts))
 
 
 def _value(parameter: inspect.Parameter, hint: Any, finish: Finish, marks: str) -> Any:
     extras = (parameter.default, *getattr(hint, "__metadata__", ()))
     for each in (each for each in extras if type(each).__name__ in ("Depends", "Security")):
         return dependency(each.dependency or getattr(hint, "__origin__", hint), finish)
-    kind = getattr(hint, "__name__", "")
+    kind = hint if isinstance(hint, str) else getattr(hint, "__name__", "")
     if (kind in ("Request", "WebSocket") or parameter.name == "request") and of_requests:
         return Unknown(attributes=of_requests, name="request")
     if not runtime.is_command(marks):
         is_injected = type(parameter.default).__name__ in ("Provide", "Dependency")
-        return UNKNOWN if is_injected or marks == OF_NO_REQUEST else _of_a_request(parameter.name, hint)
+        return UNKNOWN if is_injected or marks == OF_NO_REQUEST else _of_a_request(parameter, hint)
     option = "--" + parameter.name.replace("_", "-")
     default = parameter.default.default if type(parameter.default).__name__ == "OptionInfo" else parameter.default
     return _context if kind == "Context" else command_lines.value_of(default, [option])
 
 
-def _of_a_request(name: str, hint: Any) -> Any:
+def _of_a_request(parameter: inspect.Parameter, hint: Any) -> Any:
     hint = hint.__origin__ if hasattr(hint, "__metadata__") else hint
-    offered = hint.__args__ if typing.get_origin(hint) is typing.Literal else hint if isinstance(hint, EnumMeta) else ()
-    value = records.of_kind(named(UNKNOWN, name), hint)
+    value = records.of_kind(named(UNKNOWN, parameter.name), hint)
     records.validate(hint, value)
-    chosen = choices.among(name, offered) if choices.name_for(name) else None
-    return chosen if chosen is not None else UNKNOWN if offered else value
+    return records.offered(value, hint, getattr(parameter.default, "default", parameter.default))
 
 
 def dependency(needed: Any, finish: Finish) -> Any:

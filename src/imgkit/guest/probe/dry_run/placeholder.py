@@ -6,7 +6,7 @@ import operator
 import sys
 from collections import OrderedDict, defaultdict
 from types import FunctionType, MappingProxyType
-from typing import Any, Callable, Iterator, NoReturn
+from typing import Any, Callable, Iterator, Mapping, NoReturn
 
 from . import choices
 
@@ -142,6 +142,8 @@ def key_in(table: Any, key: Any) -> Any:
     """A request that looks something up in a table finds each of its entries in turn, and then none."""
     if not name_of(key) or type(table) not in _TABLES:
         return key
+    if choices.pick and not (isinstance(table, Mapping) and all(map(callable, table.values()))):
+        return as_chosen(key)  # a script is followed only into the code that it dispatches to
     chosen = choices.among(name_of(key), sorted(table, key=str) if isinstance(table, (set, frozenset)) else table)
     return chosen if chosen is not None else as_chosen(key)
 

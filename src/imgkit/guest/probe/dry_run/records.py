@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import typing
+from enum import EnumMeta
 from typing import Any
 
-from . import runtime
-from .placeholder import UNKNOWN, Unknown, is_unknown, name_of
+from . import choices, runtime
+from .placeholder import UNKNOWN, Unknown, is_unknown, name_of, named
 
 
 def members(maker: Any) -> dict[str, Any]:
@@ -24,7 +26,18 @@ def members(maker: Any) -> dict[str, Any]:
 
 def of_kind(value: Any, maker: Any) -> Any:
     own = members(maker) if is_unknown(value) else {}
+    fields = vars(maker).get("__pydantic_fields__", {}) if name_of(value) and runtime.is_own_class(maker) else {}
+    for name, field in fields.items():
+        part = named(UNKNOWN, f"{name_of(value)}.{name}")
+        own[name] = property(lambda _, part=part, field=field: offered(part, field.annotation, field.default))  # type: ignore[misc]
     return Unknown(attributes=own, name=name_of(value)) if own else value
+
+
+def offered(value: Any, hint: Any, default: object) -> Any:
+    """A part of a request is each value that its type lists, or else its default."""
+    listed = hint.__args__ if typing.get_origin(hint) is typing.Literal else hint if isinstance(hint, EnumMeta) else ()
+    chosen = choices.among(name_of(value), listed or [default]) if name_of(value) else None
+    return chosen if chosen is not None else UNKNOWN if listed else value
 
 
 def validate(kind: Any, value: Unknown) -> None:

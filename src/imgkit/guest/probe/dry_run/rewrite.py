@@ -147,7 +147,8 @@ class _Expressions(ast.NodeTransformer):
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         self.generic_visit(node)
-        node.iter = node.iter if node.is_async else _call("each_of", node.iter)
+        node.iter = node.iter if node.is_async else _call("each_of", node.iter, ast.Constant(_parts_of(node.target)))
+        node.ifs = list(map(_met, node.ifs))
         return node
 
     def visit_ListComp(self, node: ast.ListComp) -> ast.expr:
@@ -156,14 +157,24 @@ class _Expressions(ast.NodeTransformer):
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
         self.generic_visit(node)
-        parts = getattr(node.targets[0], "elts", ())
-        if parts and not node.targets[1:] and not any(map(_is_starred, parts)):
-            node.value = _call("unpacked", node.value, ast.Constant(len(parts)))
+        if (parts := _parts_of(node.targets[0])) and not node.targets[1:]:
+            node.value = _call("unpacked", node.value, ast.Constant(parts))
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
         node.value = node.value and self.visit(node.value)
         return node
+
+
+def _parts_of(target: ast.expr) -> int:
+    parts = getattr(target, "elts", ())
+    return 0 if any(map(_is_starred, parts)) else len(parts)
+
+
+def _met(test: ast.expr) -> ast.expr:
+    """It holds if it cannot be decided, unless it looks like a switch."""
+    is_left = _OF_ITS_SCOPE.search(ast.dump(test)) or guards.is_switch(test)
+    return test if is_left else _call("is_met", _later(test))
 
 
 def _later(value: ast.expr) -> ast.expr:
@@ -212,8 +223,8 @@ def _if(node: ast.If, leave: str | None) -> ast.stmt:
         assumed = _expression(f"{is_so} if {PLACEHOLDER}.is_unknown({name}) else 0", node)
         assert isinstance(assumed, ast.IfExp)
         assumed.orelse, test = test, assumed if "NamedExpr" not in ast.dump(test) else test
-    elif getattr(node, "is_met_in_time", False) and not _OF_ITS_SCOPE.search(ast.dump(test)):
-        test = _call("is_met", _later(test))
+    elif getattr(node, "is_met_in_time", False):
+        test = _met(test)
     node.test, node.body, node.orelse = test, _block(node.body, leave), _block(node.orelse, leave)
     return node
 
@@ -258,7 +269,7 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
     elif isinstance(node, ast.While):
         loop = _template("for __once__ in [0]:\n if 0: pass", node)
         assert isinstance(loop, ast.For)
-        loop.body = [ast.If(_decided(node.test), _block(_with_an_item(_for_input(node.body, "True")), leave), [])]
+        loop.body = [ast.If(_met(_decided(node.test)), _block(_with_an_item(_for_input(node.body, "True")), leave), [])]
         return loop
     elif isinstance(node, (ast.For, ast.AsyncFor)):
         return _for(node, leave)

@@ -32,6 +32,10 @@ _TURNS_OFF = re.compile(r"Unavailable|NotImplemented|Unsupported|Disabled|Option
 OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|nvidia|tensorrt|device|(?<![a-z])(npu|hip)")
 # A scalar may be of another type for other data, and an application adds its own names to a framework's objects.
 _TAKES_ANY_NAME = re.compile(r"'(numpy\.generic|(flask|starlette|aiohttp|werkzeug|celery)\.)")
+_OF_THE_NETWORK = re.compile(
+    r"Connect(ion)?(Error|Timeout)'|gaierror|\.URLError|NoBrokersAvailable|ServerSelectionTimeout|MaxRetryError"
+    r"|(psycopg2?|pymysql\.err|kombu\.exceptions)\.OperationalError"
+)
 _STDERR_BYTES = 2000
 _BEGAN = time.time()
 handlers: list[tuple[str, Callable[..., Any]]] = []
@@ -152,6 +156,8 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
     is_absent = isinstance(error, FileNotFoundError) and not is_absent_program(error) and not is_in("sampling")
     if is_absent and not _is_deliberate(error, trace) and missed(None) is UNKNOWN:
         return
+    if _OF_THE_NETWORK.search(str(type(error).__mro__)) and not is_in("sampling") and not _is_deliberate(error, trace):
+        return  # a cluster has the service, so the application would not have to cope
     if is_in("sampling") or (is_in("recovering") and "_imgkit_caught" in vars(error)):
         raise error
     if not isinstance(error, Undecided) and is_caught(error):

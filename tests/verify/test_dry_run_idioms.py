@@ -1,0 +1,42 @@
+"""How far a dry run follows the ways in which applications are written. The cases are in idioms/."""
+
+import re
+from pathlib import Path
+
+import pytest
+from support.dry_runs import error_of
+
+PACKAGES = (
+    *("fastapi", "flask", "uvicorn", "python-multipart", "pydantic-settings", "aiohttp", "sqlalchemy", "typer", "fire"),
+    *("tenacity", "apscheduler", "schedule", "dramatiq", "pika", "tqdm", "joblib"),
+)
+HEAD = """import argparse, asyncio, contextlib, dataclasses, enum, functools, importlib, json, logging, os, pathlib
+import subprocess, sys, threading, time, typing
+log = logging.getLogger("a")
+def work(*given):
+    __import__("json").JSONDecoder(proxies=1)
+"""
+STARTS = {
+    "fastapi": "from fastapi import *\nfrom pydantic import BaseModel\napp = FastAPI()\n",
+    "flask": "from flask import *\nimport json\napp = Flask(__name__)\n",
+}
+CURES = {"proxies": "strict", "no-such": "true", "absent/Zone": "UTC", "absent.backends.Onnx": "json", "absent": "json"}
+CURES["cannot open shared object file"] = CURES["error while loading shared libraries"] = "it is no sound"
+
+
+def cases(name):
+    text = (Path(__file__).parent / "idioms" / name).read_text()
+    for kind, title, command, body in re.findall(r"(?ms)^### (\w+): ([^$\n]+)(?:\$ ([^\n]+))?\n(.*?)(?=^###|\Z)", text):
+        yield pytest.param(HEAD + STARTS.get(kind, "") + body, command or "uvicorn", id=f"{kind}: {title.strip()}")
+
+
+@pytest.mark.parametrize(("source", "command"), list(cases("reached.txt")))
+def test_a_fault_is_reached_and_its_sound_twin_passes(tmp_path, monkeypatch, source, command):
+    twin = re.sub("|".join(CURES), lambda each: CURES[each[0]], source)
+    broken, sound = (error_of(tmp_path, monkeypatch, each, PACKAGES, command=command) for each in (source, twin))
+    assert (bool(re.search("|".join(CURES), broken)), sound) == (True, ""), broken
+
+
+@pytest.mark.parametrize(("source", "command"), list(cases("spared.txt")))
+def test_a_sound_application_is_spared(tmp_path, monkeypatch, source, command):
+    assert error_of(tmp_path, monkeypatch, source, PACKAGES, command=command) == ""
