@@ -267,8 +267,9 @@ def test_a_users_module_may_be_mounted_into_an_empty_folder_of_the_path(module, 
     ("source", "name"),
     [("  db_host: str", "DB_HOST"), ("  db_host: str\n  env_prefix='a_'", "A_DB_HOST"), ("import a", "")],
 )
-def test_a_field_of_the_settings_names_its_variable_where_its_class_is_seen(source, name):
-    lines = ["Traceback (most recent call last):", '  File "/app/main.py", line 1, in <module>']
+@pytest.mark.parametrize("folder", ["/app", "/opt/venv/lib/python3.13/site-packages/own"])
+def test_a_field_of_the_settings_names_its_variable_where_its_class_is_seen(source, name, folder):
+    lines = ["Traceback (most recent call last):", f'  File "{folder}/main.py", line 1, in <module>']
     [entry] = tracebacks.entries(
         [*lines, "ValidationError: 1 validation error for Settings", "db_host", "  Field required"]
     )

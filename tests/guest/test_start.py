@@ -529,3 +529,27 @@ def test_a_module_may_be_bytecode_alone(found):
         for each in ("py", "pyc")
     ]
     assert ("SyntaxError" in said[0], said[1]) == (True, "")
+
+
+@pytest.mark.parametrize(
+    ("first", "is_sure"),
+    [
+        ("until pg_isready -h db; do sleep 1; done", True),
+        ("python3 /manage.py migrate --noinput", True),
+        ("python3 -m alembic upgrade head", True),
+        ("python3 /manage.py generate_code", False),
+    ],
+)
+def test_a_wait_or_a_migration_makes_no_module(found, first, is_sure):
+    files = {"/main.py": "import absent", "/manage.py": "", "/bin/pg_isready": ELF, **script(f"{first}\n{PASSES}")}
+    said = found(files, "/start", "python3", "/main.py")
+    assert ("absent" in said, said.startswith("fault")) == (True, is_sure), said
+
+
+@pytest.mark.parametrize(
+    "command", ["dramatiq main", "faststream run main:app", "taskiq worker main:broker", "huey_consumer main.huey"]
+)
+def test_the_module_that_a_worker_names_is_read(found, command):
+    files = {f"/bin/{command.split()[0]}": ("#!/bin/python3\n", 0o755)}
+    said = [found(files | {"/main.py": f"import {each}"}, *command.split()) for each in ("absent", "installed")]
+    assert ("absent" in said[0], said[1]) == (True, "")

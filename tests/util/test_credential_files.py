@@ -58,6 +58,11 @@ TWINS = [
         f"SECRET_KEY = 'django-insecure-{RANDOM}'\nTOKEN = b64decode(A1b2C3)",
     ),
     ("/app/terraform.tfstate", json.dumps({"password": RANDOM}), json.dumps({"id": RANDOM})),
+    (
+        "/app/static.json",
+        json.dumps({"password": "a1b2c3d4e5"}),
+        json.dumps({"a/password.css": "a/password.b433f2a95fba.css"}),
+    ),
     ("/app/db_password.txt", RANDOM + "\n", "put-the-password-in-this-file\n"),
     ("/app/config/master.key", "0a1f9c3e" * 4, ""),
 ]

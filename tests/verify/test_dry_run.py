@@ -651,3 +651,55 @@ def test_a_view_that_is_all_djangos_needs_its_template(found, tmp_path, template
     source += "django.conf.settings.configure(ROOT_URLCONF='main', TEMPLATES=[engine])\napp = django.setup()\n"
     source += "urlpatterns = [django.urls.path('', django.views.generic.TemplateView.as_view(template_name='a.html'))]"
     assert bool(found(source, ("django",))) == fails
+
+
+@pytest.mark.slow
+def test_djangos_admin_needs_its_static_files_unless_the_entrypoint_collects_them(found):
+    source = "import django.conf, django.urls\n"
+    source += (
+        "storage = {'staticfiles': {'BACKEND': 'django.contrib.staticfiles.storage.ManifestStaticFilesStorage'}}\n"
+    )
+    source += "django.conf.settings.configure(ROOT_URLCONF='main', STORAGES=storage, STATIC_URL='/s/', STATIC_ROOT='s',"
+    source += " INSTALLED_APPS=['django.contrib.staticfiles'])\napp = django.setup()\n"
+    source += "urlpatterns = [django.urls.path('', ([], 'admin', 'admin'))]"
+    said = [found(source, ("django",), script=each) for each in ("exec $@", "./manage.py collectstatic")]
+    assert ("staticfiles manifest" in said[0], said[1]) == (True, "")
+
+
+@pytest.mark.slow
+def test_a_notebook_needs_a_kernel(found):
+    source = job("import papermill\npapermill.execute_notebook(args.notebook, args.out)")
+    assert [bool(found(source, each)) for each in (("papermill",), ("papermill", "ipykernel"))] == [True, False]
+
+
+@pytest.mark.slow
+def test_a_library_that_takes_bytes_gets_samples_of_those(found, monkeypatch):
+    monkeypatch.setenv("PATH", "/nowhere")
+    source = job("import pdf2image\n%s(args.data.read())")
+    said = [found(source % each, ("pdf2image",)) for each in ("pdf2image.convert_from_bytes", "len")]
+    assert ("poppler" in said[0], said[1]) == (True, "")
+
+
+@pytest.mark.slow
+def test_a_default_address_names_the_driver_that_a_deployment_keeps(found):
+    source = job("import sqlalchemy\nsqlalchemy.create_engine(os.getenv('DATABASE_URL', %r))")
+    said = [found(source % each, ("sqlalchemy",)) for each in ("postgresql+pg8000://db/a", "sqlite:///a.db")]
+    assert ("pg8000" in said[0], said[1]) == (True, "")
+
+
+def test_a_module_that_is_imported_by_its_name_has_its_handlers_called(project, python):
+    def trial(module):
+        files = {"job/__init__.py": "", "job/__main__.py": "import sys\n__import__('job.views')\nprint(sys.argv[1])"}
+        files["job/views.py"] = f"class Scores:\n    def post(self): import {module}"
+        return trial_of(project, python, files, ["python3", "-m", "job"])
+
+    assert [trial(each).outcome for each in ("absent", "json")] == ["failed", "incomplete"]
+
+
+def test_a_failure_says_what_the_request_chose(project, python):
+    main = "import sys\nclass Scores:\n    def Score(self, request, context):\n"
+    main += "        if request.kind == 'fast': __import__('absent')\nprint(sys.argv[1])"
+    assert (
+        "fails for request.kind = 'fast'"
+        in trial_of(project, python, {"main.py": main}, ["python3", "main.py"]).reached
+    )

@@ -469,3 +469,28 @@ def test_an_r_script_needs_the_packages_past_its_check_of_arguments(project, deb
         return api.try_image(image).outcome
 
     assert [outcome(each) for each in ("jsonlite", "stats")] == ["failed", "incomplete"]
+
+
+@pytest.mark.parametrize(
+    ("between", "module", "outcome"),
+    [("", "absent", "failed"), ("", "json", "incomplete"), ("pip install absent && ", "absent", "incomplete")],
+)
+def test_the_last_command_of_a_script_that_wants_a_database_is_started_alone(python, between, module, outcome):
+    migrate = """python3 -c '__import__("socket").create_connection(("127.0.0.1", 5432))'"""
+    trial = api.try_image(python, shell(f'export NAME={module} && {migrate} && {between}python3 -c "import $NAME"'))
+    assert (trial.outcome, "only the last command" in trial.reached) == (outcome, outcome == "failed"), trial
+
+
+@pytest.mark.slow
+def test_nginx_is_tried_again_with_an_address_for_its_upstream(project, python):
+    config = "daemon off; pid /tmp/p; error_log stderr; events {} http {access_log off; "
+    config += "server {listen 8000; location / {proxy_pass http://scoring:8000;}}}"
+    image = make(project.folder, base=python, steps=[{"apt": ["nginx"]}, {"run": f"echo '{config}' > /c"}])
+    tried = [api.try_image(image, ["nginx", "-e", "stderr", "-c", "/c"], uid=each) for each in (1000, 0)]
+    assert [each.outcome for each in tried] == ["failed", "incomplete"], tried
+
+
+def test_an_error_that_celery_logs_as_a_warning_is_read(python):
+    said = "[2027-01-02 12:25:10,022: WARNING/MainProcess] PermissionError: [Errno 13] Permission denied: 'schedule'"
+    text = f"import os, sys\nos.environ['BROKER_URL']\nsys.exit({said!r})"
+    assert "with made-up BROKER_URL" in api.try_image(python, code(text)).reached

@@ -224,7 +224,8 @@ def explain_settings(lines: Entry) -> Cause | None:
 
 def _unset_field(raised: Raised, setting: Setting) -> Cause:
     """pydantic's settings read each field from the variable of its name, after a prefix that their class may have."""
-    source = setting.text_of(raised.own_frame[0]) if raised.own_frame else ""
+    callers = re.findall(r'File "(?![^"]*/pydantic)(/[^"]+)', " ".join(each[0] for each in raised.frames))
+    source = setting.text_of(callers[-1]) if callers else ""
     prefixes = re.findall(r"""env_prefix *= *["'](\w*)""", source) or [""]
     fields = re.findall(r"(?im)^(\w+)\n\s*field required", raised.text)
     is_known = fields and len(prefixes) == 1 and re.search(rf"(?m)^\s+{fields[0]}:", source)

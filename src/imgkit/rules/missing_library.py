@@ -19,6 +19,7 @@ def judge(image: Overview, natives: Natives) -> Iterator[Finding]:
             evidence += f"; {file.loaded_by} loads it" if file.loaded_by else ""
             evidence += f"; it is the only {file.sole} of {file.package}" if file.sole else ""
             cure = f"Install that, or a build of {file.package or 'it'} without it."
+            cure += " opencv-python-headless is one." * str(file.package).startswith("opencv-python ")
             cure += f" `imgkit blame IMAGE {file.libraries[0]}` tells whether a step removed it."
             yield RULE.fault(file.path, evidence, cure, imports=[file.module])
         elif file.opens:

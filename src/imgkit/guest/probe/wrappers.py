@@ -123,7 +123,8 @@ def launches(
         launch = launch._replace(unknown=_EVERYTHING)
     # It may take its first argument for something else than a program.
     interprets = any(step.words[0] == "shift" or _sets_arguments(step.words) for step in steps) or any(
-        posixpath.basename(each) in text for each in arguments[:1]
+        uncommented(text).count(name) > sum(step.words[0] == name for step in steps)
+        for name in map(posixpath.basename, arguments[:1])
     )
     looks = any(re.search(r"\$\{?[1*]", word) for step in steps if step.words[0] != "local" for word in step.words)
     strict = "e" in letters

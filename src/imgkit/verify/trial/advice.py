@@ -6,6 +6,14 @@ _ADVICE = {
     r"(?s)-packages/(\w+/)*(\w+)\.py.{1,30}in <module>.*'NoneType' object has no attribute": (
         r"That module uses an optional package, probably \2, which is not installed."
     ),
+    r"kombu/transport/redis\.py": "Install celery[redis].",
+    r"(?s)sklearn.*(Can't get attribute|object has no attribute)|Can't get attribute.*sklearn": (
+        "Another release of scikit-learn saved that model. Install the one that trained it."
+    ),
+    r"Can't get attribute '(\w+)' on <module '__main__'": (
+        r"The script that saved this pickle defined \1 itself. Move that to a module, and save the pickle again."
+    ),
+    r"(?s)/cv2/.*lib(GL|xcb|glib|gthread)": "Install opencv-python-headless in place of opencv-python.",
     r"__call__\(\) missing 1 required positional argument: 'send'": (
         "That is an ASGI application under a WSGI server. Start it with uvicorn, or give gunicorn uvicorn's worker."
     ),
