@@ -19,7 +19,7 @@ from imgkit.verify.collect.collector import Collector
 from imgkit.verify.trial.diagnosis import outcome_of
 from imgkit.verify.trial.observed import Death
 
-_SECONDS = 20
+_SECONDS = 30
 _FOR_A_MOUNT = re.compile(r"(?i)/(out|outputs?|results?|data|artifacts|exports?|reports|runs|work|scratch|shared)$")
 _ADVICE = "If the cluster mounts that, so must `trial.mounts`."
 

@@ -9,7 +9,7 @@ import itertools
 import re
 from typing import Any, Callable, Dict, Tuple
 
-from . import runtime
+from . import own_code
 from .placeholder import UNKNOWN, own
 
 Given = Tuple[Any, ...]
@@ -36,8 +36,8 @@ _left: list[Any] = []
 def note(name: str, given: Given, named: Named) -> None:
     """Of every call."""
     if _TAKES_A_HANDLER.fullmatch(name):
-        for each in [each for each in (*given, *named.values()) if runtime.is_own(each)][:1]:
-            runtime.handler(" ".join(repr(each) for each in given if type(each) is str))(each)
+        for each in [each for each in (*given, *named.values()) if own_code.is_own(each)][:1]:
+            own_code.handler(" ".join(repr(each) for each in given if type(each) is str))(each)
     if _TAKES_A_SERVICE.fullmatch(name):
         _services.extend(given)
     if _SENDS_A_STREAM.fullmatch(name):
@@ -52,7 +52,7 @@ def service_of(kind: type) -> object:
 def would_lose(function: Any, name: str, given: Given) -> bool:
     """Whether the placeholder would go to a pool's own thread or process, which would die of it."""
     is_of_processes = type(getattr(function, "__self__", None)).__name__ in ("Pool", "ProcessPoolExecutor")
-    return any(map(runtime.is_own, given[:1])) and bool(is_of_processes or _MAPS.fullmatch(name))
+    return any(map(own_code.is_own, given[:1])) and bool(is_of_processes or _MAPS.fullmatch(name))
 
 
 def run_instead(name: str, line: str, given: Given, named: Named) -> bool:
@@ -60,7 +60,7 @@ def run_instead(name: str, line: str, given: Given, named: Named) -> bool:
     values = (*given, *(each for key, each in named.items() if not re.search("err|fail|fallback", key)))
     for each in filter(_is_own_generator, values):
         _drain(each) if inspect.isgenerator(each) else _left.append(each)
-    at = next((at for at, each in enumerate(values) if runtime.is_own(each)), None)
+    at = next((at for at, each in enumerate(values) if own_code.is_own(each)), None)
     if at is not None and not _SENDS_AWAY.search(line):
         passed = given[at + 1 :] if _PASSES_ON.fullmatch(name) else ()
         _enter(values[at], passed, named, "star" in name or bool({"args", "kwargs", "kwds"} & named.keys()))

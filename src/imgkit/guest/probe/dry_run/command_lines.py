@@ -9,7 +9,7 @@ import os
 import re
 from typing import Any, Callable, Iterable
 
-from . import callbacks, deployment, runtime, watchdog
+from . import callbacks, deployment, own_code, runtime, watchdog
 from .placeholder import UNKNOWN, named
 
 _MOST_SUBCOMMANDS = 6
@@ -78,12 +78,12 @@ def instead_of(function: Any, given: tuple[Any, ...]) -> Callable[[], Any] | Non
 
     def run() -> None:
         offered = given[0]
-        if runtime.is_own_class(offered):
+        if own_code.is_own_class(offered):
             offered = offered(**callbacks.completed(offered, (), {}, False))
-        if not runtime.is_own(offered):
+        if not own_code.is_own(offered):
             members = offered if type(offered) is dict else dict(inspect.getmembers(offered, inspect.ismethod))
             offered = members[each_in_turn(each for each in members if each[0] != "_")]
-        runtime.handlers.append(("'command'", offered))
+        own_code.handlers.append(("'command'", offered))
 
     return run
 
@@ -100,7 +100,7 @@ def chosen(subcommands: Iterable[str]) -> list[str]:
     names = list(subcommands)
     given = list(filter(is_named, names))
     runtime.is_optional |= not given and len(names) > 1
-    return given or [each for each in names if not runtime.is_disruptive(each)][:_MOST_SUBCOMMANDS]
+    return given or [each for each in names if not own_code.is_disruptive(each)][:_MOST_SUBCOMMANDS]
 
 
 def value_of(default: Any, options: Iterable[str], convert: object = None) -> Any:

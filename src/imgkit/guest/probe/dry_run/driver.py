@@ -29,15 +29,18 @@ from . import (
     command_lines,
     deployment,
     frameworks,
+    libraries,
+    own_code,
     parameters,
     placeholder,
     runtime,
     samples,
+    stand_ins,
     views,
     watchdog,
 )
 from .placeholder import UNKNOWN, Unknown, is_own_caller, named, own
-from .rewrite import CALLS, PLACEHOLDER, RUNTIME, rewritten
+from .rewrite import CALLS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN, rewritten
 
 _OF_A_TASK = re.compile(r"task'|'actor'")
 _OF_A_WORKER = re.compile(r"(^|[ /])(worker|dramatiq|huey_consumer)\b(?!s)")
@@ -70,7 +73,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(runtime.errors, 2)
     own.update(plan["files"])
-    calls.seconds_left, command_lines.command = plan["sampling"], plan["command"]
+    libraries.seconds_left, command_lines.command = plan["sampling"], plan["command"]
     runtime.is_assumed = plan["is_assumed"]
     sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
     _intercept()
@@ -113,7 +116,7 @@ def _intercept() -> None:
     get_code, prepare = SourceFileLoader.get_code, spawn.get_preparation_data
     parse, parse_known = argparse.ArgumentParser.parse_args, argparse.ArgumentParser.parse_known_args
 
-    def own_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+    def rewritten_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         is_own = os.path.normpath(loader.path) in own
         return _compiled(os.path.normpath(loader.path)) if is_own else get_code(loader, name)
 
@@ -135,9 +138,11 @@ def _intercept() -> None:
             os._exit(0)
         return prepare(name)
 
-    vars(builtins).update({RUNTIME: runtime, CALLS: calls, PLACEHOLDER: placeholder})
+    vars(builtins).update(
+        {RUNTIME: runtime, CALLS: calls, PLACEHOLDER: placeholder, OWN_CODE: own_code, STANDING_IN: stand_ins}
+    )
     for holder, name, value in (
-        (SourceFileLoader, "get_code", own_code),
+        (SourceFileLoader, "get_code", rewritten_code),
         (argparse.ArgumentParser, "parse_args", arguments),
         (argparse.ArgumentParser, "parse_known_args", known_arguments),
         (os.environ, "get", deployment.optional),
@@ -171,7 +176,7 @@ def _serve(command: str) -> None:
     import asyncio
 
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
-    spaces = [getattr(each, "__globals__", {}) for _, each in runtime.handlers]
+    spaces = [getattr(each, "__globals__", {}) for _, each in own_code.handlers]
     spaces += [vars(each) for each in list(sys.modules.values()) if getattr(each, "__file__", None) in own]
 
     def finish(result: Any) -> Any:
@@ -180,7 +185,7 @@ def _serve(command: str) -> None:
     callbacks.run_what_is_left(finish)
     # The handlers may rely on the hooks, so none is run after one of those has refused.
     with _refusing():
-        contexts = list(_contexts(spaces)) if runtime.handlers else []
+        contexts = list(_contexts(spaces)) if own_code.handlers else []
         for context in contexts:
             state = finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
             parameters.of_requests["state"] = command_lines.Namespace(**state if type(state) is dict else {})
@@ -198,7 +203,7 @@ def _serve(command: str) -> None:
 def _call(function: Callable[..., Any], marks: str, command: str, finish: parameters.Finish) -> None:
     with contextlib.suppress(BaseException):
         frameworks.set_up(function, marks, command)
-    with _refusing(runtime.is_command(marks)):
+    with _refusing(own_code.is_command(marks)):
         callbacks.leave(result := parameters.call(_bound(function, finish), finish, marks))
         if refusal := answers.refusal_of_result(function, marks, result):
             _tell_of(function, refusal)
@@ -209,18 +214,18 @@ def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
     """One source often serves several images, each with the packages for its own tasks and subcommands only."""
     names = {
         function: "".join(re.findall(r"'command'.{0,60}?Constant\(value='([\w-]+)'", marks)[:1]) or function.__name__
-        for marks, function in runtime.handlers
+        for marks, function in own_code.handlers
         if "'command'" in marks
     }
-    is_server = any(not runtime.is_command(marks) and not _OF_A_TASK.search(marks) for marks, _ in runtime.handlers)
+    is_server = any(not own_code.is_command(marks) and not _OF_A_TASK.search(marks) for marks, _ in own_code.handlers)
     named = command_lines.chosen(names.values()) if not is_server else command.replace("-", "_").split()
-    for marks, function in runtime.handlers:
+    for marks, function in own_code.handlers:
         if function in names:
             is_used = names[function] in named or len(names) == 1
         elif _OF_A_TASK.search(marks):
             is_used = bool(_OF_A_WORKER.search(command)) and not re.search(r" (-Q|--queues)", command)
         else:
-            is_used = "'on_event'" not in marks and (bool(names) or not runtime.is_command(marks))
+            is_used = "'on_event'" not in marks and (bool(names) or not own_code.is_command(marks))
         yield from [(marks, function)] * is_used
 
 
@@ -252,7 +257,7 @@ def _bound(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callab
     is_of_http_server = hasattr(owner, "send_response")
     for name in ("request", *("path", "headers", "rfile", "wfile") * is_of_http_server):
         getattr(instance, "__dict__", {})[name] = Unknown(name=name)
-    if runtime.is_own(vars(owner).get("__init__")):
+    if own_code.is_own(vars(owner).get("__init__")):
         parameters.call(MethodType(vars(owner)["__init__"], instance), finish, parameters.OF_NO_REQUEST)
     return MethodType(function, instance)
 

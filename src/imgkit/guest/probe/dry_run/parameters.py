@@ -6,7 +6,7 @@ import contextlib
 import inspect
 from typing import Any, Callable
 
-from . import choices, command_lines, frameworks, records, runtime
+from . import choices, command_lines, frameworks, own_code, records
 from .command_lines import Namespace
 from .placeholder import UNKNOWN, Unknown, named
 
@@ -26,7 +26,7 @@ def call(function: Callable[..., Any], finish: Finish, marks: str = "") -> Any:
     given = {each.name: _value(each, _hint(function, each), finish, marks) for each in listed_ones}
     commands = (
         (each for each in frameworks.instances("click", "Command") if each.callback)
-        if runtime.is_command(marks)
+        if own_code.is_command(marks)
         else ()
     )
     for command in (each for each in commands if inspect.unwrap(each.callback) is function):
@@ -64,7 +64,7 @@ def _value(parameter: inspect.Parameter, hint: Any, finish: Finish, marks: str) 
     kind = hint if isinstance(hint, str) else getattr(hint, "__name__", "")
     if (kind in ("Request", "WebSocket") or parameter.name == "request") and of_requests:
         return Unknown(attributes=of_requests, name="request")
-    if not runtime.is_command(marks):
+    if not own_code.is_command(marks):
         is_injected = type(parameter.default).__name__ in ("Provide", "Dependency")
         return UNKNOWN if is_injected or marks == OF_NO_REQUEST else _of_a_request(parameter, hint)
     option = "--" + parameter.name.replace("_", "-")
@@ -80,9 +80,9 @@ def _of_a_request(parameter: inspect.Parameter, hint: Any) -> Any:
 
 
 def dependency(needed: Any, finish: Finish) -> Any:
-    needed = needed.__call__ if runtime.is_own_class(type(needed)) and callable(needed) else needed
-    is_class = isinstance(needed, type) and runtime.is_own(vars(needed).get("__init__"))
-    value = call(needed, finish, OF_NO_REQUEST * is_class) if is_class or runtime.is_own(needed) else UNKNOWN
+    needed = needed.__call__ if own_code.is_own_class(type(needed)) and callable(needed) else needed
+    is_class = isinstance(needed, type) and own_code.is_own(vars(needed).get("__init__"))
+    value = call(needed, finish, OF_NO_REQUEST * is_class) if is_class or own_code.is_own(needed) else UNKNOWN
     _generators.append(value)  # or it would be closed before the handler runs
     if inspect.isasyncgen(value):
         return finish(_first(value))

@@ -8,25 +8,25 @@ import typing
 from enum import EnumMeta
 from typing import Any
 
-from . import choices, runtime
+from . import choices, own_code
 from .placeholder import UNKNOWN, Unknown, is_unknown, name_of, named
 
 
 def members(maker: Any) -> dict[str, Any]:
     """`maker` is such a class, or a class method that pydantic gives it. One with subclasses may be abstract."""
-    kind: Any = maker.__self__ if inspect.ismethod(maker) and not runtime.is_own(maker) else maker
-    if not runtime.is_own_class(kind) or type.__subclasses__(kind):
+    kind: Any = maker.__self__ if inspect.ismethod(maker) and not own_code.is_own(maker) else maker
+    if not own_code.is_own_class(kind) or type.__subclasses__(kind):
         return {}
     listed = {name: each for base in reversed(kind.__mro__) for name, each in vars(base).items()}
     if not {"__dataclass_fields__", "__pydantic_fields__", "__fields__"} & listed.keys():
         return {}
     plain = {name: each for name, each in listed.items() if inspect.isfunction(each) or type(each) is property}
-    return {name: each for name, each in plain.items() if runtime.is_own(getattr(each, "fget", each))}
+    return {name: each for name, each in plain.items() if own_code.is_own(getattr(each, "fget", each))}
 
 
 def of_kind(value: Any, maker: Any) -> Any:
     own = members(maker) if is_unknown(value) else {}
-    fields = vars(maker).get("__pydantic_fields__", {}) if name_of(value) and runtime.is_own_class(maker) else {}
+    fields = vars(maker).get("__pydantic_fields__", {}) if name_of(value) and own_code.is_own_class(maker) else {}
     for name, field in fields.items():
         part = named(UNKNOWN, f"{name_of(value)}.{name}")
         own[name] = property(lambda _, part=part, field=field: offered(part, field.annotation, field.default))  # type: ignore[misc]
@@ -42,7 +42,7 @@ def offered(value: Any, hint: Any, default: object) -> Any:
 
 def validate(kind: Any, value: Unknown) -> None:
     """As pydantic would, before a handler is called."""
-    listed = vars(kind).get("__pydantic_decorators__") if runtime.is_own_class(kind) else None
+    listed = vars(kind).get("__pydantic_decorators__") if own_code.is_own_class(kind) else None
     for each in (*listed.field_validators.values(), *listed.model_validators.values()) if listed else ():
         with contextlib.suppress(Exception):
             count = len(inspect.signature(each.func).parameters)

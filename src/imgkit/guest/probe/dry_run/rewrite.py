@@ -13,7 +13,8 @@ from . import guards
 from .guards import FUNCTIONS, SCOPES, own_scope
 from .stand_ins import STAND_INS
 
-RUNTIME, CALLS, PLACEHOLDER = "__imgkit__", "__imgkit_calls__", "__imgkit_placeholder__"
+# The names under which the rewritten code finds imgkit's modules.
+RUNTIME, CALLS, PLACEHOLDER, OWN_CODE, STANDING_IN = (f"__imgkit_{each}__" for each in range(5))
 _WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
 # Without these, what follows would look in the wrong place.
 _PREPARES = re.compile(
@@ -45,7 +46,7 @@ def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
     is_simple = not hasattr(node, "body") and not hasattr(node, "cases")
     calls = list(_sure_calls(node)) if is_simple else []
     methods = dict.fromkeys(name for each in calls for name in _names_of(each))
-    stand_ins = [_template(f"{CALLS}.stand_ins.run({each!r})", node) for each in methods if each in STAND_INS]
+    stand_ins = [_template(f"{STANDING_IN}.run({each!r})", node) for each in methods if each in STAND_INS]
     recovery = [_template(f"{name} = {PLACEHOLDER}.UNKNOWN", node) for name in dict.fromkeys(_assigned(node))]
     recovery += (_attempt(_forgotten(each)) for each in _assigned_attributes(node))
     recovery += (_attempt(_doubted(each)) for each in guards.asked_by_refusal(node))
@@ -296,7 +297,7 @@ def _function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
     signature = f"def {node.name}({', '.join(each.arg for each in node.args.args)})"
     if is_handler(node, HANDLER_OR_COMMAND) or is_handler(node, _OF_A_GROUP) or SERVING_METHOD.match(signature):
         marks = " ".join(map(ast.dump, node.decorator_list))
-        node.decorator_list.append(_expression(f"{RUNTIME}.handler({marks!r})", node))
+        node.decorator_list.append(_expression(f"{OWN_CODE}.handler({marks!r})", node))
 
 
 def _within(context: ast.expr, body: Sequence[ast.stmt], leave: str | None) -> list[ast.stmt]:

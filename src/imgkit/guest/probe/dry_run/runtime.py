@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dis
-import functools
-import inspect
 import json
 import os
 import re
@@ -17,13 +15,10 @@ from types import CodeType, FrameType, TracebackType
 from typing import Any, Callable, Iterator
 
 from .. import absent_parts
-from . import choices
-from .placeholder import UNKNOWN, WORD, Undecided, Unknown, is_unknown, own
+from . import choices, own_code
+from .placeholder import UNKNOWN, WORD, Undecided, is_unknown, own
 
 MARK, CALLED = "\x1eimgkit-failure ", "\x1eimgkit-called "
-_DISRUPTIVE = re.compile(
-    r"(?i)(?<![a-z])(shut(down)?|stop|quit|exit|kill|crash|restart|reload|reset|error|fail(ure)?|debug|delete|clear)(?![a-z])"
-)
 _DELIBERATE = {"SystemExit", "HTTPException", "Abort", "Exit", "ClickException"}
 _MOST_FAILURES = 2000
 _HEADING = "Traceback (most recent call last):\n"
@@ -36,9 +31,9 @@ _OF_THE_NETWORK = re.compile(
     r"Connect(ion)?(Error|Timeout)'|gaierror|\.URLError|NoBrokersAvailable|ServerSelectionTimeout|MaxRetryError"
     r"|(psycopg2?|pymysql\.err|kombu\.exceptions)\.OperationalError"
 )
+_OF_THE_PLACEHOLDER = re.compile(r"'Unknown'|(not|got) Unknown|Unknown found")
 _STDERR_BYTES = 2000
 _BEGAN = time.time()
-handlers: list[tuple[str, Callable[..., Any]]] = []
 # The programs that it has looked for in vain.
 sought: list[str] = []
 channel = errors = -1
@@ -50,22 +45,6 @@ _modes = threading.local()
 _written: set[str] = set()
 _databases: list[str] = []
 _failures = 0
-
-
-def is_own(function: object) -> bool:
-    if is_unknown(function) or not callable(function):
-        return False
-    function = function.func if isinstance(function, functools.partial) else function
-    plain = inspect.unwrap(function.__func__ if inspect.ismethod(function) else function)
-    return inspect.isfunction(plain) and plain.__code__.co_filename in own
-
-
-def is_own_class(kind: object) -> bool:
-    return type(kind) is not Unknown and isinstance(kind, type) and _file_of(kind) in own
-
-
-def _file_of(kind: type) -> str:
-    return vars(sys.modules.get(kind.__module__, sys)).get("__file__") or os.__file__
 
 
 def came_with_the_image(path: object) -> bool:
@@ -83,28 +62,6 @@ def missed(value: Any) -> Any:
     global has_missed
     has_missed = True
     return UNKNOWN if is_assumed else value
-
-
-def is_disruptive(name: str) -> bool:
-    return bool(_DISRUPTIVE.search(name))
-
-
-def is_command(marks: str) -> bool:
-    """Of click or Typer. A group's own function counts."""
-    return bool(re.search("'(command|group|callback)'", marks))
-
-
-def handler(marks: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """`marks` is the text of its own decorators."""
-
-    def note(function: Callable[..., Any]) -> Callable[..., Any]:
-        if function not in (each for _, each in handlers) and not is_disruptive(
-            " ".join([function.__name__, *re.findall(r"'/[^']*|'delete'", marks)])
-        ):
-            handlers.append((marks, function))
-        return function
-
-    return note
 
 
 @contextlib.contextmanager
@@ -158,6 +115,13 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
         return
     if _OF_THE_NETWORK.search(str(type(error).__mro__)) and not is_in("sampling") and not _is_deliberate(error, trace):
         return  # a cluster has the service, so the application would not have to cope
+    if (
+        isinstance(error, TypeError)
+        and _OF_THE_PLACEHOLDER.search(said_by(error))
+        and not prepares
+        and not is_in("sampling")
+    ):
+        return
     if is_in("sampling") or (is_in("recovering") and "_imgkit_caught" in vars(error)):
         raise error
     if not isinstance(error, Undecided) and is_caught(error):
@@ -226,7 +190,8 @@ def said_by(error: BaseException) -> str:
 def failed_within(error: Exception, place: FrameType) -> None:
     """Of a call with a placeholder, which is made again with samples unless this raises the error."""
     assert error.__traceback__
-    is_left = is_caught(error) or _is_deliberate(error, error.__traceback__) or _is_miscalled(error)
+    is_handled = is_caught(error) and (absent_parts.is_told_in(said_by(error)) or is_absent_program(error))
+    is_left = is_handled or _is_deliberate(error, error.__traceback__) or _is_miscalled(error)
     if is_left or has_torn_an_import(error):
         raise error
     if errors_count(error):
@@ -243,7 +208,7 @@ def has_torn_an_import(error: BaseException) -> bool:
 def lacks_method(error: BaseException) -> bool:
     """Whether an installed library's class has no such name."""
     kind, name = type(getattr(error, "obj", None)), getattr(error, "name", "")
-    path = _file_of(kind)
+    path = own_code.file_of(kind)
     is_installed = path not in own and ("-packages/" in path or not path.startswith(os.path.dirname(os.__file__)))
     return is_installed and not hasattr(kind, name) and not _TAKES_ANY_NAME.search(str(kind.__mro__))
 

@@ -8,7 +8,7 @@ import sys
 import traceback
 from typing import Any, Callable
 
-from . import runtime
+from . import own_code, runtime
 
 _BASES = {"flask.views": "View", "tornado.web": "RequestHandler", "starlette.endpoints": "HTTPEndpoint"}
 _METHODS = ("get", "post", "put", "patch", "create", "list", "retrieve", "update")
@@ -18,8 +18,8 @@ def find() -> None:
     waiting = [vars(sys.modules[module])[name] for module, name in _BASES.items() if module in sys.modules]
     for kind in waiting:
         waiting += kind.__subclasses__()
-        for each in filter(runtime.is_own, map(vars(kind).get, _METHODS[:4])):
-            runtime.handler(kind.__name__)(inspect.unwrap(each))
+        for each in filter(own_code.is_own, map(vars(kind).get, _METHODS[:4])):
+            own_code.handler(kind.__name__)(inspect.unwrap(each))
     _find_djangos()
 
 
@@ -33,10 +33,10 @@ def _find_djangos() -> None:
         view: Any = getattr(pattern, "callback", None)
         methods = vars(getattr(view, "view_class", getattr(view, "cls", object)))
         for each in filter(
-            runtime.is_own,
+            own_code.is_own,
             [view, *(methods[name] for name in (*_METHODS, *getattr(view, "actions", {}).values()) if name in methods)],
         ):
-            runtime.handler(repr(f"/{pattern.pattern}"))(inspect.unwrap(each))
+            own_code.handler(repr(f"/{pattern.pattern}"))(inspect.unwrap(each))
         if template := getattr(view, "view_initkwargs", {}).get("template_name") or methods.get("template_name"):
             _render(importlib.import_module("django.template.loader").render_to_string, template)
         if getattr(pattern, "app_name", "") == "admin":

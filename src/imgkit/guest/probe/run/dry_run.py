@@ -11,8 +11,8 @@ import sys
 from typing import NamedTuple, Sequence
 
 from .. import process
-from ..dry_run.calls import BEGUN, ENDED
 from ..dry_run.deployment import REFUSED
+from ..dry_run.libraries import BEGUN, ENDED
 from ..dry_run.runtime import CALLED, MARK
 from ..live import Live
 from ..read.data_files import MODEL_SUFFIX
@@ -22,7 +22,7 @@ _START = (
     f"import sys; sys.path.append({FOLDER!r}); from {__name__.rsplit('.', 2)[0]}.dry_run import driver; driver.main()"
 )
 _METRICS = "PROMETHEUS_MULTIPROC_DIR"
-_OUTPUT_BYTES, _MOST_FAILURES, _MOST_FILES, _SAMPLING_SECONDS = 16 << 20, 2000, 400, 4
+_OUTPUT_BYTES, _MOST_FAILURES, _MOST_FILES, _SAMPLING_SECONDS = 16 << 20, 2000, 400, 8
 _INSTALLS = re.compile(r"(?:pip3?|apt-get|apt|conda|uv)\W{1,5}(?:install|add|sync)|locale-gen")
 _FETCHES = re.compile(r"(?i)download|urlretrieve|extractall|unpack_archive|\b(?:clone|wget|curl|gsutil|s3)\b")
 _OF_DATA = re.compile(r"FileNotFoundError|NLTK Downloader|\[E050\]")

@@ -1,0 +1,57 @@
+"""Which functions and classes are the application's own, and which of those are its handlers."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import re
+import sys
+from typing import Any, Callable
+
+from .placeholder import Unknown, is_unknown, own
+
+_DISRUPTIVE = re.compile(
+    r"(?i)(?<![a-z])(shut(down)?|stop|quit|exit|kill|crash|restart|reload|reset|error|fail(ure)?|debug|delete|clear)"
+    r"(?![a-z])"
+)
+
+handlers: list[tuple[str, Callable[..., Any]]] = []
+
+
+def is_own(function: object) -> bool:
+    if is_unknown(function) or not callable(function):
+        return False
+    function = function.func if isinstance(function, functools.partial) else function
+    plain = inspect.unwrap(function.__func__ if inspect.ismethod(function) else function)
+    return inspect.isfunction(plain) and plain.__code__.co_filename in own
+
+
+def is_own_class(kind: object) -> bool:
+    return type(kind) is not Unknown and isinstance(kind, type) and file_of(kind) in own
+
+
+def file_of(kind: type) -> str:
+    return vars(sys.modules.get(kind.__module__, sys)).get("__file__") or os.__file__
+
+
+def is_disruptive(name: str) -> bool:
+    return bool(_DISRUPTIVE.search(name))
+
+
+def is_command(marks: str) -> bool:
+    """Of click or Typer. A group's own function counts."""
+    return bool(re.search("'(command|group|callback)'", marks))
+
+
+def handler(marks: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """`marks` is the text of its own decorators."""
+
+    def note(function: Callable[..., Any]) -> Callable[..., Any]:
+        if function not in (each for _, each in handlers) and not is_disruptive(
+            " ".join([function.__name__, *re.findall(r"'/[^']*|'delete'", marks)])
+        ):
+            handlers.append((marks, function))
+        return function
+
+    return note
