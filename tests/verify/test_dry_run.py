@@ -664,6 +664,7 @@ def test_djangos_admin_needs_its_static_files_unless_the_entrypoint_collects_the
     source += "urlpatterns = [django.urls.path('', ([], 'admin', 'admin'))]"
     said = [found(source, ("django",), script=each) for each in ("exec $@", "./manage.py collectstatic")]
     assert ("staticfiles manifest" in said[0], said[1]) == (True, "")
+    assert found(source, ("django",), command="python manage.py migrate") == ""
 
 
 @pytest.mark.slow
@@ -703,3 +704,19 @@ def test_a_failure_says_what_the_request_chose(project, python):
         "fails for request.kind = 'fast'"
         in trial_of(project, python, {"main.py": main}, ["python3", "main.py"]).reached
     )
+
+
+@pytest.mark.slow
+def test_a_management_command_is_run_past_its_arguments(project, python):
+    def outcome(module):
+        command = "from django.core.management import BaseCommand\nclass Command(BaseCommand):\n"
+        command += " def add_arguments(self, parser): parser.add_argument('day')\n"
+        files = {
+            "manage.py": "import shop, django.core.management as a\na.execute_from_command_line()",
+            "shop/__init__.py": "SECRET_KEY, INSTALLED_APPS = 'a', ['shop']",
+            "shop/management/commands/close.py": f"{command} def handle(self, **options): __import__({module!r})",
+        }
+        cmd, env = ["python3", "manage.py", "close"], {"DJANGO_SETTINGS_MODULE": "shop"}
+        return trial_of(project, python, files, cmd, [{"pip": ["django"]}], env=env).outcome
+
+    assert [outcome("absent"), outcome("json")] == ["failed", "incomplete"]

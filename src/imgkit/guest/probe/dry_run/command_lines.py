@@ -18,6 +18,9 @@ _WORD = re.compile(r"(?i)(?!cuda|gpu|npu|nccl|localhost|auto)[a-z][\w-]*")
 
 _NAMES_WORK = re.compile(r"job|task|command|action|step|stage|pipeline|report")
 
+_SERVES_NOTHING = re.compile(r"(^|[ /])(manage\.py|django-admin|migrate|upgrade|seed|worker|beat|dramatiq)( |$)")
+_SERVES = re.compile(r"corn\b|serve|daphne|granian|uwsgi")
+
 # The image's command, with the scripts that lead to the program.
 command = ""
 
@@ -86,6 +89,11 @@ def instead_of(function: Any, given: tuple[Any, ...]) -> Callable[[], Any] | Non
         own_code.handlers.append(("'command'", offered))
 
     return run
+
+
+def serves_requests() -> bool:
+    """A worker or a migration may import the views, and lack the packages that only those need."""
+    return not _SERVES_NOTHING.search(command) or bool(_SERVES.search(command))
 
 
 def is_named(subcommand: str) -> bool:

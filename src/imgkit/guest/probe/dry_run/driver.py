@@ -42,6 +42,7 @@ from . import (
 from .placeholder import UNKNOWN, Unknown, is_own_caller, named, own
 from .rewrite import CALLS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN, rewritten
 
+_OF_A_ROUTE = re.compile(r"'(/|(get|post|put|patch|route|api_route|api_view|websocket)')")
 _OF_A_TASK = re.compile(r"task'|'actor'")
 _OF_A_WORKER = re.compile(r"(^|[ /])(worker|dramatiq|huey_consumer)\b(?!s)")
 _UNGUARDED = (
@@ -226,6 +227,7 @@ def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
             is_used = bool(_OF_A_WORKER.search(command)) and not re.search(r" (-Q|--queues)", command)
         else:
             is_used = "'on_event'" not in marks and (bool(names) or not own_code.is_command(marks))
+            is_used &= command_lines.serves_requests() or not _OF_A_ROUTE.search(marks)
         yield from [(marks, function)] * is_used
 
 

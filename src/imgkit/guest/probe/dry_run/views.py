@@ -8,19 +8,30 @@ import sys
 import traceback
 from typing import Any, Callable
 
-from . import own_code, runtime
+from . import command_lines, own_code, runtime
 
 _BASES = {"flask.views": "View", "tornado.web": "RequestHandler", "starlette.endpoints": "HTTPEndpoint"}
 _METHODS = ("get", "post", "put", "patch", "create", "list", "retrieve", "update")
 
 
 def find() -> None:
+    if "django.core.management" in sys.modules:
+        _find_djangos_command()
+    if not command_lines.serves_requests():
+        return
     waiting = [vars(sys.modules[module])[name] for module, name in _BASES.items() if module in sys.modules]
     for kind in waiting:
         waiting += kind.__subclasses__()
         for each in filter(own_code.is_own, map(vars(kind).get, _METHODS[:4])):
             own_code.handler(kind.__name__)(inspect.unwrap(each))
     _find_djangos()
+
+
+def _find_djangos_command() -> None:
+    management = sys.modules["django.core.management"]
+    for name in set(management.get_commands()).intersection(command_lines.command.split()):
+        if own_code.is_own(handle := management.load_command_class(management.get_commands()[name], name).handle):
+            own_code.handler("")(handle)
 
 
 def _find_djangos() -> None:
