@@ -19,6 +19,8 @@ KOMBU = 'File "/lib/site-packages/kombu/transport/redis.py", line 387, in <modul
         ("AttributeError: Can't get attribute '_Cols' on <module 'sklearn.compose'>", "release of scikit-learn"),
         ("AttributeError: Can't get attribute 'clean' on <module '__main__'>", "defined clean itself"),
         ('File "/lib/cv2/__init__.py"\nImportError: libGL.so.1: cannot open', "opencv-python-headless"),
+        ("ValueError: Missing staticfiles manifest entry for 'a.css'", "collectstatic"),
+        ("ImportError: no pq wrapper available.", "libpq5"),
         ("OSError: cannot open resource", "font"),
         ("PermissionError: [Errno 13] Permission denied: '/cache'", "Make that folder"),
         ("mkdir: cannot create directory '/cache': Permission denied", "Make that folder"),

@@ -546,8 +546,15 @@ def test_an_image_that_names_no_subcommand_offers_all_but_those_of_an_optional_p
     assert ("optional_extra" in said("proxies", "job plot"), said("strict", "job run")) == (True, "")
 
 
-def test_an_option_that_the_command_gives_has_no_default(found):
-    assert found(SUBPARSERS % "proxies", command="job run --option=strict") == ""
+def test_an_option_that_the_command_gives_has_that_value(found):
+    assert [found(SUBPARSERS % "proxies", command=f"job run --option={each}") for each in ("strict", "$A")] == ["", ""]
+    assert "proxies" in found(SUBPARSERS % "strict", command="job run --option proxies")
+
+
+def test_a_default_that_is_the_images_folder_of_models_is_used(found):
+    source = "p = argparse.ArgumentParser()\np.add_argument(%r, default='.', type=pathlib.Path, dest='a')\n"
+    source += "pickle.loads((p.parse_args().a / 'model.pkl').read_bytes())"
+    assert [bool(found(source % each)) for each in ("--model-dir", "--data")] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -664,7 +671,7 @@ def test_djangos_admin_needs_its_static_files_unless_the_entrypoint_collects_the
     source += "urlpatterns = [django.urls.path('', ([], 'admin', 'admin'))]"
     said = [found(source, ("django",), script=each) for each in ("exec $@", "./manage.py collectstatic")]
     assert ("staticfiles manifest" in said[0], said[1]) == (True, "")
-    assert found(source, ("django",), command="python manage.py migrate") == ""
+    assert found(source, ("django",), command="celery beat") == ""
 
 
 @pytest.mark.slow
@@ -720,3 +727,18 @@ def test_a_management_command_is_run_past_its_arguments(project, python):
         return trial_of(project, python, files, cmd, [{"pip": ["django"]}], env=env).outcome
 
     assert [outcome("absent"), outcome("json")] == ["failed", "incomplete"]
+
+
+@pytest.mark.slow
+def test_migrate_needs_the_migrations(project, python):
+    def outcome(more):
+        files = {
+            "manage.py": "import os, shop, django.core.management as a\nos.environ['A']\na.execute_from_command_line()",
+            "shop/__init__.py": "SECRET_KEY, INSTALLED_APPS = 'a', ['shop']",
+            "shop/models.py": "from django.db.models import Model\nclass Order(Model): pass",
+            "shop/migrations/__init__.py": "",
+        }
+        cmd, env = ["python3", "manage.py", "migrate"], {"DJANGO_SETTINGS_MODULE": "shop"}
+        return trial_of(project, python, files | more, cmd, [{"pip": ["django"]}], env=env).outcome
+
+    assert [outcome({}), outcome({"shop/migrations/0001_initial.py": ""})] == ["failed", "incomplete"]

@@ -53,6 +53,8 @@ def test_a_command_that_works_has_run(python, args, reached):
     [
         (argparse("p.parse_args()"), "argument", "trial.args"),
         (code("import os\nos.environ['API_TOKEN']"), "variable", "API_TOKEN"),
+        (shell("echo ERROR PGHOST must be set; exit 1"), "variable", "PGHOST"),
+        (shell("echo ERROR: REGION is not set; exit 1"), "variable", "REGION"),
         (shell(': "${DATABASE_URL:?}"'), "variable", "DATABASE_URL"),
         (code("import socket; socket.create_connection(('127.0.0.1', 5432))"), "network", "something local"),
         (["bash", "-c", f"{KNOCK}; sleep 0.1; echo 'giving up'; exit 1"], "network", "something local"),

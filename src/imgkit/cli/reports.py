@@ -29,9 +29,7 @@ def show(report: api.Report) -> None:
         output.say(f"\nwarning: {report.untried}")
     if report.rehearsal:
         output.say(f"\nThis is a rehearsal, and cannot be released. {' '.join(report.stands_in_for.split())}".rstrip())
-    is_partial = report.passed and report.trial and report.trial.outcome == "incomplete"
-    tally = report.tally + ", as far as its trial got" * bool(is_partial)
-    output.say(f"\n{report.target}: {tally}".removeprefix("" if report.results else "\n"))
+    output.say(f"\n{report.target}: {report.tally}".removeprefix("" if report.results else "\n"))
 
 
 def quote(text: str) -> None:

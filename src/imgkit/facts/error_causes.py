@@ -87,6 +87,7 @@ _UNSET = _any(
 _VARIABLE = re.compile(
     r"(?<![\w/.-])(?:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|TOKEN|PASSWORD|PORT|HOST|RANK|MODEL|BUCKET)\b"
     r"|(?<=\$)[A-Z]\w+|(?<=variable )[A-Z]{2}\w+|\b[A-Z]{2}\w+(?=: (?:unbound|parameter)| environment)"
+    r"|\bPG[A-Z]{4,}\b|\b[A-Z]{3}\w*(?= (?:must be|needs to be|is not|isn't|not) set| is (?:unset|empty))"
 )
 _BY_SHELL = re.compile(r"(?:line \d+|\S: \d+): ([A-Z][A-Z0-9_]+): ")
 # What `${1:?}` and `set -u` say.

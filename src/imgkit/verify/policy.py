@@ -129,7 +129,7 @@ def trial_result(trial: Trial) -> Result:
     ]
     comparisons += (Comparison("simulated", "runs", each.text, True) for each in trial.simulated)
     comparisons += [
-        Comparison("dry run", "finds no fault", f"called {some(trial.dry_run)} with placeholders for input", True)
+        Comparison("dry run", "finds no fault", f"no fault in what it reached of {some(trial.dry_run)}", True)
     ] * bool(trial.dry_run)
     comparisons += (Comparison("its command", "works", each, False, advisory=True) for each in trial.warnings)
     return replace(Result.of(TRIAL, TRIAL, comparisons), output=trial.log, seconds=trial.seconds)

@@ -173,8 +173,14 @@ class Report:
     @property
     def tally(self) -> str:
         statuses: tuple[Status, ...] = ("passed", "failed", "skipped", "not-rehearsed")
-        counts = [(len(self.having(status)), status.replace("-", " ")) for status in statuses]
-        return ", ".join(f"{count} {status}" for count, status in counts if count) or "no checks"
+        counts = {status.replace("-", " "): len(self.having(status)) for status in statuses}
+        if (
+            self.trial
+            and self.trial.outcome == "incomplete"
+            and any(each.kind == "trial" for each in self.having("passed"))
+        ):
+            counts |= {"passed": counts["passed"] - 1, "incomplete": 1}
+        return ", ".join(f"{count} {status}" for status, count in counts.items() if count) or "no checks"
 
     @classmethod
     def from_json(cls, data: Any) -> "Report":

@@ -52,7 +52,7 @@ def after(
                 failed = replace(outcome_of(death), command=trial.command, seconds=trial.seconds)
                 return replace(failed, simulated=trial.simulated)
         script = [posixpath.basename(plan.subject)] * (plan.kind != "app")
-        trial = replace(trial, dry_run=(*trial.dry_run, *(answer.facts.called or script)))
+        trial = replace(trial, dry_run=tuple(dict.fromkeys((*trial.dry_run, *(answer.facts.called or script)))))
     return trial
 
 

@@ -174,6 +174,38 @@ def each_of(iterable: Any, parts: int = 0) -> Any:
     return (unpacked(each, parts) for each in listed) if parts else listed
 
 
+class Entered:
+    """The context of a `with`, whose body runs though the context cannot be entered without input or a service."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __enter__(self) -> Any:
+        with self._passing_over():
+            return type(self._context).__enter__(self._context)
+        return UNKNOWN
+
+    async def __aenter__(self) -> Any:
+        with self._passing_over():
+            return await type(self._context).__aenter__(self._context)
+        return UNKNOWN
+
+    def __exit__(self, *error: Any) -> Any:
+        return type(self._context).__exit__(self._context, *error)
+
+    async def __aexit__(self, *error: Any) -> Any:
+        return await type(self._context).__aexit__(self._context, *error)
+
+    @contextlib.contextmanager
+    def _passing_over(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if not isinstance(error, Undecided) and not runtime.is_of_the_network(error):
+                raise
+            self._context = UNKNOWN
+
+
 def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
     """All that it gets is the image's, so an error needs no known wording."""
     options = "" if "CPU" in str(named) else named  # it falls back

@@ -7,10 +7,11 @@ import enum
 import inspect
 import os
 import re
-from typing import Any, Callable, Iterable
+import sys
+from typing import Any, Callable, Iterable, Sequence
 
 from . import callbacks, deployment, own_code, runtime, watchdog
-from .placeholder import UNKNOWN, named
+from .placeholder import UNKNOWN, is_unknown, named
 
 _MOST_SUBCOMMANDS = 6
 # A word that is no path, address or device.
@@ -18,7 +19,7 @@ _WORD = re.compile(r"(?i)(?!cuda|gpu|npu|nccl|localhost|auto)[a-z][\w-]*")
 
 _NAMES_WORK = re.compile(r"job|task|command|action|step|stage|pipeline|report")
 
-_SERVES_NOTHING = re.compile(r"(^|[ /])(manage\.py|django-admin|migrate|upgrade|seed|worker|beat|dramatiq)( |$)")
+_SERVES_NOTHING = re.compile(r"(^|[ /])(worker|beat|dramatiq)( |$)")
 _SERVES = re.compile(r"corn\b|serve|daphne|granian|uwsgi")
 
 # The image's command, with the scripts that lead to the program.
@@ -47,7 +48,8 @@ def parsed(parser: argparse.ArgumentParser) -> Any:
 
 
 def _required(action: argparse.Action) -> Any:
-    return named(UNKNOWN, action.dest) if names_work(action.dest, action.option_strings) else UNKNOWN
+    given = value_of(UNKNOWN, action.option_strings, action.type) if not action.nargs else UNKNOWN
+    return named(given, action.dest) if names_work(action.dest, action.option_strings) else given
 
 
 def names_work(name: str, options: Iterable[str]) -> bool:
@@ -93,6 +95,8 @@ def instead_of(function: Any, given: tuple[Any, ...]) -> Callable[[], Any] | Non
 
 def serves_requests() -> bool:
     """A worker or a migration may import the views, and lack the packages that only those need."""
+    if os.path.basename(sys.argv[0]) in ("manage.py", "django-admin"):
+        return "runserver" in command
     return not _SERVES_NOTHING.search(command) or bool(_SERVES.search(command))
 
 
@@ -111,12 +115,21 @@ def chosen(subcommands: Iterable[str]) -> list[str]:
     return given or [each for each in names if not own_code.is_disruptive(each)][:_MOST_SUBCOMMANDS]
 
 
-def value_of(default: Any, options: Iterable[str], convert: object = None) -> Any:
-    """Of the defaults, only the flags, the plain words, none at all and the image's own files are likely to be used."""
-    if any(each in re.split(r"[\s=]", command) for each in options):
-        return UNKNOWN
-    if isinstance(default, (str, os.PathLike)) and os.path.isfile(default) and runtime.came_with_the_image(default):
-        return default
+def value_of(default: Any, options: Sequence[str], convert: Any = None) -> Any:
+    """Of the defaults, only flags, plain words, None and the image's own files are likely to be used.
+
+    What the image's command gives takes the place of the default.
+    """
+    words = re.split(r"[\s=]+", command)
+    if given := [after for word, after in zip(words, [*words[1:], ""]) if word in options]:
+        if isinstance(default, bool) or not re.fullmatch(r"[\w./][\w./-]*", given[-1]):
+            return UNKNOWN
+        default = given[-1]
+    if not is_unknown(default) and isinstance(default, (str, os.PathLike)) and runtime.came_with_the_image(default):
+        is_kept = os.path.isfile(default) or re.search("model|weights|checkpoint|template|asset", "".join(options))
+        is_path = isinstance(convert, type) and issubclass(convert, os.PathLike)
+        if is_kept and (is_path or convert in (None, str)):
+            return convert(default) if is_path else default
     is_of_the_system = deployment.OF_THE_SYSTEM.search("".join(options).upper())
     is_word = type(default) is str and (_WORD.fullmatch(default) or is_of_the_system) and convert in (None, str)
     is_place = re.search(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import os
+from pathlib import Path
 from typing import Any, Callable
 
 from . import choices, command_lines, frameworks, own_code, records
@@ -51,10 +53,12 @@ def _of_click(option: Any) -> Any:
         return choices.among(option.name, command_lines.chosen(map(str, offered))) or UNKNOWN
     default = option.default is True if getattr(option, "is_bool_flag", False) else option.default
     default = None if "UNSET" in repr(default) else default
-    is_plain = option.type.name in ("text", "boolean", "choice") or default is None
-    if not is_plain or option.callback or option.envvar or option.required or option.multiple or option.nargs != 1:
+    is_set = isinstance(option.envvar, str) and option.envvar in os.environ and not isinstance(default, bool)
+    default = os.environ[option.envvar] if is_set else UNKNOWN if option.required else default
+    is_plain = option.type.name in ("text", "boolean", "choice", "path", "file", "directory") or default is None
+    if not is_plain or option.callback or (option.envvar and default is None) or option.multiple or option.nargs != 1:
         return UNKNOWN
-    return command_lines.value_of(default, (*option.opts, *option.secondary_opts))
+    return command_lines.value_of(default, (*option.opts, *option.secondary_opts), getattr(option.type, "type", None))
 
 
 def _value(parameter: inspect.Parameter, hint: Any, finish: Finish, marks: str) -> Any:
@@ -69,7 +73,7 @@ def _value(parameter: inspect.Parameter, hint: Any, finish: Finish, marks: str) 
         return UNKNOWN if is_injected or marks == OF_NO_REQUEST else _of_a_request(parameter, hint)
     option = "--" + parameter.name.replace("_", "-")
     default = parameter.default.default if type(parameter.default).__name__ == "OptionInfo" else parameter.default
-    return _context if kind == "Context" else command_lines.value_of(default, [option])
+    return _context if kind == "Context" else command_lines.value_of(default, [option], hint if hint is Path else None)
 
 
 def _of_a_request(parameter: inspect.Parameter, hint: Any) -> Any:

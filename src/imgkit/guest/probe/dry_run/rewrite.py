@@ -254,7 +254,8 @@ def _with(node: ast.With | ast.AsyncWith, leave: str | None) -> ast.stmt:
     kinds = first.args if isinstance(first, ast.Call) and "suppress" in ast.dump(first.func) else []
     body = _catching(kinds, node.body, leave)
     for item in reversed(node.items):
-        header, item.context_expr = _after_its_header(item.context_expr, leave)
+        header, context = _after_its_header(item.context_expr, leave)
+        item.context_expr = _call("Entered", context)
         body = [header, ast.copy_location(type(node)([item], body), node)]
     return ast.copy_location(ast.If(ast.Constant(True), body, []), node)
 

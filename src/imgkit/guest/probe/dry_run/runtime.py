@@ -113,8 +113,8 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
     is_absent = isinstance(error, FileNotFoundError) and not is_absent_program(error) and not is_in("sampling")
     if is_absent and not _is_deliberate(error, trace) and missed(None) is UNKNOWN:
         return
-    if _OF_THE_NETWORK.search(str(type(error).__mro__)) and not is_in("sampling") and not _is_deliberate(error, trace):
-        return  # a cluster has the service, so the application would not have to cope
+    if is_of_the_network(error) and not is_in("sampling") and not _is_deliberate(error, trace):
+        return
     if (
         isinstance(error, TypeError)
         and _OF_THE_PLACEHOLDER.search(said_by(error))
@@ -145,6 +145,11 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
     _failures += 1
     if prepares or has_torn_an_import(error) or _failures > _MOST_FAILURES:
         os._exit(0)
+
+
+def is_of_the_network(error: BaseException) -> bool:
+    """A cluster has the service, so the application would not have to cope with such an error."""
+    return any(_OF_THE_NETWORK.search(str(type(each).__mro__)) for each in (error, error.__cause__))
 
 
 def given_up() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import importlib
 import inspect
 import sys
@@ -9,6 +10,7 @@ import traceback
 from typing import Any, Callable
 
 from . import command_lines, own_code, runtime
+from .placeholder import own
 
 _BASES = {"flask.views": "View", "tornado.web": "RequestHandler", "starlette.endpoints": "HTTPEndpoint"}
 _METHODS = ("get", "post", "put", "patch", "create", "list", "retrieve", "update")
@@ -17,6 +19,7 @@ _METHODS = ("get", "post", "put", "patch", "create", "list", "retrieve", "update
 def find() -> None:
     if "django.core.management" in sys.modules:
         _find_djangos_command()
+        _check_migrations()
     if not command_lines.serves_requests():
         return
     waiting = [vars(sys.modules[module])[name] for module, name in _BASES.items() if module in sys.modules]
@@ -32,6 +35,18 @@ def _find_djangos_command() -> None:
     for name in set(management.get_commands()).intersection(command_lines.command.split()):
         if own_code.is_own(handle := management.load_command_class(management.get_commands()[name], name).handle):
             own_code.handler("")(handle)
+
+
+def _check_migrations() -> None:
+    """`migrate` makes no table for an application whose folder of migrations is there, and empty."""
+    if not command_lines.is_named("migrate") or "makemigrations" in command_lines.command:
+        return
+    for each in importlib.import_module("django.apps").apps.get_app_configs():
+        path = getattr(each.models_module, "__file__", "")
+        listed = glob.glob(f"{glob.escape(each.path)}/migrations/*.py*")
+        if path in own and len(listed) == 1 and any(model._meta.managed for model in each.get_models()):
+            error = f"LookupError: {each.label} has models, and no migration that makes their tables."
+            runtime.tell_in_words(compile("", path, "exec"), 1, error)
 
 
 def _find_djangos() -> None:

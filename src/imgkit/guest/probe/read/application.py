@@ -26,6 +26,8 @@ _NAMED_MODULE = re.compile(
     r"""(?:ROOT_URLCONF *=|\binclude\(|DJANGO_SETTINGS_MODULE["'],|uvicorn\.run\(\s*(?:app=)?) *["']([\w.]+)"""
 )
 _NAMED_TASKS = re.compile(r"(?:\b(?:include|imports) *= *|(autodiscover_tasks)\()[\[(]([^\])]*)")
+_TURNS_OFF = re.compile(r"(?i)\w*(DISABLE|SKIP)\w*=(1|true|yes|on)|\w*=(0|false|no|off|none|disabled)")
+_OF_A_TOOL = re.compile(r"PIP_|PYTHON|UV_|HF_|TOKENIZERS_|CUDA_|.*(DEBUG|VERBOSE|LOG|RELOAD)")
 # Where a package lists the names that it has dropped.
 _DROPPED = {"numpy": "package:numpy/_expired_attrs_2_0.py"}
 
@@ -67,6 +69,7 @@ class Application(NamedTuple):
     imports: tuple[Imported, ...] = ()
     extensions: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    has_feature_off: bool = False
     lists_files: bool = False
     loads_by_name: bool = False
 
@@ -113,9 +116,16 @@ def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tup
         tuple(dict.fromkeys(each for each in imports if each.when <= latest)),
         tuple(each.path for each in graph.reached.values() if each.path.endswith(".so") and each.when <= CALLED),
         files,
+        _has_feature_off(view, "\n".join(texts).upper()),
         any(map(_LISTS_FILES.search, texts)),
         any(map(_LOADS_BY_NAME.search, texts)),
     )
+
+
+def _has_feature_off(view: View, text: str) -> bool:
+    """By a variable of the image's that its own code names, perhaps without a prefix."""
+    off = (each for each in view.env if _TURNS_OFF.fullmatch(f"{each}={view.env[each]}") and not _OF_A_TOOL.match(each))
+    return any("_".join(each.split("_")[-2:]) in text for each in off)
 
 
 def _installed_elsewhere(view: View) -> tuple[str, ...]:
