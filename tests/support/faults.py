@@ -424,6 +424,10 @@ def applications():
     ffmpeg, program = wheel("ffmpy", "1.0", {"ffmpy.py": ""}, site=site_of()), {"/usr/bin/ffmpeg": (b"\x7fELF", 0o755)}
     image, keys = running("import ffmpy", ffmpeg | wheel("ffmpy", "1.0", {"ffmpy.py": ""}))
     yield Case("fault missing-program", "runs ffmpeg, which the image does not have", image, program, keys)
+    image, keys = running(
+        "import ffmpy, os\nos.getenv('VIDEO_ENABLED')", ffmpeg | wheel("ffmpy", "1.0", {"ffmpy.py": ""})
+    )
+    yield Case("note missing-program", "runs ffmpeg", image | {"$VIDEO_ENABLED": "0"}, program, keys)
 
 
 def surroundings():

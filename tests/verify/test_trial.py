@@ -477,10 +477,10 @@ def test_an_r_script_needs_the_packages_past_its_check_of_arguments(project, deb
     ("between", "module", "outcome"),
     [("", "absent", "failed"), ("", "json", "incomplete"), ("pip install absent && ", "absent", "incomplete")],
 )
-def test_the_last_command_of_a_script_that_wants_a_database_is_started_alone(python, between, module, outcome):
+def test_a_script_that_wants_a_database_is_made_to_go_on(python, between, module, outcome):
     migrate = """python3 -c '__import__("socket").create_connection(("127.0.0.1", 5432))'"""
     trial = api.try_image(python, shell(f'export NAME={module} && {migrate} && {between}python3 -c "import $NAME"'))
-    assert (trial.outcome, "only the last command" in trial.reached) == (outcome, outcome == "failed"), trial
+    assert (trial.outcome, "past what its script" in trial.reached) == (outcome, outcome == "failed"), trial
 
 
 @pytest.mark.slow
@@ -496,3 +496,20 @@ def test_an_error_that_celery_logs_as_a_warning_is_read(python):
     said = "[2027-01-02 12:25:10,022: WARNING/MainProcess] PermissionError: [Errno 13] Permission denied: 'schedule'"
     text = f"import os, sys\nos.environ['BROKER_URL']\nsys.exit({said!r})"
     assert "with made-up BROKER_URL" in api.try_image(python, code(text)).reached
+
+
+@pytest.mark.parametrize("program", ["sh", "bash"])
+@pytest.mark.parametrize(
+    ("rest", "outcome"),
+    [
+        ("no-such-program | cat; echo done", "failed"),
+        ("cat /etc/passwd", "incomplete"),
+        ("no-such-program || echo fine", "incomplete"),
+        ('[ -n "$BUCKET" ] || exit 0\nno-such-program', "incomplete"),
+        ('cd "$WORK"; rm -rf "$WORK"/usr/bin/c*; cat /etc/passwd', "incomplete"),
+        ("nvidia-smi; tput bold", "incomplete"),
+    ],
+)
+def test_a_job_lacks_a_program_past_its_wait_and_its_variables(python, program, rest, outcome):
+    text = 'set -eu\n: "${NAME:?}"\nuntil getent hosts db.invalid; do sleep 1; done\n[ -d /in ] || exit 1\n'
+    assert api.try_image(python, [program, "-c", text + rest]).outcome == outcome

@@ -16,7 +16,7 @@ from imgkit.facts.tracebacks import Entry
 from imgkit.facts.trial import Trial
 from imgkit.util.text import brief
 from imgkit.vendors import Platforms
-from imgkit.verify.trial import addresses, advice, supervisors, unexplained
+from imgkit.verify.trial import addresses, advice, shell_scripts, supervisors, unexplained
 from imgkit.verify.trial.observed import Death, Observed
 from imgkit.verify.trial.readiness import Answered
 
@@ -63,7 +63,7 @@ def setting_of(image: Image, known: Platforms, env: Mapping[str, str], mounts: S
 def diagnose(seen: Observed) -> Trial:
     """Evidence that the image is at fault wins, then the command's own death, then that of a child that it needs."""
     deaths = [_on_gpu(each, seen.on_gpu) for each in (*_own_death(seen), *lost_children(seen), *_errors(seen))]
-    deaths += _others(seen)
+    deaths += (*_others(seen), *shell_scripts.absent_programs(seen))
     deaths.sort(key=lambda each: each.cause != FAULT)
     trial = _alive(seen)
     if deaths and not (deaths[0].cause and deaths[0].cause.need and _is_served(seen)):

@@ -63,6 +63,11 @@ def past_its_needs(tried: TrialRun, start: Start, arguments: Sequence[tuple[str,
     return replace(tried, trial=found or trial)
 
 
+def count_in(start: Start) -> int:
+    """How many of its variables are made up."""
+    return sum(_WORD in each or each == _FOLDER for each in start.env.values())
+
+
 def short(start: Start) -> Start:
     return replace(start, timeout=min(start.timeout, _SECONDS))
 
@@ -85,8 +90,7 @@ def _with_a_host(name: str, start: Start, again: Again) -> Trial | None:
 def _with_a_variable(name: str, start: Start, is_script: bool, again: Again) -> Trial | None:
     """A folder serves for most that a script asks for."""
     value = next((each for pattern, each in _VALUES.items() if pattern.search(name)), _FOLDER * is_script)
-    made_up = sum(_WORD in each or each == _FOLDER for each in start.env.values())
-    if not value or not name.isidentifier() or name in start.env or made_up >= _MOST_VARIABLES:
+    if not value or not name.isidentifier() or name in start.env or count_in(start) >= _MOST_VARIABLES:
         return None
     trial = again(replace(start, env={**start.env, name: value}))
     is_shown = trial.supply != UNEXPLAINED and _WORD not in trial.cause + trial.log and _WORD in value

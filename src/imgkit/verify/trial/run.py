@@ -28,12 +28,12 @@ from imgkit.verify.trial import (
     cron,
     diagnosis,
     gpus,
-    last_commands,
     made_up,
     probes,
     r_scripts,
     routes,
     service,
+    shell_scripts,
     unexplained,
 )
 from imgkit.verify.trial.observed import Death, Observed
@@ -151,8 +151,9 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         is_cut_short = tried.trial.outcome == "incomplete" and not serve
         loading = r_scripts.loading(start, session.activity, text_of) if is_cut_short else None
         main = session.activity.main.runs
-        is_held_up = is_cut_short and main.is_shell and tried.trial.needs in ("network", "variable")
-        last = last_commands.start_of(start, main, unexplained.script_of(main, seen)) if is_held_up else None
+        is_held_up = is_cut_short and main.is_shell and tried.trial.needs in ("network", "variable", "mount")
+        is_held_up &= not made_up.count_in(start)
+        forced = shell_scripts.going_on(start, main, unexplained.script_of(main, seen)) if is_held_up else None
         if tried.trial.outcome != "ran":
             disk_space.refuse_full_disk(session.container)
     if session.activity.setuid and start.traced:
@@ -162,11 +163,17 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
     loaded = loading and _run(engine, replace(image, entrypoint=[]), loading, known, None).trial
     if loaded and loaded.outcome == "failed" and loaded.supply != diagnosis.UNEXPLAINED:
         return replace(tried, trial=replace(loaded, reached="a package that its R script uses does not load"))
-    past = last and _run(engine, replace(image, entrypoint=[]), made_up.short(last), known, None).trial
-    if past and made_up.is_of_the_command(past):
-        return replace(tried, trial=replace(past, reached=f"with only the last command of its script, {past.reached}"))
     arguments = made_up.arguments_for(script, tried.trial.log, start.args or image.cmd)
-    return made_up.past_its_needs(tried, start, arguments, lambda each: _run(engine, image, each, known, None).trial)
+    tried = made_up.past_its_needs(tried, start, arguments, lambda each: _run(engine, image, each, known, None).trial)
+    is_open = tried.trial.outcome == "incomplete"
+    past = (
+        _run(engine, replace(image, entrypoint=[]), made_up.short(forced), known, None).trial
+        if forced and is_open
+        else None
+    )
+    if past and made_up.is_of_the_command(past):
+        return replace(tried, trial=replace(past, reached=f"past what its script lacks, {past.reached}"))
+    return tried
 
 
 class _Watch:

@@ -1,0 +1,57 @@
+"""A script that wants a database or a variable stops before its later commands, unless it is made to go on."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from imgkit.facts import error_causes, tracebacks
+from imgkit.facts.error_causes import FAULT
+from imgkit.guest.probe import wrappers
+from imgkit.guest.probe.programs import Program
+from imgkit.verify.trial import unexplained
+from imgkit.verify.trial.observed import Death, Observed
+from imgkit.verify.trial.session import Start
+
+# Only `exit 0` ends it, and a wait ends its loop. Nothing is removed, since a variable in a path may be empty.
+_GOES_ON = """shopt -s expand_aliases 2> /dev/null
+_imgkit_exit() { [ "${1:-1}" != 0 ] || exit 0; }
+alias exit=_imgkit_exit sleep='break 2> /dev/null; :' rm=: mv=:
+"""
+_CHANGES = {
+    r"\bset +(-[aeuxE]*[eu][aeuxE]*(o +\w+)?|-o +(errexit|nounset))(?!\w)": ":",
+    r"(\$\{\w+):?\?[^}]*\}": r"\1-}",
+    r"\$\{?BASH_SOURCE(\[0\])?\}?": "$0",
+}
+# A later command may rely on what these bring.
+_BRINGS = re.compile(
+    r"\b(install|uv sync|download\w*|clone|setup|bootstrap|unzip|tar -?\w*x|chmod \S*x|-delete)\b|\| *sh\b"
+)
+_NOT_FOUND = re.compile(r"(\S+): (?:line )?\d+: ([\w.+-]+): (?:command )?not found")
+_ONLY_TELLS = re.compile(r"tput|clear|figlet|column|hostname|logger|lsb_release|free|uptime|nproc|ps|git|mail|break")
+
+
+def going_on(start: Start, shell: Program, script: str) -> Start | None:
+    """A start of the script in which no failure ends it. It needs no entrypoint."""
+    letters, operands = wrappers.shell_operands(shell.argv[1:])
+    if not script or script.startswith(_GOES_ON) or _BRINGS.search(script):
+        return None
+    for old, new in _CHANGES.items():
+        script = re.sub(old, new, script)
+    if "c" in letters and not re.search(r"[][]|\b(test|if|command|which)\b|\|\|", script):
+        script = script.replace(" && ", "; ")
+    named = operands[1:] if "c" in letters else operands
+    return replace(start, args=(shell.argv[0], "-c", _GOES_ON + script, *named))
+
+
+def absent_programs(seen: Observed) -> Iterator[Death]:
+    """Those that a job's script ran without a test. A shell starts no process for one, so only its log tells."""
+    main = seen.activity.main.runs
+    for line in seen.activity.lines() if seen.exit and main.is_shell else ():
+        if (found := _NOT_FOUND.fullmatch(line.strip())) and not _ONLY_TELLS.fullmatch(found[2]):
+            text, name = unexplained.script_of(main, seen), re.escape(found[2])
+            text += "\n" + (seen.setting.text_of(found[1]) if "/" in found[1] else "")
+            is_tested = re.search(
+                rf"\b(if|elif|while)\s[^;\n]*{name}|{name}[^;\n]*\|\||\|\|.*{name}|trap .*{name}", text
+            )
+            if not is_tested and error_causes.explain(tracebacks.entries([line])[0], seen.setting) == FAULT:
+                yield Death("its script runs a program that the image lacks", FAULT, line.strip(), [line])
