@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
-import dataclasses
 import functools
 import inspect
 import itertools
@@ -41,26 +41,30 @@ from .placeholder import (
 
 _LOADS = re.compile(r"load|load_\w+|read_\w+|from_(pretrained|file)|InferenceSession")
 _MOST_ITEMS = 100
-_MORE, _numbers = object(), itertools.count()
+_numbers = itertools.count()
+
+
+class _More(str):
+    """Stands for arguments that could not be unpacked. It is the name of the input that holds them, if any."""
 
 
 def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     """The application's code calls the result, so that no frame comes between it and a function that looks back."""
     name = "" if is_unknown(function) else str(getattr(function, "__name__", ""))
+    owner = function.__self__ if inspect.ismethod(function) or inspect.isbuiltin(function) else None
     if name == "get" and given:
-        given = (key_in(getattr(function, "__self__", None), given[0]), *given[1:])
+        given = (key_in(owner, given[0]), *given[1:])
     given, named = tuple(map(as_chosen, given)), {key: as_chosen(each) for key, each in named.items()}
-    if any(each is _MORE for each in (*given, *named.values())):
+    if any(type(each) is _More for each in (*given, *named.values())):
         return _with_more(function, given, named)
     is_own, unknowns = own_code.is_own(function), unknowns_in((given, named))
     callbacks.note(name, given, named)
-    if is_unknown(function) or (unknowns and not is_own):
+    if is_unknown(function) or (unknowns and not is_own and not isinstance(owner, argparse.ArgumentParser)):
         return functools.partial(libraries.call, function, given, named)
     if function is shutil.which:
         return functools.partial(programs.which, *given, **named)
     if unknowns and hasattr(function, "cache_info"):  # it would hash them
-        owner = [function.__self__] if inspect.ismethod(function) else []
-        return functools.partial(function.__wrapped__, *owner, *given, **named)
+        return functools.partial(function.__wrapped__, *[owner] * inspect.ismethod(function), *given, **named)
     if not is_own and deployment.LOOKS_FOR_A_FILE.fullmatch(name):
         return functools.partial(deployment.exists, functools.partial(function, *given, **named))
     if instead := command_lines.instead_of(function, given) or _instead_of_joblib(function, given):
@@ -70,6 +74,10 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     if isinstance(function, type) and not given and any(each.__name__ == "BaseSettings" for each in function.__mro__):
         return functools.partial(deployment.settings, function, named)
     return functools.partial(function, *given, **named)
+
+
+def item(table: Any, key: Any) -> Any:
+    return table[key_in(table, key)]
 
 
 def doubt(value: Any) -> None:
@@ -87,18 +95,23 @@ def is_met(condition: Callable[[], Any]) -> bool:
 
 def spread(value: Any, is_named: bool) -> Any:
     """For `*value` and `**value` among a call's arguments."""
-    return value if not is_unknown(value) else {f"{WORD}{next(_numbers)}": _MORE} if is_named else [_MORE]
+    if not is_unknown(value):
+        return value
+    return {f"{WORD}{next(_numbers)}": _More(name_of(value))} if is_named else [_More()]
 
 
 def _with_more(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Callable[[], Any]:
     """The application's own code is entered, though its arguments could not be unpacked."""
-    given = tuple(itertools.takewhile(lambda each: each is not _MORE, given))
-    named = {name: each for name, each in named.items() if each is not _MORE}
+    whole = next((each for each in named.values() if type(each) is _More), "")
+    given = tuple(itertools.takewhile(lambda each: type(each) is not _More, given))
+    named = {name: each for name, each in named.items() if type(each) is not _More}
     with contextlib.suppress(TypeError, ValueError):
-        if records.members(function) and not dataclasses.is_dataclass(function):
-            return lambda: records.of_kind(UNKNOWN, function)
+        if own_code.is_own_class(function) and hasattr(function, "__pydantic_fields__"):
+            return lambda: records.of_kind(placeholder.named(UNKNOWN, whole), function)
         if own_code.is_own(function) or own_code.is_own_class(function):
-            return call(function, *given, **callbacks.completed(function, given, named, True))
+            more = callbacks.completed(function, given, named, True).keys() - named.keys()
+            parts = {name: placeholder.named(UNKNOWN, whole and f"{whole}.{name}") for name in more}
+            return call(function, *given, **named, **parts)
     return lambda: UNKNOWN
 
 
@@ -148,7 +161,7 @@ def items(iterable: Any, is_listing: bool) -> Iterator[Any]:
         first = NO_SAMPLE
         with contextlib.suppress(Exception, Undecided), libraries.sampling():
             first = next(iter(() if type(sample_of(iterable)) is str else sample_of(iterable)))
-        yield placeholder.named(Unknown(first), name_of(iterable) and f"{name_of(iterable)}.0")
+        yield records.item_of(iterable, first)
         return
     is_empty = True
     try:

@@ -45,7 +45,7 @@ def name_of_result(function: str, given: Iterable[object]) -> str:
 
 
 def is_option(value: object) -> bool:
-    return type(value) is str or issubclass(type(value), enum.Enum)
+    return type(value) in (str, bytes) or issubclass(type(value), enum.Enum)
 
 
 def answer(name: str, about: object) -> bool | None:

@@ -17,7 +17,6 @@ _MOST_SUBCOMMANDS = 6
 # A word that is no path, address or device.
 _WORD = re.compile(r"(?i)(?!cuda|gpu|npu|nccl|localhost|auto)[a-z][\w-]*")
 
-_NAMES_WORK = re.compile(r"job|task|command|action|step|stage|pipeline|report")
 
 _SERVES_NOTHING = re.compile(r"(^|[ /])(worker|beat|dramatiq)( |$)")
 _SERVES = re.compile(r"corn\b|serve|daphne|granian|uwsgi")
@@ -38,7 +37,7 @@ def parsed(parser: argparse.ArgumentParser) -> Any:
         each.dest: _required(each) if each.required else value_of(each.default, each.option_strings, each.type)
         for each in actions
     }
-    kept.update({name: each for name, each in parser._defaults.items() if callable(each)})
+    kept.update({name: each for name, each in parser._defaults.items() if callable(each) or name not in kept})
     for action in (each for each in parser._actions if isinstance(each, argparse._SubParsersAction)):
         name = each_in_turn(action.choices)
         return Namespace(**{**kept, action.dest: name, **vars(parsed(action.choices[name]))})
@@ -54,7 +53,7 @@ def _required(action: argparse.Action) -> Any:
 
 def names_work(name: str, options: Iterable[str]) -> bool:
     """Whether an argument may choose what to do, as a subcommand does."""
-    return bool(_NAMES_WORK.search(name)) or not "".join(options).startswith("-")
+    return bool(deployment.NAMES_WORK.search(name)) or not "".join(options).startswith("-")
 
 
 def _lists_subcommands(action: argparse.Action) -> bool:

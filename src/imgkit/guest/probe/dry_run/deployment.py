@@ -7,7 +7,7 @@ import os
 import re
 from typing import Any, Callable, Iterator
 
-from . import runtime
+from . import placeholder, runtime
 from .placeholder import UNKNOWN, WORD, is_own_caller, is_unknown
 
 REFUSED = "\x1eimgkit-refused\n"
@@ -15,11 +15,13 @@ _MADE_UP = {
     r"(API_KEY|TOKEN|SECRET|PASSWORD|_USER|_USERNAME)$": "placeholder",
     r"(^|_)((API|BASE|WEBHOOK|SERVICE|CALLBACK)_URL|ENDPOINT)$": "https://127.0.0.1:1",
     r"(DB|DATABASE|SQL)_HOST$": "127.0.0.1",
+    r"^(\w+_)?RANK$": "0",
 }
 # A deployment changes the host in such an address, and leaves the driver.
 _NAMES_A_DRIVER = re.compile(r"(postgresql|mysql|mariadb|mssql|oracle)(\+\w+)?://")
 # These name a part of the system, or of the application, whatever their values look like.
 OF_THE_SYSTEM = re.compile(r"(?<![A-Z])(TZ|(TIME)?ZONE|LOCALE|BIN|BINARY|BACKEND|CLASS|FONT)$")
+NAMES_WORK = re.compile(r"(?i)job|task|command|action|step|stage|pipeline|report")
 LOOKS_FOR_A_FILE = re.compile(r"exists|is_?file|is_?dir|r?glob")
 
 _get, _lookup = os.environ.get, type(os.environ).__getitem__
@@ -41,8 +43,9 @@ def required(environment: Any, key: str) -> Any:
     try:
         return _lookup(environment, key)
     except KeyError:
+        unknown = placeholder.named(UNKNOWN, key * bool(NAMES_WORK.search(key)))
         if is_own_caller() and not runtime.is_caught(KeyError()):
-            return next((value for name, value in _MADE_UP.items() if re.search(name, key)), UNKNOWN)
+            return next((value for name, value in _MADE_UP.items() if re.search(name, key)), unknown)
         if is_own_caller() and runtime.missed(None) is UNKNOWN:
             return UNKNOWN
         raise

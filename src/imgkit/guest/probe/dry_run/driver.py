@@ -186,8 +186,8 @@ def _serve(command: str) -> None:
     callbacks.run_what_is_left(finish)
     # The handlers may rely on the hooks, so none is run after one of those has refused.
     with _refusing():
-        contexts = list(_contexts(spaces)) if own_code.handlers else []
-        for context in contexts:
+        for context in _contexts(spaces) if own_code.handlers else ():
+            _made.append(context)  # or it would be left before the handlers run
             state = finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
             parameters.of_requests["state"] = command_lines.Namespace(**state if type(state) is dict else {})
         for hook in frameworks.hooks_of_requests():
@@ -242,10 +242,13 @@ def _contexts(spaces: list[dict[str, Any]]) -> Iterator[Any]:
     for application in frameworks.instances("aiohttp.web_app", "Application")[:1]:
         parameters.of_requests["app"] = application
         yield frameworks.start_of_aiohttp(application)
-    for application in frameworks.instances("starlette.applications", "Starlette"):
-        if not type(application).__module__.startswith("gradio"):
-            parameters.of_requests["app"] = UNKNOWN if "app" in parameters.of_requests else application
-            yield application.router.lifespan_context(application)
+    listed = frameworks.instances("starlette.applications", "Starlette")
+    applications = [each for each in listed if not type(each).__module__.startswith("gradio")]
+    yield from (each.router.lifespan_context(each) for each in applications)
+    if applications:
+        # Of several, the one that has been given some state.
+        filled = [each for each in applications if vars(each.state).get("_state")] or applications
+        parameters.of_requests["app"] = UNKNOWN if filled[1:] else filled[0]
 
 
 def _bound(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callable[..., Any]:

@@ -22,6 +22,7 @@ _OF_A_SWITCH = re.compile(
 _MEASURES = re.compile(r"id='len'|attr='(exists|is_?file|is_?dir|empty|size|st_size|shape|ndim|suffix|content_type)'")
 _OF_SETTINGS = re.compile(r"(?i)a|args|opts?|options|ns|cfg|conf|config|settings|params")
 _OF_READINESS = re.compile(r"(?i)='\w*(model|ready|loaded|pipeline|predictor)'")
+_OF_FINISHED_WORK = re.compile(r"(?i)='\w*(out|output|dest|dst|target|done|marker|result|seen|processed)\w*'")
 _OF_A_LOGIN = re.compile(r"(?i)='\w*(token|api_key|auth\w*|compare_digest)'")
 _ONLY_ANSWERS = re.compile(r"[A-Z]\w*|jsonify|dict|list|array|zeros|empty|str|error|warning|info|print|echo|abort")
 _LOGS_AN_ERROR = {"exception", "error", "print_exc"}
@@ -61,7 +62,9 @@ def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
         if isinstance(each, ast.If) and not each.orelse:
             ends = any(isinstance(one, _ENDS) or "'exit'" in ast.dump(one) for one in each.body)
             vars(each)["turns_input_away"] = _turns_input_away(each.test, made, each.body[-1])
-            vars(each)["is_met_in_time"] = not ends and _is_met_in_time(each.test, made, each in filters)
+            vars(each)["is_met_in_time"] = not ends and (
+                _is_met_in_time(each.test, made, each in filters) or _fills(each, made)
+            )
         elif isinstance(each, ast.Try):
             tried = " ".join(ast.dump(one) for statement in each.body for one in own_scope(statement))
             named = [getattr(scope, "name", ""), *map(ast.dump, getattr(scope, "decorator_list", ()))]
@@ -86,13 +89,15 @@ def _turns_input_away(test: ast.expr, made: set[str], last: ast.stmt) -> bool:
     if _OF_A_SWITCH.search(text):
         return False
     if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.In):  # a cache
-        return ast.dump(test.comparators[0]) in ast.dump(last)
+        return ast.dump(test.comparators[0]) in ast.dump(last) or bool(_OF_FINISHED_WORK.search(text))
+    if "'exists'" in text and is_so:
+        return bool(_OF_FINISHED_WORK.search(text))
     if isinstance(last, ast.Raise) and (_MEASURES.search(text) or _OF_READINESS.search(text)):
         return True
     if name in made and is_so:  # a cache too
         return f"id='{name}'" in ast.dump(last)
     is_absent = (not is_so and not isinstance(getattr(test, "operand", None), ast.Compare)) or re.search(
-        r"ops=\[Eq\(\)\], comparators=\[Constant\(value=0\b", text
+        r"ops=\[Eq\(\)\], comparators=\[Constant\(value=0\b|id='len'.*ops=\[Lt\(", text
     )
     works = not _OF_INPUT.fullmatch(name) and not all(map(_ONLY_ANSWERS.fullmatch, _called(last)))
     is_data = _MEASURES.search(text) or _OF_READINESS.search(text) or name in made or _OF_INPUT.fullmatch(name)
@@ -109,6 +114,14 @@ def _is_met_in_time(test: ast.expr, made: set[str], is_filter: bool) -> bool:
     is_wanted = is_filter and re.search(r"attr='(is_?file|suffix|endswith|strip)'", subject) and "Not(" not in subject
     is_data = made.intersection(re.findall(r"id='(\w+)'", subject)) and not _OF_A_SWITCH.search(ast.dump(test))
     return bool(is_data and (is_ordered or is_wanted or "op=Mod" in subject))
+
+
+def _fills(node: ast.If, made: set[str]) -> bool:
+    """Whether it makes what a cache lacks."""
+    if isinstance(node.test, ast.Compare) and isinstance(node.test.ops[0], ast.NotIn):
+        return f"Subscript(value={ast.dump(node.test.comparators[0])}" in " ".join(map(ast.dump, node.body))
+    name, is_so = presence(node.test)
+    return not is_so and name in made and name in _stored(node.body)
 
 
 def asked_by_refusal(node: ast.stmt) -> Iterator[ast.expr]:

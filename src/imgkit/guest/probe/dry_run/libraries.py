@@ -61,7 +61,9 @@ _PREDICTS = re.compile(r"predict(_proba)?|decision_function|score_samples")
 _GIVES_NONE_FOR_AN_ERROR = re.compile(r"im(read|decode)")
 # A keyword by which the input would choose the part that is needed.
 _CHOOSES = re.compile(r"engine|backend|format|method|mode|driver|device|provider|type|kind|parser|features|lang|codec")
-_ONLY_READS = re.compile(r"str|(Pure)?Path|splitext|loads|model_validate(_json)?|parse_(obj|raw)")
+_ONLY_READS = re.compile(
+    r"str|(Pure)?Path|splitext|basename|secure_filename|guess_type|from_buffer|loads|model_validate(_json)?|parse_obj"
+)
 _ASK_FOR_A_TYPE = (isinstance, type, callable, id)
 
 seconds_left = 0.0

@@ -75,7 +75,7 @@ class Unknown:
         return named(_derived(_attribute, self, name), name_of(self) and f"{name_of(self)}.{name}")
 
     def __getitem__(self, key: object) -> Any:
-        part = name_of(self) and type(key) in (str, int) and f"{name_of(self)}.{key}"
+        part = name_of(self) and type(key) in (str, int, slice) and f"{name_of(self)}.{key}"
         return named(_derived(operator.getitem, self, key), part or "")
 
     def __setitem__(self, key: object, value: object) -> None:
@@ -122,6 +122,10 @@ def sample_of(value: Unknown) -> Any:
 
 def is_typical(value: Unknown) -> bool:
     return bool(value._imgkit[1])
+
+
+def attributes_of(value: Unknown) -> dict[str, Any]:
+    return dict(value._imgkit[2])
 
 
 def name_of(value: Any) -> str:

@@ -9,7 +9,7 @@ from enum import EnumMeta
 from typing import Any
 
 from . import choices, own_code
-from .placeholder import UNKNOWN, Unknown, is_unknown, name_of, named
+from .placeholder import UNKNOWN, Unknown, attributes_of, is_unknown, name_of, named
 
 
 def members(maker: Any) -> dict[str, Any]:
@@ -25,7 +25,13 @@ def members(maker: Any) -> dict[str, Any]:
 
 
 def of_kind(value: Any, maker: Any) -> Any:
+    if name_of(value) and typing.get_origin(maker) is list:
+        item = of_kind(
+            named(UNKNOWN, f"{name_of(value)}.0"), typing.get_args(maker)[0] if typing.get_args(maker) else None
+        )
+        return Unknown(attributes={"0": item}, name=name_of(value))
     own = members(maker) if is_unknown(value) else {}
+    maker = maker.__self__ if inspect.ismethod(maker) and not own_code.is_own(maker) else maker
     fields = vars(maker).get("__pydantic_fields__", {}) if name_of(value) and own_code.is_own_class(maker) else {}
     for name, field in fields.items():
         part = named(UNKNOWN, f"{name_of(value)}.{name}")
@@ -33,11 +39,16 @@ def of_kind(value: Any, maker: Any) -> Any:
     return Unknown(attributes=own, name=name_of(value)) if own else value
 
 
+def item_of(items: Unknown, sample: object) -> Any:
+    typed = attributes_of(items).get("0")
+    return named(Unknown(sample), name_of(items) and f"{name_of(items)}.0") if typed is None else typed
+
+
 def offered(value: Any, hint: Any, default: object) -> Any:
     """A part of a request is each value that its type lists, or else its default."""
     listed = hint.__args__ if typing.get_origin(hint) is typing.Literal else hint if isinstance(hint, EnumMeta) else ()
     chosen = choices.among(name_of(value), listed or [default]) if name_of(value) else None
-    return chosen if chosen is not None else UNKNOWN if listed else value
+    return chosen if chosen is not None else UNKNOWN if listed else of_kind(value, hint)
 
 
 def validate(kind: Any, value: Unknown) -> None:

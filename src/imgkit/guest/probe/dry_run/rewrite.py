@@ -20,6 +20,7 @@ _WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|r
 _PREPARES = re.compile(
     r"'(chdir|putenv|addsitedir|meta_path|environ)'.*Store|'(chdir|putenv|addsitedir)'|'sys'.*'path'"
 )
+_IS_REMOTE = re.compile(r"Call\(func=Attribute\(.*attr='startswith'.*='(s3|gs|https?)://'.*")
 _ASKS_FOR_DEVICE = re.compile(r"'(is_available|device_count)'")
 # An expression with one of these can fail by itself, and one with any of the others cannot move into a lambda.
 _MAY_FAIL = (ast.Call, ast.BoolOp, ast.IfExp, ast.Subscript)
@@ -41,6 +42,8 @@ def _block(body: Sequence[ast.stmt], leave: str | None) -> list[ast.stmt]:
 def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
     if isinstance(node, (ast.Global, ast.Nonlocal, ast.Pass, ast.Break, ast.Continue)) or _must_lead(node):
         return node
+    if isinstance(node, (ast.If, ast.While)) and (parts := _without_its_assignment(node)):
+        return ast.copy_location(ast.If(ast.Constant(True), _block(parts, leave), []), node)
     if isinstance(node, ast.Expr) and _waits(node.value):
         return ast.copy_location(ast.Pass(), node)
     is_simple = not hasattr(node, "body") and not hasattr(node, "cases")
@@ -57,6 +60,19 @@ def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
     wrapper.body = [*stand_ins, node]
     wrapper.handlers[0].body += recovery
     return wrapper
+
+
+def _without_its_assignment(node: ast.If | ast.While) -> list[ast.stmt]:
+    """For a test that begins with `:=`. A loop runs only once, so it can come before that too."""
+    holder: ast.AST = node
+    field = "test"
+    while isinstance(first := getattr(holder, field), (ast.Compare, ast.UnaryOp)):
+        holder, field = first, "left" if isinstance(first, ast.Compare) else "operand"
+    if not isinstance(first, ast.NamedExpr):
+        return []
+    setattr(holder, field, _expression(first.target.id, first))
+    vars(node)["has_an_item"] = hasattr(node, "is_for_input")
+    return [ast.copy_location(ast.Assign([first.target], first.value), first), node]
 
 
 def _attempt(node: ast.stmt, *about: object) -> ast.Try:
@@ -116,8 +132,11 @@ class _Expressions(ast.NodeTransformer):
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         self.generic_visit(node)
         holder, field = (node.slice, "value") if type(node.slice).__name__ == "Index" else (node, "slice")  # Python 3.8
+        key = getattr(holder, field)
+        if isinstance(node.ctx, ast.Load) and not _is_plain(node.value) and isinstance(key, (ast.Name, ast.Attribute)):
+            return _call("item", node.value, key)
         if isinstance(node.ctx, ast.Load):
-            setattr(holder, field, _as_key(getattr(holder, field), node.value))
+            setattr(holder, field, _as_key(key, node.value))
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
@@ -330,6 +349,8 @@ def _decided(test: ast.expr) -> ast.expr:
     """There is no device here to ask."""
     if _ASKS_FOR_DEVICE.search(ast.dump(test)):
         return _expression(f"{PLACEHOLDER}.UNKNOWN", test)
+    if _IS_REMOTE.fullmatch(ast.dump(test)):  # a place that is unknown is taken to be local
+        return ast.UnaryOp(ast.Not(), _met(ast.UnaryOp(ast.Not(), _Expressions().visit(test))))
     return _Expressions().visit(test)  # type: ignore[no-any-return]
 
 
