@@ -10,8 +10,8 @@ PACKAGES = (
     *("fastapi", "flask", "uvicorn", "python-multipart", "pydantic-settings", "aiohttp", "sqlalchemy", "typer", "fire"),
     *("tenacity", "apscheduler", "schedule", "dramatiq", "pika", "tqdm", "joblib"),
 )
-HEAD = """import argparse, asyncio, contextlib, dataclasses, enum, functools, importlib, json, logging, os, pathlib
-import subprocess, sys, threading, time, typing
+HEAD = """import argparse, asyncio, contextlib, dataclasses, enum, functools, importlib.util, json, logging, os
+import pathlib, subprocess, sys, threading, time, typing
 log = logging.getLogger("a")
 def work(*given):
     __import__("json").JSONDecoder(proxies=1)

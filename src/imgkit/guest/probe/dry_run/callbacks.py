@@ -9,7 +9,7 @@ import itertools
 import re
 from typing import Any, Callable, Dict, Tuple
 
-from . import own_code
+from . import own_code, routers
 from .placeholder import UNKNOWN, own
 
 Given = Tuple[Any, ...]
@@ -38,6 +38,8 @@ def note(name: str, given: Given, named: Named) -> None:
     if _TAKES_A_HANDLER.fullmatch(name):
         for each in [each for each in (*given, *named.values()) if own_code.is_own(each)][:1]:
             own_code.handler(" ".join(repr(each) for each in given if type(each) is str))(each)
+    if name in ("include_router", "register_blueprint") and given:
+        routers.mounted.append((given[0], named))
     if _TAKES_A_SERVICE.fullmatch(name):
         _services.extend(given)
     if _SENDS_A_STREAM.fullmatch(name):

@@ -19,10 +19,12 @@ _WORD = re.compile(r"(?i)(?!cuda|gpu|npu|nccl|localhost|auto)[a-z][\w-]*")
 
 
 _SERVES_NOTHING = re.compile(r"(^|[ /])(worker|beat|dramatiq)( |$)")
+_MAY_SERVE = re.compile(r"api|web|http|rpc|run|start|app|ui|dash|listen|all|up")
 _SERVES = re.compile(r"corn\b|serve|daphne|granian|uwsgi")
 
 # The image's command, with the scripts that lead to the program.
 command = ""
+_entered: list[str] = []
 
 
 class Namespace(argparse.Namespace):
@@ -67,6 +69,7 @@ def each_in_turn(subcommands: Iterable[str]) -> str:
     for name in chosen(subcommands):
         if not (child := os.fork()):
             watchdog.start()
+            _entered.append(name)
             runtime.send(f"{runtime.CALLED}{name}\n")
             return name
         if os.waitpid(child, 0)[1]:
@@ -92,10 +95,12 @@ def instead_of(function: Any, given: tuple[Any, ...]) -> Callable[[], Any] | Non
     return run
 
 
-def serves_requests() -> bool:
+def serves_requests(subcommands: Iterable[str] = ()) -> bool:
     """A worker or a migration may import the views, and lack the packages that only those need."""
     if os.path.basename(sys.argv[0]) in ("manage.py", "django-admin"):
         return "runserver" in command
+    if given := [each for each in (*subcommands, *_entered) if is_named(each)]:
+        return any(_MAY_SERVE.search(each) for each in given) or bool(_SERVES.search(command))
     return not _SERVES_NOTHING.search(command) or bool(_SERVES.search(command))
 
 
@@ -135,5 +140,5 @@ def value_of(default: Any, options: Sequence[str], convert: Any = None) -> Any:
         "dir|path|file|folder|model|data|host|out|bucket|input|source|src|ur[il]|dsn", "".join(options)
     )
     if default is None and not is_place and "".join(options).startswith("-"):
-        return runtime.missed(None)
+        return deployment.missed("".join(options), None)
     return default if isinstance(default, (bool, enum.Enum)) or (is_word and not is_place) else UNKNOWN

@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterator
 from . import placeholder, runtime
 from .placeholder import UNKNOWN, WORD, is_own_caller, is_unknown
 
-REFUSED = "\x1eimgkit-refused\n"
+REFUSED = "\x1eimgkit-refused "
 _MADE_UP = {
     r"(API_KEY|TOKEN|SECRET|PASSWORD|_USER|_USERNAME)$": "placeholder",
     r"(^|_)((API|BASE|WEBHOOK|SERVICE|CALLBACK)_URL|ENDPOINT)$": "https://127.0.0.1:1",
@@ -24,6 +24,12 @@ OF_THE_SYSTEM = re.compile(r"(?<![A-Z])(TZ|(TIME)?ZONE|LOCALE|BIN|BINARY|BACKEND
 NAMES_WORK = re.compile(r"(?i)job|task|command|action|step|stage|pipeline|report")
 LOOKS_FOR_A_FILE = re.compile(r"exists|is_?file|is_?dir|r?glob")
 
+_IS_SUPPLIED = re.compile(
+    r"(?i)key|token|secret|pass|ur[il]|dsn|host|bucket|path|dir|file|user|name|endpoint|id$|region|model|queue|topic|db"
+)
+
+wanted: str | None = None
+_last = ""
 _get, _lookup = os.environ.get, type(os.environ).__getitem__
 
 
@@ -35,7 +41,7 @@ def optional(key: str, default: Any = None) -> Any:
         return _get(key)
     if is_unknown(default) or _is_likely_set(key, default):
         return UNKNOWN
-    return runtime.missed(default) if default is None or default == "" else default
+    return missed(key, default) if default is None or default == "" else default
 
 
 def required(environment: Any, key: str) -> Any:
@@ -46,7 +52,7 @@ def required(environment: Any, key: str) -> Any:
         unknown = placeholder.named(UNKNOWN, key * bool(NAMES_WORK.search(key)))
         if is_own_caller() and not runtime.is_caught(KeyError()):
             return next((value for name, value in _MADE_UP.items() if re.search(name, key)), unknown)
-        if is_own_caller() and runtime.missed(None) is UNKNOWN:
+        if is_own_caller() and missed(key, None) is UNKNOWN:
             return UNKNOWN
         raise
 
@@ -56,7 +62,7 @@ def is_set(environment: Any, key: str) -> bool:
     try:
         return _lookup(environment, key) is not None
     except KeyError:
-        return bool(runtime.missed(False)) if is_own_caller() else False
+        return bool(missed(key, False)) if is_own_caller() else False
 
 
 def settings(kind: Any, named: dict[str, Any]) -> Any:
@@ -76,13 +82,15 @@ def settings(kind: Any, named: dict[str, Any]) -> Any:
         space = {"__annotations__": dict.fromkeys(unset, Any), "__module__": kind.__module__, **values}
         made = type(kind)(kind.__name__, (kind,), space)(**named)
     empty = {name: each for name, each in vars(made).items() if each is None or (type(each) is str and not each)}
-    vars(made).update({name: runtime.missed(each) for name, each in empty.items()}, **dict.fromkeys(unset, UNKNOWN))
+    vars(made).update({name: missed(name, each) for name, each in empty.items()}, **dict.fromkeys(unset, UNKNOWN))
     return made
 
 
 def exists(look: Callable[[], Any]) -> Any:
     """`look` gives whether a file is there, or the files that match. A cluster would fill an empty folder."""
     found = look()
+    if re.search(r"'/(etc|usr)/", str(look)) and not isinstance(found, bool):
+        return found
     if isinstance(found, Iterator):
         first = list(itertools.islice(found, 1))
         return itertools.chain(first, found) if first else UNKNOWN
@@ -91,7 +99,14 @@ def exists(look: Callable[[], Any]) -> Any:
 
 def refuse() -> None:
     """The application has given up in its own words."""
-    runtime.send(REFUSED * runtime.has_missed)
+    runtime.send(f"{REFUSED}{_last}\n" * runtime.has_missed)
+
+
+def missed(name: str, value: Any) -> Any:
+    """A second dry run assumes an address or a secret, and what was asked for last. Anything else may be a switch."""
+    global _last
+    _last, assumed = name, runtime.missed(value)
+    return assumed if name == wanted or _IS_SUPPLIED.search(name) else value
 
 
 def _is_likely_set(key: str, default: Any) -> bool:

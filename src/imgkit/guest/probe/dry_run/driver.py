@@ -33,6 +33,7 @@ from . import (
     own_code,
     parameters,
     placeholder,
+    routers,
     runtime,
     samples,
     stand_ins,
@@ -75,7 +76,8 @@ def main() -> None:
     os.dup2(runtime.errors, 2)
     own.update(plan["files"])
     libraries.seconds_left, command_lines.command = plan["sampling"], plan["command"]
-    runtime.is_assumed = plan["is_assumed"]
+    runtime.is_assumed = plan["assumed"] is not None
+    deployment.wanted = plan["assumed"]
     sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
     _intercept()
     watchdog.start()
@@ -190,9 +192,6 @@ def _serve(command: str) -> None:
             _made.append(context)  # or it would be left before the handlers run
             state = finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
             parameters.of_requests["state"] = command_lines.Namespace(**state if type(state) is dict else {})
-        for hook in frameworks.hooks_of_requests():
-            with contextlib.suppress(BaseException):
-                parameters.dependency(hook, finish)
         for marks, function in list(_in_use(command)):
             runtime.send(f"{runtime.CALLED}{function.__name__}\n" * function.__name__.isidentifier())
             choices.call(functools.partial(_call, function, marks, command, finish))
@@ -204,6 +203,14 @@ def _serve(command: str) -> None:
 def _call(function: Callable[..., Any], marks: str, command: str, finish: parameters.Finish) -> None:
     with contextlib.suppress(BaseException):
         frameworks.set_up(function, marks, command)
+    for hook in routers.before(function, marks):
+        try:
+            answer = parameters.dependency(hook, finish)
+        except BaseException as error:
+            answer = error
+        if routers.is_turned_off(answer):
+            deployment.refuse()
+            return
     with _refusing(own_code.is_command(marks)):
         callbacks.leave(result := parameters.call(_bound(function, finish), finish, marks))
         if refusal := answers.refusal_of_result(function, marks, result):
@@ -220,6 +227,7 @@ def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
     }
     is_server = any(not own_code.is_command(marks) and not _OF_A_TASK.search(marks) for marks, _ in own_code.handlers)
     named = command_lines.chosen(names.values()) if not is_server else command.replace("-", "_").split()
+    serves = command_lines.serves_requests(names.values())
     for marks, function in own_code.handlers:
         if function in names:
             is_used = names[function] in named or len(names) == 1
@@ -227,7 +235,7 @@ def _in_use(command: str) -> Iterator[tuple[str, Callable[..., Any]]]:
             is_used = bool(_OF_A_WORKER.search(command)) and not re.search(r" (-Q|--queues)", command)
         else:
             is_used = "'on_event'" not in marks and (bool(names) or not own_code.is_command(marks))
-            is_used &= command_lines.serves_requests() or not _OF_A_ROUTE.search(marks)
+            is_used &= routers.is_mounted(function, marks) and (serves or not _OF_A_ROUTE.search(marks))
         yield from [(marks, function)] * is_used
 
 
@@ -253,8 +261,7 @@ def _contexts(spaces: list[dict[str, Any]]) -> Iterator[Any]:
 
 def _bound(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callable[..., Any]:
     """A method gets the server's instance, or a new one on which only the application's own constructor has run."""
-    owner = function.__globals__.get(function.__qualname__.rpartition(".")[0]) if inspect.isfunction(function) else None
-    if not isinstance(owner, type):
+    if not (owner := own_code.owner_of(function)):
         return function
     if (instance := callbacks.service_of(owner)) is not None:
         return MethodType(function, instance)

@@ -22,14 +22,6 @@ def instances(module: str, name: str) -> list[Any]:
     return [each for each in gc.get_objects() if issubclass(type(each), kind)] if isinstance(kind, type) else []
 
 
-def hooks_of_requests() -> Iterator[Any]:
-    """What runs before a handler, though its signature does not say so."""
-    for application in instances("flask", "Flask"):
-        yield from (each for listed in application.before_request_funcs.values() for each in listed)
-    holders = (*instances("fastapi.routing", "APIRouter"), *instances("fastapi.routing", "APIRoute"))
-    yield from {id(each.dependency): each.dependency for one in holders for each in one.dependencies}.values()
-
-
 @contextlib.asynccontextmanager
 async def start_of_aiohttp(application: Any) -> AsyncIterator[None]:
     application.freeze()

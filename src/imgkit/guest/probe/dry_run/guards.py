@@ -27,7 +27,10 @@ _OF_A_LOGIN = re.compile(r"(?i)='\w*(token|api_key|auth\w*|compare_digest)'")
 _ONLY_ANSWERS = re.compile(r"[A-Z]\w*|jsonify|dict|list|array|zeros|empty|str|error|warning|info|print|echo|abort")
 _LOGS_AN_ERROR = {"exception", "error", "print_exc"}
 _IMPORTS = re.compile(r"Import(From)?\(|'(import_module|__import__)'")
-_OF_A_PROBE = re.compile(r"(?i)health|ready|live|status|info|version|probe|check|warm|notif|alert|telemetry|metric")
+_OF_A_PROBE = re.compile(
+    r"(?i)health|ready|live|status|info|version|probe|check|warm|notif|alert|telemetry|metric"
+    r"|system|stats|diagnos|about|(^|_)rev|commit"
+)
 _GOES_ON = re.compile(r"(?i)fall.{0,4}back|continuing|ignor|optional|best.effort|non.?fatal|disabl|without|instead")
 _ENDS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _OF_BAD_INPUT = (400, 401, 409, 413, 415, 422, 429, 500, 502, 504)
@@ -57,6 +60,7 @@ def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
         for name in getattr(target, "elts", [target])
         if isinstance(name, ast.Name) and not _OF_SETTINGS.fullmatch(name.id)
     }
+    looped = [one for each in nodes if isinstance(each, ast.For) for one in each.body]
     filters = [each.body[0] for each in nodes if isinstance(each, ast.For) and len(each.body) == 1]
     for each in nodes:
         if isinstance(each, ast.If) and not each.orelse:
@@ -67,8 +71,9 @@ def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
             )
         elif isinstance(each, ast.Try):
             tried = " ".join(ast.dump(one) for statement in each.body for one in own_scope(statement))
+            is_one_of_several = each in looped and re.search(r"(Return|Break)\(", tried)
             named = [getattr(scope, "name", ""), *map(ast.dump, getattr(scope, "decorator_list", ()))]
-            vars(each)["is_probe"] = _IMPORTS.search(tried) or _OF_A_PROBE.search(" ".join(named))
+            vars(each)["is_probe"] = _IMPORTS.search(tried) or _OF_A_PROBE.search(" ".join(named)) or is_one_of_several
 
 
 def _makes_data(value: ast.expr) -> bool:
@@ -168,6 +173,16 @@ def may_end(node: ast.stmt) -> bool:
     is_turned_off = any(_has_status(each, _TURNED_OFF) for each in raises)
     is_refusal = all(_has_status(each, _OF_BAD_INPUT) or _exits(each) for each in returns)
     return isinstance(node, ast.Return) or is_turned_off or not is_refusal
+
+
+def answered_as_off(function: ast.FunctionDef | ast.AsyncFunctionDef) -> Iterator[ast.expr]:
+    """The kinds of error for which a framework calls it, if it then says that a feature is not there."""
+    for each in (each for each in function.decorator_list if isinstance(each, ast.Call) and each.args):
+        is_registered = re.search("(exception_|error)handler", ast.dump(each.func)) and _has_status(
+            function, _TURNED_OFF
+        )
+        if is_registered and not re.search(r"'(Base|HTTP)?Exception'|Constant", ast.dump(each.args[0])):
+            yield each.args[0]
 
 
 def gives_up(handler: ast.ExceptHandler) -> bool:

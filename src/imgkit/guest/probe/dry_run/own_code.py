@@ -31,6 +31,12 @@ def is_own_class(kind: object) -> bool:
     return type(kind) is not Unknown and isinstance(kind, type) and file_of(kind) in own
 
 
+def owner_of(function: Callable[..., Any]) -> type | None:
+    """The class of a method that is not bound."""
+    owner = function.__globals__.get(function.__qualname__.rpartition(".")[0]) if inspect.isfunction(function) else None
+    return owner if isinstance(owner, type) else None
+
+
 def file_of(kind: type) -> str:
     return vars(sys.modules.get(kind.__module__, sys)).get("__file__") or os.__file__
 

@@ -313,6 +313,8 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
 def _function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
     yields = any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(node))
     guards.mark(node)
+    for kind in list(guards.answered_as_off(node)):
+        node.decorator_list.append(ast.Call(_expression(f"{RUNTIME}.turns_off", node), [_later(kind)], []))
     node.body = _block(node.body, "return" if yields or node.name == "__init__" else f"return {PLACEHOLDER}.UNKNOWN")
     signature = f"def {node.name}({', '.join(each.arg for each in node.args.args)})"
     if is_handler(node, HANDLER_OR_COMMAND) or is_handler(node, _OF_A_GROUP) or SERVING_METHOD.match(signature):

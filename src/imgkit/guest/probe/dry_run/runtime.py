@@ -42,6 +42,7 @@ is_optional = False
 # In a second dry run, after the application has refused to start, all that it missed may be there.
 is_assumed = has_missed = False
 _modes = threading.local()
+_answered: list[Callable[[], Any]] = []
 _written: set[str] = set()
 _databases: list[str] = []
 _failures = 0
@@ -90,9 +91,15 @@ def catching(kinds: Callable[[], Any]) -> Iterator[None]:
         _modes.caught = before
 
 
+def turns_off(kinds: Callable[[], Any]) -> Callable[[Any], Any]:
+    """A decorator for what the application registers to answer an error with "not available"."""
+    _answered.append(kinds)
+    return lambda function: function
+
+
 def is_caught(error: BaseException) -> bool:
     try:
-        return any(isinstance(error, each()) for each in getattr(_modes, "caught", ()))
+        return any(isinstance(error, each()) for each in (*getattr(_modes, "caught", ()), *_answered))
     except (Exception, Undecided):  # the kind is of a module that was not imported
         return True
 

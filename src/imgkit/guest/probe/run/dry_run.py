@@ -78,9 +78,9 @@ def gather(fields: Sequence[object], timeout: float) -> Findings | None:
         return None
     plan = plan._replace(files=_with_their_packages(plan.files))
     text = "\n".join([before, *map(files.text, plan.files)])
-    output = first = _sampled(plan, timeout, False)
-    if REFUSED in first:
-        output += _sampled(plan, timeout, True)
+    output = first = _sampled(plan, timeout, None)
+    for wanted in re.findall(f"{REFUSED}(.*)\n", first)[:1]:
+        output += _sampled(plan, timeout, wanted)
     found: dict[object, Failure] = {}
     for line in re.finditer(f"{MARK}(.*)\n", output):
         function, place, said, path, is_written, is_sure, given = json.loads(line[1])
@@ -106,11 +106,11 @@ def _with_their_packages(files: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*files, *itertools.islice(wanted, _MOST_FILES)]))
 
 
-def _sampled(plan: Plan, timeout: float, is_assumed: bool) -> str:
-    """If a sample ends it early, it is made again with none."""
+def _sampled(plan: Plan, timeout: float, assumed: str | None) -> str:
+    """If a sample ends it early, it is made again with none. `assumed` is what an earlier run was refused for."""
     output = ""
     for sampling in (_SAMPLING_SECONDS, 0):
-        asked = json.dumps({**plan._asdict(), "sampling": sampling, "is_assumed": is_assumed}).encode()
+        asked = json.dumps({**plan._asdict(), "sampling": sampling, "assumed": assumed}).encode()
         argv = [sys.executable, "-B", "-c", _START]
         output += process.run(argv, dict(os.environ), timeout, _OUTPUT_BYTES, asked, plan.folder).stdout
         if output.count(BEGUN) == output.count(ENDED):
