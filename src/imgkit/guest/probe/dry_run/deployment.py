@@ -28,6 +28,8 @@ _IS_SUPPLIED = re.compile(
     r"(?i)key|token|secret|pass|ur[il]|dsn|host|bucket|path|dir|file|user|name|endpoint|id$|region|model|queue|topic|db"
 )
 
+_ONLY_FILES = "/"
+
 wanted: str | None = None
 _last = ""
 _get, _lookup = os.environ.get, type(os.environ).__getitem__
@@ -97,16 +99,16 @@ def exists(look: Callable[[], Any]) -> Any:
     return UNKNOWN if type(found) is list and not found else runtime.missed(found) if found is False else found
 
 
-def refuse() -> None:
-    """The application has given up in its own words."""
-    runtime.send(f"{REFUSED}{_last}\n" * runtime.has_missed)
+def refuse(is_all: bool) -> None:
+    """The application has given up in its own words. If only a handler has, a variable may have turned that off."""
+    runtime.send(f"{REFUSED}{_last if is_all else _ONLY_FILES}\n" * runtime.has_missed)
 
 
 def missed(name: str, value: Any) -> Any:
     """A second dry run assumes an address or a secret, and what was asked for last. Anything else may be a switch."""
     global _last
     _last, assumed = name, runtime.missed(value)
-    return assumed if name == wanted or _IS_SUPPLIED.search(name) else value
+    return assumed if name == wanted or (wanted != _ONLY_FILES and _IS_SUPPLIED.search(name)) else value
 
 
 def _is_likely_set(key: str, default: Any) -> bool:

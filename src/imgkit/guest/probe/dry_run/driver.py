@@ -104,7 +104,7 @@ def _refusing(is_relied_on: bool = True) -> Iterator[None]:
         is_usage = isinstance(error, SystemExit) and bool(re.search("/(click|typer)/", last.f_code.co_filename))
         status = getattr(error, "status_code", getattr(error, "code", 1))
         if status == 503 or (is_relied_on and status not in (0, None) and not is_usage):
-            deployment.refuse()
+            deployment.refuse(is_relied_on)
 
 
 def _compiled(path: str) -> CodeType:
@@ -209,7 +209,6 @@ def _call(function: Callable[..., Any], marks: str, command: str, finish: parame
         except BaseException as error:
             answer = error
         if routers.is_turned_off(answer):
-            deployment.refuse()
             return
     with _refusing(own_code.is_command(marks)):
         callbacks.leave(result := parameters.call(_bound(function, finish), finish, marks))
