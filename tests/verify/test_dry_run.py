@@ -376,8 +376,9 @@ def test_a_library_may_import_one_of_the_applications_modules(project, python):
 
 
 @pytest.mark.slow
-def test_a_celery_worker_needs_its_serializer(found):
-    source = "import celery\napp = celery.Celery(broker=os.environ['BROKER_URL'])\napp.conf.task_serializer = %r\n"
+@pytest.mark.parametrize("of", ["task", "result"])
+def test_a_celery_worker_needs_its_serializer(found, of):
+    source = f"import celery\napp = celery.Celery(broker=os.environ['BROKER_URL'])\napp.conf.{of}_serializer = %r\n"
     source += "@app.task\ndef embed(text): pass"
     assert [bool(found(source % each, ("celery",), command="worker")) for each in ("msgpack", "json")] == [True, False]
 
@@ -742,3 +743,28 @@ def test_migrate_needs_the_migrations(project, python):
         return trial_of(project, python, files | more, cmd, [{"pip": ["django"]}], env=env).outcome
 
     assert [outcome({}), outcome({"shop/migrations/0001_initial.py": ""})] == ["failed", "incomplete"]
+
+
+@pytest.mark.parametrize(
+    ("recovery", "fails"),
+    [("logging.warning('not ready')", True), ("logging.warning('stale'); model = dict()", False), ("pass", False)],
+)
+def test_a_model_of_the_image_must_load_though_its_error_is_only_logged(found, recovery, fails):
+    body = f"import logging\ntry: model = pickle.load(open('model.pkl', 'rb'))\nexcept Exception: {recovery}"
+    assert bool(found(job(body))) == fails
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        "import sys\nsys.argv[1].save('/app/a.pdf')",
+        "import logging, sys\ntry: open('/app/a.bin')\nexcept Exception: logging.warning('not ready')\nsys.argv[1]",
+    ],
+    ids=["upload", "model"],
+)
+def test_the_user_must_be_able_to_save_an_upload_and_to_read_the_model(project, python, main):
+    steps = [{"run": "echo a > /app/a.bin; chmod 600 /app/a.bin"}]
+    tried = [
+        trial_of(project, python, {"main.py": main}, ["python3", "main.py"], steps, user=each) for each in ("1000", "0")
+    ]
+    assert [each.outcome for each in tried] == ["failed", "incomplete"]

@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import functools
 import inspect
+import io
 import itertools
 import re
 import shutil
@@ -69,7 +70,7 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
         return functools.partial(deployment.exists, functools.partial(function, *given, **named))
     if instead := command_lines.instead_of(function, given) or _instead_of_joblib(function, given):
         return instead
-    if given and _LOADS.fullmatch(name) and not is_own and runtime.came_with_the_image(given[0]):
+    if given and _LOADS.fullmatch(name) and not is_own and runtime.came_with_the_image(_path_of(given[0])):
         return functools.partial(_load, function, given, named)
     if isinstance(function, type) and not given and any(each.__name__ == "BaseSettings" for each in function.__mro__):
         return functools.partial(deployment.settings, function, named)
@@ -219,6 +220,10 @@ class Entered:
             self._context = UNKNOWN
 
 
+def _path_of(source: Any) -> Any:
+    return source.name if type(source) is io.BufferedReader else source
+
+
 def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
     """All that it gets is the image's, so an error needs no known wording."""
     options = "" if "CPU" in str(named) else named  # it falls back
@@ -226,5 +231,5 @@ def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
         return function(*given, **named)
     except Exception as error:
         if not isinstance(error, OSError) and not runtime.OF_A_DEVICE.search(f"{error} {options}"):
-            runtime.mark_sure(error)
+            runtime.mark_sure(error, is_of_a_file=True)
         raise

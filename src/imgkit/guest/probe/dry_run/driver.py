@@ -202,7 +202,7 @@ def _serve(command: str) -> None:
 
 def _call(function: Callable[..., Any], marks: str, command: str, finish: parameters.Finish) -> None:
     with contextlib.suppress(BaseException):
-        frameworks.set_up(function, marks, command)
+        frameworks.set_up(marks, command)
     for hook in routers.before(function, marks):
         try:
             answer = parameters.dependency(hook, finish)

@@ -29,11 +29,11 @@ async def start_of_aiohttp(application: Any) -> AsyncIterator[None]:
     yield
 
 
-def set_up(handler: Callable[..., Any], marks: str, command: str) -> None:
+def set_up(marks: str, command: str) -> None:
     """Celery's default pool runs each task in a daemon, which may start no process of its own."""
     chosen = re.findall(r" (?:-P ?|--pool[ =])(\S+)", command)
-    pools = chosen or [each.conf.worker_pool for each in _celery_applications(handler, marks)]
-    multiprocessing.current_process().daemon = "task'" in marks and pools == ["prefork"]
+    pools = chosen or {each.conf.worker_pool for each in _celery_applications(marks)}
+    multiprocessing.current_process().daemon = "task'" in marks and list(pools) == ["prefork"]
 
 
 def lacks(handler: Callable[..., Any], marks: str, command: str) -> Iterator[str]:
@@ -42,16 +42,17 @@ def lacks(handler: Callable[..., Any], marks: str, command: str) -> Iterator[str
         yield from [_NO_WEBSOCKETS] * (protocol is None)
     if inspect.iscoroutinefunction(handler) and _is_of_flask(handler) and not find_spec("asgiref"):
         yield _NO_ASYNC
-    for application in _celery_applications(handler, marks):
+    settings = (each.conf for each in _celery_applications(marks))
+    for conf, name in ((each, name) for each in settings for name in ("task_serializer", "result_serializer")):
         try:
-            importlib.import_module("kombu.serialization").dumps({}, application.conf.task_serializer)
+            importlib.import_module("kombu.serialization").dumps({}, conf[name])
         except BaseException as error:
             if type(error).__name__ == "SerializerNotInstalled":
-                yield f"Celery cannot use its task_serializer: {error}"
+                yield f"Celery cannot use its {name}: {error}"
 
 
-def _celery_applications(handler: Callable[..., Any], marks: str) -> list[Any]:
-    return [each for each in handler.__globals__.values() if type(each).__name__ == "Celery" and "task'" in marks]
+def _celery_applications(marks: str) -> list[Any]:
+    return instances("celery", "Celery") if "task'" in marks else []
 
 
 def _is_of_flask(handler: Callable[..., Any]) -> bool:

@@ -208,6 +208,17 @@ def loses_the_work(handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
     return bool((counts or calls & _LOGS_AN_ERROR) and is_plain) and not _has_a_way_out(handler, attempt)
 
 
+def does_without(handler: ast.ExceptHandler) -> bool:
+    """Whether it logs an error, and has nothing to put in the place of what failed."""
+    other_ways = (each for each in handler.body if isinstance(each, (ast.Assign, ast.Return)))
+    is_told = _called(handler) & {*_LOGS_AN_ERROR, "warning", "critical"}
+    return (
+        bool(is_told)
+        and not any(_called(each) - {"str", "repr"} for each in other_ways)
+        and not _GOES_ON.search(ast.dump(handler))
+    )
+
+
 def _stored(body: Sequence[ast.stmt]) -> set[str]:
     return set(re.findall(r"'(\w+)', ctx=Store", " ".join(map(ast.dump, body))))
 

@@ -16,6 +16,7 @@ import re
 import signal
 import sys
 import time
+from pathlib import PurePath
 from types import FrameType
 from typing import Any, Callable, Iterable, Iterator
 
@@ -64,6 +65,7 @@ _CHOOSES = re.compile(r"engine|backend|format|method|mode|driver|device|provider
 _ONLY_READS = re.compile(
     r"str|(Pure)?Path|splitext|basename|secure_filename|guess_type|from_buffer|loads|model_validate(_json)?|parse_obj"
 )
+_SAVES = re.compile(r"\.(save|savefig|export|to_(csv|parquet|excel|json|pickle))\(")
 _ASK_FOR_A_TYPE = (isinstance, type, callable, id)
 
 seconds_left = 0.0
@@ -121,6 +123,8 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
         function.__self__.submit(int)  # it starts its processes for its first task
     # The application's own code never gets a sample, since its conditions would go by that.
     line = _line(place)
+    if not callable(function) and _SAVES.search(line):
+        _write_instead(given)
     if callbacks.run_instead(name, line, given, named) or not callable(function):
         return UNKNOWN
     if own_code.is_own(function) or records.members(function):
@@ -143,6 +147,19 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
         keeps_type = keeps_type and (not is_method or is_of_one_package(sample, function.__self__))
         return Unknown(sample, keeps_type or bool(is_prediction and type(sample).__module__ == "numpy"))
     return UNKNOWN
+
+
+def _write_instead(given: tuple[Any, ...]) -> None:
+    """A part of the input, such as an upload, saves itself at a place that the application has chosen."""
+    path = next((sample_or_word(each) if is_unknown(each) else each for each in given), "")
+    if isinstance(path, (str, PurePath)) and os.path.isabs(path) and not os.path.lexists(path):
+        try:
+            with open(path, "x"):
+                os.remove(path)
+        except OSError as error:
+            if _is_denied(error):
+                runtime.mark_sure(error)
+                raise
 
 
 def _line(place: FrameType) -> str:

@@ -303,7 +303,8 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
         node.body = _catching(kinds, node.body, leave)
         node.orelse, node.finalbody = _block(node.orelse, leave), _block(node.finalbody, leave)
         for each, is_the_end in zip(node.handlers, reports):
-            report = [_template(f"{RUNTIME}.given_up()", each)] * is_the_end
+            told = "given_up" if is_the_end else "gone_on" * guards.does_without(each)
+            report = [_template(f"{RUNTIME}.{told}()", each)] if told else []
             each.body = [*report, *_within(_expression(f"{RUNTIME}.mode('recovering')", each), each.body, leave)]
     for case in getattr(node, "cases", ()):
         case.body = _block(case.body, leave)

@@ -32,6 +32,7 @@ _OF_THE_NETWORK = re.compile(
     r"|(psycopg2?|pymysql\.err|kombu\.exceptions)\.OperationalError"
 )
 _OF_THE_PLACEHOLDER = re.compile(r"'Unknown'|(not|got) Unknown|Unknown found")
+_OF_THE_SYSTEM = re.compile(r"/(proc|sys|dev|etc|run|root|var/run)/")
 _STDERR_BYTES = 2000
 _BEGAN = time.time()
 # The programs that it has looked for in vain.
@@ -232,8 +233,18 @@ def _is_miscalled(error: BaseException) -> bool:
     return isinstance(error, TypeError) and last in (None, *own) and bool(_MISCALLED.match(str(error)))
 
 
-def mark_sure(error: BaseException) -> None:
-    vars(error)["_imgkit_sure"] = True
+def mark_sure(error: BaseException, is_of_a_file: bool = False) -> None:
+    vars(error)["_imgkit_sure"] = is_of_a_file or vars(error).get("_imgkit_sure", False)
+
+
+def gone_on() -> None:
+    """Called while an error is only logged. It counts if a file that came with the image did not load."""
+    error: Any = sys.exc_info()[1]
+    path = error.filename if isinstance(error, PermissionError) else None
+    is_unread = came_with_the_image(path) and not (os.access(str(path), os.R_OK) or _OF_THE_SYSTEM.match(str(path)))
+    if is_unread or vars(error).get("_imgkit_sure"):
+        mark_sure(error)
+        given_up()
 
 
 def tell_of(error: BaseException, place: FrameType) -> None:
