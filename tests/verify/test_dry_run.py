@@ -7,6 +7,7 @@ from support.dry_runs import error_of
 from support.images import observed, results, unique
 
 from imgkit import api
+from imgkit.guest.probe.run import dry_run
 
 HEAD = "import argparse, functools, json, os, pathlib, pickle, subprocess, sys, time, zoneinfo\n"
 FASTAPI = "from fastapi import *\napp = FastAPI()\n"
@@ -768,3 +769,15 @@ def test_the_user_must_be_able_to_save_an_upload_and_to_read_the_model(project, 
         trial_of(project, python, {"main.py": main}, ["python3", "main.py"], steps, user=each) for each in ("1000", "0")
     ]
     assert [each.outcome for each in tried] == ["failed", "incomplete"]
+
+
+def test_a_long_chain_of_elifs_is_followed_and_deep_nesting_is_no_fault(found, tmp_path):
+    chain = "".join(f"elif kind == {each}: pass\n" for each in range(30))
+    assert "'absent'" in found(job(f"kind = 99\nif not kind: pass\n{chain}else: import absent"))
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "deep/__init__.py").write_text(
+        "".join(f"{' ' * each}for _ in [0]:\n" for each in range(15)) + " " * 15 + "pass"
+    )
+    files = [str(tmp_path / each) for each in ("main.py", "deep/__init__.py")]
+    (tmp_path / "main.py").write_text("import deep")
+    assert dry_run.gather(["script", files[0], files, [str(tmp_path)], str(tmp_path), "", []], 60).failures == ()

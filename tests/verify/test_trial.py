@@ -507,6 +507,7 @@ def test_an_error_that_celery_logs_as_a_warning_is_read(python):
         ("no-such-program || echo fine", "incomplete"),
         ('[ -n "$BUCKET" ] || exit 0\nno-such-program', "incomplete"),
         ('cd "$WORK"; rm -rf "$WORK"/usr/bin/c*; cat /etc/passwd', "incomplete"),
+        ('find "$WORK"/usr/bin -name cat -delete; cat /etc/passwd', "incomplete"),
         ("nvidia-smi; tput bold", "incomplete"),
     ],
 )

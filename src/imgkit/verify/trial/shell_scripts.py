@@ -24,7 +24,7 @@ _CHANGES = {
 }
 # A later command may rely on what these bring.
 _BRINGS = re.compile(
-    r"\b(install|uv sync|download\w*|clone|setup|bootstrap|unzip|tar -?\w*x|chmod \S*x|-delete)\b|\| *sh\b"
+    r"\b(install|uv sync|download\w*|clone|setup|bootstrap|unzip|tar -?\w*x|chmod \S*x)\b| -delete|\| *sh\b"
 )
 _NOT_FOUND = re.compile(r"(\S+): (?:line )?\d+: ([\w.+-]+): (?:command )?not found")
 _ONLY_TELLS = re.compile(r"tput|clear|figlet|column|hostname|logger|lsb_release|free|uptime|nproc|ps|git|mail|break")

@@ -109,10 +109,12 @@ def _refusing(is_relied_on: bool = True) -> Iterator[None]:
 
 def _compiled(path: str) -> CodeType:
     with open(path, "rb") as file:
-        tree = ast.parse(file.read(), path)
+        tree = ast.parse(source := file.read(), path)
     texts = (each.value for each in ast.walk(tree) if isinstance(each, ast.Constant) and isinstance(each.value, str))
     samples.fields.update(dict.fromkeys(each for each in texts if each.isidentifier()))
-    return compile(rewritten(tree), path, "exec", dont_inherit=True)
+    with contextlib.suppress(SyntaxError, RecursionError):  # it may now be nested too deeply
+        return compile(rewritten(tree), path, "exec", dont_inherit=True)
+    return compile(source, path, "exec", dont_inherit=True)
 
 
 def _intercept() -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import importlib
 import inspect
@@ -19,7 +20,13 @@ _NO_ASYNC = "Flask cannot call an async view without asgiref. Install flask[asyn
 def instances(module: str, name: str) -> list[Any]:
     """An application that a factory has made is in no module."""
     kind = getattr(sys.modules.get(module), name, None)
-    return [each for each in gc.get_objects() if issubclass(type(each), kind)] if isinstance(kind, type) else []
+    return _instances(kind) if isinstance(kind, type) else []
+
+
+@functools.lru_cache(None)
+def _instances(kind: type) -> list[Any]:
+    """A large library has a million objects. None is asked for before the entry has run."""
+    return [each for each in gc.get_objects() if issubclass(type(each), kind)]
 
 
 @contextlib.asynccontextmanager

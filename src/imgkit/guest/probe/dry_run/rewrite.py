@@ -245,7 +245,10 @@ def _if(node: ast.If, leave: str | None) -> ast.stmt:
         assumed.orelse, test = test, assumed if "NamedExpr" not in ast.dump(test) else test
     elif getattr(node, "is_met_in_time", False):
         test = _met(test)
-    node.test, node.body, node.orelse = test, _block(node.body, leave), _block(node.orelse, leave)
+    node.test, node.body = test, _block(node.body, leave)
+    # Python allows twenty nested blocks, so an `elif` gets no `try` of its own.
+    others = [each for each in node.orelse if isinstance(each, ast.If) and not node.orelse[1:]]
+    node.orelse = [_if(each, leave) for each in others] or _block(node.orelse, leave)
     return node
 
 
