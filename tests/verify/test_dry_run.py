@@ -781,3 +781,20 @@ def test_a_long_chain_of_elifs_is_followed_and_deep_nesting_is_no_fault(found, t
     files = [str(tmp_path / each) for each in ("main.py", "deep/__init__.py")]
     (tmp_path / "main.py").write_text("import deep")
     assert dry_run.gather(["script", files[0], files, [str(tmp_path)], str(tmp_path), "", []], 60).failures == ()
+
+
+@pytest.mark.slow
+def test_a_soup_needs_its_parser(found):
+    source = job("import bs4\nbs4.BeautifulSoup(rows[0], %r)")
+    assert [bool(found(source % each, ("beautifulsoup4",))) for each in ("lxml-absent", "html.parser")] == [True, False]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("hasher", "fails"), [("Argon2", True), ("Scrypt", False)])
+def test_djangos_logins_need_the_library_of_its_first_hasher(found, hasher, fails):
+    source = "import django.conf\nsys.modules['argon2'] = None\nurlpatterns = []\n"
+    source += "django.conf.settings.configure(ROOT_URLCONF='main', INSTALLED_APPS=['django.contrib.auth',"
+    source += (
+        f" 'django.contrib.contenttypes'], PASSWORD_HASHERS=['django.contrib.auth.hashers.{hasher}PasswordHasher'])"
+    )
+    assert bool(found(source + "\napp = django.setup()", ("django",))) == fails

@@ -28,6 +28,8 @@ def find() -> None:
         for each in filter(own_code.is_own, map(vars(kind).get, _METHODS[:4])):
             own_code.handler(kind.__name__)(inspect.unwrap(each))
     _find_djangos()
+    if "django.contrib.auth.models" in sys.modules:  # every login needs the first of its hashers
+        _render(importlib.import_module("django.contrib.auth.hashers").make_password, "a")
 
 
 def _find_djangos_command() -> None:
