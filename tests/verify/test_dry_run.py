@@ -246,6 +246,8 @@ def test_a_data_frame_needs_the_library_for_its_format(found):
         ("import numpy\nnumpy.asarray(rows).tostring()", "no attribute 'tostring'"),
         ("pandas.read_csv(args.data)['text'].unique().dropna()", ""),
         ("pandas.read_excel(args.data)", "openpyxl"),
+        ("pandas.concat(pandas.read_csv(each) for each in args.files).fillna(method='ffill')", "'method'"),
+        ("pandas.concat(pandas.read_csv(each) for each in args.files).ffill()", ""),
         ("pandas.read_csv(args.data).score.mean()", ""),
         ("pandas.read_csv(args.data)[args.columns].iterrows()", ""),
         ("pandas.read_csv(args.data, chunksize=args.size).head()", ""),

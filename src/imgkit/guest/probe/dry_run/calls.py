@@ -10,6 +10,8 @@ import io
 import itertools
 import re
 import shutil
+import sys
+import traceback
 from typing import Any, AsyncIterator, Callable, Iterator
 
 from . import (
@@ -55,6 +57,8 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     owner = function.__self__ if inspect.ismethod(function) or inspect.isbuiltin(function) else None
     if name == "get" and given:
         given = (key_in(owner, given[0]), *given[1:])
+    if name in ("concat", "concatenate", "DataFrame") and given and inspect.isgenerator(given[0]):
+        given = (whole(list(given[0])), *given[1:])
     given, named = tuple(map(as_chosen, given)), {key: as_chosen(each) for key, each in named.items()}
     if any(type(each) is _More for each in (*given, *named.values())):
         return _with_more(function, given, named)
@@ -215,7 +219,14 @@ class Entered:
         try:
             yield
         except BaseException as error:
-            if not isinstance(error, Undecided) and not runtime.is_of_the_network(error):
+            if isinstance(error, Exception) and "unable to open database" in runtime.said_by(
+                error
+            ):  # it may be mounted
+                frames = (each for each, _ in traceback.walk_stack(sys._getframe()))
+                runtime.failed_within(
+                    error, next(each for each in frames if each.f_code.co_filename in placeholder.own)
+                )
+            elif not isinstance(error, Undecided) and not runtime.is_of_the_network(error):
                 raise
             self._context = UNKNOWN
 
