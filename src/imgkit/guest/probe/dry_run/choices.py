@@ -62,8 +62,7 @@ def answer(name: str, about: object) -> bool | None:
 
 
 def value_of(name: str) -> Any:
-    chosen = (about for (of, about), is_so in _items() if of == name and is_so and is_option(about))
-    return next(chosen, _picked.get(name))
+    return next((value for of, value in _chosen() if of == name), _picked.get(name))
 
 
 def among(name: str, options: Iterable[Any]) -> Any:
@@ -79,13 +78,16 @@ def doubt(name: str, value: object) -> None:
 
 
 def is_in_doubt() -> bool:
-    return any(
-        about in _doubted or (name,) in _doubted for (name, about), is_so in _items() if is_so and is_option(about)
-    )
+    return any(value in _doubted or (name,) in _doubted for name, value in _chosen())
 
 
 def described() -> str:
-    return ", ".join(f"{name} = {about!r}" for (name, about), is_so in _items() if is_so and is_option(about))
+    return ", ".join(f"{name} = {value!r}" for name, value in _chosen())
+
+
+def _chosen() -> list[Question]:
+    """Each part of the input that has been given a value in this call."""
+    return [(name, about) for (name, about), is_so in _items() if is_so and is_option(about)]
 
 
 def _items() -> Iterable[tuple[Question, bool]]:

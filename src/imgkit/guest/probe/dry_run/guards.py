@@ -201,8 +201,7 @@ def loses_the_work(handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
     """Whether it only logs an error, or counts an item as failed."""
     calls = _called(handler)
     counts = hasattr(attempt, "is_for_input") and ("append" in calls or "AugAssign(" in ast.dump(handler))
-    other_ways = (each for each in handler.body if isinstance(each, (ast.Assign, ast.Return)))
-    is_plain = all(_ONLY_ANSWERS.fullmatch(name) for each in other_ways for name in _called(each))
+    is_plain = all(map(_ONLY_ANSWERS.fullmatch, _called_instead(handler)))
     is_plain &= not any(isinstance(each, (ast.Import, ast.ImportFrom)) for each in handler.body)
     is_plain &= not _stored(handler.body) & _stored(attempt.body)
     return bool((counts or calls & _LOGS_AN_ERROR) and is_plain) and not _has_a_way_out(handler, attempt)
@@ -210,13 +209,13 @@ def loses_the_work(handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
 
 def does_without(handler: ast.ExceptHandler) -> bool:
     """Whether it logs an error, and has nothing to put in the place of what failed."""
-    other_ways = (each for each in handler.body if isinstance(each, (ast.Assign, ast.Return)))
     is_told = _called(handler) & {*_LOGS_AN_ERROR, "warning", "critical"}
-    return (
-        bool(is_told)
-        and not any(_called(each) - {"str", "repr"} for each in other_ways)
-        and not _GOES_ON.search(ast.dump(handler))
-    )
+    return bool(is_told) and _called_instead(handler) <= {"str", "repr"} and not _GOES_ON.search(ast.dump(handler))
+
+
+def _called_instead(handler: ast.ExceptHandler) -> set[str]:
+    """For a value that it assigns or returns."""
+    return {name for each in handler.body if isinstance(each, (ast.Assign, ast.Return)) for name in _called(each)}
 
 
 def _stored(body: Sequence[ast.stmt]) -> set[str]:

@@ -12,9 +12,13 @@ from . import choices, own_code
 from .placeholder import UNKNOWN, Unknown, attributes_of, is_unknown, name_of, named
 
 
+def _class_of(maker: Any) -> Any:
+    return maker.__self__ if inspect.ismethod(maker) and not own_code.is_own(maker) else maker
+
+
 def members(maker: Any) -> dict[str, Any]:
     """`maker` is such a class, or a class method that pydantic gives it. One with subclasses may be abstract."""
-    kind: Any = maker.__self__ if inspect.ismethod(maker) and not own_code.is_own(maker) else maker
+    kind = _class_of(maker)
     if not own_code.is_own_class(kind) or type.__subclasses__(kind):
         return {}
     listed = {name: each for base in reversed(kind.__mro__) for name, each in vars(base).items()}
@@ -31,7 +35,7 @@ def of_kind(value: Any, maker: Any) -> Any:
         )
         return Unknown(attributes={"0": item}, name=name_of(value))
     own = members(maker) if is_unknown(value) else {}
-    maker = maker.__self__ if inspect.ismethod(maker) and not own_code.is_own(maker) else maker
+    maker = _class_of(maker)
     fields = vars(maker).get("__pydantic_fields__", {}) if name_of(value) and own_code.is_own_class(maker) else {}
     for name, field in fields.items():
         part = named(UNKNOWN, f"{name_of(value)}.{name}")

@@ -94,7 +94,7 @@ def _doubted(value: ast.expr) -> ast.stmt:
 def _names_of(call: ast.Call) -> Iterator[str]:
     """As STAND_INS has them."""
     name = getattr(call.func, "attr", getattr(call.func, "id", ""))
-    yield from [name] * (name not in dir(builtins) or isinstance(call.func, ast.Attribute))
+    yield from [name] * (name not in vars(builtins) or isinstance(call.func, ast.Attribute))
     yield from (f"{name}({each.arg})" for each in call.keywords if isinstance(getattr(each.value, "value", 0), str))
 
 

@@ -116,16 +116,16 @@ def gather(view: View, entry: Entry, user: Account, deep: bool, own_folders: tup
         tuple(dict.fromkeys(each for each in imports if each.when <= latest)),
         tuple(each.path for each in graph.reached.values() if each.path.endswith(".so") and each.when <= CALLED),
         files,
-        _has_feature_off(view, "\n".join(texts).upper()),
+        _has_feature_off(view, texts),
         any(map(_LISTS_FILES.search, texts)),
         any(map(_LOADS_BY_NAME.search, texts)),
     )
 
 
-def _has_feature_off(view: View, text: str) -> bool:
+def _has_feature_off(view: View, texts: list[str]) -> bool:
     """By a variable of the image's that its own code names, perhaps without a prefix."""
     off = (each for each in view.env if _TURNS_OFF.fullmatch(f"{each}={view.env[each]}") and not _OF_A_TOOL.match(each))
-    return any("_".join(each.split("_")[-2:]) in text for each in off)
+    return any("_".join(each.split("_")[-2:]) in text.upper() for each in off for text in texts)
 
 
 def _installed_elsewhere(view: View) -> tuple[str, ...]:

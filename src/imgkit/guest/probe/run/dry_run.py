@@ -76,8 +76,8 @@ def gather(fields: Sequence[object], timeout: float) -> Findings | None:
     text = "\n".join([before, *map(files.text, plan.files)])
     if _INSTALLS.search(before) or re.search(r"""["']pip["']|pip install["' ]*[{+]|os\.system""", text):
         return None
-    plan = plan._replace(files=_with_their_packages(plan.files))
-    text = "\n".join([before, *map(files.text, plan.files)])
+    read, plan = set(plan.files), plan._replace(files=_with_their_packages(plan.files))
+    text = "\n".join([text, *(files.text(each) for each in plan.files if each not in read)])
     output = first = _sampled(plan, timeout, None)
     for wanted in re.findall(f"{REFUSED}(.*)\n", first)[:1]:
         output += _sampled(plan, timeout, wanted)
