@@ -10,6 +10,18 @@ PACKAGES = (
     *("fastapi", "flask", "uvicorn", "python-multipart", "pydantic-settings", "aiohttp", "sqlalchemy", "typer", "fire"),
     *("tenacity", "apscheduler", "schedule", "dramatiq", "pika", "tqdm", "joblib"),
 )
+LIBRARIES = (
+    "fastapi",
+    "jinja2",
+    "pandas",
+    "polars",
+    "duckdb",
+    "matplotlib",
+    "reportlab",
+    "pyjwt",
+    "kafka-python",
+    "sqlalchemy",
+)
 HEAD = """import argparse, asyncio, contextlib, dataclasses, enum, functools, importlib.util, json, logging, os
 import pathlib, subprocess, sys, threading, time, typing
 log = logging.getLogger("a")
@@ -40,3 +52,10 @@ def test_a_fault_is_reached_and_its_sound_twin_passes(tmp_path, monkeypatch, sou
 @pytest.mark.parametrize(("source", "command"), list(cases("spared.txt")))
 def test_a_sound_application_is_spared(tmp_path, monkeypatch, source, command):
     assert error_of(tmp_path, monkeypatch, source, PACKAGES, command=command) == ""
+
+
+@pytest.mark.parametrize(("source", "error"), list(cases("libraries.txt")))
+def test_what_a_library_refuses_is_found_and_its_sound_twin_passes(tmp_path, monkeypatch, source, error):
+    twins = (re.sub(r"<<(.*?)\|(.*?)>>", each, source) for each in (r"\1", r"\2"))
+    broken, sound = (error_of(tmp_path, monkeypatch, each, LIBRARIES) for each in twins)
+    assert (error in broken, sound) == (True, ""), broken

@@ -9,6 +9,7 @@ WORDINGS = (
     r"No \S+ (executable|was) found|(Executable|Java|JVM|Tesseract)NotFound|Unknown (en|de)coder '",
     r"(must be|is not) installed|Do you have [\w-]+ installed|Is poppler installed|pip install ",
     r"Please use the NLTK Downloader|Failed loading language|Path doesn't exist: \w|Couldn't find a tree builder",
+    r"[Ll]ibrar(y|ies) for \w+ (compression codec )?not found|\w>=[\d.]+ is required|Can't load plugin: sqlalchemy",
     r"there is no package called|Cannot find module|ERR_MODULE_NOT_FOUND|Can't locate \S+ in @INC",
     r"cannot load such file|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError",
 )

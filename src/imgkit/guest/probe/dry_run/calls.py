@@ -25,6 +25,8 @@ from . import (
     programs,
     records,
     runtime,
+    stand_ins,
+    written,
 )
 from .placeholder import (
     NO_SAMPLE,
@@ -64,6 +66,9 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
         return _with_more(function, given, named)
     is_own, unknowns = own_code.is_own(function), unknowns_in((given, named))
     callbacks.note(name, given, named)
+    written.note_call(() if is_own else (*given, *named.values()))
+    if not is_own and not is_unknown(function):
+        stand_ins.check(function, name, given, named)
     if is_unknown(function) or (unknowns and not is_own and not isinstance(owner, argparse.ArgumentParser)):
         return functools.partial(libraries.call, function, given, named)
     if function is shutil.which:
@@ -89,13 +94,13 @@ def doubt(value: Any) -> None:
     choices.doubt(name_of(value), value)
 
 
-def is_met(condition: Callable[[], Any]) -> bool:
-    """A condition that enough input is sure to meet."""
+def is_met(condition: Callable[[], Any], usually: bool = True) -> bool:
+    """`usually` is the answer if the input would decide."""
     try:
         value = condition()
-        return is_unknown(value) or bool(value)
+        return usually if is_unknown(value) else bool(value)
     except Undecided:
-        return True
+        return usually
 
 
 def spread(value: Any, is_named: bool) -> Any:

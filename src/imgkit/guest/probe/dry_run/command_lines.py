@@ -15,7 +15,8 @@ from .placeholder import UNKNOWN, is_unknown, named
 
 _MOST_SUBCOMMANDS = 6
 # A word that is no path, address or device.
-_WORD = re.compile(r"(?i)(?!cuda|gpu|npu|nccl|localhost|auto)[a-z][\w-]*")
+_WORD = re.compile(r"(?i)(?!cuda|gpu|npu|nccl|localhost|auto)[a-z][\w,-]*")
+_COUNTS_WORKERS = re.compile(r"--(\w+[-_])?(workers|jobs|proc\w*|threads|concurrency)")
 
 
 _SERVES_NOTHING = re.compile(r"(^|[ /])(worker|beat|dramatiq)( |$)")
@@ -120,7 +121,7 @@ def chosen(subcommands: Iterable[str]) -> list[str]:
 
 
 def value_of(default: Any, options: Sequence[str], convert: Any = None) -> Any:
-    """Of the defaults, only flags, plain words, None and the image's own files are likely to be used.
+    """Only some defaults are likely to be used: flags, plain words, a count of workers, None, and the image's files.
 
     What the image's command gives takes the place of the default.
     """
@@ -135,7 +136,9 @@ def value_of(default: Any, options: Sequence[str], convert: Any = None) -> Any:
         if is_kept and (is_path or convert in (None, str)):
             return convert(default) if is_path else default
     is_of_the_system = deployment.OF_THE_SYSTEM.search("".join(options).upper())
-    is_word = type(default) is str and (_WORD.fullmatch(default) or is_of_the_system) and convert in (None, str)
+    is_word = type(default) is str and bool(_WORD.fullmatch(default) or is_of_the_system) and convert in (None, str)
+    is_word |= type(default) is list and all(type(each) is str and _WORD.fullmatch(each) for each in default or [0])
+    is_word |= type(default) is int and any(map(_COUNTS_WORKERS.fullmatch, options))
     is_place = re.search(
         "dir|path|file|folder|model|data|host|out|bucket|input|source|src|ur[il]|dsn", "".join(options)
     )

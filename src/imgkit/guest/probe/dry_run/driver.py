@@ -39,6 +39,7 @@ from . import (
     stand_ins,
     views,
     watchdog,
+    written,
 )
 from .placeholder import UNKNOWN, Unknown, is_own_caller, named, own
 from .rewrite import CALLS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN, rewritten
@@ -112,6 +113,7 @@ def _compiled(path: str) -> CodeType:
         tree = ast.parse(source := file.read(), path)
     texts = (each.value for each in ast.walk(tree) if isinstance(each, ast.Constant) and isinstance(each.value, str))
     samples.fields.update(dict.fromkeys(each for each in texts if each.isidentifier()))
+    written.note_module(tree)
     with contextlib.suppress(SyntaxError, RecursionError):  # it may now be nested too deeply
         return compile(rewritten(tree), path, "exec", dont_inherit=True)
     return compile(source, path, "exec", dont_inherit=True)

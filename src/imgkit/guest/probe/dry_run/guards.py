@@ -19,7 +19,9 @@ _OF_A_SWITCH = re.compile(
     r"|want|plugin|gpu|cuda|device|rank|(main|master)\b|track|wandb|mlflow|sentry|otel|trac[ei]|hook|getenv|environ"
     r"|getattr|find_spec|which|fail|err|miss|bad|stale)"
 )
-_MEASURES = re.compile(r"id='len'|attr='(exists|is_?file|is_?dir|empty|size|st_size|shape|ndim|suffix|content_type)'")
+_MEASURES = re.compile(
+    r"id='(len|isinstance)'|attr='(exists|is_?file|is_?dir|empty|size|st_size|shape|ndim|suffix|content_type)'"
+)
 _OF_SETTINGS = re.compile(r"(?i)a|args|opts?|options|ns|cfg|conf|config|settings|params")
 _OF_READINESS = re.compile(r"(?i)='\w*(model|ready|loaded|pipeline|predictor)'")
 _OF_FINISHED_WORK = re.compile(r"(?i)='\w*(out|output|dest|dst|target|done|marker|result|seen|processed)\w*'")
@@ -48,10 +50,9 @@ def own_scope(node: ast.AST) -> Iterator[ast.AST]:
             yield from own_scope(each)
 
 
-def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+def data_in(nodes: Sequence[ast.AST]) -> set[str]:
     """A name that a function looks up, works out or loops over holds data. One that it is given may be a setting."""
-    nodes = [each for statement in scope.body for each in own_scope(statement)]
-    made = {
+    return {
         name.id
         for each in nodes
         if isinstance(each, (ast.For, ast.AsyncFor))
@@ -60,13 +61,21 @@ def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
         for name in getattr(target, "elts", [target])
         if isinstance(name, ast.Name) and not _OF_SETTINGS.fullmatch(name.id)
     }
+
+
+def ends(node: ast.If) -> bool:
+    return any(isinstance(each, _ENDS) or "'exit'" in ast.dump(each) for each in node.body)
+
+
+def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+    nodes = [each for statement in scope.body for each in own_scope(statement)]
+    made = data_in(nodes)
     looped = [one for each in nodes if isinstance(each, ast.For) for one in each.body]
     filters = [each.body[0] for each in nodes if isinstance(each, ast.For) and len(each.body) == 1]
     for each in nodes:
         if isinstance(each, ast.If) and not each.orelse:
-            ends = any(isinstance(one, _ENDS) or "'exit'" in ast.dump(one) for one in each.body)
             vars(each)["turns_input_away"] = _turns_input_away(each.test, made, each.body[-1])
-            vars(each)["is_met_in_time"] = not ends and (
+            vars(each)["is_met_in_time"] = not ends(each) and (
                 _is_met_in_time(each.test, made, each in filters) or _fills(each, made)
             )
         elif isinstance(each, ast.Try):
@@ -115,10 +124,19 @@ def _is_met_in_time(test: ast.expr, made: set[str], is_filter: bool) -> bool:
         parts = (_is_met_in_time(each, made, is_filter) for each in test.values)
         return all(parts) if isinstance(test.op, ast.And) else any(parts)
     subject = ast.dump(test.left if isinstance(test, ast.Compare) else test)
-    is_ordered = isinstance(test, ast.Compare) and isinstance(test.ops[0], (ast.Lt, ast.LtE, ast.Gt, ast.GtE))
     is_wanted = is_filter and re.search(r"attr='(is_?file|suffix|endswith|strip)'", subject) and "Not(" not in subject
-    is_data = made.intersection(re.findall(r"id='(\w+)'", subject)) and not _OF_A_SWITCH.search(ast.dump(test))
-    return bool(is_data and (is_ordered or is_wanted or "op=Mod" in subject))
+    return is_a_measure_of(test, made) or (_is_about(test, made) and bool(is_wanted or "op=Mod" in subject))
+
+
+def is_a_measure_of(test: ast.expr, made: set[str]) -> bool:
+    """Whether it asks if some data is more or less than something."""
+    is_ordered = isinstance(test, ast.Compare) and isinstance(test.ops[0], (ast.Lt, ast.LtE, ast.Gt, ast.GtE))
+    return is_ordered and _is_about(test, made)
+
+
+def _is_about(test: ast.expr, made: set[str]) -> bool:
+    names = re.findall(r"id='(\w+)'", ast.dump(test.left if isinstance(test, ast.Compare) else test))
+    return bool(made.intersection(names)) and not _OF_A_SWITCH.search(ast.dump(test))
 
 
 def _fills(node: ast.If, made: set[str]) -> bool:

@@ -31,6 +31,7 @@ from . import (
     records,
     runtime,
     samples,
+    written,
 )
 from .placeholder import (
     NO_SAMPLE,
@@ -55,6 +56,7 @@ _MISFED = re.compile(r"Required inputs \(\['[^']+'\]\) are missing from input fe
 # What these return is of one type, whatever they are given.
 _MAKES_ONE_TYPE = re.compile(
     r"read_(csv|table|parquet|feather|sql\w*)|open_dataset|from_?\w+|(as)?array|im(read|decode)|Draw"
+    r"|scan_\w+|create_engine"
 )
 # The type of what these return follows from the types that they are given, or from the model whose methods they are.
 _KEEPS_TYPES = re.compile(r"arg(max|min|sort)|a?max|a?min|round|around|abs|mean|sum|dot")
@@ -97,7 +99,7 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
         _fitted.append(function)
     if is_unknown(function):
         has_type, function = is_typical(function), sample_of(function)
-        keeps_type = has_type and not unknowns
+        keeps_type = has_type and (all(map(is_typical, unknowns)) or samples.keeps_the_table(function))
         if has_type and type(function) is Absent and runtime.lacks_method(function.error):
             runtime.tell_of(function.error, place)
     elif any(function is each for each in _ASK_FOR_A_TYPE):
@@ -143,10 +145,16 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
             if runtime.is_caught(fault):  # the application may yet give up on it
                 runtime.mark_sure(fault)
                 raise fault
+        if sample is NO_SAMPLE and (table := samples.table_for(function, named)) is not NO_SAMPLE:
+            return Unknown(table, keeps_type or not is_method)
         is_prediction = is_method and not _fitted and _PREDICTS.fullmatch(function.__name__)
-        keeps_type = keeps_type and (not is_method or is_of_one_package(sample, function.__self__))
+        keeps_type = keeps_type and (not is_method or _keeps_its_type(function, sample))
         return Unknown(sample, keeps_type or bool(is_prediction and type(sample).__module__ == "numpy"))
     return UNKNOWN
+
+
+def _keeps_its_type(method: Any, result: object) -> bool:
+    return is_of_one_package(result, method.__self__) and method.__name__ not in ("squeeze", "xs", "get")
 
 
 def _write_instead(given: tuple[Any, ...]) -> None:
@@ -201,7 +209,7 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
         given = (UNKNOWN, *given[1:])
     unknowns, errors = unknowns_in((given, named)), []
     attempts: Iterable[Callable[[Unknown], object]] = (
-        functools.partial(lambda one, _: one, each) for each in samples.candidates(function)
+        functools.partial(lambda one, _: one, each) for each in samples.candidates(function, named)
     )
     has_own = not unknowns or any(sample_or_word(each) is not WORD for each in unknowns)
     is_exact = has_own and not any(samples.is_raw(sample_or_word(each)) for each in unknowns[:1])
@@ -243,6 +251,7 @@ def _lacks_a_part(error: BaseException) -> bool:
         (is_stale and not _fitted)
         or any(map(runtime.is_absent_program, (error, error.__cause__ or error.__context__)))
         or runtime.has_torn_an_import(error)
+        or written.is_refused(runtime.said_by(error))
     )
     return WORD not in runtime.said_by(error) and bool(
         is_sure or absent_parts.is_told_in(runtime.said_by(error)) or _MISFED.search(str(error))

@@ -23,7 +23,10 @@ def is_own(function: object) -> bool:
     if is_unknown(function) or not callable(function):
         return False
     function = function.func if isinstance(function, functools.partial) else function
-    plain = inspect.unwrap(function.__func__ if inspect.ismethod(function) else function)
+    try:
+        plain = inspect.unwrap(function.__func__ if inspect.ismethod(function) else function)
+    except ValueError:  # a proxy has every attribute, and so seems to wrap itself
+        return False
     return inspect.isfunction(plain) and plain.__code__.co_filename in own
 
 

@@ -209,7 +209,10 @@ def _derived(function: Callable[..., Any], *operands: Any) -> Any:
         sample = function(*replaced(operands, sample_or_word))
     except Exception:
         return UNKNOWN
-    keeps_type = len(unknowns) == 1 and unknowns[0] is operands[0] and is_typical(unknowns[0])
+    is_alike = (
+        is_typical(each) and is_of_one_package(sample_of(each), sample_of(unknowns[0])) for each in unknowns[1:]
+    )
+    keeps_type = unknowns[0] is operands[0] and is_typical(unknowns[0]) and all(is_alike)
     is_part = callable(sample) or type(sample) is Absent or is_of_one_package(sample, sample_of(unknowns[0]))
     return Unknown(sample, keeps_type and is_part)
 

@@ -6,10 +6,10 @@ import ast
 import builtins
 import copy
 import re
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 from ..module_source import HANDLER_OR_COMMAND, SERVING_METHOD, is_handler
-from . import guards
+from . import guards, usual
 from .guards import FUNCTIONS, SCOPES, own_scope
 from .stand_ins import STAND_INS
 
@@ -30,6 +30,7 @@ _OF_A_GROUP = re.compile("group|callback")
 
 def rewritten(tree: ast.Module) -> ast.Module:
     guards.mark(tree)
+    usual.mark(tree)
     tree.body = _block(tree.body, None)
     return ast.fix_missing_locations(tree)
 
@@ -53,6 +54,9 @@ def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
     recovery = [_template(f"{name} = {PLACEHOLDER}.UNKNOWN", node) for name in dict.fromkeys(_assigned(node))]
     recovery += (_attempt(_forgotten(each)) for each in _assigned_attributes(node))
     recovery += (_attempt(_doubted(each)) for each in guards.asked_by_refusal(node))
+    recovery += (
+        _attempt(_template(f"{each}.append({PLACEHOLDER}.UNKNOWN)", node)) for each in getattr(node, "collects", ())
+    )
     recovery += [_template(leave, node)] if leave and guards.may_end(node) else []
     prepares = is_simple and bool(_PREPARES.search(ast.dump(node)))
     wrapper = _attempt(node, prepares, *(_about(node) if is_simple else ()))
@@ -110,6 +114,12 @@ def _is_starred(node: ast.AST) -> bool:
 
 class _Expressions(ast.NodeTransformer):
     """Lets a placeholder pass through an expression, so that the rest of its statement runs."""
+
+    def visit(self, node: ast.AST) -> Any:
+        answer = vars(node).pop("usual", None)
+        made = super().visit(node)
+        is_left = answer is None or _OF_ITS_SCOPE.search(ast.dump(made))
+        return made if is_left else _call("is_met", _later(made), ast.Constant(answer))
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         prepared = _call("call", *map(self._part, (node.func, *node.args)))
@@ -317,6 +327,7 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
 def _function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
     yields = any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(node))
     guards.mark(node)
+    usual.mark(node)
     for kind in list(guards.answered_as_off(node)):
         node.decorator_list.append(ast.Call(_expression(f"{RUNTIME}.turns_off", node), [_later(kind)], []))
     node.body = _block(node.body, "return" if yields or node.name == "__init__" else f"return {PLACEHOLDER}.UNKNOWN")

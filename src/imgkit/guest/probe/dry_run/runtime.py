@@ -15,7 +15,7 @@ from types import CodeType, FrameType, TracebackType
 from typing import Any, Callable, Iterator
 
 from .. import absent_parts
-from . import choices, own_code
+from . import choices, own_code, written
 from .placeholder import UNKNOWN, WORD, Undecided, is_unknown, own
 
 MARK, CALLED = "\x1eimgkit-failure ", "\x1eimgkit-called "
@@ -25,8 +25,11 @@ _HEADING = "Traceback (most recent call last):\n"
 _MISCALLED = re.compile(r"[\w.<>]+\(\) (missing \d+ required|takes .* positional arguments? but)")
 _TURNS_OFF = re.compile(r"Unavailable|NotImplemented|Unsupported|Disabled|Optional|Extra|Feature|\b(40[34]|50[13])\b")
 OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|nvidia|tensorrt|device|(?<![a-z])(npu|hip)")
-# A scalar may be of another type for other data, and an application adds its own names to a framework's objects.
-_TAKES_ANY_NAME = re.compile(r"'(numpy\.generic|(flask|starlette|aiohttp|werkzeug|celery)\.)")
+# A scalar may be of another type for other data, as may a pool for another database, and an application
+# adds its own names to a framework's objects.
+_TAKES_ANY_NAME = re.compile(
+    r"'(numpy\.generic|(flask|starlette|aiohttp|werkzeug|celery|sqlalchemy\.(pool|dialects))\.)"
+)
 _OF_THE_NETWORK = re.compile(
     r"Connect(ion)?(Error|Timeout)'|gaierror|\.URLError|NoBrokersAvailable|ServerSelectionTimeout|MaxRetryError"
     r"|(psycopg2?|pymysql\.err|kombu\.exceptions)\.OperationalError"
@@ -144,7 +147,8 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
     if not isinstance(error, Undecided) and not is_in("recovering"):
         with contextlib.suppress(Exception, Undecided):
             is_called = isinstance(error, AttributeError) and getattr(error, "name", "") in methods
-            if (is_called and lacks_method(error)) or (not has_stars and _is_miscalled(error)):
+            is_written = written.is_defined_nowhere(error, is_called) or written.is_refused(said_by(error))
+            if is_written or (is_called and lacks_method(error)) or (not has_stars and _is_miscalled(error)):
                 mark_sure(error)
             _note(
                 error,
@@ -209,6 +213,8 @@ def failed_within(error: Exception, place: FrameType) -> None:
         raise error
     if errors_count(error):
         with contextlib.suppress(Exception, Undecided):
+            if written.is_refused(said_by(error)):
+                mark_sure(error)
             _note(error, place, place.f_lineno)
 
 

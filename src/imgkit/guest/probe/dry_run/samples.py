@@ -6,16 +6,24 @@ import contextlib
 import io
 import json
 import os
+import re
 import struct
+import sys
 import wave
 import zipfile
 import zlib
 from typing import Any, Iterator
 
-from .placeholder import WORD
+from .placeholder import NO_SAMPLE, WORD
 
 FOLDER = f"/tmp/{WORD}"
 _MOST_FIELDS, _SIDE, _RATE = 200, 32, 16000
+
+_READS_A_TABLE = re.compile(
+    r"(read|scan)_(csv|table|parquet|feather|orc|ipc|(nd)?json|delta|excel|sql\w*|database\w*)|DataFrame"
+)
+# With these, a reader gives several frames, or a series.
+_IN_PARTS = {"chunksize", "iterator", "iter_batches", "sheet_name", "sheet_id", "typ"}
 
 # Each of these runs of candidates differ in their kind of file, so an error that one shares does not come of the input.
 OF_EVERY_KIND = (slice(0, 3), slice(1, 6), slice(7, 11), slice(11, 15))
@@ -24,21 +32,44 @@ OF_EVERY_KIND = (slice(0, 3), slice(1, 6), slice(7, 11), slice(11, 15))
 fields: dict[str, None] = {}
 
 
-def candidates(function: Any) -> Iterator[Any]:
+def candidates(function: Any, named: dict[str, Any]) -> Iterator[Any]:
     if features := features_of(function):
         yield from [[[0.0] * features]] * 3
-    if "excel" in getattr(function, "__name__", "").lower():
+    name = getattr(function, "__name__", "")
+    if "excel" in name.lower():
         yield from [_path("xlsx", _workbook())] * 3
+    if name == "create_engine" and "connect_args" not in named:
+        yield "sqlite://"
+    if name in ("DataFrame", "from_records", "from_dicts", "json_normalize"):
+        yield [dict.fromkeys(_names(), each) for each in (0, 1, 0, 1)]
     yield WORD
     contents = {"csv": _table(), "json": _record(), "png": _picture(), "wav": _sound(), "pdf": _page()}
     yield from (_path(suffix, data) for suffix, data in contents.items())
     bare = [contents[each] for each in ("png", "json", "wav", "pdf")]
-    yield from (FOLDER, *bare, *map(io.BytesIO, bare), [WORD], 1)
+    yield from (FOLDER, *bare, *map(io.BytesIO, bare), [WORD], [1], 1)
 
 
 def features_of(method: Any) -> int:
     """An estimator knows how many numbers it takes."""
     return int(getattr(getattr(method, "__self__", None), "n_features_in_", 0))
+
+
+def keeps_the_table(method: Any) -> bool:
+    """Whether a data frame's method says that it gives another such frame."""
+    kind = type(getattr(method, "__self__", None)).__name__
+    gives = getattr(method, "__annotations__", {}).get("return")
+    return kind in ("DataFrame", "LazyFrame") and gives in (kind, "Self", f"{kind} | None", "Self | None")
+
+
+def table_for(function: Any, named: dict[str, Any]) -> Any:
+    """In place of the data frame that it would give, if it had its database, its file or the right columns."""
+    if keeps_the_table(function):
+        return NO_SAMPLE if "inplace" in named else function.__self__
+    package, name = str(getattr(function, "__module__", "")).partition(".")[0], getattr(function, "__name__", "")
+    if package in ("pandas", "polars") and _READS_A_TABLE.fullmatch(name) and not _IN_PARTS & named.keys():
+        with contextlib.suppress(Exception):
+            return getattr(sys.modules[package], "scan_csv" if "scan" in name else "read_csv")(_path("csv", _table()))
+    return NO_SAMPLE
 
 
 def is_raw(sample: object) -> bool:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
+import os
 import sys
 import traceback
+from typing import Any
 
 from . import runtime
+from .callbacks import Given, Named
+from .placeholder import unknowns_in
 
 _FRAME = "import pandas; pandas.DataFrame({'a': [1]})"
 _FORM = (
@@ -27,6 +32,8 @@ STAND_INS = {
     "to_excel": ("pandas", f"{_FRAME}.to_excel('/tmp/a.xlsx')"),
     "to_markdown": ("pandas", f"{_FRAME}.to_markdown()"),
     "to_netcdf": ("xarray", "import xarray; xarray.Dataset().to_netcdf('/tmp/a.nc')"),
+    **dict.fromkeys(("df", "fetchdf", "fetch_df"), ("duckdb", "import duckdb; duckdb.sql('select 1').df()")),
+    **dict.fromkeys(("pl", "arrow", "fetch_arrow_table"), ("duckdb", "import pyarrow")),
     "apply_chat_template": ("transformers", "import jinja2"),
     "from_pretrained(device_map)": ("transformers", "import accelerate"),
     "pipeline(device_map)": ("transformers", "import accelerate"),
@@ -38,6 +45,36 @@ STAND_INS = {
     "verify": ("passlib.handlers.bcrypt", _BCRYPT),
 }
 _WITH_SUCH_METHODS = {"polars", "datasets", "pyspark", "dask"}
+
+
+def check(function: Any, name: str, given: Given, named: Named) -> None:
+    """Raises what the call would lead to with a real request, or once its answer is sent."""
+    package = str(getattr(function, "__module__", "")).partition(".")[0]
+    first = given[0] if given else named.get("path")
+    if (package, name) == ("starlette", "FileResponse") and isinstance(first, (str, os.PathLike)):
+        os.stat(first)
+    elif (package, name) == ("starlette", "TemplateResponse") and type(first) is str:
+        if next(iter(inspect.signature(function).parameters)) == "request":
+            _tell("TypeError: this release of Starlette takes the request first: TemplateResponse(request, name).")
+    elif package == "jwt" and name in ("decode", "decode_complete") and _is_verified(named.get("options")):
+        wanted = named.get("algorithms")
+        listed = wanted if type(wanted) in (list, tuple) and not unknowns_in(wanted) else ()
+        if listed and not sys.modules["jwt.algorithms"].has_crypto and not any(each[:2] == "HS" for each in listed):
+            _tell(f"ImportError: PyJWT refuses every {listed[0]} token without cryptography. Install pyjwt[crypto].")
+    elif (package, name) == ("kafka", "KafkaProducer"):
+        codec = named.get("compression_type")
+        if type(codec) is str and not getattr(sys.modules["kafka.codec"], f"has_{codec}", lambda: True)():
+            _tell(f"ImportError: Kafka's producer has no library for its {codec} compression.")
+
+
+def _is_verified(options: Any) -> bool:
+    return options is None or (type(options) is dict and options.get("verify_signature", True) is True)
+
+
+def _tell(error: str) -> None:
+    if runtime.errors_count(TypeError()):
+        frame = sys._getframe(3)
+        runtime.tell_in_words(frame.f_code, frame.f_lineno, error)
 
 
 def run(method: str) -> None:

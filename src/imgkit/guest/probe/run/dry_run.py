@@ -88,9 +88,11 @@ def gather(fields: Sequence[object], timeout: float) -> Findings | None:
             continue  # it was only assumed to be there
         if "Missing staticfiles manifest" in said and "collectstatic" in text:
             continue
-        is_open = _may_come_later(said, path, is_written, text, plan)
+        is_of_no_file = is_sure and not path and not _OF_DATA.search(said.rpartition("\nTraceback")[2])
+        is_open = not is_of_no_file and _may_come_later(said, path, is_written, text, plan)
         is_told = not is_open or (re.search(MODEL_SUFFIX, path) and not is_written and not _FETCHES.search(text))
-        if is_told and not _is_of_the_dry_run(said, text, plan.files):
+        is_undefined = is_sure and "\nNameError" in said
+        if is_told and (is_undefined or not _is_of_the_dry_run(said, text, plan.files)):
             failure = Failure(function, place, said[-20_000:], path, _filled(path), is_sure, is_open, given)
             found.setdefault((place, said[-200:], is_sure), failure)
     called = dict.fromkeys(re.findall(f"{CALLED}(.*)\n", output))
