@@ -37,6 +37,7 @@ def job(body):
     ("body", "error"),
     [
         ("print(rows[0], zoneinfo.ZoneInfo('Mars/Olympus'))", "ZoneInfoNotFoundError"),
+        ("import locale\nname = 'xx_XX'\nlocale.setlocale(locale.LC_ALL, name)", "locale setting: 'xx_XX'"),
         ("model = pickle.load(open('model.pkl', 'rb'))", "Can't get attribute 'Gone'"),
         ("labels = (pathlib.Path(__file__).parent / 'labels.json').read_text()", "labels.json"),
         ("words = open('vocab.txt')\nprint('vocab.txt')", "vocab.txt"),
@@ -381,7 +382,7 @@ def test_a_library_may_import_one_of_the_applications_modules(project, python):
 @pytest.mark.slow
 @pytest.mark.parametrize("of", ["task", "result"])
 def test_a_celery_worker_needs_its_serializer(found, of):
-    source = f"import celery\napp = celery.Celery(broker=os.environ['BROKER_URL'])\napp.conf.{of}_serializer = %r\n"
+    source = f"import celery\napp = celery.Celery(backend=os.environ['STORE'])\napp.conf.update({of}_serializer=%r)\n"
     source += "@app.task\ndef embed(text): pass"
     assert [bool(found(source % each, ("celery",), command="worker")) for each in ("msgpack", "json")] == [True, False]
 
@@ -800,3 +801,90 @@ def test_djangos_logins_need_the_library_of_its_first_hasher(found, hasher, fail
         f" 'django.contrib.contenttypes'], PASSWORD_HASHERS=['django.contrib.auth.hashers.{hasher}PasswordHasher'])"
     )
     assert bool(found(source + "\napp = django.setup()", ("django",))) == fails
+
+
+BUNDLED = {
+    "named often": "log = print\nlog(P, P)\nP.read_text()",
+    "looked for": "if not P.exists():\n    raise RuntimeError(f'{P} is missing')",
+    "chosen by the input": "(P.parent / f'{sys.argv[1]}.md').read_text()",
+    "a database": "import sqlite3\nsqlite3.connect(f'file:{P}?mode=ro', uri=True)",
+}
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_a_file_that_goes_with_the_code_must_be_copied_with_it(project, python, name):
+    def built(path, copy="COPY main.py ."):
+        main = f"{HEAD}P = pathlib.Path(__file__).parent / 'prompts' / 'system.md'\nsys.argv[1]\n{BUNDLED[name]}"
+        files = {"main.py": main, path: "a", "Dockerfile": f"FROM {python}\nWORKDIR /app\n{copy}\nCMD python3 main.py"}
+        return api.build([project.load(name=unique(), files=files, dockerfile="Dockerfile")])[0].report
+
+    assert "The build context has prompts" in built("prompts/system.md").trial.supply
+    assert built("mounts/prompts/system.md").passed
+    assert built("prompts/system.md", "COPY . .").passed
+
+
+def test_pandas_needs_sqlalchemy_for_an_address_and_not_for_a_connection(found):
+    given = ("f'postgresql://{args.host}/a'", "args.connection")
+    errors = [found(job(f"import pandas\npandas.read_sql('select 1', {each})"), ("pandas",)) for each in given]
+    assert ("sqlalchemy" in errors[0], errors[1]) == (True, "")
+
+
+def test_a_picture_that_no_sample_reached_still_has_its_methods_checked(found):
+    body = "from PIL import ImageDraw\nImageDraw.Draw(args.pages[0]).%s('a')"
+    assert [bool(found(job(body % each), ("pillow",))) for each in ("textsize", "textlength")] == [True, False]
+
+
+@pytest.mark.parametrize(("beside", "fails"), [("churn.pkl", True), ("README.md", False)])
+def test_a_folder_that_has_a_model_is_no_place_for_a_mount(found, tmp_path, beside, fails):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models" / beside).write_text("a")
+    assert bool(found(job("name = 'churn-v2'\nopen(f'models/{name}.pkl', 'rb')"))) == fails
+
+
+@pytest.mark.parametrize(
+    ("body", "error"),
+    [
+        ("subprocess.run(['sh', 'tools/convert.sh', args.data])", "tools/convert.sh"),
+        ("subprocess.run(['./start', args.data])", "Permission denied"),
+        ("subprocess.run(['gzip', '--absent-option', args.data])", "--absent-option"),
+        ("import onnxruntime\nonnxruntime.InferenceSession('assets/net.onnx')", "assets/net.onnx"),
+        ("import zipfile\nzipfile.ZipFile('model.pkl')", "BadZipFile"),
+    ],
+)
+def test_what_a_program_or_a_library_is_given_must_be_there_and_usable(found, body, error):
+    twin = body.replace("tools/convert.sh", "start").replace("./start", "true").replace("--absent-option", "-k")
+    twin = twin.replace("assets/", "/models/").replace("model.pkl", "/models/model.pkl")
+    broken, sound = (found(job(each), ("onnxruntime",)) for each in (body, twin))
+    assert (error in broken, sound) == (True, ""), broken
+
+
+DJANGO = """import django.conf, django.core.wsgi, django.urls, django.views.generic as generic
+def work():
+    json.JSONDecoder(%s=1)
+django.conf.settings.configure(ROOT_URLCONF='main', INSTALLED_APPS=['django.contrib.contenttypes'], %s)
+app = django.core.wsgi.get_wsgi_application()
+%s
+urlpatterns = [django.urls.path('a', View.as_view())]
+"""
+POST = "class View(generic.View):\n    def post(self, request):\n        work()"
+
+
+@pytest.mark.parametrize(
+    ("settings", "view"),
+    [
+        ("DEBUG=os.environ['DEBUG'] == '1'", POST),
+        ("LOGGING={'version': 1, 'root': {'level': os.environ['LOG_LEVEL']}}", POST),
+        ("DATABASES={'default': json.loads(os.environ['DATABASE'])}", POST),
+        ("", "class View(generic.FormView):\n    def form_valid(self, form):\n        work()"),
+        (
+            "",
+            POST.replace("View(", "Base(").replace("work", "self.run")
+            + "\nclass View(Base):\n    run = lambda _: work()",
+        ),
+        ("", "class Form(django.forms.Form):\n    def clean_photo(self):\n        work()\nView = generic.FormView"),
+    ],
+    ids=["debug", "logging", "database", "a hook", "inherited", "a form"],
+)
+def test_djangos_code_is_reached_whatever_its_deployment_sets(found, settings, view):
+    errors = [found(DJANGO % (each, settings, view), ("django",)) for each in ("proxies", "strict")]
+    assert ("proxies" in errors[0], errors[1]) == (True, "")

@@ -41,7 +41,9 @@ def show_incomplete(reports: Sequence[api.Report]) -> None:
     """The last word on an image that has passed, and has not been seen to run as it is."""
     trials = ((each.target, each.trial) for each in reports if each.passed and each.trial)
     output.table(
-        (trial.outcome, target, f"the trial: {trial.text}") for target, trial in trials if trial.outcome != "ran"
+        (trial.outcome, target, f"no fault was found, but it has not been seen to work: {trial.text}")
+        for target, trial in trials
+        if trial.outcome != "ran"
     )
     output.table(
         ("warning", each.target, f"a `-v` replaces the image's own {path}, so this pass allows no release")

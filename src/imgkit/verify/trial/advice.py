@@ -20,9 +20,10 @@ _ADVICE = {
         "That is an ASGI application under a WSGI server. Start it with uvicorn, or give gunicorn uvicorn's worker."
     ),
     r"cannot cache function .* no locator": "Set NUMBA_CACHE_DIR to a folder that the image's user can write.",
-    r"unexpected keyword argument 'proxies'": "That client is too old for this httpx. Upgrade it, or pin httpx<0.28.",
+    r"unexpected keyword argument 'proxies'": "httpx 0.28 dropped it. Update what passes it, or pin httpx<0.28.",
+    r"URI string without sqlalchemy": "Install SQLAlchemy 2 or later: pandas ignores an older one.",
     r"unsupported locale setting": "List that locale in /etc/locale.gen and run locale-gen, or use C.UTF-8.",
-    r"OSError: cannot open resource": "Install the font that the code names.",
+    r"OSError: cannot open resource": "Install that font.",
     r"""(?s)(denied|Read-only file system).{0,12}['"]/\w+['"]|['"]/\w+['"]: Permission denied""": (
         "Make that folder in a step or, if the cluster mounts it, declare it a VOLUME."
     ),

@@ -91,9 +91,12 @@ def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]
         return None
     where = f"{failure.function} ({failure.place})" if failure.function.isidentifier() else failure.place
     # What a program printed says more than its exit status.
-    said = entry.chain[0].text.strip().splitlines()[-1] if "CalledProcessError" in entry.summary else entry.summary
+    printed = [each for each in entry.chain[0].text.splitlines() if each.strip() and "--help" not in each]
+    said = printed[-1] if printed and "CalledProcessError" in entry.summary else entry.summary
     is_absent = entry.summary.startswith("FileNotFoundError") and "_execute_child" not in failure.traceback
-    advice = _ADVICE * bool(is_absent and failure.path and "-packages/" not in failure.path)
+    advice = _ADVICE * bool(
+        is_absent and failure.path and not re.search("-packages/|^/usr/(share|lib|bin)/", failure.path)
+    )
     given = f" for {brief(failure.given, 120)}" * bool(failure.given)
     death = Death(f"in a dry run, {where} fails{given}", FAULT, brief(said, 400), entry.shown, advice)
     cause = error_causes.explain(entry, setting) or (FAULT if failure.is_sure else None)

@@ -1,5 +1,6 @@
 """What a command does not find was not meant to be mounted, if the image or its build context has it elsewhere."""
 
+import glob
 import posixpath
 import re
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from imgkit.guest.probe.read import data_files
 from imgkit.verify.collect.collector import Collector
 
 _MODEL = re.compile(rf"/[\w./+-]+{data_files.MODEL_SUFFIX}")
+_MOVED = "The image has that file at {}: move it, or correct the path."
+_NOT_COPIED = "The build context has {}: copy it in, and check .dockerignore."
 
 
 def notes(error: str, setting: Setting, collector: Collector, context: Path) -> Iterator[str]:
@@ -30,11 +33,30 @@ def notes(error: str, setting: Setting, collector: Collector, context: Path) -> 
     for path in _MODEL.findall(error)[:1] or sources:
         if not path.startswith(("/mnt/", *setting.volumes)):
             for each in found(Request(read(data_files.namesakes, path), timeout=300)):
-                yield f"The image has that file at {each}: move it, or correct the path."
+                yield _MOVED.format(each)
             yield from _not_copied(context, posixpath.basename(path)) if path in sources else ()
+    # A dry run gives a bare path, which may be of any file that goes with the code.
+    if paths == [error] and not (_MODEL.search(error) or sources or error_causes.mount_of(error, setting)):
+        beside = (
+            each
+            for each in context.rglob(glob.escape(posixpath.basename(error)))
+            if _goes_with_code(each, error, context)
+        )
+        yield from (_NOT_COPIED.format(each.relative_to(context)) for each in beside)
+        tail = "/" + "/".join(error.removeprefix(setting.workdir.rstrip("/") + "/").lower().split("/")[-2:]).lstrip("/")
+        others = found(Request(read(data_files.namesakes, error), timeout=300))
+        yield from (_MOVED.format(each) for each in others if each.lower().endswith(tail))
+
+
+def _goes_with_code(found: Path, wanted: str, context: Path) -> bool:
+    """Whether it lies where `wanted` would, as seen from some source. What a deployment mounts lies apart."""
+    inside = found.relative_to(context)
+    shared = len(posixpath.commonprefix([inside.parts[::-1], tuple(wanted.split("/"))[::-1]]))
+    has_code = any(any(each.glob("*.py")) for each in list(found.parents)[:shared])
+    return has_code and not re.search(r"-packages/|(^|/)(test|example|sample|fixture)", str(inside))
 
 
 def _not_copied(context: Path, *names: str) -> Iterator[str]:
     for path in (each.relative_to(context) for name in names for each in context.rglob(name)):
         if "-packages/" not in str(path):
-            yield f"The build context has {path}: copy it in, and check .dockerignore."
+            yield _NOT_COPIED.format(path)

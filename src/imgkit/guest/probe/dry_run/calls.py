@@ -12,13 +12,16 @@ import re
 import shutil
 import sys
 import traceback
+from pathlib import PurePath
 from typing import Any, AsyncIterator, Callable, Iterator
 
+from ..read.data_files import MODEL_SUFFIX
 from . import (
     callbacks,
     choices,
     command_lines,
     deployment,
+    frameworks,
     libraries,
     own_code,
     placeholder,
@@ -44,7 +47,8 @@ from .placeholder import (
     unknowns_in,
 )
 
-_LOADS = re.compile(r"load|load_\w+|read_\w+|from_(pretrained|file)|InferenceSession")
+_LOADS = re.compile(r"load|load_\w+|read_\w+|from_(pretrained|file)|InferenceSession|readNet\w*")
+_MODEL = re.compile(rf"({MODEL_SUFFIX}|\.(model|mmdb)|model\w*\.(txt|bin|json))$")
 _MOST_ITEMS = 100
 _numbers = itertools.count()
 
@@ -61,9 +65,12 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
         given = (key_in(owner, given[0]), *given[1:])
     if name in ("concat", "concatenate", "DataFrame") and given and inspect.isgenerator(given[0]):
         given = (whole(list(given[0])), *given[1:])
+    named = frameworks.prepared(function, name, named) if name else named
     given, named = tuple(map(as_chosen, given)), {key: as_chosen(each) for key, each in named.items()}
     if any(type(each) is _More for each in (*given, *named.values())):
         return _with_more(function, given, named)
+    if isinstance(function, type) and not given and any(each.__name__ == "BaseSettings" for each in function.__mro__):
+        return functools.partial(deployment.settings, function, named)
     is_own, unknowns = own_code.is_own(function), unknowns_in((given, named))
     callbacks.note(name, given, named)
     written.note_call(() if is_own else (*given, *named.values()))
@@ -76,18 +83,22 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     if unknowns and hasattr(function, "cache_info"):  # it would hash them
         return functools.partial(function.__wrapped__, *[owner] * inspect.ismethod(function), *given, **named)
     if not is_own and deployment.LOOKS_FOR_A_FILE.fullmatch(name):
-        return functools.partial(deployment.exists, functools.partial(function, *given, **named))
+        return functools.partial(deployment.exists, functools.partial(function, *given, **named), (*given, owner)[0])
     if instead := command_lines.instead_of(function, given) or _instead_of_joblib(function, given):
         return instead
-    if given and _LOADS.fullmatch(name) and not is_own and runtime.came_with_the_image(_path_of(given[0])):
+    if not is_own and _loads_a_file_of_the_image(function, name, (*given, *named.values())):
         return functools.partial(_load, function, given, named)
-    if isinstance(function, type) and not given and any(each.__name__ == "BaseSettings" for each in function.__mro__):
-        return functools.partial(deployment.settings, function, named)
     return functools.partial(function, *given, **named)
 
 
 def item(table: Any, key: Any) -> Any:
     return table[key_in(table, key)]
+
+
+def divided(left: Any, right: Any) -> Any:
+    """A path would ask the placeholder for its text."""
+    right = as_chosen(right)
+    return type(right).__rtruediv__(right, left) if is_unknown(right) else left / right
 
 
 def doubt(value: Any) -> None:
@@ -150,6 +161,11 @@ def text(template: Callable[..., str], *values: Any) -> Any:
     with contextlib.suppress(Exception):
         return Unknown(template(*replaced(values, sample_or_word)))
     return UNKNOWN
+
+
+def as_text(value: Any) -> Any:
+    """For a default that a library looks into. No error that names it counts."""
+    return f"/{WORD}{next(_numbers)}" if is_unknown(value) else value
 
 
 def whole(made: Any) -> Any:
@@ -236,8 +252,11 @@ class Entered:
             self._context = UNKNOWN
 
 
-def _path_of(source: Any) -> Any:
-    return source.name if type(source) is io.BufferedReader else source
+def _loads_a_file_of_the_image(function: Any, name: str, arguments: tuple[Any, ...]) -> bool:
+    path = next((each.name if type(each) is io.BufferedReader else each for each in arguments), None)
+    is_made_of_it = isinstance(function, type) and not own_code.is_own_class(function)
+    is_of_a_model = is_made_of_it and issubclass(type(path), (str, PurePath)) and _MODEL.search(str(path))
+    return bool(_LOADS.fullmatch(name) or is_of_a_model) and runtime.came_with_the_image(path)
 
 
 def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
@@ -246,6 +265,8 @@ def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
     try:
         return function(*given, **named)
     except Exception as error:
-        if not isinstance(error, OSError) and not runtime.OF_A_DEVICE.search(f"{error} {options}"):
+        if (not isinstance(error, OSError) or "signature not found" in str(error)) and not runtime.OF_A_DEVICE.search(
+            f"{error} {options}"
+        ):
             runtime.mark_sure(error, is_of_a_file=True)
         raise

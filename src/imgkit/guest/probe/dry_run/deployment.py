@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 import os
 import re
+from pathlib import PurePath
 from typing import Any, Callable, Iterator
 
-from . import placeholder, runtime
+from . import placeholder, runtime, written
 from .placeholder import UNKNOWN, WORD, is_own_caller, is_unknown
 
 REFUSED = "\x1eimgkit-refused "
@@ -70,6 +71,10 @@ def is_set(environment: Any, key: str) -> bool:
 def settings(kind: Any, named: dict[str, Any]) -> Any:
     """Of pydantic. The fields that only a deployment fills are placeholders, and the rest keep their values."""
     fields, unset = getattr(kind, "model_fields", {}), []
+    given = {name: UNKNOWN for name, each in named.items() if placeholder.unknowns_in(each)}
+    if given.keys() - fields.keys():  # as where a file of variables is named
+        return UNKNOWN
+    named = {name: each for name, each in named.items() if name not in given}
     try:
         made = kind(**named)
     except ValueError as error:
@@ -85,12 +90,15 @@ def settings(kind: Any, named: dict[str, Any]) -> Any:
         made = type(kind)(kind.__name__, (kind,), space)(**named)
     empty = {name: each for name, each in vars(made).items() if each is None or (type(each) is str and not each)}
     vars(made).update({name: missed(name, each) for name, each in empty.items()}, **dict.fromkeys(unset, UNKNOWN))
+    vars(made).update(given)
     return made
 
 
-def exists(look: Callable[[], Any]) -> Any:
+def exists(look: Callable[[], Any], path: Any) -> Any:
     """`look` gives whether a file is there, or the files that match. A cluster would fill an empty folder."""
     found = look()
+    if found is False and issubclass(type(path), (str, PurePath)):
+        written.note_absent(str(path))
     if re.search(r"'/(etc|usr)/", str(look)) and not isinstance(found, bool):
         return found
     if isinstance(found, Iterator):

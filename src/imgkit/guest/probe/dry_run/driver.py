@@ -42,7 +42,8 @@ from . import (
     written,
 )
 from .placeholder import UNKNOWN, Unknown, is_own_caller, named, own
-from .rewrite import CALLS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN, rewritten
+from .rewrite import rewritten
+from .syntax import CALLS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN
 
 _OF_A_ROUTE = re.compile(r"'(/|(get|post|put|patch|route|api_route|api_view|websocket)')")
 _OF_A_TASK = re.compile(r"task'|'actor'")
@@ -249,7 +250,7 @@ def _contexts(spaces: list[dict[str, Any]]) -> Iterator[Any]:
         space.update(
             {name: Unknown(name="request") for name, value in space.items() if value is getattr(flask, "request", None)}
         )
-    yield from (each.test_request_context() for each in frameworks.instances("flask", "Flask"))
+    yield from map(frameworks.request_of_flask, frameworks.instances("flask", "Flask"))
     for application in frameworks.instances("aiohttp.web_app", "Application")[:1]:
         parameters.of_requests["app"] = application
         yield frameworks.start_of_aiohttp(application)

@@ -13,6 +13,10 @@ import sys
 from importlib.util import find_spec
 from typing import Any, AsyncIterator, Callable, Iterator
 
+from .placeholder import WORD, is_unknown, unknowns_in
+
+_STARTS_DJANGO = ("setup", "get_wsgi_application", "get_asgi_application", "execute_from_command_line")
+_READ_BY_DJANGO = ("DEBUG", "LOGGING", "DATABASES", "LANGUAGE_CODE")
 _NO_WEBSOCKETS = "uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
 _NO_ASYNC = "Flask cannot call an async view without asgiref. Install flask[async]."
 
@@ -34,6 +38,31 @@ async def start_of_aiohttp(application: Any) -> AsyncIterator[None]:
     application.freeze()
     await application.startup()
     yield
+
+
+def prepared(function: Any, name: str, named: dict[str, Any]) -> dict[str, Any]:
+    """The keywords for a call. One unknown setting would keep a framework from starting, so it gets its default."""
+    if name in _STARTS_DJANGO and str(function.__module__).startswith("django"):
+        with contextlib.suppress(Exception):
+            conf = importlib.import_module("django.conf")
+            for each in (each for each in _READ_BY_DJANGO if _is_unreadable(each, getattr(conf.settings, each))):
+                setattr(conf.settings, each, getattr(conf.global_settings, each))
+    is_fussy = name in ("Celery", "Field") and str(function.__module__).startswith(("celery", "pydantic"))
+    return {key: each for key, each in named.items() if not (is_fussy and is_unknown(each))}
+
+
+def _is_unreadable(name: str, value: Any) -> bool:
+    """A database needs only its driver to be known."""
+    if name == "DATABASES" and not is_unknown(value):
+        return any(is_unknown(each) or is_unknown(each.get("ENGINE")) for each in value.values())
+    return bool(unknowns_in(value))
+
+
+def request_of_flask(application: Any) -> Any:
+    """Flask reads its own settings, such as the key for sessions, before any handler runs."""
+    usual = {**application.default_config, "SECRET_KEY": WORD}
+    application.config.update({name: each for name, each in usual.items() if unknowns_in(application.config.get(name))})
+    return application.test_request_context()
 
 
 def set_up(marks: str, command: str) -> None:

@@ -85,7 +85,7 @@ def call(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
         return placeholder.named(result, name) if default is None else default
     if function is json.loads and not first and choices.pick and not re.search(r"read\w*\(|open\(", _line(place)):
         return placeholder.named(result, "message")
-    result = records.of_kind(result, function)
+    result = records.of_kind(result, function, None if given else named)
     is_read = first and not is_unknown(function) and _ONLY_READS.fullmatch(getattr(function, "__name__", ""))
     return (
         placeholder.named(result, first if function is str else f"{function.__name__}({first})") if is_read else result
@@ -221,6 +221,8 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
             is_first = has_own and len(errors) == 1
             if isinstance(error, Exception) and "attempt to write a readonly database" in runtime.said_by(error):
                 return NO_SAMPLE, error
+            if is_first and isinstance(error, FileNotFoundError) and not runtime.is_absent_program(error):
+                _tell_of_its_folder(str(error.filename))
             is_own_path = is_first or isinstance(getattr(function, "__self__", None), os.PathLike)
             if isinstance(error, Exception) and (
                 (is_own_path and _is_denied(error)) or (is_first and is_exact and _lacks_a_part(error))
@@ -236,9 +238,18 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
                 return result, None
     for group in (errors[has_own:][each] for each in samples.OF_EVERY_KIND):
         is_shared = len(group) >= _AGREEING and len({runtime.said_by(each).splitlines()[-1] for each in group}) == 1
+        # pandas also takes a driver's own connection, and then needs no SQLAlchemy.
+        is_shared = is_shared and ("URI string" not in runtime.said_by(group[0]) or "sqlalchemy" in sys.modules)
         if is_shared and isinstance(group[0], Exception) and _lacks_a_part(group[0]):
             return NO_SAMPLE, group[0]
     return os._exit(0) if any(map(runtime.has_torn_an_import, errors)) else (NO_SAMPLE, None)
+
+
+def _tell_of_its_folder(path: str) -> None:
+    """The input chooses a file to read, in a folder that the application has chosen."""
+    folder = os.path.dirname(path)
+    if folder and WORD not in folder and not os.path.lexists(folder) and not runtime.is_written(path):
+        runtime.tell_if_elsewhere(folder)
 
 
 def _lacks_a_part(error: BaseException) -> bool:

@@ -7,7 +7,8 @@ import inspect
 import os
 import re
 import sys
-from typing import Any, Callable
+from types import FunctionType
+from typing import Any, Callable, Iterator
 
 from .placeholder import Unknown, is_unknown, own
 
@@ -37,7 +38,19 @@ def is_own_class(kind: object) -> bool:
 def owner_of(function: Callable[..., Any]) -> type | None:
     """The class of a method that is not bound."""
     owner = function.__globals__.get(function.__qualname__.rpartition(".")[0]) if inspect.isfunction(function) else None
+    owner = getattr(function, "_imgkit_heir", owner)
     return owner if isinstance(owner, type) else None
+
+
+def methods_of(kind: type, names: str) -> Iterator[Callable[..., Any]]:
+    """Its own whose names match. One that it inherits is a copy, which is called with an instance of `kind`."""
+    members = {name: each for base in reversed(kind.__mro__) for name, each in vars(base).items()}
+    for name in (name for name, each in members.items() if re.fullmatch(names, name) and is_own(each)):
+        method = inspect.unwrap(members[name])
+        if name not in vars(kind) and inspect.isfunction(method):
+            method = FunctionType(method.__code__, method.__globals__, name, method.__defaults__, method.__closure__)
+            vars(method)["_imgkit_heir"] = kind
+        yield method
 
 
 def file_of(kind: type) -> str:

@@ -28,13 +28,29 @@ def members(maker: Any) -> dict[str, Any]:
     return {name: each for name, each in plain.items() if own_code.is_own(getattr(each, "fget", each))}
 
 
-def of_kind(value: Any, maker: Any) -> Any:
+def _known_fields(kind: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Those that pydantic would leave as they are given, or at their defaults."""
+    decorators = vars(kind).get("__pydantic_decorators__") if own_code.is_own_class(kind) else None
+    if not decorators or decorators.model_validators or decorators.field_validators:
+        return {}
+    fields = {name: each for name, each in kind.model_fields.items() if not each.alias}
+    values = {name: given.get(name, each.default) for name, each in fields.items()}
+    return {
+        name: each
+        for name, each in values.items()
+        if type(each) is fields[name].annotation and type(each) in (str, bool)
+    }
+
+
+def of_kind(value: Any, maker: Any, given: dict[str, Any] | None = None) -> Any:
+    """`given` are the keywords with which the application has made it."""
     if name_of(value) and typing.get_origin(maker) is list:
         item = of_kind(
             named(UNKNOWN, f"{name_of(value)}.0"), typing.get_args(maker)[0] if typing.get_args(maker) else None
         )
         return Unknown(attributes={"0": item}, name=name_of(value))
     own = members(maker) if is_unknown(value) else {}
+    own.update(_known_fields(maker, given) if given and is_unknown(value) else {})
     maker = _class_of(maker)
     fields = vars(maker).get("__pydantic_fields__", {}) if name_of(value) and own_code.is_own_class(maker) else {}
     for name, field in fields.items():

@@ -62,6 +62,10 @@ def came_with_the_image(path: object) -> bool:
     return False
 
 
+def is_written(path: str) -> bool:
+    return os.path.abspath(path) in _written
+
+
 def missed(value: Any) -> Any:
     """`value` is what the application gets for a variable, an option or a file that is not there."""
     global has_missed
@@ -175,6 +179,8 @@ def given_up() -> None:
         chain.append(cause)
     with contextlib.suppress(Exception, Undecided):
         root, said = chain[-1], said_by(chain[-1])
+        if (path := written.refused_for(said)) and not re.search(r"\b4\d\d\b", str(vars(error))):
+            tell_if_elsewhere(path)
         is_expected = isinstance(root, ImportError) or vars(root).get("_imgkit_deliberate")
         has_status = any(hasattr(error, each) for each in ("status_code", "status", "description"))
         is_offered = not (is_optional or choices.described() or (has_status and root is error and "500" not in said))
@@ -194,7 +200,8 @@ def given_up() -> None:
 
 
 def is_absent_program(error: BaseException | None) -> bool:
-    frames = traceback.extract_tb(error.__traceback__) if isinstance(error, FileNotFoundError) else []
+    """Or one that cannot be run."""
+    frames = traceback.extract_tb(error.__traceback__) if isinstance(error, OSError) else []
     return any(each.name == "_execute_child" for each in frames[-1:]) and WORD not in str(error)
 
 
@@ -281,12 +288,17 @@ def _note(error: BaseException, frame: FrameType, line: int) -> None:
     if _HEADING in lines and f'File "{code.co_filename}"' not in "".join(lines):
         place = traceback.format_list([(code.co_filename, line, code.co_name, None)])
         lines.insert(len(lines) - lines[::-1].index(_HEADING), *place)
+    if _databases and re.search("unable to open database|no such table", lines[-1]):
+        tell_if_elsewhere(re.sub(r".*\bfile:|\?.*", "", _databases[-1]))
     if _databases and re.search("unable to open database|readonly database", lines[-1]):
         path = _databases[-1]
         if not os.access(folder := os.path.dirname(path), os.W_OK) and os.path.isdir(folder):
-            lines[-1] = f"{lines[-1].rstrip()}: Permission denied: {path!r}"
+            lines[-1] = f"{lines[-1].splitlines()[0]}: Permission denied: {path!r}"
+    lines[-1] = f"{lines[-1].rstrip()}{written.subject_of(lines[-1])}\n"
     if type(error).__name__ == "CalledProcessError":
         lines.append(errors_of(error) + "\n")
+    elif not path and (absent := written.absent_file(lines[-1])):
+        path, lines[-1] = absent, _absence_of(absent)
     path = os.path.abspath(os.fsdecode(path)) if isinstance(path, (str, bytes, os.PathLike)) else ""
     is_sure = "_imgkit_sure" in vars(error)
     if is_optional and _is_absent_package(error):
@@ -309,11 +321,28 @@ def errors_of(failure: BaseException) -> str:
 
 def tell_in_words(code: CodeType, line: int, error: str) -> None:
     """Of a fault for which nothing has raised an error."""
-    frame = traceback.format_list([(code.co_filename, line, code.co_name, None)])
-    tell(code, line, "".join([_HEADING, *frame, error]), is_sure=True)
+    tell(code, line, _in_words(code, line, error), is_sure=True)
 
 
-def tell(code: CodeType, line: int, said: str, path: str = "", is_sure: bool = False) -> None:
+def tell_if_elsewhere(path: str) -> None:
+    """Of a file or a folder that is absent, which is a fault only if the image was meant to have it."""
+    frames = (each for each in traceback.walk_stack(sys._getframe()) if each[0].f_code.co_filename in own)
+    for frame, line in [each for each in frames if each[0].f_code.co_name != "<lambda>"][:1]:
+        if not came_with_the_image(path) and errors_count(FileNotFoundError()):
+            said = _in_words(frame.f_code, line, _absence_of(path))
+            tell(frame.f_code, line, said, os.path.abspath(path), is_sure=None)
+
+
+def _absence_of(path: str) -> str:
+    return f"FileNotFoundError: No such file or directory: {path!r}\n"
+
+
+def _in_words(code: CodeType, line: int, error: str) -> str:
+    return "".join([_HEADING, *traceback.format_list([(code.co_filename, line, code.co_name, None)]), error])
+
+
+def tell(code: CodeType, line: int, said: str, path: str = "", is_sure: bool | None = False) -> None:
+    """`is_sure` is None for what counts only on further evidence."""
     fields = [
         code.co_name,
         f"{code.co_filename}, line {line}",

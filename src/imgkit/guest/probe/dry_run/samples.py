@@ -47,6 +47,13 @@ def candidates(function: Any, named: dict[str, Any]) -> Iterator[Any]:
     yield from (_path(suffix, data) for suffix, data in contents.items())
     bare = [contents[each] for each in ("png", "json", "wav", "pdf")]
     yield from (FOLDER, *bare, *map(io.BytesIO, bare), [WORD], [1], 1)
+    yield from _objects_for(str(getattr(function, "__module__", "")).partition(".")[0])
+
+
+def _objects_for(package: str) -> Iterator[Any]:
+    """For a library that takes only its own kind of picture."""
+    if package == "PIL" and "PIL.Image" in sys.modules:
+        yield sys.modules["PIL.Image"].new("RGB", (_SIDE, _SIDE))
 
 
 def features_of(method: Any) -> int:

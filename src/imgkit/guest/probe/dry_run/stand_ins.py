@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 import sys
 import traceback
+from pathlib import PurePath
 from typing import Any
 
 from . import runtime
@@ -44,15 +46,22 @@ STAND_INS = {
     "hash": ("passlib.handlers.bcrypt", _BCRYPT),
     "verify": ("passlib.handlers.bcrypt", _BCRYPT),
 }
+_RUNS_A_SCRIPT = re.compile(r"(\S*/)?((ba)?sh|python[\d.]*|Rscript|node|perl) \S+\.(sh|py|R|js|pl)")
 _WITH_SUCH_METHODS = {"polars", "datasets", "pyspark", "dask"}
 
 
 def check(function: Any, name: str, given: Given, named: Named) -> None:
     """Raises what the call would lead to with a real request, or once its answer is sent."""
     package = str(getattr(function, "__module__", "")).partition(".")[0]
-    first = given[0] if given else named.get("path")
+    first = given[0] if given else named.get("path", named.get("directory"))
     if (package, name) == ("starlette", "FileResponse") and isinstance(first, (str, os.PathLike)):
         os.stat(first)
+    elif name in ("FileSystemLoader", "Jinja2Templates") and issubclass(type(first), (str, PurePath)):
+        runtime.tell_if_elsewhere(str(first))
+    elif package == "subprocess" and type(first) is list and "cwd" not in named:
+        words = [str(each) for each in first[:2] if issubclass(type(each), (str, PurePath))]
+        if _RUNS_A_SCRIPT.fullmatch(" ".join(words)):
+            os.stat(words[1])
     elif (package, name) == ("starlette", "TemplateResponse") and type(first) is str:
         if next(iter(inspect.signature(function).parameters)) == "request":
             _tell("TypeError: this release of Starlette takes the request first: TemplateResponse(request, name).")

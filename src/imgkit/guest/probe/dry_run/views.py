@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import importlib
 import inspect
+import linecache
 import sys
 import traceback
 from typing import Any, Callable
@@ -12,8 +13,17 @@ from typing import Any, Callable
 from . import command_lines, own_code, runtime
 from .placeholder import own
 
-_BASES = {"flask.views": "View", "tornado.web": "RequestHandler", "starlette.endpoints": "HTTPEndpoint"}
-_METHODS = ("get", "post", "put", "patch", "create", "list", "retrieve", "update")
+_OF_HTTP = "get|post|put|patch"
+# The classes whose subclasses have handlers, with the names of those.
+_BASES = {
+    ("flask.views", "View"): _OF_HTTP,
+    ("tornado.web", "RequestHandler"): _OF_HTTP,
+    ("starlette.endpoints", "HTTPEndpoint"): _OF_HTTP,
+    ("rest_framework.serializers", "Serializer"): r"create|update|validate\w*",
+    ("django.forms.forms", "BaseForm"): r"clean\w*|save",
+    ("django.db.models", "Model"): "save",
+}
+_OF_A_VIEW = f"{_OF_HTTP}|list|retrieve|(perform_)?(create|update)|form_valid|get_(context_data|queryset)"
 
 
 def find() -> None:
@@ -22,14 +32,15 @@ def find() -> None:
         _check_migrations()
     if not command_lines.serves_requests():
         return
-    waiting = [vars(sys.modules[module])[name] for module, name in _BASES.items() if module in sys.modules]
-    for kind in waiting:
-        waiting += kind.__subclasses__()
-        for each in filter(own_code.is_own, map(vars(kind).get, _METHODS[:4])):
-            own_code.handler(kind.__name__)(inspect.unwrap(each))
     _find_djangos()
+    for (module, name), methods in _BASES.items():
+        waiting = [vars(sys.modules[module])[name]] if module in sys.modules else []
+        for kind in waiting:
+            waiting += kind.__subclasses__()
+            for each in own_code.methods_of(kind, methods):
+                own_code.handler(kind.__name__)(each)
     if "django.contrib.auth.models" in sys.modules:  # every login needs the first of its hashers
-        _render(importlib.import_module("django.contrib.auth.hashers").make_password, "a")
+        _render(importlib.import_module("django.contrib.auth.hashers").make_password, "PASSWORD_HASHERS")
 
 
 def _find_djangos_command() -> None:
@@ -59,24 +70,24 @@ def _find_djangos() -> None:
     for pattern in waiting:
         waiting += getattr(pattern, "url_patterns", ())
         view: Any = getattr(pattern, "callback", None)
-        methods = vars(getattr(view, "view_class", getattr(view, "cls", object)))
-        for each in filter(
-            own_code.is_own,
-            [view, *(methods[name] for name in (*_METHODS, *getattr(view, "actions", {}).values()) if name in methods)],
-        ):
-            own_code.handler(repr(f"/{pattern.pattern}"))(inspect.unwrap(each))
-        if template := getattr(view, "view_initkwargs", {}).get("template_name") or methods.get("template_name"):
+        kind = getattr(view, "view_class", getattr(view, "cls", object))
+        methods = own_code.methods_of(kind, "|".join([_OF_A_VIEW, *getattr(view, "actions", {}).values()]))
+        for each in [*map(inspect.unwrap, filter(own_code.is_own, [view])), *methods]:
+            own_code.handler(repr(f"/{pattern.pattern}"))(each)
+        if template := getattr(view, "view_initkwargs", {}).get("template_name") or vars(kind).get("template_name"):
             _render(importlib.import_module("django.template.loader").render_to_string, template)
         if getattr(pattern, "app_name", "") == "admin":
             _render(importlib.import_module("django.templatetags.static").static, "admin/css/base.css")
 
 
 def _render(render: Callable[[str], object], subject: str) -> None:
-    """For a view that is all Django's own code."""
+    """For what is all Django's own code. Its place is the line that names `subject`."""
     try:
         render(subject)
     except Exception as error:
         if "No template names" in str(error):  # it includes one that its context names
             return
         urls = sys.modules[importlib.import_module("django.conf").settings.ROOT_URLCONF]
-        runtime.tell(compile("", str(urls.__file__), "exec"), 1, traceback.format_exc())
+        lines = ((path, *each) for path in sorted(own) for each in enumerate(linecache.getlines(path), 1))
+        path, line, _ = next((each for each in lines if subject in each[2]), (str(urls.__file__), 1, ""))
+        runtime.tell(compile("", path, "exec"), line, traceback.format_exc())

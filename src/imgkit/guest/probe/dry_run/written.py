@@ -6,6 +6,7 @@ import ast
 import os
 import re
 import threading
+from pathlib import PurePath
 from typing import Iterable
 
 from . import own_code
@@ -19,10 +20,14 @@ _OPTION = (
 _REFUSALS = (
     rf"(?i)\b(invalid|unknown|unsupported|unrecogni[sz]ed) [\w ]{{0,12}}{_OPTION}[\w ]{{0,12}}:? ['\"]?WORD(?![\w-])",
     rf"(?i)['\"]WORD['\"] is not a (valid|supported|known) [\w ]{{0,12}}{_OPTION}",
+    r"(?i)\b(unrecogni[sz]ed|unknown|invalid) (option|argument|flag)s?:? ['`\"]?WORD(?![\w-])",
     r"No time zone found with key WORD|UnknownTimeZoneError: 'WORD'",
 )
 _DEFINE_ANY_NAME = ("globals", "exec", "setattr", "vars", "__dict__")
 _OF_THE_SYSTEM = ("/usr/share/fonts/", "/usr/lib/", "/usr/bin/")
+_FILE = re.compile(r"[\w./-]+\.[a-zA-Z]\w{1,10}")
+_MISSES_A_FILE = re.compile(r"(?i)No such file|NO_SUCHFILE|(could not|can't|cannot|unable to) (open|read|find)")
+_MOST_WORDS = 40
 _PLAIN_BASES = ("builtins", "abc", "typing", "pydantic", "pydantic_settings")
 
 _defined: set[str] = set()
@@ -40,7 +45,28 @@ def note_module(tree: ast.Module) -> None:
 
 
 def note_call(arguments: Iterable[object]) -> None:
-    _last.words = [each for each in arguments if type(each) is str and 0 < len(each) < 200]
+    """A list may be a program's arguments."""
+    listed = (each for one in arguments for each in (one[:_MOST_WORDS] if type(one) is list else [one]))
+    texts = (str(each) for each in listed if type(each) is str or issubclass(type(each), PurePath))
+    _last.words = [each for each in texts if 0 < len(each) < 200]
+
+
+def note_absent(path: str) -> None:
+    """The application has looked for it, and so may refuse to go on."""
+    _last.absent = path
+
+
+def absent_file(said: str) -> str:
+    """One that the last call was given, and that a library misses in its own words."""
+    given = (each for each in getattr(_last, "words", ()) if _FILE.fullmatch(each) and not os.path.lexists(each))
+    is_missed = _MISSES_A_FILE.search(said)
+    return next((each for each in given if is_missed and (each in said or "(os error 2)" in said)), "")
+
+
+def refused_for(said: str) -> str:
+    """The file that the application has looked for in vain, if its refusal names that."""
+    path = getattr(_last, "absent", "")
+    return path if path and os.path.basename(path) in said else ""
 
 
 def is_refused(said: str) -> bool:
@@ -48,8 +74,14 @@ def is_refused(said: str) -> bool:
     given = getattr(_last, "words", ())
     if any(each.startswith(_OF_THE_SYSTEM) and each in said and not os.path.lexists(each) for each in given):
         return True
-    words = "|".join(map(re.escape, given))
+    words = "|".join("-*" + re.escape(each.lstrip("-")) for each in given if each.strip("-"))
     return bool(words) and any(re.search(each.replace("WORD", f"(?:{words})"), said) for each in _REFUSALS)
+
+
+def subject_of(said: str) -> str:
+    """The font or the locale of the last call, for the errors that do not name theirs."""
+    is_unnamed = said.rstrip().endswith(("cannot open resource", "unsupported locale setting"))
+    return "".join(f": {each!r}" for each in getattr(_last, "words", [])[:1] if is_unnamed)
 
 
 def is_defined_nowhere(error: BaseException, is_called: bool) -> bool:

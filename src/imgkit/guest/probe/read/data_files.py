@@ -41,10 +41,10 @@ def pointers(view: View) -> list[Pointer]:
 
 
 def namesakes(view: View, path: str) -> list[str]:
-    """The files of that name in other folders, if nothing is at the path."""
-    name = posixpath.basename(path)
+    """The files of that name in other folders or in another case, if nothing is at the path."""
+    name = posixpath.basename(path).lower()
     listed = () if view.files.status(path) else view.files.walk("/", _NOT_THE_APPLICATIONS)
-    found = [posixpath.join(folder, name) for folder, names in listed if name in names]
+    found = [posixpath.join(folder, each) for folder, names in listed for each in names if each.lower() == name]
     return [each for each in found if each != path and not _NOT_THE_MODEL.search(each)]
 
 

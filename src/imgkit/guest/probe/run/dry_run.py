@@ -25,6 +25,8 @@ _METRICS = "PROMETHEUS_MULTIPROC_DIR"
 _OUTPUT_BYTES, _MOST_FAILURES, _MOST_FILES, _SAMPLING_SECONDS = 16 << 20, 2000, 400, 8
 _INSTALLS = re.compile(r"(?:pip3?|apt-get|apt|conda|uv)\W{1,5}(?:install|add|sync)|locale-gen")
 _FETCHES = re.compile(r"(?i)download|urlretrieve|extractall|unpack_archive|\b(?:clone|wget|curl|gsutil|s3)\b")
+_MAKES_TABLES = re.compile(r"(?i)create.(table|all)|executescript|migrat|alembic|to_sql|django")
+_SAVES_A_MODEL = re.compile(r"\.(dump|save\w*|export\w*)\(|['\"]wb['\"]|write_bytes|shutil\.(copy|move)")
 _OF_DATA = re.compile(r"FileNotFoundError|NLTK Downloader|\[E050\]")
 _OF_THE_DRY_RUN = re.compile(r"(?m)^(?:Name|UnboundLocal)Error|partially initialized|\.probe\.dry_run\.")
 # What a deployment commonly mounts into an application's folder, or what is made at run time.
@@ -36,7 +38,7 @@ class Failure(NamedTuple):
     """`path` is the file that the error names, and `filled` are the folders above it that are the image's own.
 
     With `is_sure`, all that the call got was imgkit's or the image's, so the error needs no known wording.
-    An absent file that `may_come_later` is told of only if it is a model. `given` is what the request chose.
+    An absent file that `may_come_later` counts only if it lies elsewhere. `given` is what the request chose.
     """
 
     function: str
@@ -89,11 +91,11 @@ def gather(fields: Sequence[object], timeout: float) -> Findings | None:
         if "Missing staticfiles manifest" in said and "collectstatic" in text:
             continue
         is_of_no_file = is_sure and not path and not _OF_DATA.search(said.rpartition("\nTraceback")[2])
-        is_open = not is_of_no_file and _may_come_later(said, path, is_written, text, plan)
-        is_told = not is_open or (re.search(MODEL_SUFFIX, path) and not is_written and not _FETCHES.search(text))
+        is_open = is_sure is None or (not is_of_no_file and _may_come_later(said, path, is_written, text, plan))
+        is_told = not is_open or (not is_written and _may_be_misplaced(path, text, plan))
         is_undefined = is_sure and "\nNameError" in said
         if is_told and (is_undefined or not _is_of_the_dry_run(said, text, plan.files)):
-            failure = Failure(function, place, said[-20_000:], path, _filled(path), is_sure, is_open, given)
+            failure = Failure(function, place, said[-20_000:], path, _filled(path), bool(is_sure), is_open, given)
             found.setdefault((place, said[-200:], is_sure), failure)
     called = dict.fromkeys(re.findall(f"{CALLED}(.*)\n", output))
     return Findings(tuple(found.values())[:_MOST_FAILURES], tuple(called))
@@ -137,14 +139,36 @@ def _may_come_later(said: str, path: str, is_written: bool, text: str, plan: Pla
         return "FileNotFoundError" in said
     if os.path.dirname(path) == os.environ.get(_METRICS, "").rstrip("/"):
         return bool(re.search(f"mkdir|makedirs|{_METRICS}", text))
+    if _has_another_model_beside(path) and not is_written:
+        return bool(_SAVES_A_MODEL.search(text))
     if os.path.islink(path):
         return os.path.isabs(os.readlink(path))
     packages = tuple(each[: -len("__init__.py")] for each in plan.files if each.endswith("/__init__.py"))
     if path.startswith(packages) and not is_written and not _OF_A_DEPLOYMENT.search(os.path.basename(path)):
         return os.path.basename(path) in text and not _is_named_once(path, text)
-    folder = plan.folder
+    return is_written or _is_for_a_deployment(path, plan.folder) or not _is_named_once(path, text)
+
+
+def _has_another_model_beside(path: str) -> bool:
+    """Then its folder was filled by the build, and is no place for a mount."""
+    suffix = os.path.splitext(path)[1]
+    others = glob.glob(f"{glob.escape(os.path.dirname(path))}/*{suffix}") if re.match(MODEL_SUFFIX, suffix) else []
+    return any(map(os.path.getsize, filter(os.path.isfile, others)))
+
+
+def _is_for_a_deployment(path: str, folder: str) -> bool:
     inside = re.sub(rf"^(?:.*-packages|{re.escape(folder.rstrip('/'))})/", "./" * (folder != "/") or "/", path)
-    return is_written or bool(_COMES_LATER.search(inside)) or not _is_named_once(path, text)
+    return bool(_COMES_LATER.search(inside + "/" * ("." not in os.path.basename(path))))
+
+
+def _may_be_misplaced(path: str, text: str, plan: Plan) -> bool:
+    """A model, or what lies among the application's code and is not made as that runs."""
+    if _FETCHES.search(text) or (re.search(r"\.(db|sqlite3?)$", path) and _MAKES_TABLES.search(text)):
+        return False
+    is_among_code = path.startswith(
+        tuple({each.rstrip("/") + "/" for each in (plan.folder, *map(os.path.dirname, plan.files))} - {"/"})
+    )
+    return bool(re.search(MODEL_SUFFIX, path)) or (is_among_code and not _is_for_a_deployment(path, plan.folder))
 
 
 def _is_named_once(path: str, text: str) -> bool:
