@@ -861,7 +861,6 @@ def test_what_a_program_or_a_library_is_given_must_be_there_and_usable(found, bo
 DJANGO = """import django.conf, django.core.wsgi, django.urls, django.views.generic as generic
 def work():
     json.JSONDecoder(%s=1)
-django.conf.settings.configure(ROOT_URLCONF='main', INSTALLED_APPS=['django.contrib.contenttypes'], %s)
 app = django.core.wsgi.get_wsgi_application()
 %s
 urlpatterns = [django.urls.path('a', View.as_view())]
@@ -885,6 +884,9 @@ POST = "class View(generic.View):\n    def post(self, request):\n        work()"
     ],
     ids=["debug", "logging", "database", "a hook", "inherited", "a form"],
 )
-def test_djangos_code_is_reached_whatever_its_deployment_sets(found, settings, view):
-    errors = [found(DJANGO % (each, settings, view), ("django",)) for each in ("proxies", "strict")]
+def test_djangos_code_is_reached_whatever_its_deployment_sets(tmp_path, monkeypatch, settings, view):
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "settings")
+    (path := tmp_path / "settings.py").write_text(f"{HEAD}ROOT_URLCONF = 'main'\n{settings}")
+    sources = (HEAD + DJANGO % (each, view) for each in ("proxies", "strict"))
+    errors = [error_of(tmp_path, monkeypatch, each, ("django",), more=[path]) for each in sources]
     assert ("proxies" in errors[0], errors[1]) == (True, "")

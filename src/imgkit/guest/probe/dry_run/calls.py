@@ -65,7 +65,7 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
         given = (key_in(owner, given[0]), *given[1:])
     if name in ("concat", "concatenate", "DataFrame") and given and inspect.isgenerator(given[0]):
         given = (whole(list(given[0])), *given[1:])
-    named = frameworks.prepared(function, name, named) if name else named
+    named = frameworks.keywords_for(function, name, named)
     given, named = tuple(map(as_chosen, given)), {key: as_chosen(each) for key, each in named.items()}
     if any(type(each) is _More for each in (*given, *named.values())):
         return _with_more(function, given, named)
@@ -76,7 +76,7 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     written.note_call(() if is_own else (*given, *named.values()))
     if not is_own and not is_unknown(function):
         stand_ins.check(function, name, given, named)
-    if is_unknown(function) or (unknowns and not is_own and not isinstance(owner, argparse.ArgumentParser)):
+    if is_unknown(function) or (unknowns and not is_own and not issubclass(type(owner), argparse.ArgumentParser)):
         return functools.partial(libraries.call, function, given, named)
     if function is shutil.which:
         return functools.partial(programs.which, *given, **named)

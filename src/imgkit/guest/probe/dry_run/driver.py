@@ -43,7 +43,7 @@ from . import (
 )
 from .placeholder import UNKNOWN, Unknown, is_own_caller, named, own
 from .rewrite import rewritten
-from .syntax import CALLS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN
+from .syntax import CALLS, FRAMEWORKS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN
 
 _OF_A_ROUTE = re.compile(r"'(/|(get|post|put|patch|route|api_route|api_view|websocket)')")
 _OF_A_TASK = re.compile(r"task'|'actor'")
@@ -146,9 +146,8 @@ def _intercept() -> None:
             os._exit(0)
         return prepare(name)
 
-    vars(builtins).update(
-        {RUNTIME: runtime, CALLS: calls, PLACEHOLDER: placeholder, OWN_CODE: own_code, STANDING_IN: stand_ins}
-    )
+    vars(builtins).update({RUNTIME: runtime, CALLS: calls, PLACEHOLDER: placeholder, OWN_CODE: own_code})
+    vars(builtins).update({STANDING_IN: stand_ins, FRAMEWORKS: frameworks})
     for holder, name, value in (
         (SourceFileLoader, "get_code", rewritten_code),
         (argparse.ArgumentParser, "parse_args", arguments),

@@ -8,6 +8,7 @@ import gc
 import importlib
 import inspect
 import multiprocessing
+import os
 import re
 import sys
 from importlib.util import find_spec
@@ -15,7 +16,6 @@ from typing import Any, AsyncIterator, Callable, Iterator
 
 from .placeholder import WORD, is_unknown, unknowns_in
 
-_STARTS_DJANGO = ("setup", "get_wsgi_application", "get_asgi_application", "execute_from_command_line")
 _READ_BY_DJANGO = ("DEBUG", "LOGGING", "DATABASES", "LANGUAGE_CODE")
 _NO_WEBSOCKETS = "uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
 _NO_ASYNC = "Flask cannot call an async view without asgiref. Install flask[async]."
@@ -40,15 +40,17 @@ async def start_of_aiohttp(application: Any) -> AsyncIterator[None]:
     yield
 
 
-def prepared(function: Any, name: str, named: dict[str, Any]) -> dict[str, Any]:
-    """The keywords for a call. One unknown setting would keep a framework from starting, so it gets its default."""
-    if name in _STARTS_DJANGO and str(function.__module__).startswith("django"):
-        with contextlib.suppress(Exception):
-            conf = importlib.import_module("django.conf")
-            for each in (each for each in _READ_BY_DJANGO if _is_unreadable(each, getattr(conf.settings, each))):
-                setattr(conf.settings, each, getattr(conf.global_settings, each))
+def keywords_for(function: Any, name: str, named: dict[str, Any]) -> dict[str, Any]:
+    """One unknown setting would keep an application or a model from being made, so it gets its default."""
     is_fussy = name in ("Celery", "Field") and str(function.__module__).startswith(("celery", "pydantic"))
     return {key: each for key, each in named.items() if not (is_fussy and is_unknown(each))}
+
+
+def drop_unknown_settings(module: dict[str, Any]) -> None:
+    """Called as each module ends. If it is Django's settings, some must be known for Django to start."""
+    is_djangos = module.get("__name__") == os.environ.get("DJANGO_SETTINGS_MODULE", "")
+    for name in (each for each in _READ_BY_DJANGO if is_djangos and _is_unreadable(each, module.get(each, {}))):
+        del module[name]
 
 
 def _is_unreadable(name: str, value: Any) -> bool:

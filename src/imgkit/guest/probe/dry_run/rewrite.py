@@ -13,7 +13,7 @@ from . import guards, usual
 from .expressions import Expressions, about, is_plain, met
 from .guards import FUNCTIONS, SCOPES, own_scope
 from .stand_ins import STAND_INS
-from .syntax import OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN, call_of, expression, later, template
+from .syntax import FRAMEWORKS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN, call_of, expression, later, template
 
 _WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
 # Without these, what follows would look in the wrong place.
@@ -29,7 +29,8 @@ _OF_A_GROUP = re.compile("group|callback")
 def rewritten(tree: ast.Module) -> ast.Module:
     guards.mark(tree)
     usual.mark(tree)
-    tree.body = _block(tree.body, None)
+    last = [_attempt(template(f"{FRAMEWORKS}.drop_unknown_settings(globals())", each)) for each in tree.body[-1:]]
+    tree.body = [*_block(tree.body, None), *last]
     return ast.fix_missing_locations(tree)
 
 
