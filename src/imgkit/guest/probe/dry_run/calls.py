@@ -39,6 +39,7 @@ from .placeholder import (
     Unknown,
     as_chosen,
     is_unknown,
+    key_for,
     key_in,
     name_of,
     replaced,
@@ -61,8 +62,10 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     """The application's code calls the result, so that no frame comes between it and a function that looks back."""
     name = "" if is_unknown(function) else str(getattr(function, "__name__", ""))
     owner = function.__self__ if inspect.ismethod(function) or inspect.isbuiltin(function) else None
-    if name == "get" and given:
-        given = (key_in(owner, given[0]), *given[1:])
+    if name in ("get", "setdefault") and given:
+        given = ((key_in if name == "get" else key_for)(owner, given[0]), *given[1:])
+    if name.startswith("read") and any(owner is each for each in (sys.stdin, getattr(sys.stdin, "buffer", sys.stdin))):
+        return lambda: UNKNOWN
     if name in ("concat", "concatenate", "DataFrame") and given and inspect.isgenerator(given[0]):
         given = (whole(list(given[0])), *given[1:])
     named = frameworks.keywords_for(function, name, named)
@@ -196,7 +199,7 @@ def items(iterable: Any, is_listing: bool) -> Iterator[Any]:
             yield each
     except Undecided:
         is_listing = True
-    yield from [UNKNOWN] * (is_listing and is_empty)
+    yield from [UNKNOWN] * ((is_listing or iterable is sys.stdin) and is_empty)
 
 
 async def awaited_items(iterable: Any, _: bool) -> AsyncIterator[Any]:

@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 from pathlib import PurePath
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 from . import placeholder, runtime, written
 from .placeholder import UNKNOWN, WORD, is_own_caller, is_unknown
@@ -31,7 +31,7 @@ _IS_SUPPLIED = re.compile(
 
 _ONLY_FILES = "/"
 
-wanted: str | None = None
+wanted: Sequence[str] = ()
 _last = ""
 _get, _lookup = os.environ.get, type(os.environ).__getitem__
 
@@ -113,10 +113,10 @@ def refuse(is_all: bool) -> None:
 
 
 def missed(name: str, value: Any) -> Any:
-    """A second dry run assumes an address or a secret, and what was asked for last. Anything else may be a switch."""
+    """A later dry run assumes an address or a secret, and what it was refused for. Anything else may be a switch."""
     global _last
     _last, assumed = name, runtime.missed(value)
-    return assumed if name == wanted or (wanted != _ONLY_FILES and _IS_SUPPLIED.search(name)) else value
+    return assumed if name in wanted or (_ONLY_FILES not in wanted and _IS_SUPPLIED.search(name)) else value
 
 
 def _is_likely_set(key: str, default: Any) -> bool:

@@ -78,8 +78,7 @@ def main() -> None:
     os.dup2(runtime.errors, 2)
     own.update(plan["files"])
     libraries.seconds_left, command_lines.command = plan["sampling"], plan["command"]
-    runtime.is_assumed = plan["assumed"] is not None
-    deployment.wanted = plan["assumed"]
+    runtime.is_assumed, deployment.wanted = bool(plan["assumed"]), plan["assumed"]
     sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
     _intercept()
     watchdog.start()

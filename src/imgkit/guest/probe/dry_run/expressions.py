@@ -47,8 +47,7 @@ class Expressions(ast.NodeTransformer):
         key = getattr(holder, field)
         if isinstance(node.ctx, ast.Load) and not is_plain(node.value) and isinstance(key, (ast.Name, ast.Attribute)):
             return call_of("item", node.value, key)
-        if isinstance(node.ctx, ast.Load):
-            setattr(holder, field, _as_key(key, node.value))
+        setattr(holder, field, _as_key(key, node.value, "key_in" if isinstance(node.ctx, ast.Load) else "key_for"))
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
@@ -123,10 +122,10 @@ def met(test: ast.expr) -> ast.expr:
     return test if is_left else call_of("is_met", later(test))
 
 
-def _as_key(key: ast.expr, table: ast.expr) -> ast.expr:
+def _as_key(key: ast.expr, table: ast.expr, how: str = "key_in") -> ast.expr:
     if not isinstance(key, (ast.Name, ast.Attribute, ast.Subscript, ast.Call)) or not is_plain(table):
         return key
-    return ast.copy_location(ast.Call(expression(f"{PLACEHOLDER}.key_in", key), [table, key], []), key)
+    return ast.copy_location(ast.Call(expression(f"{PLACEHOLDER}.{how}", key), [table, key], []), key)
 
 
 def is_plain(node: ast.expr) -> bool:

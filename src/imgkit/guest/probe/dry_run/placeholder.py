@@ -144,12 +144,22 @@ def as_chosen(value: Any) -> Any:
 
 def key_in(table: Any, key: Any) -> Any:
     """A request that looks something up in a table finds each of its entries in turn, and then none."""
-    if not name_of(key) or type(table) not in _TABLES:
+    if not is_unknown(key) or type(table) not in _TABLES:
+        return key
+    if WORD in table and len(table) == 1:
+        return WORD
+    if not name_of(key):
         return key
     if choices.pick and not (isinstance(table, Mapping) and all(map(callable, table.values()))):
         return as_chosen(key)  # a script is followed only into the code that it dispatches to
     chosen = choices.among(name_of(key), sorted(table, key=str) if isinstance(table, (set, frozenset)) else table)
     return chosen if chosen is not None else as_chosen(key)
+
+
+def key_for(table: Any, key: Any) -> Any:
+    """What a cache keeps for one input, it has for any."""
+    key = as_chosen(key)
+    return WORD if is_unknown(key) and type(table) in (dict, OrderedDict) and table.keys() <= {WORD} else key
 
 
 def _equals(value: Unknown, other: object) -> bool | None:

@@ -20,6 +20,7 @@ _WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|r
 _PREPARES = re.compile(
     r"'(chdir|putenv|addsitedir|meta_path|environ)'.*Store|'(chdir|putenv|addsitedir)'|'sys'.*'path'"
 )
+_NAMES_NO_PLACE = re.compile(r"'[A-Z_]*(THREADS|DEVICES|SEED|TOKEN|KEY|SECRET|PASSWORD|UR[IL]|ENDPOINT|LEVEL|REGION)'")
 _IS_REMOTE = re.compile(r"Call\(func=Attribute\(.*attr='startswith'.*='(s3|gs|https?)://'.*")
 _ASKS_FOR_DEVICE = re.compile(r"'(is_available|device_count)'")
 _CHECKS_ITS_FIELDS = re.compile(r"'(BaseModel|BaseSettings|\w*Enum)'")
@@ -57,7 +58,7 @@ def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
         _attempt(template(f"{each}.append({PLACEHOLDER}.UNKNOWN)", node)) for each in getattr(node, "collects", ())
     )
     recovery += [template(leave, node)] if leave and guards.may_end(node) else []
-    prepares = is_simple and bool(_PREPARES.search(ast.dump(node)))
+    prepares = is_simple and bool(_PREPARES.search(text := ast.dump(node))) and not _NAMES_NO_PLACE.search(text)
     wrapper = _attempt(node, prepares, *(about(node) if is_simple else ()))
     node = Expressions().visit(copy.deepcopy(node)) if is_simple and not prepares else _inside(node, leave)
     wrapper.body = [*stand_ins, node]

@@ -21,6 +21,7 @@ from ..worker import FOLDER
 _START = (
     f"import sys; sys.path.append({FOLDER!r}); from {__name__.rsplit('.', 2)[0]}.dry_run import driver; driver.main()"
 )
+_MOST_REFUSALS = 4
 _METRICS = "PROMETHEUS_MULTIPROC_DIR"
 _OUTPUT_BYTES, _MOST_FAILURES, _MOST_FILES, _SAMPLING_SECONDS = 16 << 20, 2000, 400, 8
 _INSTALLS = re.compile(r"(?:pip3?|apt-get|apt|conda|uv)\W{1,5}(?:install|add|sync)|locale-gen")
@@ -80,9 +81,13 @@ def gather(fields: Sequence[object], timeout: float) -> Findings | None:
         return None
     read, plan = set(plan.files), plan._replace(files=_with_their_packages(plan.files))
     text = "\n".join([text, *(files.text(each) for each in plan.files if each not in read)])
-    output = first = _sampled(plan, timeout, None)
-    for wanted in re.findall(f"{REFUSED}(.*)\n", first)[:1]:
-        output += _sampled(plan, timeout, wanted)
+    assumed: list[str] = []
+    output = first = last = _sampled(plan, timeout, assumed)
+    while (refused := re.search(f"{REFUSED}(.*)\n", last)) and len(assumed) < _MOST_REFUSALS:
+        if refused[1] in assumed or (assumed and not refused[1].isupper()):  # an option may be a switch
+            break
+        assumed.append(refused[1])
+        output += (last := _sampled(plan, timeout, assumed))
     found: dict[object, Failure] = {}
     for line in re.finditer(f"{MARK}(.*)\n", output):
         function, place, said, path, is_written, is_sure, given = json.loads(line[1])
@@ -110,8 +115,8 @@ def _with_their_packages(files: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*files, *itertools.islice(wanted, _MOST_FILES)]))
 
 
-def _sampled(plan: Plan, timeout: float, assumed: str | None) -> str:
-    """If a sample ends it early, it is made again with none. `assumed` is what an earlier run was refused for."""
+def _sampled(plan: Plan, timeout: float, assumed: Sequence[str]) -> str:
+    """If a sample ends it early, it is made again with none. `assumed` is what earlier runs were refused for."""
     output = ""
     for sampling in (_SAMPLING_SECONDS, 0):
         asked = json.dumps({**plan._asdict(), "sampling": sampling, "assumed": assumed}).encode()
