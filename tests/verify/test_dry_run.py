@@ -746,7 +746,9 @@ def test_migrate_needs_the_migrations(project, python):
         cmd, env = ["python3", "manage.py", "migrate"], {"DJANGO_SETTINGS_MODULE": "shop"}
         return trial_of(project, python, files | more, cmd, [{"pip": ["django"]}], env=env).outcome
 
-    assert [outcome({}), outcome({"shop/migrations/0001_initial.py": ""})] == ["failed", "incomplete"]
+    migration = "from django.db import migrations\nclass Migration(migrations.Migration): pass"
+    listed = ({f"shop/migrations/000{each}_a.py": migration for each in range(count)} for count in range(3))
+    assert list(map(outcome, listed)) == ["failed", "incomplete", "failed"]
 
 
 @pytest.mark.parametrize(
@@ -890,3 +892,70 @@ def test_djangos_code_is_reached_whatever_its_deployment_sets(tmp_path, monkeypa
     sources = (HEAD + DJANGO % (each, view) for each in ("proxies", "strict"))
     errors = [error_of(tmp_path, monkeypatch, each, ("django",), more=[path]) for each in sources]
     assert ("proxies" in errors[0], errors[1]) == (True, "")
+
+
+@pytest.mark.parametrize(("parent", "error"), [(None, "finds 2 heads"), ("gone", "cannot read"), ("a", "")])
+def test_alembics_revisions_must_form_one_line(found, tmp_path, parent, error):
+    (tmp_path / "alembic.ini").write_text("[alembic]\nscript_location = .")
+    (tmp_path / "versions").mkdir()
+    for name, before in (("a", None), ("b", parent)):
+        (tmp_path / "versions" / f"{name}.py").write_text(f"revision, down_revision = {name!r}, {before!r}")
+    said = found("", ("alembic",), command="sh start alembic upgrade head")
+    assert (error in said, bool(said)) == (True, bool(error)), said
+
+
+def test_djangos_cache_needs_its_client(tmp_path, monkeypatch):
+    def error(backend):
+        settings = (
+            f"ROOT_URLCONF = 'main'\nCACHES = {{'default': {{'BACKEND': 'django.core.cache.backends.{backend}'}}}}"
+        )
+        (tmp_path / "settings.py").write_text(settings)
+        return error_of(tmp_path, monkeypatch, HEAD + DJANGO % ("strict", POST), ("django",))
+
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "settings")
+    assert ("'redis'" in error("redis.RedisCache"), error("locmem.LocMemCache")) == (True, "")
+
+
+def test_a_request_must_have_the_columns_that_its_model_was_fitted_with(found, tmp_path):
+    def error(column):
+        (tmp_path / "columns").write_text(column)
+        source = FASTAPI + "import pandas, pydantic, sklearn.preprocessing as a\n"
+        source += "model = a.StandardScaler().fit(pandas.DataFrame({open('columns').read(): [1]}))\n"
+        source += "class Row(pydantic.BaseModel):\n    spend: float\n@app.post('/a')\n"
+        source += (
+            "def score(rows: list[Row]):\n    model.transform(pandas.DataFrame([each.model_dump() for each in rows]))"
+        )
+        return found(source, ("fastapi", "pandas", "scikit-learn"))
+
+    assert ("fitted with monthly_spend" in error("monthly_spend"), error("spend")) == (True, "")
+
+
+CLASSIFIER = """import numpy, onnx.parser, onnxruntime, PIL.Image
+text = '<ir_version: 8, opset_import: ["" : 17]> net (float[1,3,64,64] x) => (float[1,3,64,64] y) {y = Relu(x)}'
+session = onnxruntime.InferenceSession(onnx.parser.parse_model(text).SerializeToString())
+pixels = numpy.asarray(PIL.Image.open(args.data)%s, dtype=%r).transpose(2, 0, 1)[None]
+session.run(None, {'x': pixels})"""
+
+
+@pytest.mark.parametrize(
+    ("resize", "kind", "error"),
+    [
+        (".resize((96, 96))", "f4", "invalid dimensions"),
+        (".resize((64, 64))", "f8", "tensor(double)"),
+        (".resize((64, 64))", "f4", ""),
+        ("", "f4", ""),
+    ],
+)
+def test_a_picture_must_be_given_the_size_and_the_type_that_its_model_takes(found, resize, kind, error):
+    said = found(job(CLASSIFIER % (resize, kind)), ("onnx", "onnxruntime", "pillow"))
+    assert (error in said, bool(said)) == (True, bool(error)), said
+
+
+@pytest.mark.parametrize(("prepare", "outcome"), [("true", "failed"), ("chown nobody /var/lib/store", "ran")])
+def test_a_supervised_program_is_run_as_its_own_user(project, python, prepare, outcome):
+    main = "import http.server as a\nclass Uploads(a.BaseHTTPRequestHandler):\n    def do_PUT(self):\n"
+    main += "        open('/var/lib/store/a', 'w')\na.HTTPServer(('', 80), Uploads).serve_forever()"
+    settings = "[supervisord]\nnodaemon=true\n[program:api]\ncommand=python3 /app/main.py\nuser=nobody"
+    files, steps = {"main.py": main, "c": settings}, [{"pip": ["supervisor"]}, {"run": "mkdir /var/lib/store"}]
+    cmd = ["sh", "-c", f"{prepare} && exec supervisord -c c"]
+    assert trial_of(project, python, files, cmd, steps).outcome == outcome

@@ -23,6 +23,7 @@ _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Python programs whose work is to start another program, in another environment.
 _LAUNCHERS = ("conda", "mamba", "poetry", "pipenv", "pdm", "hatch", "supervisord", "honcho", "pip", "pip3")
 _SUPERVISORS = ("supervisord", "s6-supervise", "runsv", "honcho")
+_GRANTS = ("chown", "chmod", "chgrp", "install", "setfacl", "mkdir", "find", "usermod")
 _SAMPLES_KEPT, _LATELY_SECONDS = 200, 6
 # What a program may still run and print between its last try at a connection and giving up.
 _WHILE_WAITING, _LAST_WORDS = ("sleep", "echo", "printf", "date", "expr", "cat", "logger"), 25
@@ -198,6 +199,16 @@ class Activity:
         if len(self.processes) > 2 * limits.TRIAL_PROCESSES:
             for each in [each for each in self.processes.values() if each.code is not None][: limits.TRIAL_PROCESSES]:
                 del self.processes[each.pid]
+
+    def supervised(self) -> tuple[Program, ...]:
+        """The Python programs that a supervisor still runs."""
+        living = (each for each in self.processes.values() if each.is_supervised and each.code is None)
+        return tuple({each.runs.argv: each.runs for each in living if each.program and each.runs.is_python}.values())
+
+    @property
+    def has_granted_access(self) -> bool:
+        """Whether it may have given some user a folder."""
+        return any(each.runs.name in _GRANTS for each in self.processes.values())
 
     def application(self) -> Program | None:
         """The program that does the command's work. None if the command did not get past its scripts."""

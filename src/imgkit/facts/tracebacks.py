@@ -60,7 +60,7 @@ class Entry:
     @property
     def summary(self) -> str:
         """Its first line, with the next where that one only leads in."""
-        lines = [line.strip() for line in self.chain[0].message if re.search(r"\w", line)]
+        lines = [line.strip().strip("│ ") for line in self.chain[0].message if re.search(r"\w", line)]
         said = " ".join(lines[: 1 + bool(lines and lines[0].endswith(":"))])
         return said if len(said) <= 400 else f"{said[:240]} ... {said[-155:]}"
 

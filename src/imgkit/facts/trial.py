@@ -112,6 +112,8 @@ class TrialRun:
     user: Account | None = None
     gpu: SimulatedGpu | None = None
     changes: dict[str, bool] = field(default_factory=dict)
+    supervised: tuple[Program, ...] = ()
+    has_granted_access: bool = False
 
     @classmethod
     def of_bare(cls, command: tuple[str, ...]) -> "TrialRun":

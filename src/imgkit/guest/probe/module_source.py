@@ -30,6 +30,7 @@ SERVING_METHOD = re.compile(
     r"|on_(?:post|message|created|closed)\()"
 )
 _CATCHES_IMPORTS = re.compile(r"ImportError|ModuleNotFoundError|'Exception'|BaseException|OSError|FileNotFoundError")
+_ASKS_IF_IT_IS_ON = re.compile(r"(?i)'find_spec'|'getenv'|'environ'|enable|_dsn'")
 _RUNS_PROGRAM = ("run", "Popen", "call", "check_call", "check_output")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
@@ -123,8 +124,8 @@ class _Reader:
         for node in body:
             self._statement(node, when)
             # What follows `if not enabled: return` may be meant never to run.
-            if when == CALLED and isinstance(node, ast.If) and any(isinstance(n, ast.Return) for n in ast.walk(node)):
-                when = MAYBE
+            if when != ALWAYS and isinstance(node, ast.If) and any(isinstance(n, ast.Return) for n in ast.walk(node)):
+                when = GUARDED if _ASKS_IF_IT_IS_ON.search(ast.dump(node.test)) else max(when, MAYBE)
 
     def _statement(self, node: ast.stmt, when: int) -> None:
         if isinstance(node, (ast.Import, ast.ImportFrom)):

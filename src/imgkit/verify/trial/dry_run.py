@@ -10,6 +10,7 @@ from imgkit.facts import error_causes, tracebacks
 from imgkit.facts.error_causes import FAULT, Setting
 from imgkit.facts.request import Request, run
 from imgkit.facts.trial import Trial, TrialRun
+from imgkit.guest.probe.programs import Program
 from imgkit.guest.probe.read.start import Start
 from imgkit.guest.probe.run import dry_run
 from imgkit.guest.probe.run.dry_run import Failure, Plan
@@ -21,6 +22,7 @@ from imgkit.verify.trial.observed import Death
 
 _SECONDS = 30
 _FOR_A_MOUNT = re.compile(r"(?i)/(out|outputs?|results?|data|artifacts|exports?|reports|runs|work|scratch|shared)$")
+_OF_A_KEY = re.compile("_(KEY|TOKEN)$")
 _ADVICE = "If the cluster mounts that, so must `trial.mounts`."
 
 
@@ -39,12 +41,14 @@ def after(
     """
     if trial.needs == "mount" and trial.cause.startswith("ModuleNotFoundError"):  # its own code is in that mount
         return trial
-    seconds, env = _SECONDS + 2 * trial.seconds, {**setting.env, **(tried.program.env if tried.program else {})}
-    if trial.needs == "variable" and trial.subject.endswith(("_KEY", "_TOKEN")):
-        env[trial.subject] = "placeholder"
-    plans = list(_plans(trial, start)) or list(_plans(trial, _as_observed(start, tried, collector, setting)))
-    for plan in plans:
-        answer = collector.one(Request(run(dry_run.gather, list(plan), seconds), 4 * seconds + 60, env, mounts=mounts))
+    seconds = _SECONDS + 2 * trial.seconds
+    made_up = {trial.subject: "placeholder"} if trial.needs == "variable" and _OF_A_KEY.search(trial.subject) else {}
+    for plan, program in _work(trial, tried, start, collector, setting):
+        # What prepares a folder for another user does not run here.
+        is_its_own = any(each.endswith(posixpath.basename(plan.subject)) for each in program.argv)
+        uid = program.ids[0] if program.ids and is_its_own and not tried.has_granted_access else None
+        asked = Request(run(dry_run.gather, list(plan), seconds), 10 * seconds + 60, uid=uid, mounts=mounts)
+        answer = collector.one(replace(asked, env={**setting.env, **program.env, **made_up}))
         if answer.error or not answer.facts:
             continue
         for failure in answer.facts.failures:
@@ -56,14 +60,18 @@ def after(
     return trial
 
 
-def _as_observed(start: Start, tried: TrialRun, collector: Collector, setting: Setting) -> Start:
-    """With the Python that really ran, where a script or a supervisor hid it from reading."""
-    program = tried.program
-    if not program or not program.is_python or tried.is_other or any(not each.doubt for each in start.code):
-        return start
-    asked = entrypoint.request(program.argv, program.folder, "", setting.known, deep=False)
-    answer = collector.one(replace(asked, as_built=False))
-    return start if answer.error else start._replace(code=answer.facts.code)
+def _work(
+    trial: Trial, tried: TrialRun, start: Start, collector: Collector, setting: Setting
+) -> Iterator[tuple[Plan, Program]]:
+    """From the Pythons that really ran, where a script or a supervisor hid them from reading."""
+    ran, plans = tried.program or Program(), list(_plans(trial, start))
+    yield from ((each, ran) for each in plans)
+    is_hidden = ran.is_python and not tried.is_other and all(each.doubt for each in start.code)
+    for program in () if plans else tried.supervised or [ran] * is_hidden:
+        asked = entrypoint.request(program.argv, program.folder, "", setting.known, deep=False)
+        if not (answer := collector.one(replace(asked, as_built=False))).error:
+            own = replace(trial, command=program.argv) if tried.supervised else trial
+            yield from ((each, program) for each in _plans(own, start._replace(code=answer.facts.code)))
 
 
 def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
@@ -74,7 +82,7 @@ def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
     for code in (each for each in start.code if not each.doubt and each.entry.kind != "code"):
         application, (kind, subject, _) = code.application, code.entry
         # A console script alone is a library's program, and has no code of the user's.
-        has_own_code = len(application.files) > code.is_installed
+        has_own_code = len(application.files) > code.is_installed or subject.endswith("/alembic")
         # A job that has ended may have found nothing to do.
         has_more = application.lists_files or not trial.reached.startswith("exited")
         if has_own_code and (is_cut_short or has_more):

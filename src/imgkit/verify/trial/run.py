@@ -215,12 +215,14 @@ class _Watch:
             lost = None if life.died else next((each for each in diagnosis.lost_children(seen) if _counts(each)), None)
             trial = replace(trial, model_memory=ModelMemory.read(session.activity.lines()))
             log = trial.log if trial.cause else "\n".join(session.activity.lines()[-200:])
+            supervised, has_granted = session.activity.supervised(), session.activity.has_granted_access
+        tried = TrialRun(trial, program, supervised=supervised, has_granted_access=has_granted)
         if not serve:
-            return TrialRun(trial, program)
+            return tried
         life.cause, life.lost_child = trial.cause * bool(life.died), f"{lost.what}: {lost.said}" if lost else ""
         if life.ready and not life.died and not lost:
             service.stop(session, serve, life)
-        return TrialRun(trial, program, Answer(life, stdout=log))
+        return replace(tried, service=Answer(life, stdout=log))
 
     def _read_gpu(self) -> None:
         if events := self._seen.on_gpu:

@@ -123,7 +123,9 @@ def _is_likely_set(key: str, default: Any) -> bool:
     """A deployment is likely to set a variable whose default is a path, unless that is the image's or the system's."""
     text = str(default)
     is_path = re.search(r"/|\.[a-z]", text) and not re.search("HOSTS|ORIGINS|DOMAIN", key)
-    is_made_for_it = re.search("UPLOAD|CACHE|LOG|TE?MP|SPOOL", key) and os.path.isdir(text)
+    is_made_for_it = (re.search("UPLOAD|CACHE|LOG|TE?MP|SPOOL", key) or text.startswith("/var/")) and os.path.isdir(
+        text
+    )
     is_a_name = (not text.startswith(("/", ".")) or "/bin/" in text) and "://" not in text
     is_of_the_system = text.startswith(("/usr/share/", "/usr/bin/", "/usr/lib/"))
     is_kept = is_of_the_system or _NAMES_A_DRIVER.match(text) or (is_a_name and OF_THE_SYSTEM.search(key))

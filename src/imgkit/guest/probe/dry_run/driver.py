@@ -30,6 +30,7 @@ from . import (
     deployment,
     frameworks,
     libraries,
+    migrations,
     own_code,
     parameters,
     placeholder,
@@ -86,8 +87,9 @@ def main() -> None:
     with _refusing():
         _enter(plan["kind"], plan["subject"])
     choices.pick = None
-    with contextlib.suppress(BaseException):
-        views.find()
+    for find in (migrations.check, views.find):
+        with contextlib.suppress(BaseException):
+            find()
     with contextlib.suppress(BaseException):
         _serve(plan["command"])
     with contextlib.suppress(BaseException):

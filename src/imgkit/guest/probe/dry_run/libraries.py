@@ -25,6 +25,7 @@ from . import (
     answers,
     callbacks,
     choices,
+    models,
     own_code,
     placeholder,
     programs,
@@ -52,7 +53,6 @@ from .placeholder import (
 
 BEGUN, ENDED = "\x1eimgkit-sample\n", "\x1eimgkit-sampled\n"
 _SECONDS, _AGREEING = 6, 3
-_MISFED = re.compile(r"Required inputs \(\['[^']+'\]\) are missing from input feed \(\['[^']+'\]\)")
 # What these return is of one type, whatever they are given.
 _MAKES_ONE_TYPE = re.compile(
     r"read_(csv|table|parquet|feather|sql\w*)|open_dataset|from_?\w+|(as)?array|im(read|decode)|Draw"
@@ -132,12 +132,8 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
     if own_code.is_own(function) or records.members(function):
         return UNKNOWN
     is_method = inspect.ismethod(function) and not isinstance(function.__self__, type)
-    if samples.features_of(function) and not _fitted and (width := _written_width(given, line)):
-        try:
-            function([[0.0] * width])
-        except Exception as error:
-            if "features, but" in str(error):
-                runtime.tell_of(error, place)
+    if not _fitted and (misfit := models.refusal_of_features(function, given, line)):
+        runtime.tell_of(misfit, place)
     with contextlib.suppress(Undecided), sampling():
         sample, fault = _with_samples(function, given, named)
         if fault and not any(_CHOOSES.search(name) for name in named if unknowns_in(named[name])):
@@ -176,13 +172,6 @@ def _line(place: FrameType) -> str:
 
 def _is_array(value: Unknown) -> bool:
     return is_typical(value) and type(sample_of(value)).__module__ == "numpy"
-
-
-def _written_width(given: tuple[Any, ...], line: str) -> int:
-    """Of a row of features that the line lists one by one."""
-    rows = given[0] if given else None
-    is_listed = type(rows) is list and rows and type(rows[0]) is list and re.search(r"\(\[\[[^*]*$", line)
-    return len(given[0][0]) if is_listed else 0
 
 
 @contextlib.contextmanager
@@ -225,7 +214,7 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
                 _tell_of_its_folder(str(error.filename))
             is_own_path = is_first or isinstance(getattr(function, "__self__", None), os.PathLike)
             if isinstance(error, Exception) and (
-                (is_own_path and _is_denied(error)) or (is_first and is_exact and _lacks_a_part(error))
+                (is_own_path and _is_denied(error)) or (is_first and is_exact and _lacks_a_part(error, given))
             ):
                 return NO_SAMPLE, error
         else:
@@ -240,7 +229,7 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
         is_shared = len(group) >= _AGREEING and len({runtime.said_by(each).splitlines()[-1] for each in group}) == 1
         # pandas also takes a driver's own connection, and then needs no SQLAlchemy.
         is_shared = is_shared and ("URI string" not in runtime.said_by(group[0]) or "sqlalchemy" in sys.modules)
-        if is_shared and isinstance(group[0], Exception) and _lacks_a_part(group[0]):
+        if is_shared and isinstance(group[0], Exception) and _lacks_a_part(group[0], given):
             return NO_SAMPLE, group[0]
     return os._exit(0) if any(map(runtime.has_torn_an_import, errors)) else (NO_SAMPLE, None)
 
@@ -252,7 +241,7 @@ def _tell_of_its_folder(path: str) -> None:
         runtime.tell_if_elsewhere(folder)
 
 
-def _lacks_a_part(error: BaseException) -> bool:
+def _lacks_a_part(error: BaseException, given: tuple[Any, ...]) -> bool:
     """No other error is surely the same for the real input, which may be of another type.
 
     An estimator lacks an attribute if another release of its library saved it.
@@ -262,11 +251,10 @@ def _lacks_a_part(error: BaseException) -> bool:
         (is_stale and not _fitted)
         or any(map(runtime.is_absent_program, (error, error.__cause__ or error.__context__)))
         or runtime.has_torn_an_import(error)
+        or models.is_misfed(error, given)
         or written.is_refused(runtime.said_by(error))
     )
-    return WORD not in runtime.said_by(error) and bool(
-        is_sure or absent_parts.is_told_in(runtime.said_by(error)) or _MISFED.search(str(error))
-    )
+    return WORD not in runtime.said_by(error) and bool(is_sure or absent_parts.is_told_in(runtime.said_by(error)))
 
 
 def _is_denied(error: Exception) -> bool:

@@ -56,6 +56,10 @@ def of_kind(value: Any, maker: Any, given: dict[str, Any] | None = None) -> Any:
     for name, field in fields.items():
         part = named(UNKNOWN, f"{name_of(value)}.{name}")
         own[name] = property(lambda _, part=part, field=field: offered(part, field.annotation, field.default))  # type: ignore[misc]
+    if fields:
+        parts = {name: named(UNKNOWN, f"{name_of(value)}.{name}") for name in fields}
+        for name in {"model_dump", "dict"} - own.keys():
+            own[name] = lambda _, **options: UNKNOWN if options else dict(parts)
     return Unknown(attributes=own, name=name_of(value)) if own else value
 
 

@@ -285,7 +285,8 @@ def _note(error: BaseException, frame: FrameType, line: int) -> None:
     path = getattr(error, "filename", None) if isinstance(error, OSError) else None
     lines = traceback.format_exception(type(error), error, error.__traceback__)
     lines = [each for each in lines if not re.match(r".*, in <lambda>\n", each)]  # most are imgkit's
-    if _HEADING in lines and f'File "{code.co_filename}"' not in "".join(lines):
+    lines[:0] = [_HEADING] * (_HEADING not in lines)
+    if f'File "{code.co_filename}"' not in "".join(lines):
         place = traceback.format_list([(code.co_filename, line, code.co_name, None)])
         lines.insert(len(lines) - lines[::-1].index(_HEADING), *place)
     if _databases and re.search("unable to open database|no such table", lines[-1]):

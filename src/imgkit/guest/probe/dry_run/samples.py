@@ -19,6 +19,7 @@ from .placeholder import NO_SAMPLE, WORD
 FOLDER = f"/tmp/{WORD}"
 _MOST_FIELDS, _SIDE, _RATE = 200, 32, 16000
 
+SIZES = (1, 3, 4, _SIDE)
 _READS_A_TABLE = re.compile(
     r"(read|scan)_(csv|table|parquet|feather|orc|ipc|(nd)?json|delta|excel|sql\w*|database\w*)|DataFrame"
 )

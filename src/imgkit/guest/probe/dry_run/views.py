@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import importlib
 import inspect
 import linecache
@@ -29,7 +28,6 @@ _OF_A_VIEW = f"{_OF_HTTP}|list|retrieve|(perform_)?(create|update)|form_valid|ge
 def find() -> None:
     if "django.core.management" in sys.modules:
         _find_djangos_command()
-        _check_migrations()
     if not command_lines.serves_requests():
         return
     _find_djangos()
@@ -39,6 +37,8 @@ def find() -> None:
             waiting += kind.__subclasses__()
             for each in own_code.methods_of(kind, methods):
                 own_code.handler(kind.__name__)(each)
+    if "django.core.handlers.base" in sys.modules:
+        _render(_open_cache, "CACHES")
     if "django.contrib.auth.models" in sys.modules:  # every login needs the first of its hashers
         _render(importlib.import_module("django.contrib.auth.hashers").make_password, "PASSWORD_HASHERS")
 
@@ -50,16 +50,9 @@ def _find_djangos_command() -> None:
             own_code.handler("")(handle)
 
 
-def _check_migrations() -> None:
-    """`migrate` makes no table for an application whose folder of migrations is there, and empty."""
-    if not command_lines.is_named("migrate") or "makemigrations" in command_lines.command:
-        return
-    for each in importlib.import_module("django.apps").apps.get_app_configs():
-        path = getattr(each.models_module, "__file__", "")
-        listed = glob.glob(f"{glob.escape(each.path)}/migrations/*.py*")
-        if path in own and len(listed) == 1 and any(model._meta.managed for model in each.get_models()):
-            error = f"LookupError: {each.label} has models, and no migration that makes their tables."
-            runtime.tell_in_words(compile("", path, "exec"), 1, error)
+def _open_cache(_: str) -> object:
+    """A back end imports its client only when it is first used."""
+    return getattr(importlib.import_module("django.core.cache").caches["default"], "_cache", None)
 
 
 def _find_djangos() -> None:

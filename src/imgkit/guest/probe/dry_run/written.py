@@ -7,7 +7,7 @@ import os
 import re
 import threading
 from pathlib import PurePath
-from typing import Iterable
+from typing import Any, Iterable
 
 from . import own_code
 from .placeholder import own
@@ -23,13 +23,15 @@ _REFUSALS = (
     r"(?i)\b(unrecogni[sz]ed|unknown|invalid) (option|argument|flag)s?:? ['`\"]?WORD(?![\w-])",
     r"No time zone found with key WORD|UnknownTimeZoneError: 'WORD'",
 )
-_DEFINE_ANY_NAME = ("globals", "exec", "setattr", "vars", "__dict__")
 _OF_THE_SYSTEM = ("/usr/share/fonts/", "/usr/lib/", "/usr/bin/")
 _FILE = re.compile(r"[\w./-]+\.[a-zA-Z]\w{1,10}")
 _MISSES_A_FILE = re.compile(r"(?i)No such file|NO_SUCHFILE|(could not|can't|cannot|unable to) (open|read|find)")
 _MOST_WORDS = 40
 _PLAIN_BASES = ("builtins", "abc", "typing", "pydantic", "pydantic_settings")
 
+# The names that it reads, and the whole numbers that it has given to a library.
+used: set[str] = set()
+sizes: set[int] = set()
 _defined: set[str] = set()
 _last = threading.local()
 
@@ -40,13 +42,18 @@ def note_module(tree: ast.Module) -> None:
         if not isinstance(getattr(node, "ctx", None), ast.Load):
             texts = (each for _, value in ast.iter_fields(node) for each in (value if type(value) is list else [value]))
             _defined.update(each.partition(".")[0] for each in texts if type(each) is str)
-        elif (name := getattr(node, "id", getattr(node, "attr", ""))) in _DEFINE_ANY_NAME:
-            _defined.add(name)
+        else:
+            used.add(getattr(node, "id", getattr(node, "attr", "")))
 
 
-def note_call(arguments: Iterable[object]) -> None:
+def is_defined(name: object) -> bool:
+    return name in _defined
+
+
+def note_call(arguments: Iterable[Any]) -> None:
     """A list may be a program's arguments."""
-    listed = (each for one in arguments for each in (one[:_MOST_WORDS] if type(one) is list else [one]))
+    listed = [each for one in arguments for each in (one[:_MOST_WORDS] if type(one) in (list, tuple) else [one])]
+    sizes.update(each for each in listed if type(each) is int)
     texts = (str(each) for each in listed if type(each) is str or issubclass(type(each), PurePath))
     _last.words = [each for each in texts if 0 < len(each) < 200]
 
@@ -90,11 +97,11 @@ def is_defined_nowhere(error: BaseException, is_called: bool) -> bool:
     if not named or (named[1] or named[2]) in _defined:
         return False
     if type(error) is NameError:
-        return not _defined & {"*", "globals", "exec", "builtins"}
+        return not (_defined & {"*", "builtins"} or used & {"globals", "exec"})
     kind = type(getattr(error, "obj", None))
     is_plain = (
         own_code.file_of(each) in own or each.__module__.partition(".")[0] in _PLAIN_BASES for each in kind.__mro__
     )
-    is_open = _defined & {"setattr", "__getattr__", "__dict__", "vars", "allow"} or type.__subclasses__(kind)
+    is_open = _defined & {"__getattr__", "allow"} or used & {"setattr", "vars", "__dict__"} or type.__subclasses__(kind)
     has_fields = any(hasattr(kind, each) for each in ("__dataclass_fields__", "__pydantic_fields__"))
     return own_code.is_own_class(kind) and all(is_plain) and (is_called or has_fields) and not is_open

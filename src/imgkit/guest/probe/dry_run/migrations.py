@@ -1,0 +1,59 @@
+"""Whether the migrations that a command applies are in order, which needs no database."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import importlib
+import os
+import re
+import sys
+import traceback
+
+from . import command_lines, runtime
+from .placeholder import own
+
+
+def check() -> None:
+    command = command_lines.command
+    if "django.core.management" in sys.modules and command_lines.is_named("migrate") and "makemigr" not in command:
+        _of_django()
+    if called := re.search(r"\balembic(?: (?:-c|--config) (\S+))? upgrade (heads?)\b", command):
+        _of_alembic(called[1] or "alembic.ini", called[2])
+
+
+def _of_django() -> None:
+    """`migrate` makes no table for an application whose folder of migrations is there, and empty."""
+    for each in importlib.import_module("django.apps").apps.get_app_configs():
+        path = getattr(each.models_module, "__file__", "")
+        listed = glob.glob(f"{glob.escape(each.path)}/migrations/*.py*")
+        if path in own and len(listed) == 1 and any(model._meta.managed for model in each.get_models()):
+            _tell(path, f"LookupError: {each.label} has models, and no migration that makes their tables.")
+    try:
+        conflicts = importlib.import_module("django.db.migrations.loader").MigrationLoader(None).detect_conflicts()
+    except Exception as error:
+        if type(error).__name__ in ("NodeNotFoundError", "ModuleNotFoundError"):
+            _tell(sys.argv[0], runtime.said_by(error))
+        return
+    for label, names in conflicts.items():
+        _tell(sys.argv[0], f"LookupError: the migrations {' and '.join(names)} of {label} conflict. Merge them.")
+
+
+def _of_alembic(settings: str, target: str) -> None:
+    if not os.path.isfile(settings) or "ALEMBIC_CONFIG" in os.environ:
+        return
+    with contextlib.suppress(ImportError):
+        config, script = map(importlib.import_module, ("alembic.config", "alembic.script"))
+        try:
+            heads = script.ScriptDirectory.from_config(config.Config(settings)).get_heads()
+        except Exception as error:
+            is_of_a_revision = isinstance(error, KeyError) and "revision.py" in traceback.format_exc()[-500:]
+            if is_of_a_revision or isinstance(error, ModuleNotFoundError) or "Path doesn't exist" in str(error):
+                _tell(settings, f"LookupError: alembic cannot read its revisions: {runtime.said_by(error)}")
+            return
+        if not heads or (heads[1:] and target == "head"):
+            _tell(settings, f"LookupError: `alembic upgrade {target}` finds {len(heads)} heads. It needs one.")
+
+
+def _tell(path: str, error: str) -> None:
+    runtime.tell_in_words(compile("", os.path.abspath(path), "exec"), 1, error)
