@@ -420,6 +420,8 @@ def applications():
     yield Case("fault missing-import", "line 4", image, {"/main.py": guarded}, keys)
     image, keys = running("def unused():\n  import redis\n")
     yield Case("note missing-import", "if the function is ever called", image, {"/redis.py": ""}, keys)
+    turned_off = "import os\ndef trace():\n  if not os.getenv('TRACE'): return\n  import redis\n"
+    yield Case("note missing-import", "line 2", image, {"/main.py": turned_off}, keys)
 
     ffmpeg, program = wheel("ffmpy", "1.0", {"ffmpy.py": ""}, site=site_of()), {"/usr/bin/ffmpeg": (b"\x7fELF", 0o755)}
     image, keys = running("import ffmpy", ffmpeg | wheel("ffmpy", "1.0", {"ffmpy.py": ""}))

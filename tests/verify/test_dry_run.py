@@ -959,3 +959,13 @@ def test_a_supervised_program_is_run_as_its_own_user(project, python, prepare, o
     files, steps = {"main.py": main, "c": settings}, [{"pip": ["supervisor"]}, {"run": "mkdir /var/lib/store"}]
     cmd = ["sh", "-c", f"{prepare} && exec supervisord -c c"]
     assert trial_of(project, python, files, cmd, steps).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("fault", "outcome"),
+    [("json.JSONDecoder(proxies=1)", "failed"), ("open('made.txt')", "incomplete"), ("import a_pb2", "incomplete")],
+)
+def test_what_follows_a_command_that_stops_the_script_gets_a_dry_run(project, python, fault, outcome):
+    files = {"prepare.py": "import os\nos.environ['DATABASE']", "main.py": HEAD + job(fault)}
+    cmd = ["sh", "-ec", "python3 prepare.py; exec setpriv --reuid 1000 --regid 1000 --clear-groups python3 main.py"]
+    assert trial_of(project, python, files, cmd).outcome == outcome

@@ -20,10 +20,17 @@ _WRAPPERS = {
     "dumb-init": ("-r", "--rewrite"),
     "catatonit": (),
     "nohup": (),
+    "nice": ("-n", "--adjustment"),
+    "stdbuf": ("-i", "-o", "-e"),
+    "ddtrace-run": (),
 }
 CONDAS = ("conda", "mamba", "micromamba")
 _CONDA_HOOK = re.compile(r"eval [^\n]*(shell\.bash|shell\.posix|shell) +hook")
 AS_ANOTHER = ("gosu", "su-exec")
+_CHANGES_USER = re.compile(
+    r"(?s)(--reuid[=\0]|-u\0)(?P<user>[\w.-]+)\0((--regid[=\0]|--inh-caps[=\0])[^\0]+\0|--(\w+-groups|no-new-privs)?\0)*"
+    r"(?P<command>[^-].*)"
+)
 # These neither make a program nor fail for want of one.
 _HARMLESS = re.compile(
     r"[:.]|\[\[?|alias|break|case|cd|continue|declare|done|echo|esac|eval|exit|export|false|fi|for|function|hash|kill"
@@ -80,6 +87,8 @@ def unwrapped(launch: Launch) -> Launch | None:
             rest = rest[2 if rest[0] in _WRAPPERS[name] else 1 :]
     elif name in AS_ANOTHER and rest and not rest[0].startswith("-"):
         rest, launch = rest[1:], launch._replace(user=rest[0])
+    elif name in ("setpriv", "runuser") and (found := _CHANGES_USER.fullmatch("\0".join(rest))):
+        rest, launch = found["command"].split("\0"), launch._replace(user=found["user"])
     elif name == "env":
         rest = rest[rest[:1] == ["--"] :]
         while rest and _ASSIGNS.match(rest[0]):

@@ -10,6 +10,7 @@ from imgkit.facts import error_causes, tracebacks
 from imgkit.facts.error_causes import FAULT, Setting
 from imgkit.facts.request import Request, run
 from imgkit.facts.trial import Trial, TrialRun
+from imgkit.guest.probe.module_source import ALWAYS
 from imgkit.guest.probe.programs import Program
 from imgkit.guest.probe.read.start import Start
 from imgkit.guest.probe.run import dry_run
@@ -23,6 +24,7 @@ from imgkit.verify.trial.observed import Death
 _SECONDS = 30
 _FOR_A_MOUNT = re.compile(r"(?i)/(out|outputs?|results?|data|artifacts|exports?|reports|runs|work|scratch|shared)$")
 _OF_A_KEY = re.compile("_(KEY|TOKEN)$")
+_OF_A_FILE = re.compile(r"(?i)_pb2|template|manifest|NLTK|E050|denied|Failed loading")
 _ADVICE = "If the cluster mounts that, so must `trial.mounts`."
 
 
@@ -43,7 +45,7 @@ def after(
         return trial
     seconds = _SECONDS + 2 * trial.seconds
     made_up = {trial.subject: "placeholder"} if trial.needs == "variable" and _OF_A_KEY.search(trial.subject) else {}
-    for plan, program in _work(trial, tried, start, collector, setting):
+    for plan, program, is_doubtful in _work(trial, tried, start, collector, setting):
         # What prepares a folder for another user does not run here.
         is_its_own = any(each.endswith(posixpath.basename(plan.subject)) for each in program.argv)
         uid = program.ids[0] if program.ids and is_its_own and not tried.has_granted_access else None
@@ -51,7 +53,7 @@ def after(
         answer = collector.one(replace(asked, env={**setting.env, **program.env, **made_up}))
         if answer.error or not answer.facts:
             continue
-        for failure in answer.facts.failures:
+        for failure in (each for each in answer.facts.failures if not (is_doubtful and _may_be_prepared(each))):
             if death := death_of(failure, replace(setting, workdir=plan.folder), elsewhere):
                 failed = replace(outcome_of(death), command=trial.command, seconds=trial.seconds)
                 return replace(failed, simulated=trial.simulated)
@@ -62,16 +64,34 @@ def after(
 
 def _work(
     trial: Trial, tried: TrialRun, start: Start, collector: Collector, setting: Setting
-) -> Iterator[tuple[Plan, Program]]:
-    """From the Pythons that really ran, where a script or a supervisor hid them from reading."""
+) -> Iterator[tuple[Plan, Program, bool]]:
+    """Each with its program, if that ran, and whether a script may prepare things for it that are not known.
+
+    Where a script or a supervisor hid the code from reading, it is taken from the Pythons that really ran.
+    """
     ran, plans = tried.program or Program(), list(_plans(trial, start))
-    yield from ((each, ran) for each in plans)
+    yield from ((each, ran, False) for each in plans)
     is_hidden = ran.is_python and not tried.is_other and all(each.doubt for each in start.code)
     for program in () if plans else tried.supervised or [ran] * is_hidden:
         asked = entrypoint.request(program.argv, program.folder, "", setting.known, deep=False)
         if not (answer := collector.one(replace(asked, as_built=False))).error:
             own = replace(trial, command=program.argv) if tried.supervised else trial
-            yield from ((each, program) for each in _plans(own, start._replace(code=answer.facts.code)))
+            yield from ((each, program, False) for each in _plans(own, start._replace(code=answer.facts.code)))
+    if trial.outcome == "incomplete" and not tried.supervised:
+        # The script has stopped at an earlier command, such as a migration.
+        unreached = (
+            each for each in start.code if each.doubt and not any(each.entry.subject in word for word in ran.argv)
+        )
+        sound = (each for each in unreached if all(one.when != ALWAYS for one in each.application.problems))
+        code = tuple(each._replace(doubt=False) for each in sound)
+        yield from ((each, Program(), True) for each in _plans(trial, start._replace(code=code)))
+
+
+def _may_be_prepared(failure: Failure) -> bool:
+    """Whether a command of the script, which does not run here, could have made what is absent."""
+    return (
+        bool(failure.path) or not failure.function.isidentifier() or bool(_OF_A_FILE.search(failure.traceback[-400:]))
+    )
 
 
 def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
