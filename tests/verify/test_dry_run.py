@@ -969,3 +969,14 @@ def test_what_follows_a_command_that_stops_the_script_gets_a_dry_run(project, py
     files = {"prepare.py": "import os\nos.environ['DATABASE']", "main.py": HEAD + job(fault)}
     cmd = ["sh", "-ec", "python3 prepare.py; exec setpriv --reuid 1000 --regid 1000 --clear-groups python3 main.py"]
     assert trial_of(project, python, files, cmd).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    "choose", ["{'onnx': 1}[name]", "if name != 'onnx':\n    raise ValueError(f'unknown backend {name}')"]
+)
+def test_the_application_must_know_the_back_end_that_its_image_chooses(found, monkeypatch, choose):
+    def error(name):
+        monkeypatch.setenv("MODEL_BACKEND", name)
+        return found(job(f"name = os.environ['MODEL_BACKEND']\n{choose}"))
+
+    assert ("onxx" in error("onxx"), error("onnx")) == (True, "")

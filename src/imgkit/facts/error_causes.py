@@ -47,7 +47,7 @@ _BROKEN = _any(
     r"Missing staticfiles manifest|UnknownServiceError|detected dubious ownership|External data path does not exist",
     r"Protobuf Gencode/Runtime|Descriptors cannot (not )?be created|generated code in .{1,80} depends on",
     r"Invalid value for .{1,60}: '[^']+' is not (one of|a valid)",
-    r"unrecognized (argument|option)|no such (option|command)|invalid (choice|option|argument:)",
+    r"unrecognized (argument|option)|no such (option|command)|(?<!\d\] )invalid (choice|option|argument:)",
     r"unknown (option|argument|flag|command)|'\$\{?\w+\}?' is not a valid|value: '\$",
 )
 _DEVICE = _any(

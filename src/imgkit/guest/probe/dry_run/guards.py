@@ -82,6 +82,7 @@ def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
             tried = " ".join(ast.dump(one) for statement in each.body for one in own_scope(statement))
             is_one_of_several = each in looped and re.search(r"(Return|Break)\(", tried)
             named = [getattr(scope, "name", ""), *map(ast.dump, getattr(scope, "decorator_list", ()))]
+            vars(each).update({"is_all_the_work": True} if each in filters else {})
             vars(each)["is_probe"] = _IMPORTS.search(tried) or _OF_A_PROBE.search(" ".join(named)) or is_one_of_several
 
 
@@ -211,7 +212,9 @@ def gives_up(handler: ast.ExceptHandler) -> bool:
 def only_reports(handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
     """Whether it takes any error, only to raise another, to give up or to mark the work as failed."""
     said = re.sub(r"Expr\(value=Call\(func=Attribute\(value=Name\([^)]*\)\), attr='error'", "", ast.dump(handler))
-    marks_failure = _MARKS_FAILURE.search(said) and not _has_a_way_out(handler, attempt)
+    said = said.replace(f"Name(id='{handler.name}', ctx=Load())", "")
+    passes_it_on = "Constant(value=False" in said and f"id='{handler.name}'" in ast.dump(handler.body[-1])
+    marks_failure = (_MARKS_FAILURE.search(said) or passes_it_on) and not _has_a_way_out(handler, attempt)
     return is_broad(handler) and bool(isinstance(handler.body[-1], ast.Raise) or gives_up(handler) or marks_failure)
 
 
@@ -249,10 +252,13 @@ def _has_a_way_out(handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
     return bool(getattr(attempt, "is_probe", False) or _GOES_ON.search(ast.dump(handler)))
 
 
-def only_logs(handler: ast.ExceptHandler) -> bool:
-    """Whether it takes any error, logs it as one, and at most counts it."""
+def only_logs(handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
+    """Whether it takes any error, logs it as one or skips a whole item for it, and at most counts it."""
     is_plain = all(isinstance(each, (ast.Expr, ast.AugAssign, ast.Continue)) for each in handler.body)
-    return is_broad(handler) and is_plain and bool(_called(handler) & _LOGS_AN_ERROR)
+    skips = (
+        "warning" in _called(handler) and hasattr(attempt, "is_all_the_work") and not _has_a_way_out(handler, attempt)
+    )
+    return is_broad(handler) and is_plain and bool(skips or _called(handler) & _LOGS_AN_ERROR)
 
 
 def is_broad(handler: ast.ExceptHandler) -> bool:

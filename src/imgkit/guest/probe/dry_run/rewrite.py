@@ -183,7 +183,7 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
         return _with(node, leave)
     elif isinstance(node, ast.Try):
         coping = (each for each in node.handlers if not guards.only_reports(each, node))
-        kinds = [_kinds(each, getattr(node, "is_for_input", "False")) for each in coping]
+        kinds = [_kinds(each, node) for each in coping]
         reports = [guards.gives_up(each) or guards.loses_the_work(each, node) for each in node.handlers]
         node.body = _catching(kinds, node.body, leave)
         node.orelse, node.finalbody = _block(node.orelse, leave), _block(node.finalbody, leave)
@@ -270,10 +270,10 @@ def _catching(kinds: list[ast.expr], body: Sequence[ast.stmt], leave: str | None
     return _within(context, body, leave)
 
 
-def _kinds(handler: ast.ExceptHandler, is_for_input: str) -> ast.expr:
+def _kinds(handler: ast.ExceptHandler, attempt: ast.Try) -> ast.expr:
     """A loop over the input that only logs each item's error does no work if every item fails."""
-    if guards.only_logs(handler):
-        return expression(f"() if {is_for_input} else Exception", handler)
+    if guards.only_logs(handler, attempt):
+        return expression(f"() if {getattr(attempt, 'is_for_input', False)} else Exception", handler)
     return handler.type or expression("BaseException", handler)
 
 

@@ -187,6 +187,9 @@ def given_up() -> None:
         is_off = _TURNS_OFF.search(f"{type(error).__name__} {vars(error)}") or (is_expected and not is_offered)
         if is_expected and any(each in said for each in sought[-1:]):
             mark_sure(root)
+        if written.refuses_a_variable(said):
+            mark_sure(root)
+            is_off = False
         is_told = "_imgkit_sure" in vars(root) or absent_parts.is_told_in(said) or is_absent_program(root)
         if (
             is_told

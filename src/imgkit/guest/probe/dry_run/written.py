@@ -9,6 +9,7 @@ import threading
 from pathlib import PurePath
 from typing import Any, Iterable
 
+from ..read.data_files import MODEL_SUFFIX
 from . import own_code
 from .placeholder import own
 
@@ -20,11 +21,14 @@ _OPTION = (
 _REFUSALS = (
     rf"(?i)\b(invalid|unknown|unsupported|unrecogni[sz]ed) [\w ]{{0,12}}{_OPTION}[\w ]{{0,12}}:? ['\"]?WORD(?![\w-])",
     rf"(?i)['\"]WORD['\"] is not a (valid|supported|known) [\w ]{{0,12}}{_OPTION}",
-    r"(?i)\b(unrecogni[sz]ed|unknown|invalid) (option|argument|flag)s?:? ['`\"]?WORD(?![\w-])",
+    r"(?i)(?<!\d\] )\b(unrecogni[sz]ed|unknown|invalid) (option|argument|flag)s?:? ['`\"]?WORD(?![\w-])",
     r"No time zone found with key WORD|UnknownTimeZoneError: 'WORD'",
 )
+_DOES_NOT_KNOW = r"""^KeyError: 'WORD'$|(?i:unknown|unsupported|invalid) [\w ]{0,24}[:=]? ?['"]?WORD(?![\w-])"""
+_CHOOSES = re.compile(r"(^|_)(BACKEND|ENGINE|FORMAT|PROVIDER|STRATEGY|KIND|METHOD|ALGORITHM|CODEC|RUNTIME|LOADER)$")
 _OF_THE_SYSTEM = ("/usr/share/fonts/", "/usr/lib/", "/usr/bin/")
-_FILE = re.compile(r"[\w./-]+\.[a-zA-Z]\w{1,10}")
+# Not a host, a table or a model of a hub, which have dots too.
+_FILE = re.compile(rf"\.?/[\w./-]+\.\w+|[\w./-]+({MODEL_SUFFIX}|\.(txt|json|bin|model|index|xml|[ot]tf|npz|cfg))")
 _MISSES_A_FILE = re.compile(r"(?i)No such file|NO_SUCHFILE|(could not|can't|cannot|unable to) (open|read|find)")
 _MOST_WORDS = 40
 _PLAIN_BASES = ("builtins", "abc", "typing", "pydantic", "pydantic_settings")
@@ -79,10 +83,18 @@ def refused_for(said: str) -> str:
 def is_refused(said: str) -> bool:
     """Whether a library does not know an option of the last call, or misses a system's file that it names."""
     given = getattr(_last, "words", ())
-    if any(each.startswith(_OF_THE_SYSTEM) and each in said and not os.path.lexists(each) for each in given):
+    if refuses_a_variable(said) or any(
+        each.startswith(_OF_THE_SYSTEM) and each in said and not os.path.lexists(each) for each in given
+    ):
         return True
     words = "|".join("-*" + re.escape(each.lstrip("-")) for each in given if each.strip("-"))
     return bool(words) and any(re.search(each.replace("WORD", f"(?:{words})"), said) for each in _REFUSALS)
+
+
+def refuses_a_variable(said: str) -> bool:
+    """Whether the application does not know the back end, or the like, that the image's own variable chooses."""
+    chosen = [re.escape(value) for name, value in os.environ.items() if _CHOOSES.search(name) and value[2:]]
+    return bool(chosen and re.search(_DOES_NOT_KNOW.replace("WORD", f"(?:{'|'.join(chosen)})"), said))
 
 
 def subject_of(said: str) -> str:
