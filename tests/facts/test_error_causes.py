@@ -235,6 +235,8 @@ def test_an_absent_file_with_no_name_may_be_one_that_the_command_was_given():
     settings = (replace(SETTING, arguments=("--watch", folder)) for folder in ("/inbox", "/app/inbox"))
     assert [cause(message, setting=each) for each in settings] == ["mount", None]
     assert cause(message, setting=replace(SETTING, env={"SOCKET": "/sockets/a.sock"})) == "mount"
+    of_rust = "Exception: No such file or directory (os error 2)"
+    assert cause(of_rust, setting=replace(SETTING, env={"MODEL_ROOT": "/models"})) == "mount"
 
 
 def test_a_model_that_an_offline_image_does_not_have_is_its_fault():

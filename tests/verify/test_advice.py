@@ -16,6 +16,7 @@ KOMBU = 'File "/lib/site-packages/kombu/transport/redis.py", line 387, in <modul
         ("TypeError: Client.__init__() got an unexpected keyword argument 'proxies'", "httpx<0.28"),
         ("ImportError: Using URI string without sqlalchemy installed.", "SQLAlchemy 2"),
         ("ZoneInfoNotFoundError: 'No time zone found with key US/Eastern'", "tzdata-legacy"),
+        ("ModuleNotFoundError: No module named 'pyaudioop'", "audioop-lts"),
         ("locale.Error: unsupported locale setting", "C.UTF-8"),
         (f"{KOMBU}\nModuleNotFoundError: No module named 'packaging'", "celery[redis]"),
         ("AttributeError: Can't get attribute '_Cols' on <module 'sklearn.compose'>", "release of scikit-learn"),

@@ -980,3 +980,43 @@ def test_the_application_must_know_the_back_end_that_its_image_chooses(found, mo
         return found(job(f"name = os.environ['MODEL_BACKEND']\n{choose}"))
 
     assert ("onxx" in error("onxx"), error("onnx")) == (True, "")
+
+
+def test_a_server_that_has_started_keeps_the_defaults_of_its_options(project, python):
+    main = HEAD + "import http.server as a\nparser = argparse.ArgumentParser()\n"
+    main += "parser.add_argument('--model', default='mini')\nargs = parser.parse_args()\n"
+    main += "class Scores(a.BaseHTTPRequestHandler):\n    def do_PUT(self):\n"
+    main += "        pickle.load(open(f'/app/{args.model}.pkl', 'rb'))\na.HTTPServer(('', 80), Scores).serve_forever()"
+    models = (STALE.decode(), "N.")
+    tried = [trial_of(project, python, {"main.py": main, "mini.pkl": each}, ["python3", "main.py"]) for each in models]
+    assert [each.outcome for each in tried] == ["failed", "ran"]
+
+
+@pytest.mark.parametrize(("kind", "error"), [("gevent", "'gevent'"), ("gthread", "")])
+def test_a_server_needs_the_package_of_its_kind_of_worker(found, kind, error):
+    said = found("", command=f"sh -c migrate && gunicorn a.wsgi -k {kind}")
+    assert (error in said, bool(said)) == (True, bool(error))
+
+
+@pytest.mark.parametrize(
+    ("keys", "more", "fails"), [("", "", True), ("include=['jobs']", "", False), ("", "import jobs", False)]
+)
+def test_a_worker_must_import_its_tasks(tmp_path, monkeypatch, keys, more, fails):
+    (path := tmp_path / "jobs.py").write_text("from celery import shared_task\n@shared_task\ndef embed(): pass")
+    source = f"import celery\napp = celery.Celery({keys})\n{more}"
+    assert bool(error_of(tmp_path, monkeypatch, source, ("celery",), command="worker", more=[path])) == fails
+
+
+@pytest.mark.parametrize("has_weights", [True, False])
+def test_a_model_needs_the_file_of_weights_that_it_names(found, tmp_path, has_weights):
+    packages, folder = ("onnx", "onnxruntime", "pillow"), tmp_path / "models"
+    folder.mkdir()
+    save = """import numpy, onnx.parser
+model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["" : 17]> a (float[999] x) => (float[999] y) {y = Add(x, w)}')
+model.graph.initializer.append(onnx.numpy_helper.from_array(numpy.ones(999, 'f4'), 'w'))
+onnx.save(model, 'models/net.onnx', save_as_external_data=True, location='weights')"""
+    assert found(save, packages) == ""
+    if not has_weights:
+        (folder / "weights").unlink()
+    said = found(job(f"import onnxruntime\nonnxruntime.InferenceSession('{folder}/net.onnx')"), packages)
+    assert bool(said) != has_weights

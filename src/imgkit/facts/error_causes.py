@@ -293,7 +293,9 @@ def _causes(raised: Raised, setting: Setting) -> Iterator[Cause]:
         yield Cause("variable")
     if _ABSENT.search(text):
         yield from sorted(_files(text, setting), key=lambda each: not each.need)
-    if text.rstrip().endswith("No such file or directory"):  # as of a socket or a watch, which name no path
+    if re.search(
+        r"No such file or directory( \(os error 2\))?\s*$", text
+    ):  # as of a socket or a watch, which name no path
         given = (each.rpartition("=")[2] for each in (*setting.arguments, *setting.env.values()))
         mounts = (mount_of(each, setting) for each in given if re.fullmatch(r"/[\w./-]+", each))
         yield from (Cause("mount", each) for each in mounts if each and not _PATH.search(text))

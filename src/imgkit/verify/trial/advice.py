@@ -23,6 +23,7 @@ _ADVICE = {
     r"unexpected keyword argument 'proxies'": "httpx 0.28 dropped it. Update what passes it, or pin httpx<0.28.",
     r"URI string without sqlalchemy": "Install SQLAlchemy 2 or later: pandas ignores an older one.",
     r"unsupported locale setting": "List that locale in /etc/locale.gen and run locale-gen, or use C.UTF-8.",
+    r"No module named '(py)?audioop'": "Python 3.13 dropped audioop. Install audioop-lts.",
     r"No time zone found": "Install tzdata. Debian has old names, such as US/Eastern, in tzdata-legacy.",
     r"OSError: cannot open resource": "Install that font.",
     r"""(?s)(denied|Read-only file system).{0,12}['"]/\w+['"]|['"]/\w+['"]: Permission denied""": (

@@ -40,6 +40,7 @@ _GAVE_UP = re.compile(r"\b(ERROR|CRITICAL|FATAL)\b|(?i:\bfailed\b)")
 _FALLS_BACK = re.compile(r"(?i)fall(ing|s)?.?back|\busing\b|\bon (the )?CPU|continuing|instead|ignor(ed|ing)")
 _OPTIONAL = re.compile(r"(Import|ModuleNotFound)Error")
 _ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|panic|emerg|denied|not found|no such|exception|abort")
+_URL = re.compile(r"https?://\S+")
 _SUPPLY = {
     "device": "The rest needs the hardware.",
     "network": "It needs the network, which a trial never has: to see more, point it at something local with "
@@ -133,7 +134,7 @@ def read(lines: Sequence[str], setting: Setting, what: str) -> Death:
             )
         ]
     )
-    errors = [each for each in entries[-_LAST_LINES:] if _ERROR.search(each.summary)] or entries
+    errors = [each for each in entries[-_LAST_LINES:] if _ERROR.search(_URL.sub("", each.summary))] or entries
     if usage := next((each for each in entries if _USAGE.match(each.summary)), None):
         errors = [usage, *(each for each in errors[-1:] if each is not usage and "error" in each.summary.lower())]
     shown = [each.summary for each in errors[-_SHOWN_LINES:]]

@@ -99,6 +99,7 @@ def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
     scripts = tuple(each.commands[0][-1] for each in start.scripts if each.commands and "-c" not in each.commands[0])
     is_cut_short = trial.needs in ("argument", "variable", "mount", "input", "network")
     is_cut_short |= bool({"--help", "-h", "--version"}.intersection(trial.command[-1:]))
+    stays_up = trial.outcome == "ran" and not trial.reached.startswith("exited")
     for code in (each for each in start.code if not each.doubt and each.entry.kind != "code"):
         application, (kind, subject, _) = code.application, code.entry
         # A console script alone is a library's program, and has no code of the user's.
@@ -107,7 +108,7 @@ def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
         has_more = application.lists_files or not trial.reached.startswith("exited")
         if has_own_code and (is_cut_short or has_more):
             folder = code.path[0] if code.path and "--chdir" in command else code.folder
-            yield Plan(kind, subject, application.files, code.path, folder, command, scripts)
+            yield Plan(kind, subject, application.files, code.path, folder, command, scripts, stays_up)
 
 
 def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]) -> Death | None:

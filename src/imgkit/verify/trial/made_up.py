@@ -25,6 +25,7 @@ _VALUES = {
 }
 _CANNOT_RUN = re.compile(
     r"bad interpreter|required file not found|\\r'|\.sh: Permission denied|Bad substitution|\d: Syntax error"
+    r"|\d: (?!exec: )[\w.+-]+: (command )?not found"
 )
 _UPSTREAM = re.compile(r'host not found in upstream "([\w.-]+)')
 _MISSTARTED = re.compile(r"(?i)loopback|127\.0\.0\.1 only|unrecognized (argument|option)|no such option")
@@ -100,7 +101,7 @@ def _with_a_variable(name: str, start: Start, is_script: bool, again: Again) -> 
 
 
 def _with_arguments(start: Start, arguments: Sequence[tuple[str, ...]], again: Again) -> Trial | None:
-    """One script often serves several images, so a subcommand may lack its packages, but not all of them may."""
+    """One script often serves several images, so a subcommand may lack its packages or its server, but not all may."""
     trials = [again(replace(start, args=each)) for each in arguments]
     failed = [each for each in trials if each.outcome == "failed" and _CANNOT_RUN.search(each.cause + each.log)]
     failed += trials * all(each.outcome == "failed" and _lacks_a_part(each) for each in trials)

@@ -11,7 +11,7 @@ import sys
 from typing import Any, Callable, Iterable, Sequence
 
 from . import callbacks, deployment, own_code, runtime, watchdog
-from .placeholder import UNKNOWN, is_unknown, named
+from .placeholder import UNKNOWN, named
 
 _MOST_SUBCOMMANDS = 6
 # A word that is no path, address or device.
@@ -25,6 +25,8 @@ _SERVES = re.compile(r"corn\b|serve|daphne|granian|uwsgi")
 
 # The image's command, with the scripts that lead to the program.
 command = ""
+# Whether it has been seen to start and stay up, and so is likely to get no further arguments.
+needs_no_more = False
 _entered: list[str] = []
 
 
@@ -130,8 +132,9 @@ def value_of(default: Any, options: Sequence[str], convert: Any = None) -> Any:
         if isinstance(default, bool) or not re.fullmatch(r"[\w./][\w./-]*", given[-1]):
             return UNKNOWN
         default = given[-1]
-    if not is_unknown(default) and isinstance(default, (str, os.PathLike)) and runtime.came_with_the_image(default):
-        is_kept = os.path.isfile(default) or re.search("model|weights|checkpoint|template|asset", "".join(options))
+    if issubclass(type(default), (str, os.PathLike)) and (needs_no_more or runtime.came_with_the_image(default)):
+        is_of_a_model = re.search("model|weights|checkpoint|template|asset", f"{options} {default}")
+        is_kept = needs_no_more or os.path.isfile(default) or is_of_a_model
         is_path = isinstance(convert, type) and issubclass(convert, os.PathLike)
         if is_kept and (is_path or convert in (None, str)):
             return convert(default) if is_path else default

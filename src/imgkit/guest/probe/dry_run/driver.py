@@ -40,6 +40,7 @@ from . import (
     stand_ins,
     views,
     watchdog,
+    workers,
     written,
 )
 from .placeholder import UNKNOWN, Unknown, is_own_caller, named, own
@@ -79,6 +80,7 @@ def main() -> None:
     os.dup2(runtime.errors, 2)
     own.update(plan["files"])
     libraries.seconds_left, command_lines.command = plan["sampling"], plan["command"]
+    command_lines.needs_no_more = plan["has_started"]
     runtime.is_assumed, deployment.wanted = bool(plan["assumed"]), plan["assumed"]
     sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
     _intercept()
@@ -87,7 +89,7 @@ def main() -> None:
     with _refusing():
         _enter(plan["kind"], plan["subject"])
     choices.pick = None
-    for find in (migrations.check, views.find):
+    for find in (migrations.check, workers.check, views.find):
         with contextlib.suppress(BaseException):
             find()
     with contextlib.suppress(BaseException):

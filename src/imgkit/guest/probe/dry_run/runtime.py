@@ -328,6 +328,10 @@ def tell_in_words(code: CodeType, line: int, error: str) -> None:
     tell(code, line, _in_words(code, line, error), is_sure=True)
 
 
+def tell_of_a_file(path: str, error: str, line: int = 1) -> None:
+    tell_in_words(compile("", path, "exec"), line, error)
+
+
 def tell_if_elsewhere(path: str) -> None:
     """Of a file or a folder that is absent, which is a fault only if the image was meant to have it."""
     frames = (each for each in traceback.walk_stack(sys._getframe()) if each[0].f_code.co_filename in own)

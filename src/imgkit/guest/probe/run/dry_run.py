@@ -8,7 +8,7 @@ import json
 import os
 import re
 import sys
-from typing import NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
 from .. import process
 from ..dry_run.deployment import REFUSED
@@ -69,11 +69,12 @@ class Plan(NamedTuple):
     folder: str
     command: str
     scripts: tuple[str, ...]
+    has_started: bool = False
 
 
-def gather(fields: Sequence[object], timeout: float) -> Findings | None:
+def gather(fields: Sequence[Any], timeout: float) -> Findings | None:
     """None where the application installs software as it starts."""
-    plan, files = Plan._make(fields), Live().files
+    plan, files = Plan(*fields), Live().files
     # The shell scripts that come before the application do not run here, and may make what it needs.
     before = "\n".join([plan.command, *map(files.text, plan.scripts)])
     text = "\n".join([before, *map(files.text, plan.files)])
@@ -100,7 +101,8 @@ def gather(fields: Sequence[object], timeout: float) -> Findings | None:
         is_told = not is_open or (not is_written and _may_be_misplaced(path, text, plan))
         is_undefined = is_sure and "\nNameError" in said
         if is_told and (is_undefined or not _is_of_the_dry_run(said, text, plan.files)):
-            failure = Failure(function, place, said[-20_000:], path, _filled(path), bool(is_sure), is_open, given)
+            named = path or "".join(re.findall(r"(?<![\w:/])/[\w./-]+", said.strip().rpartition("\n")[2])[-1:])
+            failure = Failure(function, place, said[-20_000:], path, _filled(named), bool(is_sure), is_open, given)
             found.setdefault((place, said[-200:], is_sure), failure)
     called = dict.fromkeys(re.findall(f"{CALLED}(.*)\n", output))
     return Findings(tuple(found.values())[:_MOST_FAILURES], tuple(called))
