@@ -1012,7 +1012,8 @@ def test_a_model_needs_the_file_of_weights_that_it_names(found, tmp_path, has_we
     packages, folder = ("onnx", "onnxruntime", "pillow"), tmp_path / "models"
     folder.mkdir()
     save = """import numpy, onnx.parser
-model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["" : 17]> a (float[999] x) => (float[999] y) {y = Add(x, w)}')
+text = '<ir_version: 8, opset_import: ["" : 17]> a (float[999] x) => (float[999] y) {y = Add(x, w)}'
+model = onnx.parser.parse_model(text)
 model.graph.initializer.append(onnx.numpy_helper.from_array(numpy.ones(999, 'f4'), 'w'))
 onnx.save(model, 'models/net.onnx', save_as_external_data=True, location='weights')"""
     assert found(save, packages) == ""

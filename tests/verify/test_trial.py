@@ -137,7 +137,7 @@ def test_a_script_that_chooses_by_its_argument_fails_only_if_it_was_given_one(pr
 
 @pytest.mark.parametrize(
     ("train", "serve", "outcome"),
-    [("/spoilt.sh", "true", "failed"), ("absent", "lacking", "failed"), ("absent", "true", "incomplete")],
+    [("/spoilt.sh", "true", "failed"), ("true", "lacking", "failed"), ("absent", "true", "incomplete")],
 )
 def test_each_subcommand_of_a_script_is_tried(project, python, train, serve, outcome):
     text = f'#!/bin/bash\ncase "$1" in\n train) exec {train};;\n serve) {serve};;\n *) echo usage: a; exit 2;;\nesac'
