@@ -999,7 +999,13 @@ def test_a_server_needs_the_package_of_its_kind_of_worker(found, kind, error):
 
 
 @pytest.mark.parametrize(
-    ("keys", "more", "fails"), [("", "", True), ("include=['jobs']", "", False), ("", "import jobs", False)]
+    ("keys", "more", "fails"),
+    [
+        ("", "", True),
+        ("include=['jobs']", "", False),
+        ("", "import jobs", False),
+        ("", "raise SystemExit(1)\nimport jobs", False),
+    ],
 )
 def test_a_worker_must_import_its_tasks(tmp_path, monkeypatch, keys, more, fails):
     (path := tmp_path / "jobs.py").write_text("from celery import shared_task\n@shared_task\ndef embed(): pass")

@@ -21,6 +21,7 @@ from . import (
     choices,
     command_lines,
     deployment,
+    files,
     frameworks,
     libraries,
     own_code,
@@ -259,7 +260,7 @@ def _loads_a_file_of_the_image(function: Any, name: str, arguments: tuple[Any, .
     path = next((each.name if type(each) is io.BufferedReader else each for each in arguments), None)
     is_made_of_it = isinstance(function, type) and not own_code.is_own_class(function)
     is_of_a_model = is_made_of_it and issubclass(type(path), (str, PurePath)) and _MODEL.search(str(path))
-    return bool(_LOADS.fullmatch(name) or is_of_a_model) and runtime.came_with_the_image(path)
+    return bool(_LOADS.fullmatch(name) or is_of_a_model) and files.came_with_the_image(path)
 
 
 def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:

@@ -10,7 +10,7 @@ import re
 import sys
 from typing import Any, Callable, Iterable, Sequence
 
-from . import callbacks, deployment, own_code, runtime, watchdog
+from . import callbacks, deployment, files, own_code, report, runtime, watchdog
 from .placeholder import UNKNOWN, named
 
 _MOST_SUBCOMMANDS = 6
@@ -73,7 +73,7 @@ def each_in_turn(subcommands: Iterable[str]) -> str:
         if not (child := os.fork()):
             watchdog.start()
             _entered.append(name)
-            runtime.send(f"{runtime.CALLED}{name}\n")
+            report.send(f"{report.CALLED}{name}\n")
             return name
         if os.waitpid(child, 0)[1]:
             break
@@ -132,7 +132,7 @@ def value_of(default: Any, options: Sequence[str], convert: Any = None) -> Any:
         if isinstance(default, bool) or not re.fullmatch(r"[\w./][\w./-]*", given[-1]):
             return UNKNOWN
         default = given[-1]
-    if issubclass(type(default), (str, os.PathLike)) and (needs_no_more or runtime.came_with_the_image(default)):
+    if issubclass(type(default), (str, os.PathLike)) and (needs_no_more or files.came_with_the_image(default)):
         is_of_a_model = re.search("model|weights|checkpoint|template|asset", f"{options} {default}")
         is_kept = needs_no_more or os.path.isfile(default) or is_of_a_model
         is_path = isinstance(convert, type) and issubclass(convert, os.PathLike)

@@ -8,7 +8,7 @@ import re
 from pathlib import PurePath
 from typing import Any, Callable, Iterator, Sequence
 
-from . import placeholder, runtime, written
+from . import files, placeholder, report, runtime, written
 from .placeholder import UNKNOWN, WORD, is_own_caller, is_unknown
 
 REFUSED = "\x1eimgkit-refused "
@@ -109,7 +109,7 @@ def exists(look: Callable[[], Any], path: Any) -> Any:
 
 def refuse(is_all: bool) -> None:
     """The application has given up in its own words. If only a handler has, a variable may have turned that off."""
-    runtime.send(f"{REFUSED}{_last if is_all else _ONLY_FILES}\n" * runtime.has_missed)
+    report.send(f"{REFUSED}{_last if is_all else _ONLY_FILES}\n" * runtime.has_missed)
 
 
 def missed(name: str, value: Any) -> Any:
@@ -129,4 +129,4 @@ def _is_likely_set(key: str, default: Any) -> bool:
     is_a_name = (not text.startswith(("/", ".")) or "/bin/" in text) and "://" not in text
     is_of_the_system = text.startswith(("/usr/share/", "/usr/bin/", "/usr/lib/"))
     is_kept = is_of_the_system or _NAMES_A_DRIVER.match(text) or (is_a_name and OF_THE_SYSTEM.search(key))
-    return bool(is_path) and not (is_made_for_it or is_kept or runtime.came_with_the_image(default))
+    return bool(is_path) and not (is_made_for_it or is_kept or files.came_with_the_image(default))

@@ -34,6 +34,7 @@ from . import (
     own_code,
     parameters,
     placeholder,
+    report,
     routers,
     runtime,
     samples,
@@ -74,7 +75,7 @@ class _Arguments(List[str]):
 
 def main() -> None:
     plan = json.load(sys.stdin)
-    runtime.channel = os.dup(1)
+    report.channel = os.dup(1)
     runtime.errors = os.memfd_create("errors")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(runtime.errors, 2)
@@ -145,7 +146,7 @@ def _intercept() -> None:
             frame, line = next(
                 each for each in traceback.walk_stack(sys._getframe()) if each[0].f_code.co_filename in own
             )
-            runtime.tell_in_words(frame.f_code, line, _UNGUARDED)
+            report.tell_in_words(frame.f_code, line, _UNGUARDED)
             os._exit(0)
         return prepare(name)
 
@@ -200,7 +201,7 @@ def _serve(command: str) -> None:
             state = finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
             parameters.of_requests["state"] = command_lines.Namespace(**state if type(state) is dict else {})
         for marks, function in list(_in_use(command)):
-            runtime.send(f"{runtime.CALLED}{function.__name__}\n" * function.__name__.isidentifier())
+            report.send(f"{report.CALLED}{function.__name__}\n" * function.__name__.isidentifier())
             choices.call(functools.partial(_call, function, marks, command, finish))
             for lacked in frameworks.lacks(function, marks, command):
                 _tell_of(function, lacked)
@@ -281,4 +282,4 @@ def _bound(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callab
 
 
 def _tell_of(function: Callable[..., Any], error: str) -> None:
-    runtime.tell_in_words(function.__code__, function.__code__.co_firstlineno, error)
+    report.tell_in_words(function.__code__, function.__code__.co_firstlineno, error)

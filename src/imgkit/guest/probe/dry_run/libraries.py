@@ -25,11 +25,13 @@ from . import (
     answers,
     callbacks,
     choices,
+    files,
     models,
     own_code,
     placeholder,
     programs,
     records,
+    report,
     runtime,
     samples,
     written,
@@ -111,7 +113,7 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
     else:
         function, given, named = programs.as_checked(function, given, named)
         if runtime.errors_count(TypeError()) and (refusal := answers.refusal_of_call(function, given, named)):
-            runtime.tell_in_words(place.f_code, place.f_lineno, refusal)
+            report.tell_in_words(place.f_code, place.f_lineno, refusal)
         try:
             return function(*given, **named)
         except Undecided:
@@ -181,14 +183,14 @@ def sampling() -> Iterator[None]:
     if seconds_left <= 0 or runtime.is_in("sampling"):
         raise Undecided
     began = time.monotonic()
-    runtime.send(BEGUN)
+    report.send(BEGUN)
     signal.alarm(_SECONDS)
     try:
         with runtime.mode("sampling"):
             yield
     finally:
         signal.alarm(0)
-        runtime.send(ENDED)
+        report.send(ENDED)
         seconds_left -= time.monotonic() - began
 
 
@@ -237,7 +239,7 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
 def _tell_of_its_folder(path: str) -> None:
     """The input chooses a file to read, in a folder that the application has chosen."""
     folder = os.path.dirname(path)
-    if folder and WORD not in folder and not os.path.lexists(folder) and not runtime.is_written(path):
+    if folder and WORD not in folder and not os.path.lexists(folder) and not files.is_written(path):
         runtime.tell_if_elsewhere(folder)
 
 

@@ -10,7 +10,7 @@ import re
 import sys
 import traceback
 
-from . import command_lines, runtime
+from . import command_lines, report, runtime
 from .placeholder import own
 
 
@@ -28,17 +28,17 @@ def _of_django() -> None:
         path = getattr(each.models_module, "__file__", "")
         listed = glob.glob(f"{glob.escape(each.path)}/migrations/*.py*")
         if path in own and len(listed) == 1 and any(model._meta.managed for model in each.get_models()):
-            runtime.tell_of_a_file(
+            report.tell_of_a_file(
                 path, f"LookupError: {each.label} has models, and no migration that makes their tables."
             )
     try:
         conflicts = importlib.import_module("django.db.migrations.loader").MigrationLoader(None).detect_conflicts()
     except Exception as error:
         if type(error).__name__ in ("NodeNotFoundError", "ModuleNotFoundError"):
-            runtime.tell_of_a_file(sys.argv[0], runtime.said_by(error))
+            report.tell_of_a_file(sys.argv[0], runtime.said_by(error))
         return
     for label, names in conflicts.items():
-        runtime.tell_of_a_file(
+        report.tell_of_a_file(
             sys.argv[0], f"LookupError: the migrations {' and '.join(names)} of {label} conflict. Merge them."
         )
 
@@ -53,11 +53,11 @@ def _of_alembic(settings: str, target: str) -> None:
         except Exception as error:
             is_of_a_revision = isinstance(error, KeyError) and "revision.py" in traceback.format_exc()[-500:]
             if is_of_a_revision or isinstance(error, ModuleNotFoundError) or "Path doesn't exist" in str(error):
-                runtime.tell_of_a_file(
+                report.tell_of_a_file(
                     settings, f"LookupError: alembic cannot read its revisions: {runtime.said_by(error)}"
                 )
             return
         if not heads or (heads[1:] and target == "head"):
-            runtime.tell_of_a_file(
+            report.tell_of_a_file(
                 settings, f"LookupError: `alembic upgrade {target}` finds {len(heads)} heads. It needs one."
             )

@@ -1,27 +1,23 @@
-"""What the rewritten code calls when a statement fails, and the record of those failures."""
+"""What the rewritten code calls when a statement fails: it decides whether that counts."""
 
 from __future__ import annotations
 
 import contextlib
 import dis
-import json
 import os
 import re
 import sys
 import threading
-import time
 import traceback
-from types import CodeType, FrameType, TracebackType
+from types import FrameType, TracebackType
 from typing import Any, Callable, Iterator
 
 from .. import absent_parts
-from . import choices, own_code, written
+from . import choices, files, own_code, report, written
 from .placeholder import UNKNOWN, WORD, Undecided, is_unknown, own
 
-MARK, CALLED = "\x1eimgkit-failure ", "\x1eimgkit-called "
 _DELIBERATE = {"SystemExit", "HTTPException", "Abort", "Exit", "ClickException"}
 _MOST_FAILURES = 2000
-_HEADING = "Traceback (most recent call last):\n"
 _MISCALLED = re.compile(r"[\w.<>]+\(\) (missing \d+ required|takes .* positional arguments? but)")
 _TURNS_OFF = re.compile(r"Unavailable|NotImplemented|Unsupported|Disabled|Optional|Extra|Feature|\b(40[34]|50[13])\b")
 OF_A_DEVICE = re.compile(r"(?i)cuda|gpu|nvidia|tensorrt|device|(?<![a-z])(npu|hip)")
@@ -37,33 +33,17 @@ _OF_THE_NETWORK = re.compile(
 _OF_THE_PLACEHOLDER = re.compile(r"'Unknown'|(not|got) Unknown|Unknown found")
 _OF_THE_SYSTEM = re.compile(r"/(proc|sys|dev|etc|run|root|var/run)/")
 _STDERR_BYTES = 2000
-_BEGAN = time.time()
 # The programs that it has looked for in vain.
 sought: list[str] = []
-channel = errors = -1
+errors = -1
 # Whether the code that runs may be for an optional package.
 is_optional = False
 # In a second dry run, after the application has refused to start, all that it missed may be there.
 is_assumed = has_missed = False
 _modes = threading.local()
 _answered: list[Callable[[], Any]] = []
-_written: set[str] = set()
 _databases: list[str] = []
 _failures = 0
-
-
-def came_with_the_image(path: object) -> bool:
-    """An empty file, or a folder with only a note in it, may hold the place for a mount."""
-    with contextlib.suppress(OSError, ValueError):
-        if isinstance(path, (str, os.PathLike)) and os.path.abspath(path) not in _written:
-            if os.path.isdir(path):
-                return any(not name.lower().startswith((".", "readme")) for name in os.listdir(path))
-            return os.path.getsize(path) > 0 and os.path.getmtime(path) < _BEGAN  # a library may write unseen
-    return False
-
-
-def is_written(path: str) -> bool:
-    return os.path.abspath(path) in _written
 
 
 def missed(value: Any) -> Any:
@@ -257,7 +237,9 @@ def gone_on() -> None:
     """Called while an error is only logged. It counts if a file that came with the image did not load."""
     error: Any = sys.exc_info()[1]
     path = error.filename if isinstance(error, PermissionError) else None
-    is_unread = came_with_the_image(path) and not (os.access(str(path), os.R_OK) or _OF_THE_SYSTEM.match(str(path)))
+    is_unread = files.came_with_the_image(path) and not (
+        os.access(str(path), os.R_OK) or _OF_THE_SYSTEM.match(str(path))
+    )
     if is_unread or vars(error).get("_imgkit_sure"):
         mark_sure(error)
         given_up()
@@ -288,10 +270,10 @@ def _note(error: BaseException, frame: FrameType, line: int) -> None:
     path = getattr(error, "filename", None) if isinstance(error, OSError) else None
     lines = traceback.format_exception(type(error), error, error.__traceback__)
     lines = [each for each in lines if not re.match(r".*, in <lambda>\n", each)]  # most are imgkit's
-    lines[:0] = [_HEADING] * (_HEADING not in lines)
+    lines[:0] = [report.HEADING] * (report.HEADING not in lines)
     if f'File "{code.co_filename}"' not in "".join(lines):
         place = traceback.format_list([(code.co_filename, line, code.co_name, None)])
-        lines.insert(len(lines) - lines[::-1].index(_HEADING), *place)
+        lines.insert(len(lines) - lines[::-1].index(report.HEADING), *place)
     if _databases and re.search("unable to open database|no such table", lines[-1]):
         tell_if_elsewhere(re.sub(r".*\bfile:|\?.*", "", _databases[-1]))
     if _databases and re.search("unable to open database|readonly database", lines[-1]):
@@ -308,7 +290,7 @@ def _note(error: BaseException, frame: FrameType, line: int) -> None:
     if is_optional and _is_absent_package(error):
         return
     if is_sure or WORD not in lines[-1]:  # a sample may have been kept in some object
-        tell(code, line, "".join(lines), path, is_sure)
+        report.tell(code, line, "".join(lines), path, is_sure)
 
 
 def _is_absent_package(error: BaseException) -> bool:
@@ -323,48 +305,17 @@ def errors_of(failure: BaseException) -> str:
     return os.fsdecode(said[-_STDERR_BYTES:]).strip()
 
 
-def tell_in_words(code: CodeType, line: int, error: str) -> None:
-    """Of a fault for which nothing has raised an error."""
-    tell(code, line, _in_words(code, line, error), is_sure=True)
-
-
-def tell_of_a_file(path: str, error: str, line: int = 1) -> None:
-    tell_in_words(compile("", path, "exec"), line, error)
-
-
 def tell_if_elsewhere(path: str) -> None:
     """Of a file or a folder that is absent, which is a fault only if the image was meant to have it."""
     frames = (each for each in traceback.walk_stack(sys._getframe()) if each[0].f_code.co_filename in own)
     for frame, line in [each for each in frames if each[0].f_code.co_name != "<lambda>"][:1]:
-        if not came_with_the_image(path) and errors_count(FileNotFoundError()):
-            said = _in_words(frame.f_code, line, _absence_of(path))
-            tell(frame.f_code, line, said, os.path.abspath(path), is_sure=None)
+        if not files.came_with_the_image(path) and errors_count(FileNotFoundError()):
+            said = report.in_words(frame.f_code, line, _absence_of(path))
+            report.tell(frame.f_code, line, said, os.path.abspath(path), is_sure=None)
 
 
 def _absence_of(path: str) -> str:
     return f"FileNotFoundError: No such file or directory: {path!r}\n"
-
-
-def _in_words(code: CodeType, line: int, error: str) -> str:
-    return "".join([_HEADING, *traceback.format_list([(code.co_filename, line, code.co_name, None)]), error])
-
-
-def tell(code: CodeType, line: int, said: str, path: str = "", is_sure: bool | None = False) -> None:
-    """`is_sure` is None for what counts only on further evidence."""
-    fields = [
-        code.co_name,
-        f"{code.co_filename}, line {line}",
-        said,
-        path,
-        path in _written,
-        is_sure,
-        choices.described(),
-    ]
-    send((MARK + json.dumps(fields) + "\n") * (not choices.is_in_doubt()))
-
-
-def send(text: str) -> None:
-    os.write(channel, text.encode())
 
 
 def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -377,7 +328,7 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
         os.ftruncate(errors, 0)
         os.lseek(errors, 0, os.SEEK_SET)
     if event == "open" and isinstance(arguments[0], (str, os.PathLike)) and arguments[2] & (os.O_WRONLY | os.O_RDWR):
-        _written.add(os.path.abspath(arguments[0]))
+        files.note_written(arguments[0])
     elif event == "sqlite3.connect" and isinstance(arguments[0], (str, os.PathLike)):
         _databases.append(os.path.abspath(arguments[0]))
     elif event in ("os.remove", "shutil.rmtree") and any(

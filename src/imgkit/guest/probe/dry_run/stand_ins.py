@@ -10,7 +10,7 @@ import traceback
 from pathlib import PurePath
 from typing import Any
 
-from . import runtime
+from . import report, runtime
 from .callbacks import Given, Named
 from .placeholder import unknowns_in
 
@@ -83,7 +83,7 @@ def _is_verified(options: Any) -> bool:
 def _tell(error: str) -> None:
     if runtime.errors_count(TypeError()):
         frame = sys._getframe(3)
-        runtime.tell_in_words(frame.f_code, frame.f_lineno, error)
+        report.tell_in_words(frame.f_code, frame.f_lineno, error)
 
 
 def run(method: str) -> None:
@@ -94,4 +94,4 @@ def run(method: str) -> None:
         except Exception as error:
             if runtime.errors_count(error):
                 frame = sys._getframe(1)
-                runtime.tell(frame.f_code, frame.f_lineno, traceback.format_exc(), is_sure=True)
+                report.tell(frame.f_code, frame.f_lineno, traceback.format_exc(), is_sure=True)

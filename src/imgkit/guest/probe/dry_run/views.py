@@ -9,7 +9,7 @@ import sys
 import traceback
 from typing import Any, Callable
 
-from . import command_lines, own_code, runtime
+from . import command_lines, own_code, report
 from .placeholder import own
 
 _OF_HTTP = "get|post|put|patch"
@@ -83,4 +83,4 @@ def _render(render: Callable[[str], object], subject: str) -> None:
         urls = sys.modules[importlib.import_module("django.conf").settings.ROOT_URLCONF]
         lines = ((path, *each) for path in sorted(own) for each in enumerate(linecache.getlines(path), 1))
         path, line, _ = next((each for each in lines if subject in each[2]), (str(urls.__file__), 1, ""))
-        runtime.tell(compile("", path, "exec"), line, traceback.format_exc())
+        report.tell(compile("", path, "exec"), line, traceback.format_exc())

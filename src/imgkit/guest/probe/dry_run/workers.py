@@ -7,7 +7,7 @@ import re
 import sys
 from importlib.util import find_spec
 
-from . import command_lines, frameworks, runtime, written
+from . import command_lines, frameworks, report, written
 from .placeholder import own
 
 _CHOOSES_A_PACKAGE = re.compile(
@@ -16,16 +16,17 @@ _CHOOSES_A_PACKAGE = re.compile(
 )
 _DEFINES_A_TASK = re.compile(r"@(\w+\.task|shared_task)\b")
 _UNREGISTERED = "LookupError: the worker imports none of the tasks. Name their module in Celery's `include`."
-_FINDS_TASKS = re.compile(r"autodiscover_tasks|config_from_\w+|import_module")
+_FINDS_TASKS = re.compile(r"autodiscover_tasks|config_from_\w+|import_modules?|on_after_\w+|\w+_init")
 
 
 def check() -> None:
     for name in (each for each in _CHOOSES_A_PACKAGE.findall(command_lines.command) if not find_spec(each)):
-        runtime.tell_of_a_file(
+        report.tell_of_a_file(
             sys.argv[0], f"ModuleNotFoundError: No module named {name!r}, which the command's options choose"
         )
     is_a_worker = command_lines.is_named("worker") and not re.search(r" (-I|--include|--config)", command_lines.command)
-    if is_a_worker and frameworks.instances("celery", "Celery"):
+    has_loaded = sys.argv[0].partition(":")[0] in sys.modules
+    if is_a_worker and has_loaded and frameworks.instances("celery", "Celery"):
         _check_tasks()
 
 
@@ -35,4 +36,4 @@ def _check_tasks() -> None:
     imported = {getattr(each, "__file__", "") for each in list(sys.modules.values())}
     is_told = any(map(_FINDS_TASKS.fullmatch, written.used)) or any(map(written.is_defined, ("include", "imports")))
     if tasks and not is_told and not any(path in imported for path, _ in tasks):
-        runtime.tell_of_a_file(tasks[0][0], _UNREGISTERED, tasks[0][1])
+        report.tell_of_a_file(tasks[0][0], _UNREGISTERED, tasks[0][1])

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Sequence
 from .. import process
 from ..dry_run.deployment import REFUSED
 from ..dry_run.libraries import BEGUN, ENDED
-from ..dry_run.runtime import CALLED, MARK
+from ..dry_run.report import CALLED, MARK
 from ..live import Live
 from ..read.data_files import MODEL_SUFFIX
 from ..worker import FOLDER

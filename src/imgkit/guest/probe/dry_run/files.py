@@ -1,0 +1,28 @@
+"""Which files are the image's own, and which the dry run has written."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+
+_BEGAN = time.time()
+_written: set[str] = set()
+
+
+def note_written(path: str | os.PathLike[str]) -> None:
+    _written.add(os.path.abspath(path))
+
+
+def came_with_the_image(path: object) -> bool:
+    """An empty file, or a folder with only a note in it, may hold the place for a mount."""
+    with contextlib.suppress(OSError, ValueError):
+        if isinstance(path, (str, os.PathLike)) and os.path.abspath(path) not in _written:
+            if os.path.isdir(path):
+                return any(not name.lower().startswith((".", "readme")) for name in os.listdir(path))
+            return os.path.getsize(path) > 0 and os.path.getmtime(path) < _BEGAN  # a library may write unseen
+    return False
+
+
+def is_written(path: str) -> bool:
+    return os.path.abspath(path) in _written
