@@ -54,7 +54,7 @@ def check(function: Any, name: str, given: Given, named: Named) -> None:
     """Raises what the call would lead to with a real request, or once its answer is sent."""
     package = str(getattr(function, "__module__", "")).partition(".")[0]
     first = given[0] if given else named.get("path", named.get("directory"))
-    if (package, name) == ("starlette", "FileResponse") and isinstance(first, (str, os.PathLike)):
+    if (package, name) == ("starlette", "FileResponse") and issubclass(type(first), (str, PurePath)):
         os.stat(first)
     elif name in ("FileSystemLoader", "Jinja2Templates") and issubclass(type(first), (str, PurePath)):
         runtime.tell_if_elsewhere(str(first))

@@ -26,7 +26,7 @@ _REFUSALS = (
 )
 _DOES_NOT_KNOW = r"""^KeyError: 'WORD'$|(?i:unknown|unsupported|invalid) [\w ]{0,24}[:=]? ?['"]?WORD(?![\w-])"""
 _CHOOSES = re.compile(r"(^|_)(BACKEND|ENGINE|FORMAT|PROVIDER|STRATEGY|KIND|METHOD|ALGORITHM|CODEC|RUNTIME|LOADER)$")
-_OF_THE_SYSTEM = ("/usr/share/fonts/", "/usr/lib/", "/usr/bin/")
+OF_THE_SYSTEM = ("/usr/share/fonts/", "/usr/lib/", "/usr/bin/")
 # Not a host, a table or a model of a hub, which have dots too.
 _FILE = re.compile(rf"\.?/[\w./-]+\.\w+|[\w./-]+({MODEL_SUFFIX}|\.(txt|json|bin|model|index|xml|[ot]tf|npz|cfg))")
 _MISSES_A_FILE = re.compile(r"(?i)No such file|NO_SUCHFILE|(could not|can't|cannot|unable to) (open|read|find)")
@@ -84,7 +84,7 @@ def is_refused(said: str) -> bool:
     """Whether a library does not know an option of the last call, or misses a system's file that it names."""
     given = getattr(_last, "words", ())
     if refuses_a_variable(said) or any(
-        each.startswith(_OF_THE_SYSTEM) and each in said and not os.path.lexists(each) for each in given
+        each.startswith(OF_THE_SYSTEM) and each in said and not os.path.lexists(each) for each in given
     ):
         return True
     words = "|".join("-*" + re.escape(each.lstrip("-")) for each in given if each.strip("-"))

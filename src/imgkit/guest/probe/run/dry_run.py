@@ -14,6 +14,7 @@ from .. import process
 from ..dry_run.deployment import REFUSED
 from ..dry_run.libraries import BEGUN, ENDED
 from ..dry_run.report import CALLED, MARK
+from ..dry_run.written import OF_THE_SYSTEM
 from ..live import Live
 from ..read.data_files import MODEL_SUFFIX
 from ..worker import FOLDER
@@ -139,6 +140,8 @@ def _is_of_the_dry_run(said: str, text: str, files: Sequence[str]) -> bool:
 def _may_come_later(said: str, path: str, is_written: bool, text: str, plan: Plan) -> bool:
     """Whether what is absent may be made by code that did not run, or be mounted."""
     if "_execute_child" in said or "No usable temporary directory" in said or not _OF_DATA.search(said):
+        return False
+    if path.startswith(OF_THE_SYSTEM) and not is_written:
         return False
     if _FETCHES.search(text):
         return True
