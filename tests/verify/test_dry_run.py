@@ -1027,3 +1027,11 @@ onnx.save(model, 'models/net.onnx', save_as_external_data=True, location='weight
         (folder / "weights").unlink()
     said = found(job(f"import onnxruntime\nonnxruntime.InferenceSession('{folder}/net.onnx')"), packages)
     assert bool(said) != has_weights
+
+
+@pytest.mark.parametrize(("module", "fails"), [("asyncore", True), ("absent", False)])
+def test_a_module_that_python_has_dropped_is_no_optional_package(found, module, fails):
+    source = f"sys.modules[{module!r}] = None\nparser = argparse.ArgumentParser()\n"
+    source += "commands = parser.add_subparsers(dest='command')\n"
+    source += "for name in ('extract', 'inventory'):\n    commands.add_parser(name).add_argument('inbox')\n"
+    assert bool(found(source + f"if parser.parse_args().command == 'inventory':\n    import {module}")) == fails

@@ -32,6 +32,7 @@ _OF_THE_NETWORK = re.compile(
 )
 _OF_THE_PLACEHOLDER = re.compile(r"'Unknown'|(not|got) Unknown|Unknown found")
 _OF_THE_SYSTEM = re.compile(r"/(proc|sys|dev|etc|run|root|var/run)/")
+_NO_EXTRA = re.compile(r"\.|^(imp|distutils|imghdr|sndhdr|cgi|audioop|crypt|pipes|telnetlib|asyncore|lib2to3)$")
 _STDERR_BYTES = 2000
 # The programs that it has looked for in vain.
 sought: list[str] = []
@@ -294,9 +295,10 @@ def _note(error: BaseException, frame: FrameType, line: int) -> None:
 
 
 def _is_absent_package(error: BaseException) -> bool:
-    """One that the application's own line imports, and that is no part of the application."""
+    """One that the application's own line imports, and that is no part of the application or of an older Python."""
     frames = [each.filename for each in traceback.extract_tb(error.__traceback__) if "importlib" not in each.filename]
-    return isinstance(error, ModuleNotFoundError) and "." not in str(error.name) and frames[-1] in own
+    is_a_package = isinstance(error, ModuleNotFoundError) and not _NO_EXTRA.search(str(error.name))
+    return is_a_package and frames[-1] in own
 
 
 def errors_of(failure: BaseException) -> str:

@@ -55,7 +55,7 @@ def check(function: Any, name: str, given: Given, named: Named) -> None:
     package = str(getattr(function, "__module__", "")).partition(".")[0]
     first = given[0] if given else named.get("path", named.get("directory"))
     if (package, name) == ("starlette", "FileResponse") and issubclass(type(first), (str, PurePath)):
-        os.stat(first)
+        os.stat(str(first))
     elif name in ("FileSystemLoader", "Jinja2Templates") and issubclass(type(first), (str, PurePath)):
         runtime.tell_if_elsewhere(str(first))
     elif package == "subprocess" and type(first) is list and "cwd" not in named:
