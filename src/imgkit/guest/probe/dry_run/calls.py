@@ -12,7 +12,6 @@ import re
 import shutil
 import sys
 import traceback
-from pathlib import PurePath
 from typing import Any, AsyncIterator, Callable, Iterator
 
 from ..read.data_files import MODEL_SUFFIX
@@ -259,7 +258,7 @@ class Entered:
 def _loads_a_file_of_the_image(function: Any, name: str, arguments: tuple[Any, ...]) -> bool:
     path = next((each.name if type(each) is io.BufferedReader else each for each in arguments), None)
     is_made_of_it = isinstance(function, type) and not own_code.is_own_class(function)
-    is_of_a_model = is_made_of_it and issubclass(type(path), (str, PurePath)) and _MODEL.search(str(path))
+    is_of_a_model = is_made_of_it and files.is_path(path) and _MODEL.search(str(path))
     return bool(_LOADS.fullmatch(name) or is_of_a_model) and files.came_with_the_image(path)
 
 

@@ -8,7 +8,6 @@ import inspect
 import os
 import re
 import sys
-from pathlib import PurePath
 from typing import Any, Callable, Iterable, Sequence
 
 from . import callbacks, deployment, files, own_code, report, runtime, watchdog
@@ -133,7 +132,7 @@ def value_of(default: Any, options: Sequence[str], convert: Any = None) -> Any:
         if isinstance(default, bool) or not re.fullmatch(r"[\w./][\w./-]*", given[-1]):
             return UNKNOWN
         default = given[-1]
-    if issubclass(type(default), (str, PurePath)) and (needs_no_more or files.came_with_the_image(default)):
+    if files.is_path(default) and (needs_no_more or files.came_with_the_image(default)):
         is_of_a_model = re.search("model|weights|checkpoint|template|asset", f"{options} {default}")
         is_kept = needs_no_more or os.path.isfile(default) or is_of_a_model
         is_path = isinstance(convert, type) and issubclass(convert, os.PathLike)

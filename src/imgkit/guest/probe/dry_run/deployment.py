@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import os
 import re
-from pathlib import PurePath
 from typing import Any, Callable, Iterator, Sequence
 
 from . import files, placeholder, report, runtime, written
@@ -97,7 +96,7 @@ def settings(kind: Any, named: dict[str, Any]) -> Any:
 def exists(look: Callable[[], Any], path: Any) -> Any:
     """`look` gives whether a file is there, or the files that match. A cluster would fill an empty folder."""
     found = look()
-    if found is False and issubclass(type(path), (str, PurePath)):
+    if found is False and files.is_path(path):
         written.note_absent(str(path))
     if re.search(r"'/(etc|usr)/", str(look)) and not isinstance(found, bool):
         return found

@@ -5,9 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import time
+from pathlib import PurePath
 
 _BEGAN = time.time()
 _written: set[str] = set()
+
+
+def is_path(value: object) -> bool:
+    """The placeholder would pass for an os.PathLike, and `isinstance` would ask a lazy proxy for its class."""
+    return issubclass(type(value), (str, PurePath))
 
 
 def note_written(path: str | os.PathLike[str]) -> None:

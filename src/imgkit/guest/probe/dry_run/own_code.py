@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import linecache
 import os
 import re
 import sys
@@ -55,6 +56,15 @@ def methods_of(kind: type, names: str) -> Iterator[Callable[..., Any]]:
 
 def file_of(kind: type) -> str:
     return vars(sys.modules.get(kind.__module__, sys)).get("__file__") or os.__file__
+
+
+def package_of(function: object) -> str:
+    return str(getattr(function, "__module__", "")).partition(".")[0]
+
+
+def lines() -> Iterator[tuple[str, int, str]]:
+    """Of all its modules, each with its path and its number."""
+    return ((path, *each) for path in sorted(own) for each in enumerate(linecache.getlines(path), 1))
 
 
 def is_disruptive(name: str) -> bool:

@@ -53,11 +53,10 @@ def of_kind(value: Any, maker: Any, given: dict[str, Any] | None = None) -> Any:
     own.update(_known_fields(maker, given) if given and is_unknown(value) else {})
     maker = _class_of(maker)
     fields = vars(maker).get("__pydantic_fields__", {}) if name_of(value) and own_code.is_own_class(maker) else {}
+    parts = {name: named(UNKNOWN, f"{name_of(value)}.{name}") for name in fields}
     for name, field in fields.items():
-        part = named(UNKNOWN, f"{name_of(value)}.{name}")
-        own[name] = property(lambda _, part=part, field=field: offered(part, field.annotation, field.default))  # type: ignore[misc]
+        own[name] = property(lambda _, part=parts[name], field=field: offered(part, field.annotation, field.default))  # type: ignore[misc]
     if fields:
-        parts = {name: named(UNKNOWN, f"{name_of(value)}.{name}") for name in fields}
         for name in {"model_dump", "dict"} - own.keys():
             own[name] = lambda _, **options: UNKNOWN if options else dict(parts)
     return Unknown(attributes=own, name=name_of(value)) if own else value

@@ -14,6 +14,7 @@ import zipfile
 import zlib
 from typing import Any, Iterator
 
+from . import own_code
 from .placeholder import NO_SAMPLE, WORD
 
 FOLDER = f"/tmp/{WORD}"
@@ -48,12 +49,7 @@ def candidates(function: Any, named: dict[str, Any]) -> Iterator[Any]:
     yield from (_path(suffix, data) for suffix, data in contents.items())
     bare = [contents[each] for each in ("png", "json", "wav", "pdf")]
     yield from (FOLDER, *bare, *map(io.BytesIO, bare), [WORD], [1], 1)
-    yield from _objects_for(str(getattr(function, "__module__", "")).partition(".")[0])
-
-
-def _objects_for(package: str) -> Iterator[Any]:
-    """For a library that takes only its own kind of picture."""
-    if package == "PIL" and "PIL.Image" in sys.modules:
+    if own_code.package_of(function) == "PIL" and "PIL.Image" in sys.modules:  # it takes only its own pictures
         yield sys.modules["PIL.Image"].new("RGB", (_SIDE, _SIDE))
 
 
@@ -73,7 +69,7 @@ def table_for(function: Any, named: dict[str, Any]) -> Any:
     """In place of the data frame that it would give, if it had its database, its file or the right columns."""
     if keeps_the_table(function):
         return NO_SAMPLE if "inplace" in named else function.__self__
-    package, name = str(getattr(function, "__module__", "")).partition(".")[0], getattr(function, "__name__", "")
+    package, name = own_code.package_of(function), getattr(function, "__name__", "")
     if package in ("pandas", "polars") and _READS_A_TABLE.fullmatch(name) and not _IN_PARTS & named.keys():
         with contextlib.suppress(Exception):
             return getattr(sys.modules[package], "scan_csv" if "scan" in name else "read_csv")(_path("csv", _table()))

@@ -7,10 +7,9 @@ import os
 import re
 import sys
 import traceback
-from pathlib import PurePath
 from typing import Any
 
-from . import report, runtime
+from . import files, own_code, report, runtime
 from .callbacks import Given, Named
 from .placeholder import unknowns_in
 
@@ -52,14 +51,14 @@ _WITH_SUCH_METHODS = {"polars", "datasets", "pyspark", "dask"}
 
 def check(function: Any, name: str, given: Given, named: Named) -> None:
     """Raises what the call would lead to with a real request, or once its answer is sent."""
-    package = str(getattr(function, "__module__", "")).partition(".")[0]
+    package = own_code.package_of(function)
     first = given[0] if given else named.get("path", named.get("directory"))
-    if (package, name) == ("starlette", "FileResponse") and issubclass(type(first), (str, PurePath)):
+    if (package, name) == ("starlette", "FileResponse") and files.is_path(first):
         os.stat(str(first))
-    elif name in ("FileSystemLoader", "Jinja2Templates") and issubclass(type(first), (str, PurePath)):
+    elif name in ("FileSystemLoader", "Jinja2Templates") and files.is_path(first):
         runtime.tell_if_elsewhere(str(first))
     elif package == "subprocess" and type(first) is list and "cwd" not in named:
-        words = [str(each) for each in first[:2] if issubclass(type(each), (str, PurePath))]
+        words = [str(each) for each in first[:2] if files.is_path(each)]
         if _RUNS_A_SCRIPT.fullmatch(" ".join(words)):
             os.stat(words[1])
     elif (package, name) == ("starlette", "TemplateResponse") and type(first) is str:

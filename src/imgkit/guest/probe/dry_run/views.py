@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import importlib
 import inspect
-import linecache
 import sys
 import traceback
 from typing import Any, Callable
 
 from . import command_lines, own_code, report
-from .placeholder import own
 
 _OF_HTTP = "get|post|put|patch"
 # The classes whose subclasses have handlers, with the names of those.
@@ -81,6 +79,5 @@ def _render(render: Callable[[str], object], subject: str) -> None:
         if "No template names" in str(error):  # it includes one that its context names
             return
         urls = sys.modules[importlib.import_module("django.conf").settings.ROOT_URLCONF]
-        lines = ((path, *each) for path in sorted(own) for each in enumerate(linecache.getlines(path), 1))
-        path, line, _ = next((each for each in lines if subject in each[2]), (str(urls.__file__), 1, ""))
+        path, line, _ = next((each for each in own_code.lines() if subject in each[2]), (str(urls.__file__), 1, ""))
         report.tell(compile("", path, "exec"), line, traceback.format_exc())

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import linecache
 import re
 import sys
 from importlib.util import find_spec
 
-from . import command_lines, frameworks, report, written
-from .placeholder import own
+from . import command_lines, frameworks, own_code, report, written
 
 _CHOOSES_A_PACKAGE = re.compile(
     r"\b(?:gunicorn|uvicorn|celery)\b.*? (?:-k ?|-P ?|--(?:worker-class|pool|loop|http)[ =])"
@@ -31,8 +29,7 @@ def check() -> None:
 
 
 def _check_tasks() -> None:
-    lines = ((path, *each) for path in sorted(own) for each in enumerate(linecache.getlines(path), 1))
-    tasks = [(path, number) for path, number, line in lines if _DEFINES_A_TASK.match(line)]
+    tasks = [(path, number) for path, number, line in own_code.lines() if _DEFINES_A_TASK.match(line)]
     imported = {getattr(each, "__file__", "") for each in list(sys.modules.values())}
     is_told = any(map(_FINDS_TASKS.fullmatch, written.used)) or any(map(written.is_defined, ("include", "imports")))
     if tasks and not is_told and not any(path in imported for path, _ in tasks):
