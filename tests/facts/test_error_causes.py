@@ -286,3 +286,9 @@ def test_a_module_that_a_variable_chooses_may_be_mounted(handler, expected):
 
 def test_a_group_of_settings_that_hydra_lacks_is_no_mount():
     assert cause("In 'config': Could not find 'model/small'", "") == "fault"
+
+
+def test_what_a_shell_says_next_is_no_part_of_a_traceback():
+    lines = ["Traceback (most recent call last):", '  File "/app/main.py", line 1', "ConnectionRefusedError: no"]
+    found = tracebacks.entries([*lines, "bash: line 5: zstd: command not found"])
+    assert [explain(each, SETTING).need for each in found] == ["network", None]

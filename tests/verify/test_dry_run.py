@@ -1004,6 +1004,8 @@ def test_a_server_needs_the_package_of_its_kind_of_worker(found, kind, error):
         ("", "", True),
         ("include=['jobs']", "", False),
         ("", "import jobs", False),
+        ("", "app.autodiscover_tasks(['json'])", True),
+        ("", "import os\napp.autodiscover_tasks(os.environ['PACKAGES'].split())", False),
         ("", "raise SystemExit(1)\nimport jobs", False),
     ],
 )
@@ -1035,3 +1037,35 @@ def test_a_module_that_python_has_dropped_is_no_optional_package(found, module, 
     source += "commands = parser.add_subparsers(dest='command')\n"
     source += "for name in ('extract', 'inventory'):\n    commands.add_parser(name).add_argument('inbox')\n"
     assert bool(found(source + f"if parser.parse_args().command == 'inventory':\n    import {module}")) == fails
+
+
+@pytest.mark.parametrize(("route", "fails"), [("gone", True), ("page", False)])
+def test_a_template_links_only_to_routes_that_exist(found, tmp_path, route, fails):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "templates/page.html").write_text(f"{{% if rows %}}{{{{ url_for('{route}') }}}}{{% endif %}}")
+    source = FLASK + "@app.post('/')\ndef page(): return render_template('page.html', rows=request.json)"
+    assert ("BuildError" in found(source, ("flask",))) == fails
+
+
+@pytest.mark.parametrize(("folder", "fails"), [("", True), ("'-C', sys.argv[1], ", False)])
+def test_an_application_that_asks_for_its_revision_needs_its_repository(found, folder, fails):
+    said = found(job(f"subprocess.check_output(['git', {folder}'rev-parse', 'HEAD'])"))
+    assert ("not a git repository" in said, bool(said)) == (fails, fails)
+
+
+def test_a_pass_says_what_was_not_reached(project, python):
+    main = "import sys\ndef export(rows):\n    print(rows)\n    sorted(rows)\ndef count(rows):\n    return len(rows)\n"
+    main += "count(sys.argv[1])"
+    steps = [{"file": {"to": "/app/main.py", "from": "main.py"}}]
+    project.recipe(
+        name=(name := unique()), base=python, files={"main.py": main}, steps=steps, cmd=["python3", "/app/main.py"]
+    )
+    assert "dry run: did not reach export (/app/main.py, line 4)\n" in project.run("build", name).stdout
+
+
+def test_a_commit_needs_a_database_that_its_user_can_write(project, python):
+    main = "import sqlite3, sys\nstore = sqlite3.connect('/app/a.db')\nif len(open(sys.argv[1]).read()) == 7:\n"
+    main += "    store.execute('insert into a values (1)')\nstore.commit()"
+    steps = [{"run": """python3 -c "import sqlite3; sqlite3.connect('/app/a.db').execute('create table a (b)')" """}]
+    tried = [trial_of(project, python, {"main.py": main}, ["python3", "main.py"], steps, user=each) for each in "10"]
+    assert [each.outcome for each in tried] == ["failed", "incomplete"]

@@ -42,20 +42,28 @@ def cases(name):
         yield pytest.param(HEAD + STARTS.get(kind, "") + body, command or "uvicorn", id=f"{kind}: {title.strip()}")
 
 
+def outcome(folder, monkeypatch, source, packages, **more):
+    """A line that begins with `#file` has the name and the text of a file beside the source."""
+    for name, text in re.findall(r"(?m)^#file (\S+) (.*)", source):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    return error_of(folder, monkeypatch, source, packages, **more)
+
+
 @pytest.mark.parametrize(("source", "command"), list(cases("reached.txt")))
 def test_a_fault_is_reached_and_its_sound_twin_passes(tmp_path, monkeypatch, source, command):
     twin = re.sub("|".join(CURES), lambda each: CURES[each[0]], source)
-    broken, sound = (error_of(tmp_path, monkeypatch, each, PACKAGES, command=command) for each in (source, twin))
+    broken, sound = (outcome(tmp_path, monkeypatch, each, PACKAGES, command=command) for each in (source, twin))
     assert (bool(re.search("|".join(CURES), broken)), sound) == (True, ""), broken
 
 
 @pytest.mark.parametrize(("source", "command"), list(cases("spared.txt")))
 def test_a_sound_application_is_spared(tmp_path, monkeypatch, source, command):
-    assert error_of(tmp_path, monkeypatch, source, PACKAGES, command=command) == ""
+    assert outcome(tmp_path, monkeypatch, source, PACKAGES, command=command) == ""
 
 
 @pytest.mark.parametrize(("source", "error"), list(cases("libraries.txt")))
 def test_what_a_library_refuses_is_found_and_its_sound_twin_passes(tmp_path, monkeypatch, source, error):
     twins = (re.sub(r"<<(.*?)\|(.*?)>>", each, source) for each in (r"\1", r"\2"))
-    broken, sound = (error_of(tmp_path, monkeypatch, each, LIBRARIES) for each in twins)
+    broken, sound = (outcome(tmp_path, monkeypatch, each, LIBRARIES) for each in twins)
     assert (error in broken, sound) == (True, ""), broken

@@ -462,6 +462,14 @@ def test_a_server_whose_script_still_waits_has_not_run(project, python):
     assert api.try_image(image).outcome == "incomplete"
 
 
+@pytest.mark.parametrize(("program", "outcome"), [("zstd", "failed"), ("cat", "incomplete")])
+def test_a_script_is_made_to_go_on_with_the_folders_that_it_writes_to(python, program, outcome):
+    script = f'''set -e; python3 -c '__import__("socket").create_connection(("127.0.0.1", 5432))'
+        echo | {program} > "${{TARGET:-/backups}}/a"'''
+    trial = api.try_image(python, ["bash", "-c", script])
+    assert trial.outcome == outcome, trial
+
+
 @pytest.mark.slow
 def test_an_r_script_needs_the_packages_past_its_check_of_arguments(project, debian):
     def outcome(package):

@@ -22,8 +22,11 @@ def show(report: api.Report) -> None:
     if more := sum(not each.minor for each in report.notes) - len(notes):
         output.say(f"The JSON and HTML reports have {more} more notes.")
     told = report.trial.cause if report.trial else ""
+    heading = (
+        "The dry run found:" if report.trial and "in a dry run" in report.trial.reached else "The trial's log says:"
+    )
     for result in (each for each in report.results if each.output and each.output != told):
-        output.say("\nThe trial's log says:" if result.kind == "trial" else f"\nThe output of '{result.name}' ends:")
+        output.say(f"\n{heading}" if result.kind == "trial" else f"\nThe output of '{result.name}' ends:")
         quote(result.output)
     if not report.trial:
         output.say(f"\nwarning: {report.untried}")

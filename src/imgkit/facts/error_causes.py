@@ -42,7 +42,7 @@ _BROKEN = _any(
     r"unsupported locale setting|ZoneInfoNotFoundError|No time zone found|\[E050\] Can't find model",
     r"MissingBackendError|Can't get attribute|OSError: cannot open resource",
     r"AttributeError: .{1,80} (was|has been) removed in|suitable TLS CA certificate",
-    r"^TypeError: .{0,80}no longer supported|APIRemovedIn|no such method exists|Not an executable object: '",
+    r"^TypeError: .{0,80}no longer supported|APIRemovedIn|no such method exists",
     r"InvalidParameterError: .* Got '\w+' instead|DatabaseError: file is not a database|Unable to avoid copy",
     r"Missing staticfiles manifest|UnknownServiceError|detected dubious ownership|External data path does not exist",
     r"Protobuf Gencode/Runtime|Descriptors cannot (not )?be created|generated code in .{1,80} depends on",

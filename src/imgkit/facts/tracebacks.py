@@ -10,6 +10,7 @@ _FRAME = re.compile(r' *File "([^"]*)", line (\d+)')
 _NATIVE_FRAME = re.compile(r"frame #\d+: |Exception raised from \S+ at |<omitting python frames>")
 _NO_SOURCE = re.compile(r" *([~^]+|\.\.\.<\d+ lines>\.\.\.|\[Previous line repeated.*)")
 _RECORD = re.compile(r"\W{0,2}(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|(INFO|DEBUG|WARN|ERROR|CRITICAL)|[IWEF]\d{4} )")
+_OF_A_SHELL = re.compile(r"\S*(sh|entrypoint): (line )?\d+: ")
 _NOT_SHOWN = re.compile(r"<frozen |<string>|/\.imgkit")
 _LIBRARY = re.compile(r"-packages/|/lib/python3|/bin/[^/]+$")
 _MESSAGE_LINES, _SHOWN_LINES = 40, 6
@@ -99,7 +100,7 @@ def _traceback(lines: Sequence[str], start: int, indent: int) -> tuple[Raised, i
     for line in _unprefixed(lines, start, indent):
         if _TRACEBACK in line or _CHAINED.search(line) or len(raised.message) > _MESSAGE_LINES:
             break
-        if raised.message and _RECORD.match(line):
+        if raised.message and (_RECORD.match(line) or (_OF_A_SHELL.match(line) and raised.message[-1][-1:] != ":")):
             break
         end += 1
         if raised.message or (line and not line.startswith(" ")):

@@ -59,7 +59,8 @@ class Trial:
     `subject` is the mount, variable or memory that it stopped for. A failed one `writes` folders that need a volume,
     and `patch` is the YAML that gives a pod those.
     `simulated` has each start on a simulated GPU, and the other fields are of the one that went worst.
-    `dry_run` names the handlers and the scripts in which a dry run found no fault.
+    `dry_run` names the handlers and the scripts in which a dry run found no fault, and `unreached` the places
+    of their code that it left out, the largest first.
     """
 
     outcome: Outcome
@@ -78,6 +79,7 @@ class Trial:
     model_memory: ModelMemory | None = None
     simulated: tuple[Simulation, ...] = ()
     dry_run: tuple[str, ...] = ()
+    unreached: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:

@@ -128,9 +128,9 @@ def trial_result(trial: Trial) -> Result:
         )
     ]
     comparisons += (Comparison("simulated", "runs", each.text, True) for each in trial.simulated)
-    comparisons += [
-        Comparison("dry run", "finds no fault", f"no fault in what it reached of {some(trial.dry_run)}", True)
-    ] * bool(trial.dry_run)
+    said = [f"no fault in {some(trial.dry_run)}"] * bool(trial.dry_run)
+    said += [f"did not reach {some(trial.unreached, 2)}"] * bool(trial.unreached)
+    comparisons += (Comparison("dry run", "finds no fault", each, True) for each in said)
     comparisons += (Comparison("its command", "works", each, False, advisory=True) for each in trial.warnings)
     return replace(Result.of(TRIAL, TRIAL, comparisons), output=trial.log, seconds=trial.seconds)
 

@@ -12,6 +12,7 @@ WORDINGS = (
     r"[Ll]ibrar(y|ies) for \w+ (compression codec )?not found|\w>=[\d.]+ is required|Can't load plugin: sqlalchemy",
     r"there is no package called|Cannot find module|ERR_MODULE_NOT_FOUND|Can't locate \S+ in @INC",
     r"cannot load such file|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError",
+    r"Install it first using .INSTALL|Not an executable object: '|Textual SQL expression .* should be explicitly",
 )
 _ANY = re.compile("|".join((r"\b(Import|ModuleNotFound)Error\b", *WORDINGS)))
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from imgkit.engine.mounts import HostFiles
@@ -14,14 +14,14 @@ from imgkit.guest.probe.module_source import ALWAYS
 from imgkit.guest.probe.programs import Program
 from imgkit.guest.probe.read.start import Start
 from imgkit.guest.probe.run import dry_run
-from imgkit.guest.probe.run.dry_run import Failure, Plan
+from imgkit.guest.probe.run.dry_run import Failure, Plan, Statement
 from imgkit.util.text import brief
 from imgkit.verify.collect import entrypoint
 from imgkit.verify.collect.collector import Collector
 from imgkit.verify.trial.diagnosis import outcome_of
 from imgkit.verify.trial.observed import Death
 
-_SECONDS = 30
+_SECONDS, _MOST_PLACES = 30, 100
 _FOR_A_MOUNT = re.compile(r"(?i)/(out|outputs?|results?|data|artifacts|exports?|reports|runs|work|scratch|shared)$")
 _OF_A_KEY = re.compile("_(KEY|TOKEN)$")
 _OF_A_FILE = re.compile(r"(?i)_pb2|template|manifest|NLTK|E050|denied|Failed loading")
@@ -45,6 +45,7 @@ def after(
         return trial
     seconds = _SECONDS + 2 * trial.seconds
     made_up = {trial.subject: "placeholder"} if trial.needs == "variable" and _OF_A_KEY.search(trial.subject) else {}
+    statements: list[Statement] = []
     for plan, program, is_doubtful in _work(trial, tried, start, collector, setting):
         # What prepares a folder for another user does not run here.
         is_its_own = any(each.endswith(posixpath.basename(plan.subject)) for each in program.argv)
@@ -59,7 +60,22 @@ def after(
                 return replace(failed, simulated=trial.simulated)
         script = [posixpath.basename(plan.subject)] * (plan.kind != "app")
         trial = replace(trial, dry_run=tuple(dict.fromkeys((*trial.dry_run, *(answer.facts.called or script)))))
-    return trial
+        statements += answer.facts.statements
+    return replace(trial, unreached=_unreached(statements))
+
+
+def _unreached(statements: Sequence[Statement]) -> tuple[str, ...]:
+    """The first line in each function that none of the image's programs got to."""
+    reached = {(each.path, each.line) for each in statements if each.is_reached}
+    left: dict[tuple[str, str], set[int]] = {}
+    for each in (each for each in statements if (each.path, each.line) not in reached):
+        left.setdefault((each.function, each.path), set()).add(each.line)
+    largest = sorted(left.items(), key=lambda each: -len(each[1]))[:_MOST_PLACES]
+    return tuple(_place(function, f"{path}, line {min(lines)}") for (function, path), lines in largest)
+
+
+def _place(function: str, line: str) -> str:
+    return f"{function} ({line})" if function.isidentifier() else line
 
 
 def _work(
@@ -118,7 +134,7 @@ def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]
     )
     if not entry:
         return None
-    where = f"{failure.function} ({failure.place})" if failure.function.isidentifier() else failure.place
+    where = _place(failure.function, failure.place)
     # What a program printed says more than its exit status.
     printed = [each for each in entry.chain[0].text.splitlines() if each.strip() and "--help" not in each]
     said = printed[-1] if printed and "CalledProcessError" in entry.summary else entry.summary

@@ -153,7 +153,7 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         main = session.activity.main.runs
         is_held_up = is_cut_short and main.is_shell and tried.trial.needs in ("network", "variable", "mount")
         is_held_up &= not made_up.count_in(start)
-        forced = shell_scripts.going_on(start, main, unexplained.script_of(main, seen)) if is_held_up else None
+        forced = shell_scripts.going_on(start, main, unexplained.script_of(main, seen), setting) if is_held_up else None
         if tried.trial.outcome != "ran":
             disk_space.refuse_full_disk(session.container)
     if session.activity.setuid and start.traced:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from imgkit.facts import error_causes, tracebacks
-from imgkit.facts.error_causes import FAULT
+from imgkit.facts.error_causes import FAULT, Setting
 from imgkit.guest.probe import wrappers
 from imgkit.guest.probe.programs import Program
 from imgkit.verify.trial import unexplained
@@ -26,12 +26,13 @@ _CHANGES = {
 _BRINGS = re.compile(
     r"\b(install|uv sync|download\w*|clone|setup|bootstrap|unzip|tar -?\w*x|chmod \S*x)\b| -delete|\| *sh\b"
 )
+_FOLDER = re.compile(r"""(?:=|:-|> ?)["']?(/(?!dev|proc|sys|etc|run|tmp)\w[\w/-]*)""")
 _NOT_FOUND = re.compile(r"(\S+): (?:line )?\d+: ([\w.+-]+): (?:command )?not found")
 _ONLY_TELLS = re.compile(r"tput|clear|figlet|column|hostname|logger|lsb_release|free|uptime|nproc|ps|git|mail|break")
 
 
-def going_on(start: Start, shell: Program, script: str) -> Start | None:
-    """A start of the script in which no failure ends it. It needs no entrypoint."""
+def going_on(start: Start, shell: Program, script: str, setting: Setting) -> Start | None:
+    """A start of the script in which no failure ends it, and its folders exist. It needs no entrypoint."""
     letters, operands = wrappers.shell_operands(shell.argv[1:])
     if not script or script.startswith(_GOES_ON) or _BRINGS.search(script):
         return None
@@ -40,7 +41,10 @@ def going_on(start: Start, shell: Program, script: str) -> Start | None:
     if "c" in letters and not re.search(r"[][]|\b(test|if|command|which)\b|\|\|", script):
         script = script.replace(" && ", "; ")
     named = operands[1:] if "c" in letters else operands
-    return replace(start, args=(shell.argv[0], "-c", _GOES_ON + script, *named))
+    folders = {error_causes.mount_of(f"{each}/", setting) for each in _FOLDER.findall(script)}
+    taken = {"", "/", *setting.volumes, *start.settings.tmpfs}
+    settings = replace(start.settings, tmpfs=(*start.settings.tmpfs, *sorted(folders - taken)))
+    return replace(start, args=(shell.argv[0], "-c", _GOES_ON + script, *named), settings=settings)
 
 
 def absent_programs(seen: Observed) -> Iterator[Death]:

@@ -6,23 +6,20 @@ import argparse
 import contextlib
 import functools
 import inspect
-import io
 import itertools
-import re
 import shutil
 import sys
 import traceback
 from typing import Any, AsyncIterator, Callable, Iterator
 
-from ..read.data_files import MODEL_SUFFIX
 from . import (
     callbacks,
     choices,
     command_lines,
     deployment,
-    files,
     frameworks,
     libraries,
+    loading,
     own_code,
     placeholder,
     programs,
@@ -48,8 +45,6 @@ from .placeholder import (
     unknowns_in,
 )
 
-_LOADS = re.compile(r"load|load_\w+|read_\w+|from_(pretrained|file)|InferenceSession|readNet\w*")
-_MODEL = re.compile(rf"({MODEL_SUFFIX}|\.(model|mmdb)|model\w*\.(txt|bin|json))$")
 _MOST_ITEMS = 100
 _numbers = itertools.count()
 
@@ -89,13 +84,22 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
         return functools.partial(deployment.exists, functools.partial(function, *given, **named), (*given, owner)[0])
     if instead := command_lines.instead_of(function, given) or _instead_of_joblib(function, given):
         return instead
-    if not is_own and _loads_a_file_of_the_image(function, name, (*given, *named.values())):
-        return functools.partial(_load, function, given, named)
+    if not is_own and (
+        instead := loading.instead_of(function, name, given, named) or frameworks.instead_of(owner, name)
+    ):
+        return instead
     return functools.partial(function, *given, **named)
 
 
 def item(table: Any, key: Any) -> Any:
     return table[key_in(table, key)]
+
+
+def field(table: Any, key: str) -> Any:
+    """Gives the table of `table["key"]`, if that has the key."""
+    if type(table) is dict and key not in table:
+        raise loading.absence_of(table, key)
+    return table
 
 
 def divided(left: Any, right: Any) -> Any:
@@ -253,23 +257,3 @@ class Entered:
             elif not isinstance(error, Undecided) and not runtime.is_of_the_network(error):
                 raise
             self._context = UNKNOWN
-
-
-def _loads_a_file_of_the_image(function: Any, name: str, arguments: tuple[Any, ...]) -> bool:
-    path = next((each.name if type(each) is io.BufferedReader else each for each in arguments), None)
-    is_made_of_it = isinstance(function, type) and not own_code.is_own_class(function)
-    is_of_a_model = is_made_of_it and files.is_path(path) and _MODEL.search(str(path))
-    return bool(_LOADS.fullmatch(name) or is_of_a_model) and files.came_with_the_image(path)
-
-
-def _load(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
-    """All that it gets is the image's, so an error needs no known wording."""
-    options = "" if "CPU" in str(named) else named  # it falls back
-    try:
-        return function(*given, **named)
-    except Exception as error:
-        if (not isinstance(error, OSError) or "signature not found" in str(error)) and not runtime.OF_A_DEVICE.search(
-            f"{error} {options}"
-        ):
-            runtime.mark_sure(error, is_of_a_file=True)
-        raise

@@ -103,10 +103,13 @@ def call(handler: Callable[[], object]) -> None:
 
 def call_again() -> None:
     """The handlers take turns, so that each has had its likeliest answers when the time is up."""
+    global _answers
     end, waiting = time.monotonic() + _SECONDS, [_each_way(each) for each in _open]
+    _open.clear()
     for calls in waiting:
         if time.monotonic() < end and next(calls, False):
             waiting.append(calls)
+    _answers = None
 
 
 def _each_way(handler: Callable[[], object]) -> Iterator[bool]:

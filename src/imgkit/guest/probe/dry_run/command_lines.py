@@ -13,7 +13,7 @@ from typing import Any, Callable, Iterable, Sequence
 from . import callbacks, deployment, files, own_code, report, runtime, watchdog
 from .placeholder import UNKNOWN, named
 
-_MOST_SUBCOMMANDS = 6
+_MOST_SUBCOMMANDS = 12
 # A word that is no path, address or device.
 _WORD = re.compile(r"(?i)(?!cuda|gpu|npu|nccl|localhost|auto)[a-z][\w,-]*")
 _COUNTS_WORKERS = re.compile(r"--(\w+[-_])?(workers|jobs|proc\w*|threads|concurrency)")
@@ -147,4 +147,4 @@ def value_of(default: Any, options: Sequence[str], convert: Any = None) -> Any:
     )
     if default is None and not is_place and "".join(options).startswith("-"):
         return deployment.missed("".join(options), None)
-    return default if isinstance(default, (bool, enum.Enum)) or (is_word and not is_place) else UNKNOWN
+    return default if isinstance(default, (bool, enum.Enum)) or (is_word and not is_place) else deployment.like(default)

@@ -19,6 +19,7 @@ _MADE_UP = {
 }
 # A deployment changes the host in such an address, and leaves the driver.
 _NAMES_A_DRIVER = re.compile(r"(postgresql|mysql|mariadb|mssql|oracle)(\+\w+)?://")
+_NAMES_A_STORE = re.compile(r"(s3|gs|gcs|az|abfs|rediss?|mongodb)://")
 # These name a part of the system, or of the application, whatever their values look like.
 OF_THE_SYSTEM = re.compile(r"(?<![A-Z])(TZ|(TIME)?ZONE|LOCALE|BIN|BINARY|BACKEND|CLASS|FONT)$")
 NAMES_WORK = re.compile(r"(?i)job|task|command|action|step|stage|pipeline|report")
@@ -42,8 +43,13 @@ def optional(key: str, default: Any = None) -> Any:
     if key in os.environ:
         return _get(key)
     if is_unknown(default) or _is_likely_set(key, default):
-        return UNKNOWN
+        return like(default)
     return missed(key, default) if default is None or default == "" else default
+
+
+def like(default: Any) -> Any:
+    """What a deployment puts in the place of a default. An address keeps its kind."""
+    return placeholder.Unknown(default) if type(default) is str and _NAMES_A_STORE.match(default) else UNKNOWN
 
 
 def required(environment: Any, key: str) -> Any:
@@ -128,4 +134,6 @@ def _is_likely_set(key: str, default: Any) -> bool:
     is_a_name = (not text.startswith(("/", ".")) or "/bin/" in text) and "://" not in text
     is_of_the_system = text.startswith(("/usr/share/", "/usr/bin/", "/usr/lib/"))
     is_kept = is_of_the_system or _NAMES_A_DRIVER.match(text) or (is_a_name and OF_THE_SYSTEM.search(key))
-    return bool(is_path) and not (is_made_for_it or is_kept or files.came_with_the_image(default))
+    return bool(is_path) and not (
+        is_made_for_it or is_kept or files.came_with_the_image(re.sub("^sqlite:///", "", text))
+    )

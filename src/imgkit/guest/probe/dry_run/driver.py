@@ -27,6 +27,7 @@ from . import (
     calls,
     choices,
     command_lines,
+    coverage,
     deployment,
     frameworks,
     libraries,
@@ -39,6 +40,7 @@ from . import (
     runtime,
     samples,
     stand_ins,
+    templates,
     views,
     watchdog,
     workers,
@@ -46,9 +48,11 @@ from . import (
 )
 from .placeholder import UNKNOWN, Unknown, is_own_caller, named, own
 from .rewrite import rewritten
-from .syntax import CALLS, FRAMEWORKS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN
+from .syntax import CALLS, COVERAGE, FRAMEWORKS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN
 
-_OF_A_ROUTE = re.compile(r"'(/|(get|post|put|patch|route|api_route|api_view|websocket)')")
+_OF_A_ROUTE = re.compile(
+    r"'(/|(get|post|put|patch|delete|route|api_route|api_view|websocket|middleware|after\w*_request)')"
+)
 _OF_A_TASK = re.compile(r"task'|'actor'")
 _OF_A_WORKER = re.compile(r"(^|[ /])(worker|dramatiq|huey_consumer)\b(?!s)")
 _UNGUARDED = (
@@ -95,8 +99,9 @@ def main() -> None:
             find()
     with contextlib.suppress(BaseException):
         _serve(plan["command"])
-    with contextlib.suppress(BaseException):
-        watchdog.settle()
+    for last in (templates.check, watchdog.settle):
+        with contextlib.suppress(BaseException):
+            last()
     os._exit(0)
 
 
@@ -151,7 +156,7 @@ def _intercept() -> None:
         return prepare(name)
 
     vars(builtins).update({RUNTIME: runtime, CALLS: calls, PLACEHOLDER: placeholder, OWN_CODE: own_code})
-    vars(builtins).update({STANDING_IN: stand_ins, FRAMEWORKS: frameworks})
+    vars(builtins).update({STANDING_IN: stand_ins, FRAMEWORKS: frameworks, COVERAGE: coverage})
     for holder, name, value in (
         (SourceFileLoader, "get_code", rewritten_code),
         (argparse.ArgumentParser, "parse_args", arguments),
@@ -181,6 +186,7 @@ def _enter(kind: str, subject: str) -> None:
             _made.append(application())
     for application in frameworks.instances("celery", "Celery") if command_lines.is_named("worker") else ():
         application.loader.import_default_modules()
+        workers.has_imported = True
 
 
 def _serve(command: str) -> None:
@@ -200,12 +206,14 @@ def _serve(command: str) -> None:
             _made.append(context)  # or it would be left before the handlers run
             state = finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
             parameters.of_requests["state"] = command_lines.Namespace(**state if type(state) is dict else {})
-        for marks, function in list(_in_use(command)):
-            report.send(f"{report.CALLED}{function.__name__}\n" * function.__name__.isidentifier())
-            choices.call(functools.partial(_call, function, marks, command, finish))
-            for lacked in frameworks.lacks(function, marks, command):
-                _tell_of(function, lacked)
-        choices.call_again()
+        in_use = list(_in_use(command))
+        for are_deleting in (False, True):  # those may take away what the others need
+            for marks, function in (each for each in in_use if ("'delete'" in each[0]) == are_deleting):
+                report.send(f"{report.CALLED}{function.__name__}\n" * function.__name__.isidentifier())
+                choices.call(functools.partial(_call, function, marks, command, finish))
+                for lacked in frameworks.lacks(function, marks, command):
+                    _tell_of(function, lacked)
+            choices.call_again()
 
 
 def _call(function: Callable[..., Any], marks: str, command: str, finish: parameters.Finish) -> None:

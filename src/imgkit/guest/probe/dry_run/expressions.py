@@ -47,6 +47,8 @@ class Expressions(ast.NodeTransformer):
         key = getattr(holder, field)
         if isinstance(node.ctx, ast.Load) and not is_plain(node.value) and isinstance(key, (ast.Name, ast.Attribute)):
             return call_of("item", node.value, key)
+        if isinstance(node.ctx, ast.Load) and isinstance(key, ast.Constant) and isinstance(key.value, str):
+            node.value = call_of("field", node.value, key)
         setattr(holder, field, _as_key(key, node.value, "key_in" if isinstance(node.ctx, ast.Load) else "key_for"))
         return node
 

@@ -9,6 +9,9 @@ from pathlib import PurePath
 
 _BEGAN = time.time()
 _written: set[str] = set()
+# The file that was last opened for reading, and each SQLite database that was opened.
+last_read = ""
+databases: list[str] = []
 
 
 def is_path(value: object) -> bool:
@@ -16,8 +19,12 @@ def is_path(value: object) -> bool:
     return issubclass(type(value), (str, PurePath))
 
 
-def note_written(path: str | os.PathLike[str]) -> None:
-    _written.add(os.path.abspath(path))
+def note_opened(path: str | os.PathLike[str], flags: int) -> None:
+    global last_read
+    if flags & (os.O_WRONLY | os.O_RDWR):
+        _written.add(os.path.abspath(path))
+    else:
+        last_read = os.fspath(path)
 
 
 def came_with_the_image(path: object) -> bool:

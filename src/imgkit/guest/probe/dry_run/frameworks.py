@@ -14,7 +14,7 @@ import sys
 from importlib.util import find_spec
 from typing import Any, AsyncIterator, Callable, Iterator
 
-from .placeholder import WORD, is_unknown, unknowns_in
+from .placeholder import WORD, Unknown, is_unknown, unknowns_in
 
 _READ_BY_DJANGO = ("DEBUG", "LOGGING", "DATABASES", "LANGUAGE_CODE")
 _NO_WEBSOCKETS = "uvicorn has no WebSocket library, so it answers 404 there. Install websockets or wsproto."
@@ -22,15 +22,17 @@ _NO_ASYNC = "Flask cannot call an async view without asgiref. Install flask[asyn
 
 
 def instances(module: str, name: str) -> list[Any]:
+    """A large library has a million objects, so the answer is kept. None is asked for before the entry has run."""
+    return _kept(module, name) if hasattr(sys.modules.get(module), name) else []
+
+
+def instances_now(module: str, name: str) -> list[Any]:
     """An application that a factory has made is in no module."""
     kind = getattr(sys.modules.get(module), name, None)
-    return _instances(kind) if isinstance(kind, type) else []
+    return [each for each in gc.get_objects() if issubclass(type(each), kind)] if isinstance(kind, type) else []
 
 
-@functools.lru_cache(None)
-def _instances(kind: type) -> list[Any]:
-    """A large library has a million objects. None is asked for before the entry has run."""
-    return [each for each in gc.get_objects() if issubclass(type(each), kind)]
+_kept = functools.lru_cache(None)(instances_now)
 
 
 @contextlib.asynccontextmanager
@@ -46,8 +48,17 @@ def keywords_for(function: Any, name: str, named: dict[str, Any]) -> dict[str, A
     return {key: each for key, each in named.items() if not (is_fussy and is_unknown(each))}
 
 
-def drop_unknown_settings(module: dict[str, Any]) -> None:
+def instead_of(owner: Any, name: str) -> Callable[[], Any] | None:
+    """An empty database of SQLite's is the sample of a server's, and refuses the calls that SQLAlchemy has dropped."""
+    is_an_engine = f"{type(owner).__module__}.{type(owner).__name__}" == "sqlalchemy.engine.base.Engine"
+    if is_an_engine and name in ("connect", "begin") and owner.name != "sqlite":
+        return lambda: Unknown(importlib.import_module("sqlalchemy").create_engine("sqlite://").connect())
+    return None
+
+
+def drop_unknown_settings() -> None:
     """Called as each module ends. If it is Django's settings, some must be known for Django to start."""
+    module = sys._getframe(1).f_globals
     is_djangos = module.get("__name__") == os.environ.get("DJANGO_SETTINGS_MODULE", "")
     for name in (each for each in _READ_BY_DJANGO if is_djangos and _is_unreadable(each, module.get(each, {}))):
         del module[name]

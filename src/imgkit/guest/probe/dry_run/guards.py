@@ -83,7 +83,14 @@ def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
             is_one_of_several = each in looped and re.search(r"(Return|Break)\(", tried)
             named = [getattr(scope, "name", ""), *map(ast.dump, getattr(scope, "decorator_list", ()))]
             vars(each).update({"is_all_the_work": True} if each in filters else {})
-            vars(each)["is_probe"] = _IMPORTS.search(tried) or _OF_A_PROBE.search(" ".join(named)) or is_one_of_several
+            is_optional = _IMPORTS.search(tried) and not _loads_the_model(each)
+            vars(each)["is_probe"] = is_optional or _OF_A_PROBE.search(" ".join(named)) or is_one_of_several
+
+
+def _loads_the_model(attempt: ast.Try) -> bool:
+    """Whether any error leaves the application without its model, and is logged as an error."""
+    is_of_it = any(re.fullmatch(r"_?(model|pipeline|predictor)", each) for each in _stored(attempt.body))
+    return is_of_it and all(is_broad(each) and _called(each) & _LOGS_AN_ERROR for each in attempt.handlers)
 
 
 def _makes_data(value: ast.expr) -> bool:
@@ -266,7 +273,8 @@ def is_broad(handler: ast.ExceptHandler) -> bool:
 
 
 def _exits(node: ast.stmt) -> bool:
-    return bool(_EXITS.fullmatch(ast.dump(getattr(node, "value", None) or node, annotate_fields=False)))
+    value = getattr(node, "value", None) if isinstance(node, (ast.Expr, ast.Return)) else None
+    return bool(value and _EXITS.fullmatch(ast.dump(value, annotate_fields=False)))
 
 
 def _has_status(node: ast.AST, codes: Sequence[int]) -> bool:

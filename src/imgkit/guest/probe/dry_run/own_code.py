@@ -80,9 +80,9 @@ def handler(marks: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """`marks` is the text of its own decorators."""
 
     def note(function: Callable[..., Any]) -> Callable[..., Any]:
-        if function not in (each for _, each in handlers) and not is_disruptive(
-            " ".join([function.__name__, *re.findall(r"'/[^']*|'delete'", marks)])
-        ):
+        words = " ".join([function.__name__, *re.findall(r"'/[^']*", marks)])
+        words = re.sub("(?i)delete|clear", "", words) if "'delete'" in marks else words  # such a route is called last
+        if function not in (each for _, each in handlers) and not is_disruptive(words):
             handlers.append((marks, function))
         return function
 

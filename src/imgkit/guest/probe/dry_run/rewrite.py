@@ -9,35 +9,53 @@ import re
 from typing import Iterator, Sequence
 
 from ..module_source import HANDLER_OR_COMMAND, SERVING_METHOD, is_handler
-from . import guards, usual
+from . import coverage, guards, usual
 from .expressions import Expressions, about, is_plain, met
 from .guards import FUNCTIONS, SCOPES, own_scope
 from .stand_ins import STAND_INS
-from .syntax import FRAMEWORKS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN, call_of, expression, later, template
+from .syntax import (
+    COVERAGE,
+    FRAMEWORKS,
+    OWN_CODE,
+    PLACEHOLDER,
+    RUNTIME,
+    STANDING_IN,
+    call_of,
+    expression,
+    later,
+    template,
+)
 
 _WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
 # Without these, what follows would look in the wrong place.
 _PREPARES = re.compile(
     r"'(chdir|putenv|addsitedir|meta_path|environ)'.*Store|'(chdir|putenv|addsitedir)'|'sys'.*'path'"
 )
-_NAMES_NO_PLACE = re.compile(r"'[A-Z_]*(THREADS|DEVICES|SEED|TOKEN|KEY|SECRET|PASSWORD|UR[IL]|ENDPOINT|LEVEL|REGION)'")
+_NAMES_NO_PLACE = re.compile(
+    r"'[A-Z_]*(THREADS|DEVICES|SEED|TOKEN|KEY|SECRET|PASSWORD|UR[IL]|ENDPOINT|LEVEL|REGION"
+    r"|_NAME|_ID|HOST|PORT|ADDR|USER(NAME)?|PROJECT|BUCKET|RANK|_SIZE|_DATE|TZ)'"
+)
 _IS_REMOTE = re.compile(r"Call\(func=Attribute\(.*attr='startswith'.*='(s3|gs|https?)://'.*")
 _ASKS_FOR_DEVICE = re.compile(r"'(is_available|device_count)'")
 _CHECKS_ITS_FIELDS = re.compile(r"'(BaseModel|BaseSettings|\w*Enum)'")
-_OF_A_GROUP = re.compile("group|callback")
+_RUNS_AROUND = re.compile("group|callback|middleware|after(_app)?_request")
 
 
 def rewritten(tree: ast.Module) -> ast.Module:
     guards.mark(tree)
     usual.mark(tree)
-    last = [_attempt(template(f"{FRAMEWORKS}.drop_unknown_settings(globals())", each)) for each in tree.body[-1:]]
+    last = [_attempt(template(f"{FRAMEWORKS}.drop_unknown_settings()", each)) for each in tree.body[-1:]]
     tree.body = [*_block(tree.body, None), *last]
     return ast.fix_missing_locations(tree)
 
 
 def _block(body: Sequence[ast.stmt], leave: str | None) -> list[ast.stmt]:
     """`leave` is the statement that ends the function, and None outside one."""
-    return [_statement(each, leave) for each in body]
+    return [one for each in body for one in (*_counted(each), _statement(each, leave))]
+
+
+def _counted(node: ast.stmt) -> list[ast.stmt]:
+    return [template(f"{COVERAGE}.reach({node.lineno})", node)] if coverage.is_work(node) else []
 
 
 def _statement(node: ast.stmt, leave: str | None) -> ast.stmt:
@@ -251,7 +269,7 @@ def _function(node: ast.FunctionDef | ast.AsyncFunctionDef, members: set[str]) -
     added: list[ast.expr] = [ast.Call(expression(f"{RUNTIME}.turns_off", node), [later(each)], []) for each in kinds]
     node.body = _block(node.body, "return" if yields or node.name == "__init__" else f"return {PLACEHOLDER}.UNKNOWN")
     signature = f"def {node.name}({', '.join(each.arg for each in node.args.args)})"
-    if is_handler(node, HANDLER_OR_COMMAND) or is_handler(node, _OF_A_GROUP) or SERVING_METHOD.match(signature):
+    if is_handler(node, HANDLER_OR_COMMAND) or is_handler(node, _RUNS_AROUND) or SERVING_METHOD.match(signature):
         marks = " ".join(map(ast.dump, node.decorator_list))
         added.append(expression(f"{OWN_CODE}.handler({marks!r})", node))
     _header(node, members)

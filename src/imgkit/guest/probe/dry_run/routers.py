@@ -52,6 +52,6 @@ def is_turned_off(answer: Any) -> bool:
 
 def _router_of(handler: Callable[..., Any], marks: str) -> Any:
     names = re.findall(
-        r"Name\(id='(\w+)', ctx=Load\(\)\), attr='(?:get|post|put|patch|route|api_route|websocket)'", marks
+        r"Name\(id='(\w+)', ctx=Load\(\)\), attr='(?:get|post|put|patch|delete|route|api_route|websocket)'", marks
     )
     return getattr(handler, "__globals__", {}).get(names[0]) if names else None

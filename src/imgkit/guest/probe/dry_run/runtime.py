@@ -43,7 +43,6 @@ is_optional = False
 is_assumed = has_missed = False
 _modes = threading.local()
 _answered: list[Callable[[], Any]] = []
-_databases: list[str] = []
 _failures = 0
 
 
@@ -275,15 +274,17 @@ def _note(error: BaseException, frame: FrameType, line: int) -> None:
     if f'File "{code.co_filename}"' not in "".join(lines):
         place = traceback.format_list([(code.co_filename, line, code.co_name, None)])
         lines.insert(len(lines) - lines[::-1].index(report.HEADING), *place)
-    if _databases and re.search("unable to open database|no such table", lines[-1]):
-        tell_if_elsewhere(re.sub(r".*\bfile:|\?.*", "", _databases[-1]))
-    if _databases and re.search("unable to open database|readonly database", lines[-1]):
-        path = _databases[-1]
+    if files.databases and re.search("unable to open database|no such table", lines[-1]):
+        tell_if_elsewhere(re.sub(r".*\bfile:|\?.*", "", files.databases[-1]))
+    if files.databases and re.search("unable to open database|readonly database", lines[-1]):
+        path = files.databases[-1]
         if not os.access(folder := os.path.dirname(path), os.W_OK) and os.path.isdir(folder):
             lines[-1] = f"{lines[-1].splitlines()[0]}: Permission denied: {path!r}"
     lines[-1] = f"{lines[-1].rstrip()}{written.subject_of(lines[-1])}\n"
     if type(error).__name__ == "CalledProcessError":
         lines.append(errors_of(error) + "\n")
+        if "not a git repository" in lines[-1] and _asks_for_its_revision(str(vars(error)["cmd"])):
+            mark_sure(error)
     elif not path and (absent := written.absent_file(lines[-1])):
         path, lines[-1] = absent, _absence_of(absent)
     path = os.path.abspath(os.fsdecode(path)) if isinstance(path, (str, bytes, os.PathLike)) else ""
@@ -292,6 +293,12 @@ def _note(error: BaseException, frame: FrameType, line: int) -> None:
         return
     if is_sure or WORD not in lines[-1]:  # a sample may have been kept in some object
         report.tell(code, line, "".join(lines), path, is_sure)
+
+
+def _asks_for_its_revision(command: str) -> bool:
+    """In the folder of its own code, which no checkout is mounted over."""
+    is_there = os.getcwd() != "/" and any(each.startswith(os.getcwd() + "/") for each in own)
+    return is_there and bool(re.search(r"git\W+(rev-parse|describe)", command)) and "chdir" not in written.used
 
 
 def _is_absent_package(error: BaseException) -> bool:
@@ -304,7 +311,10 @@ def _is_absent_package(error: BaseException) -> bool:
 def errors_of(failure: BaseException) -> str:
     """What the program of a CalledProcessError printed."""
     said = getattr(failure, "stderr", None) or os.pread(errors, _STDERR_BYTES, 0)
-    return os.fsdecode(said[-_STDERR_BYTES:]).strip()
+    lines = os.fsdecode(said[-_STDERR_BYTES:]).strip().splitlines()
+    # In a pipeline, one program may refuse the sample while another is absent.
+    absent = [each for each in lines if WORD not in each and re.match(r"\S*sh: .*: (command )?not found$", each)]
+    return "\n".join(absent or lines)
 
 
 def tell_if_elsewhere(path: str) -> None:
@@ -329,10 +339,10 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "subprocess.Popen":  # so that what is there after it has failed is its own
         os.ftruncate(errors, 0)
         os.lseek(errors, 0, os.SEEK_SET)
-    if event == "open" and isinstance(arguments[0], (str, os.PathLike)) and arguments[2] & (os.O_WRONLY | os.O_RDWR):
-        files.note_written(arguments[0])
-    elif event == "sqlite3.connect" and isinstance(arguments[0], (str, os.PathLike)):
-        _databases.append(os.path.abspath(arguments[0]))
+    if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
+        files.note_opened(arguments[0], arguments[2])
+    elif event == "sqlite3.connect" and isinstance(arguments[0], (str, os.PathLike)) and arguments[0] != ":memory:":
+        files.databases.append(os.path.abspath(arguments[0]))
     elif event in ("os.remove", "shutil.rmtree") and any(
         frame.f_code.co_filename in own for frame in (sys._getframe(1), sys._getframe(2))
     ):

@@ -9,6 +9,7 @@ import sys
 import traceback
 from typing import Any
 
+from ..read.data_files import WRITES
 from . import files, own_code, report, runtime
 from .callbacks import Given, Named
 from .placeholder import unknowns_in
@@ -32,6 +33,8 @@ STAND_INS = {
     "to_feather": ("pandas", f"{_FRAME}.to_feather('/tmp/a.feather')"),
     "to_excel": ("pandas", f"{_FRAME}.to_excel('/tmp/a.xlsx')"),
     "to_markdown": ("pandas", f"{_FRAME}.to_markdown()"),
+    "to_pandas": ("polars", "import polars; polars.DataFrame({'a': [1]}).to_pandas()"),
+    "open_mfdataset": ("xarray", "import dask"),
     "to_netcdf": ("xarray", "import xarray; xarray.Dataset().to_netcdf('/tmp/a.nc')"),
     **dict.fromkeys(("df", "fetchdf", "fetch_df"), ("duckdb", "import duckdb; duckdb.sql('select 1').df()")),
     **dict.fromkeys(("pl", "arrow", "fetch_arrow_table"), ("duckdb", "import pyarrow")),
@@ -46,6 +49,17 @@ STAND_INS = {
     "verify": ("passlib.handlers.bcrypt", _BCRYPT),
 }
 _RUNS_A_SCRIPT = re.compile(r"(\S*/)?((ba)?sh|python[\d.]*|Rscript|node|perl) \S+\.(sh|py|R|js|pl)")
+_OTHER_DRIVERS = {
+    "psycopg",
+    "psycopg2",
+    "asyncpg",
+    "pymysql",
+    "MySQLdb",
+    "pyodbc",
+    "duckdb",
+    "kafka",
+    "confluent_kafka",
+}
 _WITH_SUCH_METHODS = {"polars", "datasets", "pyspark", "dask"}
 
 
@@ -69,6 +83,8 @@ def check(function: Any, name: str, given: Given, named: Named) -> None:
         listed = wanted if type(wanted) in (list, tuple) and not unknowns_in(wanted) else ()
         if listed and not sys.modules["jwt.algorithms"].has_crypto and not any(each[:2] == "HS" for each in listed):
             _tell(f"ImportError: PyJWT refuses every {listed[0]} token without cryptography. Install pyjwt[crypto].")
+    elif name == "commit" and (path := _unwritable_database()):
+        _tell(f"sqlite3.OperationalError: attempt to write a readonly database: Permission denied: {path!r}", path)
     elif (package, name) == ("kafka", "KafkaProducer"):
         codec = named.get("compression_type")
         if type(codec) is str and not getattr(sys.modules["kafka.codec"], f"has_{codec}", lambda: True)():
@@ -79,15 +95,25 @@ def _is_verified(options: Any) -> bool:
     return options is None or (type(options) is dict and options.get("verify_signature", True) is True)
 
 
-def _tell(error: str) -> None:
+def _unwritable_database() -> str:
+    """One that came with the image, if the application has opened no other of any kind."""
+    path = "".join(set(files.databases))
+    is_the_only = files.came_with_the_image(path) and not _OTHER_DRIVERS & sys.modules.keys()
+    is_writable = os.access(path, os.W_OK) and os.access(os.path.dirname(path), os.W_OK)
+    return path if is_the_only and not is_writable and any(WRITES.search(each[2]) for each in own_code.lines()) else ""
+
+
+def _tell(error: str, path: str = "") -> None:
     if runtime.errors_count(TypeError()):
-        frame = sys._getframe(3)
-        report.tell_in_words(frame.f_code, frame.f_lineno, error)
+        code, line = sys._getframe(3).f_code, sys._getframe(3).f_lineno
+        report.tell(code, line, report.in_words(code, line, error), path, is_sure=True)
 
 
 def run(method: str) -> None:
     module, code = STAND_INS[method]
-    if module in sys.modules and not (method.startswith("to_") and _WITH_SUCH_METHODS & sys.modules.keys()):
+    if module in sys.modules and not (
+        method.startswith("to_") and (_WITH_SUCH_METHODS - {module}) & sys.modules.keys()
+    ):
         try:
             exec(code, {})
         except Exception as error:

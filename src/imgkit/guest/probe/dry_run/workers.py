@@ -6,7 +6,7 @@ import re
 import sys
 from importlib.util import find_spec
 
-from . import command_lines, frameworks, own_code, report, written
+from . import command_lines, own_code, report, written
 
 _CHOOSES_A_PACKAGE = re.compile(
     r"\b(?:gunicorn|uvicorn|celery)\b.*? (?:-k ?|-P ?|--(?:worker-class|pool|loop|http)[ =])"
@@ -14,7 +14,10 @@ _CHOOSES_A_PACKAGE = re.compile(
 )
 _DEFINES_A_TASK = re.compile(r"@(\w+\.task|shared_task)\b")
 _UNREGISTERED = "LookupError: the worker imports none of the tasks. Name their module in Celery's `include`."
-_FINDS_TASKS = re.compile(r"autodiscover_tasks|config_from_\w+|import_modules?|on_after_\w+|\w+_init")
+_FINDS_TASKS = re.compile(r"config_from_\w+|import_modules?|on_after_\w+|\w+_init")
+
+# Whether Celery has imported what it was told to, or to look for.
+has_imported = False
 
 
 def check() -> None:
@@ -23,8 +26,7 @@ def check() -> None:
             sys.argv[0], f"ModuleNotFoundError: No module named {name!r}, which the command's options choose"
         )
     is_a_worker = command_lines.is_named("worker") and not re.search(r" (-I|--include|--config)", command_lines.command)
-    has_loaded = sys.argv[0].partition(":")[0] in sys.modules
-    if is_a_worker and has_loaded and frameworks.instances("celery", "Celery"):
+    if is_a_worker and has_imported:
         _check_tasks()
 
 
@@ -32,5 +34,12 @@ def _check_tasks() -> None:
     tasks = [(path, number) for path, number, line in own_code.lines() if _DEFINES_A_TASK.match(line)]
     imported = {getattr(each, "__file__", "") for each in list(sys.modules.values())}
     is_told = any(map(_FINDS_TASKS.fullmatch, written.used)) or any(map(written.is_defined, ("include", "imports")))
+    is_told |= "autodiscover_tasks" in written.used and not _has_looked_for_tasks()
     if tasks and not is_told and not any(path in imported for path, _ in tasks):
         report.tell_of_a_file(tasks[0][0], _UNREGISTERED, tasks[0][1])
+
+
+def _has_looked_for_tasks() -> bool:
+    """In packages that the code names itself."""
+    lines = [line for _, _, line in own_code.lines() if "autodiscover_tasks" in line]
+    return all(re.match(r"""\w+\.autodiscover_tasks\(\[["'\w., ]+["']\]\)""", each) for each in lines)

@@ -36,6 +36,8 @@ _PLAIN_BASES = ("builtins", "abc", "typing", "pydantic", "pydantic_settings")
 # The names that it reads, and the whole numbers that it has given to a library.
 used: set[str] = set()
 sizes: set[int] = set()
+# The keys that it assigns to in any table.
+stored_keys: set[object] = set()
 _defined: set[str] = set()
 _last = threading.local()
 
@@ -43,6 +45,8 @@ _last = threading.local()
 def note_module(tree: ast.Module) -> None:
     """Every name that it may define, in whatever way."""
     for node in ast.walk(tree):
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+            stored_keys.update(each.value for each in ast.walk(node.slice) if isinstance(each, ast.Constant))
         if not isinstance(getattr(node, "ctx", None), ast.Load):
             texts = (each for _, value in ast.iter_fields(node) for each in (value if type(value) is list else [value]))
             _defined.update(each.partition(".")[0] for each in texts if type(each) is str)
@@ -50,8 +54,8 @@ def note_module(tree: ast.Module) -> None:
             used.add(getattr(node, "id", getattr(node, "attr", "")))
 
 
-def is_defined(name: object) -> bool:
-    return name in _defined
+def is_defined(name: str) -> bool:
+    return name.partition(".")[0] in _defined
 
 
 def note_call(arguments: Iterable[Any]) -> None:
@@ -104,7 +108,9 @@ def subject_of(said: str) -> str:
 
 
 def is_defined_nowhere(error: BaseException, is_called: bool) -> bool:
-    """Whether it uses a name, or a member of its own class, that none of its code defines."""
+    """Whether it uses a name, a filter or a member of its own class that none of its code defines."""
+    if lacked := re.match(r"No filter named '(\w+)'", str(error)):  # in a template
+        return lacked[1] not in _defined
     named = re.fullmatch(r"name '(\w\w+)' is not defined|'\w+' object has no attribute '([a-zA-Z]\w+)'", str(error))
     if not named or (named[1] or named[2]) in _defined:
         return False

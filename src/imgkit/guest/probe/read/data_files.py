@@ -11,12 +11,12 @@ from ..view import View
 
 # A pointer is three lines, and only the digits of the size vary in number.
 POINTER_SIZES = range(120, 141)
-_START = "version https://git-lfs.github.com/spec/"
+LFS_POINTER = "version https://git-lfs.github.com/spec/"
 _USUAL = ("/app", "/model", "/models", "/opt/ml/model")
 MODEL_SUFFIX = r"\.(?:pkl|pickle|joblib|onnx|pth?|safetensors|gguf|ckpt|h5|keras|tflite|cbm|ubj|engine)\b"
 _NOT_THE_APPLICATIONS = (*NOT_THE_IMAGE, "/usr", "/lib", "/var/lib", "/opt/conda", "/opt/venv", "/opt/rocm")
 _NOT_THE_MODEL = re.compile(r"(?i)-packages|test|example|sample|fixture|demo|default|fallback|dummy|tiny")
-_WRITES = re.compile(r"(?i)\binsert\s+(or \w+ )?into\b|\bupdate \w+ set\b|\bdelete from\b|session\.add\(")
+WRITES = re.compile(r"(?i)\binsert\s+(or \w+ )?into\b|\bupdate \w+ set\b|\bdelete from\b|session\.add\(")
 
 
 class Pointer(NamedTuple):
@@ -66,7 +66,7 @@ def written_databases(view: View) -> list[Database]:
         texts = ((each, view.files.text(each)) for each in _sources(paths))
         # A script that fills it during the build has no route, and a variable may name another file.
         writers = [
-            each for each, text in texts if name in text and _WRITES.search(text) and re.search(r"(?m)^@\w+\.", text)
+            each for each, text in texts if name in text and WRITES.search(text) and re.search(r"(?m)^@\w+\.", text)
         ]
         writers = [
             each for each in writers if not re.search(rf"(environ|getenv).*{re.escape(name)}", view.files.text(each))
@@ -95,7 +95,10 @@ def _paths(view: View) -> set[str]:
 def _is_pointer(view: View, path: str) -> bool:
     status = view.files.status(path)
     return bool(
-        status and status.type == "file" and status.size in POINTER_SIZES and view.files.text(path).startswith(_START)
+        status
+        and status.type == "file"
+        and status.size in POINTER_SIZES
+        and view.files.text(path).startswith(LFS_POINTER)
     )
 
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import glob
 import itertools
 import json
 import os
 import re
 import sys
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from .. import process
+from ..dry_run.coverage import REACHED, work_in
 from ..dry_run.deployment import REFUSED
 from ..dry_run.libraries import BEGUN, ENDED
 from ..dry_run.report import CALLED, MARK
@@ -53,11 +56,19 @@ class Failure(NamedTuple):
     given: str = ""
 
 
+class Statement(NamedTuple):
+    path: str
+    line: int
+    function: str
+    is_reached: bool
+
+
 class Findings(NamedTuple):
     """`called` are the names of the handlers. With none, only the entry ran."""
 
     failures: tuple[Failure, ...]
     called: tuple[str, ...]
+    statements: tuple[Statement, ...]
 
 
 class Plan(NamedTuple):
@@ -106,7 +117,15 @@ def gather(fields: Sequence[Any], timeout: float) -> Findings | None:
             failure = Failure(function, place, said[-20_000:], path, _filled(named), bool(is_sure), is_open, given)
             found.setdefault((place, said[-200:], is_sure), failure)
     called = dict.fromkeys(re.findall(f"{CALLED}(.*)\n", output))
-    return Findings(tuple(found.values())[:_MOST_FAILURES], tuple(called))
+    statements = _statements(sorted(read), set(re.findall(f"{REACHED}(.*)\n", output)), files.text)
+    return Findings(tuple(found.values())[:_MOST_FAILURES], tuple(called), tuple(statements))
+
+
+def _statements(paths: Sequence[str], reached: set[str], read: Callable[[str], str]) -> Iterator[Statement]:
+    for path in (each for each in paths if "_pb2" not in each):
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+            work = work_in(ast.parse(read(path)))
+            yield from (Statement(path, line, function, f"{line} {path}" in reached) for line, function in work)
 
 
 def _with_their_packages(files: Sequence[str]) -> tuple[str, ...]:
