@@ -289,6 +289,6 @@ def test_a_group_of_settings_that_hydra_lacks_is_no_mount():
 
 
 def test_what_a_shell_says_next_is_no_part_of_a_traceback():
-    lines = ["Traceback (most recent call last):", '  File "/app/main.py", line 1', "ConnectionRefusedError: no"]
+    lines = ["Traceback (most recent call last):", '  File "/app/main.py", line 1', "OSError: Connection refused"]
     found = tracebacks.entries([*lines, "bash: line 5: zstd: command not found"])
     assert [explain(each, SETTING).need for each in found] == ["network", None]

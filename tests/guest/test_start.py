@@ -81,6 +81,7 @@ fi
         (script(f"set -e\nA=`echo a b`\nB=${{C:-two more words}}\n{PASSES}"), ["/start"]),
         (script(f"set -e\nmapfile -t A < /etc/passwd\ndisown -a\n{PASSES}", shell="bash"), ["/start"]),
         (script(f"set -e\n. /log.sh\nlog up\n{PASSES}") | {"/log.sh": "log() { :; }\n"}, ["/start"]),
+        (script(f'set -e\n. "$(dirname "$0")/log.sh"\nlog up\n{PASSES}') | {"/log.sh": "log() { :; }\n"}, ["/start"]),
         (script(f"cat <<END\nit's up\nEND\n{PASSES}"), ["/start"]),
         (script(NVIDIA_LIKE, shell="bash"), ["/start"]),
     ],

@@ -1060,7 +1060,7 @@ def test_a_pass_says_what_was_not_reached(project, python):
     project.recipe(
         name=(name := unique()), base=python, files={"main.py": main}, steps=steps, cmd=["python3", "/app/main.py"]
     )
-    assert "dry run: did not reach export (/app/main.py, line 4)\n" in project.run("build", name).stdout
+    assert "dry run: did not reach export (/app/main.py, line 4)\n" in project.run("build", name).out
 
 
 def test_a_commit_needs_a_database_that_its_user_can_write(project, python):
@@ -1069,3 +1069,29 @@ def test_a_commit_needs_a_database_that_its_user_can_write(project, python):
     steps = [{"run": """python3 -c "import sqlite3; sqlite3.connect('/app/a.db').execute('create table a (b)')" """}]
     tried = [trial_of(project, python, {"main.py": main}, ["python3", "main.py"], steps, user=each) for each in "10"]
     assert [each.outcome for each in tried] == ["failed", "incomplete"]
+
+
+@pytest.mark.parametrize("has_query", [True, False])
+def test_a_packages_own_file_is_needed_past_a_refusal(tmp_path, monkeypatch, has_query):
+    (package := tmp_path / "ledger").mkdir()
+    (package / "__init__.py").write_text("def query(name): return open(f'{__path__[0]}/{name}.sql').read()")
+    (package / ("daily.sql" if has_query else "weekly.sql")).write_text("select 1")
+    source = "import os, ledger\nif not os.getenv('DATABASE_URL'): raise SystemExit(1)\nledger.query('daily')"
+    assert ("daily.sql" in error_of(tmp_path, monkeypatch, source, more=[package / "__init__.py"])) != has_query
+
+
+@pytest.mark.parametrize("name", ["group_list.html", "groups.html"])
+def test_a_generic_view_needs_the_template_that_is_named_after_its_model(found, tmp_path, name):
+    (tmp_path / "auth").mkdir()
+    (tmp_path / "auth" / name).write_text("{{ object_list }}")
+    source = """
+import django.conf, django.urls, django.views.generic
+engine = {'BACKEND': 'django.template.backends.django.DjangoTemplates', 'DIRS': ['.']}
+parts = ['django.contrib.auth', 'django.contrib.contenttypes']
+django.conf.settings.configure(ROOT_URLCONF='main', TEMPLATES=[engine], INSTALLED_APPS=parts)
+app = django.setup()
+class Groups(django.views.generic.ListView):
+    model = django.apps.apps.get_model('auth.Group')
+urlpatterns = [django.urls.path('', Groups.as_view())]
+"""
+    assert ("auth/group_list.html" in found(source, ("django",))) == (name == "groups.html")

@@ -470,6 +470,27 @@ def test_a_script_is_made_to_go_on_with_the_folders_that_it_writes_to(python, pr
     assert trial.outcome == outcome, trial
 
 
+@pytest.mark.parametrize(("names", "outcome"), [("", "failed"), ("'$UPSTREAM'", "incomplete")])
+def test_a_template_for_nginx_must_keep_its_own_variables(project, python, names, outcome):
+    mounts = [f"{project.write('a.conf', 'proxy_set_header Host $host;')}:/a.conf"]
+    script = f': "${{UPSTREAM:?}}"; envsubst {names} < /a.conf > /tmp/a.conf; exec nginx'
+    tools = project.write("bin/envsubst", "#!/bin/sh\ncat").parent
+    (tools / "envsubst").chmod(0o755)
+    (tools / "nginx").write_text("#!/bin/sh\n")
+    (tools / "nginx").chmod(0o755)
+    assert api.try_image(python, shell(script), mounts=[*mounts, f"{tools}:/usr/local/sbin"]).outcome == outcome
+
+
+def test_a_script_may_hide_that_it_wants_a_variable(python):
+    trial = api.try_image(python, ["bash", "-c", 'set -e; (: "${DB_HOST:?}") 2>/dev/null; echo up'])
+    assert (trial.outcome, trial.subject) == ("incomplete", "DB_HOST")
+
+
+@pytest.mark.parametrize(("folder", "outcome"), [("/data/intake", "incomplete"), ("/intake", "failed")])
+def test_a_folder_for_data_that_a_user_cannot_make_is_a_mount(python, folder, outcome):
+    assert api.try_image(python, code(f"import os; os.makedirs({folder!r})"), uid=10001).outcome == outcome
+
+
 @pytest.mark.slow
 def test_an_r_script_needs_the_packages_past_its_check_of_arguments(project, debian):
     def outcome(package):

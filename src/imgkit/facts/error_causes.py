@@ -139,8 +139,8 @@ _OF_A_SYSTEM = re.compile(r"/etc/(ssl|pki|fonts|passwd|group|protocols|services|
 _FOR_DATA = re.compile(r"(?i)/\.?(models?|weights|checkpoints?|ckpts?|datasets?|secrets?)(?=/|$)")
 _CODE, _SETTINGS_SUFFIX = r"\.(py|sh)$", r"\.(?:ya?ml|json|toml|ini|cfg|conf)\b"
 _FOR_SETTINGS = re.compile(rf"/conf(igs?)?(?=/[^/]+{_SETTINGS_SUFFIX})")
-# A job's results would be lost with its container, if it made such a folder itself.
-_FOR_OUTPUT = re.compile(r"/(out|outputs?|results?|artifacts|exports?|checkpoints|reports|shared)")
+# Its data or its results would be lost with its container, if it made such a folder itself.
+_FOR_OUTPUT = re.compile(r"/(data|out|outputs?|results?|artifacts|exports?|checkpoints|reports|shared)")
 _WEIGHTS = (".gguf", ".safetensors")
 # A line that a program logged on its way, and did not end on.
 _ASIDE = re.compile(r"(?i)^.{0,60}\b(\w*warning|warn|info|debug|notice)\b|^\W?[IW]\d{4} |^\S+ [IW] ")

@@ -111,10 +111,11 @@ def shell_operands(arguments: Sequence[str]) -> tuple[str, list[str]]:
     return letters, rest
 
 
-def sourced(text: str) -> list[str]:
-    """The files that a script reads in by an absolute path."""
+def sourced(text: str, folder: str) -> list[str]:
+    """The files that a script in `folder` reads in. A folder that it works out is taken to be its own."""
     named = (step.words[1] for step in steps_of(text) if step.words[0] in (".", "source") and step.words[1:])
-    return [path for path in named if path.startswith("/")]
+    paths = (re.sub(r"^\$\{?\w+\}?(?=/)", lambda _: folder, each) for each in named)
+    return [path for path in paths if path.startswith("/")]
 
 
 def launches(

@@ -15,6 +15,8 @@ _ADVICE = {
     ),
     r"(?s)/cv2/.*lib(GL|xcb|glib|gthread)": "Install opencv-python-headless in place of opencv-python.",
     r"Missing staticfiles manifest": "Run `manage.py collectstatic` in a step.",
+    r"libgomp\.so": "Install libgomp1.",
+    r"requires gevent": "Install gevent.",
     r"no pq wrapper available": "Install libpq5, or psycopg[binary].",
     r"__call__\(\) missing 1 required positional argument: 'send'": (
         "That is an ASGI application under a WSGI server. Start it with uvicorn, or give gunicorn uvicorn's worker."

@@ -64,7 +64,7 @@ def setting_of(image: Image, known: Platforms, env: Mapping[str, str], mounts: S
 def diagnose(seen: Observed) -> Trial:
     """Evidence that the image is at fault wins, then the command's own death, then that of a child that it needs."""
     deaths = [_on_gpu(each, seen.on_gpu) for each in (*_own_death(seen), *lost_children(seen), *_errors(seen))]
-    deaths += (*_others(seen), *shell_scripts.absent_programs(seen))
+    deaths += (*_others(seen), *shell_scripts.absent_programs(seen), *shell_scripts.blanked_variables(seen))
     deaths.sort(key=lambda each: each.cause != FAULT)
     trial = _alive(seen)
     if deaths and not (deaths[0].cause and deaths[0].cause.need and _is_served(seen)):

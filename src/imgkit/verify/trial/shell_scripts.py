@@ -27,6 +27,8 @@ _BRINGS = re.compile(
     r"\b(install|uv sync|download\w*|clone|setup|bootstrap|unzip|tar -?\w*x|chmod \S*x)\b| -delete|\| *sh\b"
 )
 _FOLDER = re.compile(r"""(?:=|:-|> ?)["']?(/(?!dev|proc|sys|etc|run|tmp)\w[\w/-]*)""")
+_OF_NGINX = re.compile(r"(?m)^[ \t]*(proxy_set_header +\S+ +\$([a-z_]+) *;)")
+_LIST_THEM = "Name the variables to replace, as in `envsubst '$UPSTREAM'`."
 _NOT_FOUND = re.compile(r"(\S+): (?:line )?\d+: ([\w.+-]+): (?:command )?not found")
 _ONLY_TELLS = re.compile(r"tput|clear|figlet|column|hostname|logger|lsb_release|free|uptime|nproc|ps|git|mail|break")
 
@@ -59,3 +61,14 @@ def absent_programs(seen: Observed) -> Iterator[Death]:
             )
             if not is_tested and error_causes.explain(tracebacks.entries([line])[0], seen.setting) == FAULT:
                 yield Death("its script runs a program that the image lacks", FAULT, line.strip(), [line])
+
+
+def blanked_variables(seen: Observed) -> Iterator[Death]:
+    """Given no list of variables, envsubst also replaces nginx's own, whatever a deployment sets."""
+    main = seen.activity.main.runs
+    script = unexplained.script_of(main, seen) if seen.exit and seen.exit.code and main.is_shell else ""
+    for path in re.findall(r"""envsubst\s*<\s*["']?(/[\w./-]+)""", script) * ("nginx" in script):
+        for line, name in _OF_NGINX.findall(seen.setting.text_of(path))[:1]:
+            if name not in main.env and not re.search(rf"\b{name}=", script):
+                said = f"envsubst leaves nothing of ${name} in {path}"
+                yield Death("its script spoils nginx's configuration", FAULT, said, [line], _LIST_THEM)

@@ -65,5 +65,6 @@ def _unset_in_a_test(program: Program, seen: Observed) -> Cause | None:
     if len(program.argv) == 2 and re.search(r"""(\bcase|\[|\btest) +(-[nz] +)?"?\$(\{1(:?-)?\}|1|#)""", text):
         return Cause("argument")
     tested = re.findall(r"""(?:\bcase|\[|\btest) +(?:-[nz] +)?"?\$\{?([A-Z]\w+)(?!\w|:?[-=][^}])""", text)
+    tested += re.findall(r"\$\{([A-Z]\w+):?\?.*2> ?/dev/null", text)  # the shell's own message is hidden
     unset = (name for name in tested if not program.env.get(name) and not re.search(rf"\b{name}=", text))
     return next((Cause("variable", name) for name in unset if not error_causes.is_the_images(name)), None)

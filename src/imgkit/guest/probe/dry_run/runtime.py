@@ -107,6 +107,8 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
     assert trace
     is_absent = isinstance(error, FileNotFoundError) and not is_absent_program(error) and not is_in("sampling")
     if is_absent and not _is_deliberate(error, trace) and missed(None) is UNKNOWN:
+        if errors_count(error):
+            _note(error, *_first_own(trace))
         return
     if is_of_the_network(error) and not is_in("sampling") and not _is_deliberate(error, trace):
         return
@@ -134,13 +136,14 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
             is_written = written.is_defined_nowhere(error, is_called) or written.is_refused(said_by(error))
             if is_written or (is_called and lacks_method(error)) or (not has_stars and _is_miscalled(error)):
                 mark_sure(error)
-            _note(
-                error,
-                *next((frame, line) for frame, line in traceback.walk_tb(trace) if frame.f_code.co_filename in own),
-            )
+            _note(error, *_first_own(trace))
     _failures += 1
     if prepares or has_torn_an_import(error) or _failures > _MOST_FAILURES:
         os._exit(0)
+
+
+def _first_own(trace: TracebackType) -> tuple[FrameType, int]:
+    return next((frame, line) for frame, line in traceback.walk_tb(trace) if frame.f_code.co_filename in own)
 
 
 def is_of_the_network(error: BaseException) -> bool:

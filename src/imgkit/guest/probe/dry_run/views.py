@@ -66,10 +66,20 @@ def _find_djangos() -> None:
         methods = own_code.methods_of(kind, "|".join([_OF_A_VIEW, *getattr(view, "actions", {}).values()]))
         for each in [*map(inspect.unwrap, filter(own_code.is_own, [view])), *methods]:
             own_code.handler(repr(f"/{pattern.pattern}"))(each)
-        if template := getattr(view, "view_initkwargs", {}).get("template_name") or vars(kind).get("template_name"):
+        if template := getattr(view, "view_initkwargs", {}).get("template_name") or _template_of(kind):
             _render(importlib.import_module("django.template.loader").render_to_string, template)
         if getattr(pattern, "app_name", "") == "admin":
             _render(importlib.import_module("django.templatetags.static").static, "admin/css/base.css")
+
+
+def _template_of(kind: Any) -> str:
+    """A generic view that lists or shows a model names its template after that."""
+    model = getattr(kind, "model", None) or getattr(getattr(kind, "queryset", None), "model", None)
+    suffix, named = getattr(kind, "template_name_suffix", ""), getattr(kind, "template_name", None)
+    chooses = any(own_code.methods_of(kind, "get|dispatch|render_to_response|get_template_names"))
+    if model and suffix in ("_list", "_detail") and not (named or chooses):
+        return f"{model._meta.app_label}/{model._meta.model_name}{suffix}.html"
+    return vars(kind).get("template_name") or ""
 
 
 def _render(render: Callable[[str], object], subject: str) -> None:

@@ -278,7 +278,7 @@ class _Following:
         check = (shell.path, "-n", *(("-O", "extglob") if "extglob" in text and "bash" in shell.name else ()))
         commands = ((*check, *whole), *((*check, "-c", part) for part in wrappers.stops(text)))
         self.scripts.append(ShellText(name, launch.doubt, commands))
-        read_in = "\n".join(map(self._text, wrappers.sourced(text)))
+        read_in = "\n".join(map(self._text, wrappers.sourced(text, posixpath.dirname(whole[0]))))
         is_dash = posixpath.basename(self._files.real(shell.path)) == "dash"
         has_profile = "l" in letters or "BASH_ENV" in launch.env
         is_plain = not (launch.doubt or has_profile or wrappers.can_add_programs(text))

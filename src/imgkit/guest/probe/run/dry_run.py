@@ -105,7 +105,9 @@ def gather(fields: Sequence[Any], timeout: float) -> Findings | None:
     for line in re.finditer(f"{MARK}(.*)\n", output):
         function, place, said, path, is_written, is_sure, given = json.loads(line[1])
         if line.start() > len(first) and _OF_DATA.search(said) and "_execute_child" not in said:
-            continue  # it was only assumed to be there
+            if not path.startswith(_packages(plan)):
+                continue  # it was only assumed to be there
+            is_sure = None if _OF_A_DEPLOYMENT.search(path) or re.search(MODEL_SUFFIX, path) else is_sure
         if "Missing staticfiles manifest" in said and "collectstatic" in text:
             continue
         is_of_no_file = is_sure and not path and not _OF_DATA.search(said.rpartition("\nTraceback")[2])
@@ -172,10 +174,13 @@ def _may_come_later(said: str, path: str, is_written: bool, text: str, plan: Pla
         return bool(_SAVES_A_MODEL.search(text))
     if os.path.islink(path):
         return os.path.isabs(os.readlink(path))
-    packages = tuple(each[: -len("__init__.py")] for each in plan.files if each.endswith("/__init__.py"))
-    if path.startswith(packages) and not is_written and not _OF_A_DEPLOYMENT.search(os.path.basename(path)):
+    if path.startswith(_packages(plan)) and not is_written and not _OF_A_DEPLOYMENT.search(os.path.basename(path)):
         return os.path.basename(path) in text and not _is_named_once(path, text)
     return is_written or _is_for_a_deployment(path, plan.folder) or not _is_named_once(path, text)
+
+
+def _packages(plan: Plan) -> tuple[str, ...]:
+    return tuple(each[: -len("__init__.py")] for each in plan.files if each.endswith("/__init__.py"))
 
 
 def _has_another_model_beside(path: str) -> bool:
@@ -192,7 +197,8 @@ def _is_for_a_deployment(path: str, folder: str) -> bool:
 
 def _may_be_misplaced(path: str, text: str, plan: Plan) -> bool:
     """A model, or what lies among the application's code and is not made as that runs."""
-    if _FETCHES.search(text) or (re.search(r"\.(db|sqlite3?)$", path) and _MAKES_TABLES.search(text)):
+    is_fetched = _FETCHES.search(text) and not re.search(r"\.(sql|html|j2|jinja2?|sh)$", path)
+    if is_fetched or (re.search(r"\.(db|sqlite3?)$", path) and _MAKES_TABLES.search(text)):
         return False
     is_among_code = path.startswith(
         tuple({each.rstrip("/") + "/" for each in (plan.folder, *map(os.path.dirname, plan.files))} - {"/"})
