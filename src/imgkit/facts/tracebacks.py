@@ -100,7 +100,8 @@ def _traceback(lines: Sequence[str], start: int, indent: int) -> tuple[Raised, i
     for line in _unprefixed(lines, start, indent):
         if _TRACEBACK in line or _CHAINED.search(line) or len(raised.message) > _MESSAGE_LINES:
             break
-        if raised.message and (_RECORD.match(line) or (_OF_A_SHELL.match(line) and raised.message[-1][-1:] != ":")):
+        is_another = _OF_A_SHELL.match(line) and not re.search(r"CalledProcessError|:$", raised.text)
+        if raised.message and (_RECORD.match(line) or is_another):
             break
         end += 1
         if raised.message or (line and not line.startswith(" ")):

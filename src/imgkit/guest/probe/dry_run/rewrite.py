@@ -26,7 +26,7 @@ from .syntax import (
     template,
 )
 
-_WAITS = re.compile(r"sleep|pause|wait|join|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
+_WAITS = re.compile(r"sleep|pause|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
 # Without these, what follows would look in the wrong place.
 _PREPARES = re.compile(
     r"'(chdir|putenv|addsitedir|meta_path|environ)'.*Store|'(chdir|putenv|addsitedir)'|'sys'.*'path'"
