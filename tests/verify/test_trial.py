@@ -481,9 +481,20 @@ def test_a_template_for_nginx_must_keep_its_own_variables(project, python, names
     assert api.try_image(python, shell(script), mounts=[*mounts, f"{tools}:/usr/local/sbin"]).outcome == outcome
 
 
-def test_a_script_may_hide_that_it_wants_a_variable(python):
-    trial = api.try_image(python, ["bash", "-c", 'set -e; (: "${DB_HOST:?}") 2>/dev/null; echo up'])
-    assert (trial.outcome, trial.subject) == ("incomplete", "DB_HOST")
+@pytest.mark.parametrize(
+    ("script", "subject"),
+    [
+        ('(: "${DB_HOST:?}") 2>/dev/null', "DB_HOST"),
+        ("printenv MODEL_URI", "MODEL_URI"),
+        ('for name in PATH PGHOST; do\n[ "${!name}" ] || { echo "FATAL: need $name"; exit 64; }; done', "PGHOST"),
+        ("test -f /models/a.onnx", "/models"),
+        ("mountpoint -q /data", "/data"),
+        ("test -f /usr/lib/a.onnx", ""),
+    ],
+)
+def test_a_script_need_not_say_what_it_wants(python, script, subject):
+    trial = api.try_image(python, ["bash", "-c", f"set -e\n{script}\necho up"])
+    assert (trial.outcome, trial.subject) == ("incomplete" if subject else "failed", subject)
 
 
 @pytest.mark.parametrize(("folder", "outcome"), [("/data/intake", "incomplete"), ("/intake", "failed")])

@@ -140,7 +140,10 @@ _FOR_DATA = re.compile(r"(?i)/\.?(models?|weights|checkpoints?|ckpts?|datasets?|
 _CODE, _SETTINGS_SUFFIX = r"\.(py|sh)$", r"\.(?:ya?ml|json|toml|ini|cfg|conf)\b"
 _FOR_SETTINGS = re.compile(rf"/conf(igs?)?(?=/[^/]+{_SETTINGS_SUFFIX})")
 # Its data or its results would be lost with its container, if it made such a folder itself.
-_FOR_OUTPUT = re.compile(r"/(data|out|outputs?|results?|artifacts|exports?|checkpoints|reports|shared)")
+_FOR_OUTPUT = re.compile(
+    r"/(data|out|outputs?|results?|artifacts|exports?|checkpoints|reports|shared|backups?|archive|state|storage|scratch)"
+)
+_OF_A_SECRET = re.compile(r"(SECRET|KEY|TOKEN|PASSWORD)$")
 _WEIGHTS = (".gguf", ".safetensors")
 # A line that a program logged on its way, and did not end on.
 _ASIDE = re.compile(r"(?i)^.{0,60}\b(\w*warning|warn|info|debug|notice)\b|^\W?[IW]\d{4} |^\S+ [IW] ")
@@ -326,8 +329,10 @@ def _behind_own_line(raised: Raised, setting: Setting) -> Iterator[Cause]:
 
 def _absent_inputs(inputs: Inputs, found_nothing: bool, setting: Setting) -> Iterator[Cause]:
     """A folder that is absent may give no error, but an empty list or an empty configuration."""
-    unset = (name for name in inputs.variables if not setting.env.get(name) and not is_the_images(name))
-    yield from (Cause("variable", name) for name in unset)
+    # A secret's default may be there only to be refused.
+    wanted = (*inputs.variables, *(each for each in inputs.optional if inputs.gives_up and _OF_A_SECRET.search(each)))
+    yield from (Cause("variable", name) for name in wanted if not setting.env.get(name) and not is_the_images(name))
+    yield from [Cause("variable")] * (inputs.gives_up and inputs.reads_by_name)
     texts = (*(setting.env.get(name, "") for name in (*inputs.variables, *inputs.optional)), *inputs.texts)
     named = (re.match(rf"/\w[\w./-]*|[\w./-]+{_SETTINGS_SUFFIX}", each) for each in texts if found_nothing)
     paths = (posixpath.normpath(posixpath.join(setting.workdir, each[0])) for each in named if each)

@@ -15,13 +15,15 @@ _READS_VARIABLE = re.compile(r"""(?:\bENV[{\[]|process\.env[.\[]|Sys\.getenv\()[
 class Inputs(NamedTuple):
     """`texts` are the constants that begin a value. `variables` are read with no default, and `optional` with one.
 
-    With `gives_up`, the line is the program's own refusal to go on.
+    With `gives_up`, the line is the program's own refusal to go on. With `reads_by_name`, it needs a variable whose
+    name it works out.
     """
 
     texts: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     gives_up: bool = False
+    reads_by_name: bool = False
 
 
 def of_line(source: str, line: int) -> Inputs:
@@ -80,7 +82,7 @@ def _sliced(tree: ast.Module, around: list[ast.stmt], gives_up: bool) -> Inputs:
     waiting = _header(around[-1])
     waiting += [each.test for each in around if isinstance(each, ast.If) and gives_up][-1:]
     modules = {each.asname or each.name.partition(".")[0] for each in ast.walk(tree) if isinstance(each, ast.alias)}
-    seen, texts, variables = set(modules), [], {}
+    seen, texts, variables, reads_by_name = set(modules), [], {}, False
     for node in waiting:  # it grows
         if isinstance(node, ast.Name) and node.id not in seen:
             seen.add(node.id)
@@ -88,7 +90,7 @@ def _sliced(tree: ast.Module, around: list[ast.stmt], gives_up: bool) -> Inputs:
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             texts.append(node.value)
         elif name := _variable(node):
-            variables[name] = any(getattr(each, "value", True) for each in getattr(node, "args", ())[1:])
+            variables[name] = _has_default(node)
             waiting += getattr(node, "args", ())[1:]
         elif isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or) and (name := _variable(node.values[0])):
             variables[name] = True
@@ -97,9 +99,10 @@ def _sliced(tree: ast.Module, around: list[ast.stmt], gives_up: bool) -> Inputs:
             first, *rest = node.values or [node] if isinstance(node, ast.JoinedStr) else [node.left, node.right]
             waiting += [first] * (first is not node) + [each for each in rest if not isinstance(each, ast.Constant)]
         else:
+            reads_by_name |= _is_getenv(node) and not _has_default(node)
             waiting += ast.iter_child_nodes(node)
     required = tuple(name for name, has_default in variables.items() if not has_default)
-    return Inputs(tuple(texts), required, tuple(variables.keys() - set(required)), gives_up)
+    return Inputs(tuple(texts), required, tuple(variables.keys() - set(required)), gives_up, reads_by_name)
 
 
 def _parts(node: ast.stmt) -> Iterator[ast.AST]:
@@ -128,9 +131,17 @@ def _sets(node: ast.stmt, name: str) -> bool:
     return any(each.id == name and isinstance(each.ctx, ast.Store) for each in names)
 
 
+def _is_getenv(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and bool(node.args) and ast.unparse(node.func).endswith(("getenv", "environ.get"))
+
+
+def _has_default(node: ast.AST) -> bool:
+    return any(getattr(each, "value", True) not in (None, "", "{}", "[]") for each in getattr(node, "args", ())[1:])
+
+
 def _variable(node: ast.AST) -> str:
     """The name in os.getenv(NAME), os.environ.get(NAME) or os.environ[NAME]."""
-    if isinstance(node, ast.Call) and node.args and ast.unparse(node.func).endswith(("getenv", "environ.get")):
+    if isinstance(node, ast.Call) and _is_getenv(node):
         return str(getattr(node.args[0], "value", "")) * isinstance(node.args[0], ast.Constant)
     if isinstance(node, ast.Subscript) and ast.unparse(node.value).endswith("environ"):
         return str(getattr(node.slice, "value", "")) * isinstance(node.slice, ast.Constant)

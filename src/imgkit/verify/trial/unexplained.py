@@ -26,7 +26,7 @@ def cause_of(process: Process, death: Death, seen: Observed) -> Cause | None:
     if not program.is_python:
         log = "\n".join(seen.activity.lines(process.first_line)[-_READ_LINES:])
         causes = (each for each in (*causes, error_causes.explain_stack(log, seen.setting)))
-    return next(filter(None, causes), None) or _unset_in_a_test(program, seen)
+    return next(filter(None, causes), None) or _unset_in_a_test(program, seen) or _tested(process, death, seen)
 
 
 def unset_in_a_template(seen: Observed) -> Cause | None:
@@ -62,9 +62,26 @@ def script_of(shell: Program, seen: Observed) -> str:
 def _unset_in_a_test(program: Program, seen: Observed) -> Cause | None:
     """An argument or a variable by which a script that gave up chooses what to do, and that nothing has set."""
     text = script_of(program, seen) if program.is_shell else ""
-    if len(program.argv) == 2 and re.search(r"""(\bcase|\[|\btest) +(-[nz] +)?"?\$(\{1(:?-)?\}|1|#)""", text):
+    if len(program.argv) == 2 and re.search(
+        r"""(\bcase|\[|\btest) +(-[nz] +)?"?\$(\{1(:?-)?\}|1|#)|\b(getopts|shift)\b""", text
+    ):
         return Cause("argument")
     tested = re.findall(r"""(?:\bcase|\[|\btest) +(?:-[nz] +)?"?\$\{?([A-Z]\w+)(?!\w|:?[-=][^}])""", text)
     tested += re.findall(r"\$\{([A-Z]\w+):?\?.*2> ?/dev/null", text)  # the shell's own message is hidden
     unset = (name for name in tested if not program.env.get(name) and not re.search(rf"\b{name}=", text))
     return next((Cause("variable", name) for name in unset if not error_causes.is_the_images(name)), None)
+
+
+def _tested(process: Process, death: Death, seen: Observed) -> Cause | None:
+    """What a script has tested with a program, in silence, or by a name that it has in another variable."""
+    program = process.runs
+    if program.name == "printenv" and program.argv[1:]:
+        return Cause("variable", program.argv[-1])
+    text = script_of(program, seen) if program.is_shell else ""
+    named = (each for each in re.findall(r"\b[A-Z]\w+|\w+_\w+", death.said) if "${!" in text)
+    listed = (each for each in named if re.search(rf"(?m)^[^\"'#\n]*\s{each}(?![\w=])", text))
+    if name := next((each for each in listed if not program.env.get(each)), ""):
+        return Cause("variable", name)
+    paths = re.findall(r"""(?:\[|\btest) +(?:! +)?-[edfrs] +["']?(/[\w./-]+)""", text) * (not death.lines)
+    paths += [f"{each}/" for each in program.argv[-1:] if program.name == "mountpoint"]
+    return next((Cause("mount", mount) for each in paths if (mount := error_causes.mount_of(each, seen.setting))), None)
