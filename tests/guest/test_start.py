@@ -116,12 +116,16 @@ def test_a_misspelt_command_is_found_in_a_shells_text(found, text):
         "if command -v nvidia-smi; then\n  nvidia-smi\nfi\nexec uvicorn\n",
         "set -e\n[ -e /dev/kfd ] && rocm-smi\nexec uvicorn\n",
         "optional-tool\nexec uvicorn\n",
+        "set -e\necho | uvicorn | xargs --arg-file list -E end uvicorn\n",
+        'set -e\nfor each in /extra/*; do absent "$each"; done\nexec uvicorn\n',
+        'set -e\nfor each in /in/*; do if [ "$ZIP" ]; then absent "$each"; fi; done\n',
+        'set -e\nfor each in /in/*; do absent "$each" || echo no; done\n',
         "exec uvicorn\n)( a payload",
         "'''exec' python3 \"$0\" \"$@\"\n' '''\nprint(1)\n",
     ],
 )
 def test_a_script_that_can_make_sense_of_its_arguments_raises_no_alarm(found, text):
-    assert found(script(text) | {"/opt/tools/serve": ELF}, "/start", "serve") == ""
+    assert found(script(text) | {"/opt/tools/serve": ELF, "/usr/bin/xargs": ELF}, "/start", "serve") == ""
 
 
 @pytest.mark.parametrize(
@@ -554,3 +558,22 @@ def test_the_module_that_a_worker_names_is_read(found, command):
     files = {f"/bin/{command.split()[0]}": ("#!/bin/python3\n", 0o755)}
     said = [found(files | {"/main.py": f"import {each}"}, *command.split()) for each in ("absent", "installed")]
     assert ("absent" in said[0], said[1]) == (True, "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'for each in /in/*.csv; do\n  [ -e "$each" ] || continue\n  {} "$each"\ndone',
+        'while IFS= read -r line; do {} "$line"; done < /in/list',
+        "find /in -name '*.wav' -exec {} -q +",
+        "find /in -print0 | xargs -0 -P 2 -n1 {}",
+    ],
+)
+def test_a_job_needs_the_program_that_it_runs_for_each_input(found, text):
+    def of(name):
+        return found(script(f"set -e\n{text.format(name)}\n") | {"/usr/bin/find": ELF, "/usr/bin/xargs": ELF}, "/start")
+
+    assert (of("absent"), of("uvicorn")) == (
+        "fault: absent is not on the PATH, and the script runs it for each input",
+        "",
+    )

@@ -1095,3 +1095,11 @@ class Groups(django.views.generic.ListView):
 urlpatterns = [django.urls.path('', Groups.as_view())]
 """
     assert ("auth/group_list.html" in found(source, ("django",))) == (name == "groups.html")
+
+
+def test_a_job_that_ends_for_want_of_input_still_needs_its_program(project, python):
+    def passed(program):
+        script = f'set -e; for each in /in/*; do [ -e "$each" ] || continue; {program} "$each"; done'
+        return api.build([project.load(name=unique(), base=python, cmd=["sh", "-c", script])])[0].report.passed
+
+    assert [passed(each) for each in ("absent", "cat")] == [False, True]

@@ -502,6 +502,12 @@ def test_a_folder_for_data_that_a_user_cannot_make_is_a_mount(python, folder, ou
     assert api.try_image(python, code(f"import os; os.makedirs({folder!r})"), uid=10001).outcome == outcome
 
 
+@pytest.mark.parametrize(("folder", "outcome"), [("/var/log", "failed"), ("/tmp", "incomplete")])
+def test_a_denied_write_is_found_past_a_variable(python, folder, outcome):
+    script = f'set -e; : "${{QUEUE:?}}"; echo "$QUEUE" > {folder}/worker.log'
+    assert api.try_image(python, shell(script), uid=10001).outcome == outcome
+
+
 @pytest.mark.slow
 def test_an_r_script_needs_the_packages_past_its_check_of_arguments(project, debian):
     def outcome(package):

@@ -12,6 +12,8 @@ from imgkit.util.findings import Finding
 from imgkit.util.text import some
 
 _UNLESS = "; that stops the start unless the script before it makes up for it"
+# A start with no input does not disprove that.
+FOR_INPUT = ", and the script runs it for each input"
 _CURES = {
     "module": "Install it, or correct its name.",
     "name": "Install releases that suit each other, or correct the name.",
@@ -77,7 +79,7 @@ def _fault(program: Program) -> tuple[str, str] | None:
     if not status or (status.type != "file" and not is_read):
         where = "a file of the image" if "/" in name or is_read else "on the PATH"
         mounted = " If the cluster mounts it, declare its folder a VOLUME." * is_read
-        return f"{name} is not {where}", f"Install it, or correct its name.{mounted}"
+        return f"{name} is not {where}{FOR_INPUT * program.is_for_input}", f"Install it, or correct its name.{mounted}"
     if not is_read and not status.mode & 0o111:
         return f"{name} has the mode {status.mode:04o}", "Make it executable."
     if denied := program.denied:

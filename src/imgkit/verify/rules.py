@@ -104,7 +104,7 @@ def apply(engine: Engine, recipe: Recipe, collector: Collector, conditions: Cond
             each
             for each in faults
             if (each.imports and working.issuperset(each.imports))
-            or (each.kind == entrypoint.RULE.name and has_started)
+            or (each.kind == entrypoint.RULE.name and has_started and entrypoint.FOR_INPUT not in each.evidence)
         ]
 
     needed = fit_facts.needs_of(overview, image.arch, answers[of_needs], settings.accept, disproved)

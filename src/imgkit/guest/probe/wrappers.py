@@ -54,6 +54,7 @@ _ADDS_PROGRAMS = re.compile(
 _OF_TAR = {"zstd": "--zstd", "xz": r"--xz|-?[a-z]*J[a-z]*", "bzip2": r"--bzip2|-?[a-z]*j[a-z]*"}
 _ARGUMENTS = ("$@", "${@}", "$*")
 _ASSIGNS = re.compile(r"([A-Za-z_]\w*)\+?=")
+_HANDS_ON = re.compile(r"(?:find .*? -exec(?:dir)?|xargs(?: -[InPL] ?\S+| -[0rt]+| --\S+=\S+)*) ([a-z]\S*)")
 
 
 class Launch(NamedTuple):
@@ -74,6 +75,7 @@ class Launch(NamedTuple):
     user: str = ""
     unread: tuple[str, ...] = ()
     activated: str = ""
+    is_for_input: bool = False
 
 
 def unwrapped(launch: Launch) -> Launch | None:
@@ -174,6 +176,10 @@ def launches(
             continue
         if step.is_awaited and step.depth == 1 and re.fullmatch(r"(?!command$)\w[\w.+-]*", words[0]):
             yield own._replace(argv=(words[0],), doubt=own.doubt or may_define)
+        # A script that ends by starting a server may have nothing to loop over.
+        is_a_job = needed and not any(each.words[0] == "exec" for each in steps)
+        for name in _run_for_each(words, step) if is_a_job else ():
+            yield own._replace(argv=(name,), doubt=own.doubt or may_define, is_for_input=True)
         passes = any(word in _ARGUMENTS for word in words)
         # `if [ $# -eq 0 ]` chooses between the arguments and a default.
         chosen = passes and "$#" in text and not looks and bool(arguments)
@@ -206,6 +212,13 @@ def launches(
             replaces and (words[0] in AS_ANOTHER or ("$#" in text and not looks and arguments and not passes))
         ):
             launch = launch._replace(doubt=True)
+
+
+def _run_for_each(words: list[str], step: Step) -> list[str]:
+    """The programs that it runs only if there is some input."""
+    found = _HANDS_ON.match(" ".join(words)) if step.is_for_each or not step.depth else None
+    names = [*words[:1] * step.is_for_each, *(found.groups() if found else ())]
+    return [each for each in names if re.fullmatch(r"(?!(command|builtin|read)$)\w[\w.+-]*", each)]
 
 
 def _compressors(words: list[str]) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from imgkit.facts import error_causes
 from imgkit.facts.trial import Trial, TrialRun
 from imgkit.guest.probe import absent_parts
 from imgkit.verify.trial.diagnosis import UNEXPLAINED
@@ -27,6 +28,7 @@ _CANNOT_RUN = re.compile(
     r"bad interpreter|required file not found|\\r'|\.sh: Permission denied|Bad substitution|\d: Syntax error"
     r"|\d: (?!exec: )[\w.+-]+: (command )?not found"
 )
+_OF_THE_IMAGE = re.compile(r"/(etc|usr|app|var/(log|lib|cache|run)|run)/")
 _UPSTREAM = re.compile(r'host not found in upstream "([\w.-]+)')
 _MISSTARTED = re.compile(r"(?i)loopback|127\.0\.0\.1 only|unrecognized (argument|option)|no such option")
 _LABEL = re.compile(r"""(?m)(?:^|\bin|;;)\s*\(?["']?([a-z][\w-]*)["']?(?:\s*\|[^)\n]*)?\)""")
@@ -95,7 +97,7 @@ def _with_a_variable(name: str, start: Start, is_script: bool, again: Again) -> 
         return None
     trial = again(replace(start, env={**start.env, name: value}))
     is_shown = trial.supply != UNEXPLAINED and _WORD not in trial.cause + trial.log and _WORD in value
-    if trial.outcome == "failed" and (is_shown or _lacks_a_part(trial)):
+    if trial.outcome == "failed" and (is_shown or _lacks_a_part(trial) or _is_denied(trial)):
         return _told(trial, "input" if is_script else name)
     return None
 
@@ -111,6 +113,12 @@ def _with_arguments(start: Start, arguments: Sequence[tuple[str, ...]], again: A
 def _lacks_a_part(trial: Trial) -> bool:
     is_of_the_value = _FOLDER in trial.cause or _WORD in trial.cause
     return not is_of_the_value and any(map(absent_parts.is_told_in, (trial.cause, *trial.log.splitlines()[:1])))
+
+
+def _is_denied(trial: Trial) -> bool:
+    """At a place of the image's, which no made-up value has chosen."""
+    paths = error_causes.denied_paths(trial.cause)
+    return bool(paths) and all(map(_OF_THE_IMAGE.match, paths)) and not re.search(f"{_WORD}|/tmp/", trial.cause)
 
 
 def _told(trial: Trial, what: str) -> Trial:

@@ -61,6 +61,7 @@ class Program(NamedTuple):
     libraries and symbol versions. With `doubt`, a script may never reach it, or may make it first. `switch` is
     for the like of gosu. `literal` is a variable that it gets for its port, with no shell to expand it. `machine` is
     the number by which an ELF file names its CPU. A file that `may_be_mounted` is in an empty folder for code.
+    A script runs one that `is_for_input` only if it has some.
     """
 
     name: str
@@ -78,6 +79,7 @@ class Program(NamedTuple):
     gates: tuple[Gate, ...] = ()
     machine: int = 0
     may_be_mounted: bool = False
+    is_for_input: bool = False
 
 
 class ShellText(NamedTuple):
@@ -404,7 +406,7 @@ class _Following:
                 return None
         if "/" not in name and "PATH" in launch.unknown and self._may_be_elsewhere(name):
             return None
-        return first or Program(name, how, launch.doubt)
+        return first or Program(name, how, launch.doubt, is_for_input=launch.is_for_input)
 
     def _may_be_elsewhere(self, name: str) -> bool:
         return not self._files.names("/") or bool(self._folders_with(name))
