@@ -25,6 +25,8 @@ KOMBU = 'File "/lib/site-packages/kombu/transport/redis.py", line 387, in <modul
         ("ValueError: Missing staticfiles manifest entry for 'a.css'", "collectstatic"),
         ("ImportError: no pq wrapper available.", "libpq5"),
         ("OSError: cannot open resource", "font"),
+        ("TesseractError: (1, \"Failed loading language 'deu'\")", "tesseract-ocr-deu"),
+        ("File \"/sqlalchemy/dialects/postgresql/psycopg.py\"\nNo module named 'psycopg'", "psycopg2://"),
         ("OSError: libgomp.so.1: cannot open shared object file", "libgomp1"),
         ("RuntimeError: gevent worker requires gevent 24.10.1 or higher", "Install gevent"),
         ("PermissionError: [Errno 13] Permission denied: '/cache'", "Make that folder"),

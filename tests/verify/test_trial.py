@@ -307,6 +307,13 @@ def test_a_bare_shells_trial_imports_what_the_recipe_installs(project, python):
     assert build(project, python, code=1, **keys)["report"]["trial"]["reached"] == "import of idna fails"
 
 
+def test_a_back_end_is_imported_after_its_package(project, python):
+    report = build(project, python, name=unique(), cmd=["bash"], steps=[{"pip": ["psycopg", "psycopg-binary"]}])[
+        "report"
+    ]
+    assert report["trial"]["reached"] == "imported psycopg, psycopg_binary"
+
+
 HOSTILE = {
     "takes all memory": "exec tail /dev/zero",
     "says nothing true": """echo '{"number": 0, "error": "", "facts": 7}'; exit 1""",

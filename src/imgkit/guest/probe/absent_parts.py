@@ -10,6 +10,8 @@ WORDINGS = (
     r"(must be|is not) installed|Do you have [\w-]+ installed|Is poppler installed|pip install ",
     r"Please use the NLTK Downloader|Failed loading language|Path doesn't exist: \w|Couldn't find a tree builder",
     r"[Ll]ibrar(y|ies) for \w+ (compression codec )?not found|\w>=[\d.]+ is required|Can't load plugin: sqlalchemy",
+    r"no handler for (given file type|file extension) `(mp3|opus|m4a|amr)|No such filter: '|\w+latex not found",
+    r"not (allowed|authorized) by the security policy `[A-Z]|Protocol \"\w+\" not supported",
     r"there is no package called|Cannot find module|ERR_MODULE_NOT_FOUND|Can't locate \S+ in @INC",
     r"cannot load such file|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError",
     r"Install it first using .INSTALL|Not an executable object: '|Textual SQL expression .* should be explicitly",

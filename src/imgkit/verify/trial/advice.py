@@ -15,6 +15,10 @@ _ADVICE = {
     ),
     r"(?s)/cv2/.*lib(GL|xcb|glib|gthread)": "Install opencv-python-headless in place of opencv-python.",
     r"Missing staticfiles manifest": "Run `manage.py collectstatic` in a step.",
+    r"(?s)sqlalchemy/dialects/postgresql/psycopg\.py.*No module named 'psycopg'": (
+        "From SQLAlchemy 2.1 on, postgresql:// means psycopg 3. Install that, or write postgresql+psycopg2://."
+    ),
+    r"Failed loading language .?'(\w+)": r"Install tesseract-ocr-\1.",
     r"libgomp\.so": "Install libgomp1.",
     r"requires gevent": "Install gevent.",
     r"no pq wrapper available": "Install libpq5, or psycopg[binary].",
@@ -26,7 +30,7 @@ _ADVICE = {
     r"URI string without sqlalchemy": "Install SQLAlchemy 2 or later: pandas ignores an older one.",
     r"unsupported locale setting": "List that locale in /etc/locale.gen and run locale-gen, or use C.UTF-8.",
     r"No module named '(py)?audioop'": "Python 3.13 dropped audioop. Install audioop-lts.",
-    r"No time zone found": "Install tzdata. Debian has old names, such as US/Eastern, in tzdata-legacy.",
+    r"No time zone found": "Install PyPI's tzdata. Debian has old names, such as US/Eastern, in tzdata-legacy.",
     r"OSError: cannot open resource": "Install that font.",
     r"""(?s)(denied|Read-only file system).{0,12}['"]/\w+['"]|['"]/\w+['"]: Permission denied""": (
         "Make that folder in a step or, if the cluster mounts it, declare it a VOLUME."

@@ -152,7 +152,7 @@ def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]
     is_denied = error_causes.is_denial(entry.summary) and "No usable temporary" not in entry.summary
     if is_denied and not _is_meant_to_be_written(failure, setting):
         return None
-    return death
+    return death._replace(note=(advice and elsewhere(failure.path)) or advice)
 
 
 def _is_meant_to_be_written(failure: Failure, setting: Setting) -> bool:

@@ -15,6 +15,7 @@ from imgkit.verify.collect.collector import Collector
 _MODEL = re.compile(rf"/[\w./+-]+{data_files.MODEL_SUFFIX}")
 _MOVED = "The image has that file at {}: move it, or correct the path."
 _NOT_COPIED = "The build context has {}: copy it in, and check .dockerignore."
+_NOT_PACKAGED = "The build context has {}: list it in the package's data, and check .dockerignore."
 
 
 def notes(error: str, setting: Setting, collector: Collector, context: Path) -> Iterator[str]:
@@ -42,7 +43,8 @@ def notes(error: str, setting: Setting, collector: Collector, context: Path) -> 
             for each in context.rglob(glob.escape(posixpath.basename(error)))
             if _goes_with_code(each, error, context)
         )
-        yield from (_NOT_COPIED.format(each.relative_to(context)) for each in beside)
+        left_out = _NOT_PACKAGED if "-packages/" in error else _NOT_COPIED
+        yield from (left_out.format(each.relative_to(context)) for each in beside)
         tail = "/" + "/".join(error.removeprefix(setting.workdir.rstrip("/") + "/").lower().split("/")[-2:]).lstrip("/")
         others = found(Request(read(data_files.namesakes, error), timeout=300))
         yield from (_MOVED.format(each) for each in others if each.lower().endswith(tail))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import re
+from pathlib import PurePath
 from typing import Any, Callable
 
 from ..read.data_files import LFS_POINTER, MODEL_SUFFIX
@@ -34,6 +35,7 @@ def instead_of(function: Any, name: str, given: Given, named: Named) -> Callable
     if _PARSES.fullmatch(name) and type(first) in (str, bytes) and _holds(files.last_read, first):
         path = files.last_read
     is_made_of_it = isinstance(function, type) and not own_code.is_own_class(function)
+    is_made_of_it = is_made_of_it and not issubclass(function, (str, PurePath))
     is_of_a_model = is_made_of_it and files.is_path(path) and _MODEL.search(str(path))
     if (_LOADS.fullmatch(name) or is_of_a_model) and files.came_with_the_image(path):
         return lambda: _load(function, given, named, str(path))

@@ -27,8 +27,8 @@ _REFUSALS = (
 _DOES_NOT_KNOW = r"""^KeyError: 'WORD'$|(?i:unknown|unsupported|invalid) [\w ]{0,24}[:=]? ?['"]?WORD(?![\w-])"""
 _CHOOSES = re.compile(r"(^|_)(BACKEND|ENGINE|FORMAT|PROVIDER|STRATEGY|KIND|METHOD|ALGORITHM|CODEC|RUNTIME|LOADER)$")
 OF_THE_SYSTEM = ("/usr/share/fonts/", "/usr/lib/", "/usr/bin/")
-# Not a host, a table or a model of a hub, which have dots too.
-_FILE = re.compile(rf"\.?/[\w./-]+\.\w+|[\w./-]+({MODEL_SUFFIX}|\.(txt|json|bin|model|index|xml|[ot]tf|npz|cfg))")
+# Not a host, a table or a model of a hub, which have dots too, nor a font, which is looked for by its name.
+_FILE = re.compile(rf"\.?/[\w./-]+\.\w+|[\w./-]+({MODEL_SUFFIX}|\.(txt|json|bin|model|index|xml|npz|cfg)|/.*\.[ot]tf)")
 _MISSES_A_FILE = re.compile(r"(?i)No such file|NO_SUCHFILE|(could not|can't|cannot|unable to) (open|read|find)")
 _MOST_WORDS = 40
 _PLAIN_BASES = ("builtins", "abc", "typing", "pydantic", "pydantic_settings")

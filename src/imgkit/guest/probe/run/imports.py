@@ -105,6 +105,10 @@ def _attempt(module: str, package: str, timeout: float) -> Import:
     # An extension of torch has no path to torch's libraries, and is imported after it.
     if package != "torch" and any(f"{name}.so: cannot open" in "".join(found.errors) for name in _OF_TORCH):
         return _import(["torch", module], package, timeout)._replace(module=module)
+    # So is a back end after the package that it is named for, as psycopg_binary is.
+    front = module.partition("_")[0]
+    if found.errors and front not in ("", module) and not _import([front, module], package, timeout).errors:
+        return Import(module, package)
     return found
 
 
