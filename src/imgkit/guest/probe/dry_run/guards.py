@@ -67,6 +67,12 @@ def ends(node: ast.If) -> bool:
     return any(isinstance(each, _ENDS) or "'exit'" in ast.dump(each) for each in node.body)
 
 
+def tries_again(node: ast.For | ast.AsyncFor) -> bool:
+    """Whether it counts attempts, and gives up after the last."""
+    gives_up = any(isinstance(each, ast.Raise) or _exits(each) for each in node.orelse[-1:])
+    return gives_up and "range" in _called(node.iter)
+
+
 def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
     nodes = [each for statement in scope.body for each in own_scope(statement)]
     made = data_in(nodes)

@@ -164,6 +164,8 @@ def _after_its_header(header: ast.expr, leave: str | None) -> tuple[ast.stmt, as
 
 def _for(node: ast.For | ast.AsyncFor, leave: str | None) -> ast.stmt:
     is_listing = isinstance(node.iter, ast.Call)
+    if guards.tries_again(node):  # on a cluster, one of the attempts succeeds
+        node.orelse = []
     header, items = _after_its_header(node.iter, leave)
     unpacking = ast.copy_location(ast.Assign([node.target], expression("_imgkit_item", node)), node)
     body = _for_input(node.body, f"{PLACEHOLDER}.is_unknown(_imgkit_item)")
