@@ -38,6 +38,9 @@ def note(name: str, given: Given, named: Named) -> None:
     if _TAKES_A_HANDLER.fullmatch(name):
         for each in [each for each in (*given, *named.values()) if own_code.is_own(each)][:1]:
             own_code.handler(" ".join(repr(each) for each in given if type(each) is str))(each)
+    if name in ("add_middleware", "Middleware") and given and own_code.is_own_class(given[0]):
+        for each in own_code.methods_of(given[0], "dispatch"):
+            own_code.handler("'middleware'")(each)
     if name in ("include_router", "register_blueprint") and given:
         routers.mounted.append((given[0], named))
     if _TAKES_A_SERVICE.fullmatch(name):

@@ -21,7 +21,7 @@ _OF_A_DEPLOYMENT = re.compile(
     r"(?i)key|token|secret|pass|cred|auth|ur[il]|dsn|host|bucket|path|dir|user|endpoint|id$|region|queue|topic|db|data"
     r"|source|input|output|target|sink|tenant|account|smtp|s3|kafka|redis|postgres|prod"
 )
-_MOST_BYTES, _MOST_TABLES = 1 << 20, 1000
+_MOST_BYTES, _PLACEHOLDER_BYTES, _MOST_TABLES = 1 << 20, 50, 1000
 _NOT_FETCHED = "{} is a Git LFS pointer, and not the file itself. Run `git lfs pull` before the build."
 
 # The tables in what has been loaded, by their ids, with the sizes that they had.
@@ -74,7 +74,8 @@ def _load(function: Any, given: Given, named: Named, path: str) -> Any:
         if is_whole and is_of_its_content and not runtime.OF_A_DEVICE.search(f"{error} {options}"):
             runtime.mark_sure(error, is_of_a_file=True)
         raise
-    waiting = [loaded] * bool(is_whole and not path.startswith("/etc/"))
+    may_be_replaced = path.startswith("/etc/") or (re.search("conf|settings", path) and len(start) < _PLACEHOLDER_BYTES)
+    waiting = [loaded] * bool(is_whole and not may_be_replaced)
     for each in (each for each in waiting if type(each) is dict and len(waiting) < _MOST_TABLES):
         _tables[id(each)] = each, len(each)
         waiting += each.values()

@@ -33,6 +33,7 @@ _OF_THE_NETWORK = re.compile(
 _OF_THE_PLACEHOLDER = re.compile(r"'Unknown'|(not|got) Unknown|Unknown found")
 _OF_THE_SYSTEM = re.compile(r"/(proc|sys|dev|etc|run|root|var/run)/")
 _NO_EXTRA = re.compile(r"\.|^(imp|distutils|imghdr|sndhdr|cgi|audioop|crypt|pipes|telnetlib|asyncore|lib2to3)$")
+_READS_A_REVISION = re.compile(r"(getenv|environ).*(SHA|COMMIT|REV|VERSION)")
 _STDERR_BYTES = 2000
 # The programs that it has looked for in vain.
 sought: list[str] = []
@@ -301,7 +302,8 @@ def _note(error: BaseException, frame: FrameType, line: int) -> None:
 def _asks_for_its_revision(command: str) -> bool:
     """In the folder of its own code, which no checkout is mounted over."""
     is_there = os.getcwd() != "/" and any(each.startswith(os.getcwd() + "/") for each in own)
-    return is_there and bool(re.search(r"git\W+(rev-parse|describe)", command)) and "chdir" not in written.used
+    is_told = "chdir" in written.used or any(_READS_A_REVISION.search(each[2]) for each in own_code.lines())
+    return is_there and bool(re.search(r"git\W+(rev-parse|describe)", command)) and not is_told
 
 
 def _is_absent_package(error: BaseException) -> bool:

@@ -16,7 +16,6 @@ _BASES = {
     ("flask.views", "View"): _OF_HTTP,
     ("tornado.web", "RequestHandler"): _OF_HTTP,
     ("starlette.endpoints", "HTTPEndpoint"): _OF_HTTP,
-    ("starlette.middleware.base", "BaseHTTPMiddleware"): "dispatch",
     ("rest_framework.serializers", "Serializer"): r"create|update|validate\w*",
     ("django.forms.forms", "BaseForm"): r"clean\w*|save",
     ("django.db.models", "Model"): "save",
