@@ -1103,3 +1103,12 @@ def test_a_job_that_ends_for_want_of_input_still_needs_its_program(project, pyth
         return api.build([project.load(name=unique(), base=python, cmd=["sh", "-c", script])])[0].report.passed
 
     assert [passed(each) for each in ("absent", "cat")] == [False, True]
+
+
+@pytest.mark.slow
+def test_a_converter_needs_the_format_of_its_output(project, python):
+    def outcome(suffix):
+        main = f"import subprocess, sys\nsubprocess.run(['sox', sys.argv[1], sys.argv[2] + '.{suffix}'], check=True)"
+        return trial_of(project, python, {"main.py": main}, ["python3", "main.py"], [{"apt": ["sox"]}]).outcome
+
+    assert [outcome(each) for each in ("mp3", "flac")] == ["failed", "incomplete"]

@@ -515,6 +515,23 @@ def test_a_denied_write_is_found_past_a_variable(python, folder, outcome):
     assert api.try_image(python, shell(script), uid=10001).outcome == outcome
 
 
+@pytest.mark.parametrize(
+    ("rest", "outcome"),
+    [
+        ("exec python3 -c 'import absent'", "failed"),
+        ('exec python3 -c \'open("schedule", "w")\'', "failed"),
+        ('cd "$STATE"; exec python3 -c \'open("schedule", "w")\'', "incomplete"),
+        ("/hook; echo done", "failed"),
+        ("/hook || true; echo done", "incomplete"),
+    ],
+)
+def test_a_script_behind_an_init_is_made_to_go_on(project, python, rest, outcome):
+    steps = [{"apt": ["tini"]}, {"file": {"to": "/hook", "from": "hook", "mode": "0755"}}]
+    image = make(project.folder, base=python, steps=steps, files={"hook": "#!/bin/sh\ncat <<< a\n"})
+    script = f"""set -e; python3 -c '__import__("socket").create_connection(("127.0.0.1", 5432))'\n{rest}"""
+    assert api.try_image(image, ["tini", "--", "bash", "-c", script], uid=10001).outcome == outcome
+
+
 @pytest.mark.slow
 def test_an_r_script_needs_the_packages_past_its_check_of_arguments(project, debian):
     def outcome(package):

@@ -16,6 +16,7 @@ from imgkit import simulator
 from imgkit.facts.service import Inside
 from imgkit.guest.probe.accounts import Account
 from imgkit.guest.probe.programs import Program, PythonCall
+from imgkit.guest.probe.wrappers import INITS
 from imgkit.util import limits
 
 _PIECE = re.compile(rb"\x1eimgkit([+.])([^\n]*)\n")
@@ -112,6 +113,12 @@ class Activity:
     @property
     def main(self) -> Process:
         return next(iter(self.processes.values()), Process(1))
+
+    @property
+    def command(self) -> Process:
+        """The main process or, if that is only an init, the one that it has started."""
+        children = (each for each in self.processes.values() if each.parent is self.main and each.program)
+        return next(children, self.main) if self.main.runs.name in INITS else self.main
 
     def lines(self, first: int = 0, last: int | None = None) -> list[str]:
         lost = self.line_count - len(self.log)

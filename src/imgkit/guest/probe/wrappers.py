@@ -24,6 +24,7 @@ _WRAPPERS = {
     "stdbuf": ("-i", "-o", "-e"),
     "ddtrace-run": (),
 }
+INITS = ("tini", "tini-static", "docker-init", "dumb-init", "catatonit")
 CONDAS = ("conda", "mamba", "micromamba")
 _CONDA_HOOK = re.compile(r"eval [^\n]*(shell\.bash|shell\.posix|shell) +hook")
 AS_ANOTHER = ("gosu", "su-exec")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from imgkit.facts import error_causes
 from imgkit.facts.trial import Trial, TrialRun
 from imgkit.guest.probe import absent_parts
+from imgkit.verify.trial import shell_scripts
 from imgkit.verify.trial.diagnosis import UNEXPLAINED
 from imgkit.verify.trial.session import Start
 
@@ -77,7 +78,8 @@ def short(start: Start) -> Start:
 
 def is_of_the_command(trial: Trial) -> bool:
     """Whether it has failed in a way that nothing made up or left out explains."""
-    return trial.outcome == "failed" and (_lacks_a_part(trial) or bool(_MISSTARTED.search(trial.cause)))
+    is_sure = _lacks_a_part(trial) or _is_denied(trial) or _MISSTARTED.search(trial.cause)
+    return trial.outcome == "failed" and bool(is_sure or shell_scripts.NOT_RUN.match(trial.cause))
 
 
 def _with_a_host(name: str, start: Start, again: Again) -> Trial | None:
@@ -118,7 +120,10 @@ def _lacks_a_part(trial: Trial) -> bool:
 def _is_denied(trial: Trial) -> bool:
     """At a place of the image's, which no made-up value has chosen."""
     paths = error_causes.denied_paths(trial.cause)
-    return bool(paths) and all(map(_OF_THE_IMAGE.match, paths)) and not re.search(f"{_WORD}|/tmp/", trial.cause)
+    is_beside_it = re.search(r"Permission denied: '\w[\w.-]*'$", trial.cause)
+    return bool(is_beside_it or (paths and all(map(_OF_THE_IMAGE.match, paths)))) and not re.search(
+        f"{_WORD}|/tmp/", trial.cause
+    )
 
 
 def _told(trial: Trial, what: str) -> Trial:

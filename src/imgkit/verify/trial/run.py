@@ -79,7 +79,7 @@ def _drops_arguments(entrypoint: Sequence[str], command: Sequence[str]) -> bool:
 
 def _passes_nothing_on(program: Program | None, seen: Observed) -> bool:
     """Whether the entrypoint is a script that uses no argument, and gives its Python no variable in their place."""
-    main = seen.activity.main
+    main = seen.activity.command
     shell = main.runs if main.runs.is_shell else main.started_by
     if not program or not program.is_python or not shell.is_shell or "-c" in shell.argv[1:2]:
         return False
@@ -142,15 +142,15 @@ def _run(engine: Engine, image: Image, start: Start, known: Platforms, serve: Se
         tried = replace(_Watch(session, seen, serve, start.pod).tried(), user=session.activity.user, gpu=given.gpu)
         if start.lists_changes:
             tried = replace(tried, changes=session.container.changes())
-        is_asking = tried.trial.needs == "argument" and session.activity.main.runs.is_shell
-        script = unexplained.script_of(session.activity.main.runs, seen) if is_asking else ""
+        is_asking = tried.trial.needs == "argument" and session.activity.command.runs.is_shell
+        script = unexplained.script_of(session.activity.command.runs, seen) if is_asking else ""
         if tried.trial.needs == "argument" and image.entrypoint and _passes_nothing_on(tried.program, seen):
             tried = replace(tried, trial=replace(tried.trial, outcome="failed", needs="", supply=_NOT_PASSED_ON))
         if tried.trial.outcome == "ran" and not serve and (lost := cron.death(session, setting)):
             tried = replace(tried, trial=replace(diagnosis.outcome_of(lost), seconds=tried.trial.seconds))
         is_cut_short = tried.trial.outcome == "incomplete" and not serve
         loading = r_scripts.loading(start, session.activity, text_of) if is_cut_short else None
-        main = session.activity.main.runs
+        main = session.activity.command.runs
         is_held_up = is_cut_short and main.is_shell and tried.trial.needs in ("network", "variable", "mount")
         is_held_up &= not made_up.count_in(start)
         forced = shell_scripts.going_on(start, main, unexplained.script_of(main, seen), setting) if is_held_up else None

@@ -16,6 +16,7 @@ from .placeholder import UNKNOWN, named
 _MOST_SUBCOMMANDS = 12
 # A word that is no path, address or device.
 _WORD = re.compile(r"(?i)(?!cuda|gpu|npu|nccl|localhost|auto)[a-z][\w,-]*")
+_OF_A_PLATFORM = re.compile("device|backend|provider|env|engine|runtime|accel|cloud|stor|driver|precision|dtype")
 _COUNTS_WORKERS = re.compile(r"--(\w+[-_])?(workers|jobs|proc\w*|threads|concurrency)")
 
 
@@ -46,7 +47,8 @@ def parsed(parser: argparse.ArgumentParser) -> Any:
     for action in (each for each in parser._actions if isinstance(each, argparse._SubParsersAction)):
         name = each_in_turn(action.choices)
         return Namespace(**{**kept, action.dest: name, **vars(parsed(action.choices[name]))})
-    for listed in [each for each in parser._actions if _lists_subcommands(each)][:1]:
+    lists = filter(_lists_subcommands, parser._actions)
+    for listed in sorted(lists, key=lambda each: not names_work(each.dest, each.option_strings))[:1]:
         kept[listed.dest] = each_in_turn(listed.choices or ())
     return Namespace(**kept)
 
@@ -61,10 +63,15 @@ def names_work(name: str, options: Iterable[str]) -> bool:
     return bool(deployment.NAMES_WORK.search(name)) or not "".join(options).startswith("-")
 
 
+def chooses_work(name: str) -> bool:
+    """Of a required option that lists its values. An image may be made for only one back end or device."""
+    return not _OF_A_PLATFORM.search(name)
+
+
 def _lists_subcommands(action: argparse.Action) -> bool:
     """As `add_argument("task", choices=TASKS)` does."""
     is_listed = action.choices and not action.type and all(type(each) is str for each in action.choices)
-    return bool(is_listed and action.required) and names_work(action.dest, action.option_strings) and not action.nargs
+    return bool(is_listed and action.required) and chooses_work(action.dest) and not action.nargs
 
 
 def each_in_turn(subcommands: Iterable[str]) -> str:

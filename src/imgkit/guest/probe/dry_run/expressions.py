@@ -72,6 +72,11 @@ class Expressions(ast.NodeTransformer):
             each.value = call_of("each_of", each.value)
         return node
 
+    def visit_Dict(self, node: ast.Dict) -> ast.expr:
+        node.keys = [each and self.visit(each) for each in node.keys]
+        node.values = [self.part(value) if key else self.visit(value) for key, value in zip(node.keys, node.values)]
+        return node
+
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
         fields = [each for each in node.values if isinstance(each, ast.FormattedValue)]
         values = [self.part(each.value) for each in fields]

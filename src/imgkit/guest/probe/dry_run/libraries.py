@@ -138,6 +138,7 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
         runtime.tell_of(misfit, place)
     with contextlib.suppress(Undecided), sampling():
         sample, fault = _with_samples(function, given, named)
+        fault = fault or programs.refusal_of_format(function, given)
         if fault and not any(_CHOOSES.search(name) for name in named if unknowns_in(named[name])):
             runtime.tell_of(fault, place)
             if runtime.is_caught(fault):  # the application may yet give up on it

@@ -49,7 +49,7 @@ def _hint(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
 def _of_click(option: Any) -> Any:
     """Its default is in its decorator, and not in the signature."""
     offered = getattr(option.type, "choices", ())
-    if offered and option.required and command_lines.names_work(option.name, option.opts) and option.nargs == 1:
+    if offered and option.required and command_lines.chooses_work(option.name) and option.nargs == 1:
         return choices.among(option.name, command_lines.chosen(map(str, offered))) or UNKNOWN
     default = option.default is True if getattr(option, "is_bool_flag", False) else option.default
     default = None if "UNSET" in repr(default) else default

@@ -53,6 +53,10 @@ def candidates(function: Any, named: dict[str, Any]) -> Iterator[Any]:
         yield sys.modules["PIL.Image"].new("RGB", (_SIDE, _SIDE))
 
 
+def sound() -> str:
+    return _path("wav", _sound())
+
+
 def features_of(method: Any) -> int:
     """An estimator knows how many numbers it takes."""
     return int(getattr(getattr(method, "__self__", None), "n_features_in_", 0))
