@@ -1060,7 +1060,7 @@ def test_a_pass_says_what_was_not_reached(project, python):
     project.recipe(
         name=(name := unique()), base=python, files={"main.py": main}, steps=steps, cmd=["python3", "/app/main.py"]
     )
-    assert "dry run: did not reach export (/app/main.py, line 4)\n" in project.run("build", name).out
+    assert "dry run: did not reach /app/main.py:4 (in export)\n" in project.run("build", name).out
 
 
 def test_a_commit_needs_a_database_that_its_user_can_write(project, python):

@@ -11,16 +11,8 @@ PACKAGES = (
     *("tenacity", "apscheduler", "schedule", "dramatiq", "pika", "tqdm", "joblib"),
 )
 LIBRARIES = (
-    "fastapi",
-    "jinja2",
-    "pandas",
-    "polars",
-    "duckdb",
-    "matplotlib",
-    "reportlab",
-    "pyjwt",
-    "kafka-python",
-    "sqlalchemy",
+    *("fastapi", "uvicorn", "jinja2", "pandas", "polars", "duckdb", "matplotlib", "reportlab", "pyjwt", "kafka-python"),
+    *("sqlalchemy", "pydantic-settings", "httpx", "xarray", "scikit-learn"),
 )
 HEAD = """import argparse, asyncio, contextlib, dataclasses, enum, functools, importlib.util, json, logging, os
 import pathlib, subprocess, sys, threading, time, typing
@@ -43,11 +35,13 @@ def cases(name):
 
 
 def outcome(folder, monkeypatch, source, packages, **more):
-    """A line that begins with `#file` has the name and the text of a file beside the source."""
+    """A line that begins with `#file` has the name and the text of a file beside the source, and `#env` a variable."""
     for name, text in re.findall(r"(?m)^#file (\S+) (.*)", source):
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_text(text)
-    return error_of(folder, monkeypatch, source, packages, **more)
+        (folder / name).parent.mkdir(exist_ok=True, parents=True)
+        (folder / name).write_text(text.replace("\\n", "\n"))
+    for name, value in re.findall(r"(?m)^#env (\w+)=(.*)", source):
+        monkeypatch.setenv(name, value)
+    return error_of(folder, monkeypatch, source, packages, more=list(folder.glob("*/*.py")), **more)
 
 
 @pytest.mark.parametrize(("source", "command"), list(cases("reached.txt")))

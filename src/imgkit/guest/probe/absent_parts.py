@@ -15,6 +15,7 @@ WORDINGS = (
     r"there is no package called|Cannot find module|ERR_MODULE_NOT_FOUND|Can't locate \S+ in @INC",
     r"cannot load such file|ClassNotFoundException|NoClassDefFoundError|UnsatisfiedLinkError",
     r"Install it first using .INSTALL|Not an executable object: '|Textual SQL expression .* should be explicitly",
+    r"OSError: (service/proto|protocol) not found|Passing coroutines is forbidden|`from_attributes=True` to use",
 )
 _ANY = re.compile("|".join((r"\b(Import|ModuleNotFound)Error\b", *WORDINGS)))
 

@@ -71,7 +71,7 @@ def _unreached(statements: Sequence[Statement]) -> tuple[str, ...]:
     for each in (each for each in statements if (each.path, each.line) not in reached):
         left.setdefault((each.function, each.path), set()).add(each.line)
     largest = sorted(left.items(), key=lambda each: -len(each[1]))[:_MOST_PLACES]
-    return tuple(_place(function, f"{path}, line {min(lines)}") for (function, path), lines in largest)
+    return tuple(f"{path}:{min(lines)}" + f" (in {function})" * bool(function) for (function, path), lines in largest)
 
 
 def _place(function: str, line: str) -> str:

@@ -1,6 +1,5 @@
 """What a command does not find was not meant to be mounted, if the image or its build context has it elsewhere."""
 
-import glob
 import posixpath
 import re
 from collections.abc import Iterator
@@ -36,13 +35,12 @@ def notes(error: str, setting: Setting, collector: Collector, context: Path) -> 
             for each in found(Request(read(data_files.namesakes, path), timeout=300)):
                 yield _MOVED.format(each)
             yield from _not_copied(context, posixpath.basename(path)) if path in sources else ()
-    # A dry run gives a bare path, which may be of any file that goes with the code.
-    if paths == [error] and not (_MODEL.search(error) or sources or error_causes.mount_of(error, setting)):
-        beside = (
-            each
-            for each in context.rglob(glob.escape(posixpath.basename(error)))
-            if _goes_with_code(each, error, context)
-        )
+    # A dry run gives a bare path or a pattern, which may be of any file that goes with the code.
+    is_bare = re.fullmatch(r"/[\w.+@*/-]+", error)
+    if is_bare and not (_MODEL.search(error) or sources or error_causes.mount_of(error, setting)):
+        folder, name = posixpath.split(error)
+        namesakes = context.rglob(f"{posixpath.basename(folder)}/{name}" if "*" in name else name)
+        beside = (each for each in namesakes if _goes_with_code(each, f"{folder}/{each.name}", context))
         left_out = _NOT_PACKAGED if "-packages/" in error else _NOT_COPIED
         yield from (left_out.format(each.relative_to(context)) for each in beside)
         tail = "/" + "/".join(error.removeprefix(setting.workdir.rstrip("/") + "/").lower().split("/")[-2:]).lstrip("/")

@@ -10,9 +10,11 @@ import itertools
 import shutil
 import sys
 import traceback
+from pathlib import PurePath
 from typing import Any, AsyncIterator, Callable, Iterator
 
 from . import (
+    absences,
     callbacks,
     choices,
     command_lines,
@@ -20,12 +22,12 @@ from . import (
     frameworks,
     libraries,
     loading,
+    mismatches,
     own_code,
     placeholder,
-    programs,
     records,
+    refusals,
     runtime,
-    stand_ins,
     written,
 )
 from .placeholder import (
@@ -55,6 +57,8 @@ class _More(str):
 
 def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     """The application's code calls the result, so that no frame comes between it and a function that looks back."""
+    if function is None:
+        raise TypeError("'NoneType' object is not callable")
     name = "" if is_unknown(function) else str(getattr(function, "__name__", ""))
     owner = function.__self__ if inspect.ismethod(function) or inspect.isbuiltin(function) else None
     if name in ("get", "setdefault") and given:
@@ -69,19 +73,24 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
         return _with_more(function, given, named)
     if isinstance(function, type) and not given and any(each.__name__ == "BaseSettings" for each in function.__mro__):
         return functools.partial(deployment.settings, function, named)
+    records.check_fields(function, given, named)
     is_own, unknowns = own_code.is_own(function), unknowns_in((given, named))
     callbacks.note(name, given, named)
     written.note_call(() if is_own else (*given, *named.values()))
     if not is_own and not is_unknown(function):
-        stand_ins.check(function, name, given, named)
+        refusals.check(function, name, given, named)
     if is_unknown(function) or (unknowns and not is_own and not issubclass(type(owner), argparse.ArgumentParser)):
         return functools.partial(libraries.call, function, given, named)
-    if function is shutil.which:
-        return functools.partial(programs.which, *given, **named)
+    if (function is shutil.which or (name == "find_library" and not is_own)) and given:
+        return functools.partial(absences.seek, functools.partial(function, *given, **named), given[0])
+    if name in ("entry_points", "select") and not is_own and type(named.get("group")) is str:
+        module = sys._getframe(1).f_code.co_filename
+        return functools.partial(absences.seek_plugins, functools.partial(function, **named), named["group"], module)
     if unknowns and hasattr(function, "cache_info"):  # it would hash them
         return functools.partial(function.__wrapped__, *[owner] * inspect.ismethod(function), *given, **named)
     if not is_own and deployment.LOOKS_FOR_A_FILE.fullmatch(name):
-        return functools.partial(deployment.exists, functools.partial(function, *given, **named), (*given, owner)[0])
+        path = owner.joinpath(*given[:1]) if isinstance(owner, PurePath) else (*given, None)[0]
+        return functools.partial(deployment.exists, functools.partial(function, *given, **named), path)
     if instead := command_lines.instead_of(function, given) or _instead_of_joblib(function, given):
         return instead
     if not is_own and (
@@ -184,19 +193,20 @@ def unpacked(value: Any, count: int) -> Any:
     if not is_unknown(value):
         return value
     parts = list(sample_of(value)) if isinstance(sample_of(value), (tuple, list)) else []
-    parts = list(map(Unknown, parts)) if len(parts) == count else [UNKNOWN] * count
+    parts = [records.part_of(value, each) for each in parts] if len(parts) == count else [UNKNOWN] * count
     return [placeholder.named(each, name_of(value) and f"{name_of(value)}.{at}") for at, each in enumerate(parts)]
 
 
 def items(iterable: Any, is_listing: bool) -> Iterator[Any]:
     """A listing that is empty may be of a folder that a cluster would fill."""
     if is_unknown(iterable):
+        mismatches.doubt()
         first = NO_SAMPLE
         with contextlib.suppress(Exception, Undecided), libraries.sampling():
             first = next(iter(() if type(sample_of(iterable)) is str else sample_of(iterable)))
         yield records.item_of(iterable, first)
         return
-    is_empty = True
+    is_empty = type(iterable).__name__ != "EntryPoints"
     try:
         for each in itertools.islice(iterable, _MOST_ITEMS):
             is_empty = False

@@ -31,11 +31,14 @@ def is_work(node: ast.AST) -> bool:
 
 def work_in(node: ast.AST, function: str = "") -> Iterator[tuple[int, str]]:
     """Each line with its function. What copes with an error is left out, as is what follows a refusal's condition."""
+    owner = f"{node.name}." if isinstance(node, ast.ClassDef) else ""
     for each in ast.iter_child_nodes(node):
         if is_work(each) and not isinstance(node, ast.ClassDef):
             yield vars(each)["lineno"], function
         elif isinstance(each, FUNCTIONS):
-            yield from () if _COPES.search(" ".join(map(ast.dump, each.decorator_list))) else work_in(each, each.name)
+            yield from (
+                () if _COPES.search(" ".join(map(ast.dump, each.decorator_list))) else work_in(each, owner + each.name)
+            )
         elif not isinstance(each, (ast.ExceptHandler, ast.expr)) and not _is_aside(each):
             yield from work_in(each, function)
 

@@ -24,6 +24,7 @@ _NAMES_A_STORE = re.compile(r"(s3|gs|gcs|az|abfs|rediss?|mongodb)://")
 OF_THE_SYSTEM = re.compile(r"(?<![A-Z])(TZ|(TIME)?ZONE|LOCALE|BIN|BINARY|BACKEND|CLASS|FONT)$")
 NAMES_WORK = re.compile(r"(?i)job|task|command|action|step|stage|pipeline|report")
 LOOKS_FOR_A_FILE = re.compile(r"exists|is_?file|is_?dir|r?glob")
+_GOES_WITH_CODE = re.compile(r"(\.(sql|j2|jinja2?|tmpl)|(-packages/.*|/(prompt|rule|schema|template)s/[^/]*)\.\w+)$")
 
 _IS_SUPPLIED = re.compile(
     r"(?i)key|token|secret|pass|ur[il]|dsn|host|bucket|path|dir|file|user|name|endpoint|id$|region|model|queue|topic|db"
@@ -108,8 +109,12 @@ def exists(look: Callable[[], Any], path: Any) -> Any:
         return found
     if isinstance(found, Iterator):
         first = list(itertools.islice(found, 1))
-        return itertools.chain(first, found) if first else UNKNOWN
-    return UNKNOWN if type(found) is list and not found else runtime.missed(found) if found is False else found
+        found = itertools.chain(first, found) if first else []
+    if type(found) is list and not found:
+        if files.is_path(path) and _GOES_WITH_CODE.search(str(path)):
+            runtime.tell_if_elsewhere(str(path))
+        return UNKNOWN
+    return runtime.missed(found) if found is False else found
 
 
 def refuse(is_all: bool) -> None:

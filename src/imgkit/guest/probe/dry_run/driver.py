@@ -22,6 +22,7 @@ from types import CodeType, MethodType, ModuleType
 from typing import Any, Callable, Iterator, List
 
 from . import (
+    absences,
     answers,
     callbacks,
     calls,
@@ -48,7 +49,7 @@ from . import (
 )
 from .placeholder import UNKNOWN, Unknown, is_own_caller, named, own
 from .rewrite import rewritten
-from .syntax import CALLS, COVERAGE, FRAMEWORKS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN
+from .syntax import ABSENCES, CALLS, COVERAGE, FRAMEWORKS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN
 
 _OF_A_ROUTE = re.compile(
     r"'(/|(get|post|put|patch|delete|route|api_route|api_view|websocket|middleware|after\w*_request)')"
@@ -156,7 +157,7 @@ def _intercept() -> None:
         return prepare(name)
 
     vars(builtins).update({RUNTIME: runtime, CALLS: calls, PLACEHOLDER: placeholder, OWN_CODE: own_code})
-    vars(builtins).update({STANDING_IN: stand_ins, FRAMEWORKS: frameworks, COVERAGE: coverage})
+    vars(builtins).update({STANDING_IN: stand_ins, FRAMEWORKS: frameworks, COVERAGE: coverage, ABSENCES: absences})
     for holder, name, value in (
         (SourceFileLoader, "get_code", rewritten_code),
         (argparse.ArgumentParser, "parse_args", arguments),

@@ -26,6 +26,7 @@ from . import (
     callbacks,
     choices,
     files,
+    mismatches,
     models,
     own_code,
     placeholder,
@@ -80,6 +81,7 @@ _fitted: list[object] = []
 def call(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
     """What a method of a request gives, or what is only read out of it, is a part of the request too."""
     place = sys._getframe(1)
+    mismatches.doubt()
     result, first = _with_unknowns(function, given, named, place), name_of(given[0]) if given else ""
     if name_of(function):
         name = choices.name_of_result(name_of(function), given)
@@ -255,6 +257,7 @@ def _lacks_a_part(error: BaseException, given: tuple[Any, ...]) -> bool:
         or any(map(runtime.is_absent_program, (error, error.__cause__ or error.__context__)))
         or runtime.has_torn_an_import(error)
         or models.is_misfed(error, given)
+        or written.is_of_a_picture_format(error)
         or written.is_refused(runtime.said_by(error))
     )
     return WORD not in runtime.said_by(error) and bool(is_sure or absent_parts.is_told_in(runtime.said_by(error)))

@@ -8,17 +8,11 @@ import subprocess
 from typing import Any
 
 from .. import absent_parts
-from . import runtime, samples
+from . import absences, runtime, samples
 from .callbacks import Given, Named
 from .placeholder import WORD, is_unknown, sample_or_word
 
 _KEPT = ("cwd", "env", "shell", "executable", "input", "text", "encoding")
-
-
-def which(name: str, *given: Any, **named: Any) -> Any:
-    found = shutil.which(name, *given, **named)
-    runtime.sought.extend([name] * (not found))
-    return found
 
 
 def as_checked(function: Any, given: Given, named: Named) -> tuple[Any, Given, Named]:
@@ -28,14 +22,16 @@ def as_checked(function: Any, given: Given, named: Named) -> tuple[Any, Given, N
     """
     kept = {name: each for name, each in named.items() if name in _KEPT}
     name = function.__name__ if getattr(function, "__module__", "") in ("subprocess", "asyncio.subprocess") else ""
-    if name == "create_subprocess_exec":
+    if function in (os.execv, os.execvp, os.execvpe, os.execl, os.execlp) and type(given[0]) is str:
+        given = (["true" if shutil.which(given[0]) else given[0]],)
+    elif name == "create_subprocess_exec":
         given = (list(given),)
-    elif name == "create_subprocess_shell":
+    elif name in ("create_subprocess_shell", "getoutput", "getstatusoutput") or function in (os.system, os.popen):
         kept["shell"] = True
     elif name not in ("run", "call", "Popen") or not given:
         return function, given, named
-    if type(given[0]) is list and given[0] and given[0][0] is None and runtime.sought:
-        given = ([runtime.sought[-1], *given[0][1:]],)
+    if type(given[0]) is list and given[0] and given[0][0] is None and absences.sought:
+        given = ([absences.sought[-1], *given[0][1:]],)
     kept.setdefault("input", "" if kept.get("text") or kept.get("encoding") else b"")
     return subprocess.run, given[:1], {**kept, "check": True, "capture_output": True}
 

@@ -9,7 +9,7 @@ from enum import EnumMeta
 from typing import Any
 
 from . import choices, own_code
-from .placeholder import UNKNOWN, Unknown, attributes_of, is_unknown, name_of, named
+from .placeholder import UNKNOWN, Unknown, attributes_of, is_typical, is_unknown, name_of, named
 
 
 def _class_of(maker: Any) -> Any:
@@ -56,6 +56,8 @@ def of_kind(value: Any, maker: Any, given: dict[str, Any] | None = None) -> Any:
     parts = {name: named(UNKNOWN, f"{name_of(value)}.{name}") for name in fields}
     for name, field in fields.items():
         own[name] = property(lambda _, part=parts[name], field=field: offered(part, field.annotation, field.default))  # type: ignore[misc]
+    if own_code.is_own_class(maker) and hasattr(maker, "model_dump_json") and is_unknown(value):
+        own.setdefault("json", lambda _, **options: maker.model_construct().json(**options) and UNKNOWN)
     if fields:
         for name in {"model_dump", "dict"} - own.keys():
             own[name] = lambda _, **options: UNKNOWN if options else dict(parts)
@@ -64,7 +66,25 @@ def of_kind(value: Any, maker: Any, given: dict[str, Any] | None = None) -> Any:
 
 def item_of(items: Unknown, sample: object) -> Any:
     typed = attributes_of(items).get("0")
-    return named(Unknown(sample), name_of(items) and f"{name_of(items)}.0") if typed is None else typed
+    return named(part_of(items, sample), name_of(items) and f"{name_of(items)}.0") if typed is None else typed
+
+
+def part_of(whole: Unknown, sample: Any) -> Unknown:
+    """A table's chunks and groups are tables, whatever the data."""
+    last = sample[-1] if type(sample) is tuple and sample else sample
+    return Unknown(sample, is_typical(whole) and type(last).__name__ == "DataFrame")
+
+
+def check_fields(kind: Any, given: tuple[Any, ...], named: dict[str, Any]) -> None:
+    """pydantic would not get as far as a field that is left out. Since its version 2, an `Optional` one is required."""
+    listed = vars(kind).get("__pydantic_decorators__") if own_code.is_own_class(kind) and not given else None
+    is_plain = listed and not (listed.model_validators or listed.root_validators or own_code.is_own(kind.__init__))
+    if is_plain and not any(each.__name__ in ("BaseSettings", "RootModel", "SQLModel") for each in kind.__mro__):
+        required = (
+            name for name, each in kind.model_fields.items() if each.is_required() and not each.validation_alias
+        )
+        if absent := [name for name in required if name not in named]:
+            raise TypeError(f"{kind.__name__}() missing {len(absent)} required of its fields: {', '.join(absent)}")
 
 
 def offered(value: Any, hint: Any, default: object) -> Any:

@@ -14,6 +14,7 @@ from .expressions import Expressions, about, is_plain, met
 from .guards import FUNCTIONS, SCOPES, own_scope
 from .stand_ins import STAND_INS
 from .syntax import (
+    ABSENCES,
     COVERAGE,
     FRAMEWORKS,
     OWN_CODE,
@@ -205,11 +206,13 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
         coping = (each for each in node.handlers if not guards.only_reports(each, node))
         kinds = [_kinds(each, node) for each in coping]
         reports = [guards.gives_up(each) or guards.loses_the_work(each, node) for each in node.handlers]
+        unset = tuple(name for each in node.body for name in _assigned(each))
         node.body = _catching(kinds, node.body, leave)
         node.orelse, node.finalbody = _block(node.orelse, leave), _block(node.finalbody, leave)
         for each, is_the_end in zip(node.handlers, reports):
             told = "given_up" if is_the_end else "gone_on" * guards.does_without(each)
-            report = [template(f"{RUNTIME}.{told}()", each)] if told else []
+            report = [template(f"{ABSENCES}.note_import({unset})", each)]
+            report += [template(f"{RUNTIME}.{told}()", each)] if told else []
             each.body = [*report, *_within(expression(f"{RUNTIME}.mode('recovering')", each), each.body, leave)]
     for case in getattr(node, "cases", ()):
         case.body = _block(case.body, leave)

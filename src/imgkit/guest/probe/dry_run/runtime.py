@@ -13,7 +13,7 @@ from types import FrameType, TracebackType
 from typing import Any, Callable, Iterator
 
 from .. import absent_parts
-from . import choices, files, own_code, report, written
+from . import absences, choices, files, mismatches, own_code, report, written
 from .placeholder import UNKNOWN, WORD, Undecided, is_unknown, own
 
 _DELIBERATE = {"SystemExit", "HTTPException", "Abort", "Exit", "ClickException"}
@@ -35,8 +35,6 @@ _OF_THE_SYSTEM = re.compile(r"/(proc|sys|dev|etc|run|root|var/run)/")
 _NO_EXTRA = re.compile(r"\.|^(imp|distutils|imghdr|sndhdr|cgi|audioop|crypt|pipes|telnetlib|asyncore|lib2to3)$")
 _READS_A_REVISION = re.compile(r"(getenv|environ).*(SHA|COMMIT|REV|VERSION)")
 _STDERR_BYTES = 2000
-# The programs that it has looked for in vain.
-sought: list[str] = []
 errors = -1
 # Whether the code that runs may be for an optional package.
 is_optional = False
@@ -106,6 +104,8 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
     _, error, trace = sys.exc_info()
     assert error
     assert trace
+    if not _is_deliberate(error, trace):
+        mismatches.doubt()
     is_absent = isinstance(error, FileNotFoundError) and not is_absent_program(error) and not is_in("sampling")
     if is_absent and not _is_deliberate(error, trace) and missed(None) is UNKNOWN:
         if errors_count(error):
@@ -137,7 +137,7 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
             is_written = written.is_defined_nowhere(error, is_called) or written.is_refused(said_by(error))
             if is_written or (is_called and lacks_method(error)) or (not has_stars and _is_miscalled(error)):
                 mark_sure(error)
-            _note(error, *_first_own(trace))
+            _note(absences.cause_of(error, said_by(error), False) or error, *_first_own(trace))
     _failures += 1
     if prepares or has_torn_an_import(error) or _failures > _MOST_FAILURES:
         os._exit(0)
@@ -169,11 +169,12 @@ def given_up() -> None:
         has_status = any(hasattr(error, each) for each in ("status_code", "status", "description"))
         is_offered = not (is_optional or choices.described() or (has_status and root is error and "500" not in said))
         is_off = _TURNS_OFF.search(f"{type(error).__name__} {vars(error)}") or (is_expected and not is_offered)
-        if is_expected and any(each in said for each in sought[-1:]):
+        if is_expected and any(each in said for each in absences.sought[-1:]):
             mark_sure(root)
-        if written.refuses_a_variable(said):
-            mark_sure(root)
-            is_off = False
+        cause = absences.cause_of(root, said, bool(is_expected))
+        if cause or written.refuses_a_variable(said) or (is_expected and mismatches.is_told_in(said)):
+            mark_sure(root := cause or root)
+            is_off = is_off and (choices.described() or re.search(r"\b(40[34]|501)\b", str(vars(error))))
         is_told = "_imgkit_sure" in vars(root) or absent_parts.is_told_in(said) or is_absent_program(root)
         if (
             is_told
@@ -346,6 +347,7 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
         os.lseek(errors, 0, os.SEEK_SET)
     if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
         files.note_opened(arguments[0], arguments[2])
+        mismatches.note_opened(os.fsdecode(arguments[0]))
     elif event == "sqlite3.connect" and isinstance(arguments[0], (str, os.PathLike)) and arguments[0] != ":memory:":
         files.databases.append(os.path.abspath(arguments[0]))
     elif event in ("os.remove", "shutil.rmtree") and any(

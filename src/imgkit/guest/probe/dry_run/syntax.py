@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 
 # The names under which the rewritten code finds imgkit's modules.
-RUNTIME, CALLS, PLACEHOLDER, OWN_CODE, STANDING_IN, FRAMEWORKS, COVERAGE = (f"__imgkit_{each}__" for each in range(7))
+_NAMES = (f"__imgkit_{each}__" for each in range(8))
+RUNTIME, CALLS, PLACEHOLDER, OWN_CODE, STANDING_IN, FRAMEWORKS, COVERAGE, ABSENCES = _NAMES
 
 
 def template(source: str, like: ast.AST) -> ast.stmt:

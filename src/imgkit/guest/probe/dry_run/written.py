@@ -6,6 +6,7 @@ import ast
 import os
 import re
 import threading
+import traceback
 from pathlib import PurePath
 from typing import Any, Iterable
 
@@ -24,7 +25,19 @@ _REFUSALS = (
     r"(?i)(?<!\d\] )\b(unrecogni[sz]ed|unknown|invalid) (option|argument|flag)s?:? ['`\"]?WORD(?![\w-])",
     r"No time zone found with key WORD|UnknownTimeZoneError: 'WORD'",
 )
-_DOES_NOT_KNOW = r"""^KeyError: 'WORD'$|(?i:unknown|unsupported|invalid) [\w ]{0,24}[:=]? ?['"]?WORD(?![\w-])"""
+_DOES_NOT_KNOW = (
+    r"""^KeyError: 'WORD'$|(?i:unknown|unsupported|invalid|\bno) [\w ]{0,24}[:=]? ?['"]?WORD(?![\w-])"""
+    r"""|(?<![\w-])WORD['"]? (is )?not (registered|available|loaded|found)"""
+)
+_CANNOT_PARSE = (
+    r"(for int\(\) with base 10|string to float|Unknown level|Invalid isoformat string): 'WORD'|input_value='WORD'"
+    r"|'WORD' is not a valid"
+)
+# A deployment is meant to replace such a value.
+_STANDS_IN = re.compile(
+    r"(?i)change|replace|todo|unset|none|null|required|example|xxx|dummy|placeholder|set.?me|[<$]|^_"
+)
+_OF_A_DEPLOYMENT = re.compile(r"KEY|TOKEN|SECRET|PASS|UR[IL]|DSN|HOST|BUCKET|PATH|DIR|FILE|ENDPOINT|_ID$|DATE")
 _CHOOSES = re.compile(r"(^|_)(BACKEND|ENGINE|FORMAT|PROVIDER|STRATEGY|KIND|METHOD|ALGORITHM|CODEC|RUNTIME|LOADER)$")
 OF_THE_SYSTEM = ("/usr/share/fonts/", "/usr/lib/", "/usr/bin/")
 # Not a host, a table or a model of a hub, which have dots too, nor a font, which is looked for by its name.
@@ -91,14 +104,35 @@ def is_refused(said: str) -> bool:
         each.startswith(OF_THE_SYSTEM) and each in said and not os.path.lexists(each) for each in given
     ):
         return True
-    words = "|".join("-*" + re.escape(each.lstrip("-")) for each in given if each.strip("-"))
-    return bool(words) and any(re.search(each.replace("WORD", f"(?:{words})"), said) for each in _REFUSALS)
+    words = ["-*" + re.escape(re.sub("^-+|^[rwx]:", "", each)) for each in given if each.strip("-")]
+    return any(_names(each, words, said) for each in _REFUSALS)
 
 
 def refuses_a_variable(said: str) -> bool:
-    """Whether the application does not know the back end, or the like, that the image's own variable chooses."""
+    """Whether the application cannot parse the image's own variable, or does not know the back end that it chooses."""
     chosen = [re.escape(value) for name, value in os.environ.items() if _CHOOSES.search(name) and value[2:]]
-    return bool(chosen and re.search(_DOES_NOT_KNOW.replace("WORD", f"(?:{'|'.join(chosen)})"), said))
+    kept = {name: each for name, each in os.environ.items() if each and not _OF_A_DEPLOYMENT.search(name)}
+    kept = {name: each for name, each in kept.items() if not _STANDS_IN.search(each)}
+    fields = re.findall(r'error parsing value for field "(\w+)" from source "Env', said)
+    is_unparsed = any(name.endswith(each.upper()) for each in fields for name in kept)
+    return is_unparsed or _names(_CANNOT_PARSE, map(re.escape, kept.values()), said) or is_unknown_to_it(said, chosen)
+
+
+def is_of_a_picture_format(error: BaseException) -> bool:
+    """Pillow has no more to say of a format that it cannot write."""
+    last = "".join(traceback.format_tb(error.__traceback__)[-1:])
+    is_given = str(error).strip("'") in map(str.upper, getattr(_last, "words", ()))
+    return type(error) is KeyError and is_given and bool(re.search(r"/PIL/Image.py.* in save\n", last))
+
+
+def is_unknown_to_it(said: str, words: Iterable[str]) -> bool:
+    return _names(_DOES_NOT_KNOW, words, said)
+
+
+def _names(wording: str, words: Iterable[str], said: str) -> bool:
+    """`words` are patterns."""
+    either = "|".join(words)
+    return bool(either and re.search(wording.replace("WORD", f"(?:{either})"), said))
 
 
 def subject_of(said: str) -> str:

@@ -90,7 +90,7 @@ def gather(fields: Sequence[Any], timeout: float) -> Findings | None:
     # The shell scripts that come before the application do not run here, and may make what it needs.
     before = "\n".join([plan.command, *map(files.text, plan.scripts)])
     text = "\n".join([before, *map(files.text, plan.files)])
-    if _INSTALLS.search(before) or re.search(r"""["']pip["']|pip install["' ]*[{+]|os\.system""", text):
+    if _INSTALLS.search(before) or re.search(r"""["']pip["']|pip install["' ]*[{+]|os\.system\(.*install""", text):
         return None
     read, plan = set(plan.files), plan._replace(files=_with_their_packages(plan.files))
     text = "\n".join([text, *(files.text(each) for each in plan.files if each not in read)])
@@ -172,6 +172,8 @@ def _may_come_later(said: str, path: str, is_written: bool, text: str, plan: Pla
         return bool(re.search(f"mkdir|makedirs|{_METRICS}", text))
     if _has_another_model_beside(path) and not is_written:
         return bool(_SAVES_A_MODEL.search(text))
+    if is_written and re.search(r"^/var/(log|cache|tmp)/|\.log$", path) and not _is_for_a_deployment(path, "/"):
+        return bool(re.search("mkdir|makedirs", text))
     if os.path.islink(path):
         return os.path.isabs(os.readlink(path))
     if path.startswith(_packages(plan)) and not is_written and not _OF_A_DEPLOYMENT.search(os.path.basename(path)):
