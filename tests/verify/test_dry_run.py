@@ -809,6 +809,7 @@ BUNDLED = {
     "named often": "log = print\nlog(P, P)\nP.read_text()",
     "looked for": "if not P.exists():\n    raise RuntimeError(f'{P} is missing')",
     "chosen by the input": "(P.parent / f'{sys.argv[1]}.md').read_text()",
+    "listed": "for each in P.parent.glob('*.md'):\n    each.read_text()",
     "a database": "import sqlite3\nsqlite3.connect(f'file:{P}?mode=ro', uri=True)",
 }
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import datetime
 import importlib
 import inspect
 import json
 import re
 import sys
+from pathlib import PurePath
 from typing import Any, Callable, Iterator
 
+from . import written
 from .placeholder import is_typical, is_unknown, sample_of
 
 _DEEPEST, _MOST_ITEMS = 4, 100
+_NOT_IN_JSON = (datetime.date, datetime.timedelta, PurePath, set)
 _OF_HTTP = re.compile(r"attr='(get|post|put|patch|route|api_route)'")
 
 
@@ -40,22 +44,24 @@ def refusal_of_result(handler: Callable[..., Any], marks: str, result: Any) -> s
 
 
 def _refusal(value: Any, encode: Callable[[Any], object], who: str) -> str:
-    for part in _of_numpy(value, _DEEPEST):
+    for part in _unusual(value, _DEEPEST):
         try:
             encode([part])
         except (TypeError, ValueError):
-            return f"TypeError: {who} cannot make JSON of a numpy.{type(part).__name__}. Convert it with .tolist()."
+            kind = f"{type(part).__module__}.{type(part).__name__}".replace("builtins.", "")
+            return f"TypeError: {who} cannot make JSON of a {kind}." + " Convert it with .tolist()." * ("numpy" in kind)
         except RuntimeError:  # Flask's, outside a request
             break
     return ""
 
 
-def _of_numpy(value: Any, depth: int) -> Iterator[Any]:
+def _unusual(value: Any, depth: int) -> Iterator[Any]:
     """Only a sample whose type the real value is sure to have."""
     if is_unknown(value):
         value = sample_of(value) if is_typical(value) else None
-    if type(value).__module__ == "numpy":
+    if type(value).__module__ == "numpy" or issubclass(type(value), _NOT_IN_JSON):
         yield value
     elif type(value) in (dict, list, tuple) and depth:
-        for part in list(value.values() if type(value) is dict else value)[:_MOST_ITEMS]:
-            yield from _of_numpy(part, depth - 1)
+        for key, part in list(value.items() if type(value) is dict else enumerate(value))[:_MOST_ITEMS]:
+            may_be_replaced = key in written.stored_keys and issubclass(type(part), _NOT_IN_JSON)
+            yield from () if may_be_replaced else _unusual(part, depth - 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import inspect
@@ -19,6 +20,7 @@ _MOST_ITEMS = 100
 # These call a function for each request or message, or at set times.
 _TAKES_A_HANDLER = re.compile(
     r"(Chat)?Interface|click|Route|add_(api_route|route|url_rule|get|post|job)|post|put|basic_consume|subscribe|do"
+    r"|Timer"
 )
 _TAKES_A_SERVICE = re.compile(r"add_\w+_to_server|add_route|schedule")
 _SENDS_A_STREAM = re.compile(r"\w*Response|stream_with_context")
@@ -28,13 +30,18 @@ _MAPS = re.compile(r"(i|star|process_|thread_)?map(_\w+)?")
 # Another image may be the one that runs it.
 _SENDS_AWAY = re.compile(r"(enqueue\w*|async_task)\(")
 
+at_exit: list[functools.partial[Any]] = []
 _entered: set[object] = set()
 _services: list[object] = []
 _left: list[Any] = []
 
 
-def note(name: str, given: Given, named: Named) -> None:
+def note(function: Any, name: str, given: Given, named: Named) -> None:
     """Of every call."""
+    if function is atexit.register and given and own_code.is_own(given[0]):
+        at_exit.append(functools.partial(given[0], *given[1:], **named))
+    if function is atexit.unregister:
+        at_exit[:] = (each for each in at_exit if each.func not in given)
     if _TAKES_A_HANDLER.fullmatch(name):
         for each in [each for each in (*given, *named.values()) if own_code.is_own(each)][:1]:
             own_code.handler(" ".join(repr(each) for each in given if type(each) is str))(each)

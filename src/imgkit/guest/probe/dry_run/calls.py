@@ -10,11 +10,12 @@ import itertools
 import shutil
 import sys
 import traceback
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, AsyncIterator, Callable, Iterator
 
 from . import (
     absences,
+    branches,
     callbacks,
     choices,
     command_lines,
@@ -30,6 +31,7 @@ from . import (
     runtime,
     written,
 )
+from .deployment import KEEPS_ITS_DEFAULT
 from .placeholder import (
     NO_SAMPLE,
     UNKNOWN,
@@ -62,7 +64,8 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     name = "" if is_unknown(function) else str(getattr(function, "__name__", ""))
     owner = function.__self__ if inspect.ismethod(function) or inspect.isbuiltin(function) else None
     if name in ("get", "setdefault") and given:
-        given = ((key_in if name == "get" else key_for)(owner, given[0]), *given[1:])
+        key = branches.key_in(owner, key_in(owner, given[0])) if name == "get" else key_for(owner, given[0])
+        given = (key, *given[1:])
     if name.startswith("read") and any(owner is each for each in (sys.stdin, getattr(sys.stdin, "buffer", sys.stdin))):
         return lambda: UNKNOWN
     if name in ("concat", "concatenate", "DataFrame") and given and inspect.isgenerator(given[0]):
@@ -75,10 +78,12 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
         return functools.partial(deployment.settings, function, named)
     records.check_fields(function, given, named)
     is_own, unknowns = own_code.is_own(function), unknowns_in((given, named))
-    callbacks.note(name, given, named)
+    callbacks.note(function, name, given, named)
     written.note_call(() if is_own else (*given, *named.values()))
     if not is_own and not is_unknown(function):
         refusals.check(function, name, given, named)
+    if name == "import_module" and unknowns and (instead := command_lines.instead_of_import(function, given)):
+        return instead
     if is_unknown(function) or (unknowns and not is_own and not issubclass(type(owner), argparse.ArgumentParser)):
         return functools.partial(libraries.call, function, given, named)
     if (function is shutil.which or (name == "find_library" and not is_own)) and given:
@@ -101,7 +106,16 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
 
 
 def item(table: Any, key: Any) -> Any:
-    return table[key_in(table, key)]
+    return table[branches.key_in(table, key_in(table, key))]
+
+
+def way_in(table: Any, key: Any) -> Any:
+    return branches.key_in(table, key)
+
+
+def or_default(value: Any, default: str) -> Any:
+    """For `settings.get("format", default)`. A part of a request gets its choices instead."""
+    return default if is_unknown(value) and not name_of(value) else value
 
 
 def field(table: Any, key: str) -> Any:
@@ -114,6 +128,9 @@ def field(table: Any, key: str) -> Any:
 def divided(left: Any, right: Any) -> Any:
     """A path would ask the placeholder for its text."""
     right = as_chosen(right)
+    text = sample_of(right) if is_unknown(right) else right
+    if is_unknown(left) and sample_or_word(left) is WORD and type(text) is str and "." in text:
+        return Unknown(Path(WORD, text))
     return type(right).__rtruediv__(right, left) if is_unknown(right) else left / right
 
 
@@ -144,9 +161,11 @@ def _with_more(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> 
     named = {name: each for name, each in named.items() if type(each) is not _More}
     with contextlib.suppress(TypeError, ValueError):
         if own_code.is_own_class(function) and hasattr(function, "__pydantic_fields__"):
-            return lambda: records.of_kind(placeholder.named(UNKNOWN, whole), function)
+            return lambda: records.of_kind(placeholder.named(UNKNOWN, whole), function, named, has_more=True)
         if own_code.is_own(function) or own_code.is_own_class(function):
+            needed = callbacks.completed(function, given, named, False)
             more = callbacks.completed(function, given, named, True).keys() - named.keys()
+            more = {each for each in more if whole or each in needed or not KEEPS_ITS_DEFAULT.fullmatch(each)}
             parts = {name: placeholder.named(UNKNOWN, whole and f"{whole}.{name}") for name in more}
             return call(function, *given, **named, **parts)
     return lambda: UNKNOWN

@@ -27,6 +27,8 @@ _answers: dict[Question, bool] | None = None
 # A script cannot be called again. While one runs, this returns once for each of some options, in a process of its own.
 pick: Callable[[list[str]], str] | None = None
 _picked: dict[str, str] = {}
+# The input for which this copy of the process has taken a branch.
+way = ""
 _is_asked = False
 _doubted: list[object] = []
 _open: list[Callable[[], object]] = []
@@ -82,7 +84,7 @@ def is_in_doubt() -> bool:
 
 
 def described() -> str:
-    return ", ".join(f"{name} = {value!r}" for name, value in _chosen())
+    return ", ".join([*(f"{name} = {value!r}" for name, value in _chosen()), *[way] * bool(way)])
 
 
 def _chosen() -> list[Question]:

@@ -6,12 +6,13 @@ import argparse
 import enum
 import inspect
 import os
+import pkgutil
 import re
 import sys
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Iterable, NoReturn, Sequence
 
-from . import callbacks, deployment, files, own_code, report, runtime, watchdog
-from .placeholder import UNKNOWN, named
+from . import callbacks, choices, deployment, files, own_code, report, runtime, watchdog
+from .placeholder import UNKNOWN, WORD, Undecided, is_unknown, named, sample_or_word
 
 _MOST_SUBCOMMANDS = 12
 # A word that is no path, address or device.
@@ -75,14 +76,12 @@ def _lists_subcommands(action: argparse.Action) -> bool:
 
 
 def each_in_turn(subcommands: Iterable[str]) -> str:
-    watchdog.is_paused = True
     for name in chosen(subcommands):
-        if not (child := os.fork()):
-            watchdog.start()
+        if (status := watchdog.fork()) is None:
             _entered.append(name)
             report.send(f"{report.CALLED}{name}\n")
             return name
-        if os.waitpid(child, 0)[1]:
+        if status:
             break
     os._exit(0)
 
@@ -103,6 +102,26 @@ def instead_of(function: Any, given: tuple[Any, ...]) -> Callable[[], Any] | Non
         own_code.handlers.append(("'command'", offered))
 
     return run
+
+
+def instead_of_import(function: Any, given: tuple[Any, ...]) -> Callable[[], Any] | None:
+    """For `import_module(f"jobs.{name}")`, which makes a subcommand of each module in that package."""
+    package, _, last = str(sample_or_word(given[0]) if given and is_unknown(given[0]) else "").rpartition(".")
+    if not (choices.pick and last == WORD and deployment.NAMES_WORK.search(package.rpartition(".")[2])):
+        return None
+
+    def run() -> Any:
+        modules = (each.name for each in pkgutil.iter_modules(function(package).__path__) if each.name[0] != "_")
+        module = function(f"{package}.{each_in_turn(modules)}")
+        vars(module).setdefault("__getattr__", _of_a_helper)
+        return module
+
+    return None if package.startswith(".") or WORD in package else run
+
+
+def _of_a_helper(name: str) -> NoReturn:
+    """A module that lacks a job's function is no job."""
+    raise AttributeError(name) if name.startswith("__") else Undecided
 
 
 def serves_requests(subcommands: Iterable[str] = ()) -> bool:

@@ -22,8 +22,11 @@ _NAMES_A_DRIVER = re.compile(r"(postgresql|mysql|mariadb|mssql|oracle)(\+\w+)?:/
 _NAMES_A_STORE = re.compile(r"(s3|gs|gcs|az|abfs|rediss?|mongodb)://")
 # These name a part of the system, or of the application, whatever their values look like.
 OF_THE_SYSTEM = re.compile(r"(?<![A-Z])(TZ|(TIME)?ZONE|LOCALE|BIN|BINARY|BACKEND|CLASS|FONT)$")
+# A file of settings commonly leaves these out.
+KEEPS_ITS_DEFAULT = re.compile(r"(\w+_)?(format|fmt|compression|codec|encoding|time_?zone|tz|locale|font|freq|style)")
 NAMES_WORK = re.compile(r"(?i)job|task|command|action|step|stage|pipeline|report")
 LOOKS_FOR_A_FILE = re.compile(r"exists|is_?file|is_?dir|r?glob")
+_OF_A_FORMAT = re.compile(r"\.(csv|tsv|jsonl|ndjson|parquet|feather|xlsx?|html|pdf|png|jpe?g|svg)(\.(gz|zst|xz|bz2))?$")
 _GOES_WITH_CODE = re.compile(r"(\.(sql|j2|jinja2?|tmpl)|(-packages/.*|/(prompt|rule|schema|template)s/[^/]*)\.\w+)$")
 
 _IS_SUPPLIED = re.compile(
@@ -49,8 +52,11 @@ def optional(key: str, default: Any = None) -> Any:
 
 
 def like(default: Any) -> Any:
-    """What a deployment puts in the place of a default. An address keeps its kind."""
-    return placeholder.Unknown(default) if type(default) is str and _NAMES_A_STORE.match(default) else UNKNOWN
+    """What a deployment puts in the place of a default. An address keeps its kind, and a file its suffix."""
+    if type(default) is str and _NAMES_A_STORE.match(default):
+        return placeholder.Unknown(default)
+    suffix = _OF_A_FORMAT.search(str(default)) if files.is_path(default) and "://" not in str(default) else None
+    return placeholder.Unknown(type(default)(WORD + suffix[0])) if suffix else UNKNOWN
 
 
 def required(environment: Any, key: str) -> Any:

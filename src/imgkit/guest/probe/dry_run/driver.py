@@ -24,6 +24,7 @@ from typing import Any, Callable, Iterator, List
 from . import (
     absences,
     answers,
+    branches,
     callbacks,
     calls,
     choices,
@@ -49,7 +50,7 @@ from . import (
 )
 from .placeholder import UNKNOWN, Unknown, is_own_caller, named, own
 from .rewrite import rewritten
-from .syntax import ABSENCES, CALLS, COVERAGE, FRAMEWORKS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN
+from .syntax import ABSENCES, BRANCHES, CALLS, COVERAGE, FRAMEWORKS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN
 
 _OF_A_ROUTE = re.compile(
     r"'(/|(get|post|put|patch|delete|route|api_route|api_view|websocket|middleware|after\w*_request)')"
@@ -91,7 +92,7 @@ def main() -> None:
     sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
     _intercept()
     watchdog.start()
-    choices.pick = command_lines.each_in_turn
+    choices.pick, branches.are_taken = command_lines.each_in_turn, bool(plan["sampling"])
     with _refusing():
         _enter(plan["kind"], plan["subject"])
     choices.pick = None
@@ -100,7 +101,7 @@ def main() -> None:
             find()
     with contextlib.suppress(BaseException):
         _serve(plan["command"])
-    for last in (templates.check, watchdog.settle):
+    for last in (templates.check, watchdog.settle, *reversed(callbacks.at_exit)):
         with contextlib.suppress(BaseException):
             last()
     os._exit(0)
@@ -158,6 +159,7 @@ def _intercept() -> None:
 
     vars(builtins).update({RUNTIME: runtime, CALLS: calls, PLACEHOLDER: placeholder, OWN_CODE: own_code})
     vars(builtins).update({STANDING_IN: stand_ins, FRAMEWORKS: frameworks, COVERAGE: coverage, ABSENCES: absences})
+    vars(builtins)[BRANCHES] = branches
     for holder, name, value in (
         (SourceFileLoader, "get_code", rewritten_code),
         (argparse.ArgumentParser, "parse_args", arguments),
@@ -206,6 +208,8 @@ def _serve(command: str) -> None:
         for context in _contexts(spaces) if own_code.handlers else ():
             _made.append(context)  # or it would be left before the handlers run
             state = finish(context.__aenter__()) if hasattr(context, "__aenter__") else context.__enter__()
+            if hasattr(context, "__aexit__"):
+                callbacks.at_exit.append(functools.partial(_leave, context, finish))
             parameters.of_requests["state"] = command_lines.Namespace(**state if type(state) is dict else {})
         in_use = list(_in_use(command))
         for are_deleting in (False, True):  # those may take away what the others need
@@ -217,7 +221,12 @@ def _serve(command: str) -> None:
             choices.call_again()
 
 
+def _leave(context: Any, finish: parameters.Finish) -> None:
+    finish(context.__aexit__(None, None, None))
+
+
 def _call(function: Callable[..., Any], marks: str, command: str, finish: parameters.Finish) -> None:
+    branches.are_taken = libraries.seconds_left > 0 and not _OF_A_ROUTE.search(marks)
     with contextlib.suppress(BaseException):
         frameworks.set_up(marks, command)
     for hook in routers.before(function, marks):

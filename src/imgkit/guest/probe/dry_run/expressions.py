@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from . import guards
+from .deployment import KEEPS_ITS_DEFAULT
 from .syntax import PLACEHOLDER, call_of, expression, later
 
 # An expression with one of these can fail by itself, and one with any of the others cannot move into a lambda.
@@ -24,12 +25,15 @@ class Expressions(ast.NodeTransformer):
         return made if is_left else call_of("is_met", later(made), ast.Constant(answer))
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        words = [each.value for each in node.args if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+        is_a_setting = getattr(node.func, "attr", "") == "get" and words[1:] and KEEPS_ITS_DEFAULT.fullmatch(words[0])
         prepared = call_of("call", *map(self.part, (node.func, *node.args)))
         prepared.keywords = [ast.keyword(each.arg, self.part(each.value)) for each in node.keywords]
         for each in (each for each in (*prepared.args, *prepared.keywords) if _is_starred(each)):
             assert isinstance(each, (ast.Starred, ast.keyword))
             each.value = call_of("spread", each.value, ast.Constant(isinstance(each, ast.keyword)))
-        return ast.copy_location(ast.Call(ast.copy_location(prepared, node), [], []), node)
+        made = ast.copy_location(ast.Call(ast.copy_location(prepared, node), [], []), node)
+        return call_of("or_default", made, ast.Constant(words[1])) if is_a_setting else made
 
     def part(self, node: ast.expr) -> ast.expr:
         """A call's function or argument, which is the placeholder if it fails."""
@@ -49,7 +53,10 @@ class Expressions(ast.NodeTransformer):
             return call_of("item", node.value, key)
         if isinstance(node.ctx, ast.Load) and isinstance(key, ast.Constant) and isinstance(key.value, str):
             node.value = call_of("field", node.value, key)
-        setattr(holder, field, _as_key(key, node.value, "key_in" if isinstance(node.ctx, ast.Load) else "key_for"))
+        made = _as_key(key, node.value, "key_in" if isinstance(node.ctx, ast.Load) else "key_for")
+        if isinstance(node.ctx, ast.Load) and made is not key:
+            made = call_of("way_in", node.value, made)
+        setattr(holder, field, made)
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:

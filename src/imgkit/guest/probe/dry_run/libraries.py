@@ -35,6 +35,7 @@ from . import (
     report,
     runtime,
     samples,
+    watchdog,
     written,
 )
 from .placeholder import (
@@ -67,6 +68,7 @@ _PREDICTS = re.compile(r"predict(_proba)?|decision_function|score_samples")
 _GIVES_NONE_FOR_AN_ERROR = re.compile(r"im(read|decode)")
 # A keyword by which the input would choose the part that is needed.
 _CHOOSES = re.compile(r"engine|backend|format|method|mode|driver|device|provider|type|kind|parser|features|lang|codec")
+_TAKES_A_WORD = re.compile(r"errors|method|how|orient|interpolation|strategy|closed|inclusive|keep|if_exists|average")
 _ONLY_READS = re.compile(
     r"str|(Pure)?Path|splitext|basename|secure_filename|guess_type|from_buffer|loads|model_validate(_json)?|parse_obj"
 )
@@ -186,14 +188,15 @@ def sampling() -> Iterator[None]:
     if seconds_left <= 0 or runtime.is_in("sampling"):
         raise Undecided
     began = time.monotonic()
-    report.send(BEGUN)
+    is_told = not watchdog.is_hurried()
+    report.send(BEGUN * is_told)
     signal.alarm(_SECONDS)
     try:
         with runtime.mode("sampling"):
             yield
     finally:
         signal.alarm(0)
-        report.send(ENDED)
+        report.send(ENDED * is_told)
         seconds_left -= time.monotonic() - began
 
 
@@ -217,6 +220,8 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
                 return NO_SAMPLE, error
             if is_first and isinstance(error, FileNotFoundError) and not runtime.is_absent_program(error):
                 _tell_of_its_folder(str(error.filename))
+            if is_first and isinstance(error, ValueError) and _refuses_an_option(function, given, named, error):
+                return NO_SAMPLE, error
             is_own_path = is_first or isinstance(getattr(function, "__self__", None), os.PathLike)
             if isinstance(error, Exception) and (
                 (is_own_path and _is_denied(error)) or (is_first and is_exact and _lacks_a_part(error, given))
@@ -237,6 +242,24 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
         if is_shared and isinstance(group[0], Exception) and _lacks_a_part(group[0], given):
             return NO_SAMPLE, group[0]
     return os._exit(0) if any(map(runtime.has_torn_an_import, errors)) else (NO_SAMPLE, None)
+
+
+def _refuses_an_option(function: Any, given: tuple[Any, ...], named: dict[str, Any], error: ValueError) -> bool:
+    """Whether it treats a word that the application has written as it does nonsense, and does better without it."""
+
+    def said(options: dict[str, Any]) -> str:
+        try:
+            function(*replaced(given, sample_or_word), **replaced(options, sample_or_word))
+        except Exception as other:
+            return runtime.said_by(other)
+        return ""
+
+    words = {name: each for name, each in named.items() if type(each) is str and _TAKES_A_WORD.fullmatch(name)}
+    return any(
+        said({**named, name: WORD}).replace(WORD, word) == runtime.said_by(error)
+        and not said({key: each for key, each in named.items() if key != name})
+        for name, word in words.items()
+    )
 
 
 def _tell_of_its_folder(path: str) -> None:

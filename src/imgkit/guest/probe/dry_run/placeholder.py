@@ -45,7 +45,7 @@ class Unknown:
     """
 
     __slots__ = ("_imgkit",)
-    __len__ = __iter__ = __contains__ = __str__ = __format__ = __fspath__ = __index__ = _undecided
+    __len__ = __iter__ = __str__ = __format__ = __fspath__ = __index__ = _undecided
     __repr__ = __hash__ = _undecided
     __array_ufunc__ = None  # so that NumPy leaves its operators to this class
 
@@ -54,6 +54,11 @@ class Unknown:
 
     def __bool__(self) -> bool:
         is_so = choices.answer(name_of(self), choices.TRUE) if name_of(self) and is_own_caller() else None
+        return _undecided() if is_so is None else is_so
+
+    def __contains__(self, part: object) -> bool:
+        name = choices.name_for(f"{name_of(self)} has {part}") if name_of(self) and type(part) is str else ""
+        is_so = choices.answer(name, choices.TRUE) if name and is_own_caller() else None
         return _undecided() if is_so is None else is_so
 
     def __eq__(self, other: object) -> Any:

@@ -9,6 +9,7 @@ from enum import EnumMeta
 from typing import Any
 
 from . import choices, own_code
+from .deployment import KEEPS_ITS_DEFAULT
 from .placeholder import UNKNOWN, Unknown, attributes_of, is_typical, is_unknown, name_of, named
 
 
@@ -42,7 +43,7 @@ def _known_fields(kind: Any, given: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def of_kind(value: Any, maker: Any, given: dict[str, Any] | None = None) -> Any:
+def of_kind(value: Any, maker: Any, given: dict[str, Any] | None = None, has_more: bool = False) -> Any:
     """`given` are the keywords with which the application has made it."""
     if name_of(value) and typing.get_origin(maker) is list:
         item = of_kind(
@@ -50,8 +51,13 @@ def of_kind(value: Any, maker: Any, given: dict[str, Any] | None = None) -> Any:
         )
         return Unknown(attributes={"0": item}, name=name_of(value))
     own = members(maker) if is_unknown(value) else {}
-    own.update(_known_fields(maker, given) if given and is_unknown(value) else {})
+    own.update(_known_fields(maker, given) if given and is_unknown(value) and not has_more else {})
     maker = _class_of(maker)
+    if is_unknown(value) and not name_of(value) and own_code.is_own_class(maker):
+        left = _known_fields(maker, {}).items()
+        own.update(
+            {name: each for name, each in left if KEEPS_ITS_DEFAULT.fullmatch(name) and name not in (given or ())}
+        )
     fields = vars(maker).get("__pydantic_fields__", {}) if name_of(value) and own_code.is_own_class(maker) else {}
     parts = {name: named(UNKNOWN, f"{name_of(value)}.{name}") for name in fields}
     for name, field in fields.items():

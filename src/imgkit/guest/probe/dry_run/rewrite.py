@@ -9,12 +9,13 @@ import re
 from typing import Iterator, Sequence
 
 from ..module_source import HANDLER_OR_COMMAND, SERVING_METHOD, is_handler
-from . import coverage, guards, usual
+from . import branches, coverage, guards, usual
 from .expressions import Expressions, about, is_plain, met
 from .guards import FUNCTIONS, SCOPES, own_scope
 from .stand_ins import STAND_INS
 from .syntax import (
     ABSENCES,
+    BRANCHES,
     COVERAGE,
     FRAMEWORKS,
     OWN_CODE,
@@ -52,6 +53,7 @@ def rewritten(tree: ast.Module) -> ast.Module:
 
 def _block(body: Sequence[ast.stmt], leave: str | None) -> list[ast.stmt]:
     """`leave` is the statement that ends the function, and None outside one."""
+    branches.mark(body)
     return [one for each in body for one in (*_counted(each), _statement(each, leave))]
 
 
@@ -139,6 +141,7 @@ def _with_an_item(body: list[ast.stmt]) -> list[ast.stmt]:
 
 def _if(node: ast.If, leave: str | None) -> ast.stmt:
     """The input is taken to be there."""
+    way = copy.deepcopy(getattr(node.test, "way", None))
     (name, is_so), test = guards.presence(node.test), _decided(node.test)
     is_assumed = guards.is_input(name) or getattr(node, "has_an_item", False)
     if is_assumed and (is_so or node.orelse) and not isinstance(node.body[-1], (ast.Raise, ast.Continue)):
@@ -147,6 +150,10 @@ def _if(node: ast.If, leave: str | None) -> ast.stmt:
         assumed.orelse, test = test, assumed if "NamedExpr" not in ast.dump(test) else test
     elif getattr(node, "is_met_in_time", False):
         test = met(test)
+    elif way:
+        truth = ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), test))  # only the application's own code gets a choice
+        parts = [later(ast.copy_location(truth, test)), later(Expressions().visit(way[0])), *map(ast.Constant, way[1:])]
+        test = ast.Call(expression(f"{BRANCHES}.is_taken", node), parts, [])
     node.test, node.body = test, _block(node.body, leave)
     # Python allows twenty nested blocks, so an `elif` gets no `try` of its own.
     others = [each for each in node.orelse if isinstance(each, ast.If) and not node.orelse[1:]]
@@ -194,6 +201,8 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
     elif isinstance(node, ast.If):
         return _if(node, leave)
     elif isinstance(node, ast.While):
+        if re.match(r"UnaryOp\(op=Not\(\), operand=Call\(func=Attribute\(.*attr='wait'", ast.dump(node.test)):
+            node.test = ast.Constant(True)  # a thread would sleep through the dry run
         loop = template("for __once__ in [0]:\n if 0: pass", node)
         assert isinstance(loop, ast.For)
         loop.body = [ast.If(met(_decided(node.test)), _block(_with_an_item(_for_input(node.body, "True")), leave), [])]

@@ -28,7 +28,7 @@ _TAKES_ANY_NAME = re.compile(
 )
 _OF_THE_NETWORK = re.compile(
     r"Connect(ion)?(Error|Timeout)'|gaierror|\.URLError|NoBrokersAvailable|ServerSelectionTimeout|MaxRetryError"
-    r"|(psycopg2?|pymysql\.err|kombu\.exceptions)\.OperationalError"
+    r"|(psycopg2?|pymysql\.err|kombu\.exceptions)\.OperationalError|NoCredentialsError|DefaultCredentialsError"
 )
 _OF_THE_PLACEHOLDER = re.compile(r"'Unknown'|(not|got) Unknown|Unknown found")
 _OF_THE_SYSTEM = re.compile(r"/(proc|sys|dev|etc|run|root|var/run)/")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 
 # The names under which the rewritten code finds imgkit's modules.
-_NAMES = (f"__imgkit_{each}__" for each in range(8))
-RUNTIME, CALLS, PLACEHOLDER, OWN_CODE, STANDING_IN, FRAMEWORKS, COVERAGE, ABSENCES = _NAMES
+_NAMES = (f"__imgkit_{each}__" for each in range(9))
+RUNTIME, CALLS, PLACEHOLDER, OWN_CODE, STANDING_IN, FRAMEWORKS, COVERAGE, ABSENCES, BRANCHES = _NAMES
 
 
 def template(source: str, like: ast.AST) -> ast.stmt:

@@ -12,6 +12,9 @@ _SAYS_IT_IS_SOUND = re.compile(r"ok|is_success|_?(is_)?(valid|allowed)(_\w+)?|va
 _FINDS = re.compile(r"(full)?match|search")
 _ONLY_TELLS = re.compile(r"debug|info|warning|error|print|echo|len|str|append")
 _OF_A_DEPLOYMENT = re.compile(r"(?i)://|world|nodes|version|shard|worker|replica|licen[sc]e|memory")
+_IS_A_MULTIPLE = re.compile(
+    r"Compare\(left=BinOp\(.*op=Mod\(\), right=(Constant\(value=\d\d|Name\(id='\w*(EVERY|INTERVAL)).*\[Eq\(.*value=0\b"
+)
 _OF_REJECTS = re.compile(r"(?i)fail|err|miss|bad|invalid|reject|skip|warn|problem|issue|violation")
 
 
@@ -35,6 +38,11 @@ def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
     for each in (each for each in looped if not each.orelse and not _is_optional(each)):
         names = (_name_of(one) for one in _grown(list(guards.own_scope(each))) if isinstance(one, ast.Name))
         vars(each)["collects"] = [name for name in names if name in lists and not _OF_REJECTS.search(name)]
+    for each in (each for each in scope.body if isinstance(each, ast.If) and not each.orelse):
+        if not (_is_optional(each) or guards.is_switch(each.test) or "'self'" in ast.dump(each.test)):
+            members = (one for one in _grown(list(guards.own_scope(each))) if isinstance(one, ast.Attribute))
+            names = (one.attr for one in members if _name_of(one.value) == "self" and guards.is_input(one.attr))
+            vars(each)["collects"] = [f"self.{name}" for name in names if not _OF_REJECTS.search(name)]
 
 
 def _is_optional(node: ast.If | ast.IfExp) -> bool:
@@ -70,9 +78,11 @@ def _answer(part: ast.expr, found: set[str], is_in_an_expression: bool) -> bool 
 
 
 def _fill_at_once(node: ast.If, grown: set[str]) -> None:
-    """One item stands for all that a buffer holds when it is flushed."""
+    """One item stands for all that a buffer holds when it is flushed, or that a count reaches."""
     for part in (each for each in _parts(node.test) if isinstance(each, ast.Compare)):
         counted = _counted(part)
+        if _IS_A_MULTIPLE.match(ast.dump(part)):
+            part.left = ast.Constant(0)
         is_a_buffer = counted and ast.dump(counted) in grown and not _OF_REJECTS.search(_name_of(counted))
         is_a_size = getattr(part.comparators[0], "value", None) not in (0, 1)
         if is_a_buffer and is_a_size and isinstance(part.ops[0], (ast.Gt, ast.GtE, ast.Eq)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import signal
 import sys
@@ -15,15 +16,30 @@ from .placeholder import Undecided
 _SIGNAL = signal.SIGRTMIN + 7
 _PERIOD, _PATIENCE, _SETTLING = 0.05, 10, 40
 
-is_paused = False
+_is_paused, _end = False, math.inf
 
 
 def start() -> None:
-    """Also after a fork, which leaves a process with one thread."""
-    global is_paused
-    is_paused = False
     signal.signal(_SIGNAL, _interrupt)
     threading.Thread(target=_watch, daemon=True).start()
+
+
+def fork(seconds: float = math.inf) -> int | None:
+    """Returns None in a copy of the process, which lasts at most `seconds`, and then its status."""
+    global _is_paused, _end
+    _is_paused = True
+    try:
+        if child := os.fork():
+            return os.waitpid(child, 0)[1]
+    finally:
+        _is_paused = False
+    _end = min(_end, time.monotonic() + seconds)
+    start()  # a fork leaves a process with one thread
+    return None
+
+
+def is_hurried() -> bool:
+    return _end < math.inf
 
 
 def settle() -> None:
@@ -39,7 +55,9 @@ def _watch() -> None:
     while True:
         began = time.thread_time()
         time.sleep(_PERIOD)
-        is_idle = not is_paused and _is_idle()
+        if time.monotonic() > _end:
+            os._exit(0)
+        is_idle = not _is_paused and _is_idle()
         before, used = used, time.process_time()
         idle = idle + 1 if is_idle and used - before - (time.thread_time() - began) < _PERIOD / 10 else 0
         if idle == _PATIENCE:
