@@ -129,6 +129,19 @@ def test_a_route_that_the_source_declares_is_asked_for(project, python, program,
     assert (trial.outcome, "GET /diagram" in trial.reached) == (outcome, outcome == "failed"), trial
 
 
+@pytest.mark.slow
+def test_a_route_of_a_node_server_is_asked_for(project, debian):
+    text = (
+        "const routes = {'/a': () => require(process.argv[2]), '/b': () => require('fs').readFileSync('/app/later')}\n"
+    )
+    text += "require('http').createServer((asked, answer) => { try { routes[asked.url]?.(); answer.end() }\n"
+    text += "catch (error) { console.error(error); answer.writeHead(500).end() } }).listen(8000)"
+    steps = [{"apt": ["nodejs"]}, {"file": {"to": "/app/server.js", "from": "server.js"}}]
+    image = make(project.folder, base=debian, steps=steps, files={"server.js": text})
+    tried = [api.try_image(image, ["node", "/app/server.js", each]) for each in ("js-yaml", "os")]
+    assert [(each.outcome, "js-yaml" in each.cause) for each in tried] == [("failed", True), ("ran", False)], tried
+
+
 def test_a_script_that_chooses_by_its_argument_fails_only_if_it_was_given_one(project, python):
     script = project.write("start", 'case "$1" in web) true;; *) echo "unknown role: $1"; exit 64;; esac')
     tried = (api.try_image(python, ["sh", "/start", *more], mounts=[f"{script}:/start"]) for more in ([], ["wbe"]))
@@ -560,6 +573,11 @@ def test_nginx_is_tried_again_with_an_address_for_its_upstream(project, python):
     image = make(project.folder, base=python, steps=[{"apt": ["nginx"]}, {"run": f"echo '{config}' > /c"}])
     tried = [api.try_image(image, ["nginx", "-e", "stderr", "-c", "/c"], uid=each) for each in (1000, 0)]
     assert [each.outcome for each in tried] == ["failed", "incomplete"], tried
+
+
+def test_an_error_about_the_kind_of_a_made_up_address_does_not_count(python):
+    text = "import os\n__import__(os.environ['BROKER_URL'].partition(':')[0])"
+    assert api.try_image(python, code(text)).outcome == "incomplete"
 
 
 def test_an_error_that_celery_logs_as_a_warning_is_read(python):

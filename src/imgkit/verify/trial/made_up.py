@@ -98,6 +98,9 @@ def _with_a_variable(name: str, start: Start, is_script: bool, again: Again) -> 
     if not value or not name.isidentifier() or name in start.env or count_in(start) >= _MOST_VARIABLES:
         return None
     trial = again(replace(start, env={**start.env, name: value}))
+    scheme = "".join(re.findall(r"^(\w+)://", value))
+    if scheme.upper() not in name and re.search(rf"""['"]{scheme}\b""", trial.cause):  # no deployment would choose it
+        return None
     is_shown = trial.supply != UNEXPLAINED and _WORD not in trial.cause + trial.log and _WORD in value
     if trial.outcome == "failed" and (is_shown or _lacks_a_part(trial) or _is_denied(trial)):
         return _told(trial, "input" if is_script else name)

@@ -14,6 +14,8 @@ from imgkit.verify.trial.session import Session
 
 # As Flask, FastAPI and their like write a GET route with no parameter.
 _ROUTE = re.compile(r"""(?m)^\s*@\w+\.(?:get|route)\(\s*["'](/[\w/.-]+)["'](?![^\n]*methods=(?![^\n]*GET))""")
+# As Express and Fastify write one, or a plain server of Node's in a table or a condition.
+_ROUTE_OF_NODE = re.compile(r"""(\.get\(\s*|===? *|case +)?["'](/[\w/-]+)["'](?(1)|\s*:)""")
 _DISRUPTIVE = re.compile(r"(?i)shut|stop|quit|exit|kill|crash|restart|reload|reset|error|fail|debug")
 _MOST_ROUTES, _SECONDS_EACH, _SECONDS = 8, 3, 6
 
@@ -38,15 +40,20 @@ def broken(session: Session, answer: Answered, seen: Observed) -> Answered | Non
 
 def _may_come_later(error: Death) -> bool:
     """A file may be one that another request makes."""
-    return error.said.startswith("FileNotFoundError") and not any("subprocess.py" in each for each in error.lines)
+    is_of_a_file = error.said.startswith("FileNotFoundError") or "ENOENT: no such file" in error.said
+    return is_of_a_file and not any("subprocess.py" in each for each in error.lines)
 
 
 def _declared(session: Session, seen: Observed) -> Iterator[str]:
     with session.activity.changed:
         program = session.activity.application()
-    for word in program.argv[1:] if program and program.is_python else ():
+    if not program:
+        return
+    is_node = program.executable in ("node", "nodejs")
+    for word in program.argv[1:] if program.is_python or is_node else ():
         module = re.fullmatch(r"([A-Za-z_][\w.]*):[A-Za-z_]\w*(\(\))?", word)
-        if program and (module or word.endswith(".py")):
+        if module or word.endswith((".py", ".js", ".cjs", ".mjs")):
             file = module[1].replace(".", "/") + ".py" if module else word
-            paths = _ROUTE.findall(seen.setting.text_of(posixpath.join(program.folder, file)))
+            source = seen.setting.text_of(posixpath.join(program.folder, file))
+            paths = [each[1] for each in _ROUTE_OF_NODE.findall(source)] if is_node else _ROUTE.findall(source)
             yield from (path for path in paths if not _DISRUPTIVE.search(path))

@@ -72,6 +72,15 @@ def _folder_of_templates(call: _Call) -> None:
         runtime.tell_if_elsewhere(str(call.first))
 
 
+@_of(r"jinja2\.PackageLoader")
+def _templates_of_a_package(call: _Call) -> None:
+    """A wheel leaves them out unless it lists them as its data."""
+    try:
+        call.function(*call.given, **call.named)
+    except ValueError as error:
+        _tell(f"ValueError: {error} List them as the package's data.")
+
+
 @_of(r"starlette\.TemplateResponse")
 def _order_of_arguments(call: _Call) -> None:
     if type(call.first) is str and next(iter(inspect.signature(call.function).parameters)) == "request":
