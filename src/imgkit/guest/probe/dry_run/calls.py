@@ -66,6 +66,12 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     if name in ("get", "setdefault") and given:
         key = branches.key_in(owner, key_in(owner, given[0])) if name == "get" else key_for(owner, given[0])
         given = (key, *given[1:])
+    if function is getattr and given[1:]:
+        given = (given[0], branches.method_of(*given[:2]), *given[2:])
+    if name == "update" and type(owner) is dict and "__name__" not in owner and any(map(is_unknown, given)):
+        return lambda: owner.update(
+            {key: UNKNOWN for key in owner if not KEEPS_ITS_DEFAULT.fullmatch(str(key))}, **named
+        )
     if name.startswith("read") and any(owner is each for each in (sys.stdin, getattr(sys.stdin, "buffer", sys.stdin))):
         return lambda: UNKNOWN
     if name in ("concat", "concatenate", "DataFrame") and given and inspect.isgenerator(given[0]):
@@ -113,7 +119,7 @@ def way_in(table: Any, key: Any) -> Any:
     return branches.key_in(table, key)
 
 
-def or_default(value: Any, default: str) -> Any:
+def or_default(value: Any, default: Any) -> Any:
     """For `settings.get("format", default)`. A part of a request gets its choices instead."""
     return default if is_unknown(value) and not name_of(value) else value
 

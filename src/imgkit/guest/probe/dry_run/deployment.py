@@ -23,7 +23,9 @@ _NAMES_A_STORE = re.compile(r"(s3|gs|gcs|az|abfs|rediss?|mongodb)://")
 # These name a part of the system, or of the application, whatever their values look like.
 OF_THE_SYSTEM = re.compile(r"(?<![A-Z])(TZ|(TIME)?ZONE|LOCALE|BIN|BINARY|BACKEND|CLASS|FONT)$")
 # A file of settings commonly leaves these out.
-KEEPS_ITS_DEFAULT = re.compile(r"(\w+_)?(format|fmt|compression|codec|encoding|time_?zone|tz|locale|font|freq|style)")
+KEEPS_ITS_DEFAULT = re.compile(
+    r"(\w+_)?(format|fmt|compression|codec|encoding|time_?zone|tz|locale|font|freq|style|steps|stages|writer|reader)"
+)
 NAMES_WORK = re.compile(r"(?i)job|task|command|action|step|stage|pipeline|report")
 LOOKS_FOR_A_FILE = re.compile(r"exists|is_?file|is_?dir|r?glob")
 _OF_A_FORMAT = re.compile(r"\.(csv|tsv|jsonl|ndjson|parquet|feather|xlsx?|html|pdf|png|jpe?g|svg)(\.(gz|zst|xz|bz2))?$")

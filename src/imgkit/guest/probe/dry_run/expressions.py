@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import re
 from typing import Any
 
@@ -25,15 +26,14 @@ class Expressions(ast.NodeTransformer):
         return made if is_left else call_of("is_met", later(made), ast.Constant(answer))
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        words = [each.value for each in node.args if isinstance(each, ast.Constant) and isinstance(each.value, str)]
-        is_a_setting = getattr(node.func, "attr", "") == "get" and words[1:] and KEEPS_ITS_DEFAULT.fullmatch(words[0])
+        default = _kept_default(node)
         prepared = call_of("call", *map(self.part, (node.func, *node.args)))
         prepared.keywords = [ast.keyword(each.arg, self.part(each.value)) for each in node.keywords]
         for each in (each for each in (*prepared.args, *prepared.keywords) if _is_starred(each)):
             assert isinstance(each, (ast.Starred, ast.keyword))
             each.value = call_of("spread", each.value, ast.Constant(isinstance(each, ast.keyword)))
         made = ast.copy_location(ast.Call(ast.copy_location(prepared, node), [], []), node)
-        return call_of("or_default", made, ast.Constant(words[1])) if is_a_setting else made
+        return call_of("or_default", made, expression(repr(default), node)) if default else made
 
     def part(self, node: ast.expr) -> ast.expr:
         """A call's function or argument, which is the placeholder if it fails."""
@@ -119,6 +119,14 @@ def about(node: ast.AST) -> tuple[tuple[str, ...], bool]:
     """The methods that it calls, and whether it unpacks any arguments."""
     methods = (getattr(each.func, "attr", "") for each in ast.walk(node) if isinstance(each, ast.Call))
     return tuple(filter(None, methods)), any(map(_is_starred, ast.walk(node)))
+
+
+def _kept_default(call: ast.Call) -> object:
+    """Of `settings.get("format", "csv")`."""
+    with contextlib.suppress(ValueError, TypeError):
+        key, default = map(ast.literal_eval, call.args if getattr(call.func, "attr", "") == "get" else [])
+        return KEEPS_ITS_DEFAULT.fullmatch(key) and default
+    return None
 
 
 def _is_starred(node: ast.AST) -> bool:

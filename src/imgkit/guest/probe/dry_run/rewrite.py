@@ -40,7 +40,7 @@ _NAMES_NO_PLACE = re.compile(
 _IS_REMOTE = re.compile(r"Call\(func=Attribute\(.*attr='startswith'.*='(s3|gs|https?)://'.*")
 _ASKS_FOR_DEVICE = re.compile(r"'(is_available|device_count)'")
 _CHECKS_ITS_FIELDS = re.compile(r"'(BaseModel|BaseSettings|\w*Enum)'")
-_RUNS_AROUND = re.compile("group|callback|middleware|after(_app)?_request")
+_RUNS_AROUND = re.compile("group|callback|middleware|after(_app)?_request|exception_handler|errorhandler")
 
 
 def rewritten(tree: ast.Module) -> ast.Module:
@@ -152,8 +152,8 @@ def _if(node: ast.If, leave: str | None) -> ast.stmt:
         test = met(test)
     elif way:
         truth = ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), test))  # only the application's own code gets a choice
-        parts = [later(ast.copy_location(truth, test)), later(Expressions().visit(way[0])), *map(ast.Constant, way[1:])]
-        test = ast.Call(expression(f"{BRANCHES}.is_taken", node), parts, [])
+        parts = [later(ast.copy_location(truth, test)), *(later(Expressions().visit(each)) for each in way[:2])]
+        test = ast.Call(expression(f"{BRANCHES}.is_taken", node), [*parts, ast.Constant(way[2])], [])
     node.test, node.body = test, _block(node.body, leave)
     # Python allows twenty nested blocks, so an `elif` gets no `try` of its own.
     others = [each for each in node.orelse if isinstance(each, ast.If) and not node.orelse[1:]]
@@ -223,6 +223,9 @@ def _inside(node: ast.stmt, leave: str | None) -> ast.stmt:
             report = [template(f"{ABSENCES}.note_import({unset})", each)]
             report += [template(f"{RUNTIME}.{told}()", each)] if told else []
             each.body = [*report, *_within(expression(f"{RUNTIME}.mode('recovering')", each), each.body, leave)]
+    if ways := getattr(getattr(node, "subject", None), "ways", ()):
+        parts = [Expressions().visit(vars(node)["subject"]), ast.Constant(ways)]
+        vars(node)["subject"] = ast.Call(expression(f"{BRANCHES}.case_of", node), parts, [])
     for case in getattr(node, "cases", ()):
         case.body = _block(case.body, leave)
     return node

@@ -15,6 +15,7 @@ _OF_A_DEPLOYMENT = re.compile(r"(?i)://|world|nodes|version|shard|worker|replica
 _IS_A_MULTIPLE = re.compile(
     r"Compare\(left=BinOp\(.*op=Mod\(\), right=(Constant\(value=\d\d|Name\(id='\w*(EVERY|INTERVAL)).*\[Eq\(.*value=0\b"
 )
+_OF_A_CALENDAR = ("weekday", "isoweekday", "day", "hour")
 _OF_REJECTS = re.compile(r"(?i)fail|err|miss|bad|invalid|reject|skip|warn|problem|issue|violation")
 
 
@@ -78,11 +79,13 @@ def _answer(part: ast.expr, found: set[str], is_in_an_expression: bool) -> bool 
 
 
 def _fill_at_once(node: ast.If, grown: set[str]) -> None:
-    """One item stands for all that a buffer holds when it is flushed, or that a count reaches."""
+    """One item stands for all that a buffer holds when it is flushed, and one run for each count and day."""
     for part in (each for each in _parts(node.test) if isinstance(each, ast.Compare)):
         counted = _counted(part)
         if _IS_A_MULTIPLE.match(ast.dump(part)):
             part.left = ast.Constant(0)
+        if _name_of(getattr(part.left, "func", part.left)) in _OF_A_CALENDAR and isinstance(part.ops[0], ast.Eq):
+            part.left, part.comparators = ast.Constant(0), [ast.Constant(0)]
         is_a_buffer = counted and ast.dump(counted) in grown and not _OF_REJECTS.search(_name_of(counted))
         is_a_size = getattr(part.comparators[0], "value", None) not in (0, 1)
         if is_a_buffer and is_a_size and isinstance(part.ops[0], (ast.Gt, ast.GtE, ast.Eq)):

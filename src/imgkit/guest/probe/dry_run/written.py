@@ -43,6 +43,7 @@ OF_THE_SYSTEM = ("/usr/share/fonts/", "/usr/lib/", "/usr/bin/")
 # Not a host, a table or a model of a hub, which have dots too, nor a font, which is looked for by its name.
 _FILE = re.compile(rf"\.?/[\w./-]+\.\w+|[\w./-]+({MODEL_SUFFIX}|\.(txt|json|bin|model|index|xml|npz|cfg)|/.*\.[ot]tf)")
 _MISSES_A_FILE = re.compile(r"(?i)No such file|NO_SUCHFILE|(could not|can't|cannot|unable to) (open|read|find)")
+_SETS_A_SECRET = re.compile(r"(?i)secret_key|config\.(from_|update)")
 _MOST_WORDS = 40
 _PLAIN_BASES = ("builtins", "abc", "typing", "pydantic", "pydantic_settings")
 
@@ -104,6 +105,8 @@ def is_refused(said: str) -> bool:
         each.startswith(OF_THE_SYSTEM) and each in said and not os.path.lexists(each) for each in given
     ):
         return True
+    if "no secret key was set" in said:  # Flask's, which `flash` alone meets only on bad input
+        return "session" in used and not any(_SETS_A_SECRET.search(each[2]) for each in own_code.lines())
     words = ["-*" + re.escape(re.sub("^-+|^[rwx]:", "", each)) for each in given if each.strip("-")]
     return any(_names(each, words, said) for each in _REFUSALS)
 
