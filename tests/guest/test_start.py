@@ -296,7 +296,8 @@ def test_a_runner_that_may_mean_something_else_is_not_followed(found, text):
 
 
 @pytest.mark.parametrize(
-    "rest", ["--app-dir src", "--port $PORT --app-dir=/src", "--chdir src", "--chdir $HOME", "$OPTIONS", "-c conf.py"]
+    "rest",
+    ["--app-dir src", "--port $PORT --app-dir=/src", "--chdir src", "--chdir $HOME", "$OPTIONS", "-c file:conf.py"],
 )
 def test_a_server_may_be_told_where_its_application_is(found, rest):
     files = SERVERS | {"/src/main.py": "app = 1"}
@@ -304,9 +305,53 @@ def test_a_server_may_be_told_where_its_application_is(found, rest):
     assert found(files, "sh", "-c", f"uvicorn main:app {rest}") == ""
 
 
+@pytest.mark.parametrize(
+    ("text", "settings"),
+    [
+        ("cd /srv/shop; gunicorn -c /s", "wsgi_app = 'api:create()'  # a factory"),
+        ("gunicorn -c file:/s", "chdir = '/srv'\nwsgi_app = 'shop.api'\nos.environ['OMP_NUM_THREADS'] = '1'"),
+        ("gunicorn --config=/s api:app", "pythonpath = '/a,/srv/shop'"),
+        ("gunicorn --pythonpath srv --capture-output shop.api:app", ""),
+        ("GUNICORN_CMD_ARGS='--chdir /srv -w 2' gunicorn shop.api", ""),
+        ("UVICORN_APP=api:app UVICORN_APP_DIR=/srv/shop uvicorn", ""),
+        ("cd /srv; uvicorn --no-server-header shop.api:app", ""),
+        ("cd /srv; waitress-serve --call shop.api:create", ""),
+        ("cd /srv; hypercorn --config /s shop.api:app", ""),
+        ("flask --app srv/shop/api.py run --host 0.0.0.0", ""),
+        ("cd /srv; FLASK_APP='shop.api:create()' flask run", ""),
+        ("fastapi run /srv/shop/api.py", ""),
+        ("cd /srv/shop; fastapi run", ""),
+        ("uwsgi --ini /s.ini", "[uwsgi]\r\nchdir = /srv\r\nmodule = shop.api\r\ncallable = app\r\n"),
+        ("uwsgi --http :8000 --wsgi-file /srv/shop/api.py --master", ""),
+        ("cd /srv; CELERY_APP=shop.api celery worker", ""),
+    ],
+)
+def test_an_application_is_followed_wherever_its_server_has_its_name(found, text, settings):
+    names = ("waitress-serve", "hypercorn", "flask", "fastapi", "celery")
+    files = SERVERS | {f"/usr/bin/{name}": SERVERS["/usr/bin/uvicorn"] for name in names} | {"/bin/uwsgi": ELF}
+    files |= {"/s": settings + "\n", "/s.ini": settings, "/srv/shop/__init__.py": ""}
+    sources = (f"import {each}\napp = application = create = 1" for each in ("absent", "installed"))
+    broken, sound = (found(files | {"/srv/shop/api.py": each}, "sh", "-c", text) for each in sources)
+    assert ("No module named absent" in broken, sound) == (True, ""), broken
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "import sys; sys.path.append('/srv')",
+        "os.environ['PYTHONPATH'] = '/srv'",
+        "os.environ[name] = value",
+        "raw_env = [\n  'APP_MODULE=a']",
+        "if os.getenv('A'):\n    chdir = '/srv'",
+    ],
+)
+def test_settings_that_may_change_what_gunicorn_finds_leave_it_unjudged(found, settings):
+    assert found(SERVERS | {"/gunicorn.conf.py": settings}, "gunicorn", "main:app") == ""
+
+
 @pytest.mark.parametrize(("name", "given"), [("gunicorn.conf.py", []), ("own.py", ["-c", "own.py"])])
 def test_gunicorns_settings_may_move_its_application(found, name, given):
-    said = (found(SERVERS | {f"/{name}": each}, "gunicorn", *given, "main:app") for each in ("chdir = '/a'", "a = 1"))
+    said = (found(SERVERS | {f"/{name}": each}, "gunicorn", *given, "main:app") for each in ("chdir = home()", "a = 1"))
     assert ["No module named main" in each for each in said] == [False, True]
 
 

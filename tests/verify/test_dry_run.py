@@ -403,6 +403,31 @@ def test_djangos_views_are_found_through_its_settings(project, python):
     assert [outcome("absent"), outcome("json")] == ["failed", "ran"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("cmd", ["gunicorn", "flask --app api run -h 0.0.0.0", "uwsgi --ini uwsgi.ini"])
+def test_an_application_that_only_its_servers_settings_name_gets_its_dry_run(project, python, cmd):
+    def outcome(module):
+        source = "import flask\ndef create_app():\n    app = flask.Flask('a')\n    @app.post('/a')\n"
+        files = {
+            "api.py": f"{source}    def a(): __import__({module!r})\n    return app\n",
+            "wsgi.py": "import api\napplication = api.create_app()",
+            "gunicorn.conf.py": "bind = '0.0.0.0:8000'\nwsgi_app = 'api:create_app()'",
+            "uwsgi.ini": "[uwsgi]\nplugins = python3\nhttp-socket = :8000\nmodule = wsgi",
+        }
+        steps = [{"apt": ["python3-flask", "gunicorn", "uwsgi-core", "uwsgi-plugin-python3"]}]
+        return trial_of(project, python, files, cmd.split(), steps).outcome
+
+    assert [outcome("absent"), outcome("json")] == ["failed", "ran"]
+
+
+@pytest.mark.parametrize(("settings", "warns"), [("import sys; sys.path.append('/a')", True), ("", False)])
+def test_a_server_that_gets_no_dry_run_says_so(project, python, settings, warns):
+    files = {"api.py": "from wsgiref.simple_server import demo_app", "gunicorn.conf.py": settings}
+    files["api.py"] += "\nclass Routes:\n    get = lambda path: print\n@Routes.get('/a')\ndef a(): pass"
+    trial = trial_of(project, python, files, ["gunicorn", "-b", ":8000", "api:demo_app"], [{"pip": ["gunicorn"]}])
+    assert (trial.outcome, any("no dry run" in each for each in trial.warnings)) == ("ran", warns)
+
+
 def test_a_verification_fails_on_a_database_that_its_user_cannot_make(project, python):
     def built(code, folder, **trial):
         source = job(f"import sqlite3\nsqlite3.connect('{folder}/log.db').execute('create table t (x)')")

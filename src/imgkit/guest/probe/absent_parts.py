@@ -7,7 +7,7 @@ WORDINGS = (
     r"while loading shared libraries|cannot open shared object|Can't open lib '|Rebuild the library with",
     r"(command|executable|(: \d+|exec): \S+:) not found|: Cannot exec: |git: '\S+' is not a git command",
     r"No \S+ (executable|was) found|(Executable|Java|JVM|Tesseract)NotFound|Unknown (en|de)coder '",
-    r"(must be|is not) installed|Do you have [\w-]+ installed|Is poppler installed|pip install ",
+    r"(must be|is not) installed|Do you have [\w-]+ installed|Is poppler installed|pip install |You must install ",
     r"Please use the NLTK Downloader|Failed loading language|Path doesn't exist: \w|Couldn't find a tree builder",
     r"[Ll]ibrar(y|ies) for \w+ (compression codec )?not found|\w>=[\d.]+ is required|Can't load plugin: sqlalchemy",
     r"no handler for (given file type|file extension) `(mp3|opus|m4a|amr)|No such filter: '|\w+latex not found",

@@ -1,27 +1,21 @@
-"""The command behind `conda run`, `uv run` and `torchrun`, and the application that a server's arguments name."""
+"""The command behind `conda run`, `uv run` and `torchrun`, and the tasks that a worker's arguments name."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-from typing import Callable, Sequence
+from typing import Mapping, Sequence
 
 from .wrappers import CONDAS, READS_IN, Launch, conda_environment
 
-# These put the working folder on the path, and import MODULE:NAME.
-SERVERS = ("uvicorn", "gunicorn", "hypercorn", "daphne", "granian", "waitress-serve")
 # These run a script only when a browser connects, so a start does not reach it.
 ON_DEMAND = ("streamlit", "panel", "bokeh")
 # These run a script that is named among their arguments.
-RUN_SCRIPTS = (*ON_DEMAND, "fastapi", "chainlit", "gradio", "accelerate", "deepspeed")
-# With these, a server may take its path from somewhere that is not read.
-SERVER_VARIABLES = ("UVICORN_APP_DIR", "GUNICORN_CMD_ARGS")
-_ELSEWHERE = re.compile(r"-c.*|--(config|paste|pythonpath|env-file|working-dir|help|version).*")
-_FOLDERS = ("--app-dir", "--chdir")
-_FLAGS = ("--reload", "--factory", "--preload", "--proxy-headers", "--no-access-log")
+RUN_SCRIPTS = (*ON_DEMAND, "chainlit", "gradio", "accelerate", "deepspeed")
 _WORKERS = {
     "celery": r"(?:^| )(?:-A ?|--app[ =])([\w.]+)(?::\w+)? (?:.* )?worker\b",
     "dramatiq": r"^(\w[\w.]*)",
+    "arq": r"^(\w[\w.]*)\.\w+(?: |$)",
     "faststream": r"^run (\w[\w.]*):",
     "taskiq": r"^worker (\w[\w.]*):",
     **dict.fromkeys(("huey_consumer", "huey_consumer.py"), r"^(\w[\w.]*)\.\w+(?: |$)"),
@@ -38,34 +32,10 @@ _TORCH = (
 )
 
 
-_SETTINGS = {"-c", "--config"}
-_MOVES = re.compile(r"chdir|pythonpath|sys\.path|raw_env|environ\[.*\] *=|exec\(|import \*")
-
-
-def application(server: str, words: Sequence[str], text_of: Callable[[str], str]) -> tuple[str, str] | None:
-    """MODULE:NAME and the folder in a server's arguments, where they and gunicorn's settings leave no doubt."""
-    parts = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    named, folder, settings = [], "", "gunicorn.conf.py"
-    for before, word in zip(["", *parts], parts):
-        is_value = before.startswith("-") and before not in _FLAGS
-        if server == "gunicorn" and _SETTINGS & {before, word}:
-            settings = word
-            if is_value and not text_of(word):
-                return None
-        elif _ELSEWHERE.fullmatch(word) or (re.search(r"[$`~]", word) and (before in _FOLDERS or not is_value)):
-            return None
-        elif before in _FOLDERS:
-            folder = word
-        elif not is_value and (found := re.fullmatch(r"(\w[\w.]*:[A-Za-z_]\w*).*", word)):
-            named.append(found[1])
-        elif not is_value and server == "gunicorn" and re.fullmatch(r"([\w.]+\.)?wsgi", word):
-            named.append(f"{word}:application")
-    is_moved = any(_MOVES.search(text_of(each)) for each in (settings, f"{folder or '.'}/{settings}"))
-    return (named[0], folder) if len(named) == 1 and not is_moved else None
-
-
-def tasks(program: str, words: Sequence[str]) -> str:
+def tasks(program: str, words: Sequence[str], env: Mapping[str, str]) -> str:
     """The module that a worker's arguments name."""
+    if program == "celery" and "CELERY_APP" in env and not any(re.match("-A|--app", each) for each in words):
+        words = ["-A", env["CELERY_APP"], *words]
     found = re.search(_WORKERS[program], " ".join(words)) if program in _WORKERS else None
     return found[1] if found and not any(each.startswith("--workdir") for each in words) else ""
 

@@ -31,6 +31,9 @@ _ADVICE = {
     r"unsupported locale setting": "List that locale in /etc/locale.gen and run locale-gen, or use C.UTF-8.",
     r"No module named '(py)?audioop'": "Python 3.13 dropped audioop. Install audioop-lts.",
     r"No time zone found": "Install PyPI's tzdata. Debian has old names, such as US/Eastern, in tzdata-legacy.",
+    r"denied: 'celerybeat-schedule": "Give beat a --schedule in a folder that the image's user can write.",
+    r'error parsing value for field "(\w+)" from source "Env': r"Write the variable for \1 as JSON.",
+    r"You must install at least one postgresql-client": "Install postgresql-client.",
     r"OSError: cannot open resource": "Install that font.",
     r"""(?s)(denied|Read-only file system).{0,12}['"]/\w+['"]|['"]/\w+['"]: Permission denied""": (
         "Make that folder in a step or, if the cluster mounts it, declare it a VOLUME."

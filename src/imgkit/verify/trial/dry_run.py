@@ -15,6 +15,7 @@ from imgkit.guest.probe.programs import Program
 from imgkit.guest.probe.read.start import Start
 from imgkit.guest.probe.run import dry_run
 from imgkit.guest.probe.run.dry_run import Failure, Plan, Statement
+from imgkit.guest.probe.servers import SERVERS
 from imgkit.util.text import brief
 from imgkit.verify.collect import entrypoint
 from imgkit.verify.collect.collector import Collector
@@ -25,6 +26,7 @@ _SECONDS, _MOST_PLACES = 30, 100
 _FOR_A_MOUNT = re.compile(r"(?i)/(out|outputs?|results?|data|artifacts|exports?|reports|runs|work|scratch|shared)$")
 _OF_A_KEY = re.compile("_(KEY|TOKEN)$")
 _OF_A_FILE = re.compile(r"(?i)_pb2|template|manifest|NLTK|E050|denied|Failed loading")
+_NOT_MADE = "no dry run of its application could be made, so its handlers are untried. Give it a `service` check."
 _ADVICE = "If the cluster mounts that, so must `trial.mounts`."
 
 
@@ -46,6 +48,7 @@ def after(
     seconds = _SECONDS + 2 * trial.seconds
     made_up = {trial.subject: "placeholder"} if trial.needs == "variable" and _OF_A_KEY.search(trial.subject) else {}
     statements: list[Statement] = []
+    is_made = False
     for plan, program, is_doubtful in _work(trial, tried, start, collector, setting):
         # What prepares a folder for another user does not run here.
         is_its_own = any(each.endswith(posixpath.basename(plan.subject)) for each in program.argv)
@@ -60,8 +63,9 @@ def after(
                 return replace(failed, simulated=trial.simulated)
         script = [posixpath.basename(plan.subject)] * (plan.kind != "app")
         trial = replace(trial, dry_run=tuple(dict.fromkeys((*trial.dry_run, *(answer.facts.called or script)))))
-        statements += answer.facts.statements
-    return replace(trial, unreached=_unreached(statements))
+        statements, is_made = [*statements, *answer.facts.statements], True
+    is_unseen = not is_made and tried.program and tried.program.name in SERVERS
+    return replace(trial, unreached=_unreached(statements), warnings=(*trial.warnings, *[_NOT_MADE] * bool(is_unseen)))
 
 
 def _unreached(statements: Sequence[Statement]) -> tuple[str, ...]:
@@ -123,8 +127,7 @@ def _plans(trial: Trial, start: Start) -> Iterator[Plan]:
         # A job that has ended may have found nothing to do.
         has_more = application.lists_files or not trial.reached.startswith("exited")
         if has_own_code and (is_cut_short or has_more):
-            folder = code.path[0] if code.path and "--chdir" in command else code.folder
-            yield Plan(kind, subject, application.files, code.path, folder, command, scripts, stays_up)
+            yield Plan(kind, subject, application.files, code.path, code.folder, command, scripts, stays_up)
 
 
 def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]) -> Death | None:

@@ -57,6 +57,7 @@ _OF_A_ROUTE = re.compile(
 )
 _OF_A_TASK = re.compile(r"task'|'actor'")
 _OF_A_WORKER = re.compile(r"(^|[ /])(worker|dramatiq|huey_consumer)\b(?!s)")
+_OF_FLASK = ("app", "application", "create_app", "make_app")
 _UNGUARDED = (
     "RuntimeError: each process that this starts runs the script again, and dies here. "
     'Put the script\'s work under `if __name__ == "__main__":`.'
@@ -183,7 +184,9 @@ def _enter(kind: str, subject: str) -> None:
         runpy.run_module(subject, run_name="__main__", alter_sys=True)
     else:
         name, _, wanted = subject.partition(":")
-        application = getattr(importlib.import_module(name), wanted.partition("(")[0], None)
+        space = vars(module := importlib.import_module(name))
+        usual = (each for each in _OF_FLASK if each in space and command_lines.is_named("run"))
+        application = getattr(module, wanted or next(usual, ""), None)
         if inspect.isfunction(application):  # a factory, unless it needs arguments
             inspect.signature(application).bind()
             _made.append(application())

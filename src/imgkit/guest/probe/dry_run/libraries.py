@@ -119,7 +119,9 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
         if runtime.errors_count(TypeError()) and (refusal := answers.refusal_of_call(function, given, named)):
             report.tell_in_words(place.f_code, place.f_lineno, refusal)
         try:
-            return function(*given, **named)
+            # A table would hide the placeholder in its cells.
+            if type(result := function(*given, **named)).__name__ not in ("DataFrame", "Series", "ndarray"):
+                return result
         except Undecided:
             pass
         except Exception as error:
@@ -206,7 +208,7 @@ def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) 
         given = (UNKNOWN, *given[1:])
     unknowns, errors = unknowns_in((given, named)), []
     attempts: Iterable[Callable[[Unknown], object]] = (
-        functools.partial(lambda one, _: one, each) for each in samples.candidates(function, named)
+        functools.partial(lambda one, _: one, each) for each in samples.candidates(function, given, named)
     )
     has_own = not unknowns or any(sample_or_word(each) is not WORD for each in unknowns)
     is_exact = has_own and not any(samples.is_raw(sample_or_word(each)) for each in unknowns[:1])

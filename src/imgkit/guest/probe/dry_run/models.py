@@ -23,7 +23,7 @@ def refusal_of_features(method: Any, given: Given, line: str) -> Exception | Non
         except Exception as error:
             return error if "features, but" in str(error) else None
     table: Any = sample_of(rows) if is_unknown(rows) else None
-    columns = list(table.columns) if type(table).__name__ == "DataFrame" else []
+    columns = list(map(str, table.columns)) if type(table).__name__ == "DataFrame" else []
     are_named = columns and WORD not in columns and all(map(written.is_defined, columns))
     if are_named and not any(map(_ADDS_COLUMNS.fullmatch, written.used)):
         wanted = getattr(method.__self__, "feature_names_in_", ())

@@ -13,7 +13,7 @@ from types import FrameType, TracebackType
 from typing import Any, Callable, Iterator
 
 from .. import absent_parts
-from . import absences, choices, files, mismatches, own_code, report, written
+from . import absences, choices, files, mismatches, own_code, report, watchdog, written
 from .placeholder import UNKNOWN, WORD, Undecided, is_unknown, own
 
 _DELIBERATE = {"SystemExit", "HTTPException", "Abort", "Exit", "ClickException"}
@@ -345,7 +345,7 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "subprocess.Popen":  # so that what is there after it has failed is its own
         os.ftruncate(errors, 0)
         os.lseek(errors, 0, os.SEEK_SET)
-    if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
+    if event == "open" and isinstance(arguments[0], (str, os.PathLike)) and not watchdog.is_running():
         files.note_opened(arguments[0], arguments[2])
         mismatches.note_opened(os.fsdecode(arguments[0]))
     elif event == "sqlite3.connect" and isinstance(arguments[0], (str, os.PathLike)) and arguments[0] != ":memory:":

@@ -34,7 +34,7 @@ OF_EVERY_KIND = (slice(0, 3), slice(1, 6), slice(7, 11), slice(11, 15))
 fields: dict[str, None] = {}
 
 
-def candidates(function: Any, named: dict[str, Any]) -> Iterator[Any]:
+def candidates(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Iterator[Any]:
     if features := features_of(function):
         yield from [[[0.0] * features]] * 3
     name = getattr(function, "__name__", "")
@@ -42,6 +42,8 @@ def candidates(function: Any, named: dict[str, Any]) -> Iterator[Any]:
         yield from [_path("xlsx", _workbook())] * 3
     if name == "create_engine" and "connect_args" not in named:
         yield "sqlite://"
+    if name in ("DataFrame", "Series") and _are_cells(given[0] if given else None):
+        yield 1.0
     if name in ("DataFrame", "from_records", "from_dicts", "json_normalize"):
         yield [dict.fromkeys(_names(), each) for each in (0, 1, 0, 1)]
     yield WORD
@@ -51,6 +53,12 @@ def candidates(function: Any, named: dict[str, Any]) -> Iterator[Any]:
     yield from (FOLDER, *bare, *map(io.BytesIO, bare), [WORD], [1], 1)
     if own_code.package_of(function) == "PIL" and "PIL.Image" in sys.modules:  # it takes only its own pictures
         yield sys.modules["PIL.Image"].new("RGB", (_SIDE, _SIDE))
+
+
+def _are_cells(rows: Any) -> bool:
+    """Whether the application has laid out the table, so that the input only fills it."""
+    parts = list(rows.values()) if type(rows) is dict else rows if type(rows) is list else []
+    return bool(parts) and type(parts[0]) in (dict, list, tuple)
 
 
 def sound() -> str:

@@ -21,7 +21,7 @@ _is_paused, _end = False, math.inf
 
 def start() -> None:
     signal.signal(_SIGNAL, _interrupt)
-    threading.Thread(target=_watch, daemon=True).start()
+    threading.Thread(target=_watch, name=__name__, daemon=True).start()
 
 
 def fork(seconds: float = math.inf) -> int | None:
@@ -36,6 +36,11 @@ def fork(seconds: float = math.inf) -> int | None:
     _end = min(_end, time.monotonic() + seconds)
     start()  # a fork leaves a process with one thread
     return None
+
+
+def is_running() -> bool:
+    """Whether the caller is on the watchdog's own thread."""
+    return threading.current_thread().name == __name__
 
 
 def is_hurried() -> bool:

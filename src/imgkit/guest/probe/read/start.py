@@ -7,7 +7,7 @@ import posixpath
 import re
 from typing import Iterator, NamedTuple, Sequence
 
-from .. import elf, environment, launchers, linking, loader, mounted_code, wrappers
+from .. import elf, environment, launchers, linking, loader, mounted_code, servers, wrappers
 from ..accounts import EXECUTE, READ, RIGHTS, Account, account
 from ..environment import Environment
 from ..files import NOT_THE_IMAGE, Status
@@ -206,6 +206,8 @@ class _Following:
             self.follow(wrapped, depth - 1)
         elif base in wrappers.SHELLS:
             self._shell(program, arguments, launch, depth)
+        elif base == "uwsgi" and (served := self._served(base, arguments, launch)):
+            self._uwsgi(program, served, launch)
         elif PYTHON.fullmatch(base):
             self._python(program, arguments, launch)
         elif runs in wrappers.SHELLS:
@@ -335,20 +337,35 @@ class _Following:
                 before = self.environment
                 self._python_script(python, script, [], own, CALLED if name in launchers.ON_DEMAND else ALWAYS)
                 self.environment = before
-        module = launchers.tasks(name, arguments)
+        module = launchers.tasks(name, arguments, launch.env)
         # It may also end in a name, for which celery has its own search.
         for each in (module, f"{module}.celery") if module else ():
             if self._status(posixpath.join(launch.cwd, each.replace(".", "/") + ".py")):
                 self._read_code(python, Entry("app", each), launch, [launch.cwd])
-        if name not in launchers.SERVERS or launch.env.keys() & launchers.SERVER_VARIABLES:
-            return
-        words = [*arguments, *launch.unread]
-        if found := launchers.application(name, words, lambda path: self._text(posixpath.join(launch.cwd, path))):
-            folders = [posixpath.join(launch.cwd, each) for each in (found[1], "")]
-            self._read_code(python, Entry("app", found[0]), launch, folders)
+        if served := self._served(name, arguments, launch):
+            self._read_served(python, served, launch)
 
-    def _read_code(self, python: Program, entry: Entry, launch: Launch, first: list[str]) -> None:
-        """`first` are the folders that come before all others on Python's path."""
+    def _served(self, name: str, arguments: list[str], launch: Launch) -> servers.Served | None:
+        def text_of(path: str) -> str:
+            """Only a file that is absent has none."""
+            return self._text(whole := posixpath.join(launch.cwd, path)) or "\n" * self._files.is_file(whole)
+
+        return servers.application(name, [*arguments, *launch.unread], launch.env, text_of)
+
+    def _read_served(self, python: Program, served: servers.Served, launch: Launch) -> None:
+        folders = [posixpath.join(launch.cwd, each) for each in served.folders]
+        self._read_code(python, Entry("app", served.target), launch, folders, posixpath.normpath(folders[0]))
+
+    def _uwsgi(self, program: Program, served: servers.Served, launch: Launch) -> None:
+        """It has the Python of the environment that it is told of, or else of the one that it is installed in."""
+        prefix = served.virtualenv or posixpath.dirname(posixpath.dirname(program.path))
+        python = self._program(posixpath.join(prefix, "bin/python3"), launch, "kernel", 0)
+        if python and python.status:
+            self._note_python(python, launch)
+            self._read_served(python, served, launch)
+
+    def _read_code(self, python: Program, entry: Entry, launch: Launch, first: list[str], folder: str = "") -> None:
+        """`first` are the folders that come before all others on Python's path. A server may move to `folder`."""
         if launch.unknown & {"PATH", "PYTHON", CWD}:
             return
         env = {**launch.env, **Environment.of("", launch.cwd, self._env_of(launch), {}).env}
@@ -363,7 +380,7 @@ class _Following:
         problems = (each for each in found.problems if not (view.unread and each.kind == "module"))
         problems = (each for each in problems if not (is_supplied(each.wanted) or is_supplied("/" + each.wanted)))
         found = found._replace(problems=tuple(problems))
-        self.code.append(PythonCode(entry, launch.doubt, found, launch.cwd, tuple(first)))
+        self.code.append(PythonCode(entry, launch.doubt, found, folder or launch.cwd, tuple(first)))
 
     def _operand(self, name: str, launch: Launch, also_on_path: bool = False) -> Program | None:
         path = posixpath.join(launch.cwd, name)
