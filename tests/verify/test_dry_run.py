@@ -420,6 +420,13 @@ def test_an_application_that_only_its_servers_settings_name_gets_its_dry_run(pro
     assert [outcome("absent"), outcome("json")] == ["failed", "ran"]
 
 
+@pytest.mark.parametrize(("module", "outcome"), [("absent", "failed"), ("json", "ran")])
+def test_a_server_behind_an_installed_wrapper_gets_its_dry_run(project, python, module, outcome):
+    files = {"api.py": f"{FLASK}@app.post('/a')\ndef a(): __import__({module!r})", ".env": "A=1"}
+    cmd, steps = ["dotenv", "run", "gunicorn", "-b", ":8000", "api:app"], [{"pip": ["flask", "gunicorn", "python-dotenv"]}]
+    assert trial_of(project, python, files, cmd, steps).outcome == outcome
+
+
 @pytest.mark.parametrize(("settings", "warns"), [("import sys; sys.path.append('/a')", True), ("", False)])
 def test_a_server_that_gets_no_dry_run_says_so(project, python, settings, warns):
     files = {"api.py": "from wsgiref.simple_server import demo_app", "gunicorn.conf.py": settings}

@@ -131,9 +131,8 @@ def test_a_route_that_the_source_declares_is_asked_for(project, python, program,
 
 @pytest.mark.slow
 def test_a_route_of_a_node_server_is_asked_for(project, debian):
-    text = (
-        "const routes = {'/a': () => require(process.argv[2]), '/b': () => require('fs').readFileSync('/app/later')}\n"
-    )
+    text = "Error.stackTraceLimit = 50; const deep = (n) => n ? deep(n - 1) : require(process.argv[2])\n"
+    text += "const routes = {'/a': () => deep(30), '/b': () => require('fs').readFileSync('/app/later')}\n"
     text += "require('http').createServer((asked, answer) => { try { routes[asked.url]?.(); answer.end() }\n"
     text += "catch (error) { console.error(error); answer.writeHead(500).end() } }).listen(8000)"
     steps = [{"apt": ["nodejs"]}, {"file": {"to": "/app/server.js", "from": "server.js"}}]

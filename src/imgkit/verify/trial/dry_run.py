@@ -87,11 +87,12 @@ def _work(
 ) -> Iterator[tuple[Plan, Program, bool]]:
     """Each with its program, if that ran, and whether a script may prepare things for it that are not known.
 
-    Where a script or a supervisor hid the code from reading, it is taken from the Pythons that really ran.
+    Where a script, a wrapper or a supervisor hid the code from reading, it is taken from the Pythons that really ran.
     """
     ran, plans = tried.program or Program(), list(_plans(trial, start))
     yield from ((each, ran, False) for each in plans)
-    is_hidden = ran.is_python and not tried.is_other and all(each.doubt for each in start.code)
+    only_leads = (each.doubt or (each.is_installed and each.entry.subject not in ran.argv) for each in start.code)
+    is_hidden = ran.is_python and not tried.is_other and all(only_leads)
     for program in () if plans else tried.supervised or [ran] * is_hidden:
         asked = entrypoint.request(program.argv, program.folder, "", setting.known, deep=False)
         if not (answer := collector.one(replace(asked, as_built=False))).error:

@@ -26,6 +26,7 @@ _TAKES_A_SERVICE = re.compile(r"add_\w+_to_server|add_route|schedule")
 _SENDS_A_STREAM = re.compile(r"\w*Response|stream_with_context")
 # These call a function with the arguments that follow it.
 _PASSES_ON = re.compile(r"add_task|submit|call_soon\w*|to_thread|run_in_threadpool|spawn|start_background_task")
+_AWAIT_A_THREAD = ("to_thread", "run_in_threadpool", "run_sync")
 _MAPS = re.compile(r"(i|star|process_|thread_)?map(_\w+)?")
 # Another image may be the one that runs it.
 _SENDS_AWAY = re.compile(r"(enqueue\w*|async_task)\(")
@@ -54,6 +55,26 @@ def note(function: Any, name: str, given: Given, named: Named) -> None:
         _services.extend(given)
     if _SENDS_A_STREAM.fullmatch(name):
         _left.extend(filter(_is_own_generator, (*given, *named.values())))
+
+
+def awaited_call(name: str, given: Given) -> Given:
+    """A library's function and its arguments, where those are given to a thread. Its result can be awaited too."""
+    passed = given[1:] if name == "run_in_executor" else given if name in _AWAIT_A_THREAD else ()
+    is_of_a_library = passed and callable(passed[0]) and not own_code.is_own(passed[0])
+    return passed if is_of_a_library and not own_code.is_own_class(type(passed[0])) else ()
+
+
+def call_of_a_library(name: str, given: Given) -> Given:
+    """A library's function and its arguments, where a pool or `map` is given those."""
+    if not (given and inspect.isfunction(given[0])) or own_code.is_own(given[0]):
+        return ()
+    return (
+        given
+        if name == "submit"
+        else (given[0], UNKNOWN)
+        if _MAPS.fullmatch(name) and "star" not in name and not given[2:]
+        else ()
+    )
 
 
 def service_of(kind: type) -> object:

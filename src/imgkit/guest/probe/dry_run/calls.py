@@ -84,6 +84,8 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
         return functools.partial(deployment.settings, function, named)
     records.check_fields(function, given, named)
     is_own, unknowns = own_code.is_own(function), unknowns_in((given, named))
+    if unknowns and not is_own and (awaited := callbacks.awaited_call(name, given)):
+        return call(*awaited, **named)
     callbacks.note(function, name, given, named)
     written.note_call(() if is_own else (*given, *named.values()))
     if not is_own and not is_unknown(function):

@@ -108,6 +108,14 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
         keeps_type = has_type and (all(map(is_typical, unknowns)) or samples.keeps_the_table(function))
         if has_type and type(function) is Absent and runtime.lacks_method(function.error):
             runtime.tell_of(function.error, place)
+        if has_type and own_code.is_own(given[0] if given else None) and (table := samples.passed_on_by(function)):
+            result = given[0](
+                Unknown(table[0], True), *given[1:], **{key: named[key] for key in named.keys() - {"include_groups"}}
+            )
+            return result if function.__name__ == "pipe" else UNKNOWN
+    elif passed := callbacks.call_of_a_library(name, given):
+        _with_unknowns(passed[0], passed[1:], named if name == "submit" else {}, place)
+        return UNKNOWN
     elif any(function is each for each in _ASK_FOR_A_TYPE):
         return UNKNOWN
     elif function is map and given[0] is str and type(given[1]) in (list, tuple):
@@ -153,6 +161,9 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
         if sample is NO_SAMPLE and (table := samples.table_for(function, named)) is not NO_SAMPLE:
             return Unknown(table, keeps_type or not is_method)
         is_prediction = is_method and not _fitted and _PREDICTS.fullmatch(function.__name__)
+        if getattr(function, "__name__", "") == "merge" and type(sample).__name__ == "DataFrame":
+            sample = sample.rename(columns=lambda each: re.sub("_x$", "", str(each)))  # samples share every column
+        keeps_type |= name in ("concat", "merge") and not is_method and type(sample).__name__ == "DataFrame"
         keeps_type = keeps_type and (not is_method or _keeps_its_type(function, sample))
         return Unknown(sample, keeps_type or bool(is_prediction and type(sample).__module__ == "numpy"))
     return UNKNOWN

@@ -77,6 +77,15 @@ def keeps_the_table(method: Any) -> bool:
     return kind in ("DataFrame", "LazyFrame") and gives in (kind, "Self", f"{kind} | None", "Self | None")
 
 
+def passed_on_by(method: Any) -> tuple[Any, ...]:
+    """The table, if any, that a method gives to a function: the whole of it, or one like each of its groups."""
+    owner = getattr(method, "__self__", None)
+    called = f"{type(owner).__name__}.{getattr(method, '__name__', '')}"
+    return (
+        (owner,) if called == "DataFrame.pipe" else (vars(owner)["obj"],) if called == "DataFrameGroupBy.apply" else ()
+    )
+
+
 def table_for(function: Any, named: dict[str, Any]) -> Any:
     """In place of the data frame that it would give, if it had its database, its file or the right columns."""
     if keeps_the_table(function):
