@@ -423,7 +423,10 @@ def test_an_application_that_only_its_servers_settings_name_gets_its_dry_run(pro
 @pytest.mark.parametrize(("module", "outcome"), [("absent", "failed"), ("json", "ran")])
 def test_a_server_behind_an_installed_wrapper_gets_its_dry_run(project, python, module, outcome):
     files = {"api.py": f"{FLASK}@app.post('/a')\ndef a(): __import__({module!r})", ".env": "A=1"}
-    cmd, steps = ["dotenv", "run", "gunicorn", "-b", ":8000", "api:app"], [{"pip": ["flask", "gunicorn", "python-dotenv"]}]
+    cmd, steps = (
+        ["dotenv", "run", "gunicorn", "-b", ":8000", "api:app"],
+        [{"pip": ["flask", "gunicorn", "python-dotenv"]}],
+    )
     assert trial_of(project, python, files, cmd, steps).outcome == outcome
 
 
