@@ -174,6 +174,13 @@ def test_the_folder_for_metrics_must_be_made(found, monkeypatch):
     assert [bool(found(source, script=each)) for each in ("mkdir /metrics", "")] == [False, True]
 
 
+@pytest.mark.parametrize(("folder", "fails"), [("/tmp/imgkit-no-metrics", True), (".", False)])
+def test_the_folder_for_metrics_is_needed_though_only_a_request_has_their_labels(found, monkeypatch, folder, fails):
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", folder)
+    source = job("import prometheus_client\nprometheus_client.Counter('a', 'a', ['b']).labels(rows[0]).inc()")
+    assert bool(found(source, ("prometheus-client",))) == fails
+
+
 SERVERS = {
     "a dependency": (
         FASTAPI

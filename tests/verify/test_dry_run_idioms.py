@@ -12,7 +12,7 @@ PACKAGES = (
 )
 LIBRARIES = (
     *("fastapi", "uvicorn", "jinja2", "pandas", "polars", "duckdb", "matplotlib", "reportlab", "pyjwt", "kafka-python"),
-    *("sqlalchemy", "pydantic-settings", "httpx", "xarray", "scikit-learn", "flask"),
+    *("sqlalchemy", "pydantic-settings", "httpx", "xarray", "scikit-learn", "flask", "alembic"),
 )
 HEAD = """import argparse, asyncio, contextlib, dataclasses, enum, functools, importlib.util, json, logging, os
 import pathlib, subprocess, sys, threading, time, typing

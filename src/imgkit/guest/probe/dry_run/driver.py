@@ -102,7 +102,7 @@ def main() -> None:
             find()
     with contextlib.suppress(BaseException):
         _serve(plan["command"])
-    for last in (templates.check, watchdog.settle, *reversed(callbacks.at_exit)):
+    for last in (templates.check, workers.check_metrics, watchdog.settle, *reversed(callbacks.at_exit)):
         with contextlib.suppress(BaseException):
             last()
     os._exit(0)
@@ -214,7 +214,8 @@ def _serve(command: str) -> None:
             if hasattr(context, "__aexit__"):
                 callbacks.at_exit.append(functools.partial(_leave, context, finish))
             parameters.of_requests["state"] = command_lines.Namespace(**state if type(state) is dict else {})
-        in_use = list(_in_use(command))
+        # A group prepares what its commands share, though their modules may be imported before its own.
+        in_use = sorted(_in_use(command), key=lambda each: not re.search("'(group|callback)'", each[0]))
         for are_deleting in (False, True):  # those may take away what the others need
             for marks, function in (each for each in in_use if ("'delete'" in each[0]) == are_deleting):
                 report.send(f"{report.CALLED}{function.__name__}\n" * function.__name__.isidentifier())

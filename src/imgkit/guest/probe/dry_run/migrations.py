@@ -9,9 +9,10 @@ import os
 import re
 import sys
 import traceback
+from typing import Any
 
 from . import command_lines, report, runtime
-from .placeholder import own
+from .placeholder import WORD, own
 
 
 def check() -> None:
@@ -19,7 +20,7 @@ def check() -> None:
     if "django.core.management" in sys.modules and command_lines.is_named("migrate") and "makemigr" not in command:
         _of_django()
     if called := re.search(r"\balembic(?: (?:-c|--config) (\S+))? upgrade (heads?)\b", command):
-        _of_alembic(called[1] or "alembic.ini", called[2])
+        _of_alembics_command(called[1] or "alembic.ini", called[2])
 
 
 def _of_django() -> None:
@@ -43,21 +44,20 @@ def _of_django() -> None:
         )
 
 
-def _of_alembic(settings: str, target: str) -> None:
-    if not os.path.isfile(settings) or "ALEMBIC_CONFIG" in os.environ:
-        return
-    with contextlib.suppress(ImportError):
-        config, script = map(importlib.import_module, ("alembic.config", "alembic.script"))
-        try:
-            heads = script.ScriptDirectory.from_config(config.Config(settings)).get_heads()
-        except Exception as error:
-            is_of_a_revision = isinstance(error, KeyError) and "revision.py" in traceback.format_exc()[-500:]
-            if is_of_a_revision or isinstance(error, ModuleNotFoundError) or "Path doesn't exist" in str(error):
-                report.tell_of_a_file(
-                    settings, f"LookupError: alembic cannot read its revisions: {runtime.said_by(error)}"
-                )
-            return
-        if not heads or (heads[1:] and target == "head"):
-            report.tell_of_a_file(
-                settings, f"LookupError: `alembic upgrade {target}` finds {len(heads)} heads. It needs one."
-            )
+def _of_alembics_command(settings: str, target: str) -> None:
+    if os.path.isfile(settings) and "ALEMBIC_CONFIG" not in os.environ:
+        with contextlib.suppress(ImportError):
+            if error := refusal_of_alembic(importlib.import_module("alembic.config").Config(settings), target):
+                report.tell_of_a_file(settings, error)
+
+
+def refusal_of_alembic(config: Any, target: str) -> str:
+    try:
+        heads = importlib.import_module("alembic.script").ScriptDirectory.from_config(config).get_heads()
+    except Exception as error:
+        is_of_a_revision = isinstance(error, KeyError) and "revision.py" in traceback.format_exc()[-500:]
+        is_sure = is_of_a_revision or isinstance(error, ModuleNotFoundError) or "Path doesn't exist" in str(error)
+        is_sure = is_sure and WORD not in str(error)
+        return f"LookupError: alembic cannot read its revisions: {runtime.said_by(error)}" * is_sure
+    is_unclear = not heads or (heads[1:] and target == "head")
+    return f"LookupError: `alembic upgrade {target}` finds {len(heads)} heads. It needs one." * bool(is_unclear)

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from typing import Any, Callable, NamedTuple
 
 from ..read.data_files import WRITES
-from . import files, own_code, report, runtime
+from . import files, migrations, own_code, report, runtime, written
 from .callbacks import Given, Named
 from .placeholder import Undecided, own, unknowns_in
 
@@ -111,6 +111,15 @@ def _unwritable_database(_: _Call) -> None:
     is_writable = os.access(path, os.W_OK) and os.access(os.path.dirname(path), os.W_OK)
     if is_the_only and not is_writable and any(WRITES.search(each[2]) for each in own_code.lines()):
         _tell(f"sqlite3.OperationalError: attempt to write a readonly database: Permission denied: {path!r}", path)
+
+
+@_of(r"alembic\.upgrade")
+def _revisions(call: _Call) -> None:
+    """Of a folder that a file of the image's names."""
+    target = call.given[1] if call.given[1:] and type(call.given[1]) is str else ""
+    is_known = type(call.first).__name__ == "Config" and not written.is_defined("script_location")
+    if is_known and target in ("head", "heads") and (error := migrations.refusal_of_alembic(call.first, target)):
+        _tell(error)
 
 
 @_of(r"kafka\.KafkaProducer")

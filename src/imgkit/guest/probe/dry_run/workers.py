@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from importlib.util import find_spec
@@ -12,6 +13,7 @@ _CHOOSES_A_PACKAGE = re.compile(
     r"\b(?:gunicorn|uvicorn|celery)\b.*? (?:-k ?|-P ?|--(?:worker-class|pool|loop|http)[ =])"
     r"(gevent|eventlet|tornado|uvloop|httptools|uvicorn(?:_worker)?)\b"
 )
+_MEASURES = re.compile(r"\.labels\(|\b(MultiProcessCollector|Instrumentator)\(")
 _DEFINES_A_TASK = re.compile(r"@(\w+\.task|shared_task)\b")
 _UNREGISTERED = "LookupError: the worker imports none of the tasks. Name their module in Celery's `include`."
 _FINDS_TASKS = re.compile(r"config_from_\w+|import_modules?|on_after_\w+|\w+_init")
@@ -28,6 +30,16 @@ def check() -> None:
     is_a_worker = command_lines.is_named("worker") and not re.search(r" (-I|--include|--config)", command_lines.command)
     if is_a_worker and has_imported:
         _check_tasks()
+
+
+def check_metrics() -> None:
+    """prometheus_client opens a file in that folder for the first value that has labels."""
+    folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
+    is_used = "prometheus_client" in sys.modules and folder and not os.path.lexists(folder)
+    for path, number, _ in [each for each in own_code.lines() if is_used and _MEASURES.search(each[2])][:1]:
+        code, file = compile("", path, "exec"), os.path.join(str(folder), "counter_1.db")
+        said = report.in_words(code, number, f"FileNotFoundError: [Errno 2] No such file or directory: {file!r}")
+        report.tell(code, number, said, file)
 
 
 def _check_tasks() -> None:
