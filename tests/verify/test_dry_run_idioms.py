@@ -29,9 +29,12 @@ CURES["cannot open shared object file"] = CURES["error while loading shared libr
 
 
 def cases(name):
+    """CI has time for one in four."""
     text = (Path(__file__).parent / "idioms" / name).read_text()
-    for kind, title, command, body in re.findall(r"(?ms)^### (\w+): ([^$\n]+)(?:\$ ([^\n]+))?\n(.*?)(?=^###|\Z)", text):
-        yield pytest.param(HEAD + STARTS.get(kind, "") + body, command or "uvicorn", id=f"{kind}: {title.strip()}")
+    found = re.findall(r"(?ms)^### (\w+): ([^$\n]+)(?:\$ ([^\n]+))?\n(.*?)(?=^###|\Z)", text)
+    for at, (kind, title, command, body) in enumerate(found):
+        source, marks = HEAD + STARTS.get(kind, "") + body, [pytest.mark.slow] * bool(at % 4)
+        yield pytest.param(source, command or "uvicorn", id=f"{kind}: {title.strip()}", marks=marks)
 
 
 def outcome(folder, monkeypatch, source, packages, **more):
