@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 _TRACEBACK = "Traceback (most recent call last):"
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 _FRAME = re.compile(r' *File "([^"]*)", line (\d+)')
-_NATIVE_FRAME = re.compile(r"frame #\d+: |Exception raised from \S+ at |<omitting python frames>")
-_FRAME_OF_NODE_OR_JAVA = re.compile(r"\s+at \S.*(\)|:\d+)( \{)?$")
+# Of C++, Node or Java.
+_OTHER_FRAME = re.compile(
+    r"frame #\d+: |Exception raised from \S+ at |<omitting python frames>|\s+at \S.*(\)|:\d+)( \{)?$"
+)
 _NO_SOURCE = re.compile(r" *([~^]+|\.\.\.<\d+ lines>\.\.\.|\[Previous line repeated.*)")
 _RECORD = re.compile(r"\W{0,2}(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|(INFO|DEBUG|WARN|ERROR|CRITICAL)|[IWEF]\d{4} )")
 _OF_A_SHELL = re.compile(r"\S*(sh|entrypoint): (line )?\d+: ")
@@ -90,9 +92,7 @@ def entries(lines: Sequence[str]) -> list[Entry]:
             elif raised.message:
                 found.append(Entry([raised], found[-1].summary if found and not found[-1].is_traceback else ""))
             is_chained = False
-        elif re.search(r"\w", line) and not (
-            is_chained or _NATIVE_FRAME.match(line) or _FRAME_OF_NODE_OR_JAVA.match(line)
-        ):
+        elif re.search(r"\w", line) and not is_chained and not _OTHER_FRAME.match(line):
             found.append(Entry([Raised(message=[line])]))
     return found
 

@@ -15,10 +15,9 @@ RUN_SCRIPTS = (*ON_DEMAND, "chainlit", "gradio", "accelerate", "deepspeed")
 _WORKERS = {
     "celery": r"(?:^| )(?:-A ?|--app[ =])([\w.]+)(?::\w+)? (?:.* )?worker\b",
     "dramatiq": r"^(\w[\w.]*)",
-    "arq": r"^(\w[\w.]*)\.\w+(?: |$)",
     "faststream": r"^run (\w[\w.]*):",
     "taskiq": r"^worker (\w[\w.]*):",
-    **dict.fromkeys(("huey_consumer", "huey_consumer.py"), r"^(\w[\w.]*)\.\w+(?: |$)"),
+    **dict.fromkeys(("arq", "huey_consumer", "huey_consumer.py"), r"^(\w[\w.]*)\.\w+(?: |$)"),
 }
 TORCHRUN = ("torchrun", "torch.distributed.run")
 _OF_PROJECTS = ("uv", "poetry", "pipenv", "pdm")

@@ -13,7 +13,7 @@ import time
 from typing import Any, Callable, Iterable, Sequence
 
 from ..read.data_files import MODEL_SUFFIX
-from . import choices, guards, own_code, runtime, watchdog
+from . import choices, guards, own_code, placeholder, runtime, watchdog
 from .placeholder import NO_SAMPLE, WORD, Undecided, is_unknown, sample_of
 
 _SUFFIX = re.compile(rf"(?!{MODEL_SUFFIX}|\.(bin|ya?ml|toml|py|so)$)(\.[a-z0-9]{{1,7}}){{1,2}}")
@@ -108,7 +108,11 @@ def case_of(subject: Any, words: Sequence[str]) -> Any:
 
 
 def key_in(table: Any, key: Any) -> Any:
-    """For a table of functions. A step that settings choose may want an optional package, as a subcommand may."""
+    """A job takes each way in a table of functions, where the input's choices have not settled the key.
+
+    A step that settings choose may want an optional package, as a subcommand may.
+    """
+    key = placeholder.key_in(table, key)
     is_a_table = is_unknown(key) and type(table) is dict and table
     if not is_a_table or not all(callable(each) and not is_unknown(each) for each in table.values()):
         return key

@@ -68,13 +68,9 @@ def call_of_a_library(name: str, given: Given) -> Given:
     """A library's function and its arguments, where a pool or `map` is given those."""
     if not (given and inspect.isfunction(given[0])) or own_code.is_own(given[0]):
         return ()
-    return (
-        given
-        if name == "submit"
-        else (given[0], UNKNOWN)
-        if _MAPS.fullmatch(name) and "star" not in name and not given[2:]
-        else ()
-    )
+    if name == "submit":
+        return given
+    return (given[0], UNKNOWN) if _MAPS.fullmatch(name) and "star" not in name and not given[2:] else ()
 
 
 def service_of(kind: type) -> object:

@@ -41,7 +41,6 @@ from .placeholder import (
     as_chosen,
     is_unknown,
     key_for,
-    key_in,
     name_of,
     replaced,
     sample_of,
@@ -64,8 +63,7 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
     name = "" if is_unknown(function) else str(getattr(function, "__name__", ""))
     owner = function.__self__ if inspect.ismethod(function) or inspect.isbuiltin(function) else None
     if name in ("get", "setdefault") and given:
-        key = branches.key_in(owner, key_in(owner, given[0])) if name == "get" else key_for(owner, given[0])
-        given = (key, *given[1:])
+        given = ((branches.key_in if name == "get" else key_for)(owner, given[0]), *given[1:])
     if function is getattr and given[1:]:
         given = (given[0], branches.method_of(*given[:2]), *given[2:])
     if name == "update" and type(owner) is dict and "__name__" not in owner and any(map(is_unknown, given)):
@@ -114,10 +112,11 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
 
 
 def item(table: Any, key: Any) -> Any:
-    return table[branches.key_in(table, key_in(table, key))]
+    return table[branches.key_in(table, key)]
 
 
 def way_in(table: Any, key: Any) -> Any:
+    """As for `item` and `call`, the application's line is two frames above `key_in`."""
     return branches.key_in(table, key)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from . import guards
 from .deployment import KEEPS_ITS_DEFAULT
-from .syntax import PLACEHOLDER, call_of, expression, later
+from .syntax import CALLS, PLACEHOLDER, call_of, expression, later
 
 # An expression with one of these can fail by itself, and one with any of the others cannot move into a lambda.
 _MAY_FAIL = (ast.Call, ast.BoolOp, ast.IfExp, ast.Subscript)
@@ -53,10 +53,8 @@ class Expressions(ast.NodeTransformer):
             return call_of("item", node.value, key)
         if isinstance(node.ctx, ast.Load) and isinstance(key, ast.Constant) and isinstance(key.value, str):
             node.value = call_of("field", node.value, key)
-        made = _as_key(key, node.value, "key_in" if isinstance(node.ctx, ast.Load) else "key_for")
-        if isinstance(node.ctx, ast.Load) and made is not key:
-            made = call_of("way_in", node.value, made)
-        setattr(holder, field, made)
+        how = f"{CALLS}.way_in" if isinstance(node.ctx, ast.Load) else f"{PLACEHOLDER}.key_for"
+        setattr(holder, field, _as_key(key, node.value, how))
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
@@ -144,10 +142,10 @@ def met(test: ast.expr) -> ast.expr:
     return test if is_left else call_of("is_met", later(test))
 
 
-def _as_key(key: ast.expr, table: ast.expr, how: str = "key_in") -> ast.expr:
+def _as_key(key: ast.expr, table: ast.expr, how: str = f"{PLACEHOLDER}.key_in") -> ast.expr:
     if not isinstance(key, (ast.Name, ast.Attribute, ast.Subscript, ast.Call)) or not is_plain(table):
         return key
-    return ast.copy_location(ast.Call(expression(f"{PLACEHOLDER}.{how}", key), [table, key], []), key)
+    return ast.copy_location(ast.Call(expression(how, key), [table, key], []), key)
 
 
 def is_plain(node: ast.expr) -> bool:

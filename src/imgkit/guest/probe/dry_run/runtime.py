@@ -345,7 +345,7 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "subprocess.Popen":  # so that what is there after it has failed is its own
         os.ftruncate(errors, 0)
         os.lseek(errors, 0, os.SEEK_SET)
-    if event == "open" and isinstance(arguments[0], (str, os.PathLike)) and not watchdog.is_running():
+    if event == "open" and isinstance(arguments[0], (str, os.PathLike)) and not watchdog.is_on_its_thread():
         files.note_opened(arguments[0], arguments[2])
         mismatches.note_opened(os.fsdecode(arguments[0]))
     elif event == "sqlite3.connect" and isinstance(arguments[0], (str, os.PathLike)) and arguments[0] != ":memory:":

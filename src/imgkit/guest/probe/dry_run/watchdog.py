@@ -38,8 +38,7 @@ def fork(seconds: float = math.inf) -> int | None:
     return None
 
 
-def is_running() -> bool:
-    """Whether the caller is on the watchdog's own thread."""
+def is_on_its_thread() -> bool:
     return threading.current_thread().name == __name__
 
 

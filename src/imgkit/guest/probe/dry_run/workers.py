@@ -35,9 +35,10 @@ def check() -> None:
 def check_metrics() -> None:
     """prometheus_client opens a file in that folder for the first value that has labels."""
     folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
-    is_used = "prometheus_client" in sys.modules and folder and not os.path.lexists(folder)
-    for path, number, _ in [each for each in own_code.lines() if is_used and _MEASURES.search(each[2])][:1]:
-        code, file = compile("", path, "exec"), os.path.join(str(folder), "counter_1.db")
+    if "prometheus_client" not in sys.modules or not folder or os.path.lexists(folder):
+        return
+    for path, number, _ in [each for each in own_code.lines() if _MEASURES.search(each[2])][:1]:
+        code, file = compile("", path, "exec"), os.path.join(folder, "counter_1.db")
         said = report.in_words(code, number, f"FileNotFoundError: [Errno 2] No such file or directory: {file!r}")
         report.tell(code, number, said, file)
 
