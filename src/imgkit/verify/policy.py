@@ -128,7 +128,7 @@ def trial_result(trial: Trial) -> Result:
         )
     ]
     comparisons += (Comparison("simulated", "runs", each.text, True) for each in trial.simulated)
-    said = [f"no fault in {some(trial.dry_run)}"] * bool(trial.dry_run)
+    said = [f"found no fault in {some(trial.dry_run)}"] * bool(trial.dry_run)
     said += [f"did not reach {some(trial.unreached, 2)}"] * bool(trial.unreached)
     comparisons += (Comparison("dry run", "finds no fault", each, True) for each in said)
     comparisons += (Comparison("its command", "works", each, False, advisory=True) for each in trial.warnings)

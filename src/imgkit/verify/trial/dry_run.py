@@ -10,6 +10,7 @@ from imgkit.facts import error_causes, tracebacks
 from imgkit.facts.error_causes import FAULT, Setting
 from imgkit.facts.request import Request, run
 from imgkit.facts.trial import Trial, TrialRun
+from imgkit.guest.probe.dry_run.files import OF_THE_SYSTEM
 from imgkit.guest.probe.module_source import ALWAYS
 from imgkit.guest.probe.programs import Program
 from imgkit.guest.probe.read.start import Start
@@ -143,9 +144,8 @@ def death_of(failure: Failure, setting: Setting, elsewhere: Callable[[str], str]
     printed = [each for each in entry.chain[0].text.splitlines() if each.strip() and "--help" not in each]
     said = printed[-1] if printed and "CalledProcessError" in entry.summary else entry.summary
     is_absent = entry.summary.startswith("FileNotFoundError") and "_execute_child" not in failure.traceback
-    advice = _ADVICE * bool(
-        is_absent and failure.path and not re.search("-packages/|^/usr/(share|lib|bin)/", failure.path)
-    )
+    is_installed = "-packages/" in failure.path or failure.path.startswith(OF_THE_SYSTEM)
+    advice = _ADVICE * bool(is_absent and failure.path and not is_installed)
     given = f" for {brief(failure.given, 120)}" * bool(failure.given)
     death = Death(f"in a dry run, {where} fails{given}", FAULT, brief(said, 400), entry.shown, advice)
     cause = error_causes.explain(entry, setting) or (FAULT if failure.is_sure else None)

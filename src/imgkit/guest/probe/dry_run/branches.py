@@ -15,6 +15,7 @@ from typing import Any, Callable, Iterable, Sequence
 from ..read.data_files import MODEL_SUFFIX
 from . import choices, guards, own_code, placeholder, runtime, watchdog
 from .placeholder import NO_SAMPLE, WORD, Undecided, is_unknown, sample_of
+from .syntax import expression
 
 _SUFFIX = re.compile(rf"(?!{MODEL_SUFFIX}|\.(bin|ya?ml|toml|py|so)$)(\.[a-z0-9]{{1,7}}){{1,2}}")
 _NAMES_A_SUFFIX = re.compile(r"'(\w+_)?(suffix|ext|extension)'")
@@ -22,6 +23,9 @@ _OF_A_MESSAGE = re.compile(
     r"(job|task|msg|message|event|item|row|record|payload)\W+(get\W+)?(\w+_)?(kind|type|op|action)\b"
 )
 _OF_STEPS = re.compile(r"(?i)(step|stage|transform)s?(_\w+)?(\[|\.get\()")
+_ACCEPTS = re.compile(
+    r"Attribute\(value=Name\([^)]*\)\), attr='(accepts|supports|handles|can_(read|handle|parse|load))'.*"
+)
 _SECONDS, _SECONDS_EACH = 8, 4
 
 # A request's handler is called again instead.
@@ -56,6 +60,9 @@ def _parts(node: ast.If) -> tuple[ast.expr, ast.expr] | None:
         subject, other = test.left, test.comparators[0]
     elif isinstance(test, ast.Call) and getattr(test.func, "attr", "") == "endswith" and test.args:
         subject, other = vars(test.func)["value"], test.args[0]
+    elif isinstance(test, ast.Call) and _ACCEPTS.fullmatch(ast.dump(test.func)) and test.args:
+        name = vars(test.func)["value"].id
+        return expression("None", test), expression(f"getattr({name}, '__name__', type({name}).__name__)", test)
     else:
         return None
     # As where each of several readers lists its own suffixes.

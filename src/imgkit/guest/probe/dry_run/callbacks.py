@@ -8,6 +8,7 @@ import functools
 import inspect
 import itertools
 import re
+from signal import SIGTERM
 from typing import Any, Callable, Dict, Tuple
 
 from . import own_code, routers
@@ -41,6 +42,8 @@ def note(function: Any, name: str, given: Given, named: Named) -> None:
     """Of every call."""
     if function is atexit.register and given and own_code.is_own(given[0]):
         at_exit.append(functools.partial(given[0], *given[1:], **named))
+    if name in ("signal", "add_signal_handler") and given[1:] and given[0] is SIGTERM and own_code.is_own(given[1]):
+        at_exit.insert(0, functools.partial(given[1], *((SIGTERM, None) if name == "signal" else given[2:])))
     if function is atexit.unregister:
         at_exit[:] = (each for each in at_exit if each.func not in given)
     if _TAKES_A_HANDLER.fullmatch(name):

@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 import os
 import re
+import sys
 from typing import Any, Callable, Iterator, Sequence
 
-from . import files, placeholder, report, runtime, written
+from . import files, placeholder, report, runtime, samples, written
 from .placeholder import UNKNOWN, WORD, is_own_caller, is_unknown
 
 REFUSED = "\x1eimgkit-refused "
@@ -125,6 +126,20 @@ def exists(look: Callable[[], Any], path: Any) -> Any:
     return runtime.missed(found) if found is False else found
 
 
+def folder_for(path: Any) -> Any:
+    """To work in. The samples' stands in for one that is unknown or absent, and no error about a path in it counts."""
+    try:
+        if not is_unknown(path) and os.stat(path):
+            return path
+    except OSError as error:
+        runtime.failed_within(error, sys._getframe(2))
+    try:
+        os.makedirs(samples.FOLDER, exist_ok=True)
+    except OSError:  # what follows would look in the wrong place
+        os._exit(0)
+    return samples.FOLDER
+
+
 def refuse(is_all: bool) -> None:
     """The application has given up in its own words. If only a handler has, a variable may have turned that off."""
     report.send(f"{REFUSED}{_last if is_all else _ONLY_FILES}\n" * runtime.has_missed)
@@ -145,7 +160,7 @@ def _is_likely_set(key: str, default: Any) -> bool:
         text
     )
     is_a_name = (not text.startswith(("/", ".")) or "/bin/" in text) and "://" not in text
-    is_of_the_system = text.startswith(("/usr/share/", "/usr/bin/", "/usr/lib/"))
+    is_of_the_system = text.startswith(files.OF_THE_SYSTEM)
     is_kept = is_of_the_system or _NAMES_A_DRIVER.match(text) or (is_a_name and OF_THE_SYSTEM.search(key))
     return bool(is_path) and not (
         is_made_for_it or is_kept or files.came_with_the_image(re.sub("^sqlite:///", "", text))

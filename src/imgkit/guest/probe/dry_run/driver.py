@@ -23,7 +23,9 @@ from typing import Any, Callable, Iterator, List
 
 from . import (
     absences,
+    addresses,
     answers,
+    attempts,
     branches,
     callbacks,
     calls,
@@ -32,8 +34,9 @@ from . import (
     coverage,
     deployment,
     frameworks,
-    libraries,
+    methods,
     migrations,
+    operations,
     own_code,
     parameters,
     placeholder,
@@ -50,7 +53,6 @@ from . import (
 )
 from .placeholder import UNKNOWN, Unknown, is_own_caller, named, own
 from .rewrite import rewritten
-from .syntax import ABSENCES, BRANCHES, CALLS, COVERAGE, FRAMEWORKS, OWN_CODE, PLACEHOLDER, RUNTIME, STANDING_IN
 
 _OF_A_ROUTE = re.compile(
     r"'(/|(get|post|put|patch|delete|route|api_route|api_view|websocket|middleware|after\w*_request)')"
@@ -61,6 +63,19 @@ _OF_FLASK = ("app", "application", "create_app", "make_app")
 _UNGUARDED = (
     "RuntimeError: each process that this starts runs the script again, and dies here. "
     'Put the script\'s work under `if __name__ == "__main__":`.'
+)
+_CALLED_BY_REWRITTEN_CODE = (
+    absences,
+    addresses,
+    branches,
+    calls,
+    coverage,
+    frameworks,
+    operations,
+    own_code,
+    placeholder,
+    runtime,
+    stand_ins,
 )
 
 _made: list[object] = []
@@ -87,7 +102,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(runtime.errors, 2)
     own.update(plan["files"])
-    libraries.seconds_left, command_lines.command = plan["sampling"], plan["command"]
+    attempts.seconds_left, command_lines.command = plan["sampling"], plan["command"]
     command_lines.needs_no_more = plan["has_started"]
     runtime.is_assumed, deployment.wanted = bool(plan["assumed"]), plan["assumed"]
     sys.path[:1], sys.argv = plan["path"], _Arguments([plan["subject"]])
@@ -158,9 +173,9 @@ def _intercept() -> None:
             os._exit(0)
         return prepare(name)
 
-    vars(builtins).update({RUNTIME: runtime, CALLS: calls, PLACEHOLDER: placeholder, OWN_CODE: own_code})
-    vars(builtins).update({STANDING_IN: stand_ins, FRAMEWORKS: frameworks, COVERAGE: coverage, ABSENCES: absences})
-    vars(builtins)[BRANCHES] = branches
+    for module in _CALLED_BY_REWRITTEN_CODE:
+        vars(builtins)[f"__imgkit_{module.__name__.rpartition('.')[2]}__"] = module
+    placeholder.find_member = methods.of_unknown
     for holder, name, value in (
         (SourceFileLoader, "get_code", rewritten_code),
         (argparse.ArgumentParser, "parse_args", arguments),
@@ -218,7 +233,8 @@ def _serve(command: str) -> None:
         in_use = sorted(_in_use(command), key=lambda each: not re.search("'(group|callback)'", each[0]))
         for are_deleting in (False, True):  # those may take away what the others need
             for marks, function in (each for each in in_use if ("'delete'" in each[0]) == are_deleting):
-                report.send(f"{report.CALLED}{function.__name__}\n" * function.__name__.isidentifier())
+                name = function.__qualname__.rpartition(">.")[2]
+                report.send(f"{report.CALLED}{name}\n" * function.__name__.isidentifier())
                 choices.call(functools.partial(_call, function, marks, command, finish))
                 for lacked in frameworks.lacks(function, marks, command):
                     _tell_of(function, lacked)
@@ -230,7 +246,7 @@ def _leave(context: Any, finish: parameters.Finish) -> None:
 
 
 def _call(function: Callable[..., Any], marks: str, command: str, finish: parameters.Finish) -> None:
-    branches.are_taken = libraries.seconds_left > 0 and not _OF_A_ROUTE.search(marks)
+    branches.are_taken = attempts.seconds_left > 0 and not _OF_A_ROUTE.search(marks)
     with contextlib.suppress(BaseException):
         frameworks.set_up(marks, command)
     for hook in routers.before(function, marks):

@@ -9,11 +9,12 @@ from typing import Any
 
 from . import guards
 from .deployment import KEEPS_ITS_DEFAULT
-from .syntax import CALLS, PLACEHOLDER, call_of, expression, later
+from .syntax import CALLS, OPERATIONS, PLACEHOLDER, call_of, expression, later
 
 # An expression with one of these can fail by itself, and one with any of the others cannot move into a lambda.
 _MAY_FAIL = (ast.Call, ast.BoolOp, ast.IfExp, ast.Subscript)
 _OF_ITS_SCOPE = re.compile(r"\b(Await|Yield|YieldFrom|NamedExpr)\(|id='(super|locals|vars|eval|exec)'|is_async=1")
+_OPERATORS = {ast.Div: "divided", ast.BitOr: "joined"}
 
 
 class Expressions(ast.NodeTransformer):
@@ -27,11 +28,11 @@ class Expressions(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         default = _kept_default(node)
-        prepared = call_of("call", *map(self.part, (node.func, *node.args)))
+        prepared = call_of("call", *map(self.part, (node.func, *node.args)), module=CALLS)
         prepared.keywords = [ast.keyword(each.arg, self.part(each.value)) for each in node.keywords]
         for each in (each for each in (*prepared.args, *prepared.keywords) if _is_starred(each)):
             assert isinstance(each, (ast.Starred, ast.keyword))
-            each.value = call_of("spread", each.value, ast.Constant(isinstance(each, ast.keyword)))
+            each.value = call_of("spread", each.value, ast.Constant(isinstance(each, ast.keyword)), module=CALLS)
         made = ast.copy_location(ast.Call(ast.copy_location(prepared, node), [], []), node)
         return call_of("or_default", made, expression(repr(default), node)) if default else made
 
@@ -53,7 +54,7 @@ class Expressions(ast.NodeTransformer):
             return call_of("item", node.value, key)
         if isinstance(node.ctx, ast.Load) and isinstance(key, ast.Constant) and isinstance(key.value, str):
             node.value = call_of("field", node.value, key)
-        how = f"{CALLS}.way_in" if isinstance(node.ctx, ast.Load) else f"{PLACEHOLDER}.key_for"
+        how = f"{OPERATIONS}.way_in" if isinstance(node.ctx, ast.Load) else f"{PLACEHOLDER}.key_for"
         setattr(holder, field, _as_key(key, node.value, how))
         return node
 
@@ -69,7 +70,8 @@ class Expressions(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
-        return call_of("divided", node.left, node.right) if isinstance(node.op, ast.Div) else node
+        function = _OPERATORS.get(type(node.op))
+        return call_of(function, node.left, node.right) if function else node
 
     def visit_List(self, node: ast.List) -> ast.expr:
         self.generic_visit(node)
@@ -80,7 +82,7 @@ class Expressions(ast.NodeTransformer):
     def visit_Dict(self, node: ast.Dict) -> ast.expr:
         node.keys = [each and self.visit(each) for each in node.keys]
         node.values = [self.part(value) if key else self.visit(value) for key, value in zip(node.keys, node.values)]
-        return node
+        return call_of("merged", *node.values) if node.keys[1:] and not any(node.keys) else node
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
         fields = [each for each in node.values if isinstance(each, ast.FormattedValue)]

@@ -7,6 +7,7 @@ import os
 import time
 from pathlib import PurePath
 
+OF_THE_SYSTEM = ("/usr/share/", "/usr/bin/", "/usr/lib/")
 _BEGAN = time.time()
 _written: set[str] = set()
 # The file that was last opened for reading, and each SQLite database that was opened.

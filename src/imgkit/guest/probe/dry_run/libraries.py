@@ -6,26 +6,21 @@ Many libraries load their parts only for real input. What comes of a sample is a
 from __future__ import annotations
 
 import contextlib
-import functools
 import inspect
-import itertools
 import json
 import linecache
 import os
 import re
-import signal
 import sys
-import time
 from pathlib import PurePath
 from types import FrameType
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any
 
-from .. import absent_parts
 from . import (
     answers,
+    attempts,
     callbacks,
     choices,
-    files,
     mismatches,
     models,
     own_code,
@@ -35,13 +30,10 @@ from . import (
     report,
     runtime,
     samples,
-    watchdog,
-    written,
 )
 from .placeholder import (
     NO_SAMPLE,
     UNKNOWN,
-    WORD,
     Absent,
     Undecided,
     Unknown,
@@ -49,14 +41,11 @@ from .placeholder import (
     is_typical,
     is_unknown,
     name_of,
-    replaced,
     sample_of,
     sample_or_word,
     unknowns_in,
 )
 
-BEGUN, ENDED = "\x1eimgkit-sample\n", "\x1eimgkit-sampled\n"
-_SECONDS, _AGREEING = 6, 3
 # What these return is of one type, whatever they are given.
 _MAKES_ONE_TYPE = re.compile(
     r"read_(csv|table|parquet|feather|sql\w*)|open_dataset|from_?\w+|(as)?array|im(read|decode)|Draw"
@@ -65,19 +54,13 @@ _MAKES_ONE_TYPE = re.compile(
 # The type of what these return follows from the types that they are given, or from the model whose methods they are.
 _KEEPS_TYPES = re.compile(r"arg(max|min|sort)|a?max|a?min|round|around|abs|mean|sum|dot")
 _PREDICTS = re.compile(r"predict(_proba)?|decision_function|score_samples")
-_GIVES_NONE_FOR_AN_ERROR = re.compile(r"im(read|decode)")
 # A keyword by which the input would choose the part that is needed.
 _CHOOSES = re.compile(r"engine|backend|format|method|mode|driver|device|provider|type|kind|parser|features|lang|codec")
-_TAKES_A_WORD = re.compile(r"errors|method|how|orient|interpolation|strategy|closed|inclusive|keep|if_exists|average")
 _ONLY_READS = re.compile(
     r"str|(Pure)?Path|splitext|basename|secure_filename|guess_type|from_buffer|loads|model_validate(_json)?|parse_obj"
 )
 _SAVES = re.compile(r"\.(save|savefig|export|to_(csv|parquet|excel|json|pickle))\(")
 _ASK_FOR_A_TYPE = (isinstance, type, callable, id)
-
-seconds_left = 0.0
-# An estimator that was fitted to samples, or only in part, fails in ways that the real one would not.
-_fitted: list[object] = []
 
 
 def call(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
@@ -102,7 +85,7 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
     unknowns = unknowns_in((given, named))
     name = name_of(function).rpartition(".")[2] if is_unknown(function) else str(getattr(function, "__name__", ""))
     if "fit" in str(getattr(sample_of(function) if is_unknown(function) else function, "__name__", "")):
-        _fitted.append(function)
+        attempts.fitted.append(function)
     if is_unknown(function):
         has_type, function = is_typical(function), sample_of(function)
         keeps_type = has_type and (all(map(is_typical, unknowns)) or samples.keeps_the_table(function))
@@ -148,10 +131,10 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
     if own_code.is_own(function) or records.members(function):
         return UNKNOWN
     is_method = inspect.ismethod(function) and not isinstance(function.__self__, type)
-    if not _fitted and (misfit := models.refusal_of_features(function, given, line)):
+    if not attempts.fitted and (misfit := models.refusal_of_features(function, given, line)):
         runtime.tell_of(misfit, place)
-    with contextlib.suppress(Undecided), sampling():
-        sample, fault = _with_samples(function, given, named)
+    with contextlib.suppress(Undecided), attempts.sampling():
+        sample, fault = attempts.call(function, given, named)
         fault = fault or programs.refusal_of_format(function, given)
         if fault and not any(_CHOOSES.search(name) for name in named if unknowns_in(named[name])):
             runtime.tell_of(fault, place)
@@ -160,10 +143,9 @@ def _with_unknowns(function: Any, given: tuple[Any, ...], named: dict[str, Any],
                 raise fault
         if sample is NO_SAMPLE and (table := samples.table_for(function, named)) is not NO_SAMPLE:
             return Unknown(table, keeps_type or not is_method)
-        is_prediction = is_method and not _fitted and _PREDICTS.fullmatch(function.__name__)
-        if getattr(function, "__name__", "") == "merge" and type(sample).__name__ == "DataFrame":
-            sample = sample.rename(columns=lambda each: re.sub("_x$", "", str(each)))  # samples share every column
-        keeps_type |= name in ("concat", "merge") and not is_method and type(sample).__name__ == "DataFrame"
+        is_prediction = is_method and not attempts.fitted and _PREDICTS.fullmatch(function.__name__)
+        if (table := samples.joined_by(function, sample)) is not NO_SAMPLE:
+            sample, keeps_type = table, keeps_type or not is_method
         keeps_type = keeps_type and (not is_method or _keeps_its_type(function, sample))
         return Unknown(sample, keeps_type or bool(is_prediction and type(sample).__module__ == "numpy"))
     return UNKNOWN
@@ -181,7 +163,7 @@ def _write_instead(given: tuple[Any, ...]) -> None:
             with open(path, "x"):
                 os.remove(path)
         except OSError as error:
-            if _is_denied(error):
+            if attempts.is_denied(error):
                 runtime.mark_sure(error)
                 raise
 
@@ -192,114 +174,3 @@ def _line(place: FrameType) -> str:
 
 def _is_array(value: Unknown) -> bool:
     return is_typical(value) and type(sample_of(value)).__module__ == "numpy"
-
-
-@contextlib.contextmanager
-def sampling() -> Iterator[None]:
-    """The alarm ends a process that takes too long. The dry run is then made again, with no samples."""
-    global seconds_left
-    if seconds_left <= 0 or runtime.is_in("sampling"):
-        raise Undecided
-    began = time.monotonic()
-    is_told = not watchdog.is_hurried()
-    report.send(BEGUN * is_told)
-    signal.alarm(_SECONDS)
-    try:
-        with runtime.mode("sampling"):
-            yield
-    finally:
-        signal.alarm(0)
-        report.send(ENDED * is_told)
-        seconds_left -= time.monotonic() - began
-
-
-def _with_samples(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, Exception | None]:
-    """The first result. With none, the error that the real input would give too, if there is one."""
-    if given and samples.features_of(function):
-        given = (UNKNOWN, *given[1:])
-    unknowns, errors = unknowns_in((given, named)), []
-    attempts: Iterable[Callable[[Unknown], object]] = (
-        functools.partial(lambda one, _: one, each) for each in samples.candidates(function, given, named)
-    )
-    has_own = not unknowns or any(sample_or_word(each) is not WORD for each in unknowns)
-    is_exact = has_own and not any(samples.is_raw(sample_or_word(each)) for each in unknowns[:1])
-    for attempt in itertools.chain([sample_or_word] * has_own, attempts if unknowns else ()):
-        try:
-            result = function(*replaced(given, attempt), **replaced(named, attempt))
-        except (Exception, SystemExit) as error:
-            errors.append(error)
-            is_first = has_own and len(errors) == 1
-            if isinstance(error, Exception) and "attempt to write a readonly database" in runtime.said_by(error):
-                return NO_SAMPLE, error
-            if is_first and isinstance(error, FileNotFoundError) and not runtime.is_absent_program(error):
-                _tell_of_its_folder(str(error.filename))
-            if is_first and isinstance(error, ValueError) and _refuses_an_option(function, given, named, error):
-                return NO_SAMPLE, error
-            is_own_path = is_first or isinstance(getattr(function, "__self__", None), os.PathLike)
-            if isinstance(error, Exception) and (
-                (is_own_path and _is_denied(error)) or (is_first and is_exact and _lacks_a_part(error, given))
-            ):
-                return NO_SAMPLE, error
-        else:
-            if any(map(runtime.has_torn_an_import, errors)):
-                break
-            if inspect.iscoroutine(result):
-                result.close()
-                return NO_SAMPLE, None
-            if result is not None or not _GIVES_NONE_FOR_AN_ERROR.fullmatch(getattr(function, "__name__", "")):
-                return result, None
-    for group in (errors[has_own:][each] for each in samples.OF_EVERY_KIND):
-        is_shared = len(group) >= _AGREEING and len({runtime.said_by(each).splitlines()[-1] for each in group}) == 1
-        # pandas also takes a driver's own connection, and then needs no SQLAlchemy.
-        is_shared = is_shared and ("URI string" not in runtime.said_by(group[0]) or "sqlalchemy" in sys.modules)
-        if is_shared and isinstance(group[0], Exception) and _lacks_a_part(group[0], given):
-            return NO_SAMPLE, group[0]
-    return os._exit(0) if any(map(runtime.has_torn_an_import, errors)) else (NO_SAMPLE, None)
-
-
-def _refuses_an_option(function: Any, given: tuple[Any, ...], named: dict[str, Any], error: ValueError) -> bool:
-    """Whether it treats a word that the application has written as it does nonsense, and does better without it."""
-
-    def said(options: dict[str, Any]) -> str:
-        try:
-            function(*replaced(given, sample_or_word), **replaced(options, sample_or_word))
-        except Exception as other:
-            return runtime.said_by(other)
-        return ""
-
-    words = {name: each for name, each in named.items() if type(each) is str and _TAKES_A_WORD.fullmatch(name)}
-    return any(
-        said({**named, name: WORD}).replace(WORD, word) == runtime.said_by(error)
-        and not said({key: each for key, each in named.items() if key != name})
-        for name, word in words.items()
-    )
-
-
-def _tell_of_its_folder(path: str) -> None:
-    """The input chooses a file to read, in a folder that the application has chosen."""
-    folder = os.path.dirname(path)
-    if folder and WORD not in folder and not os.path.lexists(folder) and not files.is_written(path):
-        runtime.tell_if_elsewhere(folder)
-
-
-def _lacks_a_part(error: BaseException, given: tuple[Any, ...]) -> bool:
-    """No other error is surely the same for the real input, which may be of another type.
-
-    An estimator lacks an attribute if another release of its library saved it.
-    """
-    is_stale = isinstance(error, AttributeError) and type(getattr(error, "obj", None)).__module__.startswith("sklearn.")
-    is_sure = (
-        (is_stale and not _fitted)
-        or any(map(runtime.is_absent_program, (error, error.__cause__ or error.__context__)))
-        or runtime.has_torn_an_import(error)
-        or models.is_misfed(error, given)
-        or written.is_of_a_picture_format(error)
-        or written.is_refused(runtime.said_by(error))
-    )
-    return WORD not in runtime.said_by(error) and bool(is_sure or absent_parts.is_told_in(runtime.said_by(error)))
-
-
-def _is_denied(error: Exception) -> bool:
-    """In a folder that the application chose."""
-    folder = os.path.dirname(str(error.filename)) if isinstance(error, PermissionError) else ""
-    return folder not in ("", "/") and WORD not in folder

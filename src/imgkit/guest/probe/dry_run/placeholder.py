@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import sys
 from collections import OrderedDict, defaultdict
-from types import FunctionType, MappingProxyType
+from types import FrameType, FunctionType, MappingProxyType
 from typing import Any, Callable, Iterator, Mapping, NoReturn
 
 from . import choices
@@ -16,6 +16,8 @@ _OPERATORS = "add sub mul matmul truediv floordiv mod and or xor lt le gt ge"
 _TABLES = (dict, set, frozenset, OrderedDict, defaultdict, MappingProxyType)
 
 own: set[str] = set()
+# Gives the application's own member of that name, if the placeholder stands for an object that has it.
+find_member: Callable[[Any, str, FrameType], Any] = lambda *_: None  # noqa: E731
 
 
 class Undecided(BaseException):
@@ -77,9 +79,14 @@ class Unknown:
             return member.__get__(self) if type(member) in (FunctionType, property) else member
         if (chosen := as_chosen(self)) is not self:
             return getattr(chosen, name, UNKNOWN)
+        is_blank = not name_of(self) and sample_or_word(self) is WORD
+        if is_blank and (member := find_member(self, name, sys._getframe(1))) is not None:
+            return member
         return named(_derived(_attribute, self, name), name_of(self) and f"{name_of(self)}.{name}")
 
     def __getitem__(self, key: object) -> Any:
+        if type(key) is str and not name_of(self) and key in self._imgkit[2]:
+            return self._imgkit[2][key]
         part = name_of(self) and type(key) in (str, int, slice) and f"{name_of(self)}.{key}"
         return named(_derived(operator.getitem, self, key), part or "")
 

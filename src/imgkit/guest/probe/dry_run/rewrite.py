@@ -9,12 +9,13 @@ import re
 from typing import Iterator, Sequence
 
 from ..module_source import HANDLER_OR_COMMAND, SERVING_METHOD, is_handler
-from . import branches, coverage, guards, usual
+from . import addresses, branches, coverage, guards, usual
 from .expressions import Expressions, about, is_plain, met
 from .guards import FUNCTIONS, SCOPES, own_scope
 from .stand_ins import STAND_INS
 from .syntax import (
     ABSENCES,
+    ADDRESSES,
     BRANCHES,
     COVERAGE,
     FRAMEWORKS,
@@ -30,14 +31,11 @@ from .syntax import (
 
 _WAITS = re.compile(r"sleep|pause|wait_for_termination|serve_forever|run_forever|run_until_disconnected")
 # Without these, what follows would look in the wrong place.
-_PREPARES = re.compile(
-    r"'(chdir|putenv|addsitedir|meta_path|environ)'.*Store|'(chdir|putenv|addsitedir)'|'sys'.*'path'"
-)
+_PREPARES = re.compile(r"'(meta_path|environ)'.*Store|'(putenv|addsitedir)'|'sys'.*'path'")
 _NAMES_NO_PLACE = re.compile(
     r"'[A-Z_]*(THREADS|DEVICES|SEED|TOKEN|KEY|SECRET|PASSWORD|UR[IL]|ENDPOINT|LEVEL|REGION"
     r"|_NAME|_ID|HOST|PORT|ADDR|USER(NAME)?|PROJECT|BUCKET|RANK|_SIZE|_DATE|TZ)'"
 )
-_IS_REMOTE = re.compile(r"Call\(func=Attribute\(.*attr='startswith'.*='(s3|gs|https?)://'.*")
 _ASKS_FOR_DEVICE = re.compile(r"'(is_available|device_count)'")
 _CHECKS_ITS_FIELDS = re.compile(r"'(BaseModel|BaseSettings|\w*Enum)'")
 _RUNS_AROUND = re.compile("group|callback|middleware|after(_app)?_request|exception_handler|errorhandler")
@@ -151,14 +149,18 @@ def _if(node: ast.If, leave: str | None) -> ast.stmt:
     elif getattr(node, "is_met_in_time", False):
         test = met(test)
     elif way:
-        truth = ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), test))  # only the application's own code gets a choice
-        parts = [later(ast.copy_location(truth, test)), *(later(Expressions().visit(each)) for each in way[:2])]
+        parts = [_truth_of(test), *(later(Expressions().visit(each)) for each in way[:2])]
         test = ast.Call(expression(f"{BRANCHES}.is_taken", node), [*parts, ast.Constant(way[2])], [])
     node.test, node.body = test, _block(node.body, leave)
     # Python allows twenty nested blocks, so an `elif` gets no `try` of its own.
     others = [each for each in node.orelse if isinstance(each, ast.If) and not node.orelse[1:]]
     node.orelse = [_if(each, leave) for each in others] or _block(node.orelse, leave)
     return node
+
+
+def _truth_of(test: ast.expr) -> ast.expr:
+    """A lambda that also asks for it, since only the application's own code gets a choice."""
+    return later(ast.copy_location(ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), test)), test))
 
 
 def _after_its_header(header: ast.expr, leave: str | None) -> tuple[ast.stmt, ast.expr]:
@@ -322,8 +324,13 @@ def _decided(test: ast.expr) -> ast.expr:
     """There is no device here to ask."""
     if _ASKS_FOR_DEVICE.search(ast.dump(test)):
         return expression(f"{PLACEHOLDER}.UNKNOWN", test)
-    if _IS_REMOTE.fullmatch(ast.dump(test)):  # a place that is unknown is taken to be local
-        return ast.UnaryOp(ast.Not(), met(ast.UnaryOp(ast.Not(), Expressions().visit(test))))
+    if asked := copy.deepcopy(addresses.asked_in(test)):
+        parts = [
+            _truth_of(Expressions().visit(test)),
+            later(Expressions().visit(asked[0])),
+            expression(repr(asked[1]), test),
+        ]
+        return ast.copy_location(ast.Call(expression(f"{ADDRESSES}.is_met", test), parts, []), test)
     return Expressions().visit(test)  # type: ignore[no-any-return]
 
 

@@ -129,7 +129,7 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
     if not isinstance(error, Undecided) and _is_deliberate(error, trace):
         given_up()
         raise error
-    if any(map(is_unknown, sys.path)):  # what follows would look in the wrong place
+    if any(map(_is_of_the_input, sys.path)):  # what follows would look in the wrong place
         os._exit(0)
     if not isinstance(error, Undecided) and not is_in("recovering"):
         with contextlib.suppress(Exception, Undecided):
@@ -141,6 +141,10 @@ def failed(prepares: bool, methods: tuple[str, ...] = (), has_stars: bool = True
     _failures += 1
     if prepares or has_torn_an_import(error) or _failures > _MOST_FAILURES:
         os._exit(0)
+
+
+def _is_of_the_input(path: Any) -> bool:
+    return is_unknown(path) or WORD in os.path.abspath(str(path))
 
 
 def _first_own(trace: TracebackType) -> tuple[FrameType, int]:
@@ -292,7 +296,11 @@ def _note(error: BaseException, frame: FrameType, line: int) -> None:
             mark_sure(error)
     elif not path and (absent := written.absent_file(lines[-1])):
         path, lines[-1] = absent, _absence_of(absent)
-    path = os.path.abspath(os.fsdecode(path)) if isinstance(path, (str, bytes, os.PathLike)) else ""
+    path = os.fsdecode(path) if isinstance(path, (str, bytes, os.PathLike)) else ""
+    is_relative = not os.path.isabs(path) and ("/" in path or not is_absent_program(error))
+    if WORD in os.getcwd() and is_relative and (path or type(error).__name__ == "CalledProcessError"):
+        return
+    path = path and os.path.abspath(path)
     is_sure = "_imgkit_sure" in vars(error)
     if is_optional and _is_absent_package(error):
         return

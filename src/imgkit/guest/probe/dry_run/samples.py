@@ -86,6 +86,13 @@ def passed_on_by(method: Any) -> tuple[Any, ...]:
     )
 
 
+def joined_by(function: Any, result: Any) -> Any:
+    """The table that it has made of others. Samples share every column, which a merge would rename."""
+    if type(result).__name__ != "DataFrame" or getattr(function, "__name__", "") not in ("concat", "merge"):
+        return NO_SAMPLE
+    return result.rename(columns=lambda each: re.sub("_x$", "", str(each))) if function.__name__ == "merge" else result
+
+
 def table_for(function: Any, named: dict[str, Any]) -> Any:
     """In place of the data frame that it would give, if it had its database, its file or the right columns."""
     if keeps_the_table(function):

@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 
 # The names under which the rewritten code finds imgkit's modules.
-_NAMES = (f"__imgkit_{each}__" for each in range(9))
-RUNTIME, CALLS, PLACEHOLDER, OWN_CODE, STANDING_IN, FRAMEWORKS, COVERAGE, ABSENCES, BRANCHES = _NAMES
+RUNTIME, CALLS, OPERATIONS = "__imgkit_runtime__", "__imgkit_calls__", "__imgkit_operations__"
+PLACEHOLDER, OWN_CODE, STANDING_IN = "__imgkit_placeholder__", "__imgkit_own_code__", "__imgkit_stand_ins__"
+FRAMEWORKS, COVERAGE, ABSENCES = "__imgkit_frameworks__", "__imgkit_coverage__", "__imgkit_absences__"
+BRANCHES, ADDRESSES = "__imgkit_branches__", "__imgkit_addresses__"
 
 
 def template(source: str, like: ast.AST) -> ast.stmt:
@@ -22,8 +24,8 @@ def expression(source: str, like: ast.AST) -> ast.expr:
     return made.value
 
 
-def call_of(function: str, first: ast.expr, *more: ast.expr) -> ast.Call:
-    return ast.copy_location(ast.Call(expression(f"{CALLS}.{function}", first), [first, *more], []), first)
+def call_of(function: str, first: ast.expr, *more: ast.expr, module: str = OPERATIONS) -> ast.Call:
+    return ast.copy_location(ast.Call(expression(f"{module}.{function}", first), [first, *more], []), first)
 
 
 def later(value: ast.expr) -> ast.expr:

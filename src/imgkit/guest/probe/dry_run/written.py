@@ -24,6 +24,7 @@ _REFUSALS = (
     rf"(?i)['\"]WORD['\"] is not a (valid|supported|known) [\w ]{{0,12}}{_OPTION}",
     r"(?i)(?<!\d\] )\b(unrecogni[sz]ed|unknown|invalid) (option|argument|flag)s?:? ['`\"]?WORD(?![\w-])",
     r"No time zone found with key WORD|UnknownTimeZoneError: 'WORD'",
+    r"(get(pw|gr)nam\(\): name not found|LookupError: no such (user|group)): 'WORD'",
 )
 _DOES_NOT_KNOW = (
     r"""^KeyError: 'WORD'$|(?i:unknown|unsupported|invalid|\bno) [\w ]{0,24}[:=]? ?['"]?WORD(?![\w-])"""
@@ -39,7 +40,8 @@ _STANDS_IN = re.compile(
 )
 _OF_A_DEPLOYMENT = re.compile(r"KEY|TOKEN|SECRET|PASS|UR[IL]|DSN|HOST|BUCKET|PATH|DIR|FILE|ENDPOINT|_ID$|DATE")
 _CHOOSES = re.compile(r"(^|_)(BACKEND|ENGINE|FORMAT|PROVIDER|STRATEGY|KIND|METHOD|ALGORITHM|CODEC|RUNTIME|LOADER)$")
-OF_THE_SYSTEM = ("/usr/share/fonts/", "/usr/lib/", "/usr/bin/")
+# No deployment mounts a file into these.
+NEVER_MOUNTED = ("/usr/share/fonts/", "/usr/lib/", "/usr/bin/")
 # Not a host, a table or a model of a hub, which have dots too, nor a font, which is looked for by its name.
 _FILE = re.compile(rf"\.?/[\w./-]+\.\w+|[\w./-]+({MODEL_SUFFIX}|\.(txt|json|bin|model|index|xml|npz|cfg)|/.*\.[ot]tf)")
 _MISSES_A_FILE = re.compile(r"(?i)No such file|NO_SUCHFILE|(could not|can't|cannot|unable to) (open|read|find)")
@@ -102,7 +104,7 @@ def is_refused(said: str) -> bool:
     """Whether a library does not know an option of the last call, or misses a system's file that it names."""
     given = getattr(_last, "words", ())
     if refuses_a_variable(said) or any(
-        each.startswith(OF_THE_SYSTEM) and each in said and not os.path.lexists(each) for each in given
+        each.startswith(NEVER_MOUNTED) and each in said and not os.path.lexists(each) for each in given
     ):
         return True
     if "no secret key was set" in said:  # Flask's, which `flash` alone meets only on bad input

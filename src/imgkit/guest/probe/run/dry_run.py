@@ -13,11 +13,11 @@ import sys
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from .. import process
+from ..dry_run.attempts import BEGUN, ENDED
 from ..dry_run.coverage import REACHED, work_in
 from ..dry_run.deployment import REFUSED
-from ..dry_run.libraries import BEGUN, ENDED
 from ..dry_run.report import CALLED, MARK
-from ..dry_run.written import OF_THE_SYSTEM
+from ..dry_run.written import NEVER_MOUNTED
 from ..live import Live
 from ..read.data_files import MODEL_SUFFIX
 from ..worker import FOLDER
@@ -162,7 +162,7 @@ def _may_come_later(said: str, path: str, is_written: bool, text: str, plan: Pla
     """Whether what is absent may be made by code that did not run, or be mounted."""
     if "_execute_child" in said or "No usable temporary directory" in said or not _OF_DATA.search(said):
         return False
-    if path.startswith(OF_THE_SYSTEM) and not is_written:
+    if path.startswith(NEVER_MOUNTED) and not is_written:
         return False
     if _FETCHES.search(text):
         return True
