@@ -1,4 +1,6 @@
+import collections
 import functools
+import itertools
 import os
 import re
 import signal
@@ -50,9 +52,12 @@ def project(tmp_path, monkeypatch):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A test is `offline` unless it or its file uses an engine, a server or a download."""
+    cases = collections.defaultdict(itertools.count)
     for item in items:
         if not _ONLINE.search(_source(item.path)) and not {"engine", "registry"} & set(item.fixturenames):
             item.add_marker("offline")
+        if (share := item.get_closest_marker("one_in")) and next(cases[item.function]) % share.args[0]:
+            item.add_marker("slow")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -233,6 +233,7 @@ SERVERS = {
 
 
 @pytest.mark.parametrize("name", SERVERS)
+@pytest.mark.one_in(3)
 def test_a_handler_and_its_sound_twin(found, name):
     source, *twins = SERVERS[name]
     assert [bool(found(source % each, ("fastapi", "flask", "uvicorn"))) for each in twins] == [True, False]
@@ -332,6 +333,7 @@ def test_passlib_needs_a_bcrypt_that_it_knows(found):
     ]
 
 
+@pytest.mark.slow
 def test_a_package_in_a_folder_of_pythonpath_is_imported_as_a_library(project, python):
     def trial(text):
         steps = [
@@ -361,6 +363,7 @@ def trial_of(project, base, files, cmd, steps=(), **keys):
 
 
 @pytest.mark.parametrize("start", ["", "print(sys.argv[1])\n"], ids=["trial", "dry-run"])
+@pytest.mark.one_in(2)
 def test_a_model_that_the_image_has_elsewhere_was_not_meant_to_be_mounted(project, python, start):
     files, cmd = {"main.py": f"import sys\n{start}open('/models/scorer.pkl')"}, ["python3", "main.py"]
     tried = [trial_of(project, python, files | {each: "x"}, cmd) for each in ("scorer.pkl", "test-data/scorer.pkl")]
@@ -368,6 +371,7 @@ def test_a_model_that_the_image_has_elsewhere_was_not_meant_to_be_mounted(projec
     assert "The image has that file at /app/scorer.pkl" in tried[0].supply
 
 
+@pytest.mark.slow
 def test_the_python_that_really_ran_gets_a_dry_run_where_reading_does_not_find_it(project, python):
     main = "import sys, zoneinfo\nprint(sys.argv[1])\nzoneinfo.ZoneInfo('Mars/Olympus')"
     trial = trial_of(project, python, {"main.py": main}, ["sh", "-c", 'eval "$(echo python3 main.py)"'])
@@ -379,6 +383,7 @@ def test_a_command_that_only_shows_its_help_gets_a_dry_run(project, python):
     assert trial_of(project, python, {"main.py": main}, ["python3", "main.py", "--help"]).outcome == "failed"
 
 
+@pytest.mark.slow
 def test_a_library_may_import_one_of_the_applications_modules(project, python):
     files = {"main.py": "import os\nos.environ['DATA']\nimport own, framework", "own.py": ""}
     steps = ({"run": f"echo 'import {each}' > /usr/lib/python3/dist-packages/framework.py"} for each in ("own", "gone"))
@@ -428,6 +433,7 @@ def test_an_application_that_only_its_servers_settings_name_gets_its_dry_run(pro
 
 
 @pytest.mark.parametrize(("module", "outcome"), [("absent", "failed"), ("json", "ran")])
+@pytest.mark.slow
 def test_a_server_behind_an_installed_wrapper_gets_its_dry_run(project, python, module, outcome):
     files = {"api.py": f"{FLASK}@app.post('/a')\ndef a(): __import__({module!r})", ".env": "A=1"}
     cmd, steps = (
@@ -445,6 +451,7 @@ def test_a_server_that_gets_no_dry_run_says_so(project, python, settings, warns)
     assert (trial.outcome, any("no dry run" in each for each in trial.warnings)) == ("ran", warns)
 
 
+@pytest.mark.slow
 def test_a_verification_fails_on_a_database_that_its_user_cannot_make(project, python):
     def built(code, folder, **trial):
         source = job(f"import sqlite3\nsqlite3.connect('{folder}/log.db').execute('create table t (x)')")
@@ -516,6 +523,7 @@ def test_a_pass_says_which_handlers_were_called(project, python):
     assert [each.dry_run for each in tried] == [("post",), ("main.py",)]
 
 
+@pytest.mark.slow
 def test_a_module_that_the_image_has_elsewhere_was_not_meant_to_be_mounted(project, python):
     def built(files):
         steps = [{"file": {"to": f"/app/{name}", "from": name}} for name in files]
@@ -546,6 +554,7 @@ def test_a_list_of_hosts_keeps_its_default(found):
     ],
     ids=["script", "settings"],
 )
+@pytest.mark.one_in(2)
 def test_what_an_empty_folder_lacks_is_mounted_unless_the_image_or_its_context_has_it(project, python, path, command):
     def outcome(files, copy=""):
         files |= {"Dockerfile": f"FROM {python}\nWORKDIR /workspace\n{copy}\nCMD {command}\n"}
@@ -675,6 +684,7 @@ def test_settings_that_lack_a_variable_keep_their_other_fields(found, field, fai
 
 
 @pytest.mark.parametrize("path", ["'data/bands.yaml'", "('%s.sql' % 'daily')"])
+@pytest.mark.one_in(2)
 def test_a_packages_own_data_is_not_mounted(project, python, path):
     main = f"import pathlib, sys\nprint(sys.argv[1])\n(pathlib.Path(__file__).parent / {path}).read_text()"
     files, data = {"job/__init__.py": "", "job/__main__.py": main}, {"job/data/bands.yaml": "a", "job/daily.sql": "a"}
@@ -687,6 +697,7 @@ def test_a_default_among_the_systems_files_is_used(found):
     assert ("a.ttf" in said[0], said[1]) == (True, "")
 
 
+@pytest.mark.slow
 def test_a_baked_database_must_take_what_a_library_writes(project, python):
     library = "import sqlite3\ndef save(a): sqlite3.connect('/app/a.db').execute('insert into a values (?)', [str(a)])"
     files = {"main.py": "import sys, rows\nrows.save(sys.argv[1])", "rows.txt": library}
@@ -742,6 +753,7 @@ def test_a_default_address_names_the_driver_that_a_deployment_keeps(found):
     assert ("pg8000" in said[0], said[1]) == (True, "")
 
 
+@pytest.mark.slow
 def test_a_module_that_is_imported_by_its_name_has_its_handlers_called(project, python):
     def trial(module):
         files = {"job/__init__.py": "", "job/__main__.py": "import sys\n__import__('job.views')\nprint(sys.argv[1])"}
@@ -810,6 +822,7 @@ def test_a_model_of_the_image_must_load_though_its_error_is_only_logged(found, r
     ],
     ids=["upload", "model"],
 )
+@pytest.mark.one_in(2)
 def test_the_user_must_be_able_to_save_an_upload_and_to_read_the_model(project, python, main):
     steps = [{"run": "echo a > /app/a.bin; chmod 600 /app/a.bin"}]
     tried = [
@@ -857,6 +870,7 @@ BUNDLED = {
 
 
 @pytest.mark.parametrize("name", BUNDLED)
+@pytest.mark.one_in(5)
 def test_a_file_that_goes_with_the_code_must_be_copied_with_it(project, python, name):
     def built(path, copy="COPY main.py ."):
         main = f"{HEAD}P = pathlib.Path(__file__).parent / 'prompts' / 'system.md'\nsys.argv[1]\n{BUNDLED[name]}"
@@ -959,6 +973,7 @@ def test_djangos_cache_needs_its_client(tmp_path, monkeypatch):
     assert ("'redis'" in error("redis.RedisCache"), error("locmem.LocMemCache")) == (True, "")
 
 
+@pytest.mark.slow
 def test_a_request_must_have_the_columns_that_its_model_was_fitted_with(found, tmp_path):
     def error(column):
         (tmp_path / "columns").write_text(column)
@@ -989,12 +1004,14 @@ session.run(None, {'x': pixels})"""
         ("", "f4", ""),
     ],
 )
+@pytest.mark.slow
 def test_a_picture_must_be_given_the_size_and_the_type_that_its_model_takes(found, resize, kind, error):
     said = found(job(CLASSIFIER % (resize, kind)), ("onnx", "onnxruntime", "pillow"))
     assert (error in said, bool(said)) == (True, bool(error)), said
 
 
 @pytest.mark.parametrize(("prepare", "outcome"), [("true", "failed"), ("chown nobody /var/lib/store", "ran")])
+@pytest.mark.slow
 def test_a_supervised_program_is_run_as_its_own_user(project, python, prepare, outcome):
     main = "import http.server as a\nclass Uploads(a.BaseHTTPRequestHandler):\n    def do_PUT(self):\n"
     main += "        open('/var/lib/store/a', 'w')\na.HTTPServer(('', 80), Uploads).serve_forever()"
@@ -1008,6 +1025,7 @@ def test_a_supervised_program_is_run_as_its_own_user(project, python, prepare, o
     ("fault", "outcome"),
     [("json.JSONDecoder(proxies=1)", "failed"), ("open('made.txt')", "incomplete"), ("import a_pb2", "incomplete")],
 )
+@pytest.mark.slow
 def test_what_follows_a_command_that_stops_the_script_gets_a_dry_run(project, python, fault, outcome):
     files = {"prepare.py": "import os\nos.environ['DATABASE']", "main.py": HEAD + job(fault)}
     cmd = ["sh", "-ec", "python3 prepare.py; exec setpriv --reuid 1000 --regid 1000 --clear-groups python3 main.py"]
@@ -1025,6 +1043,7 @@ def test_the_application_must_know_the_back_end_that_its_image_chooses(found, mo
     assert ("onxx" in error("onxx"), error("onnx")) == (True, "")
 
 
+@pytest.mark.slow
 def test_a_server_that_has_started_keeps_the_defaults_of_its_options(project, python):
     main = HEAD + "import http.server as a\nparser = argparse.ArgumentParser()\n"
     main += "parser.add_argument('--model', default='mini')\nargs = parser.parse_args()\n"
@@ -1106,6 +1125,7 @@ def test_a_pass_says_what_was_not_reached(project, python):
     assert "dry run: did not reach /app/main.py:4 (in export)\n" in project.run("build", name).out
 
 
+@pytest.mark.slow
 def test_a_commit_needs_a_database_that_its_user_can_write(project, python):
     main = "import sqlite3, sys\nstore = sqlite3.connect('/app/a.db')\nif len(open(sys.argv[1]).read()) == 7:\n"
     main += "    store.execute('insert into a values (1)')\nstore.commit()"

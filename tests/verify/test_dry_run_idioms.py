@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from support.dry_runs import error_of
 
+pytestmark = pytest.mark.one_in(7)
 PACKAGES = (
     *("fastapi", "flask", "uvicorn", "python-multipart", "pydantic-settings", "aiohttp", "sqlalchemy", "typer", "fire"),
     *("tenacity", "apscheduler", "schedule", "dramatiq", "pika", "tqdm", "joblib"),
@@ -29,12 +30,10 @@ CURES["cannot open shared object file"] = CURES["error while loading shared libr
 
 
 def cases(name):
-    """CI has time for one in four."""
     text = (Path(__file__).parent / "idioms" / name).read_text()
     found = re.findall(r"(?ms)^### (\w+): ([^$\n]+)(?:\$ ([^\n]+))?\n(.*?)(?=^###|\Z)", text)
-    for at, (kind, title, command, body) in enumerate(found):
-        source, marks = HEAD + STARTS.get(kind, "") + body, [pytest.mark.slow] * bool(at % 4)
-        yield pytest.param(source, command or "uvicorn", id=f"{kind}: {title.strip()}", marks=marks)
+    for kind, title, command, body in found:
+        yield pytest.param(HEAD + STARTS.get(kind, "") + body, command or "uvicorn", id=f"{kind}: {title.strip()}")
 
 
 def outcome(folder, monkeypatch, source, packages, **more):

@@ -75,6 +75,7 @@ def test_only_the_recipes_faults_count_with_the_base_at_hand_or_without_it(
 
 
 @pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_fault_of_a_repacked_image_is_still_traced_to_the_base_or_to_the_recipe(project, python, whole):
     base = make(project.folder, base=python, steps=[{"run": VENDOR}], env={"LD_LIBRARY_PATH": "/opt/vendor/lib"})
     keys = {"name": unique(), "base": base, "layers": {"base": whole}}
@@ -95,6 +96,7 @@ def test_a_fault_of_a_base_without_python_is_still_the_bases(project, python, ti
 
 
 @pytest.mark.parametrize("base", ["python", "tiny"])
+@pytest.mark.one_in(2)
 def test_an_inherited_entrypoint_must_start_as_the_images_user(project, request, base):
     script = "printf '#!/bin/sh\\nexit 3\\n' > /start; chmod 744 /start"
     parent = make(project.folder, base=request.getfixturevalue(base), steps=[{"run": script}], entrypoint=["/start"])

@@ -151,6 +151,7 @@ def test_a_script_that_chooses_by_its_argument_fails_only_if_it_was_given_one(pr
     ("train", "serve", "outcome"),
     [("/spoilt.sh", "true", "failed"), ("true", "lacking", "failed"), ("absent", "true", "incomplete")],
 )
+@pytest.mark.slow
 def test_each_subcommand_of_a_script_is_tried(project, python, train, serve, outcome):
     text = f'#!/bin/bash\ncase "$1" in\n train) exec {train};;\n serve) {serve};;\n *) echo usage: a; exit 2;;\nesac'
     steps = [{"run": r"printf '#!/bin/sh\r\n' > /spoilt.sh; chmod +x /spoilt.sh"}]
@@ -198,6 +199,7 @@ def test_the_jobs_of_a_cron_are_run_as_it_would_run_them(project, with_cron, nam
 
 
 @pytest.mark.parametrize(("asked", "outcome"), [("8000/", "ran"), ("8080/", "failed"), ("8000/health", "failed")])
+@pytest.mark.one_in(2)
 def test_a_healthcheck_must_ask_for_what_the_server_has(project, python, asked, outcome):
     asks = json.dumps(code(f"import urllib.request as r; r.urlopen('http://localhost:{asked}')"))
     dockerfile = f"FROM {python}\nHEALTHCHECK CMD {asks}\nCMD {json.dumps(SERVE.split())}\n"
@@ -319,6 +321,7 @@ def test_a_bare_shells_trial_imports_what_the_recipe_installs(project, python):
     assert build(project, python, code=1, **keys)["report"]["trial"]["reached"] == "import of idna fails"
 
 
+@pytest.mark.slow
 def test_a_back_end_is_imported_after_its_package(project, python):
     report = build(project, python, name=unique(), cmd=["bash"], steps=[{"pip": ["psycopg", "psycopg-binary"]}])[
         "report"
@@ -407,6 +410,7 @@ def supervisor(workshop, python):
         ('sh -c "seq 99999 >&2 && exec python3 -m ftplib db.invalid"', "incomplete", "gaierror"),
     ],
 )
+@pytest.mark.one_in(3)
 def test_a_supervisors_program_is_judged_by_its_own_log(supervisor, program, outcome, said):
     script = f"echo '[supervisord]\n[program:api]\ncommand={program}' > /c; supervisord -n -c /c"
     trial = api.try_image(supervisor, shell(script))
@@ -439,6 +443,7 @@ time.sleep(600)"""
     ("work", "outcome", "needs"),
     [("import absent", "failed", ""), ("os.environ['HF_TOKEN_FILE']", "incomplete", "variable"), ("pass", "ran", "")],
 )
+@pytest.mark.one_in(3)
 def test_a_server_that_kills_all_its_children_is_judged_by_their_error(python, tmp_path, work, outcome, needs, end):
     (tmp_path / "serve.py").write_text(KILLS_ITS_TREE.format(work=work, end=end))
     trial = api.try_image(python, ["python3", "/app/serve.py"], mounts=[f"{tmp_path}:/app"], timeout=30)
@@ -537,6 +542,7 @@ def test_a_denied_write_is_found_past_a_variable(python, folder, outcome):
         ("/hook || true; echo done", "incomplete"),
     ],
 )
+@pytest.mark.one_in(3)
 def test_a_script_behind_an_init_is_made_to_go_on(project, python, rest, outcome):
     steps = [{"apt": ["tini"]}, {"file": {"to": "/hook", "from": "hook", "mode": "0755"}}]
     image = make(project.folder, base=python, steps=steps, files={"hook": "#!/bin/sh\ncat <<< a\n"})
@@ -598,6 +604,7 @@ def test_an_error_that_celery_logs_as_a_warning_is_read(python):
         ("nvidia-smi; tput bold", "incomplete"),
     ],
 )
+@pytest.mark.one_in(5)
 def test_a_job_lacks_a_program_past_its_wait_and_its_variables(python, program, rest, outcome):
     text = 'set -eu\n: "${NAME:?}"\nuntil getent hosts db.invalid; do sleep 1; done\n[ -d /in ] || exit 1\n'
     assert api.try_image(python, [program, "-c", text + rest]).outcome == outcome
