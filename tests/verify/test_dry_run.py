@@ -806,6 +806,32 @@ def test_migrate_needs_the_migrations(project, python):
 
 
 @pytest.mark.parametrize(
+    ("more", "fails"),
+    [
+        ("", True),
+        ("AddField('order', 'paid', BooleanField())", False),
+        ("AddField('order', 'settled', BooleanField(db_column='paid'))", False),
+        ("RunSQL('alter table shop_order add paid bool')", False),
+    ],
+)
+def test_each_field_of_a_model_needs_its_migration(tmp_path, monkeypatch, more, fails):
+    files = {
+        "__init__.py": "SECRET_KEY, INSTALLED_APPS = 'a', ['shop']",
+        "models.py": "from django.db.models import *\nclass Order(Model): paid = BooleanField()",
+        "migrations/__init__.py": "",
+        "migrations/0001_a.py": "from django.db.migrations import *\nfrom django.db.models import *\n"
+        "class Migration(Migration):\n"
+        f"    operations = [CreateModel('Order', [('id', AutoField(primary_key=True))]), {more}]",
+    }
+    (tmp_path / "shop/migrations").mkdir(parents=True)
+    for name, text in files.items():
+        (tmp_path / "shop" / name).write_text(text)
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "shop")
+    source, models = "import django\napp = django.setup()", [tmp_path / "shop/models.py"]
+    assert ("adds shop.Order.paid" in error_of(tmp_path, monkeypatch, source, ("django",), more=models)) == fails
+
+
+@pytest.mark.parametrize(
     ("recovery", "fails"),
     [("logging.warning('not ready')", True), ("logging.warning('stale'); model = dict()", False), ("pass", False)],
 )

@@ -16,7 +16,7 @@ _ADVICE = {
     r"(?s)/cv2/.*lib(GL|xcb|glib|gthread)": "Install opencv-python-headless in place of opencv-python.",
     r"Missing staticfiles manifest": "Run `manage.py collectstatic` in a step.",
     r"(?s)sqlalchemy/dialects/postgresql/psycopg\.py.*No module named 'psycopg'": (
-        "From SQLAlchemy 2.1 on, postgresql:// means psycopg 3. Install that, or write postgresql+psycopg2://."
+        "Install psycopg[binary], or write postgresql+psycopg2://. psycopg is the default from SQLAlchemy 2.1 on."
     ),
     r"Failed loading language .?'(\w+)": r"Install tesseract-ocr-\1.",
     r"libgomp\.so": "Install libgomp1.",

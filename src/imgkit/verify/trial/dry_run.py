@@ -80,7 +80,7 @@ def _unreached(statements: Sequence[Statement]) -> tuple[str, ...]:
 
 
 def _place(function: str, line: str) -> str:
-    return f"{function} ({line})" if function.isidentifier() else line
+    return f"{function} ({line})" if "<" not in function else line
 
 
 def _work(
@@ -111,9 +111,7 @@ def _work(
 
 def _may_be_prepared(failure: Failure) -> bool:
     """Whether a command of the script, which does not run here, could have made what is absent."""
-    return (
-        bool(failure.path) or not failure.function.isidentifier() or bool(_OF_A_FILE.search(failure.traceback[-400:]))
-    )
+    return bool(failure.path) or "<" in failure.function or bool(_OF_A_FILE.search(failure.traceback[-400:]))
 
 
 def _plans(trial: Trial, start: Start) -> Iterator[Plan]:

@@ -50,6 +50,7 @@ def call(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> tuple[
     """The first result. With none, the error that the real input would give too, if there is one."""
     if given and samples.features_of(function):
         given = (UNKNOWN, *given[1:])
+    given = tuple(samples.as_output(each, function) for each in given)
     unknowns, errors = unknowns_in((given, named)), []
     others: Iterable[Callable[[Unknown], object]] = (
         functools.partial(lambda one, _: one, each) for each in samples.candidates(function, given, named)

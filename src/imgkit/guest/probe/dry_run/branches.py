@@ -60,7 +60,12 @@ def _parts(node: ast.If) -> tuple[ast.expr, ast.expr] | None:
         subject, other = test.left, test.comparators[0]
     elif isinstance(test, ast.Call) and getattr(test.func, "attr", "") == "endswith" and test.args:
         subject, other = vars(test.func)["value"], test.args[0]
-    elif isinstance(test, ast.Call) and _ACCEPTS.fullmatch(ast.dump(test.func)) and test.args:
+    elif (
+        isinstance(test, ast.Call)
+        and _ACCEPTS.fullmatch(ast.dump(test.func))
+        and test.args
+        and not _words(test.args[0])
+    ):
         name = vars(test.func)["value"].id
         return expression("None", test), expression(f"getattr({name}, '__name__', type({name}).__name__)", test)
     else:

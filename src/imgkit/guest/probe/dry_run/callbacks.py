@@ -8,11 +8,13 @@ import functools
 import inspect
 import itertools
 import re
+import sys
+import threading
 from signal import SIGTERM
 from typing import Any, Callable, Dict, Tuple
 
 from . import own_code, routers
-from .placeholder import UNKNOWN, own
+from .placeholder import UNKNOWN, Undecided, own
 
 Given = Tuple[Any, ...]
 Named = Dict[str, Any]
@@ -29,6 +31,7 @@ _SENDS_A_STREAM = re.compile(r"\w*Response|stream_with_context")
 _PASSES_ON = re.compile(r"add_task|submit|call_soon\w*|to_thread|run_in_threadpool|spawn|start_background_task")
 _AWAIT_A_THREAD = ("to_thread", "run_in_threadpool", "run_sync")
 _MAPS = re.compile(r"(i|star|process_|thread_)?map(_\w+)?")
+_LOADS = re.compile(r"(^|_)((pre)?load|warm(up)?|init(iali[sz]e)?)(_|$)")
 # Another image may be the one that runs it.
 _SENDS_AWAY = re.compile(r"(enqueue\w*|async_task)\(")
 
@@ -130,6 +133,17 @@ def run_what_is_left(finish: Callable[[Any], Any]) -> None:
         with contextlib.suppress(BaseException):
             each = _left.pop(0)
             _drain(each) if inspect.isgenerator(each) else finish(_drained(each) if inspect.isasyncgen(each) else each)
+
+
+def wait_for_loading(loop: Any) -> None:
+    """A server may load its model in a task or a thread, and answer 503 until then."""
+    asyncio = sys.modules["asyncio"]
+    with contextlib.suppress(Undecided):
+        if tasks := [each for each in asyncio.all_tasks(loop) if _LOADS.search(each.get_coro().__name__)]:
+            loop.run_until_complete(asyncio.wait(tasks))
+        for each in threading.enumerate():
+            if _LOADS.search(getattr(getattr(each, "_target", None), "__name__", "")):
+                each.join()
 
 
 def _is_own_generator(value: Any) -> bool:

@@ -9,6 +9,7 @@ import inspect
 import itertools
 import shutil
 import sys
+from enum import EnumMeta
 from pathlib import PurePath
 from typing import Any, Callable
 
@@ -16,6 +17,7 @@ from . import (
     absences,
     branches,
     callbacks,
+    choices,
     command_lines,
     deployment,
     frameworks,
@@ -54,6 +56,9 @@ def call(function: Any, /, *given: Any, **named: Any) -> Callable[[], Any]:
         )
     if name.startswith("read") and any(owner is each for each in (sys.stdin, getattr(sys.stdin, "buffer", sys.stdin))):
         return lambda: UNKNOWN
+    if isinstance(function, EnumMeta) and given and name_of(given[0]) and as_chosen(given[0]) is given[0]:
+        member = choices.among(f"{name}({name_of(given[0])})", function)
+        return lambda: UNKNOWN if member is None else member
     if name == "chdir" and given:
         given = (deployment.folder_for(given[0]),)
     if name in ("concat", "concatenate", "DataFrame") and given and inspect.isgenerator(given[0]):

@@ -84,7 +84,9 @@ def is_in_doubt() -> bool:
 
 
 def described() -> str:
-    return ", ".join([*(f"{name} = {value!r}" for name, value in _chosen()), *[way] * bool(way)])
+    return ", ".join(
+        [*(f"{name} = " * ("([" not in name) + repr(value) for name, value in _chosen()), *[way] * bool(way)]
+    )
 
 
 def _chosen() -> list[Question]:

@@ -229,6 +229,7 @@ def _serve(command: str) -> None:
             if hasattr(context, "__aexit__"):
                 callbacks.at_exit.append(functools.partial(_leave, context, finish))
             parameters.of_requests["state"] = command_lines.Namespace(**state if type(state) is dict else {})
+        callbacks.wait_for_loading(loop)
         # A group prepares what its commands share, though their modules may be imported before its own.
         in_use = sorted(_in_use(command), key=lambda each: not re.search("'(group|callback)'", each[0]))
         for are_deleting in (False, True):  # those may take away what the others need

@@ -79,6 +79,10 @@ class Expressions(ast.NodeTransformer):
             each.value = call_of("each_of", each.value)
         return node
 
+    def visit_YieldFrom(self, node: ast.YieldFrom) -> ast.expr:
+        node.value = call_of("each_of", self.part(node.value))
+        return node
+
     def visit_Dict(self, node: ast.Dict) -> ast.expr:
         node.keys = [each and self.visit(each) for each in node.keys]
         node.values = [self.part(value) if key else self.visit(value) for key, value in zip(node.keys, node.values)]

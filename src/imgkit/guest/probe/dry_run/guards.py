@@ -6,10 +6,12 @@ import ast
 import re
 from typing import Iterator, Sequence
 
+from . import skips
+
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 SCOPES = (*FUNCTIONS, ast.ClassDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
-_EXITS = re.compile(r"(Call\(.*'(exit|Exit)'.*\[)?(Constant\([1-9](, None)?\)|Name\('EXIT_(?!OK|SUCC)\w+'.*)(\].*)?")
+_EXITS = re.compile(r"(Call\(.*'(exit|Exit)'.*\[)?(Constant\([1-9]\d?(, None)?\)|Name\('EXIT_(?!OK|SUCC)\w+'.*)(\].*)?")
 _OF_INPUT = re.compile(
     r"(\w+_)?(df|data|body|payload|msg|paths|batch|pending|todo|entries"
     r"|(row|record|file|item|text|message|job|frame|image|doc|document|input|chunk|event|page|sample|segment)s?)"
@@ -55,7 +57,7 @@ def data_in(nodes: Sequence[ast.AST]) -> set[str]:
     return {
         name.id
         for each in nodes
-        if isinstance(each, (ast.For, ast.AsyncFor))
+        if isinstance(each, (ast.For, ast.AsyncFor, ast.AugAssign))
         or (isinstance(each, (ast.Assign, ast.AnnAssign, ast.NamedExpr)) and each.value and _makes_data(each.value))
         for target in getattr(each, "targets", None) or [vars(each)["target"]]
         for name in getattr(target, "elts", [target])
@@ -80,9 +82,13 @@ def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
     filters = [each.body[0] for each in nodes if isinstance(each, ast.For) and len(each.body) == 1]
     for each in nodes:
         if isinstance(each, ast.If) and not each.orelse:
-            vars(each)["turns_input_away"] = _turns_input_away(each.test, made, each.body[-1])
+            vars(each)["turns_input_away"] = _turns_input_away(
+                each.test, made, each.body[-1]
+            ) or skips.is_for_some_input(each, is_a_measure_of(each.test, made))
             vars(each)["is_met_in_time"] = not ends(each) and (
-                _is_met_in_time(each.test, made, each in filters) or _fills(each, made)
+                _is_met_in_time(each.test, made, each in filters)
+                or _fills(each, made)
+                or (each in looped and _passes_on(each, made))
             )
         elif isinstance(each, ast.Try):
             tried = " ".join(ast.dump(one) for statement in each.body for one in own_scope(statement))
@@ -129,7 +135,8 @@ def _turns_input_away(test: ast.expr, made: set[str], last: ast.stmt) -> bool:
     )
     works = not _OF_INPUT.fullmatch(name) and not all(map(_ONLY_ANSWERS.fullmatch, _called(last)))
     is_data = _MEASURES.search(text) or _OF_READINESS.search(text) or name in made or _OF_INPUT.fullmatch(name)
-    return bool(is_absent and is_data and not (works and isinstance(last, ast.Return)))
+    is_counted = isinstance(test, ast.Compare) and getattr(test.left, "id", "") in made
+    return bool(is_absent and (is_data or is_counted) and not (works and isinstance(last, ast.Return)))
 
 
 def _is_met_in_time(test: ast.expr, made: set[str], is_filter: bool) -> bool:
@@ -151,6 +158,11 @@ def is_a_measure_of(test: ast.expr, made: set[str]) -> bool:
 def _is_about(test: ast.expr, made: set[str]) -> bool:
     names = re.findall(r"id='(\w+)'", ast.dump(test.left if isinstance(test, ast.Compare) else test))
     return bool(made.intersection(names)) and not _OF_A_SWITCH.search(ast.dump(test))
+
+
+def _passes_on(node: ast.If, made: set[str]) -> bool:
+    """Whether it yields the items that meet it."""
+    return isinstance(getattr(node.body[-1], "value", None), ast.Yield) and _is_about(node.test, made)
 
 
 def _fills(node: ast.If, made: set[str]) -> bool:

@@ -11,14 +11,17 @@ import sys
 import traceback
 from typing import Any
 
-from . import command_lines, report, runtime
-from .placeholder import WORD, own
+from . import command_lines, own_code, report, runtime
+from .placeholder import WORD, Undecided, own
 
 
 def check() -> None:
     command = command_lines.command
     if "django.core.management" in sys.modules and command_lines.is_named("migrate") and "makemigr" not in command:
         _of_django()
+    if command_lines.serves_requests() and "django.db.models" in sys.modules and "makemigr" not in command:
+        with contextlib.suppress(Exception, Undecided):
+            _of_djangos_fields()
     if called := re.search(r"\balembic(?: (?:-c|--config) (\S+))? upgrade (heads?)\b", command):
         _of_alembics_command(called[1] or "alembic.ini", called[2])
 
@@ -42,6 +45,25 @@ def _of_django() -> None:
         report.tell_of_a_file(
             sys.argv[0], f"LookupError: the migrations {' and '.join(names)} of {label} conflict. Merge them."
         )
+
+
+def _of_djangos_fields() -> None:
+    """Every query of a model fails if one of its fields has no column. Bare SQL in a migration may add any."""
+    loader = importlib.import_module("django.db.migrations.loader").MigrationLoader(None)
+    listed = loader.disk_migrations.values()
+    with_sql = {each.app_label for each in listed if "RunSQL" in (type(one).__name__ for one in each.operations)}
+    made = loader.project_state().models
+    for model in importlib.import_module("django.apps").apps.get_models():
+        about, state = model._meta, made.get((model._meta.app_label, model._meta.model_name))
+        if state and about.managed and about.app_label not in with_sql and own_code.is_own_class(model):
+            known = {*state.fields, *(each.db_column for each in state.fields.values())}
+            for field in (
+                each
+                for each in about.local_concrete_fields
+                if not {each.name, each.column} & known and each.name != "_order"
+            ):
+                error = f"LookupError: no migration adds {about.label}.{field.name}. Run `manage.py makemigrations`."
+                report.tell_of_a_file(own_code.file_of(model), error)
 
 
 def _of_alembics_command(settings: str, target: str) -> None:

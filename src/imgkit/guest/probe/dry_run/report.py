@@ -31,7 +31,7 @@ def in_words(code: CodeType, line: int, error: str) -> str:
 def tell(code: CodeType, line: int, said: str, path: str = "", is_sure: bool | None = False) -> None:
     """`is_sure` is None for what counts only on further evidence."""
     fields = [
-        code.co_name,
+        getattr(code, "co_qualname", code.co_name).rpartition(">.")[2],
         f"{code.co_filename}, line {line}",
         said,
         path,

@@ -14,8 +14,8 @@ import zipfile
 import zlib
 from typing import Any, Iterator
 
-from . import own_code
-from .placeholder import NO_SAMPLE, WORD
+from . import files, own_code
+from .placeholder import NO_SAMPLE, WORD, is_unknown, sample_of
 
 FOLDER = f"/tmp/{WORD}"
 _MOST_FIELDS, _SIDE, _RATE = 200, 32, 16000
@@ -24,6 +24,7 @@ SIZES = (1, 3, 4, _SIDE)
 _READS_A_TABLE = re.compile(
     r"(read|scan)_(csv|table|parquet|feather|orc|ipc|(nd)?json|delta|excel|sql\w*|database\w*)|DataFrame"
 )
+_WRITES = re.compile(r"(to|write|sink)_(?!string|text|bytes)\w+|save(fig)?|imwrite|export")
 # With these, a reader gives several frames, or a series.
 _IN_PARTS = {"chunksize", "iterator", "iter_batches", "sheet_name", "sheet_id", "typ"}
 
@@ -59,6 +60,24 @@ def _are_cells(rows: Any) -> bool:
     """Whether the application has laid out the table, so that the input only fills it."""
     parts = list(rows.values()) if type(rows) is dict else rows if type(rows) is list else []
     return bool(parts) and type(parts[0]) in (dict, list, tuple)
+
+
+def as_output(value: Any, writer: Any) -> Any:
+    """A file that the application has named, in a folder that the input chooses, goes to a folder that is there."""
+    sample: Any = sample_of(value) if is_unknown(value) else None
+    folder, name = os.path.split(sample) if files.is_path(sample) else ("", "")
+    suffix = name.partition(".")[2]
+    if (
+        WORD not in folder
+        or folder == FOLDER
+        or WORD in suffix
+        or not suffix
+        or not _WRITES.fullmatch(getattr(writer, "__name__", ""))
+    ):
+        return value
+    with contextlib.suppress(OSError):
+        os.makedirs(FOLDER, exist_ok=True)
+    return f"{FOLDER}/output.{suffix}"
 
 
 def sound() -> str:

@@ -89,5 +89,6 @@ def _render(render: Callable[[str], object], subject: str) -> None:
         if "No template names" in str(error):  # it includes one that its context names
             return
         urls = sys.modules[importlib.import_module("django.conf").settings.ROOT_URLCONF]
-        path, line, _ = next((each for each in own_code.lines() if subject in each[2]), (str(urls.__file__), 1, ""))
+        unnamed = (subject if subject.endswith(".html") else str(urls.__file__), 1, "")
+        path, line, _ = next((each for each in own_code.lines() if subject in each[2]), unnamed)
         report.tell(compile("", path, "exec"), line, traceback.format_exc())
