@@ -520,7 +520,7 @@ def test_a_pass_says_which_handlers_were_called(project, python):
     main = "import sys\nclass Scores:\n    def post(self): pass\nprint(sys.argv[1])"
     sources = (main, "import sys\nprint(sys.argv[1])")
     tried = [trial_of(project, python, {"main.py": each}, ["python3", "main.py"]) for each in sources]
-    assert [each.dry_run for each in tried] == [("post",), ("main.py",)]
+    assert [each.dry_run for each in tried] == [("Scores.post",), ("main.py",)]
 
 
 @pytest.mark.slow
