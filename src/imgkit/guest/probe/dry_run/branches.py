@@ -23,9 +23,7 @@ _OF_A_MESSAGE = re.compile(
     r"(job|task|msg|message|event|item|row|record|payload)\W+(get\W+)?(\w+_)?(kind|type|op|action)\b"
 )
 _OF_STEPS = re.compile(r"(?i)(step|stage|transform)s?(_\w+)?(\[|\.get\()")
-_ACCEPTS = re.compile(
-    r"Attribute\(value=Name\([^)]*\)\), attr='(accepts|supports|handles|can_(read|handle|parse|load))'.*"
-)
+_ACCEPTS = re.compile(r"accepts|supports|handles|can_(read|handle|parse|load)")
 _SECONDS, _SECONDS_EACH = 8, 4
 
 # A request's handler is called again instead.
@@ -60,13 +58,7 @@ def _parts(node: ast.If) -> tuple[ast.expr, ast.expr] | None:
         subject, other = test.left, test.comparators[0]
     elif isinstance(test, ast.Call) and getattr(test.func, "attr", "") == "endswith" and test.args:
         subject, other = vars(test.func)["value"], test.args[0]
-    elif (
-        isinstance(test, ast.Call)
-        and _ACCEPTS.fullmatch(ast.dump(test.func))
-        and test.args
-        and not _words(test.args[0])
-    ):
-        name = vars(test.func)["value"].id
+    elif name := _asked_to_accept(test):
         return expression("None", test), expression(f"getattr({name}, '__name__', type({name}).__name__)", test)
     else:
         return None
@@ -74,6 +66,13 @@ def _parts(node: ast.If) -> tuple[ast.expr, ast.expr] | None:
     is_listed = isinstance(other, ast.Attribute) and _NAMES_A_SUFFIX.search(ast.dump(subject))
     is_found = is_listed and isinstance(node.body[0], ast.Return) and bool(re.match(r"Name\(|Call\(", _returned(node)))
     return (subject, other) if is_found or _dispatches(subject, _words(other)) else None
+
+
+def _asked_to_accept(test: ast.expr) -> str:
+    """The name of the reader in `reader.accepts(path)`."""
+    if not isinstance(test, ast.Call) or not test.args or _words(test.args[0]):
+        return ""
+    return getattr(vars(test.func)["value"], "id", "") if _ACCEPTS.fullmatch(getattr(test.func, "attr", "")) else ""
 
 
 def _returned(node: ast.If) -> str:

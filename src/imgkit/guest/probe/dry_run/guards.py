@@ -82,9 +82,8 @@ def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
     filters = [each.body[0] for each in nodes if isinstance(each, ast.For) and len(each.body) == 1]
     for each in nodes:
         if isinstance(each, ast.If) and not each.orelse:
-            vars(each)["turns_input_away"] = _turns_input_away(
-                each.test, made, each.body[-1]
-            ) or skips.is_for_some_input(each, is_a_measure_of(each.test, made))
+            is_a_skip = skips.is_for_some_input(each, is_a_measure_of(each.test, made))
+            vars(each)["turns_input_away"] = is_a_skip or _turns_input_away(each.test, made, each.body[-1])
             vars(each)["is_met_in_time"] = not ends(each) and (
                 _is_met_in_time(each.test, made, each in filters)
                 or _fills(each, made)
