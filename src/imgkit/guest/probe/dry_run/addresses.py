@@ -8,29 +8,25 @@ import re
 from typing import Any, Callable
 
 from .placeholder import WORD, Undecided, is_unknown, sample_or_word
+from .syntax import can_be_later, texts_in
 
 _PREFIX = re.compile(r"(s3a?|gs|gcs|az|abfss?|https?|hdfs|s?ftp|memory)://")
 
 
 def asked_in(test: ast.expr) -> tuple[ast.expr, tuple[str, ...]] | None:
     """What it asks about, and the starts of the addresses that meet it."""
-    if re.search(r"Await\(|NamedExpr\(|Yield", ast.dump(test)):
+    if not can_be_later(test):
         return None
     if isinstance(test, ast.Call) and getattr(test.func, "attr", "") == "startswith" and test.args:
-        subject, words = vars(test.func)["value"], _texts(test.args[0])
+        subject, words = vars(test.func)["value"], tuple(texts_in(test.args[0]))
         return (subject, words) if words and all(map(_PREFIX.match, words)) else None
     if isinstance(test, ast.Compare) and isinstance(test.ops[0], (ast.Eq, ast.In)):
         is_of_one = getattr(test.left, "attr", getattr(test.left, "id", "")) == "scheme"
-        words = tuple(f"{each or 'file'}://" for each in _texts(test.comparators[0]))
+        words = tuple(f"{each or 'file'}://" for each in texts_in(test.comparators[0]))
         return (
             (test.left, words) if is_of_one and any(_PREFIX.match(each) or "file" in each for each in words) else None
         )
     return None
-
-
-def _texts(node: ast.expr) -> tuple[str, ...]:
-    values: list[Any] = [getattr(each, "value", None) for each in getattr(node, "elts", [node])]
-    return tuple(values) if {type(each) for each in values} == {str} else ()
 
 
 def is_met(test: Callable[[], bool], subject: Callable[[], Any], starts: tuple[str, ...]) -> bool:

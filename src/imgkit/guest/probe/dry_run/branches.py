@@ -15,7 +15,7 @@ from typing import Any, Callable, Iterable, Sequence
 from ..read.data_files import MODEL_SUFFIX
 from . import choices, guards, own_code, placeholder, runtime, watchdog
 from .placeholder import NO_SAMPLE, WORD, Undecided, is_unknown, sample_of
-from .syntax import expression
+from .syntax import can_be_later, expression, texts_in
 
 _SUFFIX = re.compile(rf"(?!{MODEL_SUFFIX}|\.(bin|ya?ml|toml|py|so)$)(\.[a-z0-9]{{1,7}}){{1,2}}")
 _NAMES_A_SUFFIX = re.compile(r"'(\w+_)?(suffix|ext|extension)'")
@@ -40,7 +40,7 @@ def mark(body: Sequence[ast.stmt]) -> None:
     for node, after in zip(body, [*body[1:], None]):
         if isinstance(node, ast.If) and (parts := _parts(node)) and not hasattr(node.test, "way"):
             following = node.orelse[0] if len(node.orelse) == 1 else after if guards.ends(node) else None
-            is_one_of_several = not _words(parts[1]) or (isinstance(following, ast.If) and _parts(following))
+            is_one_of_several = not texts_in(parts[1]) or (isinstance(following, ast.If) and _parts(following))
             vars(node.test)["way"] = *parts, not is_one_of_several
             mark(node.orelse)
         patterns = [each.pattern for each in getattr(node, "cases", ())]
@@ -65,12 +65,12 @@ def _parts(node: ast.If) -> tuple[ast.expr, ast.expr] | None:
     # As where each of several readers lists its own suffixes.
     is_listed = isinstance(other, ast.Attribute) and _NAMES_A_SUFFIX.search(ast.dump(subject))
     is_found = is_listed and isinstance(node.body[0], ast.Return) and bool(re.match(r"Name\(|Call\(", _returned(node)))
-    return (subject, other) if is_found or _dispatches(subject, _words(other)) else None
+    return (subject, other) if is_found or _dispatches(subject, texts_in(other)) else None
 
 
 def _asked_to_accept(test: ast.expr) -> str:
     """The name of the reader in `reader.accepts(path)`."""
-    if not isinstance(test, ast.Call) or not test.args or _words(test.args[0]):
+    if not isinstance(test, ast.Call) or not test.args or texts_in(test.args[0]):
         return ""
     return getattr(vars(test.func)["value"], "id", "") if _ACCEPTS.fullmatch(getattr(test.func, "attr", "")) else ""
 
@@ -80,14 +80,9 @@ def _returned(node: ast.If) -> str:
     return ast.dump(value) if value else ""
 
 
-def _words(other: ast.expr) -> list[str]:
-    words: list[Any] = [getattr(each, "value", None) for each in getattr(other, "elts", [other])]
-    return words if {type(each) for each in words} == {str} else []
-
-
 def _dispatches(subject: ast.expr, words: list[str]) -> bool:
     text = ast.dump(subject)
-    if not words or re.search(r"Await\(|NamedExpr\(|Yield", text):
+    if not words or not can_be_later(subject):
         return False
     dot = "." * bool(_NAMES_A_SUFFIX.search(text))
     is_of_a_file = all(_SUFFIX.fullmatch(each) or _SUFFIX.fullmatch(dot + each) for each in words)

@@ -7,6 +7,7 @@ import re
 from typing import Iterator, Sequence
 
 from . import skips
+from .syntax import called_in
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 SCOPES = (*FUNCTIONS, ast.ClassDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -72,7 +73,7 @@ def ends(node: ast.If) -> bool:
 def tries_again(node: ast.For | ast.AsyncFor) -> bool:
     """Whether it counts attempts, and gives up after the last."""
     gives_up = any(isinstance(each, ast.Raise) or _exits(each) for each in node.orelse[-1:])
-    return gives_up and "range" in _called(node.iter)
+    return gives_up and "range" in called_in(node.iter)
 
 
 def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
@@ -101,7 +102,7 @@ def mark(scope: ast.Module | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
 def _loads_the_model(attempt: ast.Try) -> bool:
     """Whether any error leaves the application without its model, and is logged as an error."""
     is_of_it = any(re.fullmatch(r"_?(model|pipeline|predictor)", each) for each in _stored(attempt.body))
-    return is_of_it and all(is_broad(each) and _called(each) & _LOGS_AN_ERROR for each in attempt.handlers)
+    return is_of_it and all(is_broad(each) and called_in(each) & _LOGS_AN_ERROR for each in attempt.handlers)
 
 
 def _makes_data(value: ast.expr) -> bool:
@@ -132,7 +133,7 @@ def _turns_input_away(test: ast.expr, made: set[str], last: ast.stmt) -> bool:
     is_absent = (not is_so and not isinstance(getattr(test, "operand", None), ast.Compare)) or re.search(
         r"ops=\[Eq\(\)\], comparators=\[Constant\(value=0\b|id='len'.*ops=\[Lt\(", text
     )
-    works = not _OF_INPUT.fullmatch(name) and not all(map(_ONLY_ANSWERS.fullmatch, _called(last)))
+    works = not _OF_INPUT.fullmatch(name) and not all(map(_ONLY_ANSWERS.fullmatch, called_in(last)))
     is_data = _MEASURES.search(text) or _OF_READINESS.search(text) or name in made or _OF_INPUT.fullmatch(name)
     is_counted = isinstance(test, ast.Compare) and getattr(test.left, "id", "") in made
     return bool(is_absent and (is_data or is_counted) and not (works and isinstance(last, ast.Return)))
@@ -174,7 +175,7 @@ def _fills(node: ast.If, made: set[str]) -> bool:
 
 def asked_by_refusal(node: ast.stmt) -> Iterator[ast.expr]:
     """The values that decide whether it ends the work."""
-    is_refusal = isinstance(node, ast.If) and (isinstance(node.body[-1], _ENDS) or "abort" in _called(node.body[-1]))
+    is_refusal = isinstance(node, ast.If) and (isinstance(node.body[-1], _ENDS) or "abort" in called_in(node.body[-1]))
     waiting: list[ast.AST] = [vars(node)["test"]] if is_refusal else []
     for each in waiting:
         if isinstance(each, (ast.Name, ast.Attribute)) and not re.search(r"Call\(|Await\(|Store\(", ast.dump(each)):
@@ -244,7 +245,7 @@ def only_reports(handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
 
 def loses_the_work(handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
     """Whether it only logs an error, or counts an item as failed."""
-    calls = _called(handler)
+    calls = called_in(handler)
     counts = hasattr(attempt, "is_for_input") and ("append" in calls or "AugAssign(" in ast.dump(handler))
     is_plain = all(map(_ONLY_ANSWERS.fullmatch, _called_instead(handler)))
     is_plain &= not any(isinstance(each, (ast.Import, ast.ImportFrom)) for each in handler.body)
@@ -254,22 +255,17 @@ def loses_the_work(handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
 
 def does_without(handler: ast.ExceptHandler) -> bool:
     """Whether it logs an error, and has nothing to put in the place of what failed."""
-    is_told = _called(handler) & {*_LOGS_AN_ERROR, "warning", "critical"}
+    is_told = called_in(handler) & {*_LOGS_AN_ERROR, "warning", "critical"}
     return bool(is_told) and _called_instead(handler) <= {"str", "repr"} and not _GOES_ON.search(ast.dump(handler))
 
 
 def _called_instead(handler: ast.ExceptHandler) -> set[str]:
     """For a value that it assigns or returns."""
-    return {name for each in handler.body if isinstance(each, (ast.Assign, ast.Return)) for name in _called(each)}
+    return {name for each in handler.body if isinstance(each, (ast.Assign, ast.Return)) for name in called_in(each)}
 
 
 def _stored(body: Sequence[ast.stmt]) -> set[str]:
     return set(re.findall(r"'(\w+)', ctx=Store", " ".join(map(ast.dump, body))))
-
-
-def _called(node: ast.AST) -> set[str]:
-    functions = (each.func for each in ast.walk(node) if isinstance(each, ast.Call))
-    return {getattr(each, "attr", getattr(each, "id", "")) for each in functions}
 
 
 def _has_a_way_out(handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
@@ -280,9 +276,9 @@ def only_logs(handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
     """Whether it takes any error, logs it as one or skips a whole item for it, and at most counts it."""
     is_plain = all(isinstance(each, (ast.Expr, ast.AugAssign, ast.Continue)) for each in handler.body)
     skips = (
-        "warning" in _called(handler) and hasattr(attempt, "is_all_the_work") and not _has_a_way_out(handler, attempt)
+        "warning" in called_in(handler) and hasattr(attempt, "is_all_the_work") and not _has_a_way_out(handler, attempt)
     )
-    return is_broad(handler) and is_plain and bool(skips or _called(handler) & _LOGS_AN_ERROR)
+    return is_broad(handler) and is_plain and bool(skips or called_in(handler) & _LOGS_AN_ERROR)
 
 
 def is_broad(handler: ast.ExceptHandler) -> bool:

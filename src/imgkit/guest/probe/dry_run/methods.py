@@ -55,8 +55,10 @@ def _call(function: FunctionType, /, *given: Any, **named: Any) -> Any:
 
 def _owner_of(name: str) -> type | None:
     paths = _definitions().get(name, ())
-    modules = (each for each in list(sys.modules.values()) if paths and not paths[1:])
-    spaces = (vars(each) for each in modules if inspect.ismodule(each) and vars(each).get("__file__") in paths)
+    if len(paths) != 1:
+        return None
+    modules = filter(inspect.ismodule, list(sys.modules.values()))
+    spaces = (vars(each) for each in modules if vars(each).get("__file__") in paths)
     kinds = (each for space in spaces for each in list(space.values()) if own_code.is_own_class(each))
     return next((each for each in kinds if name in vars(each)), None)
 

@@ -57,11 +57,8 @@ def _of_djangos_fields() -> None:
         about, state = model._meta, made.get((model._meta.app_label, model._meta.model_name))
         if state and about.managed and about.app_label not in with_sql and own_code.is_own_class(model):
             known = {*state.fields, *(each.db_column for each in state.fields.values())}
-            for field in (
-                each
-                for each in about.local_concrete_fields
-                if not {each.name, each.column} & known and each.name != "_order"
-            ):
+            declared = (each for each in about.local_concrete_fields if each.name != "_order")
+            for field in (each for each in declared if not {each.name, each.column} & known):
                 error = f"LookupError: no migration adds {about.label}.{field.name}. Run `manage.py makemigrations`."
                 report.tell_of_a_file(own_code.file_of(model), error)
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import re
 
+from .syntax import called_in
+
 _SAYS_SO = re.compile(
     r"(?i)value='[^']*(already|up.to.date|nothing (new )?to|no new|duplicate|unchanged|another \w+ (holds|is running))"
     r"|attr='(error|critical)'|'Exit\w*', ctx=Load\(\)\), attr='(?!OK|SUCC)"
@@ -21,8 +23,7 @@ _ONLY_TELLS = re.compile(r"debug|info|warning|error|critical|print|echo|len|str|
 
 def is_for_some_input(node: ast.If, is_a_measure: bool) -> bool:
     """With `is_a_measure`, it asks whether some data is more or less than something."""
-    called = (each.func for one in node.body for each in ast.walk(one) if isinstance(each, ast.Call))
-    is_idle = all(_ONLY_TELLS.fullmatch(getattr(each, "attr", getattr(each, "id", ""))) for each in called)
+    is_idle = all(_ONLY_TELLS.fullmatch(name) for each in node.body for name in called_in(each))
     if not is_idle or not isinstance(node.body[-1], ast.Return) or _IS_SWITCHED.search(ast.dump(node)):
         return False
     is_a_count = re.search(r"comparators=\[Constant\(value=[012]\b(?!\.)", ast.dump(node.test))  # as of workers
